@@ -1,0 +1,21 @@
+"""Optimizers, schedulers and control flow on NumPy arrays, under each framework's own names.
+
+An op's path is the framework's with ``impl.`` in front: ``impl.torch.optim.Adam``,
+``impl.tf.raw_ops.ResourceApplyFtrl``. Only the dialects and the names below are public.
+"""
+
+from impl import paddle, tf, tfjava, torch
+from impl.engine import get_num_threads, set_num_threads, use_backend
+from impl.operands import IndexedSlices, Variable
+
+__all__ = [
+    "IndexedSlices",
+    "Variable",
+    "get_num_threads",
+    "paddle",
+    "set_num_threads",
+    "tf",
+    "tfjava",
+    "torch",
+    "use_backend",
+]

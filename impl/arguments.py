@@ -1,0 +1,59 @@
+"""Checks on hyper-parameters, shared by the dialects. Each error names its argument."""
+
+import operator
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from impl.operands import Array, Variable
+
+Scalar: TypeAlias = float | np.floating[Any] | np.integer[Any] | Array | Variable
+
+
+def number(name: str, value: object) -> float:
+    """``value`` as a float, if it is a real number or an array of one."""
+    if type(value) is float:
+        return value
+    if type(value) is int or isinstance(value, Real):
+        return float(value)
+    if hasattr(value, "__array__"):
+        array = np.asarray(value)
+        if array.dtype.kind in "fiub":
+            if array.size != 1:
+                raise ValueError(f"{name} must be a scalar, but has shape {array.shape}")
+            return float(array.item())
+    raise TypeError(f"{name} must be a real number, not {value!r}")
+
+
+def integer(name: str, value: Any) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {value!r}") from None
+
+
+def flag(name: str, value: object) -> bool:
+    if value is True or value is False or isinstance(value, np.bool_):
+        return bool(value)
+    raise TypeError(f"{name} must be True or False, not {value!r}")
+
+
+def require(holds: bool, name: str, value: object, expected: str) -> None:
+    if not holds:
+        raise ValueError(f"{name} must be {expected}, but is {value!r}")
+
+
+def non_negative(**values: object) -> None:
+    for name, value in values.items():
+        require(number(name, value) >= 0, name, value, "at least 0")
+
+
+def non_positive(**values: object) -> None:
+    for name, value in values.items():
+        require(number(name, value) <= 0, name, value, "at most 0")
+
+
+def positive(**values: object) -> None:
+    for name, value in values.items():
+        require(number(name, value) > 0, name, value, "greater than 0")

@@ -1,0 +1,21 @@
+"""Runs rules on arrays, with NumPy or with Numba. It knows no optimizer and no framework."""
+
+from impl.engine.backends import Backend, backend_named, plan, use_backend
+from impl.engine.batch import Batch, Operands
+from impl.engine.rule import Rule, Step, modifier, rule
+from impl.engine.threads import get_num_threads, set_num_threads
+
+__all__ = [
+    "Backend",
+    "Batch",
+    "Operands",
+    "Rule",
+    "Step",
+    "backend_named",
+    "get_num_threads",
+    "modifier",
+    "plan",
+    "rule",
+    "set_num_threads",
+    "use_backend",
+]

@@ -1,0 +1,49 @@
+"""Which backend runs a step."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from functools import cache
+from importlib import import_module
+from typing import TypeAlias
+
+from impl.engine.batch import Batch
+
+#: Checks the batches and returns the call that writes them. See `plan`.
+Backend: TypeAlias = Callable[[Sequence[Batch]], Callable[[], None]]
+
+# Imported on first use: Numba takes longer to load than all the rest.
+_MODULES = {"numba": "impl.engine.compiled.backend", "numpy": "impl.engine.vectorised"}
+
+_chosen: ContextVar[Backend | None] = ContextVar("backend", default=None)
+
+
+@cache
+def backend_named(name: str) -> Backend:
+    if name not in _MODULES:
+        raise ValueError(f"backend must be 'numba' or 'numpy', not {name!r}")
+    backend: Backend = import_module(_MODULES[name]).plan
+    return backend
+
+
+def use_backend(backend: str | Backend) -> AbstractContextManager[None]:
+    """Run this thread's steps on ``"numpy"`` or ``"numba"`` (the default) inside a ``with``."""
+    return _using(backend if callable(backend) else backend_named(backend))
+
+
+@contextmanager
+def _using(backend: Backend) -> Iterator[None]:
+    token = _chosen.set(backend)
+    try:
+        yield
+    finally:
+        _chosen.reset(token)
+
+
+def plan(batches: Sequence[Batch]) -> Callable[[], None]:
+    """Check a step and return the call, to be made once, that takes it.
+
+    Whatever can fail does so here, with nothing written. A dialect advances its counters between
+    the two, because a Ctrl-C during a compiled step is raised just after the step has finished.
+    """
+    return (_chosen.get() or backend_named("numba"))(batches)

@@ -1,0 +1,110 @@
+"""Turns batches into a table, and runs it."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from impl.engine import threads
+from impl.engine.batch import Batch
+from impl.engine.checks import Tensor, checked
+from impl.engine.compiled import table as t
+from impl.engine.compiled.driver import divide, work
+from impl.engine.compiled.kernel import kernel
+from impl.engine.compiled.survey import disjoint, survey
+from impl.engine.rule import Step
+from impl.operands import FLOATS, Array
+
+_NDARRAY = id(np.ndarray)
+
+
+class _Plan:
+    def __init__(self, batches: Sequence[Batch]) -> None:
+        self.table = np.zeros((1 + sum([len(b.tensors) for b in batches]), t.COLUMNS), np.int64)
+        #: Whatever the table points into.
+        self.alive: list[object] = [batches]
+        #: ``(array, where, copy)`` for each array that is updated by way of a contiguous copy.
+        self.copies: list[tuple[Array, Any, Array]] = []
+        if not self._fill_plain(batches):
+            self._fill_checked(batches)
+
+    def __call__(self) -> None:
+        helpers = divide(self.table, threads.get_num_threads()) - 1
+        if helpers:
+            threads.offer(self._help, helpers)
+        try:
+            work(self.table, True)
+        finally:
+            # Also after a Ctrl-C: the helpers' last units and the copies belong to the step.
+            while helpers and not work(self.table, True):
+                time.sleep(0)
+            for array, where, copy in self.copies:
+                array[where] = copy
+
+    def _help(self) -> None:
+        work(self.table, False)
+
+    def _compiled(self, step: Step, dtype: np.dtype[Any]) -> tuple[int, Array, int]:
+        """A step's kernel, its coefficients and its number of operands."""
+        rules, values, operands = [], [], 2
+        for rule, hyper in step:
+            rules.append(rule)
+            values += rule.prepared(hyper)
+            operands += len(rule.slots)
+        coefficients = np.array(values, np.float64)
+        self.alive.append(coefficients)
+        return kernel(tuple(rules), dtype).address, coefficients, operands
+
+    def _fill_plain(self, batches: Sequence[Batch]) -> bool:
+        row = 1
+        for step, tensors, _ in batches:
+            if not tensors:
+                continue
+            w = tensors[0][0]
+            if type(w) is not np.ndarray or (dtype := w.dtype) not in FLOATS:
+                return False
+            address, coefficients, operands = self._compiled(step, dtype)
+            layout = (operands, _NDARRAY, id(dtype), dtype.itemsize)
+            if not survey(
+                self.table, row, id(tensors), len(tensors), *layout, address, coefficients
+            ):
+                return False
+            row += len(tensors)
+        return bool(disjoint(self.table))
+
+    def _fill_checked(self, batches: Sequence[Batch]) -> None:
+        table_rows = iter(self.table[1:])
+        for batch, tensors in zip(batches, checked(batches), strict=True):
+            if not tensors:
+                continue
+            address, coefficients, operands = self._compiled(batch.step, tensors[0].grad.dtype)
+            for tensor, row in zip(tensors, table_rows, strict=False):
+                (w, *slots), grad, rows = self._contiguous(tensor)
+                self.alive += (w, slots, grad, rows)
+                row[t.KERNEL], row[t.COEFFICIENTS] = address, coefficients.ctypes.data
+                row[t.SIZE], row[t.ITEMSIZE], row[t.OPERANDS] = grad.size, grad.itemsize, operands
+                row[t.ADDRESSES :][:operands] = [a.ctypes.data for a in (w, grad, *slots)]
+                if rows is not None and grad.size:
+                    row[t.ROWS], row[t.WIDTH] = rows.ctypes.data, grad[0].size
+
+    def _contiguous(self, tensor: Tensor) -> tuple[list[Array], Array, Array | None]:
+        """The tensor's state, gradient and rows, as aligned arrays in C order."""
+        state, grad, rows = tensor.state, tensor.grad, tensor.rows
+        if rows is None:
+            # In the parameter's own order of axes, a permuted array needs no copy.
+            axes = sorted(range(grad.ndim), key=lambda axis: -state[0].strides[axis])
+            state, grad = [array.transpose(axes) for array in state], grad.transpose(axes)
+            state = [array if array.flags.carray else self._copy(array, ...) for array in state]
+        elif not all(array.flags.carray for array in state):
+            touched, rows = np.unique(rows, return_inverse=True)
+            state = [self._copy(array, touched) for array in state]
+        return state, grad if grad.flags.c_contiguous and grad.flags.aligned else grad.copy(), rows
+
+    def _copy(self, array: Array, where: Any) -> Array:
+        copy: Array = array[where].copy()
+        self.copies.append((array, where, copy))
+        return copy
+
+
+plan: Callable[[Sequence[Batch]], Callable[[], None]] = _Plan

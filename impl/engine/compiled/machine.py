@@ -1,0 +1,71 @@
+"""What compiled code needs that Python has no words for: addresses, atomics and indirect calls."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.errors import TypingError
+from numba.extending import intrinsic
+
+_WORD = ir.IntType(64)
+_INT = ir.IntType(32)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def pointer(typing: Any, address: Any, kind: Any) -> Any:
+    """An address as a pointer to values of the NumPy type ``kind``."""
+    result = types.CPointer(kind.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.inttoptr(args[0], context.get_value_type(result))
+
+    return result(types.int64, kind), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def store(typing: Any, target: Any, index: Any, value: Any) -> Any:
+    """``target[index] = value``, for a value that needs no conversion."""
+    if value != target.dtype:
+        raise TypingError(f"the rule turns {target.dtype} into {value}; see impl.engine.ops.like")
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], builder.gep(args[0], [args[1]]))
+
+    return types.void(target, types.int64, value), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def fetch_add(typing: Any, address: Any, amount: Any) -> Any:
+    """Add to the int64 at an address, atomically, and return what it held."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        counter = builder.inttoptr(args[0], _WORD.as_pointer())
+        return builder.atomic_rmw("add", counter, args[1], "acq_rel")
+
+    return types.int64(types.int64, types.int64), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(typing: Any, address: Any) -> Any:
+    """Start loading the cache line at an address, to be written."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        line = builder.inttoptr(args[0], cgutils.voidptr_t)
+        builder.call(hint, [line, _INT(1), _INT(3), _INT(1)])
+
+    return types.void(types.int64), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def call(typing: Any, address: Any, arguments: Any) -> Any:
+    """Call the C function at an address with a tuple of int64s."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        values = cgutils.unpack_tuple(builder, args[1])
+        kind = ir.FunctionType(ir.VoidType(), [_WORD] * len(values))
+        builder.call(builder.inttoptr(args[0], kind.as_pointer()), values)
+
+    return types.void(types.int64, types.UniTuple(types.int64, len(arguments))), emit

@@ -1,0 +1,126 @@
+"""The fast path: fills a table from plain arrays, or says that they need a closer look.
+
+Asking an array for its address costs Python a microsecond, more than the update of a small
+tensor. So compiled code reads the arrays' C structs, whose layout NumPy 2's ABI fixes. It holds
+the GIL while it does. It only ever accepts: every refusal is worded by `impl.engine.checks`.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from impl.engine.compiled import table as t
+from impl.engine.compiled.jit import compile_function
+from impl.engine.compiled.machine import pointer
+
+_HEAD = object.__basicsize__
+_TYPE = _HEAD - 8
+_DATA, _NDIM, _SHAPE, _DTYPE, _FLAGS = (_HEAD + offset for offset in (0, 8, 16, 40, 48))
+_C_ORDER, _F_ORDER, _ALIGNED, _WRITEABLE = 0x1, 0x2, 0x100, 0x400
+
+_word = types.int64
+_list_item = types.ExternalFunction("PyList_GetItem", _word(_word, _word))
+_tuple_item = types.ExternalFunction("PyTuple_GetItem", _word(_word, _word))
+_tuple_size = types.ExternalFunction("PyTuple_Size", _word(_word))
+
+
+def _field(address: int) -> Any:
+    return pointer(address, np.int64)[0]
+
+
+def _int_field(address: int) -> Any:
+    return pointer(address, np.int32)[0]
+
+
+def _dtype_code(dtype: int) -> Any:
+    """A dtype's kind, type and byte order. Equal dtypes need not be one object."""
+    code = pointer(dtype + _HEAD + 8, np.uint8)
+    return np.int64(code[0]) << 16 | np.int64(code[1]) << 8 | np.int64(code[2])
+
+
+def _survey(
+    table: Any,
+    first: int,
+    tensors: int,
+    count: int,
+    operands: int,
+    ndarray: int,
+    dtype: int,
+    itemsize: int,
+    kernel: int,
+    coefficients: Any,
+) -> bool:
+    """Fill ``count`` rows from the list of tuples whose ``id`` is ``tensors``.
+
+    False unless each tuple holds ``operands`` aligned arrays of one shape and of ``dtype``,
+    contiguous in one order, and writable but for the gradient.
+    """
+    for i in range(count):
+        items = _list_item(tensors, i)
+        if _tuple_size(items) != operands:
+            return False
+        w = _tuple_item(items, 0)
+        order = _C_ORDER | _F_ORDER
+        size = 1
+        for k in range(operands):
+            array = _tuple_item(items, k)
+            if _field(array + _TYPE) != ndarray:
+                return False
+            flags = _int_field(array + _FLAGS)
+            needed = _ALIGNED if k == 1 else _ALIGNED | _WRITEABLE
+            order &= flags
+            if (
+                not order
+                or flags & needed != needed
+                or _dtype_code(_field(array + _DTYPE)) != _dtype_code(dtype)
+                or _int_field(array + _NDIM) != _int_field(w + _NDIM)
+            ):
+                return False
+            size = 1
+            for axis in range(_int_field(w + _NDIM)):
+                length = _field(_field(array + _SHAPE) + 8 * axis)
+                if length != _field(_field(w + _SHAPE) + 8 * axis):
+                    return False
+                size *= length
+            table[first + i, t.ADDRESSES + k] = _field(array + _DATA)
+        table[first + i, t.KERNEL] = kernel
+        table[first + i, t.COEFFICIENTS] = coefficients.ctypes.data
+        table[first + i, t.SIZE] = size
+        table[first + i, t.ITEMSIZE] = itemsize
+        table[first + i, t.OPERANDS] = operands
+    return True
+
+
+def _disjoint(table: Any) -> bool:
+    """Whether nothing that the dense tensors of a table write overlaps another operand."""
+    spans = np.empty((len(table) * t.MOST_OPERANDS, 3), np.int64)
+    count = 0
+    for i in range(1, len(table)):
+        for k in range(table[i, t.OPERANDS] if table[i, t.SIZE] else 0):
+            spans[count, 0] = table[i, t.ADDRESSES + k]
+            spans[count, 1] = spans[count, 0] + table[i, t.SIZE] * table[i, t.ITEMSIZE]
+            spans[count, 2] = k != 1
+            count += 1
+    # Shell sort: Numba takes seconds to compile its own sort, on every new machine.
+    gap = count
+    while gap > 1:
+        gap = max(gap * 4 // 11, 1)
+        for i in range(gap, count):
+            while i >= gap and spans[i - gap, 0] > spans[i, 0]:
+                for k in range(3):
+                    spans[i, k], spans[i - gap, k] = spans[i - gap, k], spans[i, k]
+                i -= gap
+    any_end = written_end = 0
+    for i in range(count):
+        if spans[i, 0] < (any_end if spans[i, 2] else written_end):
+            return False
+        any_end = max(any_end, spans[i, 1])
+        if spans[i, 2]:
+            written_end = spans[i, 1]
+    return True
+
+
+_table = types.int64[:, ::1]
+survey = compile_function(_survey, types.boolean(_table, *[_word] * 8, types.float64[::1]))
+disjoint = compile_function(_disjoint, types.boolean(_table))

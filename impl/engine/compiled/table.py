@@ -1,0 +1,26 @@
+"""The layout of a step in memory: an int64 matrix with a header and one row for each tensor."""
+
+# The header, row 0. Work is handed out in units, and threads count them here.
+CLAIMED = 0
+FINISHED = 1
+UNITS = 2
+#: The number of units into which each sparse tensor is split.
+PARTS = 3
+
+# A tensor's row.
+KERNEL = 0
+COEFFICIENTS = 1
+#: The number of elements in the gradient.
+SIZE = 2
+ITEMSIZE = 3
+OPERANDS = 4
+#: The address of a sparse gradient's indices, and the elements in each of its rows; else 0.
+ROWS = 5
+WIDTH = 6
+#: One more than the number of the tensor's last unit.
+END = 7
+#: From here on, the addresses of the parameter, the gradient and the slots.
+ADDRESSES = 8
+
+MOST_OPERANDS = 8
+COLUMNS = ADDRESSES + MOST_OPERANDS

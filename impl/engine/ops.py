@@ -1,0 +1,69 @@
+"""The functions that a rule may call, each for whole arrays and for one compiled element."""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+#: An array under NumPy and one float under Numba; always of the parameter's dtype.
+X: TypeAlias = Any
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+#: The form of each primitive that is compiled for a single element.
+ELEMENT_FORMS: dict[Callable[..., Any], Callable[..., Any]] = {}
+
+
+def _primitive(element_form: Callable[..., Any]) -> Callable[[F], F]:
+    def register(array_form: F) -> F:
+        ELEMENT_FORMS[array_form] = element_form
+        return array_form
+
+    return register
+
+
+@_primitive(lambda x: math.sqrt(x))
+def sqrt(x: X) -> X:
+    return math.sqrt(x) if type(x) is float else np.sqrt(x)
+
+
+@_primitive(lambda x: math.exp(x))
+def exp(x: X) -> X:
+    return math.exp(x) if type(x) is float else np.exp(x)
+
+
+@_primitive(lambda x, y: x**y)
+def power(x: X, y: X) -> X:
+    return math.pow(x, y) if type(x) is float else np.power(x, y)
+
+
+@_primitive(lambda condition, x, y: x if condition else y)
+def select(condition: X, x: X, y: X) -> X:
+    return np.where(condition, x, y)
+
+
+@_primitive(lambda x, value: type(x)(value))
+def like(x: X, value: float) -> X:
+    """A literal in the dtype of ``x``. Under Numba a bare one would make float32 float64."""
+    return x.dtype.type(value)
+
+
+def sign(x: X) -> X:
+    """−1, 0 or 1; NaN stays NaN."""
+    return select(x > 0, like(x, 1), select(x < 0, like(x, -1), x))
+
+
+def maximum(x: X, y: X) -> X:
+    """The larger, or NaN if either is."""
+    return select((x < y) | (y != y), y, x)
+
+
+def raised_to(x: X, y: X) -> X:
+    """``y`` where it is larger than ``x``. As in C++'s ``max``, a NaN in ``y`` is passed over."""
+    return select(x < y, y, x)
+
+
+def clip(x: X, bound: X) -> X:
+    """``x`` held within ±bound; NaN stays NaN."""
+    return select(x > bound, bound, select(x < -bound, -bound, x))

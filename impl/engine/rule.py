@@ -1,0 +1,66 @@
+"""A rule: a scalar preparation per step, and a pure element-wise update."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Prepare: TypeAlias = Callable[..., Mapping[str, float]]
+Update: TypeAlias = Callable[..., tuple[Any, ...]]
+
+#: Rules with their hyper-parameters, applied in order in one pass over memory. Calling a rule
+#: gives a step, and ``+`` chains steps: ``coupled_decay(decay=0.1) + adam(lr=...)``.
+Step: TypeAlias = tuple[tuple["Rule", Mapping[str, float]], ...]
+
+
+class Rule:
+    """One algorithm, written once for every backend.
+
+    ``update(w, g, *slots, /, *coefficients)`` returns the new ``(w, *slots)``; a modifier's
+    returns ``(w, g, *slots)``, and the next rule sees that gradient. It is called with whole
+    arrays under NumPy and with single elements under Numba, so it may use only arithmetic,
+    comparisons, `impl.engine.ops`, plain functions that do the same, and ``if`` on coefficients.
+
+    ``prepare(**hyper_parameters)`` returns the coefficients by name. It runs once a step, in
+    float64, and the engine rounds each result once to the parameter's dtype. That is why
+    ``1 - beta`` belongs there: in ``update`` it would promote float32 to float64.
+    """
+
+    def __init__(self, update: Update, prepare: Prepare = dict, *, modifies: bool = False) -> None:
+        parameters = inspect.signature(update).parameters.values()
+        arrays = [p.name for p in parameters if p.kind is p.POSITIONAL_ONLY]
+        if len(arrays) < 2:
+            raise TypeError(f"{update.__name__} must start with (w, g, *slots, /)")
+        self.update = update
+        self.prepare = prepare
+        self.modifies = modifies
+        self.slots = tuple(arrays[2:])
+        self.coefficients = tuple(p.name for p in parameters if p.kind is not p.POSITIONAL_ONLY)
+        self.__doc__ = update.__doc__
+
+    def __call__(self, **hyper: float) -> Step:
+        return ((self, hyper),)
+
+    def __repr__(self) -> str:
+        return f"<rule {self.update.__name__}>"
+
+    def prepared(self, hyper: Mapping[str, float]) -> list[float]:
+        """The coefficients, in the order in which ``update`` takes them."""
+        try:
+            values = self.prepare(**hyper)
+        except (ArithmeticError, ValueError):
+            # Python's floats are fast but raise where a framework's C++ gives Inf or NaN.
+            with np.errstate(all="ignore"):
+                values = self.prepare(**{name: np.float64(x) for name, x in hyper.items()})
+        return [values[name] for name in self.coefficients]
+
+
+def rule(prepare: Prepare = dict) -> Callable[[Update], Rule]:
+    """Make a rule of an update. Without ``prepare`` the hyper-parameters are the coefficients."""
+    return lambda update: Rule(update, prepare)
+
+
+def modifier(prepare: Prepare = dict) -> Callable[[Update], Rule]:
+    """Make a rule that goes before another, and may change the gradient that it sees."""
+    return lambda update: Rule(update, prepare, modifies=True)

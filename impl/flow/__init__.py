@@ -1,0 +1,1 @@
+"""Branches and loops, once, for the dialects to name."""

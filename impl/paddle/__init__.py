@@ -1,0 +1,5 @@
+"""Paddle's schedulers."""
+
+from impl.paddle import fluid
+
+__all__ = ["fluid"]

@@ -1,0 +1,48 @@
+"""Gradient descent, plain and with momentum."""
+
+from impl.engine import rule
+from impl.engine.ops import X
+
+
+@rule()
+def gradient_descent(w: X, g: X, /, lr: X) -> tuple[X]:
+    """w ← w − lr·g"""
+    return (w - lr * g,)
+
+
+def _damped(lr: float, momentum: float, dampening: float = 0.0) -> dict[str, float]:
+    return dict(lr=lr, momentum=momentum, gain=1 - dampening)
+
+
+@rule(_damped)
+def heavy_ball(w: X, g: X, b: X, /, lr: X, momentum: X, gain: X) -> tuple[X, X]:
+    """b ← μ·b + (1 − dampening)·g;  w ← w − lr·b. Polyak, 1964.
+
+    The rate is outside the buffer, so a new rate rescales all of the history at once.
+    """
+    b = momentum * b + gain * g
+    return w - lr * b, b
+
+
+@rule(_damped)
+def nesterov(w: X, g: X, b: X, /, lr: X, momentum: X, gain: X) -> tuple[X, X]:
+    """As `heavy_ball`, with w ← w − lr·(g + μ·b). Sutskever et al., 2013."""
+    b = momentum * b + gain * g
+    return w - lr * (g + momentum * b), b
+
+
+@rule()
+def velocity(w: X, g: X, v: X, /, lr: X, momentum: X) -> tuple[X, X]:
+    """v ← μ·v − lr·g;  w ← w + v: Keras's momentum.
+
+    The rate is inside the buffer. It equals `heavy_ball` only while the rate is constant.
+    """
+    v = momentum * v - lr * g
+    return w + v, v
+
+
+@rule()
+def nesterov_velocity(w: X, g: X, v: X, /, lr: X, momentum: X) -> tuple[X, X]:
+    """As `velocity`, with w ← w + μ·v − lr·g."""
+    v = momentum * v - lr * g
+    return w + (momentum * v - lr * g), v

@@ -1,0 +1,82 @@
+"""FTRL-Proximal. McMahan et al., "Ad Click Prediction: a View from the Trenches", 2013.
+
+With P(x) = x^(−lr_power), n′ = n + g² and g′ = g + 2·l2_shrinkage·w:
+
+    z ← z + g′ − (P(n′) − P(n)) / lr · w
+    w ← (l1·sign(z) − z) / (P(n′) / lr + 2·l2)   where |z| > l1, else 0
+
+``multiply_linear_by_lr`` stores lr·z instead, which lets the rate be 0.
+"""
+
+from collections.abc import Callable
+from functools import cache
+
+from impl.engine import Rule, rule
+from impl.engine.ops import X, clip, like, power, select, sign, sqrt
+
+
+def _coefficients(
+    lr: float,
+    l1: float,
+    l2: float,
+    lr_power: float,
+    l2_shrinkage: float = 0.0,
+    multiply_linear_by_lr: float = False,
+) -> dict[str, float]:
+    unit = lr if multiply_linear_by_lr else 1.0
+    return dict(
+        unit=unit,
+        per_lr=1.0 if multiply_linear_by_lr else 1 / lr,
+        l1=l1 * unit,
+        l2=2 * l2 * unit,
+        shrinkage=2 * l2_shrinkage,
+        exponent=-lr_power,
+    )
+
+
+def _root(x: X, exponent: X) -> X:
+    return sqrt(x)
+
+
+def _plain(g: X, w: X, shrinkage: X) -> X:
+    return g
+
+
+def _shrunk(g: X, w: X, shrinkage: X) -> X:
+    return g + shrinkage * w
+
+
+def _selected(z: X, l1: X, q: X) -> X:
+    return select(abs(z) > l1, (l1 * sign(z) - z) / q, like(z, 0))
+
+
+def _clipped(z: X, l1: X, q: X) -> X:
+    return (clip(z, l1) - z) / q
+
+
+@cache
+def _variant(P: Callable[..., X], gradient: Callable[..., X], solve: Callable[..., X]) -> Rule:
+    @rule(_coefficients)
+    def ftrl(
+        w: X, g: X, n: X, z: X, /, unit: X, per_lr: X, l1: X, l2: X, shrinkage: X, exponent: X
+    ) -> tuple[X, X, X]:
+        before = P(n, exponent)
+        n = n + g * g
+        after = P(n, exponent)
+        z = z + (unit * gradient(g, w, shrinkage) - (after - before) * per_lr * w)
+        return solve(z, l1, after * per_lr + l2), n, z
+
+    return ftrl
+
+
+def ftrl(lr_power: float, *, shrinkage: bool, clipped: bool = False) -> Rule:
+    """The rule for a power; the usual −0.5 needs only square roots.
+
+    ``clipped`` writes the threshold as (clip(z, ±l1) − z) / q, as TensorFlow's sparse op does.
+    That keeps a NaN, and gives NaN for 0 / 0, where the dense op's comparison gives w = 0.
+    """
+    return _variant(
+        _root if lr_power == -0.5 else power,
+        _shrunk if shrinkage else _plain,
+        _clipped if clipped else _selected,
+    )

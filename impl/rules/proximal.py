@@ -1,0 +1,45 @@
+"""Rules that solve for L1 and L2 penalties exactly, and so set small weights to zero."""
+
+from impl.engine import rule
+from impl.engine.ops import X, like, raised_to, sign, sqrt
+
+
+def _shrink(x: X, amount: X) -> X:
+    """The soft threshold: x moved towards 0 by ``amount``, and no further."""
+    return sign(x) * raised_to(abs(x) - amount, like(x, 0))
+
+
+def _penalties(lr: float, l1: float, l2: float) -> dict[str, float]:
+    # TensorFlow skips the threshold unless l1 is positive.
+    return dict(lr=lr, l1=l1 if l1 > 0 else 0.0, l2=l2)
+
+
+def _proximal_step(w: X, g: X, lr: X, l1: X, l2: X) -> X:
+    return _shrink(w - lr * g, lr * l1) / (like(w, 1) + lr * l2)
+
+
+@rule(_penalties)
+def proximal_descent(w: X, g: X, /, lr: X, l1: X, l2: X) -> tuple[X]:
+    """w ← shrink(w − lr·g, lr·l1) / (1 + lr·l2).
+
+    Duchi and Singer, "Efficient Learning using Forward-Backward Splitting", 2009.
+    """
+    return (_proximal_step(w, g, lr, l1, l2),)
+
+
+@rule(_penalties)
+def proximal_adagrad(w: X, g: X, n: X, /, lr: X, l1: X, l2: X) -> tuple[X, X]:
+    """n ← n + g², then `proximal_descent` at the rate lr / √n."""
+    n = n + g * g
+    return _proximal_step(w, g, lr / sqrt(n), l1, l2), n
+
+
+@rule(lambda lr, l1, l2, t: _penalties(lr, t * l1 if l1 > 0 else 0.0, t * lr * l2))
+def dual_averaging(w: X, g: X, s: X, n: X, /, lr: X, l1: X, l2: X) -> tuple[X, X, X]:
+    """s ← s + g;  n ← n + g²;  w ← −lr·shrink(s, t·l1) / (t·lr·l2 + √n).
+
+    Adagrad with dual averaging (Xiao, 2010). The old w plays no part.
+    """
+    s = s + g
+    n = n + g * g
+    return -lr * _shrink(s, l1) / (l2 + sqrt(n)), s, n

@@ -1,0 +1,81 @@
+"""RMSprop: the gradient over the root of its average square. Tieleman and Hinton, 2012.
+
+n averages g². The centered forms (Graves, 2013) average g in m, and use n − m² for n.
+
+    TensorFlow:  b ← μ·b + lr·g / √(n + ε);  w ← w − b
+    torch:       b ← μ·b + g / (√n + ε);     w ← w − lr·b
+"""
+
+from collections.abc import Callable
+
+from impl.engine import Rule, rule
+from impl.engine.ops import X, sqrt
+from impl.rules.averages import approach, blend, lerp, weights
+
+
+def _coefficients(lr: float, rho: float, epsilon: float, momentum: float) -> dict[str, float]:
+    return dict(lr=lr, epsilon=epsilon, momentum=momentum, **weights(rho))
+
+
+def _epsilon_inside(average: Callable[..., X]) -> tuple[Rule, Rule]:
+    def push(b: X, g: X, variance: X, lr: X, epsilon: X, momentum: X) -> X:
+        return momentum * b + lr * g / sqrt(variance + epsilon)
+
+    @rule(_coefficients)
+    def plain(
+        w: X, g: X, n: X, b: X, /, lr: X, keep: X, mix: X, epsilon: X, momentum: X
+    ) -> tuple[X, ...]:
+        n = average(n, g * g, keep, mix)
+        b = push(b, g, n, lr, epsilon, momentum)
+        return w - b, n, b
+
+    @rule(_coefficients)
+    def centered(
+        w: X, g: X, n: X, b: X, m: X, /, lr: X, keep: X, mix: X, epsilon: X, momentum: X
+    ) -> tuple[X, ...]:
+        n, m = average(n, g * g, keep, mix), average(m, g, keep, mix)
+        b = push(b, g, n - m * m, lr, epsilon, momentum)
+        return w - b, n, b, m
+
+    return plain, centered
+
+
+#: TensorFlow's dense ops, and its sparse ones, which average in another form.
+inside, centered_inside = _epsilon_inside(approach)
+blended_inside, blended_centered_inside = _epsilon_inside(blend)
+
+
+def _normalised(g: X, variance: X, epsilon: X) -> X:
+    return g / (sqrt(variance) + epsilon)
+
+
+@rule(_coefficients)
+def outside(w: X, g: X, n: X, /, lr: X, keep: X, mix: X, epsilon: X) -> tuple[X, ...]:
+    n = blend(n, g * g, keep, mix)
+    return w - lr * _normalised(g, n, epsilon), n
+
+
+@rule(_coefficients)
+def outside_with_momentum(
+    w: X, g: X, n: X, b: X, /, lr: X, keep: X, mix: X, epsilon: X, momentum: X
+) -> tuple[X, ...]:
+    n = blend(n, g * g, keep, mix)
+    b = momentum * b + _normalised(g, n, epsilon)
+    return w - lr * b, n, b
+
+
+@rule(_coefficients)
+def centered_outside(
+    w: X, g: X, n: X, m: X, /, lr: X, keep: X, mix: X, epsilon: X
+) -> tuple[X, ...]:
+    n, m = blend(n, g * g, keep, mix), lerp(m, g, keep, mix)
+    return w - lr * _normalised(g, n - m * m, epsilon), n, m
+
+
+@rule(_coefficients)
+def centered_outside_with_momentum(
+    w: X, g: X, n: X, b: X, m: X, /, lr: X, keep: X, mix: X, epsilon: X, momentum: X
+) -> tuple[X, ...]:
+    n, m = blend(n, g * g, keep, mix), lerp(m, g, keep, mix)
+    b = momentum * b + _normalised(g, n - m * m, epsilon)
+    return w - lr * b, n, b, m

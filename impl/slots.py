@@ -1,0 +1,89 @@
+"""Slots for optimizers that first meet their parameters in ``apply_gradients``."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from impl.engine import Batch, Step, plan
+from impl.memory import ByMemory, overlapping, seen_as, slot_for
+from impl.operands import Array, Gradient, Parameter, Variable, float_array, in_place_array
+
+
+class Pair(NamedTuple):
+    gradient: Gradient
+    array: Array
+    #: What errors call the variable.
+    label: str
+
+
+def as_pairs(grads_and_vars: Iterable[tuple[Gradient | None, Parameter]]) -> list[Pair]:
+    """The pairs that have a gradient."""
+    pairs = []
+    for i, pair in enumerate(grads_and_vars):
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise TypeError(f"grads_and_vars[{i}] must be a pair of a gradient and a variable")
+        gradient, variable = pair
+        label = f"variable {variable.name!r}" if isinstance(variable, Variable) else f"variable {i}"
+        array = float_array(variable, label)
+        if gradient is not None:
+            pairs.append(Pair(gradient, array, label))
+    return pairs
+
+
+class Slots:
+    """The named slots of each parameter, found again from any view of the same elements."""
+
+    def __init__(self, fills: Mapping[str, float]) -> None:
+        #: Each slot's name and starting value, in the order in which the rule takes them.
+        self.fills = dict(fills)
+        self._arrays: ByMemory[tuple[Array, ...]] = ByMemory()
+
+    def get(self, parameter: Parameter, name: str) -> Array | None:
+        slots = self._find(in_place_array(parameter, "variable"))
+        return None if slots is None else dict(zip(self.fills, slots, strict=True)).get(name)
+
+    def plan(
+        self, pairs: list[Pair], step_for: Callable[[np.dtype[Any]], Step]
+    ) -> Callable[[], None]:
+        """As `impl.engine.plan`. New slots are kept only if the step is accepted."""
+        by_dtype: dict[np.dtype[Any], list[tuple[Pair, tuple[Array, ...]]]] = {}
+        new = []
+        for pair in pairs:
+            slots = self._find(pair.array) if self.fills else ()
+            if slots is None:
+                slots = tuple(slot_for(pair.array, fill) for fill in self.fills.values())
+                new.append((pair, slots))
+            by_dtype.setdefault(pair.array.dtype, []).append((pair, slots))
+        batches = []
+        for dtype, members in by_dtype.items():
+            step = step_for(dtype)
+            used = sum([len(rule.slots) for rule, _ in step])
+            tensors = [(pair.array, pair.gradient, *slots[:used]) for pair, slots in members]
+            batches.append(Batch(step, tensors, partial(self._names, members, used)))
+        run = plan(batches)
+        if new:
+            self._refuse_overlap([pair for pair, _ in new])
+            self._arrays.update((pair.array, slots) for pair, slots in new)
+        return run
+
+    def _find(self, parameter: Array) -> tuple[Array, ...] | None:
+        slots = self._arrays.by_id.get(id(parameter))
+        if slots is None and (owner := self._arrays.owner(parameter)) is not None:
+            return tuple(seen_as(slot, owner, parameter) for slot in self._arrays[owner])
+        return slots
+
+    def _names(self, members: list[tuple[Pair, Any]], used: int, position: int) -> list[str]:
+        label = members[position][0].label
+        slots = [f"slot {name!r} of {label}" for name in self.fills]
+        return [label, f"the gradient of {label}", *slots[:used]]
+
+    def _refuse_overlap(self, new: list[Pair]) -> None:
+        """No element of an earlier parameter may get a second set of slots."""
+        known = self._arrays.owners()
+        for first, second in overlapping([*known, *(pair.array for pair in new)]):
+            raise ValueError(
+                f"{new[second - len(known)].label} overlaps in memory with a variable of shape "
+                f"{known[first].shape} that this optimizer has updated before"
+            )

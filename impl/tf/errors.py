@@ -1,0 +1,5 @@
+"""TensorFlow's kinds of error."""
+
+
+class InvalidArgumentError(ValueError):
+    """An op was given something that it cannot take. It has changed nothing."""

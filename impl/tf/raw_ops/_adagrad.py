@@ -1,0 +1,210 @@
+"""Adagrad and its relatives."""
+
+from numpy.typing import ArrayLike
+
+from impl.arguments import Scalar, flag, integer, non_negative, positive
+from impl.engine import Step
+from impl.operands import Parameter
+from impl.rules import adagrad, proximal
+from impl.tf.raw_ops._apply import apply, op, scalars
+
+
+def _adagrad(var: Parameter, lr: Scalar, epsilon: Scalar, update_slots: bool) -> Step:
+    rule = adagrad.adagrad if flag("update_slots", update_slots) else adagrad.frozen_adagrad
+    return rule(**scalars(var, lr=lr, epsilon=epsilon))
+
+
+@op
+def ResourceApplyAdagrad(
+    var: Parameter,
+    accum: Parameter,
+    lr: Scalar,
+    grad: ArrayLike,
+    use_locking: bool = False,
+    update_slots: bool = True,
+    name: str | None = None,
+) -> None:
+    """accum ← accum + grad²;  var ← var − lr·grad / √accum"""
+    step = _adagrad(var, lr, 0.0, update_slots)
+    apply(step, use_locking, var=var, grad=grad, accum=accum)
+
+
+@op
+def ResourceSparseApplyAdagrad(
+    var: Parameter,
+    accum: Parameter,
+    lr: Scalar,
+    grad: ArrayLike,
+    indices: ArrayLike,
+    use_locking: bool = False,
+    update_slots: bool = True,
+    name: str | None = None,
+) -> None:
+    """`ResourceApplyAdagrad` on the rows ``indices``."""
+    step = _adagrad(var, lr, 0.0, update_slots)
+    apply(step, use_locking, indices, var=var, grad=grad, accum=accum)
+
+
+@op
+def ResourceApplyAdagradV2(
+    var: Parameter,
+    accum: Parameter,
+    lr: Scalar,
+    epsilon: Scalar,
+    grad: ArrayLike,
+    use_locking: bool = False,
+    update_slots: bool = True,
+    name: str | None = None,
+) -> None:
+    """accum ← accum + grad²;  var ← var − lr·grad / (√accum + epsilon)"""
+    step = _adagrad(var, lr, epsilon, update_slots)
+    apply(step, use_locking, var=var, grad=grad, accum=accum)
+
+
+@op
+def ResourceSparseApplyAdagradV2(
+    var: Parameter,
+    accum: Parameter,
+    lr: Scalar,
+    epsilon: Scalar,
+    grad: ArrayLike,
+    indices: ArrayLike,
+    use_locking: bool = False,
+    update_slots: bool = True,
+    name: str | None = None,
+) -> None:
+    """`ResourceApplyAdagradV2` on the rows ``indices``."""
+    step = _adagrad(var, lr, epsilon, update_slots)
+    apply(step, use_locking, indices, var=var, grad=grad, accum=accum)
+
+
+def _proximal(var: Parameter, lr: Scalar, l1: Scalar, l2: Scalar) -> Step:
+    hyper = scalars(var, lr=lr, l1=l1, l2=l2)
+    positive(lr=hyper["lr"])
+    non_negative(l1=l1, l2=l2)
+    return proximal.proximal_adagrad(**hyper)
+
+
+@op
+def ResourceApplyProximalAdagrad(
+    var: Parameter,
+    accum: Parameter,
+    lr: Scalar,
+    l1: Scalar,
+    l2: Scalar,
+    grad: ArrayLike,
+    use_locking: bool = False,
+    name: str | None = None,
+) -> None:
+    """`ResourceApplyProximalGradientDescent` at Adagrad's rate, lr / √accum."""
+    step = _proximal(var, lr, l1, l2)
+    apply(step, use_locking, var=var, grad=grad, accum=accum)
+
+
+@op
+def ResourceSparseApplyProximalAdagrad(
+    var: Parameter,
+    accum: Parameter,
+    lr: Scalar,
+    l1: Scalar,
+    l2: Scalar,
+    grad: ArrayLike,
+    indices: ArrayLike,
+    use_locking: bool = False,
+    name: str | None = None,
+) -> None:
+    """`ResourceApplyProximalAdagrad` on the rows ``indices``."""
+    step = _proximal(var, lr, l1, l2)
+    apply(step, use_locking, indices, var=var, grad=grad, accum=accum)
+
+
+def _dual(var: Parameter, lr: Scalar, l1: Scalar, l2: Scalar, global_step: int) -> Step:
+    t = integer("global_step", global_step)
+    return proximal.dual_averaging(**scalars(var, lr=lr, l1=l1, l2=l2, t=t))
+
+
+@op
+def ResourceApplyAdagradDA(
+    var: Parameter,
+    gradient_accumulator: Parameter,
+    gradient_squared_accumulator: Parameter,
+    grad: ArrayLike,
+    lr: Scalar,
+    l1: Scalar,
+    l2: Scalar,
+    global_step: int,
+    use_locking: bool = False,
+    name: str | None = None,
+) -> None:
+    """Adagrad with dual averaging: var follows from the two sums alone."""
+    step = _dual(var, lr, l1, l2, global_step)
+    apply(
+        step,
+        use_locking,
+        var=var,
+        grad=grad,
+        gradient_accumulator=gradient_accumulator,
+        gradient_squared_accumulator=gradient_squared_accumulator,
+    )
+
+
+@op
+def ResourceSparseApplyAdagradDA(
+    var: Parameter,
+    gradient_accumulator: Parameter,
+    gradient_squared_accumulator: Parameter,
+    grad: ArrayLike,
+    indices: ArrayLike,
+    lr: Scalar,
+    l1: Scalar,
+    l2: Scalar,
+    global_step: int,
+    use_locking: bool = False,
+    name: str | None = None,
+) -> None:
+    """`ResourceApplyAdagradDA` on the rows ``indices``."""
+    step = _dual(var, lr, l1, l2, global_step)
+    apply(
+        step,
+        use_locking,
+        indices,
+        var=var,
+        grad=grad,
+        gradient_accumulator=gradient_accumulator,
+        gradient_squared_accumulator=gradient_squared_accumulator,
+    )
+
+
+@op
+def ResourceApplyAdadelta(
+    var: Parameter,
+    accum: Parameter,
+    accum_update: Parameter,
+    lr: Scalar,
+    rho: Scalar,
+    epsilon: Scalar,
+    grad: ArrayLike,
+    use_locking: bool = False,
+    name: str | None = None,
+) -> None:
+    """var ← var − lr·grad·√(accum_update + epsilon) / √(accum + epsilon)"""
+    step = adagrad.adadelta(**scalars(var, lr=lr, rho=rho, epsilon=epsilon))
+    apply(step, use_locking, var=var, grad=grad, accum=accum, accum_update=accum_update)
+
+
+@op
+def ResourceSparseApplyAdadelta(
+    var: Parameter,
+    accum: Parameter,
+    accum_update: Parameter,
+    lr: Scalar,
+    rho: Scalar,
+    epsilon: Scalar,
+    grad: ArrayLike,
+    indices: ArrayLike,
+    use_locking: bool = False,
+    name: str | None = None,
+) -> None:
+    """`ResourceApplyAdadelta` on the rows ``indices``."""
+    step = adagrad.adadelta(**scalars(var, lr=lr, rho=rho, epsilon=epsilon))
+    apply(step, use_locking, indices, var=var, grad=grad, accum=accum, accum_update=accum_update)

@@ -1,0 +1,78 @@
+"""Adam and its relatives. The caller keeps the powers of the betas."""
+
+from numpy.typing import ArrayLike
+
+from impl.arguments import Scalar, flag
+from impl.operands import Parameter
+from impl.rules import adam
+from impl.tf.raw_ops._apply import apply, op, scalars
+
+
+@op
+def ResourceApplyAdam(
+    var: Parameter,
+    m: Parameter,
+    v: Parameter,
+    beta1_power: Scalar,
+    beta2_power: Scalar,
+    lr: Scalar,
+    beta1: Scalar,
+    beta2: Scalar,
+    epsilon: Scalar,
+    grad: ArrayLike,
+    use_locking: bool = False,
+    use_nesterov: bool = False,
+    name: str | None = None,
+) -> None:
+    """var ← var − lr·√(1 − beta2_power) / (1 − beta1_power) · m / (√v + epsilon)
+
+    torch adds epsilon after it has corrected v, so the same epsilon weighs more here.
+    """
+    rule = adam.nesterov_adam_hat if flag("use_nesterov", use_nesterov) else adam.adam_hat
+    powers = dict(beta1_power=beta1_power, beta2_power=beta2_power)
+    step = rule(**scalars(var, lr=lr, beta1=beta1, beta2=beta2, epsilon=epsilon, **powers))
+    apply(step, use_locking, var=var, grad=grad, m=m, v=v)
+
+
+@op
+def ResourceApplyAdamWithAmsgrad(
+    var: Parameter,
+    m: Parameter,
+    v: Parameter,
+    vhat: Parameter,
+    beta1_power: Scalar,
+    beta2_power: Scalar,
+    lr: Scalar,
+    beta1: Scalar,
+    beta2: Scalar,
+    epsilon: Scalar,
+    grad: ArrayLike,
+    use_locking: bool = False,
+    name: str | None = None,
+) -> None:
+    """`ResourceApplyAdam` that divides by the largest v so far, ``vhat``."""
+    powers = dict(beta1_power=beta1_power, beta2_power=beta2_power)
+    step = adam.amsgrad_hat(
+        **scalars(var, lr=lr, beta1=beta1, beta2=beta2, epsilon=epsilon, **powers)
+    )
+    apply(step, use_locking, var=var, grad=grad, m=m, v=v, vhat=vhat)
+
+
+@op
+def ResourceApplyAdaMax(
+    var: Parameter,
+    m: Parameter,
+    v: Parameter,
+    beta1_power: Scalar,
+    lr: Scalar,
+    beta1: Scalar,
+    beta2: Scalar,
+    epsilon: Scalar,
+    grad: ArrayLike,
+    use_locking: bool = False,
+    name: str | None = None,
+) -> None:
+    """v ← max(beta2·v, |grad|);  var ← var − lr / (1 − beta1_power) · m / (v + epsilon)"""
+    hyper = scalars(var, lr=lr, beta1=beta1, beta2=beta2, epsilon=epsilon, beta1_power=beta1_power)
+    step = adam.adamax(**hyper)
+    apply(step, use_locking, var=var, grad=grad, m=m, v=v)

@@ -1,0 +1,134 @@
+"""Gradient descent and momentum."""
+
+from numpy.typing import ArrayLike
+
+from impl.arguments import Scalar, flag
+from impl.engine import Step
+from impl.operands import Parameter
+from impl.rules import descent, proximal
+from impl.tf.raw_ops._apply import apply, op, scalars
+
+
+@op
+def ResourceApplyGradientDescent(
+    var: Parameter,
+    alpha: Scalar,
+    delta: ArrayLike,
+    use_locking: bool = False,
+    name: str | None = None,
+) -> None:
+    """var ← var − alpha·delta"""
+    step = descent.gradient_descent(lr=scalars(var, alpha=alpha)["alpha"])
+    apply(step, use_locking, var=var, delta=delta)
+
+
+def _proximal(var: Parameter, alpha: Scalar, l1: Scalar, l2: Scalar) -> Step:
+    hyper = scalars(var, alpha=alpha, l1=l1, l2=l2)
+    return proximal.proximal_descent(lr=hyper.pop("alpha"), **hyper)
+
+
+@op
+def ResourceApplyProximalGradientDescent(
+    var: Parameter,
+    alpha: Scalar,
+    l1: Scalar,
+    l2: Scalar,
+    delta: ArrayLike,
+    use_locking: bool = False,
+    name: str | None = None,
+) -> None:
+    """A step of size ``alpha``, then the L1 threshold and the L2 shrinkage."""
+    step = _proximal(var, alpha, l1, l2)
+    apply(step, use_locking, var=var, delta=delta)
+
+
+@op
+def ResourceSparseApplyProximalGradientDescent(
+    var: Parameter,
+    alpha: Scalar,
+    l1: Scalar,
+    l2: Scalar,
+    grad: ArrayLike,
+    indices: ArrayLike,
+    use_locking: bool = False,
+    name: str | None = None,
+) -> None:
+    """`ResourceApplyProximalGradientDescent` on the rows ``indices``."""
+    step = _proximal(var, alpha, l1, l2)
+    apply(step, use_locking, indices, var=var, grad=grad)
+
+
+def _momentum(var: Parameter, lr: Scalar, momentum: Scalar, use_nesterov: bool) -> Step:
+    rule = descent.nesterov if flag("use_nesterov", use_nesterov) else descent.heavy_ball
+    return rule(**scalars(var, lr=lr, momentum=momentum))
+
+
+@op
+def ResourceApplyMomentum(
+    var: Parameter,
+    accum: Parameter,
+    lr: Scalar,
+    grad: ArrayLike,
+    momentum: Scalar,
+    use_locking: bool = False,
+    use_nesterov: bool = False,
+    name: str | None = None,
+) -> None:
+    """accum ← momentum·accum + grad;  var ← var − lr·accum"""
+    step = _momentum(var, lr, momentum, use_nesterov)
+    apply(step, use_locking, var=var, grad=grad, accum=accum)
+
+
+@op
+def ResourceSparseApplyMomentum(
+    var: Parameter,
+    accum: Parameter,
+    lr: Scalar,
+    grad: ArrayLike,
+    indices: ArrayLike,
+    momentum: Scalar,
+    use_locking: bool = False,
+    use_nesterov: bool = False,
+    name: str | None = None,
+) -> None:
+    """`ResourceApplyMomentum` on the rows ``indices``."""
+    step = _momentum(var, lr, momentum, use_nesterov)
+    apply(step, use_locking, indices, var=var, grad=grad, accum=accum)
+
+
+def _velocity(var: Parameter, lr: Scalar, momentum: Scalar, use_nesterov: bool) -> Step:
+    rule = descent.nesterov_velocity if flag("use_nesterov", use_nesterov) else descent.velocity
+    return rule(**scalars(var, lr=lr, momentum=momentum))
+
+
+@op
+def ResourceApplyKerasMomentum(
+    var: Parameter,
+    accum: Parameter,
+    lr: Scalar,
+    grad: ArrayLike,
+    momentum: Scalar,
+    use_locking: bool = False,
+    use_nesterov: bool = False,
+    name: str | None = None,
+) -> None:
+    """accum ← momentum·accum − lr·grad;  var ← var + accum"""
+    step = _velocity(var, lr, momentum, use_nesterov)
+    apply(step, use_locking, var=var, grad=grad, accum=accum)
+
+
+@op
+def ResourceSparseApplyKerasMomentum(
+    var: Parameter,
+    accum: Parameter,
+    lr: Scalar,
+    grad: ArrayLike,
+    indices: ArrayLike,
+    momentum: Scalar,
+    use_locking: bool = False,
+    use_nesterov: bool = False,
+    name: str | None = None,
+) -> None:
+    """`ResourceApplyKerasMomentum` on the rows ``indices``."""
+    step = _velocity(var, lr, momentum, use_nesterov)
+    apply(step, use_locking, indices, var=var, grad=grad, accum=accum)

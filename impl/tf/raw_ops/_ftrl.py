@@ -1,0 +1,104 @@
+"""FTRL-Proximal. `impl.rules.ftrl` has the equations."""
+
+from numpy.typing import ArrayLike
+
+from impl.arguments import Scalar, flag, non_negative, non_positive, positive
+from impl.engine import Step
+from impl.operands import Parameter
+from impl.rules.ftrl import ftrl
+from impl.tf.raw_ops._apply import apply, op, scalars
+
+
+def _ftrl(hyper: dict[str, float], multiply_linear_by_lr: bool, *, sparse: bool) -> Step:
+    scaled = flag("multiply_linear_by_lr", multiply_linear_by_lr)
+    # The dense ops take any numbers, and NaN is what comes of the wrong ones.
+    if sparse:
+        (non_negative if scaled else positive)(lr=hyper["lr"])
+        non_negative(l1=hyper["l1"], l2=hyper["l2"], l2_shrinkage=hyper.get("l2_shrinkage", 0))
+        non_positive(lr_power=hyper["lr_power"])
+    rule = ftrl(hyper["lr_power"], shrinkage="l2_shrinkage" in hyper, clipped=sparse)
+    return rule(**hyper, multiply_linear_by_lr=scaled)
+
+
+@op
+def ResourceApplyFtrl(
+    var: Parameter,
+    accum: Parameter,
+    linear: Parameter,
+    grad: ArrayLike,
+    lr: Scalar,
+    l1: Scalar,
+    l2: Scalar,
+    lr_power: Scalar,
+    use_locking: bool = False,
+    multiply_linear_by_lr: bool = False,
+    name: str | None = None,
+) -> None:
+    """A step of FTRL. A NaN in ``linear`` makes var 0 here, and NaN in the sparse op."""
+    hyper = scalars(var, lr=lr, l1=l1, l2=l2, lr_power=lr_power)
+    step = _ftrl(hyper, multiply_linear_by_lr, sparse=False)
+    apply(step, use_locking, var=var, grad=grad, accum=accum, linear=linear)
+
+
+@op
+def ResourceSparseApplyFtrl(
+    var: Parameter,
+    accum: Parameter,
+    linear: Parameter,
+    grad: ArrayLike,
+    indices: ArrayLike,
+    lr: Scalar,
+    l1: Scalar,
+    l2: Scalar,
+    lr_power: Scalar,
+    use_locking: bool = False,
+    multiply_linear_by_lr: bool = False,
+    name: str | None = None,
+) -> None:
+    """`ResourceApplyFtrl` on the rows ``indices``. It refuses scalars of the wrong sign."""
+    hyper = scalars(var, lr=lr, l1=l1, l2=l2, lr_power=lr_power)
+    step = _ftrl(hyper, multiply_linear_by_lr, sparse=True)
+    apply(step, use_locking, indices, var=var, grad=grad, accum=accum, linear=linear)
+
+
+@op
+def ResourceApplyFtrlV2(
+    var: Parameter,
+    accum: Parameter,
+    linear: Parameter,
+    grad: ArrayLike,
+    lr: Scalar,
+    l1: Scalar,
+    l2: Scalar,
+    l2_shrinkage: Scalar,
+    lr_power: Scalar,
+    use_locking: bool = False,
+    multiply_linear_by_lr: bool = False,
+    name: str | None = None,
+) -> None:
+    """`ResourceApplyFtrl` with 2·l2_shrinkage·var added to the gradient that ``linear`` sums."""
+    hyper = scalars(var, lr=lr, l1=l1, l2=l2, l2_shrinkage=l2_shrinkage, lr_power=lr_power)
+    step = _ftrl(hyper, multiply_linear_by_lr, sparse=False)
+    apply(step, use_locking, var=var, grad=grad, accum=accum, linear=linear)
+
+
+@op
+def ResourceSparseApplyFtrlV2(
+    var: Parameter,
+    accum: Parameter,
+    linear: Parameter,
+    grad: ArrayLike,
+    indices: ArrayLike,
+    lr: Scalar,
+    l1: Scalar,
+    l2: Scalar,
+    l2_shrinkage: Scalar,
+    lr_power: Scalar,
+    use_locking: bool = False,
+    multiply_linear_by_lr: bool = False,
+    name: str | None = None,
+) -> None:
+    """`ResourceApplyFtrlV2` on the rows ``indices``. It refuses scalars of the wrong sign."""
+    hyper = scalars(var, lr=lr, l1=l1, l2=l2, l2_shrinkage=l2_shrinkage, lr_power=lr_power)
+    step = _ftrl(hyper, multiply_linear_by_lr, sparse=True)
+    apply(step, use_locking, indices, var=var, grad=grad, accum=accum, linear=linear)

@@ -1,0 +1,42 @@
+"""AddSign and PowerSign."""
+
+from numpy.typing import ArrayLike
+
+from impl.arguments import Scalar
+from impl.operands import Parameter
+from impl.rules import sign
+from impl.tf.raw_ops._apply import apply, op, scalars
+
+
+@op
+def ResourceApplyAddSign(
+    var: Parameter,
+    m: Parameter,
+    lr: Scalar,
+    alpha: Scalar,
+    sign_decay: Scalar,
+    beta: Scalar,
+    grad: ArrayLike,
+    use_locking: bool = False,
+    name: str | None = None,
+) -> None:
+    """var ← var − lr·(alpha + sign_decay·sign(grad)·sign(m))·grad"""
+    step = sign.add_sign(**scalars(var, lr=lr, alpha=alpha, sign_decay=sign_decay, beta=beta))
+    apply(step, use_locking, var=var, grad=grad, m=m)
+
+
+@op
+def ResourceApplyPowerSign(
+    var: Parameter,
+    m: Parameter,
+    lr: Scalar,
+    logbase: Scalar,
+    sign_decay: Scalar,
+    beta: Scalar,
+    grad: ArrayLike,
+    use_locking: bool = False,
+    name: str | None = None,
+) -> None:
+    """var ← var − lr·exp(logbase·sign_decay·sign(grad)·sign(m))·grad"""
+    step = sign.power_sign(**scalars(var, lr=lr, logbase=logbase, sign_decay=sign_decay, beta=beta))
+    apply(step, use_locking, var=var, grad=grad, m=m)

@@ -1,0 +1,17 @@
+"""Hyper-parameters as TensorFlow's kernels see them."""
+
+from array import array
+from typing import Any
+
+import numpy as np
+
+from impl.arguments import number
+
+
+def rounded(dtype: np.dtype[Any], hyper: dict[str, Any]) -> dict[str, float]:
+    """Each value rounded to the variable's dtype, as an op's scalar input is.
+
+    This comes before any arithmetic: in float32, 1 − 0.999 is 0.00099998713.
+    """
+    values = [x if type(x) is float else number(name, x) for name, x in hyper.items()]
+    return dict(zip(hyper, array(dtype.char, values), strict=True))

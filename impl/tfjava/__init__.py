@@ -1,0 +1,32 @@
+"""The optimizers of TensorFlow Java (``org.tensorflow.framework.optimizers``), in snake case."""
+
+from impl.tfjava.optimizer import VARIABLE_V2, GradAndVar, Optimizer, Options
+from impl.tfjava.optimizers import (
+    AdaDelta,
+    AdaGrad,
+    AdaGradDA,
+    Adam,
+    Adamax,
+    Ftrl,
+    GradientDescent,
+    Momentum,
+    Nadam,
+    RMSProp,
+)
+
+__all__ = [
+    "VARIABLE_V2",
+    "AdaDelta",
+    "AdaGrad",
+    "AdaGradDA",
+    "Adam",
+    "Adamax",
+    "Ftrl",
+    "GradAndVar",
+    "GradientDescent",
+    "Momentum",
+    "Nadam",
+    "Optimizer",
+    "Options",
+    "RMSProp",
+]

@@ -1,0 +1,115 @@
+"""The base of TensorFlow Java's optimizers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from impl.arguments import number
+from impl.engine import Step
+from impl.operands import Array, IndexedSlices, Parameter, Variable
+from impl.slots import Pair, Slots, as_pairs
+from impl.tf.scalars import rounded
+
+#: The type of the graph nodes that Java treats as trainable.
+VARIABLE_V2 = "VariableV2"
+
+Hyper: TypeAlias = dict[str, float]
+
+
+class GradAndVar(NamedTuple):
+    """A gradient and its variable. A plain pair does as well."""
+
+    gradient: ArrayLike | None
+    variable: Parameter
+
+    def get_gradient(self) -> ArrayLike | None:
+        return self.gradient
+
+    def get_variable(self) -> Parameter:
+        return self.variable
+
+
+class Options:
+    """Optional attributes. As in Java, no optimizer reads them."""
+
+    def __init__(self, shared_name: str | None = None) -> None:
+        self._shared_name = shared_name
+
+    def shared_name(self, shared_name: str) -> Self:
+        self._shared_name = shared_name
+        return self
+
+    def get_shared_name(self) -> str | None:
+        return self._shared_name
+
+
+class Optimizer(ABC):
+    """Applies gradients to variables, and keeps their slots.
+
+    Hyper-parameters are attributes, and may be set between steps.
+    """
+
+    VARIABLE_V2 = VARIABLE_V2
+    GradAndVar = GradAndVar
+    Options = Options
+
+    learning_rate: float
+
+    def __init__(
+        self, name: str | None = None, slots: Mapping[str, float] | None = None, **hyper: float
+    ) -> None:
+        self.name = self.get_optimizer_name() if name is None else name
+        #: The steps taken so far.
+        self.iterations = 0
+        self._slots = Slots({key: number(key, fill) for key, fill in (slots or {}).items()})
+        self._hyper_names = tuple(hyper)
+        for key, value in hyper.items():
+            setattr(self, key, number(key, value))
+
+    @abstractmethod
+    def get_optimizer_name(self) -> str:
+        """The algorithm's name in Java, whatever this object's ``name``."""
+
+    @abstractmethod
+    def _step(self, h: Hyper, dtype: np.dtype[Any], t: int) -> Step:
+        """Step ``t``, counted from 1, with the hyper-parameters ``h`` rounded to ``dtype``."""
+
+    def _hyper(self) -> Hyper:
+        return {name: number(name, getattr(self, name)) for name in self._hyper_names}
+
+    def _finish(self) -> None:
+        """Advance the state that all variables share."""
+        self.iterations += 1
+
+    @staticmethod
+    def create_name(variable: Variable, slot_name: str) -> str:
+        """The name of a variable's slot: ``<variable name>-<slot name>``."""
+        if not isinstance(variable, Variable):
+            raise TypeError("variable has no name: wrap it in impl.Variable(array, name)")
+        return f"{variable.name}-{slot_name}"
+
+    def get_slot(self, var: Parameter, slot_name: str) -> Array | None:
+        """The slot itself, not a copy. None if there is none, as before the first step."""
+        return self._slots.get(var, slot_name)
+
+    def apply_gradients(
+        self, grads_and_vars: Iterable[tuple[ArrayLike | None, Parameter]], name: str | None = None
+    ) -> None:
+        """Take one step on all of the variables, or on none. A gradient of None skips its own."""
+        pairs = _dense_pairs(grads_and_vars)
+        if pairs:
+            h, t = self._hyper(), self.iterations + 1
+            run = self._slots.plan(pairs, lambda dtype: self._step(rounded(dtype, h), dtype, t))
+            self._finish()
+            run()
+
+
+def _dense_pairs(grads_and_vars: Iterable[tuple[Any, Parameter]]) -> list[Pair]:
+    pairs = as_pairs(grads_and_vars)
+    for pair in pairs:
+        if isinstance(pair.gradient, IndexedSlices):
+            raise TypeError(f"the gradient of {pair.label} is sparse; Java takes only dense ones")
+    return pairs

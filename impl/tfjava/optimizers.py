@@ -1,0 +1,298 @@
+"""TensorFlow Java's ten optimizers: its names and defaults for the ops that it calls.
+
+Three of its defects are not copied. Its Adam and Adamax may advance the powers of beta before the
+update, its AdaGradDA advances the step twice, and its Nadam never does. Here steps count from 1.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from impl.arguments import flag, non_negative, non_positive, positive
+from impl.engine import Step
+from impl.rules import adagrad, adam, descent, proximal, rmsprop
+from impl.rules.ftrl import ftrl
+from impl.tf.scalars import rounded
+from impl.tfjava.optimizer import Hyper, Optimizer
+
+
+class GradientDescent(Optimizer):
+    """``ResourceApplyGradientDescent``."""
+
+    def __init__(self, learning_rate: float = 0.01, *, name: str | None = None) -> None:
+        super().__init__(name, {}, learning_rate=learning_rate)
+
+    def get_optimizer_name(self) -> str:
+        return "GradientDescent"
+
+    def _step(self, h: Hyper, dtype: np.dtype[Any], t: int) -> Step:
+        return descent.gradient_descent(lr=h["learning_rate"])
+
+
+class Momentum(Optimizer):
+    """``ResourceApplyMomentum``: the rate is outside the slot ``momentum``."""
+
+    def __init__(
+        self,
+        learning_rate: float = 0.01,
+        momentum: float = 0.0,
+        use_nesterov: bool = False,
+        *,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(name, {"momentum": 0}, learning_rate=learning_rate, momentum=momentum)
+        self.use_nesterov = flag("use_nesterov", use_nesterov)
+
+    def get_optimizer_name(self) -> str:
+        return "Momentum"
+
+    def _step(self, h: Hyper, dtype: np.dtype[Any], t: int) -> Step:
+        rule = descent.nesterov if self.use_nesterov else descent.heavy_ball
+        return rule(lr=h["learning_rate"], momentum=h["momentum"])
+
+
+class AdaDelta(Optimizer):
+    """``ResourceApplyAdadelta``."""
+
+    def __init__(
+        self,
+        learning_rate: float = 0.001,
+        rho: float = 0.95,
+        epsilon: float = 1e-7,
+        *,
+        name: str | None = None,
+    ) -> None:
+        slots = {"accum": 0, "accum_update": 0}
+        super().__init__(name, slots, learning_rate=learning_rate, rho=rho, epsilon=epsilon)
+
+    def get_optimizer_name(self) -> str:
+        return "Adadelta"
+
+    def _step(self, h: Hyper, dtype: np.dtype[Any], t: int) -> Step:
+        return adagrad.adadelta(lr=h["learning_rate"], rho=h["rho"], epsilon=h["epsilon"])
+
+
+class AdaGrad(Optimizer):
+    """``ResourceApplyAdagrad``, which has no epsilon."""
+
+    def __init__(
+        self,
+        learning_rate: float = 0.001,
+        initial_accumulator_value: float = 0.01,
+        *,
+        name: str | None = None,
+    ) -> None:
+        non_negative(initial_accumulator_value=initial_accumulator_value)
+        super().__init__(
+            name, {"accumulator": initial_accumulator_value}, learning_rate=learning_rate
+        )
+
+    def get_optimizer_name(self) -> str:
+        return "Adagrad"
+
+    def _step(self, h: Hyper, dtype: np.dtype[Any], t: int) -> Step:
+        return adagrad.adagrad(lr=h["learning_rate"])
+
+
+class AdaGradDA(Optimizer):
+    """``ResourceApplyAdagradDA``."""
+
+    def __init__(
+        self,
+        learning_rate: float = 0.001,
+        initial_accumulator_value: float = 0.1,
+        l1_strength: float = 0.0,
+        l2_strength: float = 0.0,
+        *,
+        name: str | None = None,
+    ) -> None:
+        penalties = dict(l1_strength=l1_strength, l2_strength=l2_strength)
+        positive(initial_accumulator_value=initial_accumulator_value)
+        non_negative(**penalties)
+        slots = {
+            "gradient_accumulator": 0,
+            "gradient_squared_accumulator": initial_accumulator_value,
+        }
+        super().__init__(name, slots, learning_rate=learning_rate, **penalties)
+
+    def get_optimizer_name(self) -> str:
+        return "adagrad-da"
+
+    def _step(self, h: Hyper, dtype: np.dtype[Any], t: int) -> Step:
+        return proximal.dual_averaging(
+            lr=h["learning_rate"], l1=h["l1_strength"], l2=h["l2_strength"], t=t
+        )
+
+
+def _moments(h: Hyper) -> dict[str, float]:
+    return dict(
+        lr=h["learning_rate"], beta1=h["beta_one"], beta2=h["beta_two"], epsilon=h["epsilon"]
+    )
+
+
+class Adam(Optimizer):
+    """``ResourceApplyAdam``: epsilon is added before the bias is corrected, unlike in torch."""
+
+    def __init__(
+        self,
+        learning_rate: float = 0.001,
+        beta_one: float = 0.9,
+        beta_two: float = 0.999,
+        epsilon: float = 1e-8,
+        *,
+        name: str | None = None,
+    ) -> None:
+        betas = dict(beta_one=beta_one, beta_two=beta_two)
+        super().__init__(
+            name, {"m": 0, "v": 0}, learning_rate=learning_rate, epsilon=epsilon, **betas
+        )
+
+    def get_optimizer_name(self) -> str:
+        return "Adam"
+
+    def _step(self, h: Hyper, dtype: np.dtype[Any], t: int) -> Step:
+        return adam.adam_hat(
+            **_moments(h), **rounded(dtype, adam.powers(h["beta_one"], h["beta_two"], t))
+        )
+
+
+class Adamax(Optimizer):
+    """``ResourceApplyAdaMax``."""
+
+    def __init__(
+        self,
+        learning_rate: float = 0.001,
+        beta_one: float = 0.9,
+        beta_two: float = 0.999,
+        epsilon: float = 1e-7,
+        *,
+        name: str | None = None,
+    ) -> None:
+        betas = dict(beta_one=beta_one, beta_two=beta_two)
+        super().__init__(
+            name, {"m": 0, "v": 0}, learning_rate=learning_rate, epsilon=epsilon, **betas
+        )
+
+    def get_optimizer_name(self) -> str:
+        return "Adamax"
+
+    def _step(self, h: Hyper, dtype: np.dtype[Any], t: int) -> Step:
+        powers = rounded(dtype, adam.powers(h["beta_one"], h["beta_two"], t))
+        return adam.adamax(**_moments(h), beta1_power=powers["beta1_power"])
+
+
+class Nadam(Optimizer):
+    """torch's ``NAdam`` with ``momentum_decay=0.004``. The slot ``momentum`` stays at 1."""
+
+    _DECAY = 0.004
+
+    def __init__(
+        self,
+        learning_rate: float = 0.001,
+        beta_one: float = 0.9,
+        beta_two: float = 0.999,
+        epsilon: float = 1e-8,
+        *,
+        name: str | None = None,
+    ) -> None:
+        betas = dict(beta_one=beta_one, beta_two=beta_two)
+        slots = {"m": 0, "v": 0, "momentum": 1}
+        super().__init__(name, slots, learning_rate=learning_rate, epsilon=epsilon, **betas)
+        #: The product of the momenta of the steps so far.
+        self.mu_product = 1.0
+
+    def get_optimizer_name(self) -> str:
+        return "Nadam"
+
+    def _next_product(self) -> float:
+        beta1 = self._hyper()["beta_one"]
+        return self.mu_product * adam.nadam_momentum(beta1, self._DECAY, self.iterations + 1)
+
+    def _step(self, h: Hyper, dtype: np.dtype[Any], t: int) -> Step:
+        # No op rounds these first: Java builds this optimizer from plain arithmetic.
+        exact = _moments(self._hyper())
+        return adam.nadam(**exact, momentum_decay=self._DECAY, mu_product=self._next_product(), t=t)
+
+    def _finish(self) -> None:
+        self.mu_product = self._next_product()
+        super()._finish()
+
+
+class Ftrl(Optimizer):
+    """``ResourceApplyFtrlV2``."""
+
+    def __init__(
+        self,
+        learning_rate: float = 0.001,
+        learning_rate_power: float = -0.5,
+        initial_accumulator_value: float = 0.1,
+        l1_strength: float = 0.0,
+        l2_strength: float = 0.0,
+        l2_shrinkage_regularization_strength: float = 0.0,
+        *,
+        name: str | None = None,
+    ) -> None:
+        penalties = dict(
+            l1_strength=l1_strength,
+            l2_strength=l2_strength,
+            l2_shrinkage_regularization_strength=l2_shrinkage_regularization_strength,
+        )
+        non_negative(initial_accumulator_value=initial_accumulator_value, **penalties)
+        non_positive(learning_rate_power=learning_rate_power)
+        slots = {"gradient_accumulator": initial_accumulator_value, "linear_accumulator": 0}
+        super().__init__(
+            name,
+            slots,
+            learning_rate=learning_rate,
+            learning_rate_power=learning_rate_power,
+            **penalties,
+        )
+
+    def get_optimizer_name(self) -> str:
+        return "Ftrl"
+
+    def _step(self, h: Hyper, dtype: np.dtype[Any], t: int) -> Step:
+        return ftrl(h["learning_rate_power"], shrinkage=True)(
+            lr=h["learning_rate"],
+            l1=h["l1_strength"],
+            l2=h["l2_strength"],
+            l2_shrinkage=h["l2_shrinkage_regularization_strength"],
+            lr_power=h["learning_rate_power"],
+        )
+
+
+class RMSProp(Optimizer):
+    """``ResourceApplyRMSProp`` or ``ResourceApplyCenteredRMSProp``. ``rms`` starts at 1."""
+
+    def __init__(
+        self,
+        learning_rate: float = 0.001,
+        decay: float = 0.9,
+        momentum: float = 0.0,
+        epsilon: float = 1e-10,
+        centered: bool = False,
+        *,
+        name: str | None = None,
+    ) -> None:
+        slots = {"rms": 1, "momentum": 0} | ({"mg": 0} if flag("centered", centered) else {})
+        super().__init__(
+            name,
+            slots,
+            learning_rate=learning_rate,
+            decay=decay,
+            momentum=momentum,
+            epsilon=epsilon,
+        )
+
+    @property
+    def centered(self) -> bool:
+        return "mg" in self._slots.fills
+
+    def get_optimizer_name(self) -> str:
+        return "RMSProp"
+
+    def _step(self, h: Hyper, dtype: np.dtype[Any], t: int) -> Step:
+        rule = rmsprop.centered_inside if self.centered else rmsprop.inside
+        return rule(
+            lr=h["learning_rate"], rho=h["decay"], momentum=h["momentum"], epsilon=h["epsilon"]
+        )

@@ -1,0 +1,51 @@
+"""``torch.optim.Adagrad``."""
+
+from collections.abc import Mapping
+
+from impl.arguments import Scalar, non_negative
+from impl.engine import Step, sparse
+from impl.operands import Array, Gradient, IndexedSlices
+from impl.rules.adagrad import adagrad
+from impl.torch.optim.groups import Group, Params, defaults_from, numbers, parameters
+from impl.torch.optim.optimizer import Optimizer, refuse_sparse_decay
+
+
+class Adagrad(Optimizer):
+    """sum ← sum + g²;  w ← w − lr / (1 + (t − 1)·lr_decay) · g / (√sum + eps).
+
+    Keras starts the sum at 0.1, and adds epsilon under the root. As in torch, the state exists
+    from the start, and a group's own ``initial_accumulator_value`` is not read.
+    """
+
+    def __init__(
+        self,
+        params: Params,
+        lr: Scalar = 1e-2,
+        lr_decay: float = 0,
+        weight_decay: float = 0,
+        initial_accumulator_value: float = 0,
+        eps: float = 1e-10,
+        foreach: bool | None = None,
+        *,
+        maximize: bool = False,
+        differentiable: bool = False,
+        fused: bool | None = None,
+    ) -> None:
+        non_negative(lr=lr, lr_decay=lr_decay, weight_decay=weight_decay, eps=eps)
+        non_negative(initial_accumulator_value=initial_accumulator_value)
+        super().__init__(params, defaults_from(locals()))
+        for w in parameters(self.param_groups):
+            self.state[w] = self._new_state(self.defaults, w)
+
+    def _slots(self, group: Group) -> Mapping[str, float]:
+        return {"sum": self.defaults["initial_accumulator_value"]}
+
+    def _rule(self, group: Group, counters: Mapping[str, float], first: bool) -> Step:
+        lr, lr_decay, epsilon = numbers(group, "lr", "lr_decay", "eps")
+        return adagrad(lr=lr, lr_decay=lr_decay, epsilon=epsilon, t=counters["step"])
+
+    def _sparse(
+        self, group: Group, grad: IndexedSlices, name: str, w: Array, w_name: str
+    ) -> Gradient:
+        refuse_sparse_decay(group, name)
+        return sparse.summed(grad, name, w, w_name)

@@ -1,0 +1,220 @@
+"""The base of torch's optimizers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Any, ClassVar, cast
+
+import numpy as np
+
+from impl.arguments import number
+from impl.engine import Batch, Operands, Step, plan
+from impl.errors import REFUSALS, also
+from impl.memory import slot_for
+from impl.operands import Array, Gradient, IndexedSlices, Parameter, float_array
+from impl.rules import modifiers
+from impl.torch.optim import groups, saved
+from impl.torch.optim.groups import Group, Params, State, States
+
+
+@dataclass(slots=True)
+class _Cohort:
+    """Parameters of one group that take the same step: one dtype, and the same counters."""
+
+    group: Group
+    slots: tuple[str, ...]
+    #: The counters after the step.
+    counters: State
+    #: Whether the states are new, and so not yet in the optimizer's.
+    new: bool
+    positions: list[int]
+    tensors: list[Operands]
+    states: list[State]
+
+
+class Optimizer(ABC):
+    """Keeps `param_groups` and `state` as torch does. Both may be changed between steps.
+
+    Counters such as ``state[w]["step"]`` have the parameter's dtype. For float64 that is torch
+    under ``torch.set_default_dtype(torch.float64)``; otherwise torch keeps them in float32.
+    """
+
+    #: The scalars in a parameter's state, and where they start.
+    _COUNTERS: ClassVar[Mapping[str, float]] = {"step": 0.0}
+
+    def __init__(self, params: Params, defaults: dict[str, Any]) -> None:
+        if defaults.get("fused") and defaults.get("foreach"):
+            raise RuntimeError("fused and foreach cannot both be True")
+        self.defaults = defaults
+        self.state = States()
+        self.param_groups: list[Group] = []
+        for group in groups.as_groups(params):
+            self.add_param_group(group)
+
+    @abstractmethod
+    def _slots(self, group: Group) -> Mapping[str, float]:
+        """The slots that these options need, in the rule's order, and where they start."""
+
+    @abstractmethod
+    def _rule(self, group: Group, counters: Mapping[str, float], first: bool) -> Step:
+        """The update, given the counters that it leaves; ``first`` if its slots are new."""
+
+    def _advance(self, group: Group, counters: dict[str, float]) -> dict[str, float]:
+        """The counters one step on."""
+        return {"step": counters["step"] + 1} if counters else counters
+
+    def _sparse(
+        self, group: Group, grad: IndexedSlices, name: str, w: Array, w_name: str
+    ) -> Gradient:
+        """What the rule gets for a sparse gradient."""
+        raise TypeError(f"{name} is sparse, and {type(self).__name__} takes only dense gradients")
+
+    def _new_state(self, group: Group, w: Array) -> State:
+        state: State = {name: w.dtype.type(start) for name, start in self._COUNTERS.items()}
+        return state | {name: slot_for(w, fill) for name, fill in self._slots(group).items()}
+
+    def _step(self, group: Group, counters: Mapping[str, float], first: bool) -> Step:
+        """The rule, after the options that all optimizers share."""
+        if group.get("differentiable"):
+            raise ValueError("differentiable=True is not supported: arrays record no gradients")
+        step: Step = modifiers.ascent() if group["maximize"] else ()
+        decay = number("weight_decay", group.get("weight_decay", 0.0))
+        if decay and group.get("decoupled_weight_decay"):
+            step += modifiers.decoupled_decay(lr=number("lr", group["lr"]), decay=decay)
+        elif decay:
+            step += modifiers.coupled_decay(decay=decay)
+        return step + self._rule(group, counters, first)
+
+    def _check(self, group: Group) -> None:
+        """Raise if no step could be taken with these options."""
+        self._step(group, self._advance(group, dict(self._COUNTERS)), False)
+
+    def add_param_group(self, param_group: Group) -> None:
+        """Add parameters, with options of their own where they give any."""
+        group = groups.new_group(param_group, self.defaults, self.param_groups)
+        self._check(group)
+        # As in torch, the caller's dict becomes the group.
+        param_group.update(group)
+        self.param_groups.append(param_group)
+
+    def zero_grad(self, set_to_none: bool = True) -> None:  # noqa: B027
+        """Does nothing, as no gradient is kept. It lets a torch training loop run unchanged."""
+
+    def step(
+        self,
+        grads: Iterable[Gradient | None] | None = None,
+        *,
+        closure: Callable[[], tuple[Any, Iterable[Gradient | None]]] | None = None,
+    ) -> Any:
+        """Update all of the parameters, or none.
+
+        ``grads`` has one gradient for each parameter, group after group; None skips one. Instead,
+        ``closure`` may return the loss and those gradients, and then the loss is returned.
+        """
+        loss = None
+        if (grads is None) == (closure is None):
+            raise TypeError("step takes either grads or a closure that returns (loss, grads)")
+        if closure is not None:
+            result = closure()
+            if not isinstance(result, tuple) or len(result) != 2:
+                raise TypeError("closure must return a tuple of the loss and the gradients")
+            loss, grads = result
+        gradients = self._listed(grads)
+        try:
+            cohorts: list[_Cohort] = []
+            first = 0
+            for group in self.param_groups:
+                cohorts += self._cohorts(group, gradients, first)
+                first += len(group["params"])
+            run = plan([self._batch(cohort) for cohort in cohorts])
+        except REFUSALS as error:
+            raise also(RuntimeError, error) from None
+        for cohort in cohorts:
+            for state in cohort.states:
+                state.update(cohort.counters)
+            if cohort.new:
+                for operands, state in zip(cohort.tensors, cohort.states, strict=True):
+                    self.state[operands[0]].update(state)
+        run()
+        return loss
+
+    def _listed(self, grads: Any) -> list[Any]:
+        if type(grads) is not list:
+            if isinstance(grads, np.ndarray | Mapping) or not isinstance(grads, Iterable):
+                raise TypeError(
+                    f"grads must be a list, one for each parameter, not {type(grads).__name__}"
+                )
+            grads = list(grads)
+        count = sum([len(group["params"]) for group in self.param_groups])
+        if len(grads) != count:
+            raise ValueError(f"grads has {len(grads)} entries, but there are {count} parameters")
+        return cast(list[Any], grads)
+
+    def _cohorts(self, group: Group, grads: list[Any], first: int) -> Iterable[_Cohort]:
+        """Sort a group's parameters by the step that they take, and change nothing.
+
+        This loop is most of the cost of a step on small tensors.
+        """
+        slots, counted = tuple(self._slots(group)), len(self._COUNTERS)
+        keys = (*self._COUNTERS, *slots)
+        read = itemgetter(*keys) if len(keys) > 1 else lambda state: [state[key] for key in keys]
+        states = self.state.by_id
+        cohorts: dict[tuple[Any, ...], _Cohort] = {}
+        for i, w in enumerate(group["params"], first):
+            if (grad := grads[i]) is None:
+                continue
+            state, new = states.get(id(w)), False
+            if not state:
+                state, new = self._found_or_new(group, w, i) if keys else ({}, False)
+            if type(grad) is IndexedSlices:
+                name = groups.label(self.param_groups, i)
+                grad = self._sparse(group, grad, f"the gradient of {name}", w, name)
+            try:
+                values = read(state)
+            except KeyError as missing:
+                name = groups.label(self.param_groups, i)
+                raise ValueError(f"the state of {name} lacks {missing}") from None
+            key = (w.dtype, new, *map(float, values[:counted]))
+            if (cohort := cohorts.get(key)) is None:
+                after = self._advance(group, dict(zip(keys, key[2:], strict=False)))
+                counters = {name: w.dtype.type(value) for name, value in after.items()}
+                cohort = cohorts[key] = _Cohort(group, slots, counters, new, [], [], [])
+            cohort.positions.append(i)
+            cohort.tensors.append((w, grad, *values[counted:]))
+            cohort.states.append(state)
+        return cohorts.values()
+
+    def _found_or_new(self, group: Group, w: Parameter, position: int) -> tuple[State, bool]:
+        array = float_array(w, groups.label(self.param_groups, position))
+        state = self.state.get(array)
+        return (state, False) if state else (self._new_state(group, array), True)
+
+    def _batch(self, cohort: _Cohort) -> Batch:
+        def names(member: int) -> list[str]:
+            name = groups.label(self.param_groups, cohort.positions[member])
+            return [name, *(f"{part} of {name}" for part in ("the gradient", *cohort.slots))]
+
+        counters = {name: float(value) for name, value in cohort.counters.items()}
+        return Batch(self._step(cohort.group, counters, cohort.new), cohort.tensors, names)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The state and the options, under torch's keys. A copy: later steps do not change it."""
+        return saved.pack(self.param_groups, self.state)
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Go on from a `state_dict`, this class's or torch's. If it is refused, nothing changes."""
+        param_groups = saved.unpack_groups(state_dict, self.param_groups, self.defaults)
+        for group in param_groups:
+            self._check(group)
+        state = saved.unpack_states(state_dict, param_groups, self._new_state)
+        self.param_groups, self.state = param_groups, state
+
+    def __repr__(self) -> str:
+        options = [{k: v for k, v in g.items() if k != "params"} for g in self.param_groups]
+        return f"{type(self).__name__}({options})"
+
+
+def refuse_sparse_decay(group: Group, name: str) -> None:
+    if group["weight_decay"]:
+        raise ValueError(f"{name} is sparse, which torch does not allow with weight_decay")

@@ -1,0 +1,54 @@
+"""``torch.optim.RMSprop``."""
+
+from collections.abc import Mapping
+
+from impl.arguments import Scalar, non_negative, number
+from impl.engine import Step
+from impl.rules import rmsprop
+from impl.torch.optim.groups import Group, Params, defaults_from, numbers
+from impl.torch.optim.optimizer import Optimizer
+
+# By (centered, has momentum).
+_RULES = {
+    (False, False): rmsprop.outside,
+    (False, True): rmsprop.outside_with_momentum,
+    (True, False): rmsprop.centered_outside,
+    (True, True): rmsprop.centered_outside_with_momentum,
+}
+
+
+class RMSprop(Optimizer):
+    """w ← w − lr·g / (√square_avg + eps), with optional momentum and centering.
+
+    TensorFlow and Keras put epsilon under the root, and the rate inside the momentum.
+    """
+
+    def __init__(
+        self,
+        params: Params,
+        lr: Scalar = 1e-2,
+        alpha: float = 0.99,
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        momentum: float = 0,
+        centered: bool = False,
+        capturable: bool = False,
+        foreach: bool | None = None,
+        maximize: bool = False,
+        differentiable: bool = False,
+    ) -> None:
+        non_negative(lr=lr, alpha=alpha, eps=eps, weight_decay=weight_decay, momentum=momentum)
+        super().__init__(params, defaults_from(locals()))
+
+    def _slots(self, group: Group) -> Mapping[str, float]:
+        slots = {"square_avg": 0}
+        if number("momentum", group["momentum"]) > 0:
+            slots["momentum_buffer"] = 0
+        if group["centered"]:
+            slots["grad_avg"] = 0
+        return slots
+
+    def _rule(self, group: Group, counters: Mapping[str, float], first: bool) -> Step:
+        lr, alpha, epsilon, momentum = numbers(group, "lr", "alpha", "eps", "momentum")
+        rule = _RULES[bool(group["centered"]), momentum > 0]
+        return rule(lr=lr, rho=alpha, epsilon=epsilon, momentum=momentum)
