@@ -9,8 +9,10 @@ from numpy.typing import ArrayLike
 
 from impl.arguments import number
 from impl.engine import Step
+from impl.errors import REFUSALS, also
 from impl.operands import Array, IndexedSlices, Parameter, Variable
 from impl.slots import Pair, Slots, as_pairs
+from impl.tf.errors import InvalidArgumentError
 from impl.tf.scalars import rounded
 
 #: The type of the graph nodes that Java treats as trainable.
@@ -102,7 +104,10 @@ class Optimizer(ABC):
         pairs = _dense_pairs(grads_and_vars)
         if pairs:
             h, t = self._hyper(), self.iterations + 1
-            run = self._slots.plan(pairs, lambda dtype: self._step(rounded(dtype, h), dtype, t))
+            try:
+                run = self._slots.plan(pairs, lambda dtype: self._step(rounded(dtype, h), dtype, t))
+            except REFUSALS as error:
+                raise also(InvalidArgumentError, error) from None
             self._finish()
             run()
 

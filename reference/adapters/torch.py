@@ -1,0 +1,60 @@
+"""PyTorch."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from reference import drivers
+from reference.case import Case, resolve
+from reference.workload import Contender, Workload
+
+VERSION = str(torch.__version__)
+
+
+def configure(threads: int) -> None:
+    torch.set_num_threads(threads)
+
+
+class Optimizer(drivers.TorchOptimizer):
+    mode = "single-tensor"
+
+    def __init__(self, case: Case) -> None:
+        # torch keeps ``step`` and ``mu_product`` in the default dtype, whatever the parameter's.
+        torch.set_default_dtype(getattr(torch, case.dtype))
+        super().__init__(case, torch, [torch.tensor(array) for array in case.start.values()])
+
+    def apply(self, grads: list[tuple[Any, Any] | None]) -> None:
+        for param, grad in zip(self.params, grads):
+            param.grad = None if grad is None else _gradient(param, *grad)
+        self.optimizer.step()
+
+    def state(self) -> dict[str, Any]:
+        return {name: value.to_dense().numpy() for name, value in super().state().items()}
+
+
+def _gradient(param: Any, values: Any, indices: Any) -> Any:
+    if indices is None:
+        return torch.tensor(values)
+    rows = torch.tensor(indices)[None]
+    return torch.sparse_coo_tensor(rows, torch.tensor(values), param.shape, check_invariants=True)
+
+
+def scheduler(case: Case) -> drivers.TorchScheduler:
+    return drivers.TorchScheduler(case, torch, lambda: torch.zeros(1))
+
+
+def optimizer_contender(workload: Workload, mode: str) -> Contender:
+    torch.set_default_dtype(torch.float32)
+    # Copied, so that torch has its own allocator's alignment.
+    params = [torch.tensor(array) for array in workload.params()]
+    for param, grad in zip(params, workload.grads()):
+        param.grad = torch.tensor(grad)
+    flags = {"foreach": False} if mode == "single-tensor" else {mode: True}
+    optimizer = resolve(torch, workload.op)(params, **workload.args, **flags)
+    return Contender(workload, optimizer.step, params[-1].numpy)
+
+
+STEPPERS = {"torch.optimizer": Optimizer, "torch.scheduler": scheduler}
+CONTENDERS = {"torch.optimizer": optimizer_contender}

@@ -1,0 +1,68 @@
+"""Bytes for JSON data that may hold arrays. Equal data gives equal bytes, and none is pickled.
+
+A message is one line of JSON, then the arrays' elements, little-endian and in C order. In the JSON
+an array is ``{"$array": [dtype, shape, offset]}`` and a tuple is ``{"$tuple": [...]}``.
+"""
+
+from __future__ import annotations
+
+import json
+import struct
+from typing import IO, Any
+
+import numpy as np
+
+_LENGTH = struct.Struct("<Q")
+
+
+def encode(data: Any) -> bytes:
+    elements = bytearray()
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, (np.ndarray, np.generic)):
+            array = np.asarray(value, value.dtype.newbyteorder("<"))
+            entry = {"$array": [array.dtype.str, array.shape, len(elements)]}
+            elements.extend(array.tobytes())
+            return entry
+        if isinstance(value, dict):
+            return {key: plain(item) for key, item in value.items()}
+        if isinstance(value, (list, tuple)):
+            items = [plain(item) for item in value]
+            return {"$tuple": items} if isinstance(value, tuple) else items
+        return value
+
+    return json.dumps(plain(data), separators=(",", ":")).encode() + b"\n" + elements
+
+
+def decode(message: bytes) -> Any:
+    header, _, elements = message.partition(b"\n")
+
+    def rich(entry: dict[str, Any]) -> Any:
+        if "$tuple" in entry:
+            return tuple(entry["$tuple"])
+        if "$array" not in entry:
+            return entry
+        code, shape, offset = entry["$array"]
+        dtype = np.dtype(code)
+        data = elements[offset : offset + dtype.itemsize * int(np.prod(shape))]
+        return np.frombuffer(data, dtype).reshape(shape).astype(dtype.newbyteorder("="))
+
+    return json.loads(header, object_hook=rich)
+
+
+def send(stream: IO[bytes], data: Any) -> None:
+    message = encode(data)
+    stream.write(_LENGTH.pack(len(message)) + message)
+    stream.flush()
+
+
+def receive(stream: IO[bytes]) -> Any:
+    """The next message; EOFError if the other side has gone."""
+    return decode(_exactly(stream, _LENGTH.unpack(_exactly(stream, _LENGTH.size))[0]))
+
+
+def _exactly(stream: IO[bytes], size: int) -> bytes:
+    data = stream.read(size)
+    if len(data) < size:
+        raise EOFError
+    return data

@@ -1,0 +1,114 @@
+"""The parent's side of a worker: start it once, ask it, and survive its faults."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+from contextlib import suppress
+from typing import IO, Any
+
+from reference import codec, worker
+
+#: The frameworks, by the module that each is imported as.
+FRAMEWORKS = ("tensorflow", "torch")
+
+_ENVIRONMENT = {"CUDA_VISIBLE_DEVICES": "-1", "TF_CPP_MIN_LOG_LEVEL": "2"}
+
+
+class WorkerError(Exception):
+    """A request got no result. The message says why."""
+
+
+class NotInstalledError(WorkerError):
+    pass
+
+
+class Worker:
+    """One framework in a process of its own. After a crash, the next request starts a new one."""
+
+    def __init__(
+        self, framework: str, threads: int, python: str | None = None, timeout: float = 300
+    ) -> None:
+        self.framework = framework
+        self._command = [python or sys.executable, worker.__file__, framework, str(threads)]
+        self._timeout = timeout
+        self._process: subprocess.Popen[bytes] | None = None
+        self._log: IO[bytes] | None = None
+        self._asking = threading.Lock()
+        self._closed = False
+
+    def ask(self, job: str, **args: Any) -> Any:
+        with self._asking:
+            process = self._process or self._start()
+            assert process.stdin is not None
+            assert process.stdout is not None
+            late = threading.Event()
+
+            def give_up() -> None:
+                late.set()
+                process.kill()
+
+            watchdog = threading.Timer(self._timeout, give_up)
+            watchdog.daemon = True
+            watchdog.start()
+            try:
+                codec.send(process.stdin, [job, args])
+                answer = codec.receive(process.stdout)
+            except (EOFError, OSError):
+                raise self._fault(process, late.is_set()) from None
+            finally:
+                watchdog.cancel()
+        if "error" in answer:
+            raise WorkerError(answer["error"].strip())
+        return answer["result"]
+
+    def close(self) -> None:
+        """End the process, from any thread, even in the middle of a request."""
+        self._closed = True
+        if process := self._process:
+            process.kill()
+        with self._asking:
+            self._reap()
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        if self._closed:
+            raise WorkerError(f"the {self.framework} worker is closed")
+        log = tempfile.TemporaryFile()  # noqa: SIM115
+        try:
+            self._process = subprocess.Popen(
+                self._command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                env=os.environ | _ENVIRONMENT,
+            )
+        except OSError as error:
+            log.close()
+            raise WorkerError(f"cannot start {self._command[0]}: {error.strerror}") from None
+        self._log = log
+        return self._process
+
+    def _fault(self, process: subprocess.Popen[bytes], late: bool) -> WorkerError:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(5)
+        assert self._log is not None
+        self._log.seek(0)
+        last_words = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
+        self._reap()
+        if process.returncode == worker.NOT_INSTALLED:
+            return NotInstalledError(f"{self.framework} is not installed")
+        if late:
+            return WorkerError(f"the {self.framework} worker gave no answer in {self._timeout:g} s")
+        cause = f"the {self.framework} worker ended with status {process.returncode}"
+        return WorkerError(f"{cause}: {last_words}" if last_words else cause)
+
+    def _reap(self) -> None:
+        if self._process is not None:
+            self._process.kill()
+            self._process.wait()
+            for stream in (self._process.stdin, self._process.stdout, self._log):
+                with suppress(OSError):
+                    assert stream is not None
+                    stream.close()
+        self._process = None

@@ -1,0 +1,67 @@
+"""Traces that the real frameworks wrote earlier, for machines that lack them.
+
+There is one file for each op: a gzipped `codec` message with the format's version and the traces
+by the digests of their cases.
+"""
+
+import gzip
+import zlib
+from dataclasses import replace
+from pathlib import Path
+
+from reference import codec
+from reference.trace import Trace
+
+FORMAT = 1
+FOLDER = Path(__file__).parent / "traces"
+
+#: Whole traces would take some 100 MB. A long one keeps these steps and its last two: each pair
+#: allows the stepwise check, and all serve the free-running one.
+_KEPT = (0, 1, 2, 3, 99, 100, 256, 257)
+#: A trace of no more steps than this is kept whole.
+_SHORT = 64
+
+
+class TraceFileError(ValueError):
+    pass
+
+
+def path(op: str, folder: Path = FOLDER) -> Path:
+    return folder / f"{op}.trace"
+
+
+def thinned(trace: Trace) -> Trace:
+    """A trace as it is recorded."""
+    if trace.refusal:
+        # A framework's messages hold paths and serial numbers, and only their kind is compared.
+        trace = replace(trace, refusal=replace(trace.refusal, message=""))
+    if len(trace.steps) <= _SHORT:
+        return trace
+    return trace.only([*_KEPT, *trace.steps[-2:]])
+
+
+def dump(traces: dict[str, Trace]) -> bytes:
+    data = {"format": FORMAT, "traces": {key: traces[key].to_data() for key in sorted(traces)}}
+    return gzip.compress(codec.encode(data), mtime=0)
+
+
+def load(file: Path) -> dict[str, Trace]:
+    """The traces in a file, by digest; none if there is no such file."""
+    if not file.exists():
+        return {}
+    try:
+        data = codec.decode(gzip.decompress(file.read_bytes()))
+        version = data["format"]
+        if version == FORMAT:
+            return {key: Trace.from_data(trace) for key, trace in data["traces"].items()}
+    except (
+        OSError,
+        EOFError,
+        zlib.error,
+        ValueError,
+        KeyError,
+        TypeError,
+        AttributeError,
+    ) as error:
+        raise TraceFileError(f"{file} is corrupt or not a trace file: {error}") from None
+    raise TraceFileError(f"{file} has format {version}, and this samestep reads {FORMAT}")

@@ -1,0 +1,78 @@
+"""The process that holds one framework: ``python worker.py FRAMEWORK THREADS``.
+
+It answers each request on its standard input with ``{"result": ...}`` or ``{"error": text}``, and
+ends when that input does, so it cannot outlive the process that started it for long.
+"""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import os
+import signal
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+
+def _import_package() -> None:
+    """Make ``reference`` importable, and nothing else that lies beside it or in it."""
+    folder = Path(__file__).resolve().parent
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != folder]
+    spec = importlib.util.spec_from_file_location("reference", folder / "__init__.py")
+    assert spec is not None
+    sys.modules["reference"] = importlib.util.module_from_spec(spec)
+
+
+def _serve(framework: str, threads: int) -> None:
+    # Frameworks print. Give them standard error, and keep the real output for the answers.
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    if importlib.util.find_spec(framework) is None:
+        # Said without the codec, which needs NumPy.
+        sys.exit(NOT_INSTALLED)
+
+    from reference import codec, trace
+    from reference.case import Case
+    from reference.workload import Workload
+
+    adapter = importlib.import_module("reference.adapters." + framework)
+    adapter.configure(threads)
+    contenders: dict[str, Any] = {}
+
+    def run(case: dict[str, Any]) -> Any:
+        result = trace.run(adapter.STEPPERS[case["driver"]], Case(**case))
+        return dict(result.to_data(), version=adapter.VERSION)
+
+    def enter(workload: dict[str, Any], mode: str) -> Any:
+        contenders[mode] = adapter.CONTENDERS[workload["driver"]](Workload(**workload), mode)
+        return contenders[mode].warm_up()
+
+    jobs: dict[str, Any] = {
+        "version": lambda: adapter.VERSION,
+        "run": run,
+        "enter": enter,
+        "time": lambda mode, calls: contenders[mode].seconds(calls),
+        "dismiss": contenders.clear,
+    }
+    while True:
+        try:
+            job, args = codec.receive(sys.stdin.buffer)
+        except EOFError:
+            return
+        try:
+            answer = {"result": jobs[job](**args)}
+        except Exception as error:
+            answer = {"error": "".join(traceback.format_exception_only(type(error), error))}
+        codec.send(answers, answer)
+
+
+#: The exit status that says that the interpreter has no such framework.
+NOT_INSTALLED = 86
+
+if __name__ == "__main__":
+    # Ctrl-C reaches the whole process group, and it is the parent's to handle.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    _import_package()
+    _serve(sys.argv[1], int(sys.argv[2]))

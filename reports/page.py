@@ -1,0 +1,139 @@
+"""The report: one HTML file that needs no network and no script."""
+
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from reports import plots
+from reports.results import Results
+from reports.summary import NAMES, Summary, size_label, speedups, worst
+
+_DIALECTS = {
+    "tf": "TensorFlow",
+    "tfjava": "TensorFlow Java",
+    "torch": "PyTorch",
+    "paddle": "Paddle",
+}
+_MARKS = {"match": "✓", "known-difference": "≈", "not-run": "?", "mismatch": "✗"}
+_KINDS = {"optimizer": "Optimizers", "scheduler": "Schedulers", "control flow": "Control flow"}
+
+
+def _figure(value: Any) -> str:
+    """About three significant digits, or a dash for a number that there is not."""
+    if pd.isna(value):
+        return "–"
+    return f"{value:,.0f}" if 100 <= value < 1e7 else f"{value:.3g}"
+
+
+def _ops(results: Results) -> list[dict[str, Any]]:
+    ops, curves = [], dict(list(results["errors"].groupby("op")))
+    for op, checks in results["conformance"].groupby("op", sort=False):
+        first = checks.iloc[0]
+        runs = checks[["backend", "dtype"]].drop_duplicates().to_numpy().tolist()
+        cases = [
+            dict(
+                name=name,
+                input=rows["input"].iloc[0],
+                cells={(r.backend, r.dtype): r for r in rows.itertuples()},
+                details=list(rows["detail"].drop_duplicates()),
+            )
+            for name, rows in checks.groupby("case", sort=False)
+        ]
+        ops.append(
+            dict(
+                id=op,
+                dialect=op.partition(".")[0],
+                name=op.rpartition(".")[2].replace("Resource", "").replace("Apply", ""),
+                first=first,
+                verdict=worst(checks["verdict"]),
+                error=checks[checks["verdict"] != "known-difference"]["error"].max(),
+                ties=checks["ties"].sum(),
+                runs=runs,
+                cases=cases,
+                plot=op in curves and plots.error_per_step(curves[op], first["tolerance"]),
+            )
+        )
+    return ops
+
+
+def _matrix(ops: list[dict[str, Any]]) -> dict[str, Any]:
+    """Algorithms down, dialects across, and under each dialect what it was checked against."""
+    columns: dict[str, set[str]] = {}
+    rows: dict[str, dict[str, dict[str, list[Any]]]] = {}
+    for op in ops:
+        first = op["first"]
+        name = f"{NAMES.get(first['reference'], first['reference'])} {first['version']}"
+        source = "not run" if first["source"] == "none" else first["source"]
+        stand_in = "stand-in: " if first["stand_in"] else ""
+        columns.setdefault(op["dialect"], set()).add(f"{stand_in}{name.strip()}, {source}")
+        families = rows.setdefault(_KINDS.get(first["kind"], first["kind"]), {})
+        families.setdefault(first["family"], {}).setdefault(op["dialect"], []).append(op)
+    return dict(columns=columns, rows=rows)
+
+
+def _known(checks: pd.DataFrame) -> list[dict[str, Any]]:
+    known = checks[checks["verdict"] == "known-difference"].groupby("detail", sort=False)
+    return [dict(reason=reason, ops=list(rows["op"].unique())) for reason, rows in known]
+
+
+def _mistakes(mistakes: pd.DataFrame) -> list[dict[str, Any]]:
+    return [
+        dict(
+            name=name,
+            planted=len(rows),
+            caught=int((rows["verdict"] == "mismatch").sum()),
+            error=rows["error"].min(),
+            step=rows["first_step"].max(),
+        )
+        for name, rows in mistakes.groupby("mistake")
+    ]
+
+
+def _speed(results: Results) -> dict[str, Any]:
+    timings, ratios = results["benchmarks"], speedups(results)
+    sized = timings[(timings["workload"] == "one tensor") & (timings["status"] == "ok")]
+    rated, single = ratios[ratios["peer"] != ""], ratios["workload"] == "one tensor"
+    return dict(
+        sizes=sorted(ratios[single]["elements"].unique()),
+        by_op={
+            op: {r.elements: r for r in rows.itertuples()}
+            for op, rows in ratios[single].groupby("op", sort=False)
+        },
+        others=list(ratios[~single].itertuples()),
+        outcomes=rated["outcome"].value_counts().to_dict(),
+        least=rated["ratio"].min(),
+        most=rated["ratio"].max(),
+        plots={op: plots.throughput(rows) for op, rows in sized.groupby("op", sort=False)},
+        timings=list(timings.itertuples()),
+    )
+
+
+def render(results: Results) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("reports"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(figure=_figure, size=size_label)
+    environment.globals.update(marks=_MARKS, dialects=_DIALECTS, names=NAMES, missing=pd.isna)
+    checks, ops = results["conformance"], _ops(results)
+    tolerance = checks["tolerance"].max()
+    return environment.get_template("index.html").render(
+        summary=Summary(results),
+        stages=results.stages,
+        ops=ops,
+        matrix=_matrix(ops),
+        tolerance=tolerance,
+        worst_error=checks[checks["verdict"] == "match"]["error"].max(),
+        curves={
+            dtype: plots.error_per_step(rows, tolerance)
+            for dtype, rows in results["errors"].groupby("dtype")
+        },
+        known=_known(checks),
+        stand_ins=[op for op in ops if op["first"]["stand_in"]],
+        mistakes=_mistakes(results["mistakes"]),
+        speed=_speed(results),
+    )

@@ -1,0 +1,104 @@
+"""The report's plots, as SVG images that are embedded in the page."""
+
+import base64
+import io
+from itertools import cycle
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullLocator
+
+from reports.summary import NAMES, size_label
+
+# Okabe and Ito's colours, which most colour-blind readers tell apart. Lines differ in style too.
+_BLUE, _ORANGE, _GREEN, _RED, _PINK, _GREY = (
+    "#0072b2",
+    "#e69f00",
+    "#009e73",
+    "#d55e00",
+    "#cc79a7",
+    "#555555",
+)
+_STYLE: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "samestep",
+    "text.parse_math": False,
+    "font.size": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "grid.color": "#e8e8e8",
+    "legend.frameon": False,
+    "legend.fontsize": 9,
+}
+#: Errors are drawn within this range, so that 0 and Inf have a place on a logarithmic axis.
+_FLOOR, _CEILING = 0.01, 1e9
+
+
+def _image(figure: Figure) -> str:
+    svg = io.BytesIO()
+    figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Type", "Format")))
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+
+
+def error_per_step(errors: pd.DataFrame, tolerance: float) -> str:
+    """The worst of some rows of the table ``errors`` at each step, for both checks."""
+    with mpl.rc_context(_STYLE):
+        figure = Figure((5.4, 2.9))
+        axes = figure.add_axes((0.13, 0.17, 0.85, 0.72), yscale="log")
+        for check, colour, line, marker in (
+            ("free-running", _BLUE, "-", "o"),
+            ("stepwise", _ORANGE, "--", "x"),
+        ):
+            curve = errors[errors["check"] == check].groupby("step")["error"].max()
+            steps, values = curve.index.to_numpy(int), curve.clip(_FLOOR, _CEILING).to_numpy()
+            # A line would suggest errors at the steps that a recorded trace does not have.
+            whole = len(steps) > 1 and (np.diff(steps) == 1).all()
+            style: Any = dict(ls=line) if whole else dict(ls="", marker=marker, ms=4)
+            axes.plot(steps, values, color=colour, lw=1, label=check, **style)
+        axes.axhline(tolerance, color=_RED, ls=":", lw=1.6, label=f"tolerance, {tolerance:g}")
+        axes.set_ylim(_FLOOR / 2, 4 * max(tolerance, min(errors["error"].max(), _CEILING)))
+        axes.yaxis.set_major_formatter(
+            FuncFormatter(lambda y, _: f"≤{y:g}" if y == _FLOOR else f"{y:g}")
+        )
+        axes.yaxis.set_minor_locator(NullLocator())
+        axes.set(xlabel="step", ylabel="error")
+        figure.legend(loc="upper center", ncols=3)
+        return _image(figure)
+
+
+def throughput(timings: pd.DataFrame) -> str:
+    """One op's rows of the table ``benchmarks``: each contender's speed against the size."""
+    limit = (
+        timings[timings["contender"] == "limit"]
+        .sort_values("median_us")
+        .drop_duplicates("elements")
+    )
+    peers = cycle([(_ORANGE, "s", "--"), (_GREEN, "^", "-."), (_PINK, "D", "--")])
+    lines = [("same bytes moved", limit, (_GREY, "", ":"))]
+    for (name, mode), rows in timings[timings["contender"] != "limit"].groupby(
+        ["contender", "mode"], sort=False
+    ):
+        ours = (_BLUE, "o", "-") if mode == "numba" else ("#56b4e9", "v", "-")
+        lines.append(
+            (f"{NAMES.get(name, name)} {mode}", rows, ours if name == "impl" else next(peers))
+        )
+    with mpl.rc_context(_STYLE):
+        figure = Figure((5.4, 3.6))
+        axes = figure.add_axes((0.14, 0.14, 0.83, 0.7), xscale="log", yscale="log")
+        for label, rows, (colour, marker, line) in lines:
+            ordered = rows.sort_values("elements")
+            size = ordered["elements"].to_numpy(float)
+            low, median, high = (size / ordered[c] for c in ("high_us", "median_us", "low_us"))
+            axes.plot(size, median, color=colour, marker=marker, ms=4, ls=line, label=label)
+            axes.vlines(size, low, high, color=colour, lw=1)
+        sizes = sorted(timings["elements"].unique())
+        axes.set_xticks(sizes, [size_label(size) for size in sizes])
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{y:,g}"))
+        axes.minorticks_off()
+        axes.set(xlabel="elements", ylabel="million elements a second")
+        figure.legend(loc="upper center", ncols=3, columnspacing=1.2)
+        return _image(figure)

@@ -1,0 +1,178 @@
+"""What a run comes to, in the same words for the terminal and the page."""
+
+from typing import Any
+
+import pandas as pd
+
+from reports.results import Results
+from reports.tables import VERDICTS
+
+NAMES = {"tensorflow": "TensorFlow", "torch": "PyTorch"}
+
+
+def worst(verdicts: pd.Series) -> str:
+    return str(max(verdicts, key=VERDICTS.index))
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+class Summary:
+    def __init__(self, results: Results) -> None:
+        self._results = results
+        self._checks, mistakes, races = (
+            results[n] for n in ("conformance", "mistakes", "benchmarks")
+        )
+        self.counts = {v: int((self._checks["verdict"] == v).sum()) for v in VERDICTS}
+        self.ops = int(self._checks["op"].nunique())
+        self.planted = len(mistakes)
+        self._missed = mistakes[mistakes["verdict"] != "mismatch"]
+        self.caught = self.planted - len(self._missed)
+        self._failed = races[races["status"].str.startswith("failed")]
+
+    @property
+    def verdict(self) -> str | None:
+        """The run's; None if it checked nothing."""
+        if self.counts["mismatch"] or self.counts["not-run"]:
+            return "mismatch" if self.counts["mismatch"] else "not-run"
+        return "match" if len(self._checks) else None
+
+    @property
+    def passed(self) -> bool:
+        return not self.problems
+
+    @property
+    def headline(self) -> str:
+        if self.verdict in ("mismatch", "not-run"):
+            ops = self._checks[self._checks["verdict"] == self.verdict]["op"].nunique()
+            fault = "Mismatch in" if self.verdict == "mismatch" else "Checks did not run for"
+            return f"{fault} {ops} of {counted(self.ops, 'op')}"
+        if len(self._missed):
+            return f"The suite missed {counted(len(self._missed), 'planted mistake')}"
+        if len(self._failed):
+            return f"{counted(len(self._failed), 'benchmark')} failed"
+        if self.verdict is None:
+            return "Benchmarks only: conformance was not checked"
+        return "The op conforms" if self.ops == 1 else f"All {self.ops} ops conform"
+
+    @property
+    def problems(self) -> list[str]:
+        """Everything that fails the run, a line each."""
+        bad = self._checks[self._checks["verdict"] == "mismatch"].itertuples()
+        lines = [f"mismatch: {r.op}, {r.case}, {r.backend}, {r.dtype}: {r.detail}" for r in bad]
+        for cause, rows in self._checks[self._checks["verdict"] == "not-run"].groupby("detail"):
+            ops = rows["op"].unique()
+            where = ops[0] if len(ops) == 1 else f"{len(ops)} ops"
+            lines.append(f"not-run: {counted(len(rows), 'check')} of {where}: {cause}")
+        lines += [f"not caught: {r.mistake}, planted in {r.op}" for r in self._missed.itertuples()]
+        return lines + [
+            f"benchmark of {r.op}, {r.elements:,} elements, {r.contender} {r.mode}: {r.status}"
+            for r in self._failed.itertuples()
+        ]
+
+    @property
+    def references(self) -> list[dict[str, Any]]:
+        ran = self._checks[self._checks["source"] != "none"]
+        return [
+            dict(reference=name, version=version, source=source, checks=len(rows))
+            for (name, version, source), rows in ran.groupby(["reference", "version", "source"])
+        ]
+
+    @property
+    def caveats(self) -> list[str]:
+        """What was checked against what, and all that a reader might wrongly assume beyond that."""
+        facts, lines = self._results.stages.get("conformance"), []
+        for entry in self.references:
+            name = f"{NAMES.get(entry['reference'], entry['reference'])} {entry['version']}"
+            if entry["source"] == "live":
+                lines.append(f"Checked against {name}, live, at every step.")
+            elif facts:
+                why = facts["not_live"].get(entry["reference"], "")
+                lines.append(
+                    f"Checked against recorded traces of {name}, at their kept steps: {why}."
+                )
+        if facts and facts["quick"]:
+            lines.append("A quick run: only each op's main case and its invalid inputs.")
+        if facts and self.ops < facts["catalogue"]:
+            lines.append(
+                f"Only {self.ops} of the catalogue's {facts['catalogue']} ops were asked for."
+            )
+        if stand_ins := self._checks[self._checks["stand_in"] != ""]["op"].nunique():
+            lines.append(
+                f"For {counted(stand_ins, 'op')}, the reference is a stand-in for the framework."
+            )
+        untimed = self._results.stages.get("benchmarks", {}).get("not_live", {})
+        return lines + [
+            f"{NAMES.get(name, name)} was not timed: {why}." for name, why in untimed.items()
+        ]
+
+    @property
+    def lines(self) -> list[str]:
+        counts = ", ".join(f"{count:,} {verdict}" for verdict, count in self.counts.items())
+        caught = (
+            [f"Planted mistakes caught: {self.caught} of {self.planted}."] if self.planted else []
+        )
+        return [*self.caveats, *caught, self.headline + (f": {counts}." if self.verdict else ".")]
+
+    def to_data(self) -> dict[str, Any]:
+        return {
+            "passed": self.passed,
+            "verdict": self.verdict,
+            "counts": self.counts,
+            "references": self.references,
+            "mistakes": {"planted": self.planted, "caught": self.caught},
+            "problems": self.problems,
+        }
+
+
+def size_label(elements: int) -> str:
+    """25,000,000 as 2.5e7, where that is exact."""
+    mantissa, _, exponent = f"{elements:.1e}".partition("e")
+    short = f"{float(mantissa):g}e{int(exponent)}"
+    return short if float(short) == elements else f"{elements:,}"
+
+
+def speedups(results: Results) -> pd.DataFrame:
+    """For each race: impl's default backend against the framework's fastest mode and the limit."""
+    rows = []
+    timed = results["benchmarks"].query("status == 'ok'")
+    races = timed.groupby(["op", "workload", "elements"], sort=False)
+    for (op, workload, elements), race in races:
+        best = race.sort_values("median_us")
+        ours = best[(best["contender"] == "impl") & (best["mode"] == "numba")]
+        if ours.empty:
+            continue
+        we = ours.iloc[0]
+        row = dict(op=op, workload=workload, elements=elements, us=we.median_us, peer="")
+        row["work"] = f"{size_label(elements)} elements" + (
+            "" if workload == "one tensor" else f" in {workload}"
+        )
+        for peer in best[~best["contender"].isin(["impl", "limit"])].head(1).itertuples():
+            apart = we.high_us < peer.low_us or peer.high_us < we.low_us
+            outcome = (
+                ("faster" if we.median_us < peer.median_us else "slower") if apart else "level"
+            )
+            row |= dict(
+                peer=f"{NAMES.get(peer.contender, peer.contender)} {peer.mode}",
+                peer_us=peer.median_us,
+            )
+            row |= dict(ratio=peer.median_us / we.median_us, outcome=outcome)
+        for limit in best[best["contender"] == "limit"].head(1).itertuples():
+            row["of_limit"] = limit.median_us / we.median_us
+        rows.append(row)
+    return pd.DataFrame(
+        rows,
+        columns=[
+            "op",
+            "workload",
+            "elements",
+            "work",
+            "us",
+            "peer",
+            "peer_us",
+            "ratio",
+            "outcome",
+            "of_limit",
+        ],
+    )

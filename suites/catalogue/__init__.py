@@ -1,0 +1,32 @@
+"""One record for each op: its reference, its configurations and its known differences.
+
+Conformance, benchmarks and ``samestep list`` all work from these records.
+"""
+
+from collections.abc import Sequence
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+
+from suites.catalogue import control_flow, schedulers, tf_raw_ops, tfjava, torch_optim
+from suites.catalogue.record import Op
+from suites.errors import UsageError
+
+#: The seed of the cases whose traces are recorded.
+SEED = 0
+
+OPS: dict[str, Op] = {
+    op.id: op
+    for module in (tf_raw_ops, tfjava, torch_optim, schedulers, control_flow)
+    for op in module.OPS
+}
+
+
+def select(patterns: Sequence[str] = ()) -> list[Op]:
+    """The ops whose ids match any of the globs; all of them if none is given."""
+    for pattern in patterns:
+        if not any(fnmatchcase(name, pattern) for name in OPS):
+            near = [name for name in OPS if name.lower().endswith("." + pattern.lower())]
+            near = near or get_close_matches(pattern, OPS, 1)
+            hint = f"did you mean {' or '.join(near)}?" if near else "'samestep list' shows them"
+            raise UsageError(f"no op matches {pattern!r}; {hint}")
+    return [op for op in OPS.values() if any(fnmatchcase(op.id, p) for p in patterns or ["*"])]

@@ -1,0 +1,123 @@
+"""What the catalogue says about an op."""
+
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reference.case import Case
+from reference.trace import Trace
+
+Arrays: TypeAlias = dict[str, NDArray[Any]]
+Random: TypeAlias = np.random.RandomState
+
+FLOATS = ("float32", "float64")
+
+#: The ways in which two runs can differ.
+Way: TypeAlias = Literal[
+    "value", "layout", "accepts", "refuses", "error", "writes", "partial write"
+]
+
+
+@dataclass(frozen=True)
+class Known:
+    """A fault of the framework's that `impl` does not copy."""
+
+    #: The one way in which the case may differ. Any other is a mismatch.
+    way: Way
+    reason: str
+
+
+@dataclass(frozen=True)
+class Config:
+    """One way to call an op. With a dtype and a seed it gives a case."""
+
+    name: str
+    build: Callable[[str, Random], Case]
+    #: For an invalid input: the text by which `impl`'s error must name it.
+    refused: str | None = None
+    known: Known | None = None
+
+
+@dataclass(frozen=True)
+class StandIn:
+    """The reference for an op whose own framework cannot be run."""
+
+    #: What the report says about it.
+    note: str
+    #: The case as the stand-in runs it, and its trace in the op's own terms.
+    case: Callable[[Case], Case]
+    trace: Callable[[Case, Trace], Trace]
+
+
+@dataclass(frozen=True)
+class Bench:
+    """How an op is timed."""
+
+    driver: str
+    args: Mapping[str, Any]
+    #: The framework's ways to run it.
+    modes: Sequence[str]
+    #: The arrays that a step reads and writes: the parameter and its slots.
+    written: int
+    slots: Mapping[str, float] = field(default_factory=dict)
+    #: Which of `suites.benchmarks.plan.SHAPES` it is timed on.
+    shapes: Sequence[str] = ("one tensor",)
+
+
+@dataclass(frozen=True)
+class Op:
+    #: The op's path in `impl`, without the ``impl.``.
+    id: str
+    kind: Literal["optimizer", "scheduler", "control flow"]
+    #: The algorithm, under the name that it shares with its twins in other dialects.
+    family: str
+    #: The framework that runs its reference.
+    framework: str
+    #: The first is the op's main one: all that a quick run checks beside the invalid inputs.
+    configs: Sequence[Config]
+    dtypes: Sequence[str] = FLOATS
+    stand_in: StandIn | None = None
+    #: For slots that are a small difference of large terms: those terms' size, by element.
+    magnitudes: Callable[[Case, Trace], Arrays] | None = None
+    bench: Bench | None = None
+
+    @property
+    def dialect(self) -> str:
+        return self.id.partition(".")[0]
+
+    @property
+    def backends(self) -> tuple[str, ...]:
+        """Only optimizers run on the engine; the others have one implementation."""
+        return ("numba", "numpy") if self.kind == "optimizer" else ("numpy",)
+
+    def cases(self, seed: int, quick: bool = False) -> Iterator[tuple[Config, Case]]:
+        for i, config in enumerate(self.configs):
+            if not quick or i == 0 or config.refused:
+                for dtype in self.dtypes:
+                    # RandomState's stream is frozen, so every NumPy makes the same case.
+                    key = zlib.crc32(f"{self.id} {config.name}".encode())
+                    yield config, config.build(dtype, Random([seed, key]))
+
+    def reference_case(self, case: Case) -> Case:
+        return self.stand_in.case(case) if self.stand_in else case
+
+
+def edited(
+    config: Config,
+    name: str,
+    refused: str,
+    edit: Callable[[Case], object],
+    known: Known | None = None,
+) -> Config:
+    """An invalid input: a valid case that ``edit`` has spoiled in place."""
+
+    def build(dtype: str, random: Random) -> Case:
+        case = config.build(dtype, random)
+        edit(case)
+        return case
+
+    return Config(name, build, refused, known)

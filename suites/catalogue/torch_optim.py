@@ -1,0 +1,151 @@
+"""torch's optimizers."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from reference.case import Case
+from suites.catalogue import inputs
+from suites.catalogue.families import family_of
+from suites.catalogue.inputs import LONG, SHORT, Shape, changed
+from suites.catalogue.record import Bench, Config, Known, Op, Random, edited
+
+_COUNTS_FIRST = Known(
+    "partial write",
+    "torch has advanced the step count when it refuses the gradient, so a caught error shifts the "
+    "rate's decay. impl leaves the state as it was.",
+)
+
+
+def _op(
+    name: str,
+    main: Mapping[str, Any],
+    variants: Mapping[str, Mapping[str, Any]],
+    *,
+    refuses: Sequence[Mapping[str, Any]],
+    bench: Bench,
+    sparse: Mapping[str, Mapping[str, Any]] = {},
+    known: Mapping[str, Known] = {},
+) -> Op:
+    """``variants``, ``refuses`` and ``sparse`` say what they change in ``main``."""
+    op = f"torch.optim.{name}"
+
+    def config(
+        label: str,
+        args: Mapping[str, Any],
+        steps: int = LONG,
+        # 37 elements fill four AVX registers and leave a tail.
+        shapes: Sequence[Shape] = ((37,), (2, 3), ()),
+        rows: int = 0,
+        finite: bool = True,
+        refused: str | None = None,
+    ) -> Config:
+        def build(dtype: str, random: Random) -> Case:
+            start, feeds = {}, {}
+            for i, shape in enumerate(shapes):
+                start[f"param/{i}"] = inputs.weights(random, shape, dtype)
+                if rows:
+                    pair = inputs.row_gradients(random, steps, shape, dtype, rows)
+                    feeds[f"grad/{i}"], feeds[f"indices/{i}"] = pair
+                else:
+                    feeds[f"grad/{i}"] = inputs.gradients(random, steps, shape, dtype)
+            if len(shapes) > 1:
+                # The second parameter starts late and misses steps, so its count falls behind.
+                feeds["skip/1"] = np.arange(steps) % 5 == 0
+            if "lr" in args and not refused:
+                rates = [group.get("lr", args["lr"]) for group in args.get("groups", [{}])]
+                feeds["lr"] = np.stack([inputs.rates(random, steps, lr) for lr in rates], axis=1)
+            if not finite:
+                inputs.spoil(feeds["grad/0"])
+            return Case(op, "torch.optimizer", dtype, steps, dict(args), start, feeds)
+
+        return Config(label, build, refused, known.get(label))
+
+    def configs() -> Iterator[Config]:
+        yield config("main", main)
+        yield config("defaults", {})
+        yield from (config(label, {**main, **changes}) for label, changes in variants.items())
+        last = list(variants.values())[-1]
+        groups = [{"params": [1, 2]}, {"params": [0], "lr": 0.003, "weight_decay": 0, **last}]
+        yield config("groups", {**main, "groups": groups})
+        for label, changes in (("NaN and Inf", {}), ("NaN and Inf, other options", last)):
+            yield config(label, {**main, **changes}, SHORT, [(21,)], finite=False)
+        yield config("empty", main, 2, [(0, 3)])
+        for label, changes in sparse.items():
+            yield config(label, {**main, "weight_decay": 0, **changes}, shapes=[(5, 9)], rows=4)
+        for changes in ({"lr": -0.1}, {"weight_decay": -0.1}, *refuses):
+            label = ", ".join(f"{key}={value}" for key, value in changes.items())
+            yield config(label, {**main, **changes}, 1, [(2,)], refused=next(iter(changes)))
+        yield config("no parameters", main, 1, [], refused="params")
+        twice = {"groups": [{"params": [0]}, {"params": [0]}]}
+        yield config("a parameter in two groups", twice, 1, [(2,)], refused="parameter 0")
+        label = "sparse gradient with weight_decay" if sparse else "sparse gradient"
+        yield config(label, main, 1, [(3, 2)], rows=2, refused="sparse")
+        small = config("", main, 2, [(3, 2)])
+        for label, change in (("shape", inputs.cut_short), ("dtype", inputs.other_dtype)):
+            edit = changed("feeds", "grad/0", change)
+            yield edited(small, f"gradient {label}", f"parameter 0 has {label}", edit)
+        if sparse:
+            small = config("", {}, 2, [(3, 2)], rows=2)
+            edit = changed("feeds", "indices/0", inputs.last_index(3))
+            yield edited(small, "index past the end", "index 3", edit)
+
+    return Op(op, "optimizer", family_of(name), "torch", list(configs()), bench=bench)
+
+
+def _bench(written: int, *, fused: bool, many: bool = False, **args: Any) -> Bench:
+    modes = ("fused", "foreach") if fused else ("foreach", "single-tensor")
+    shapes = ("one tensor", "many tensors") if many else ("one tensor",)
+    return Bench("torch.optimizer", args, modes, written, shapes=shapes)
+
+
+_ADAM = dict(lr=0.01, betas=(0.8, 0.99), eps=1e-3, weight_decay=0.1)
+_ADAM_REFUSES: list[dict[str, Any]] = [{"eps": -1.0}, {"betas": (1.0, 0.9)}, {"betas": (0.9, -0.1)}]
+# With β₁ below a half, torch's lerp takes its other form.
+_AMSGRAD = {"amsgrad, maximize": dict(amsgrad=True, maximize=True, betas=(0.3, 0.9))}
+
+OPS = [
+    _op(
+        "SGD",
+        dict(lr=0.05, momentum=0.9, dampening=0.3, weight_decay=0.1),
+        {"nesterov, maximize": dict(nesterov=True, dampening=0, maximize=True)},
+        refuses=[{"momentum": -0.5}, {"nesterov": True}, {"nesterov": True, "momentum": 0}],
+        sparse={"sparse": {"momentum": 0}, "sparse with momentum": {}},
+        bench=_bench(2, fused=True, momentum=0.9),
+    ),
+    _op(
+        "Adam",
+        _ADAM,
+        {"decoupled decay": {"decoupled_weight_decay": True}, **_AMSGRAD},
+        refuses=[*_ADAM_REFUSES, {"fused": True, "foreach": True}],
+        bench=_bench(3, fused=True, many=True),
+    ),
+    _op("AdamW", _ADAM, _AMSGRAD, refuses=_ADAM_REFUSES, bench=_bench(3, fused=True)),
+    _op(
+        "Adagrad",
+        dict(lr=0.05, lr_decay=0.02, weight_decay=0.1, initial_accumulator_value=1e-4, eps=1e-3),
+        {"maximize, no decay": dict(maximize=True, weight_decay=0, initial_accumulator_value=0.1)},
+        refuses=[{"lr_decay": -0.1}, {"initial_accumulator_value": -0.1}, {"eps": -1.0}],
+        sparse={"sparse": {}},
+        known={"sparse gradient with weight_decay": _COUNTS_FIRST},
+        bench=_bench(2, fused=True),
+    ),
+    _op(
+        "RMSprop",
+        dict(lr=0.02, alpha=0.9, eps=1e-3, weight_decay=0.1, momentum=0.5),
+        {
+            "centered": dict(centered=True, momentum=0, weight_decay=0),
+            "centered, momentum, maximize": dict(centered=True, maximize=True, weight_decay=0),
+        },
+        refuses=[{"alpha": -0.1}, {"momentum": -0.5}, {"eps": -1.0}],
+        bench=_bench(2, fused=False),
+    ),
+    _op(
+        "NAdam",
+        _ADAM | {"momentum_decay": 0.05},
+        {"decoupled decay, maximize": dict(decoupled_weight_decay=True, maximize=True)},
+        refuses=[*_ADAM_REFUSES, {"momentum_decay": -0.1}],
+        bench=_bench(3, fused=False),
+    ),
+]

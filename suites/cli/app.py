@@ -1,0 +1,195 @@
+"""The commands."""
+
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import impl
+from reference import recorded
+from reports import page, results
+from reports.summary import Summary
+from suites import catalogue, recording
+from suites.cli import terminal
+from suites.cli.options import (
+    From,
+    Json,
+    Only,
+    Out,
+    Python,
+    Quick,
+    Seed,
+    Source,
+    Threads,
+    interpreters,
+)
+from suites.conformance.runner import conform as check
+from suites.errors import UsageError
+from suites.facts import facts, package_version
+from suites.references import References
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+_OUT = Path("results")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"samestep {package_version('samestep')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _samestep(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """Does this optimizer take the same step as that one?
+
+    Exits with 0 if all is well, 1 if something differs or could not be checked, 2 on bad input.
+    """
+
+
+def _job(
+    stages: Sequence[str],
+    out: Path,
+    only: list[str] | None,
+    quick: bool,
+    seed: int,
+    source: Source,
+    python: list[str] | None,
+    threads: int | None,
+    as_json: bool,
+) -> None:
+    ops = catalogue.select(only or ())
+    if "conformance" not in stages and not (ops := [op for op in ops if op.bench]):
+        raise UsageError("none of these ops has a benchmark; 'samestep list' shows which do")
+    pythons = interpreters(python)
+    kept = results.prepare(out, stages)
+    if threads:
+        impl.set_num_threads(threads)
+    scope = dict(seed=seed, quick=quick, only=only or [], catalogue=len(catalogue.OPS))
+    new = results.Results()
+    with References(ops, source.value, pythons) as references:
+        if "conformance" in stages:
+            tables = check(ops, references, seed, quick, terminal.track)
+            new.add("conformance", scope | facts(references), tables)
+        if "benchmarks" in stages:
+            # Imported late: it loads Numba, which ``--help`` and ``list`` can do without.
+            from suites.benchmarks.runner import bench as time_them
+
+            tables = time_them(ops, references, quick, terminal.track)
+            new.add("benchmarks", scope | facts(references), tables)
+    whole = kept.updated(new)
+    terminal.show(new, whole.save(out, page.render(whole)), as_json)
+    raise typer.Exit(0 if Summary(new).passed else 1)
+
+
+@app.command()
+def run(
+    out: Out = _OUT,
+    only: Only = None,
+    quick: Quick = False,
+    seed: Seed = catalogue.SEED,
+    source: From = Source.auto,
+    python: Python = None,
+    threads: Threads = None,
+    as_json: Json = False,
+) -> None:
+    """The main job: check conformance, run the benchmarks and write the report."""
+    _job(("conformance", "benchmarks"), out, only, quick, seed, source, python, threads, as_json)
+
+
+@app.command()
+def conform(
+    out: Out = _OUT,
+    only: Only = None,
+    quick: Quick = False,
+    seed: Seed = catalogue.SEED,
+    source: From = Source.auto,
+    python: Python = None,
+    threads: Threads = None,
+    as_json: Json = False,
+) -> None:
+    """Check impl against the frameworks, step by step."""
+    _job(("conformance",), out, only, quick, seed, source, python, threads, as_json)
+
+
+@app.command()
+def bench(
+    out: Out = _OUT,
+    only: Only = None,
+    quick: Quick = False,
+    python: Python = None,
+    threads: Threads = None,
+    as_json: Json = False,
+) -> None:
+    """Time impl beside the frameworks that are installed."""
+    _job(("benchmarks",), out, only, quick, catalogue.SEED, Source.auto, python, threads, as_json)
+
+
+@app.command()
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")] = _OUT,
+    as_json: Json = False,
+) -> None:
+    """Write a results folder's report anew, from what is stored there."""
+    stored = results.load(folder)
+    terminal.show(stored, results.save_page(folder, page.render(stored)), as_json)
+    raise typer.Exit(0 if Summary(stored).passed else 1)
+
+
+@app.command()
+def record(
+    only: Only = None,
+    python: Python = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Default: the package's own traces.")
+    ] = None,
+) -> None:
+    """Record the live frameworks' traces, for machines that lack them."""
+    ops, folder = catalogue.select(only or ()), out or recorded.FOLDER
+    with References(ops, "live", interpreters(python)) as references:
+        changed = recording.record(ops, references, folder, terminal.track)
+    print(f"{len(changed)} of {len(ops)} trace files changed in {folder}")
+
+
+@app.command("list")
+def list_ops(only: Only = None, as_json: Json = False) -> None:
+    """List the ops, each with its reference and its number of cases."""
+    rows: list[dict[str, Any]] = [
+        dict(
+            op=op.id,
+            kind=op.kind,
+            reference=op.framework,
+            stand_in=op.stand_in and op.stand_in.note,
+            cases=len(op.configs),
+            timed=op.bench is not None,
+        )
+        for op in catalogue.select(only or ())
+    ]
+    if as_json:
+        print(json.dumps(rows, indent=2))
+        return
+    width = max(len(row["op"]) for row in rows)
+    for row in rows:
+        reference = row["reference"] + (" (stand-in)" if row["stand_in"] else "")
+        timed = ", timed" if row["timed"] else ""
+        print(
+            f"{row['op']:{width}}  {row['kind']:12}  {reference:21}  {row['cases']:2} cases{timed}"
+        )
+
+
+def main() -> None:
+    try:
+        app(prog_name="samestep")
+    except (UsageError, results.ResultsError, OSError) as error:
+        print(f"samestep: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,72 @@
+"""The options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from shutil import which
+from typing import Annotated
+
+import typer
+
+from reference.process import FRAMEWORKS
+from suites.errors import UsageError
+
+
+class Source(StrEnum):
+    auto = "auto"
+    live = "live"
+    recorded = "recorded"
+
+
+Out = Annotated[Path, typer.Option(metavar="DIR", help="The results folder.")]
+Only = Annotated[
+    list[str] | None,
+    typer.Option(metavar="GLOB", help="Only the ops that match, such as 'torch.*'. Repeatable."),
+]
+Quick = Annotated[
+    bool,
+    typer.Option(
+        "--quick", help="Only each op's main case and invalid inputs, and the small benchmarks."
+    ),
+]
+Seed = Annotated[
+    int,
+    typer.Option(
+        min=0, max=2**32 - 1, metavar="N", help="Makes the inputs. Only 0 has recorded traces."
+    ),
+]
+From = Annotated[
+    Source,
+    typer.Option(
+        "--source",
+        help="auto: a framework runs live if it is installed, else its recorded traces serve.",
+    ),
+]
+Python = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--python",
+        metavar="FRAMEWORK=PATH",
+        help="Run a framework under another interpreter. Repeatable.",
+    ),
+]
+Threads = Annotated[
+    int | None,
+    typer.Option(
+        min=1, max=1024, metavar="N", help="For impl and the frameworks alike. Default: all cores."
+    ),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
+
+
+def interpreters(given: list[str] | None) -> dict[str, str]:
+    pythons = {}
+    for item in given or ():
+        framework, _, path = item.partition("=")
+        if framework not in FRAMEWORKS or not path:
+            raise UsageError(
+                f"--python takes FRAMEWORK=PATH, with one of {', '.join(FRAMEWORKS)}, not {item!r}"
+            )
+        if (found := which(Path(path).expanduser())) is None:
+            raise UsageError(f"--python {framework}: {path} is not a program")
+        pythons[framework] = found
+    return pythons

@@ -1,0 +1,45 @@
+"""What the command prints."""
+
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import rich.progress
+from rich.console import Console
+
+from reports.results import Results
+from reports.summary import Summary, speedups
+
+T = TypeVar("T")
+
+_MOST_PROBLEMS = 10
+
+
+def track(items: Sequence[T], description: str, /) -> Iterable[T]:
+    console = Console(stderr=True)
+    # Redrawn only between items: a refreshing thread would disturb the benchmarks.
+    return rich.progress.track(
+        items,
+        description,
+        console=console,
+        transient=True,
+        auto_refresh=False,
+        disable=not console.is_terminal,
+    )
+
+
+def show(results: Results, page: Path, as_json: bool) -> None:
+    """The summary, and last the report's path."""
+    summary = Summary(results)
+    if as_json:
+        print(json.dumps(summary.to_data() | {"report": str(page)}, indent=2))
+        return
+    for row in speedups(results).to_dict("records"):
+        against = f", {row['ratio']:.2f}x {row['peer']}" if row["peer"] else ""
+        print(f"{row['op']}, {row['work']}: {row['us']:,.0f} us{against}")
+    for line in (*summary.problems[:_MOST_PROBLEMS], *summary.lines):
+        print(line)
+    if len(summary.problems) > _MOST_PROBLEMS:
+        print(f"The report has {len(summary.problems) - _MOST_PROBLEMS} more problems.")
+    print(f"Report: {page}")

@@ -1,0 +1,1 @@
+"""Runs `impl` through the catalogue's cases, and compares it with the references."""

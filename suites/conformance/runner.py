@@ -1,0 +1,121 @@
+"""Checks ops against their references, and tabulates what it finds."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
+from typing import Any
+
+from reference.case import Case
+from reference.trace import Trace
+from reports.results import Rows
+from suites.catalogue.record import Config, Op
+from suites.conformance.compare import CHECKS, Comparison
+from suites.conformance.measure import TOLERANCE
+from suites.conformance.mistakes import MISTAKES
+from suites.conformance.subjects import steps_of
+from suites.conformance.verdict import Judgement, judge
+from suites.progress import Track, silently
+from suites.references import NoTraceError, Reference, References, is_pinned
+
+_Job = tuple[Config, Case, Future[Trace]]
+
+
+def conform(
+    ops: Sequence[Op],
+    references: References,
+    seed: int,
+    quick: bool = False,
+    track: Track = silently,
+) -> dict[str, Rows]:
+    """The tables ``conformance``, ``errors`` and ``mistakes``."""
+    jobs = [
+        (
+            op,
+            [
+                (config, case, references[op.framework].request(op, case))
+                for config, case in op.cases(seed, quick)
+            ],
+        )
+        for op in ops
+    ]
+    tables: dict[str, Rows] = {"conformance": [], "errors": [], "mistakes": []}
+    for op, cases in track(jobs, "Checking"):
+        curves: dict[tuple[str, str, int], float] = defaultdict(float)
+        rows = list(_verdicts(op, cases, references[op.framework], curves))
+        tables["conformance"] += rows
+        tables["errors"] += [
+            dict(op=op.id, dtype=dtype, check=check, step=step, error=error)
+            for (dtype, check, step), error in sorted(curves.items())
+        ]
+        # A mistake shows something only in a case that passes without it.
+        if op.kind == "optimizer" and rows[0]["verdict"] == "match":
+            config, case, trace = cases[0]
+            tables["mistakes"] += planted(op, config, case, trace.result(), op.backends[0])
+    return tables
+
+
+def _verdicts(
+    op: Op, cases: list[_Job], reference: Reference, curves: dict[tuple[str, str, int], float]
+) -> Iterator[dict[str, Any]]:
+    """A row for each case and backend. ``curves`` gathers the worst error at each step."""
+    for config, case, pending in cases:
+        row = dict(
+            op=op.id,
+            kind=op.kind,
+            family=op.family,
+            case=config.name,
+            input="invalid" if config.refused else "valid",
+            dtype=case.dtype,
+            reference=op.framework,
+            stand_in=op.stand_in and op.stand_in.note,
+            tolerance=TOLERANCE,
+            steps=case.steps,
+        )
+        try:
+            trace = pending.result()
+        except NoTraceError as error:
+            for backend in op.backends:
+                yield row | dict(
+                    backend=backend, source="none", verdict="not-run", detail=str(error)
+                )
+            continue
+        row |= dict(source=reference.source, version=trace.version, mode=trace.mode)
+        for backend in op.backends:
+            judgement = judge(op, config, case, trace, backend, pinned=is_pinned(op, trace.version))
+            yield row | dict(backend=backend) | _outcome(judgement)
+            if judgement.verdict != "known-difference":
+                for check, errors in judgement.comparison.errors.items():
+                    for step, worst in errors.items():
+                        curves[case.dtype, check, step] = max(
+                            curves[case.dtype, check, step], worst
+                        )
+
+
+def _outcome(judgement: Judgement) -> dict[str, Any]:
+    comparison: Comparison = judgement.comparison
+    stepwise, free = (max(comparison.errors[check].values(), default=None) for check in CHECKS)
+    outcome = dict(
+        verdict=judgement.verdict,
+        detail=judgement.detail,
+        error=max((x for x in (stepwise, free) if x is not None), default=None),
+        stepwise_error=stepwise,
+        free_running_error=free,
+        steps_compared=len(comparison.errors[CHECKS[1]]),
+        ties=len(comparison.ties),
+    )
+    if difference := comparison.difference:
+        element = None if difference.element is None else str(list(difference.element))
+        outcome |= dict(first_step=difference.step, slot=difference.slot, element=element)
+    return outcome
+
+
+def planted(op: Op, config: Config, case: Case, trace: Trace, backend: str) -> Rows:
+    """The verdict on a case with each mistake that its rules allow."""
+    steps = steps_of(case)
+    rows = []
+    for mistake in MISTAKES:
+        if any(mistake.fits(step) for step in steps):
+            judgement = judge(op, config, case, trace, mistake.on(backend), stop_early=True)
+            row = dict(mistake=mistake.name, op=op.id, case=config.name, backend=backend)
+            rows.append(row | dict(dtype=case.dtype) | _outcome(judgement))
+    return rows

@@ -1,0 +1,48 @@
+"""Ties: elements at which rounding decides a sign or a threshold, so that either outcome is right.
+
+No rule has to say where its ties are. A step is taken twice more, with the gradient a few ε lower
+and higher. A smooth update hardly moves. One that jumps by more than the tolerance is at a tie, and
+the reference conforms if it lies within that jump.
+"""
+
+import numpy as np
+
+from reference.case import Case, Stepper
+from reference.trace import snapshot
+from suites.catalogue.record import Arrays
+from suites.conformance.measure import TOLERANCE, Measure
+
+#: In ε of the element's largest gradient: about the rounding that an average has gathered.
+_NUDGE = 8
+
+
+class Ties:
+    def __init__(self, case: Case, measure: Measure) -> None:
+        self.case, self.measure = case, measure
+
+    def find(self, stepper: Stepper, before: Arrays, step: int, theirs: Arrays) -> Arrays:
+        """For each slot, which elements are at a tie. The stepper must be reloaded afterwards."""
+        outcomes = []
+        for direction in (-1, 1):
+            stepper.load(before, step - 1)
+            stepper.step(self._nudged(step, direction))
+            outcomes.append(snapshot(stepper))
+        tied = {}
+        for name in self.measure.units.keys() & theirs.keys():
+            low, high = np.sort([outcome[name] for outcome in outcomes], axis=0)
+            jump = self.measure.errors(name, low, high)
+            miss = self.measure.errors(name, np.clip(theirs[name], low, high), theirs[name])
+            tied[name] = np.asarray((jump > TOLERANCE) & np.isfinite(jump) & (miss <= TOLERANCE))
+        return tied
+
+    def _nudged(self, step: int, direction: int) -> Arrays:
+        feed = self.case.feed(step)
+        for name, grad in feed.items():
+            if name.startswith(("grad", "delta")):
+                size = np.abs(self.case.feeds[name][:step]).max(axis=0)
+                # A row of a sparse gradient belongs to another element at each step.
+                size = np.abs(grad) if any("indices" in key for key in feed) else size
+                nudge = direction * _NUDGE * self.measure.epsilon * np.where(grad == 0, 0, size)
+                with np.errstate(all="ignore"):
+                    feed[name] = np.asarray(grad + nudge, grad.dtype)
+        return feed

@@ -1,0 +1,52 @@
+"""From a case and its reference trace to a verdict."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from impl.engine import Backend, use_backend
+from reference.case import Case
+from reference.trace import Trace
+from suites.catalogue.record import Config, Op
+from suites.conformance.compare import Comparison, compare
+from suites.conformance.measure import Measure
+from suites.conformance.subjects import subject
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Literal["match", "mismatch", "known-difference", "not-run"]
+    detail: str
+    comparison: Comparison
+
+
+def judge(
+    op: Op,
+    config: Config,
+    case: Case,
+    trace: Trace,
+    backend: str | Backend,
+    *,
+    pinned: bool = True,
+    stop_early: bool = False,
+) -> Judgement:
+    """``pinned`` says that the trace is of the version on which the known differences were seen."""
+    if op.stand_in and trace.steps:
+        trace = op.stand_in.trace(case, trace)
+    magnitudes = op.magnitudes(case, trace) if op.magnitudes and len(trace.steps) > 1 else {}
+    measure = Measure(trace, case.dtype, magnitudes)
+    with use_backend(backend):
+        result = compare(
+            subject, case, trace, measure, refused=config.refused, stop_early=stop_early
+        )
+    difference, known = result.difference, config.known
+    if difference and known and difference.way == known.way:
+        return Judgement("known-difference", known.reason, result)
+    if difference:
+        return Judgement("mismatch", difference.text, result)
+    if known and pinned:
+        return Judgement(
+            "mismatch", f"this known difference no longer shows: {known.reason}", result
+        )
+    return Judgement(
+        "match", f"both raise {trace.refusal.kinds[0]}" if trace.refusal else "", result
+    )

@@ -1,0 +1,46 @@
+"""Records the real frameworks' traces of the catalogue's cases."""
+
+import gzip
+from collections.abc import Sequence
+from pathlib import Path
+
+from reference import recorded
+from reports.files import write_atomically
+from suites.catalogue import SEED
+from suites.catalogue.record import Op
+from suites.errors import UsageError
+from suites.progress import Track, silently
+from suites.references import NoTraceError, References
+
+
+def record(
+    ops: Sequence[Op], references: References, folder: Path, track: Track = silently
+) -> list[Path]:
+    """Write the files whose traces have changed, all of them or none, and return those."""
+    changed: dict[Path, bytes] = {}
+    for op in track(ops, "Recording"):
+        reference = references[op.framework]
+        if reference.source != "live":
+            raise UsageError(f"only a live framework can be recorded, and {reference.why_not_live}")
+        traces = {}
+        for config, case in op.cases(SEED):
+            try:
+                trace = reference.request(op, case).result()
+            except NoTraceError as error:
+                raise UsageError(f"nothing was recorded: {op.id}, {config.name}: {error}") from None
+            traces[op.reference_case(case).digest()] = recorded.thinned(trace)
+        file, content = recorded.path(op.id, folder), recorded.dump(traces)
+        if not _holds(file, content):
+            changed[file] = content
+    write_atomically(changed)
+    return list(changed)
+
+
+def _holds(file: Path, content: bytes) -> bool:
+    """Compared unpacked, as another zlib packs the same traces into other bytes."""
+    try:
+        return bool(recorded.load(file)) and gzip.decompress(file.read_bytes()) == gzip.decompress(
+            content
+        )
+    except recorded.TraceFileError:
+        return False

@@ -1,0 +1,110 @@
+"""Where each framework's traces come from in a run: its worker if it is installed, else files."""
+
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import Literal, Self
+
+import impl
+from reference import recorded
+from reference.case import Case
+from reference.process import NotInstalledError, Worker, WorkerError
+from reference.trace import Trace
+from suites.catalogue.record import Op
+
+Source = Literal["auto", "live", "recorded"]
+
+
+class NoTraceError(Exception):
+    """No reference is to be had for a case. The message says why."""
+
+
+@cache
+def _recorded(op: str) -> dict[str, Trace]:
+    return recorded.load(recorded.path(op))
+
+
+def is_pinned(op: Op, version: str) -> bool:
+    """Whether a version is the one that the op's traces were recorded from, in any build."""
+    try:
+        versions = {trace.version.partition("+")[0] for trace in _recorded(op.id).values()}
+    except recorded.TraceFileError:
+        return True
+    return not versions or version.partition("+")[0] in versions
+
+
+class Reference:
+    """One framework. Its worker starts at once, and serves conformance and benchmarks alike."""
+
+    def __init__(self, framework: str, source: Source, python: str | None = None) -> None:
+        self.worker = Worker(framework, impl.get_num_threads(), python)
+        self._queue = ThreadPoolExecutor(1)
+        # An interpreter that was named is meant to have the framework.
+        self._hello = self._queue.submit(
+            self._start, "live" if python and source == "auto" else source
+        )
+
+    def _start(self, source: Source) -> tuple[str, str, str]:
+        if source == "recorded":
+            return "recorded", "", "recorded traces were asked for"
+        try:
+            return "live", self.worker.ask("version"), ""
+        except WorkerError as error:
+            absent = isinstance(error, NotInstalledError) and source == "auto"
+            return "recorded" if absent else "none", "", str(error)
+
+    def wait(self) -> None:
+        """Until the framework is imported, or is known not to be there."""
+        self._hello.result()
+
+    @property
+    def source(self) -> str:
+        """``live``, ``recorded`` or ``none``."""
+        return self._hello.result()[0]
+
+    @property
+    def version(self) -> str:
+        """That of the live framework."""
+        return self._hello.result()[1]
+
+    @property
+    def why_not_live(self) -> str:
+        return self._hello.result()[2]
+
+    def request(self, op: Op, case: Case) -> Future[Trace]:
+        """The worker gets on with its cases while the caller checks earlier ones."""
+        return self._queue.submit(self._trace, op, op.reference_case(case))
+
+    def _trace(self, op: Op, case: Case) -> Trace:
+        if self.source == "none":
+            raise NoTraceError(self.why_not_live)
+        try:
+            if self.source == "live":
+                return Trace.from_data(self.worker.ask("run", case=vars(case)))
+            trace = _recorded(op.id).get(case.digest())
+        except (WorkerError, recorded.TraceFileError) as error:
+            raise NoTraceError(str(error)) from None
+        if trace is None:
+            raise NoTraceError(f"{self.why_not_live}, and none is recorded for this case and seed")
+        return trace
+
+    def close(self) -> None:
+        self._queue.shutdown(wait=False, cancel_futures=True)
+        self.worker.close()
+
+
+class References(dict[str, Reference]):
+    """The frameworks that some ops need, for the length of a ``with``."""
+
+    def __init__(
+        self, ops: Iterable[Op], source: Source = "auto", pythons: Mapping[str, str] = {}
+    ) -> None:
+        frameworks = sorted({op.framework for op in ops})
+        super().__init__({name: Reference(name, source, pythons.get(name)) for name in frameworks})
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        for reference in self.values():
+            reference.close()

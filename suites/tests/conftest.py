@@ -1,0 +1,69 @@
+import importlib.util
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import impl
+
+# No deadline: an example may be the one that compiles a kernel.
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(params=["numba", "numpy"])
+def backend(request):
+    with impl.use_backend(request.param):
+        yield request.param
+
+
+@pytest.fixture
+def threads():
+    before = impl.get_num_threads()
+    yield impl.set_num_threads
+    impl.set_num_threads(before)
+
+
+@pytest.fixture(scope="session")
+def needs():
+    """Skips a test whose framework is missing, except in CI, where that fails it."""
+
+    def check(framework):
+        if importlib.util.find_spec(framework) is None:
+            strict = os.environ.get("SAMESTEP_REQUIRE_LIVE")
+            (pytest.fail if strict else pytest.skip)(f"{framework} is not installed")
+
+    return check
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def python():
+    """Runs a new interpreter that can import the project."""
+
+    def run(*args, cwd=None, check=True, **env):
+        env = os.environ | {"PYTHONPATH": str(ROOT)} | {k: str(v) for k, v in env.items()}
+        command = [sys.executable, *map(str, args)]
+        done = subprocess.run(
+            command, cwd=cwd, env=env, capture_output=True, text=True, timeout=300
+        )
+        assert not (check and done.returncode), done.stdout + done.stderr
+        return done
+
+    return run

@@ -1,0 +1,105 @@
+"""Compiling: SIMD, the cache on disk, and what a rule may not do."""
+
+import re
+import shutil
+
+import numpy as np
+import pytest
+from numba.core.errors import TypingError
+
+from impl.engine import Batch, plan, rule
+
+STEP = """
+import numpy as np, impl
+from impl.engine.compiled.kernel import kernel
+from impl.rules.adam import adam
+results = []
+for backend in ("numba", "numpy"):
+    w = np.ones(50)
+    optimizer = impl.torch.optim.Adam([w], lr=0.5)
+    with impl.use_backend(backend):
+        optimizer.step([w * 3])
+        optimizer.step([w - 2])
+    results.append(w[0])
+print(*results, kernel((adam,), w.dtype).cache_hits)
+"""
+
+
+def test_the_cache_serves_a_rule_until_any_code_in_it_is_edited(tmp_path, root, python):
+    shutil.copytree(root / "impl", tmp_path / "impl", ignore=shutil.ignore_patterns("__pycache__"))
+
+    def step(first=""):
+        env = dict(NUMBA_CACHE_DIR=tmp_path / "cache", PYTHONDONTWRITEBYTECODE=1)
+        compiled, vectorised, hits = python("-c", first + STEP, cwd=tmp_path, **env).stdout.split()
+        assert compiled == vectorised
+        return compiled, int(hits)
+
+    def edit(file, old, new):
+        path = tmp_path / "impl" / file
+        assert old in path.read_text()
+        path.write_text(path.read_text().replace(old, new))
+
+    result, hits = step()
+    assert hits == 0
+    assert step() == (result, 1)
+    seen = {result}
+    for change in (
+        ("rules/adam.py", "blend(v, g * g, keep2, mix2)", "blend(v, abs(g), keep2, mix2)"),
+        ("rules/averages.py", "average + mix * (x - average)", "average + mix * (x + average)"),
+        ("engine/ops.py", "sqrt(x)", "sqrt(x + 1)"),
+    ):
+        edit(*change)
+        result, hits = step()
+        assert hits == 0
+        assert result not in seen
+        seen.add(result)
+
+    # A process that loaded the old rule must not cache it under the new one's name.
+    late_edit = (
+        "import impl, pathlib; p = pathlib.Path('impl/rules/adam.py');"
+        "p.write_text(p.read_text().replace('w - rate * m', 'w + rate * m'))\n"
+    )
+    shutil.rmtree(tmp_path / "cache")
+    assert step(late_edit)[0] == result
+    assert step()[0] not in seen
+
+
+def test_kernels_are_vectorised(tmp_path, python):
+    code = """
+import numpy as np
+from impl.engine.compiled.kernel import kernel
+from impl.rules import adam, ftrl, modifiers, proximal, sign
+for rules in [(modifiers.coupled_decay, adam.amsgrad), (ftrl.ftrl(-0.5, shrinkage=True),),
+              (proximal.proximal_adagrad,), (sign.power_sign,)]:
+    print(kernel(rules, np.dtype("float32")).inspect_llvm(), "@@@")
+"""
+    listings = python("-c", code, NUMBA_CACHE_DIR=tmp_path).stdout.split("@@@")[:-1]
+    assert len(listings) == 4
+    for listing in listings:
+        assert re.search(r"store <(vscale x )?\d+ x float>", listing)
+
+
+def test_a_rule_that_widens_float32_does_not_compile():
+    @rule()
+    def careless(w, g, /, beta):
+        return (w - (1 - beta) * g,)
+
+    w = np.ones(3, "float32")
+    with pytest.raises(TypingError, match="turns float32 into float64"):
+        plan([Batch(careless(beta=0.5), [(w, w.copy())], lambda _: "wg")])
+
+
+def test_a_rule_may_return_its_inputs_in_other_places(backend):
+    @rule()
+    def rotate(w, g, a, b, /):
+        return g, w, a
+
+    w, g, a, b = (np.full(3, x) for x in (1.0, 2.0, 3.0, 4.0))
+    plan([Batch(rotate(), [(w, g, a, b)], lambda _: "wgab")])()
+    assert (w[0], a[0], b[0]) == (2, 1, 3)
+
+
+def test_importing_impl_is_light(python):
+    code = "import sys, impl; print(*sys.modules)"
+    loaded = {name.partition(".")[0] for name in python("-c", code).stdout.split()}
+    assert not loaded & {"numba", "pandas", "matplotlib", "typer", "rich", "torch", "tensorflow"}

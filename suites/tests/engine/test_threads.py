@@ -1,0 +1,92 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import impl
+from impl.engine.locks import exclusive
+from impl.tf import raw_ops
+
+
+def test_use_locking_serialises_updates_through_any_view(backend):
+    var, accum, grad = np.zeros(200_000), np.zeros(200_000), np.ones(200_000)
+
+    def update(k):
+        # Fresh views, and every other call goes through the memory from the far end.
+        order = slice(None, None, -1 if k % 2 else 1)
+        with impl.use_backend(backend):
+            raw_ops.ResourceApplyMomentum(var[order], accum[order], 1, grad, 1, use_locking=True)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(update, range(120)))
+    assert (accum == 120).all()
+    assert (var == -120 * 121 / 2).all()
+
+
+def test_a_locking_op_waits_for_its_own_memory_only():
+    memory = np.zeros(8)
+
+    def update(part):
+        thread = threading.Thread(
+            target=raw_ops.ResourceApplyGradientDescent, args=(memory[part], 1.0, np.ones(4), True)
+        )
+        thread.start()
+        return thread
+
+    with exclusive([memory[:3]]):
+        update(slice(4, 8)).join()
+        waiting = update(slice(0, 4))
+        waiting.join(0.2)
+        assert memory.tolist() == [0] * 4 + [-1] * 4
+    waiting.join()
+    assert (memory == -1).all()
+
+
+def test_a_refused_op_lets_go_of_its_lock():
+    var = np.zeros(3)
+    with pytest.raises(ValueError, match="shape"):
+        raw_ops.ResourceApplyGradientDescent(var, 1.0, np.ones(2), use_locking=True)
+    raw_ops.ResourceApplyGradientDescent(var, 1.0, np.ones(3), use_locking=True)
+    assert (var == -1).all()
+
+
+def test_several_threads_share_the_helpers(threads):
+    threads(3)
+
+    def train(k):
+        w = np.zeros(500_001, "float32")
+        optimizer = impl.torch.optim.SGD([w], lr=k)
+        for _ in range(20):
+            optimizer.step([np.ones_like(w)])
+        return np.unique(w).tolist()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(train, range(1, 5))) == [[-20], [-40], [-60], [-80]]
+
+
+def test_a_forked_child_has_threads_of_its_own(python):
+    code = """
+import os, threading, numpy as np, impl
+impl.set_num_threads(2)
+w = np.zeros(10**6)
+step = lambda: impl.tf.raw_ops.ResourceApplyGradientDescent(w, 1.0, np.ones_like(w), True)
+step()
+if not os.fork():
+    step()
+    print(np.unique(w), threading.active_count(), flush=True)
+    os._exit(0)
+os.wait()
+"""
+    assert python("-c", code).stdout == "[-2.] 2\n"
+
+
+@pytest.mark.parametrize(("count", "error"), [(0, ValueError), (1.5, TypeError)])
+def test_a_bad_thread_count_is_refused(count, error):
+    with pytest.raises(error, match="count"):
+        impl.set_num_threads(count)
+
+
+def test_an_unknown_backend_is_refused():
+    with pytest.raises(ValueError, match="'cuda'"):
+        impl.use_backend("cuda")

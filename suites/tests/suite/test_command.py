@@ -1,0 +1,177 @@
+"""The command, its results folder and its report."""
+
+import json
+import os
+import re
+import shutil
+import sys
+
+import pandas as pd
+import pytest
+
+from impl.rules import descent
+from reports import files, page, results
+from suites.cli.app import main
+
+ONE = ("--only", "torch.optim.SGD", "--source", "recorded")
+
+
+@pytest.fixture
+def samestep(monkeypatch, capsys):
+    def run(*args):
+        monkeypatch.setattr(sys, "argv", ["samestep", *map(str, args)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, "".join(capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory, python):
+    """A quick run, from a folder that holds files named like our packages."""
+    cwd = tmp_path_factory.mktemp("cwd")
+    for name in ("reports", "suites", "reference", "impl"):
+        (cwd / f"{name}.py").write_text("raise SystemExit('the wrong module')")
+    return cwd / "out", python(
+        "-m", "samestep", "run", "--quick", "--out", "out", *ONE, cwd=cwd
+    ).stdout
+
+
+@pytest.fixture
+def folder(finished, tmp_path):
+    return shutil.copytree(finished[0], tmp_path / "copy")
+
+
+def contents(folder):
+    return {file.name: file.read_bytes() for file in folder.iterdir()}
+
+
+def test_a_run_says_what_it_used_and_ends_with_the_report(finished):
+    out, said = finished
+    assert said.splitlines()[-1] == f"Report: {out / 'index.html'}"
+    html = (out / "index.html").read_text()
+    for text in (said, html):
+        assert "recorded traces of PyTorch" in text
+        assert "A quick run" in text
+    assert not re.findall(r'(?:src|href)="(?!data:|#)|<script|@import', html)
+    columns = ["op", "case", "backend", "dtype", "source", "verdict", "error", "tolerance"]
+    assert list(pd.read_csv(out / "conformance.csv"))[:8] == columns
+    assert {"format", "seed", "packages", "cpu", "threads"} < json.loads(
+        (out / "run.json").read_text()
+    ).keys()
+
+
+def test_report_gives_the_same_page_from_the_stored_results(samestep, folder):
+    before = contents(folder)
+    (folder / "index.html").unlink()
+    assert samestep("report", folder)[0] == 0
+    assert contents(folder) == before
+
+
+def test_one_stage_again_keeps_the_other_and_the_users_files(samestep, folder):
+    (folder / "notes.txt").write_text("mine")
+    before = contents(folder)
+    assert samestep("conform", "--quick", "--out", folder, *ONE)[0] == 0
+    for name in ("notes.txt", "benchmarks.csv", "conformance.csv"):
+        assert contents(folder)[name] == before[name]
+    assert "Throughput against size" in (folder / "index.html").read_text()
+
+
+def test_a_wrong_rule_fails_the_run_and_leads_the_report(samestep, tmp_path, monkeypatch):
+    monkeypatch.setattr(descent, "nesterov", descent.heavy_ball)
+    status, said = samestep("conform", "--out", tmp_path, "--json", *ONE)
+    answer = json.loads(said)
+    assert (status, answer["verdict"], answer["passed"]) == (1, "mismatch", False)
+    assert (
+        "nesterov, maximize, numba, float32: stepwise, step 1, param/0[0]" in answer["problems"][0]
+    )
+    assert "<h1>✗ Mismatch in 1 of 1 op</h1>" in (tmp_path / "index.html").read_text()
+
+
+def test_a_check_that_did_not_run_is_no_pass(samestep, tmp_path):
+    status, said = samestep(
+        "conform", "--out", tmp_path, "--only", "tfjava.Adam", "--source", "recorded", "--seed", 5
+    )
+    assert status == 1
+    assert "Checks did not run for 1 of 1 op: 0 match" in said
+
+
+def test_the_report_names_a_stand_in(samestep, tmp_path):
+    assert (
+        samestep("conform", "--out", tmp_path, "--only", "paddle.*", "--source", "recorded")[0] == 0
+    )
+    assert "MultiStepLR, at float32 tolerance" in (tmp_path / "index.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (("run", "--only", "torch.optim.Adamm"), "did you mean torch.optim.Adam?"),
+        (("run", "--python", "jax=python"), "FRAMEWORK=PATH"),
+        (("run", "--python", "torch=missing"), "missing is not a program"),
+        (("run", "--out", "index.html/below"), "not a writable folder"),
+        (("run", "--out", "."), "index.html is not samestep's"),
+        (("bench", "--only", "tf.cond"), "has a benchmark"),
+        (("report", "nowhere"), "not a results folder"),
+    ],
+)
+def test_bad_input(samestep, tmp_path, monkeypatch, args, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "index.html").write_text("mine")
+    status, said = samestep(*args)
+    assert status == 2
+    assert message in said
+    assert contents(tmp_path) == {"index.html": b"mine"}
+
+
+@pytest.mark.parametrize(
+    ("name", "spoil", "message"),
+    [
+        ("run.json", lambda text: text[:50], "corrupt"),
+        ("run.json", lambda text: text.replace('"format": 1', '"format": 2'), "has format 2"),
+        ("run.json", lambda text: text.replace('"quick"', '"slow"'), "quick"),
+        ("conformance.csv", lambda text: "".join(text.splitlines(True)[:-1]), "cut short"),
+        ("conformance.csv", lambda text: text.replace(",", ";"), "lacks the columns"),
+        ("benchmarks.csv", lambda text: text.replace(",1000,", ",many,"), "'elements'"),
+    ],
+)
+def test_spoiled_results_are_refused_by_name(samestep, folder, name, spoil, message):
+    (folder / name).write_text(spoil((folder / name).read_text()))
+    status, said = samestep("report", folder)
+    assert (status, name in said, message in said) == (2, True, True), said
+
+
+def test_windows_line_ends_change_nothing(folder):
+    before = page.render(results.load(folder))
+    for file in (*folder.glob("*.csv"), folder / "run.json"):
+        file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n"))
+    assert page.render(results.load(folder)) == before
+
+
+def test_text_stays_text(folder):
+    stored, text = results.load(folder), '=1+1 <script>alert("x")</script>'
+    stored["conformance"].loc[0, "detail"] = text
+    stored.save(folder, page.render(stored))
+    assert "<script" not in (folder / "index.html").read_text()
+    assert pd.read_csv(folder / "conformance.csv")["detail"][0] == "'" + text
+    assert results.load(folder)["conformance"]["detail"][0] == text
+
+
+def test_a_full_disk_leaves_the_old_results_whole(samestep, folder, monkeypatch):
+    before, room = contents(folder), iter(range(2))
+
+    def fsync(descriptor):
+        if next(room, None) is None:
+            raise OSError(28, os.strerror(28))
+
+    monkeypatch.setattr(files.os, "fsync", fsync)
+    status, said = samestep("conform", "--out", folder, *ONE)
+    assert (status, os.strerror(28) in said) == (2, True)
+    assert contents(folder) == before
+
+
+def test_list(samestep):
+    listed = json.loads(samestep("list", "--json", "--only", "tfjava.*")[1])
+    assert len(listed) == 10
+    assert "tf.cond " in samestep("list")[1]

@@ -1,0 +1,140 @@
+"""The comparison itself, on runs that differ in one known way."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from reference import recorded
+from reference.case import Case
+from reference.trace import run
+from suites import catalogue
+from suites.catalogue.record import Known
+from suites.conformance.compare import compare
+from suites.conformance.measure import TOLERANCE, Measure
+from suites.conformance.subjects import RawOp, subject
+from suites.conformance.verdict import judge
+
+ADAM = catalogue.OPS["tf.raw_ops.ResourceApplyAdam"]
+SPARSE = catalogue.OPS["tf.raw_ops.ResourceSparseApplyMomentum"]
+
+
+def stored(op, name):
+    config, case = next(job for job in op.cases(catalogue.SEED) if job[0].name == name)
+    return config, case, recorded.load(recorded.path(op.id))[case.digest()]
+
+
+def compared(build, case, trace, **options):
+    return compare(build, case, trace, Measure(trace, case.dtype), **options)
+
+
+@pytest.mark.parametrize("value", [1e-2, np.nan, np.inf])
+def test_one_wrong_element_of_one_slot_is_found(value):
+    _, case, trace = stored(ADAM, "main")
+    trace.values["v"][trace.steps.index(257), 3, 1] += value
+    difference = compared(subject, case, trace).difference
+    assert (difference.step, difference.slot, difference.element) == (257, "v", (3, 1))
+
+
+def test_a_drift_too_slow_for_the_stepwise_check_fails_the_free_run():
+    class Drifting(RawOp):
+        def step(self, feed):
+            super().step(feed)
+            self.arrays["var"] *= 1 + 50 * np.finfo("float32").eps
+
+    result = compared(Drifting, *stored(ADAM, "main")[1:])
+    assert max(result.errors["stepwise"].values()) < TOLERANCE
+    assert result.difference.text.startswith("free-running")
+
+
+def test_a_stepper_with_state_of_its_own_fails_the_stepwise_check():
+    class Forgetful(RawOp):
+        def load(self, state, step):
+            super().load({**state, "m": 0}, step)
+
+    result = compared(Forgetful, *stored(ADAM, "main")[1:])
+    assert max(result.errors["free-running"].values()) < TOLERANCE
+    assert result.difference.text.startswith("stepwise, step 2")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda values: values.pop("v"),
+        lambda values: values.update(extra=values["v"]),
+        lambda values: values.update(v=values["v"].astype("float64")),
+        lambda values: values.update(v=values["v"][:, None]),
+    ],
+)
+def test_slots_must_be_the_same_in_name_dtype_and_shape(change):
+    _, case, trace = stored(ADAM, "main")
+    change(trace.values)
+    assert compared(subject, case, trace).difference.way == "layout"
+
+
+def at_a_tie():
+    """In step 2, element 0's new m is within rounding of 0. Element 1's is far from it."""
+    grads = np.array([[1, 1], [-0.5 + 1e-7, 3], [2, 2]], "float32")
+    start = {name: np.zeros(2, "float32") for name in ("var", "m")}
+    args = dict(lr=0.1, alpha=1.0, sign_decay=0.5, beta=0.5)
+    return Case(
+        "tf.raw_ops.ResourceApplyAddSign", "tf.raw_op", "float32", 3, args, start, {"grad": grads}
+    )
+
+
+def test_at_a_tie_either_outcome_conforms_and_the_run_goes_on():
+    case, other = at_a_tie(), at_a_tie()
+    other.feeds["grad"][1, 0] = -0.5 - 1e-7
+    trace = run(subject, other)
+    assert abs(trace.values["var"] - run(subject, case).values["var"]).max() > 0.04
+    result = compared(subject, case, trace)
+    assert result.difference is None
+    assert result.ties == {(2, "var", 0)}
+
+
+@pytest.mark.parametrize("element", [0, 1])
+def test_a_tie_excuses_no_third_outcome_and_no_other_element(element):
+    trace = run(subject, at_a_tie())
+    trace.values["var"][2:, element] += 0.2
+    assert compared(subject, at_a_tie(), trace).difference.element == (element,)
+
+
+def test_refusals_must_agree():
+    config, case, trace = stored(ADAM, "gradient shape")
+
+    def way(trace, build=subject, named=config.refused):
+        difference = compared(build, case, trace, refused=named).difference
+        return difference and difference.way
+
+    class Lenient(RawOp):
+        def step(self, feed):
+            pass
+
+    class Hasty(RawOp):
+        def step(self, feed):
+            self.arrays["m"] += 1
+            super().step(feed)
+
+    assert way(trace) is None
+    assert way(trace, Lenient) == "accepts"
+    assert way(trace, Hasty) == "writes"
+    assert way(trace, named="something else") == "error"
+    assert way(trace, named=None) == "error"
+    assert way(replace(trace, refusal=None)) == "refuses"
+    assert way(replace(trace, refusal=replace(trace.refusal, kinds=["KeyError"]))) == "error"
+
+
+def test_a_known_difference_must_show_and_in_its_own_way():
+    config, case, trace = stored(SPARSE, "index past the end")
+    mended = replace(trace, refusal=replace(trace.refusal, wrote=False))
+
+    def verdict(config, trace, **options):
+        return judge(SPARSE, config, case, trace, "numpy", **options).verdict
+
+    assert verdict(config, trace) == "known-difference"
+    assert verdict(config, mended) == "mismatch"
+    assert verdict(config, mended, pinned=False) == "match"
+    assert verdict(replace(config, known=None), trace) == "mismatch"
+    assert verdict(replace(config, known=Known("value", "another fault")), trace) == "mismatch"
+    trace.values["var"][1] += 1
+    assert verdict(config, trace) == "mismatch"

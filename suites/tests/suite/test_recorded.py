@@ -1,0 +1,93 @@
+"""The shipped traces, and the proof that checks against them can fail."""
+
+import gzip
+import inspect
+import tomllib
+from collections import Counter
+
+import pytest
+
+from reference import codec, recorded
+from suites import catalogue
+from suites.conformance.mistakes import MISTAKES
+from suites.conformance.runner import conform, planted
+from suites.conformance.subjects import public
+from suites.references import References
+
+OPS = list(catalogue.OPS.values())
+
+
+def traces(op):
+    stored = recorded.load(recorded.path(op.id))
+    for config, case in op.cases(catalogue.SEED):
+        yield config, case, stored[op.reference_case(case).digest()]
+
+
+def test_every_op_conforms_to_its_recorded_traces():
+    with References(OPS, "recorded") as references:
+        tables = conform(OPS, references, catalogue.SEED)
+    assert [row for row in tables["conformance"] if row["verdict"] in ("mismatch", "not-run")] == []
+    assert {row["source"] for row in tables["conformance"]} == {"recorded"}
+    caught = Counter(row["mistake"] for row in tables["mistakes"] if row["verdict"] == "mismatch")
+    assert caught.total() == len(tables["mistakes"])
+    assert caught.keys() == {mistake.name for mistake in MISTAKES}
+    assert caught["wrong sign"] == sum(op.kind == "optimizer" for op in OPS)
+
+
+@pytest.mark.parametrize("backend", ["numba", "numpy"])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_each_mistake_is_a_mismatch_that_says_where(backend, dtype):
+    op = catalogue.OPS["tf.raw_ops.ResourceApplyAdam"]
+    main = next(job for job in traces(op) if job[1].dtype == dtype)
+    found = {
+        row["mistake"]: (row["verdict"], row["first_step"], row["slot"], row["element"])
+        for row in planted(op, *main, backend)
+    }
+    assert {verdict[:2] for verdict in found.values()} == {("mismatch", 1)}
+    assert found["SIMD tail dropped"][2:] == ("var", "[0, 8]")
+    assert found["slot 1 not written"][2] == "m"
+    assert found["slot 2 not written"][2] == "v"
+    assert {"epsilon moved", "step off by one", "wrong sign"} < found.keys()
+
+
+def test_the_traces_are_current_small_and_of_the_pinned_versions(root):
+    extras = tomllib.loads((root / "pyproject.toml").read_text())["project"][
+        "optional-dependencies"
+    ]
+    pinned = dict(pin.split("==") for pins in extras.values() for pin in pins)
+    files = set(recorded.FOLDER.iterdir())
+    assert files == {recorded.path(op.id) for op in OPS}
+    assert sum(file.stat().st_size for file in files) < 10_000_000
+    for op in OPS:
+        digests = {op.reference_case(case).digest() for _, case in op.cases(catalogue.SEED)}
+        assert recorded.load(recorded.path(op.id)).keys() == digests, op.id
+        for config, _, trace in traces(op):
+            assert trace.version.partition("+")[0] == pinned[op.framework]
+            assert config.known or bool(trace.refusal) == bool(config.refused), (op.id, config.name)
+
+
+@pytest.mark.parametrize("op", [op for op in OPS if op.kind == "optimizer"], ids=lambda op: op.id)
+def test_every_numerical_argument_leaves_its_default_in_some_case(op):
+    hints = {"name", "params", "foreach", "fused", "capturable", "differentiable"}
+    cases = [case for config, case in op.cases(catalogue.SEED) if not config.refused]
+    for name, parameter in inspect.signature(public(op.id)).parameters.items():
+        if name not in hints and parameter.default is not parameter.empty:
+            assert any(
+                case.args.get(name, parameter.default) != parameter.default for case in cases
+            ), name
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda good: good[:-20], "corrupt"),
+        (lambda good: good[:200] + b"\0" * 8 + good[208:], "corrupt"),
+        (lambda good: gzip.compress(b"[]"), "corrupt"),
+        (lambda good: gzip.compress(codec.encode({"format": 2})), "has format 2"),
+    ],
+)
+def test_a_bad_trace_file_is_refused_by_name(tmp_path, spoil, message):
+    file = tmp_path / "bad.trace"
+    file.write_bytes(spoil(recorded.path(OPS[0].id).read_bytes()))
+    with pytest.raises(recorded.TraceFileError, match=f"bad.trace.* {message}"):
+        recorded.load(file)

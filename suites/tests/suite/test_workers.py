@@ -1,0 +1,81 @@
+"""Workers, with a module of the test's own in the framework's place."""
+
+import os
+
+import numpy as np
+import pytest
+
+from reference import codec
+from reference.process import NotInstalledError, Worker, WorkerError
+from suites import catalogue
+from suites.conformance.runner import conform
+from suites.references import References
+
+OPS = catalogue.select(["torch.optim.lr_scheduler.MultiStepLR"])
+WORKING = "__version__ = '9'\nprint('noise')\ndef set_num_threads(n): pass\n"
+
+
+@pytest.fixture
+def fake_torch(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    return (tmp_path / "torch.py").write_text
+
+
+def verdicts(source="auto"):
+    with References(OPS, source) as references:
+        return conform(OPS, references, catalogue.SEED)["conformance"]
+
+
+def test_a_framework_is_imported_once_and_may_print(fake_torch, tmp_path):
+    fake_torch(
+        WORKING + f"import os; open({str(tmp_path / 'log')!r}, 'a').write(f'{{os.getpid()}} ')"
+    )
+    with References(OPS) as references:
+        assert [references["torch"].worker.ask("version") for _ in range(3)] == ["9"] * 3
+    (pid,) = (tmp_path / "log").read_text().split()
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(pid), 0)
+
+
+def test_a_broken_install_is_not_run_and_does_not_fall_back(fake_torch):
+    fake_torch("raise ImportError('libtorch is missing')")
+    rows = verdicts()
+    assert {row["verdict"] for row in rows} == {"not-run"}
+    assert "libtorch is missing" in rows[0]["detail"]
+
+
+def test_a_crash_costs_only_its_own_case(fake_torch, tmp_path):
+    flag = tmp_path / "crashed"
+    fake_torch(
+        WORKING + "import os\ndef zeros(n):\n"
+        f"    if not os.path.exists({str(flag)!r}):\n"
+        f"        os.mkdir({str(flag)!r}); os._exit(9)\n"
+    )
+    first, *others = verdicts()
+    assert (first["verdict"], "status 9" in first["detail"]) == ("not-run", True)
+    assert {row["source"] for row in others} == {"live"}
+    assert {row["verdict"] for row in others} == {"mismatch"}
+
+
+def test_a_hang_is_cut_short(fake_torch):
+    fake_torch("import time; time.sleep(1000)")
+    with pytest.raises(WorkerError, match=r"no answer in 0\.5 s"):
+        Worker("torch", 1, timeout=0.5).ask("version")
+
+
+def test_an_absent_framework_falls_back_unless_live_was_asked_for(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['torch'] = None")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with pytest.raises(NotInstalledError):
+        Worker("torch", 1).ask("version")
+    assert {(row["source"], row["verdict"]) for row in verdicts()} == {("recorded", "match")}
+    assert {row["verdict"] for row in verdicts("live")} == {"not-run"}
+
+
+def test_the_codec_keeps_what_it_is_given():
+    arrays = [np.array(np.nan, "float32"), np.arange(6).reshape(2, 3).T, np.ones((0, 2), bool)]
+    data = {"arrays": arrays, "pair": (0.1, None), "text": "two\nlines ε"}
+    copy = codec.decode(codec.encode(data))
+    assert (copy["pair"], copy["text"]) == (data["pair"], data["text"])
+    for ours, theirs in zip(copy["arrays"], arrays, strict=True):
+        np.testing.assert_array_equal(ours, theirs, strict=True)
