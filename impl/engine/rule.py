@@ -2,6 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from functools import cache
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,6 +14,12 @@ Update: TypeAlias = Callable[..., tuple[Any, ...]]
 #: Rules with their hyper-parameters, applied in order in one pass over memory. Calling a rule
 #: gives a step, and ``+`` chains steps: ``coupled_decay(decay=0.1) + adam(lr=...)``.
 Step: TypeAlias = tuple[tuple["Rule", Mapping[str, float]], ...]
+
+
+@cache
+def getter(keys: tuple[str, ...]) -> Callable[[Mapping[str, Any]], tuple[Any, ...]]:
+    """``itemgetter``, but one that gives a tuple for one key or none as well."""
+    return itemgetter(*keys) if len(keys) > 1 else lambda values: tuple([values[k] for k in keys])
 
 
 class Rule:
@@ -37,6 +45,7 @@ class Rule:
         self.modifies = modifies
         self.slots = tuple(arrays[2:])
         self.coefficients = tuple(p.name for p in parameters if p.kind is not p.POSITIONAL_ONLY)
+        self._in_order = getter(self.coefficients)
         self.__doc__ = update.__doc__
 
     def __call__(self, **hyper: float) -> Step:
@@ -45,7 +54,7 @@ class Rule:
     def __repr__(self) -> str:
         return f"<rule {self.update.__name__}>"
 
-    def prepared(self, hyper: Mapping[str, float]) -> list[float]:
+    def prepared(self, hyper: Mapping[str, float]) -> tuple[float, ...]:
         """The coefficients, in the order in which ``update`` takes them."""
         try:
             values = self.prepare(**hyper)
@@ -53,7 +62,7 @@ class Rule:
             # Python's floats are fast but raise where a framework's C++ gives Inf or NaN.
             with np.errstate(all="ignore"):
                 values = self.prepare(**{name: np.float64(x) for name, x in hyper.items()})
-        return [values[name] for name in self.coefficients]
+        return self._in_order(values)
 
 
 def rule(prepare: Prepare = dict) -> Callable[[Update], Rule]:

@@ -7,11 +7,16 @@ import numpy as np
 
 from impl.arguments import number
 
+_ONE = (0.0,)
+
 
 def rounded(dtype: np.dtype[Any], hyper: dict[str, Any]) -> dict[str, float]:
     """Each value rounded to the variable's dtype, as an op's scalar input is.
 
     This comes before any arithmetic: in float32, 1 − 0.999 is 0.00099998713.
     """
-    values = [x if type(x) is float else number(name, x) for name, x in hyper.items()]
-    return dict(zip(hyper, array(dtype.char, values), strict=True))
+    cell, values = array(dtype.char, _ONE), {}
+    for name, x in hyper.items():
+        cell[0] = x if type(x) is float else number(name, x)
+        values[name] = cell[0]
+    return values

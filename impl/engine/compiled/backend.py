@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,15 +14,44 @@ from impl.engine.compiled import table as t
 from impl.engine.compiled.driver import divide, work
 from impl.engine.compiled.kernel import kernel
 from impl.engine.compiled.survey import disjoint, survey
-from impl.engine.rule import Step
+from impl.engine.rule import Rule, Step
 from impl.operands import FLOATS, Array
 
-_NDARRAY = id(np.ndarray)
+
+class _Layout(NamedTuple):
+    """What `survey` needs to know of a kernel."""
+
+    operands: int
+    ndarray: int
+    dtype: int
+    itemsize: int
+    kernel: int
+
+
+@cache
+def _layout(rules: tuple[Rule, ...], dtype: np.dtype[Any]) -> _Layout:
+    operands = 2 + sum(len(rule.slots) for rule in rules)
+    # The cache keeps ``dtype`` alive, and so its id valid.
+    return _Layout(
+        operands, id(np.ndarray), id(dtype), dtype.itemsize, kernel(rules, dtype).address
+    )
+
+
+def _compiled(step: Step, dtype: np.dtype[Any]) -> tuple[_Layout, tuple[float, ...]]:
+    rules: tuple[Rule, ...] = ()
+    coefficients: tuple[float, ...] = ()
+    for rule, hyper in step:
+        rules += (rule,)
+        coefficients += rule.prepared(hyper)
+    return _layout(rules, dtype), coefficients
 
 
 class _Plan:
     def __init__(self, batches: Sequence[Batch]) -> None:
-        self.table = np.zeros((1 + sum([len(b.tensors) for b in batches]), t.COLUMNS), np.int64)
+        rows = 1
+        for batch in batches:
+            rows += len(batch.tensors)
+        self.table = np.zeros((rows, t.COLUMNS), np.int64)
         #: Whatever the table points into.
         self.alive: list[object] = [batches]
         #: ``(array, where, copy)`` for each array that is updated by way of a contiguous copy.
@@ -45,43 +75,34 @@ class _Plan:
     def _help(self) -> None:
         work(self.table, False)
 
-    def _compiled(self, step: Step, dtype: np.dtype[Any]) -> tuple[int, Array, int]:
-        """A step's kernel, its coefficients and its number of operands."""
-        rules, values, operands = [], [], 2
-        for rule, hyper in step:
-            rules.append(rule)
-            values += rule.prepared(hyper)
-            operands += len(rule.slots)
-        coefficients = np.array(values, np.float64)
-        self.alive.append(coefficients)
-        return kernel(tuple(rules), dtype).address, coefficients, operands
-
     def _fill_plain(self, batches: Sequence[Batch]) -> bool:
         row = 1
         for step, tensors, _ in batches:
             if not tensors:
                 continue
             w = tensors[0][0]
-            if type(w) is not np.ndarray or (dtype := w.dtype) not in FLOATS:
+            if type(w) is not np.ndarray or w.dtype not in FLOATS:
                 return False
-            address, coefficients, operands = self._compiled(step, dtype)
-            layout = (operands, _NDARRAY, id(dtype), dtype.itemsize)
-            if not survey(
-                self.table, row, id(tensors), len(tensors), *layout, address, coefficients
-            ):
+            layout, coefficients = _compiled(step, w.dtype)
+            if not survey(self.table, row, id(tensors), len(tensors), *layout, id(coefficients)):
                 return False
             row += len(tensors)
-        return bool(disjoint(self.table))
+        return disjoint(self.table)  # type: ignore[no-any-return]
 
     def _fill_checked(self, batches: Sequence[Batch]) -> None:
         table_rows = iter(self.table[1:])
         for batch, tensors in zip(batches, checked(batches), strict=True):
             if not tensors:
                 continue
-            address, coefficients, operands = self._compiled(batch.step, tensors[0].grad.dtype)
+            layout, values = _compiled(batch.step, tensors[0].grad.dtype)
+            address, operands, coefficients = (
+                layout.kernel,
+                layout.operands,
+                np.array(values, float),
+            )
             for tensor, row in zip(tensors, table_rows, strict=False):
                 (w, *slots), grad, rows = self._contiguous(tensor)
-                self.alive += (w, slots, grad, rows)
+                self.alive += (w, slots, grad, rows, coefficients)
                 row[t.KERNEL], row[t.COEFFICIENTS] = address, coefficients.ctypes.data
                 row[t.SIZE], row[t.ITEMSIZE], row[t.OPERANDS] = grad.size, grad.itemsize, operands
                 row[t.ADDRESSES :][:operands] = [a.ctypes.data for a in (w, grad, *slots)]

@@ -20,6 +20,10 @@ CHUNK = 1 << 15
 WORK_PER_THREAD = 100_000
 #: A sparse row costs about this many dense elements more, for its cache misses.
 _ROW_COST = 128
+#: From this many bytes on, a step waits for main memory. The CPU's own prefetcher starts afresh at
+#: each page, and asking ahead for every line gains about a tenth. In cache it would lose as much.
+_STREAMING_BYTES = 64 << 20
+_BLOCK_BYTES, _BYTES_AHEAD = 512, 1024
 _ROWS_AHEAD = 8
 _LINE = 64
 _PREFETCHED_BYTES = 4 * _LINE
@@ -29,9 +33,10 @@ _SPINS = 20_000
 
 def _divide(table: Any, most_threads: int) -> int:
     """Number the units, and return how many threads they are worth."""
-    work = 0
+    work = moved = 0
     for i in range(1, len(table)):
         work += table[i, t.SIZE]
+        moved += table[i, t.SIZE] * table[i, t.ITEMSIZE] * table[i, t.OPERANDS]
         if table[i, t.WIDTH]:
             work += table[i, t.SIZE] // table[i, t.WIDTH] * _ROW_COST
     threads = max(1, min(most_threads, work // WORK_PER_THREAD))
@@ -41,6 +46,7 @@ def _divide(table: Any, most_threads: int) -> int:
         table[i, t.END] = units
     table[0, t.UNITS] = units
     table[0, t.PARTS] = threads
+    table[0, t.STREAMING] = moved >= _STREAMING_BYTES
     return threads
 
 
@@ -51,6 +57,17 @@ def _address(table: Any, row: int, column: int) -> Any:
 def _span(table: Any, i: int, start: int, grad_start: int, count: int) -> None:
     addresses = _address(table, i, t.ADDRESSES)
     call(table[i, t.KERNEL], (addresses, table[i, t.COEFFICIENTS], start, grad_start, count))
+
+
+def _chunk(table: Any, i: int, first: int) -> None:
+    end, itemsize = min(first + CHUNK, table[i, t.SIZE]), table[i, t.ITEMSIZE]
+    block = _BLOCK_BYTES // itemsize if table[0, t.STREAMING] else CHUNK
+    for start in range(first, end, block):
+        for k in range(table[i, t.OPERANDS] if table[0, t.STREAMING] else 0):
+            ahead = table[i, t.ADDRESSES + k] + start * itemsize + _BYTES_AHEAD
+            for line in range(0, _BLOCK_BYTES, _LINE):
+                prefetch(ahead + line)
+        _span(table, i, start, start, min(block, end - start))
 
 
 def _part(row: int, parts: int) -> int:
@@ -85,8 +102,7 @@ def _work(table: Any, wait: bool) -> bool:
         if table[i, t.WIDTH]:
             _rows(table, i, unit - first)
         else:
-            start = (unit - first) * CHUNK
-            _span(table, i, start, start, min(CHUNK, table[i, t.SIZE] - start))
+            _chunk(table, i, (unit - first) * CHUNK)
         done += 1
         unit = fetch_add(_address(table, 0, t.CLAIMED), 1)
     for _ in range(_SPINS if wait else 1):

@@ -8,7 +8,7 @@ from numba import types
 
 from impl.engine.compiled.jit import compile_callback
 from impl.engine.compiled.machine import pointer, store
-from impl.engine.compiled.table import MOST_OPERANDS
+from impl.engine.compiled.table import MOST_COEFFICIENTS, MOST_OPERANDS
 from impl.engine.rule import Rule
 
 _SIGNATURE = types.void(*[types.int64] * 5)
@@ -30,8 +30,8 @@ def source(rules: tuple[Rule, ...]) -> str:
         state += slots
         constants += coefficients
     operands = ["w", "g", *state[1:]]
-    if len(operands) > MOST_OPERANDS:
-        raise ValueError(f"{rules} need more than {MOST_OPERANDS} arrays")
+    if len(operands) > MOST_OPERANDS or len(constants) > MOST_COEFFICIENTS:
+        raise ValueError(f"{rules} need more arrays or coefficients than a table holds")
     before = [
         "addresses = pointer(addresses_at, np.int64)",
         "coefficients = pointer(coefficients_at, np.float64)",

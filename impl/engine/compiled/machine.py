@@ -48,13 +48,13 @@ def fetch_add(typing: Any, address: Any, amount: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def prefetch(typing: Any, address: Any) -> Any:
-    """Start loading the cache line at an address, to be written."""
+    """Start loading the cache line at an address. A bad address does no harm."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
         hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         line = builder.inttoptr(args[0], cgutils.voidptr_t)
-        builder.call(hint, [line, _INT(1), _INT(3), _INT(1)])
+        builder.call(hint, [line, _INT(0), _INT(3), _INT(1)])
 
     return types.void(types.int64), emit
 

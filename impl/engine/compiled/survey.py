@@ -23,6 +23,7 @@ _word = types.int64
 _list_item = types.ExternalFunction("PyList_GetItem", _word(_word, _word))
 _tuple_item = types.ExternalFunction("PyTuple_GetItem", _word(_word, _word))
 _tuple_size = types.ExternalFunction("PyTuple_Size", _word(_word))
+_float_value = types.ExternalFunction("PyFloat_AsDouble", types.float64(_word))
 
 
 def _field(address: int) -> Any:
@@ -49,13 +50,16 @@ def _survey(
     dtype: int,
     itemsize: int,
     kernel: int,
-    coefficients: Any,
+    coefficients: int,
 ) -> bool:
-    """Fill ``count`` rows from the list of tuples whose ``id`` is ``tensors``.
+    """Fill ``count`` rows from a list of tuples and a tuple of floats. Objects come as ``id``s.
 
     False unless each tuple holds ``operands`` aligned arrays of one shape and of ``dtype``,
     contiguous in one order, and writable but for the gradient.
     """
+    values = np.int64(table.ctypes.data) + 8 * (first * t.COLUMNS + t.VALUES)
+    for k in range(_tuple_size(coefficients)):
+        pointer(values, np.float64)[k] = _float_value(_tuple_item(coefficients, k))
     for i in range(count):
         items = _list_item(tensors, i)
         if _tuple_size(items) != operands:
@@ -85,7 +89,7 @@ def _survey(
                 size *= length
             table[first + i, t.ADDRESSES + k] = _field(array + _DATA)
         table[first + i, t.KERNEL] = kernel
-        table[first + i, t.COEFFICIENTS] = coefficients.ctypes.data
+        table[first + i, t.COEFFICIENTS] = values
         table[first + i, t.SIZE] = size
         table[first + i, t.ITEMSIZE] = itemsize
         table[first + i, t.OPERANDS] = operands
@@ -122,5 +126,5 @@ def _disjoint(table: Any) -> bool:
 
 
 _table = types.int64[:, ::1]
-survey = compile_function(_survey, types.boolean(_table, *[_word] * 8, types.float64[::1]))
+survey = compile_function(_survey, types.boolean(_table, *[_word] * 9))
 disjoint = compile_function(_disjoint, types.boolean(_table))

@@ -6,9 +6,12 @@ FINISHED = 1
 UNITS = 2
 #: The number of units into which each sparse tensor is split.
 PARTS = 3
+#: Whether the step is too large for any cache.
+STREAMING = 4
 
 # A tensor's row.
 KERNEL = 0
+#: The address of the batch's `VALUES`.
 COEFFICIENTS = 1
 #: The number of elements in the gradient.
 SIZE = 2
@@ -23,4 +26,8 @@ END = 7
 ADDRESSES = 8
 
 MOST_OPERANDS = 8
-COLUMNS = ADDRESSES + MOST_OPERANDS
+#: From here on, in a batch's first row, its coefficients as float64.
+VALUES = ADDRESSES + MOST_OPERANDS
+MOST_COEFFICIENTS = 16
+
+COLUMNS = VALUES + MOST_COEFFICIENTS

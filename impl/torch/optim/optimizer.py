@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from operator import itemgetter
 from typing import Any, ClassVar, cast
 
 import numpy as np
 
 from impl.arguments import number
 from impl.engine import Batch, Operands, Step, plan
+from impl.engine.rule import getter
 from impl.errors import REFUSALS, also
 from impl.memory import slot_for
 from impl.operands import Array, Gradient, IndexedSlices, Parameter, float_array
@@ -158,7 +158,7 @@ class Optimizer(ABC):
         """
         slots, counted = tuple(self._slots(group)), len(self._COUNTERS)
         keys = (*self._COUNTERS, *slots)
-        read = itemgetter(*keys) if len(keys) > 1 else lambda state: [state[key] for key in keys]
+        read = getter(keys)
         states = self.state.by_id
         cohorts: dict[tuple[Any, ...], _Cohort] = {}
         for i, w in enumerate(group["params"], first):

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 
 import impl
 from impl.engine import Batch, plan, use_backend
-from impl.engine.compiled.driver import CHUNK, WORK_PER_THREAD
+from impl.engine.compiled.driver import _STREAMING_BYTES, CHUNK, WORK_PER_THREAD
 from impl.rules import adam
 from suites import catalogue
 from suites.conformance.subjects import steps_of
@@ -159,6 +159,15 @@ def test_results_do_not_depend_on_the_threads(threads, count):
             take(ADAM, *tensors[:-1], (w, slices, m, v))
     for ours, theirs in zip(threaded, serial, strict=True):
         assert_all_equal(ours, theirs)
+
+
+def test_a_step_too_large_for_the_cache_is_the_same_step():
+    streamed = operands(ADAM, _STREAMING_BYTES // 32 + 77, "float64", np.random.default_rng(0))
+    vectorised = copies(streamed)
+    take(ADAM, streamed)
+    with use_backend("numpy"):
+        take(ADAM, vectorised)
+    assert_all_equal(streamed, vectorised)
 
 
 @given(st.integers(0, 40), st.integers(0, 40), st.booleans())
