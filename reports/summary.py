@@ -53,7 +53,7 @@ class Summary:
         if len(self._failed):
             return f"{counted(len(self._failed), 'benchmark')} failed"
         if self.verdict is None:
-            return "Benchmarks only: conformance was not checked"
+            return "Benchmarks only, with no conformance check"
         return "The op conforms" if self.ops == 1 else f"All {self.ops} ops conform"
 
     @property
@@ -151,7 +151,7 @@ def speedups(results: Results) -> pd.DataFrame:
         for peer in best[~best["contender"].isin(["impl", "limit"])].head(1).itertuples():
             apart = we.high_us < peer.low_us or peer.high_us < we.low_us
             outcome = (
-                ("faster" if we.median_us < peer.median_us else "slower") if apart else "level"
+                ("faster" if we.median_us < peer.median_us else "slower") if apart else "unclear"
             )
             row |= dict(
                 peer=f"{NAMES.get(peer.contender, peer.contender)} {peer.mode}",

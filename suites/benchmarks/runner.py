@@ -90,9 +90,11 @@ def _run(race: Race, reference: Reference, rounds: int) -> list[_Entry]:
         entry.attempt(entry.warm_up)
         entry.attempt(partial(_check, entry, entries[0].result))
     order = np.random.RandomState(0)
-    for _ in range(rounds):
+    for turn in range(rounds):
         for i in order.permutation(len(entries)):
-            entries[i].attempt(entries[i].take_sample)
+            # No ratio rests on the NumPy backend, and it would take most of the run's time.
+            if turn < _QUICK_ROUNDS or entries[i].mode != "numpy":
+                entries[i].attempt(entries[i].take_sample)
     if reference.source == "live":
         with suppress(WorkerError):
             reference.worker.ask("dismiss")

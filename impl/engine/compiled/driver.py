@@ -21,9 +21,9 @@ WORK_PER_THREAD = 100_000
 #: A sparse row costs about this many dense elements more, for its cache misses.
 _ROW_COST = 128
 #: From this many bytes on, a step waits for main memory. The CPU's own prefetcher starts afresh at
-#: each page, and asking ahead for every line gains about a tenth. In cache it would lose as much.
+#: each page, and asking ahead for every line gains some 5%. In cache it would lose more.
 _STREAMING_BYTES = 64 << 20
-_BLOCK_BYTES, _BYTES_AHEAD = 512, 1024
+_BLOCK_BYTES, _BYTES_AHEAD = 256, 2048
 _ROWS_AHEAD = 8
 _LINE = 64
 _PREFETCHED_BYTES = 4 * _LINE

@@ -77,7 +77,7 @@ def test_without_the_framework_there_is_no_ratio():
 
 
 @pytest.mark.parametrize(
-    ("peer", "outcome"), [((2, 3, 4), "slower"), ((9, 12, 13), "level"), ((12, 13, 14), "faster")]
+    ("peer", "outcome"), [((2, 3, 4), "slower"), ((9, 12, 13), "unclear"), ((12, 13, 14), "faster")]
 )
 def test_a_loss_or_a_draw_is_called_one(peer, outcome):
     def row(contender, mode, times):
