@@ -10,9 +10,12 @@ def main() -> None:
     if Path.cwd().resolve() != here:
         sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != Path.cwd().resolve()]
 
-    from suites.cli.app import main as command
+    try:
+        from suites.cli.app import main as command
 
-    command()
+        command()
+    except KeyboardInterrupt:
+        sys.exit(130)
 
 
 if __name__ == "__main__":

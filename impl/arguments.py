@@ -16,7 +16,10 @@ def number(name: str, value: object) -> float:
     if type(value) is float:
         return value
     if type(value) is int or isinstance(value, Real):
-        return float(value)
+        try:
+            return float(value)
+        except OverflowError:
+            raise ValueError(f"{name} is too large for a float") from None
     if hasattr(value, "__array__"):
         array = np.asarray(value)
         if array.dtype.kind in "fiub":

@@ -13,6 +13,8 @@ from typing import IO, Any
 import numpy as np
 
 _LENGTH = struct.Struct("<Q")
+#: Starts each message on a stream, so that a program's own output is not taken for one.
+_MARK = b"\0step"
 
 
 def encode(data: Any) -> bytes:
@@ -52,12 +54,14 @@ def decode(message: bytes) -> Any:
 
 def send(stream: IO[bytes], data: Any) -> None:
     message = encode(data)
-    stream.write(_LENGTH.pack(len(message)) + message)
+    stream.write(_MARK + _LENGTH.pack(len(message)) + message)
     stream.flush()
 
 
 def receive(stream: IO[bytes]) -> Any:
     """The next message; EOFError if the other side has gone."""
+    if _exactly(stream, len(_MARK)) != _MARK:
+        raise ValueError("the stream holds something that is no message")
     return decode(_exactly(stream, _LENGTH.unpack(_exactly(stream, _LENGTH.size))[0]))
 
 

@@ -57,6 +57,11 @@ class Worker:
                 answer = codec.receive(process.stdout)
             except (EOFError, OSError):
                 raise self._fault(process, late.is_set()) from None
+            except ValueError:
+                self._reap()
+                raise WorkerError(
+                    f"{self._command[0]} printed to its standard output before the worker started"
+                ) from None
             finally:
                 watchdog.cancel()
         if "error" in answer:

@@ -61,13 +61,13 @@ def snapshot(stepper: Stepper) -> Arrays:
     return {name: np.array(value) for name, value in stepper.state().items()}
 
 
+def identical(first: Arrays, second: Arrays) -> bool:
+    return {k: x.tobytes() for k, x in first.items()} == {k: x.tobytes() for k, x in second.items()}
+
+
 def refusal(error: Exception, step: int, before: Arrays, after: Arrays) -> Refusal:
-    unchanged = _bytes(before) == _bytes(after)
-    return Refusal(step, [kind.__name__ for kind in type(error).__mro__], str(error), not unchanged)
-
-
-def _bytes(state: Arrays) -> dict[str, bytes]:
-    return {name: value.tobytes() for name, value in state.items()}
+    kinds = [kind.__name__ for kind in type(error).__mro__]
+    return Refusal(step, kinds, str(error), not identical(before, after))
 
 
 def run(build: Callable[[Case], Stepper], case: Case) -> Trace:

@@ -85,8 +85,9 @@ def _read_index(folder: Path) -> dict[str, Any]:
                 for key, kind in (_FACTS | _SCOPE).items():
                     if not isinstance(facts[key], kind):
                         raise TypeError(f"{key} of {stage} is {facts[key]!r}")
-                for name in STAGES[stage]:
-                    index["tables"][name]
+            expected = {name for stage in index["stages"] for name in STAGES[stage]}
+            if not expected or expected != index["tables"].keys():
+                raise ValueError("its stages and its tables do not go together")
             return index
     except (ValueError, TypeError, AttributeError, KeyError) as error:
         cause = f"at the key {error}" if isinstance(error, KeyError) else error

@@ -102,6 +102,8 @@ class Summary:
             lines.append(
                 f"For {counted(stand_ins, 'op')}, the reference is a stand-in for the framework."
             )
+        if ties := int(self._checks["ties"].sum()):
+            lines.append(f"At a tie, where either outcome conforms: {counted(ties, 'value')}.")
         untimed = self._results.stages.get("benchmarks", {}).get("not_live", {})
         return lines + [
             f"{NAMES.get(name, name)} was not timed: {why}." for name, why in untimed.items()
@@ -120,6 +122,7 @@ class Summary:
             "passed": self.passed,
             "verdict": self.verdict,
             "counts": self.counts,
+            "ties": int(self._checks["ties"].sum()),
             "references": self.references,
             "mistakes": {"planted": self.planted, "caught": self.caught},
             "problems": self.problems,

@@ -1,6 +1,6 @@
 """Runs rules on arrays, with NumPy or with Numba. It knows no optimizer and no framework."""
 
-from impl.engine.backends import Backend, backend_named, plan, use_backend
+from impl.engine.backends import Backend, backend_named, complete, plan, use_backend
 from impl.engine.batch import Batch, Operands
 from impl.engine.rule import Rule, Step, modifier, rule
 from impl.engine.threads import get_num_threads, set_num_threads
@@ -12,6 +12,7 @@ __all__ = [
     "Rule",
     "Step",
     "backend_named",
+    "complete",
     "get_num_threads",
     "modifier",
     "plan",

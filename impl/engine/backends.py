@@ -41,9 +41,22 @@ def _using(backend: Backend) -> Iterator[None]:
 
 
 def plan(batches: Sequence[Batch]) -> Callable[[], None]:
-    """Check a step and return the call, to be made once, that takes it.
+    """Check a step, and return the call that takes it. Whatever can fail does so here.
 
-    Whatever can fail does so here, with nothing written. A dialect advances its counters between
-    the two, because a Ctrl-C during a compiled step is raised just after the step has finished.
+    The call takes the step once: made again, it only finishes what an interrupt has left undone.
     """
     return (_chosen.get() or backend_named("numba"))(batches)
+
+
+def complete(*parts: Callable[[], object]) -> None:
+    """Make calls that belong together and can be repeated, such as a plan and its counters.
+
+    A Ctrl-C among them is raised after the last. A second one breaks through.
+    """
+    try:
+        for part in parts:
+            part()
+    except (KeyboardInterrupt, SystemExit):
+        for part in parts:
+            part()
+        raise

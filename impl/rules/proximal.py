@@ -34,7 +34,7 @@ def proximal_adagrad(w: X, g: X, n: X, /, lr: X, l1: X, l2: X) -> tuple[X, X]:
     return _proximal_step(w, g, lr / sqrt(n), l1, l2), n
 
 
-@rule(lambda lr, l1, l2, t: _penalties(lr, t * l1 if l1 > 0 else 0.0, t * lr * l2))
+@rule(lambda lr, l1, l2, t: dict(lr=lr, l1=t * l1 if l1 > 0 else 0.0, l2=t * lr * l2))
 def dual_averaging(w: X, g: X, s: X, n: X, /, lr: X, l1: X, l2: X) -> tuple[X, X, X]:
     """s ← s + g;  n ← n + g²;  w ← −lr·shrink(s, t·l1) / (t·lr·l2 + √n).
 

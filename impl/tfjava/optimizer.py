@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from impl.arguments import number
-from impl.engine import Step
+from impl.engine import Step, complete
 from impl.errors import REFUSALS, also
 from impl.operands import Array, IndexedSlices, Parameter, Variable
 from impl.slots import Pair, Slots, as_pairs
@@ -51,7 +52,8 @@ class Options:
 class Optimizer(ABC):
     """Applies gradients to variables, and keeps their slots.
 
-    Hyper-parameters are attributes, and may be set between steps.
+    Hyper-parameters are attributes, and may be set between steps. The slots' starting values
+    are not: only the constructor takes those.
     """
 
     VARIABLE_V2 = VARIABLE_V2
@@ -82,9 +84,9 @@ class Optimizer(ABC):
     def _hyper(self) -> Hyper:
         return {name: number(name, getattr(self, name)) for name in self._hyper_names}
 
-    def _finish(self) -> None:
-        """Advance the state that all variables share."""
-        self.iterations += 1
+    def _advanced(self) -> dict[str, float]:
+        """The attributes that all variables share, as this step will leave them."""
+        return {"iterations": self.iterations + 1}
 
     @staticmethod
     def create_name(variable: Variable, slot_name: str) -> str:
@@ -108,8 +110,7 @@ class Optimizer(ABC):
                 run = self._slots.plan(pairs, lambda dtype: self._step(rounded(dtype, h), dtype, t))
             except REFUSALS as error:
                 raise also(InvalidArgumentError, error) from None
-            self._finish()
-            run()
+            complete(partial(vars(self).update, self._advanced()), run)
 
 
 def _dense_pairs(grads_and_vars: Iterable[tuple[Any, Parameter]]) -> list[Pair]:

@@ -213,9 +213,8 @@ class Nadam(Optimizer):
         exact = _moments(self._hyper())
         return adam.nadam(**exact, momentum_decay=self._DECAY, mu_product=self._next_product(), t=t)
 
-    def _finish(self) -> None:
-        self.mu_product = self._next_product()
-        super()._finish()
+    def _advanced(self) -> dict[str, float]:
+        return super()._advanced() | {"mu_product": self._next_product()}
 
 
 class Ftrl(Optimizer):

@@ -116,7 +116,8 @@ def _entries(race: Race, reference: Reference) -> Iterator[_Entry]:
         enter = partial(reference.worker.ask, "enter", workload=vars(workload), mode=mode)
         entry = _Entry(race.op.framework, mode, enter, partial(_remote_seconds, reference, mode))
         if reference.source != "live":
-            entry.status = f"not run: {reference.why_not_live}"
+            outcome = "failed" if reference.source == "none" else "not run"
+            entry.status = f"{outcome}: {reference.why_not_live}"
         yield entry
     if race.kind == "one tensor":
         for mode in limit.MODES:

@@ -1,5 +1,6 @@
 """The options that several commands share."""
 
+import os
 from enum import StrEnum
 from pathlib import Path
 from shutil import which
@@ -66,7 +67,8 @@ def interpreters(given: list[str] | None) -> dict[str, str]:
             raise UsageError(
                 f"--python takes FRAMEWORK=PATH, with one of {', '.join(FRAMEWORKS)}, not {item!r}"
             )
-        if (found := which(Path(path).expanduser())) is None:
+        # Not a Path, which would drop the ./ that keeps a name from being looked up on PATH.
+        if (found := which(os.path.expanduser(path))) is None:  # noqa: PTH111
             raise UsageError(f"--python {framework}: {path} is not a program")
         pythons[framework] = found
     return pythons

@@ -1,5 +1,6 @@
 """The two checks: does a stepper take the reference's steps, and does it stay with its run?"""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -77,7 +78,7 @@ def _refusals(ours: Refusal | None, theirs: Refusal | None, named: str | None) -
         return None
     if ours.wrote:
         return Difference("writes", ours.step, f"impl wrote before it raised {said(ours)}")
-    if named is None or named not in ours.message:
+    if named is None or not re.search(rf"(?<!\w){re.escape(named)}(?!\w)", ours.message):
         cause = "on an input that is meant to be valid" if named is None else f"without {named!r}"
         return Difference("error", ours.step, f"impl raises {cause}: {said(ours)}")
     if not theirs or ours.step < theirs.step:

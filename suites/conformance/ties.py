@@ -3,30 +3,42 @@
 No rule has to say where its ties are. A step is taken twice more, with the gradient a few ε lower
 and higher. A smooth update hardly moves. One that jumps by more than the tolerance is at a tie, and
 the reference conforms if it lies within that jump.
+
+Only the gradient may explain a jump, so each of these steps must give the same result twice. And
+ties are rare, about one element in a million, so a run that needs many is not excused.
 """
 
 import numpy as np
 
 from reference.case import Case, Stepper
-from reference.trace import snapshot
+from reference.trace import identical, snapshot
 from suites.catalogue.record import Arrays
 from suites.conformance.measure import TOLERANCE, Measure
 
 #: In ε of the element's largest gradient: about the rounding that an average has gathered.
 _NUDGE = 8
+#: The most steps of one run that may have ties.
+_MOST_STEPS = 3
 
 
 class Ties:
     def __init__(self, case: Case, measure: Measure) -> None:
         self.case, self.measure = case, measure
+        self._steps_left = _MOST_STEPS
 
     def find(self, stepper: Stepper, before: Arrays, step: int, theirs: Arrays) -> Arrays:
         """For each slot, which elements are at a tie. The stepper must be reloaded afterwards."""
-        outcomes = []
-        for direction in (-1, 1):
+
+        def taken(direction: int) -> Arrays:
             stepper.load(before, step - 1)
             stepper.step(self._nudged(step, direction))
-            outcomes.append(snapshot(stepper))
+            return snapshot(stepper)
+
+        ours, outcomes = snapshot(stepper), [taken(-1), taken(1)]
+        repeats = [(0, ours), (-1, outcomes[0]), (0, ours), (0, ours), (1, outcomes[1])]
+        self._steps_left -= 1
+        if self._steps_left < 0 or not all(identical(taken(way), first) for way, first in repeats):
+            return {}
         tied = {}
         for name in self.measure.units.keys() & theirs.keys():
             low, high = np.sort([outcome[name] for outcome in outcomes], axis=0)

@@ -63,14 +63,12 @@ class _Plan:
         helpers = divide(self.table, threads.get_num_threads()) - 1
         if helpers:
             threads.offer(self._help, helpers)
-        try:
-            work(self.table, True)
-        finally:
-            # Also after a Ctrl-C: the helpers' last units and the copies belong to the step.
-            while helpers and not work(self.table, True):
-                time.sleep(0)
-            for array, where, copy in self.copies:
-                array[where] = copy
+        finished = work(self.table, True)
+        while not finished:
+            time.sleep(0)
+            finished = work(self.table, True)
+        for array, where, copy in self.copies:
+            array[where] = copy
 
     def _help(self) -> None:
         work(self.table, False)

@@ -15,6 +15,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.core.errors import NumbaError
 from numba.extending import overload
 
 from impl.engine.ops import ELEMENT_FORMS
@@ -48,8 +49,10 @@ def _compile(compiler: Any, function: Any, signature: Any, options: dict[str, bo
                 _registered.add(callee)
     try:
         return compiler(signature, cache=True, **_OPTIONS, **options)(function)
-    except (RuntimeError, OSError):
-        # Numba found no folder that it can write, or the disk is full.
+    except NumbaError:
+        raise
+    except Exception:
+        # There is no folder to write to, the disk is full, or a cached file is damaged.
         return compiler(signature, **_OPTIONS, **options)(function)
 
 

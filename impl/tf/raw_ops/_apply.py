@@ -5,7 +5,7 @@ from functools import wraps
 from typing import Any, ParamSpec
 
 from impl.arguments import flag
-from impl.engine import Batch, Step, plan
+from impl.engine import Batch, Step, complete, plan
 from impl.engine.locks import exclusive
 from impl.errors import REFUSALS, also
 from impl.operands import IndexedSlices, float_array, in_place_array
@@ -50,6 +50,6 @@ def apply(step: Step, use_locking: bool, indices: Any = _DENSE, /, **operands: A
     batches = [Batch(step, [(var, grad, *slots)], lambda _: names)]
     if flag("use_locking", use_locking):
         with exclusive(in_place_array(operands[name], name) for name in (names[0], *names[2:])):
-            plan(batches)()
+            complete(plan(batches))
     else:
-        plan(batches)()
+        complete(plan(batches))

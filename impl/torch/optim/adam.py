@@ -15,7 +15,11 @@ def _betas(betas: Any) -> tuple[float, float]:
         first, second = betas
     except (TypeError, ValueError):
         raise ValueError(f"betas must be a pair of numbers, but is {betas!r}") from None
-    beta1, beta2 = number("betas[0]", first), number("betas[1]", second)
+    return number("betas[0]", first), number("betas[1]", second)
+
+
+def _valid_betas(betas: Any) -> tuple[float, float]:
+    beta1, beta2 = _betas(betas)
     require(0 <= beta1 < 1 and 0 <= beta2 < 1, "betas", betas, "at least 0 and less than 1")
     return beta1, beta2
 
@@ -23,6 +27,8 @@ def _betas(betas: Any) -> tuple[float, float]:
 def _moments(group: Group) -> dict[str, float]:
     lr, epsilon = numbers(group, "lr", "eps")
     beta1, beta2 = _betas(group["betas"])
+    # torch takes any other values that are set in a group, and fails on these halfway through.
+    require(beta1 != 1 and not beta2 > 1, "betas", group["betas"], "less than 1")
     return dict(lr=lr, beta1=beta1, beta2=beta2, epsilon=epsilon)
 
 
@@ -50,7 +56,7 @@ class Adam(Optimizer):
         decoupled_weight_decay: bool = False,
     ) -> None:
         non_negative(lr=lr, eps=eps, weight_decay=weight_decay)
-        betas = _betas(betas)
+        betas = _valid_betas(betas)
         super().__init__(params, defaults_from(locals()))
 
     def _slots(self, group: Group) -> Mapping[str, float]:
@@ -109,7 +115,7 @@ class NAdam(Optimizer):
         differentiable: bool = False,
     ) -> None:
         non_negative(lr=lr, eps=eps, weight_decay=weight_decay, momentum_decay=momentum_decay)
-        betas = _betas(betas)
+        betas = _valid_betas(betas)
         super().__init__(params, defaults_from(locals()))
 
     def _slots(self, group: Group) -> Mapping[str, float]:

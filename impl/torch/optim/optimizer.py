@@ -3,15 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, cast
 
 import numpy as np
 
 from impl.arguments import number
-from impl.engine import Batch, Operands, Step, plan
+from impl.engine import Batch, Operands, Step, complete, plan
 from impl.engine.rule import getter
 from impl.errors import REFUSALS, also
-from impl.memory import slot_for
+from impl.memory import seen_as, slot_for
 from impl.operands import Array, Gradient, IndexedSlices, Parameter, float_array
 from impl.rules import modifiers
 from impl.torch.optim import groups, saved
@@ -47,10 +48,19 @@ class Optimizer(ABC):
         if defaults.get("fused") and defaults.get("foreach"):
             raise RuntimeError("fused and foreach cannot both be True")
         self.defaults = defaults
-        self.state = States()
+        self._state = States()
         self.param_groups: list[Group] = []
         for group in groups.as_groups(params):
             self.add_param_group(group)
+
+    @property
+    def state(self) -> States:
+        """Each parameter's counters and slots, by name."""
+        return self._state
+
+    @state.setter
+    def state(self, states: Mapping[Any, State]) -> None:
+        self._state = States(states.items())
 
     @abstractmethod
     def _slots(self, group: Group) -> Mapping[str, float]:
@@ -130,14 +140,16 @@ class Optimizer(ABC):
             run = plan([self._batch(cohort) for cohort in cohorts])
         except REFUSALS as error:
             raise also(RuntimeError, error) from None
+        complete(partial(self._count, cohorts), run)
+        return loss
+
+    def _count(self, cohorts: list[_Cohort]) -> None:
         for cohort in cohorts:
             for state in cohort.states:
                 state.update(cohort.counters)
             if cohort.new:
                 for operands, state in zip(cohort.tensors, cohort.states, strict=True):
                     self.state[operands[0]].update(state)
-        run()
-        return loss
 
     def _listed(self, grads: Any) -> list[Any]:
         if type(grads) is not list:
@@ -159,7 +171,7 @@ class Optimizer(ABC):
         slots, counted = tuple(self._slots(group)), len(self._COUNTERS)
         keys = (*self._COUNTERS, *slots)
         read = getter(keys)
-        states = self.state.by_id
+        states = self._state.by_id
         cohorts: dict[tuple[Any, ...], _Cohort] = {}
         for i, w in enumerate(group["params"], first):
             if (grad := grads[i]) is None:
@@ -172,10 +184,13 @@ class Optimizer(ABC):
                 grad = self._sparse(group, grad, f"the gradient of {name}", w, name)
             try:
                 values = read(state)
-            except KeyError as missing:
+                key = (w.dtype, new, *map(float, values[:counted]))
+            except (KeyError, TypeError, ValueError) as error:
+                fault = (
+                    "lacks" if isinstance(error, KeyError) else "has a counter that is no number:"
+                )
                 name = groups.label(self.param_groups, i)
-                raise ValueError(f"the state of {name} lacks {missing}") from None
-            key = (w.dtype, new, *map(float, values[:counted]))
+                raise ValueError(f"the state of {name} {fault} {error}") from None
             if (cohort := cohorts.get(key)) is None:
                 after = self._advance(group, dict(zip(keys, key[2:], strict=False)))
                 counters = {name: w.dtype.type(value) for name, value in after.items()}
@@ -187,7 +202,17 @@ class Optimizer(ABC):
 
     def _found_or_new(self, group: Group, w: Parameter, position: int) -> tuple[State, bool]:
         array = float_array(w, groups.label(self.param_groups, position))
-        state = self.state.get(array)
+        state, owner = self.state.get(array), self.state.owner(array)
+        if state and owner is not None and owner is not array:
+            # The group now holds another view of these elements, so the slots turn with it.
+            state.update(
+                {
+                    k: seen_as(x, owner, array)
+                    for k, x in state.items()
+                    if np.shape(x) == owner.shape != ()
+                }
+            )
+            self.state[array] = self.state.pop(owner)
         return (state, False) if state else (self._new_state(group, array), True)
 
     def _batch(self, cohort: _Cohort) -> Batch:

@@ -42,6 +42,9 @@ def test_the_cache_serves_a_rule_until_any_code_in_it_is_edited(tmp_path, root, 
     result, hits = step()
     assert hits == 0
     assert step() == (result, 1)
+    for file in (tmp_path / "cache").rglob("kernel*.nbc"):
+        file.write_bytes(b"")
+    assert step() == (result, 0)
     seen = {result}
     for change in (
         ("rules/adam.py", "blend(v, g * g, keep2, mix2)", "blend(v, abs(g), keep2, mix2)"),

@@ -1,4 +1,5 @@
 import pickle
+from collections import defaultdict
 from copy import deepcopy
 
 import numpy as np
@@ -80,6 +81,18 @@ def test_state_can_be_read_and_changed_as_in_torch():
     del optimizer.state[w]
     optimizer.step([np.ones(4)])
     assert_array_equal(w, 2 * first + first)
+
+
+def test_the_slots_turn_with_another_view_of_their_parameter():
+    w = np.zeros((2, 2))
+    optimizer = optim.SGD([w], lr=1, momentum=0.5)
+    optimizer.step([[[0, 1], [0, 0]]])
+    for view in (w.T, w.reshape(-1)):
+        optimizer.param_groups[0]["params"][0] = view
+        optimizer.step([np.zeros_like(view)])
+    optimizer.state = defaultdict(dict)
+    optimizer.step([np.zeros(4)])
+    assert_array_equal(w, [[0, -1.75], [0, 0]])
 
 
 def test_a_closure_gives_the_loss_and_the_gradients():

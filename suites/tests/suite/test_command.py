@@ -97,6 +97,12 @@ def test_a_check_that_did_not_run_is_no_pass(samestep, tmp_path):
     assert "Checks did not run for 1 of 1 op: 0 match" in said
 
 
+def test_a_framework_that_does_not_start_fails_its_benchmark(samestep, tmp_path):
+    args = ("--quick", "--only", "torch.optim.SGD", "--python", "torch=false")
+    status, said = samestep("bench", "--out", tmp_path, *args)
+    assert (status, "4 benchmarks failed" in said) == (1, True)
+
+
 def test_the_report_names_a_stand_in(samestep, tmp_path):
     assert (
         samestep("conform", "--out", tmp_path, "--only", "paddle.*", "--source", "recorded")[0] == 0

@@ -1,5 +1,6 @@
 """The comparison itself, on runs that differ in one known way."""
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -99,6 +100,20 @@ def test_a_tie_excuses_no_third_outcome_and_no_other_element(element):
     assert compared(subject, at_a_tie(), trace).difference.element == (element,)
 
 
+@pytest.mark.parametrize("period", [2, 3, 5])
+def test_a_stepper_that_is_not_repeatable_has_no_ties(period):
+    calls = itertools.count(1)
+
+    class Fitful(RawOp):
+        def step(self, feed):
+            if next(calls) % period:
+                super().step(feed)
+
+    case = ADAM.configs[0].build("float64", np.random.RandomState(0))
+    result = compared(Fitful, case, run(subject, case))
+    assert (result.difference.way, result.ties) == ("value", set())
+
+
 def test_refusals_must_agree():
     config, case, trace = stored(ADAM, "gradient shape")
 
@@ -119,6 +134,7 @@ def test_refusals_must_agree():
     assert way(trace, Lenient) == "accepts"
     assert way(trace, Hasty) == "writes"
     assert way(trace, named="something else") == "error"
+    assert way(trace, named="dam") == "error"
     assert way(trace, named=None) == "error"
     assert way(replace(trace, refusal=None)) == "refuses"
     assert way(replace(trace, refusal=replace(trace.refusal, kinds=["KeyError"]))) == "error"

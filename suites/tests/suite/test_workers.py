@@ -8,6 +8,7 @@ import pytest
 from reference import codec
 from reference.process import NotInstalledError, Worker, WorkerError
 from suites import catalogue
+from suites.cli.options import interpreters
 from suites.conformance.runner import conform
 from suites.references import References
 
@@ -55,6 +56,14 @@ def test_a_crash_costs_only_its_own_case(fake_torch, tmp_path):
     assert (first["verdict"], "status 9" in first["detail"]) == ("not-run", True)
     assert {row["source"] for row in others} == {"live"}
     assert {row["verdict"] for row in others} == {"mismatch"}
+
+
+def test_an_interpreter_that_prints_is_named(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "python").write_text("#!/bin/sh\necho Welcome to this machine\nexec cat\n")
+    (tmp_path / "python").chmod(0o755)
+    with pytest.raises(WorkerError, match=r"\./python printed"):
+        Worker("torch", 1, interpreters(["torch=./python"])["torch"]).ask("version")
 
 
 def test_a_hang_is_cut_short(fake_torch):

@@ -1,0 +1,69 @@
+"""Wherever Ctrl-C falls, a step has been taken wholly or not at all."""
+
+import itertools
+import sys
+
+import numpy as np
+import pytest
+
+import impl
+
+
+def torch_run(params):
+    optimizer = impl.torch.optim.Adagrad(params, lr=0.1)
+    grads = [np.ones(3), impl.IndexedSlices([1, 2, 3], [0, 2, 0])]
+    return lambda: optimizer.step(grads), lambda: optimizer.state_dict()["state"]
+
+
+def java_run(params):
+    optimizer = impl.tfjava.Nadam()
+
+    def step():
+        optimizer.apply_gradients([(np.ones(3), w) for w in params])
+
+    return step, lambda: (
+        optimizer.iterations,
+        optimizer.mu_product,
+        optimizer.get_slot(params[1], "m"),
+    )
+
+
+def raw_run(params):
+    op = impl.tf.raw_ops.ResourceSparseApplyMomentum
+    return lambda: op(*params, 0.1, [1, 2, 3], [0, 2, 0], 0.5), lambda: None
+
+
+def interrupted(step, line):
+    """Raises at that line of those that the step runs in impl. False if there are fewer."""
+    lines = itertools.count()
+
+    def trace(frame, event, arg):
+        if event == "line" and next(lines) == line:
+            raise KeyboardInterrupt
+        return trace if frame.f_globals["__name__"].startswith("impl.") else None
+
+    sys.settrace(trace)
+    try:
+        step()
+    except KeyboardInterrupt:
+        return True
+    finally:
+        sys.settrace(None)
+    return False
+
+
+@pytest.mark.parametrize("build", [torch_run, java_run, raw_run])
+def test_an_interrupt_at_any_line(backend, build):
+    outcomes = []
+    for line in itertools.count():
+        memory = np.ones((3, 2))
+        step, state = build([memory[:, 0], memory[:, 1]])
+        step()
+        # The error state keeps an interrupt at the end of a ``with`` from leaking out of NumPy's.
+        with np.errstate():
+            stopped = interrupted(step, line)
+        outcomes.append(repr((memory, state())))
+        if not stopped:
+            break
+    assert outcomes[0] != outcomes[-1]
+    assert set(outcomes) == {outcomes[0], outcomes[-1]}
