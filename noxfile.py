@@ -93,7 +93,13 @@ def record(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """Run the tests, live conformance among them."""
     _shared(session)
-    session.run(_program(SHARED, "pytest"), *session.posargs)
+    session.run(
+        _program(SHARED, "pytest"),
+        "--numprocesses=auto",
+        "--maxprocesses=4",
+        "--dist=worksteal",
+        *session.posargs,
+    )
 
 
 @nox.session

@@ -1,10 +1,12 @@
 """Checks on hyper-parameters, shared by the dialects. Each error names its argument."""
 
 import operator
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from impl.operands import Array, Variable
 
@@ -60,3 +62,32 @@ def non_positive(**values: object) -> None:
 def positive(**values: object) -> None:
     for name, value in values.items():
         require(number(name, value) > 0, name, value, "greater than 0")
+
+
+def one_of(name: str, value: object, choices: Sequence[object]) -> None:
+    require(value in choices, name, value, " or ".join(map(repr, choices)))
+
+
+def fraction(**values: object) -> None:
+    for name, value in values.items():
+        require(0 <= number(name, value) <= 1, name, value, "from 0 to 1")
+
+
+def whole(least: int, /, **values: object) -> None:
+    """For frameworks that raise the same error for a wrong type as for a wrong size."""
+    for name, value in values.items():
+        holds = isinstance(value, int | np.integer) and value >= least
+        require(bool(holds), name, value, f"an integer of at least {least}")
+
+
+def function(name: str, value: object) -> None:
+    if not callable(value):
+        raise TypeError(f"{name} must be callable, not {type(value).__name__}")
+
+
+def steps_in(dtype: DTypeLike, name: str, value: object) -> Any:
+    """A step or an array of steps, as floats."""
+    array = np.asarray(value)
+    if array.dtype.kind not in "fiu":
+        raise TypeError(f"{name} must be a number or an array of numbers, not {value!r}")
+    return array.astype(dtype)

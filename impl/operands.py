@@ -74,3 +74,13 @@ def float_array(value: object, name: str) -> Array:
     if array.dtype not in FLOATS:
         raise TypeError(f"{name} has dtype {array.dtype}; it must be float32 or float64")
     return array
+
+
+def fill_from(slot: Array, saved: object, name: str) -> None:
+    """Copy saved values into a slot of the same shape."""
+    array = np.asarray(saved)
+    if array.dtype.kind not in "fi":
+        raise TypeError(f"{name} has dtype {array.dtype}")
+    if array.shape != slot.shape:
+        raise ValueError(f"{name} has shape {array.shape}, not {slot.shape}")
+    slot[...] = array

@@ -1,6 +1,6 @@
 """Slots for optimizers that first meet their parameters in ``apply_gradients``."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,7 +8,15 @@ import numpy as np
 
 from impl.engine import Batch, Step, plan
 from impl.memory import ByMemory, overlapping, seen_as, slot_for
-from impl.operands import Array, Gradient, Parameter, Variable, float_array, in_place_array
+from impl.operands import (
+    Array,
+    Gradient,
+    Parameter,
+    Variable,
+    fill_from,
+    float_array,
+    in_place_array,
+)
 
 
 class Pair(NamedTuple):
@@ -16,6 +24,8 @@ class Pair(NamedTuple):
     array: Array
     #: What errors call the variable.
     label: str
+    #: Pairs of one dtype and one kind take the same step.
+    kind: Any = None
 
 
 def as_pairs(grads_and_vars: Iterable[tuple[Gradient | None, Parameter]]) -> list[Pair]:
@@ -40,25 +50,59 @@ class Slots:
         self.fills = dict(fills)
         self._arrays: ByMemory[tuple[Array, ...]] = ByMemory()
 
+    def __bool__(self) -> bool:
+        """Whether any parameter has slots yet."""
+        return bool(self._arrays)
+
+    def copies(self, parameters: Sequence[Parameter]) -> list[dict[str, Array] | None]:
+        """Each parameter's slots by name, or None if it has none yet."""
+        found = (self._find(in_place_array(w, "each of var_list")) for w in parameters)
+        return [
+            (slots and dict(zip(self.fills, map(np.copy, slots), strict=True))) or None
+            for slots in found
+        ]
+
+    def restored(
+        self, saved: Sequence[Mapping[str, Any] | None], parameters: Sequence[Parameter]
+    ) -> "Slots":
+        """New slots for the parameters, with the values that `copies` gave."""
+        if len(saved) != len(parameters):
+            raise ValueError(f"the state is for {len(saved)} variables, not {len(parameters)}")
+        arrays = [float_array(w, f"variable {i}") for i, w in enumerate(parameters)]
+        for first, second in overlapping(arrays):
+            raise ValueError(f"variable {first} and variable {second} overlap in memory")
+        result = Slots(self.fills)
+        for i, (w, values) in enumerate(zip(arrays, saved, strict=True)):
+            if values is None:
+                continue
+            if values.keys() != self.fills.keys():
+                raise ValueError(
+                    f"variable {i} has the saved slots {sorted(values)}, not {sorted(self.fills)}"
+                )
+            slots = result._arrays[w] = tuple(slot_for(w, 0) for _ in self.fills)
+            for name, slot in zip(self.fills, slots, strict=True):
+                fill_from(slot, values[name], f"the saved slot {name!r} of variable {i}")
+        return result
+
     def get(self, parameter: Parameter, name: str) -> Array | None:
         slots = self._find(in_place_array(parameter, "variable"))
         return None if slots is None else dict(zip(self.fills, slots, strict=True)).get(name)
 
     def plan(
-        self, pairs: list[Pair], step_for: Callable[[np.dtype[Any]], Step]
+        self, pairs: list[Pair], step_for: Callable[[np.dtype[Any], Any], Step]
     ) -> Callable[[], None]:
         """As `impl.engine.plan`. New slots are kept only if the step is accepted."""
-        by_dtype: dict[np.dtype[Any], list[tuple[Pair, tuple[Array, ...]]]] = {}
+        alike: dict[tuple[np.dtype[Any], Any], list[tuple[Pair, tuple[Array, ...]]]] = {}
         new = []
         for pair in pairs:
             slots = self._find(pair.array) if self.fills else ()
             if slots is None:
                 slots = tuple(slot_for(pair.array, fill) for fill in self.fills.values())
                 new.append((pair, slots))
-            by_dtype.setdefault(pair.array.dtype, []).append((pair, slots))
+            alike.setdefault((pair.array.dtype, pair.kind), []).append((pair, slots))
         batches = []
-        for dtype, members in by_dtype.items():
-            step = step_for(dtype)
+        for key, members in alike.items():
+            step = step_for(*key)
             used = sum([len(rule.slots) for rule, _ in step])
             tensors = [(pair.array, pair.gradient, *slots[:used]) for pair, slots in members]
             batches.append(Batch(step, tensors, partial(self._names, members, used)))

@@ -11,9 +11,13 @@ from typing import IO, Any
 from reference import codec, worker
 
 #: The frameworks, by the module that each is imported as.
-FRAMEWORKS = ("tensorflow", "torch")
+FRAMEWORKS = ("tensorflow", "keras", "torch", "paddle")
 
-_ENVIRONMENT = {"CUDA_VISIBLE_DEVICES": "-1", "TF_CPP_MIN_LOG_LEVEL": "2"}
+_ENVIRONMENT = {
+    "CUDA_VISIBLE_DEVICES": "-1",
+    "TF_CPP_MIN_LOG_LEVEL": "2",
+    "KERAS_BACKEND": "tensorflow",
+}
 
 
 class WorkerError(Exception):

@@ -15,11 +15,11 @@ from reference.trace import Trace
 FORMAT = 1
 FOLDER = Path(__file__).parent / "traces"
 
-#: Whole traces would take some 100 MB. A long one keeps these steps and its last two: each pair
+#: Whole traces would take some 100 MB. A large one keeps these steps and its last two: each pair
 #: allows the stepwise check, and all serve the free-running one.
 _KEPT = (0, 1, 2, 3, 99, 100, 256, 257)
-#: A trace of no more steps than this is kept whole.
-_SHORT = 64
+#: A trace of no more bytes than this is kept whole.
+_SMALL = 8000
 
 
 class TraceFileError(ValueError):
@@ -35,7 +35,7 @@ def thinned(trace: Trace) -> Trace:
     if trace.refusal:
         # A framework's messages hold paths and serial numbers, and only their kind is compared.
         trace = replace(trace, refusal=replace(trace.refusal, message=""))
-    if len(trace.steps) <= _SHORT:
+    if sum(values.nbytes for values in trace.values.values()) <= _SMALL:
         return trace
     return trace.only([*_KEPT, *trace.steps[-2:]])
 

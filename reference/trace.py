@@ -58,7 +58,7 @@ class Trace:
 
 
 def snapshot(stepper: Stepper) -> Arrays:
-    return {name: np.array(value) for name, value in stepper.state().items()}
+    return {name: np.asarray(value).copy() for name, value in stepper.state().items()}
 
 
 def identical(first: Arrays, second: Arrays) -> bool:

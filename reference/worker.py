@@ -51,6 +51,7 @@ def _serve(framework: str, threads: int) -> None:
 
     jobs: dict[str, Any] = {
         "version": lambda: adapter.VERSION,
+        "inventory": adapter.inventory,
         "run": run,
         "enter": enter,
         "time": lambda mode, calls: contenders[mode].seconds(calls),

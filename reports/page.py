@@ -12,6 +12,7 @@ from reports.summary import NAMES, Summary, size_label, speedups, worst
 _DIALECTS = {
     "tf": "TensorFlow",
     "tfjava": "TensorFlow Java",
+    "keras": "Keras",
     "torch": "PyTorch",
     "paddle": "Paddle",
 }
@@ -133,6 +134,9 @@ def render(results: Results) -> str:
             for dtype, rows in results["errors"].groupby("dtype")
         },
         known=_known(checks),
+        coverage={
+            name: rows.to_dict("records") for name, rows in results["coverage"].groupby("reference")
+        },
         stand_ins=[op for op in ops if op["first"]["stand_in"]],
         mistakes=_mistakes(results["mistakes"]),
         speed=_speed(results),

@@ -18,7 +18,7 @@ __all__ = ["Results", "ResultsError", "Rows", "load", "prepare", "save_page"]
 
 FORMAT = 1
 STAGES = {
-    "conformance": ("conformance", "errors", "mistakes"),
+    "conformance": ("conformance", "errors", "mistakes", "coverage"),
     "benchmarks": ("benchmarks", "samples"),
 }
 

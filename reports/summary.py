@@ -7,7 +7,7 @@ import pandas as pd
 from reports.results import Results
 from reports.tables import VERDICTS
 
-NAMES = {"tensorflow": "TensorFlow", "torch": "PyTorch"}
+NAMES = {"tensorflow": "TensorFlow", "keras": "Keras", "torch": "PyTorch", "paddle": "Paddle"}
 
 
 def worst(verdicts: pd.Series) -> str:
@@ -101,6 +101,10 @@ class Summary:
         if stand_ins := self._checks[self._checks["stand_in"] != ""]["op"].nunique():
             lines.append(
                 f"For {counted(stand_ins, 'op')}, the reference is a stand-in for the framework."
+            )
+        if missing := int((self._results["coverage"]["status"] == "missing").sum()):
+            lines.append(
+                f"Not implemented: {missing} of the frameworks' optimizers and schedulers."
             )
         if ties := int(self._checks["ties"].sum()):
             lines.append(f"At a tie, where either outcome conforms: {counted(ties, 'value')}.")

@@ -17,6 +17,7 @@ COLUMNS = {
         "conformance": "op case backend dtype source verdict error tolerance stepwise_error "
         "free_running_error steps steps_compared ties first_step slot element detail input kind "
         "family reference version mode stand_in",
+        "coverage": "op reference status reason",
         "errors": "op dtype check step error",
         "mistakes": "mistake op case backend dtype verdict error first_step detail",
         "benchmarks": f"{_RACE} status median_us low_us high_us first_call_s",

@@ -2,7 +2,7 @@
 
 from impl.engine.backends import Backend, backend_named, complete, plan, use_backend
 from impl.engine.batch import Batch, Operands
-from impl.engine.rule import Rule, Step, modifier, rule
+from impl.engine.rule import Rule, Step, modifier, rule, tensor_rule
 from impl.engine.threads import get_num_threads, set_num_threads
 
 __all__ = [
@@ -18,5 +18,6 @@ __all__ = [
     "plan",
     "rule",
     "set_num_threads",
+    "tensor_rule",
     "use_backend",
 ]

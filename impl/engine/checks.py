@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from impl.engine.batch import Batch
+from impl.engine.rule import slot_shapes
 from impl.memory import overlapping, repeats_elements
 from impl.operands import Array, IndexedSlices, float_array
 
@@ -34,10 +35,15 @@ def checked(batches: Sequence[Batch]) -> list[list[Tensor]]:
             if len(operands) != 2 + slots or (result[-1] and w.dtype != result[-1][0].grad.dtype):
                 raise AssertionError(f"the operands of {name} do not belong in this batch")
             state = [w]
-            for slot, slot_name in zip(operands[2:], slot_names, strict=True):
+            shapes = slot_shapes(batch.step, w.shape)
+            for slot, slot_name, shape in zip(operands[2:], slot_names, shapes, strict=True):
                 state.append(_writable(slot, slot_name))
                 _same_dtype(state[-1], slot_name, w, name)
-                _same_shape(state[-1], slot_name, w, name)
+                if state[-1].shape != shape:
+                    raise ValueError(
+                        f"{slot_name} has shape {state[-1].shape}, "
+                        f"but {name} of shape {w.shape} needs {shape}"
+                    )
             result[-1].append(Tensor(state, *gradient(operands[1], grad_name, w, name)))
             written += zip(state, (name, *slot_names), strict=True)
     _separate(written, [tensor for tensors in result for tensor in tensors])

@@ -49,6 +49,23 @@ def like(x: X, value: float) -> X:
     return x.dtype.type(value)
 
 
+class Summed(np.ndarray[Any, Any]):
+    """A gradient that is a sum of repeated rows, which `square` and `absolute` take one by one."""
+
+    squares: X = None
+    sizes: X = None
+
+
+@_primitive(lambda g: g * g)
+def square(g: X) -> X:
+    return g * g if getattr(g, "squares", None) is None else g.squares
+
+
+@_primitive(lambda g: abs(g))
+def absolute(g: X) -> X:
+    return abs(g) if getattr(g, "sizes", None) is None else g.sizes
+
+
 def sign(x: X) -> X:
     """−1, 0 or 1; NaN stays NaN."""
     return select(x > 0, like(x, 1), select(x < 0, like(x, -1), x))

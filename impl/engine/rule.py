@@ -1,7 +1,7 @@
 """A rule: a scalar preparation per step, and a pure element-wise update."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from operator import itemgetter
 from typing import Any, TypeAlias
@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 Prepare: TypeAlias = Callable[..., Mapping[str, float]]
+Shapes: TypeAlias = Callable[[tuple[int, ...]], Sequence[tuple[int, ...]]]
 Update: TypeAlias = Callable[..., tuple[Any, ...]]
 
 #: Rules with their hyper-parameters, applied in order in one pass over memory. Calling a rule
@@ -35,7 +36,14 @@ class Rule:
     ``1 - beta`` belongs there: in ``update`` it would promote float32 to float64.
     """
 
-    def __init__(self, update: Update, prepare: Prepare = dict, *, modifies: bool = False) -> None:
+    def __init__(
+        self,
+        update: Update,
+        prepare: Prepare = dict,
+        *,
+        modifies: bool = False,
+        shapes: Shapes | None = None,
+    ) -> None:
         parameters = inspect.signature(update).parameters.values()
         arrays = [p.name for p in parameters if p.kind is p.POSITIONAL_ONLY]
         if len(arrays) < 2:
@@ -43,6 +51,8 @@ class Rule:
         self.update = update
         self.prepare = prepare
         self.modifies = modifies
+        #: For a tensor-level rule, its slots' shapes given the parameter's; else None.
+        self.shapes = shapes
         self.slots = tuple(arrays[2:])
         self.coefficients = tuple(p.name for p in parameters if p.kind is not p.POSITIONAL_ONLY)
         self._in_order = getter(self.coefficients)
@@ -73,3 +83,13 @@ def rule(prepare: Prepare = dict) -> Callable[[Update], Rule]:
 def modifier(prepare: Prepare = dict) -> Callable[[Update], Rule]:
     """Make a rule that goes before another, and may change the gradient that it sees."""
     return lambda update: Rule(update, prepare, modifies=True)
+
+
+def tensor_rule(shapes: Shapes, prepare: Prepare = dict) -> Callable[[Update], Rule]:
+    """Make a rule that needs its whole tensor, for a norm or a product. It may use all of NumPy,
+    and runs as NumPy under either backend, along with the rest of its step."""
+    return lambda update: Rule(update, prepare, shapes=shapes)
+
+
+def slot_shapes(step: Step, shape: tuple[int, ...]) -> list[tuple[int, ...]]:
+    return [s for r, _ in step for s in (r.shapes(shape) if r.shapes else [shape] * len(r.slots))]

@@ -9,7 +9,7 @@ import numpy as np
 
 from impl.engine.batch import Batch
 from impl.engine.checks import checked
-from impl.engine.rule import Rule
+from impl.engine.rule import Rule, Step
 from impl.operands import Array
 
 _Stages = list[tuple[Rule, Array]]
@@ -30,9 +30,7 @@ class _Piece:
 def plan(batches: Sequence[Batch]) -> Callable[[], None]:
     pieces: deque[_Piece] = deque()
     for batch, tensors in zip(batches, checked(batches), strict=True):
-        for tensor in tensors[:1]:
-            with np.errstate(over="ignore"):
-                stages = [(r, np.array(r.prepared(h), tensor.grad.dtype)) for r, h in batch.step]
+        stages = _stages(batch.step, tensors[0].grad.dtype) if tensors else []
         for tensor in tensors:
             if tensor.rows is None:
                 pieces.append(_Piece(stages, tensor.state, ..., tensor.grad))
@@ -47,7 +45,7 @@ def plan(batches: Sequence[Batch]) -> Callable[[], None]:
             piece = pieces[0]
             if piece.new is None:
                 with np.errstate(all="ignore"):
-                    piece.new = _updated(piece.stages, piece.state, piece.where, piece.grad)
+                    piece.new, _ = _updated(piece.stages, piece.state, piece.where, piece.grad)
             for array, value in zip(piece.state, piece.new, strict=True):
                 array[piece.where] = value
             pieces.popleft()
@@ -55,7 +53,20 @@ def plan(batches: Sequence[Batch]) -> Callable[[], None]:
     return run
 
 
-def _updated(stages: _Stages, state: list[Array], where: Any, g: Array) -> list[Array]:
+def gradient_after(step: Step, w: Array, g: Array, *slots: Array) -> Array:
+    """What some modifiers make of a gradient. Nothing is written."""
+    with np.errstate(all="ignore"):
+        return _updated(_stages(step, g.dtype), [w, *slots], ..., g)[1] if step else g
+
+
+def _stages(step: Step, dtype: np.dtype[Any]) -> _Stages:
+    with np.errstate(over="ignore"):
+        return [(rule, np.array(rule.prepared(hyper), dtype)) for rule, hyper in step]
+
+
+def _updated(
+    stages: _Stages, state: list[Array], where: Any, g: Array
+) -> tuple[list[Array], Array]:
     old = [array[where] for array in state]
     new = old.copy()
     first = 1
@@ -67,7 +78,7 @@ def _updated(stages: _Stages, state: list[Array], where: Any, g: Array) -> list[
         new[slots] = rest
         first = slots.stop
     # A rule may return one of its inputs as another slot, and the writes will change those.
-    return [x.copy() if any(x is y for y in old) else x for x in new]
+    return [x.copy() if any(x is y for y in old) else x for x in new], g
 
 
 def _turns(rows: Array) -> Iterator[Any]:

@@ -1,5 +1,5 @@
-"""Paddle's schedulers."""
+"""Paddle 3, and the fluid API of Paddle 1.8."""
 
-from impl.paddle import fluid
+from impl.paddle import fluid, optimizer
 
-__all__ = ["fluid"]
+__all__ = ["fluid", "optimizer"]

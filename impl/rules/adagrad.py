@@ -1,7 +1,7 @@
 """Adagrad and Adadelta: each element's rate falls with the size of its past gradients."""
 
 from impl.engine import rule
-from impl.engine.ops import X, sqrt
+from impl.engine.ops import X, sqrt, square
 from impl.rules.averages import blend, weights
 
 
@@ -21,8 +21,15 @@ def adagrad(w: X, g: X, n: X, /, lr: X, epsilon: X) -> tuple[X, X]:
 
     Duchi, Hazan and Singer, "Adaptive Subgradient Methods", 2011.
     """
-    n = n + g * g
+    n = n + square(g)
     return _descend(w, g, n, lr, epsilon), n
+
+
+@rule(_decayed)
+def adagrad_inside(w: X, g: X, n: X, /, lr: X, epsilon: X) -> tuple[X, X]:
+    """As `adagrad`, with √(n + ε): Keras's."""
+    n = n + square(g)
+    return w - lr * g / sqrt(n + epsilon), n
 
 
 @rule(_decayed)
@@ -37,6 +44,6 @@ def adadelta(w: X, g: X, n: X, u: X, /, lr: X, keep: X, mix: X, epsilon: X) -> t
 
     Zeiler, "ADADELTA: An Adaptive Learning Rate Method", 2012.
     """
-    n = blend(n, g * g, keep, mix)
-    d = sqrt(u + epsilon) / sqrt(n + epsilon) * g
-    return w - lr * d, n, blend(u, d * d, keep, mix)
+    n = blend(n, square(g), keep, mix)
+    ratio = sqrt(u + epsilon) / sqrt(n + epsilon)
+    return w - lr * (ratio * g), n, blend(u, ratio * ratio * square(g), keep, mix)

@@ -1,7 +1,8 @@
 """Gradient descent, plain and with momentum."""
 
 from impl.engine import rule
-from impl.engine.ops import X
+from impl.engine.ops import X, power
+from impl.rules.averages import approach
 
 
 @rule()
@@ -46,3 +47,17 @@ def nesterov_velocity(w: X, g: X, v: X, /, lr: X, momentum: X) -> tuple[X, X]:
     """As `velocity`, with w ← w + μ·v − lr·g."""
     v = momentum * v - lr * g
     return w + (momentum * v - lr * g), v
+
+
+def averaging_schedule(
+    lr: float, decay: float, alpha: float, start: float, t: float
+) -> tuple[float, float]:
+    """The rate of `averaged_descent` after step t, and the weight of the next w in the average."""
+    return lr / power(1 + decay * lr * t, alpha), 1 / max(1, t - start)
+
+
+@rule(lambda lr, decay, mix: dict(lr=lr, shrink=1 - decay * lr, mix=mix))
+def averaged_descent(w: X, g: X, a: X, /, lr: X, shrink: X, mix: X) -> tuple[X, X]:
+    """w ← (1 − λ·lr)·w − lr·g, and a averages w. Polyak and Juditsky, 1992."""
+    w = shrink * w - lr * g
+    return w, w if mix == 1 else approach(a, w, mix, mix)

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from functools import cache
 
 from impl.engine import Rule, rule
-from impl.engine.ops import X, clip, like, power, select, sign, sqrt
+from impl.engine.ops import X, clip, like, power, select, sign, sqrt, square
 
 
 def _coefficients(
@@ -32,6 +32,11 @@ def _coefficients(
         shrinkage=2 * l2_shrinkage,
         exponent=-lr_power,
     )
+
+
+def with_beta(l2: X, beta: X, lr: X) -> X:
+    """The paper's β, which the ops lack, as part of the L2 penalty."""
+    return l2 + beta / (2 * lr)
 
 
 def _root(x: X, exponent: X) -> X:
@@ -61,7 +66,7 @@ def _variant(P: Callable[..., X], gradient: Callable[..., X], solve: Callable[..
         w: X, g: X, n: X, z: X, /, unit: X, per_lr: X, l1: X, l2: X, shrinkage: X, exponent: X
     ) -> tuple[X, X, X]:
         before = P(n, exponent)
-        n = n + g * g
+        n = n + square(g)
         after = P(n, exponent)
         z = z + (unit * gradient(g, w, shrinkage) - (after - before) * per_lr * w)
         return solve(z, l1, after * per_lr + l2), n, z

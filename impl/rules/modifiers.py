@@ -1,7 +1,10 @@
-"""Options that go before any update, in the same pass over memory."""
+"""Options that go before or after any update, in the same pass over memory."""
 
-from impl.engine import modifier
-from impl.engine.ops import X
+import numpy as np
+
+from impl.engine import Rule, modifier, rule
+from impl.engine.ops import Summed, X, clip, like
+from impl.rules.averages import blend, weights
 
 
 @modifier()
@@ -20,3 +23,49 @@ def coupled_decay(w: X, g: X, /, decay: X) -> tuple[X, X]:
 def decoupled_decay(w: X, g: X, /, shrink: X) -> tuple[X, X]:
     """w ← (1 − lr·λ)·w. Loshchilov and Hutter, "Decoupled Weight Decay Regularization", 2019."""
     return shrink * w, g
+
+
+@modifier()
+def scaled(w: X, g: X, /, factor: X) -> tuple[X, X]:
+    return w, factor * g
+
+
+@modifier()
+def clipped(w: X, g: X, /, bound: X) -> tuple[X, X]:
+    return w, clip(g, bound)
+
+
+def norm_limit(gradients: list[X], bound: float) -> float:
+    """The factor that holds the gradients' joint L2 norm to a bound. Pascanu et al., 2013."""
+    with np.errstate(all="ignore"):
+        return float(bound / np.maximum(np.sqrt(sum(np.sum(g * g) for g in gradients)), bound))
+
+
+@rule()
+def accumulate(w: X, g: X, total: X, /) -> tuple[X, X]:
+    """In the place of an update: the gradient is put by."""
+    return w, total + g
+
+
+@modifier()
+def accumulated(w: X, g: X, total: X, /, count: X) -> tuple[X, X, X]:
+    """g ← the mean of this gradient and those put by."""
+    return w, (g + total) / count, like(total, 0)
+
+
+def _as_summed(w: X, g: X, squares: X, sizes: X, /) -> tuple[X, ...]:
+    g = np.asarray(g).view(Summed)
+    g.squares, g.sizes = squares, sizes
+    return w, g, squares, sizes
+
+
+#: Keras squares a sparse gradient's repeated rows before it sums them. This hands the next rule
+#: those sums, of the squares and of the absolute values, along with the gradient's own.
+repeated = Rule(_as_summed, modifies=True, shapes=lambda shape: [shape] * 2)
+
+
+@rule(lambda momentum, overwrite: dict(weights(momentum), overwrite=overwrite))
+def moving_average(w: X, g: X, average: X, /, keep: X, mix: X, overwrite: X) -> tuple[X, X]:
+    """After an update: a slot averages w, and may replace it."""
+    average = blend(average, w, keep, mix)
+    return average if overwrite else w, average

@@ -2,14 +2,14 @@
 
 n averages g². The centered forms (Graves, 2013) average g in m, and use n − m² for n.
 
-    TensorFlow:  b ← μ·b + lr·g / √(n + ε);  w ← w − b
-    torch:       b ← μ·b + g / (√n + ε);     w ← w − lr·b
+    TensorFlow, Keras:  b ← μ·b + lr·g / √(n + ε);  w ← w − b
+    torch:              b ← μ·b + g / (√n + ε);     w ← w − lr·b
 """
 
 from collections.abc import Callable
 
 from impl.engine import Rule, rule
-from impl.engine.ops import X, sqrt
+from impl.engine.ops import X, sqrt, square
 from impl.rules.averages import approach, blend, lerp, weights
 
 
@@ -17,15 +17,19 @@ def _coefficients(lr: float, rho: float, epsilon: float, momentum: float) -> dic
     return dict(lr=lr, epsilon=epsilon, momentum=momentum, **weights(rho))
 
 
+def _stride(g: X, variance: X, lr: X, epsilon: X) -> X:
+    return lr * g / sqrt(variance + epsilon)
+
+
 def _epsilon_inside(average: Callable[..., X]) -> tuple[Rule, Rule]:
     def push(b: X, g: X, variance: X, lr: X, epsilon: X, momentum: X) -> X:
-        return momentum * b + lr * g / sqrt(variance + epsilon)
+        return momentum * b + _stride(g, variance, lr, epsilon)
 
     @rule(_coefficients)
     def plain(
         w: X, g: X, n: X, b: X, /, lr: X, keep: X, mix: X, epsilon: X, momentum: X
     ) -> tuple[X, ...]:
-        n = average(n, g * g, keep, mix)
+        n = average(n, square(g), keep, mix)
         b = push(b, g, n, lr, epsilon, momentum)
         return w - b, n, b
 
@@ -33,7 +37,7 @@ def _epsilon_inside(average: Callable[..., X]) -> tuple[Rule, Rule]:
     def centered(
         w: X, g: X, n: X, b: X, m: X, /, lr: X, keep: X, mix: X, epsilon: X, momentum: X
     ) -> tuple[X, ...]:
-        n, m = average(n, g * g, keep, mix), average(m, g, keep, mix)
+        n, m = average(n, square(g), keep, mix), average(m, g, keep, mix)
         b = push(b, g, n - m * m, lr, epsilon, momentum)
         return w - b, n, b, m
 
@@ -45,13 +49,29 @@ inside, centered_inside = _epsilon_inside(approach)
 blended_inside, blended_centered_inside = _epsilon_inside(blend)
 
 
+@rule(_coefficients)
+def inside_without_momentum(
+    w: X, g: X, n: X, /, lr: X, keep: X, mix: X, epsilon: X
+) -> tuple[X, ...]:
+    n = blend(n, square(g), keep, mix)
+    return w - _stride(g, n, lr, epsilon), n
+
+
+@rule(_coefficients)
+def centered_inside_without_momentum(
+    w: X, g: X, n: X, m: X, /, lr: X, keep: X, mix: X, epsilon: X
+) -> tuple[X, ...]:
+    n, m = blend(n, square(g), keep, mix), blend(m, g, keep, mix)
+    return w - _stride(g, n - m * m, lr, epsilon), n, m
+
+
 def _normalised(g: X, variance: X, epsilon: X) -> X:
     return g / (sqrt(variance) + epsilon)
 
 
 @rule(_coefficients)
 def outside(w: X, g: X, n: X, /, lr: X, keep: X, mix: X, epsilon: X) -> tuple[X, ...]:
-    n = blend(n, g * g, keep, mix)
+    n = blend(n, square(g), keep, mix)
     return w - lr * _normalised(g, n, epsilon), n
 
 
@@ -59,7 +79,7 @@ def outside(w: X, g: X, n: X, /, lr: X, keep: X, mix: X, epsilon: X) -> tuple[X,
 def outside_with_momentum(
     w: X, g: X, n: X, b: X, /, lr: X, keep: X, mix: X, epsilon: X, momentum: X
 ) -> tuple[X, ...]:
-    n = blend(n, g * g, keep, mix)
+    n = blend(n, square(g), keep, mix)
     b = momentum * b + _normalised(g, n, epsilon)
     return w - lr * b, n, b
 
@@ -68,7 +88,7 @@ def outside_with_momentum(
 def centered_outside(
     w: X, g: X, n: X, m: X, /, lr: X, keep: X, mix: X, epsilon: X
 ) -> tuple[X, ...]:
-    n, m = blend(n, g * g, keep, mix), lerp(m, g, keep, mix)
+    n, m = blend(n, square(g), keep, mix), lerp(m, g, keep, mix)
     return w - lr * _normalised(g, n - m * m, epsilon), n, m
 
 
@@ -76,6 +96,6 @@ def centered_outside(
 def centered_outside_with_momentum(
     w: X, g: X, n: X, b: X, m: X, /, lr: X, keep: X, mix: X, epsilon: X, momentum: X
 ) -> tuple[X, ...]:
-    n, m = blend(n, g * g, keep, mix), lerp(m, g, keep, mix)
+    n, m = blend(n, square(g), keep, mix), lerp(m, g, keep, mix)
     b = momentum * b + _normalised(g, n - m * m, epsilon)
     return w - lr * b, n, b, m

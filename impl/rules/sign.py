@@ -1,6 +1,7 @@
-"""Rules that step further where the gradient agrees in sign with its average m.
+"""Rules that go by signs.
 
-Bello et al., "Neural Optimizer Search with Reinforcement Learning", 2017.
+AddSign and PowerSign step further where the gradient agrees in sign with its average m. Bello et
+al., "Neural Optimizer Search with Reinforcement Learning", 2017.
 """
 
 from impl.engine import rule
@@ -27,3 +28,26 @@ def power_sign(w: X, g: X, m: X, /, lr: X, up: X, down: X, keep: X, mix: X) -> t
     agreement = sign(g) * sign(m)
     scale = select(agreement > 0, up, select(agreement < 0, down, like(g, 1) + agreement))
     return w - lr * scale * g, m
+
+
+@rule()
+def rprop(w: X, g: X, last: X, size: X, /, shrink: X, grow: X, least: X, most: X) -> tuple[X, X, X]:
+    """w ← w − size·sign(g). The size grows while the sign holds; a flip shrinks it, and is no step.
+
+    Riedmiller and Braun, "A Direct Adaptive Method for Faster Backpropagation Learning", 1993.
+    """
+    agreement = g * last
+    size = size * select(agreement > 0, grow, select(agreement < 0, shrink, like(g, 1)))
+    size = select(size < least, least, size)
+    size = select(size > most, most, size)
+    g = select(agreement < 0, like(g, 0), g)
+    return select(g > 0, w - size, select(g < 0, w + size, w)), g, size
+
+
+@rule(lambda lr, beta1, beta2: dict(weights(beta2), lr=lr, keep1=beta1, mix1=1 - beta1))
+def lion(w: X, g: X, m: X, /, lr: X, keep1: X, mix1: X, keep: X, mix: X) -> tuple[X, X]:
+    """w ← w − lr·sign(β₁·m + (1 − β₁)·g), and then m averages g with β₂.
+
+    Chen et al., "Symbolic Discovery of Optimization Algorithms", 2023.
+    """
+    return w - lr * sign(blend(m, g, keep1, mix1)), blend(m, g, keep, mix)

@@ -1,6 +1,6 @@
 """Schedules that are constant between boundaries."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,3 +11,16 @@ def multi_step(step: ArrayLike, base: Any, milestones: Iterable[float], gamma: A
     """base·γᵏ, where k counts the milestones at or before the step; in the dtype of γ."""
     passed = np.searchsorted(sorted(milestones), step, side="right")
     return base * gamma ** passed.astype(np.result_type(gamma, 1.0))
+
+
+def constant_pieces(
+    step: Any, boundaries: Sequence[float], values: ArrayLike, *, early: bool
+) -> Any:
+    """``values[k]`` between boundaries k − 1 and k, and the last value after the last boundary.
+
+    With ``early`` a boundary's own step has the new value, as in torch and Paddle. In Keras and
+    TensorFlow it has the old one.
+    """
+    at = np.asarray(step)[..., None]
+    before = at < np.asarray(boundaries) if early else at <= np.asarray(boundaries)
+    return np.asarray(values)[np.where(before.any(axis=-1), before.argmax(axis=-1), -1)]

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,9 +12,10 @@ from impl.arguments import number
 from impl.engine import Step, complete
 from impl.errors import REFUSALS, also
 from impl.operands import Array, IndexedSlices, Parameter, Variable
+from impl.saving import Saveable
+from impl.scalars import rounded
 from impl.slots import Pair, Slots, as_pairs
 from impl.tf.errors import InvalidArgumentError
-from impl.tf.scalars import rounded
 
 #: The type of the graph nodes that Java treats as trainable.
 VARIABLE_V2 = "VariableV2"
@@ -49,7 +50,7 @@ class Options:
         return self._shared_name
 
 
-class Optimizer(ABC):
+class Optimizer(Saveable, ABC):
     """Applies gradients to variables, and keeps their slots.
 
     Hyper-parameters are attributes, and may be set between steps. The slots' starting values
@@ -59,6 +60,8 @@ class Optimizer(ABC):
     VARIABLE_V2 = VARIABLE_V2
     GradAndVar = GradAndVar
     Options = Options
+
+    _COUNTERS: ClassVar[tuple[str, ...]] = ("iterations",)
 
     learning_rate: float
 
@@ -107,7 +110,9 @@ class Optimizer(ABC):
         if pairs:
             h, t = self._hyper(), self.iterations + 1
             try:
-                run = self._slots.plan(pairs, lambda dtype: self._step(rounded(dtype, h), dtype, t))
+                run = self._slots.plan(
+                    pairs, lambda dtype, _: self._step(rounded(dtype, h), dtype, t)
+                )
             except REFUSALS as error:
                 raise also(InvalidArgumentError, error) from None
             complete(partial(vars(self).update, self._advanced()), run)

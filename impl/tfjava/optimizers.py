@@ -12,7 +12,7 @@ from impl.arguments import flag, non_negative, non_positive, positive
 from impl.engine import Step
 from impl.rules import adagrad, adam, descent, proximal, rmsprop
 from impl.rules.ftrl import ftrl
-from impl.tf.scalars import rounded
+from impl.scalars import rounded
 from impl.tfjava.optimizer import Hyper, Optimizer
 
 
@@ -185,6 +185,7 @@ class Nadam(Optimizer):
     """torch's ``NAdam`` with ``momentum_decay=0.004``. The slot ``momentum`` stays at 1."""
 
     _DECAY = 0.004
+    _COUNTERS = ("iterations", "mu_product")
 
     def __init__(
         self,

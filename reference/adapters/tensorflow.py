@@ -8,8 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import tensorflow as tf
 
+from reference.adapters import subclasses
 from reference.case import Case, Stepper, resolve
-from reference.drivers import branch_state, tf_branch
+from reference.drivers.branches import branch_state, tf_branch
+from reference.drivers.optimizers import TrainOptimizer
+from reference.drivers.schedulers import tf_decay
 from reference.workload import Contender, Workload
 
 if TYPE_CHECKING:
@@ -20,6 +23,31 @@ VERSION = tf.__version__
 
 def configure(threads: int) -> None:
     tf.config.threading.set_intra_op_parallelism_threads(threads)
+
+
+def inventory() -> list[str]:
+    train = tf.compat.v1.train
+    ops = (n for n in dir(tf.raw_ops) if n.startswith(("ResourceApply", "ResourceSparseApply")))
+    return [
+        *(f"tf.raw_ops.{name}" for name in ops),
+        *subclasses("tf.train", train, train.Optimizer),
+        *(f"tf.train.{name}" for name in dir(train) if "_decay" in name or "piecewise" in name),
+    ]
+
+
+def decay(case: Case) -> Stepper:
+    counter = tf.Variable(0, dtype=tf.int64)
+    return tf_decay(case, tf.compat.v1.train, counter, counter.assign)
+
+
+def gradient(values: Any, indices: Any, shape: Any = None) -> Any:
+    if indices is None:
+        return tf.constant(values)
+    return tf.IndexedSlices(tf.constant(values), tf.constant(indices), shape and tf.constant(shape))
+
+
+def train_optimizer(case: Case) -> Stepper:
+    return TrainOptimizer(case, tf.compat.v1.train, tf.Variable, lambda v, x: v.assign(x), gradient)
 
 
 class RawOp(Stepper):
@@ -91,5 +119,10 @@ def raw_op_contender(workload: Workload, mode: str) -> Contender:
     return Contender(workload, call, variables["var"].numpy)
 
 
-STEPPERS = {"tf.raw_op": RawOp, "tf.branch": Branch}
+STEPPERS = {
+    "tf.raw_op": RawOp,
+    "tf.branch": Branch,
+    "tf.decay": decay,
+    "tf.optimizer": train_optimizer,
+}
 CONTENDERS = {"tf.raw_op": raw_op_contender}

@@ -6,8 +6,10 @@ from typing import Any
 
 import torch
 
-from reference import drivers
+from reference.adapters import subclasses
 from reference.case import Case, resolve
+from reference.drivers.optimizers import TorchOptimizer, lbfgs_state, network
+from reference.drivers.schedulers import TorchScheduler
 from reference.workload import Contender, Workload
 
 VERSION = str(torch.__version__)
@@ -17,7 +19,15 @@ def configure(threads: int) -> None:
     torch.set_num_threads(threads)
 
 
-class Optimizer(drivers.TorchOptimizer):
+def inventory() -> list[str]:
+    schedulers = torch.optim.lr_scheduler
+    return [
+        *subclasses("torch.optim", torch.optim, torch.optim.Optimizer),
+        *subclasses("torch.optim.lr_scheduler", schedulers, schedulers.LRScheduler),
+    ]
+
+
+class Optimizer(TorchOptimizer):
     mode = "single-tensor"
 
     def __init__(self, case: Case) -> None:
@@ -31,7 +41,24 @@ class Optimizer(drivers.TorchOptimizer):
         self.optimizer.step()
 
     def state(self) -> dict[str, Any]:
-        return {name: value.to_dense().numpy() for name, value in super().state().items()}
+        return {
+            name: value.to_dense().numpy() if torch.is_tensor(value) else value
+            for name, value in super().state().items()
+        }
+
+
+class LBFGS(Optimizer):
+    def step(self, feed: Any) -> None:
+        def closure() -> float:
+            loss, grads = network([param.numpy() for param in self.params], feed)
+            for param, grad in zip(self.params, grads):
+                param.grad = torch.tensor(grad)
+            return loss
+
+        self.optimizer.step(closure)
+
+    def state(self) -> dict[str, Any]:
+        return lbfgs_state(super().state(), self.optimizer.defaults["history_size"])
 
 
 def _gradient(param: Any, values: Any, indices: Any) -> Any:
@@ -41,8 +68,8 @@ def _gradient(param: Any, values: Any, indices: Any) -> Any:
     return torch.sparse_coo_tensor(rows, torch.tensor(values), param.shape, check_invariants=True)
 
 
-def scheduler(case: Case) -> drivers.TorchScheduler:
-    return drivers.TorchScheduler(case, torch, lambda: torch.zeros(1))
+def scheduler(case: Case) -> TorchScheduler:
+    return TorchScheduler(case, torch, lambda: torch.zeros(1))
 
 
 def optimizer_contender(workload: Workload, mode: str) -> Contender:
@@ -56,5 +83,5 @@ def optimizer_contender(workload: Workload, mode: str) -> Contender:
     return Contender(workload, optimizer.step, params[-1].numpy)
 
 
-STEPPERS = {"torch.optimizer": Optimizer, "torch.scheduler": scheduler}
+STEPPERS = {"torch.optimizer": Optimizer, "torch.lbfgs": LBFGS, "torch.scheduler": scheduler}
 CONTENDERS = {"torch.optimizer": optimizer_contender}

@@ -7,7 +7,17 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
-from suites.catalogue import control_flow, schedulers, tf_raw_ops, tfjava, torch_optim
+from suites.catalogue import (
+    control_flow,
+    keras_optimizers,
+    paddle_schedulers,
+    tf_raw_ops,
+    tf_schedules,
+    tf_train,
+    tfjava,
+    torch_optim,
+    torch_schedulers,
+)
 from suites.catalogue.record import Op
 from suites.errors import UsageError
 
@@ -16,7 +26,17 @@ SEED = 0
 
 OPS: dict[str, Op] = {
     op.id: op
-    for module in (tf_raw_ops, tfjava, torch_optim, schedulers, control_flow)
+    for module in (
+        tf_raw_ops,
+        tf_train,
+        tfjava,
+        keras_optimizers,
+        torch_optim,
+        tf_schedules,
+        torch_schedulers,
+        paddle_schedulers,
+        control_flow,
+    )
     for op in module.OPS
 }
 

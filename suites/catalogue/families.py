@@ -1,16 +1,31 @@
-"""Which optimizers are one algorithm under several names: the rows of the report's matrix."""
+"""Which ops are one algorithm under several names: the rows of the report's matrix."""
 
 _SPELLINGS = {
-    "SGD": "SGD GradientDescent Momentum KerasMomentum",
+    "SGD": "SGD GradientDescent Momentum KerasMomentum ASGD",
     "Proximal": "ProximalGradientDescent ProximalAdagrad AdagradDA",
     "Adagrad": "Adagrad AdagradV2",
     "Adadelta": "Adadelta",
     "RMSprop": "RMSprop CenteredRMSProp",
-    "Adam": "Adam AdamW AdamWithAmsgrad",
+    "Adam": "Adam AdamW AdamWithAmsgrad SparseAdam RAdam ScheduleFreeAdamW",
     "Adamax": "Adamax",
     "Nadam": "Nadam",
     "FTRL": "Ftrl FtrlV2",
-    "Sign": "AddSign PowerSign",
+    "Sign": "AddSign PowerSign Lion Rprop",
+    "Wrappers": "LossScaleOptimizer MultiOptimizer",
+    "Piecewise": "StepLR StepDecay MultiStepLR MultiStepDecay PiecewiseDecay ConstantLR "
+    "PiecewiseConstantDecay piecewise_constant piecewise_constant_decay",
+    "Exponential": "ExponentialLR ExponentialDecay NaturalExpDecay exponential_decay "
+    "natural_exp_decay",
+    "Inverse time": "InverseTimeDecay inverse_time_decay NoamDecay",
+    "Polynomial": "LinearLR LinearWarmup PolynomialLR PolynomialDecay polynomial_decay",
+    "Cosine": "CosineAnnealingLR CosineAnnealingDecay CosineDecay cosine_decay linear_cosine_decay "
+    "noisy_linear_cosine_decay",
+    "Restarts": "CosineAnnealingWarmRestarts CosineDecayRestarts cosine_decay_restarts",
+    "Cycles": "CyclicLR OneCycleLR",
+    "Plateau": "ReduceLROnPlateau ReduceOnPlateau",
+    "Your function": "LambdaLR MultiplicativeLR LambdaDecay MultiplicativeDecay "
+    "LearningRateScheduler",
+    "Combined": "SequentialLR ChainedScheduler",
 }
 _FAMILIES = {name.lower(): family for family, names in _SPELLINGS.items() for name in names.split()}
 

@@ -3,7 +3,8 @@
 They take only exactly rounded arithmetic, so a seed gives the same bits on every machine.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from functools import cache
 from typing import Any
@@ -12,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reference.case import Case
-from suites.catalogue.record import Random
+from suites.catalogue.record import Arrays, Config, Random
 
 Array = NDArray[Any]
 Shape = tuple[int, ...]
@@ -57,6 +58,56 @@ def spoil(grads: Array) -> Array:
     for start, value in enumerate((np.nan, np.inf, -np.inf)):
         step[start::5] = value
     return grads
+
+
+def model(
+    random: Random,
+    steps: int,
+    shapes: Sequence[Shape],
+    dtype: str,
+    rows: int = 0,
+    finite: bool = True,
+) -> tuple[Arrays, Arrays]:
+    """The start and the feeds of an optimizer with several parameters; sparse if it has rows."""
+    start, feeds = {}, {}
+    for i, shape in enumerate(shapes):
+        start[f"param/{i}"] = weights(random, shape, dtype)
+        if rows:
+            feeds[f"grad/{i}"], feeds[f"indices/{i}"] = row_gradients(
+                random, steps, shape, dtype, rows
+            )
+        else:
+            feeds[f"grad/{i}"] = gradients(random, steps, shape, dtype)
+    if len(shapes) > 1:
+        # The second parameter starts late and misses steps, so its count falls behind.
+        feeds["skip/1"] = np.arange(steps) % 5 == 0
+    if not finite:
+        spoil(feeds["grad/0"])
+    return start, feeds
+
+
+def network_data(random: Random, steps: int, dtype: str) -> tuple[Arrays, Arrays]:
+    """The start and the feeds for `reference.drivers.optimizers.network`."""
+    start = {
+        f"param/{i}": random.uniform(-1, 1, shape).astype(dtype)
+        for i, shape in enumerate([(3, 4), (4, 2)])
+    }
+    x = random.uniform(-1, 1, (steps, 8, 3)).astype(dtype)
+    return start, {"x": x, "y": x[..., :2] * x[..., 1:]}
+
+
+def network(config: Config) -> Config:
+    """A configuration again, on a small network whose gradients depend on its weights.
+
+    Rounding feeds back there and grows, so it runs in float64 only.
+    """
+
+    def build(dtype: str, random: Random) -> Case:
+        case = config.build(dtype, random)
+        start, feeds = network_data(random, case.steps, dtype)
+        return replace(case, start=start, feeds=feeds)
+
+    return Config("a network", build, dtypes=["float64"])
 
 
 def rates(random: Random, steps: int, lr: float) -> Array:

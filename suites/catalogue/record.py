@@ -40,6 +40,8 @@ class Config:
     #: For an invalid input: the text by which `impl`'s error must name it.
     refused: str | None = None
     known: Known | None = None
+    #: If it is for only some of the op's.
+    dtypes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,8 @@ class Op:
     #: For slots that are a small difference of large terms: those terms' size, by element.
     magnitudes: Callable[[Case, Trace], Arrays] | None = None
     bench: Bench | None = None
+    #: The slots that the reference computes through bfloat16, whatever their dtype.
+    bfloat16: Sequence[str] = ()
 
     @property
     def dialect(self) -> str:
@@ -97,7 +101,7 @@ class Op:
     def cases(self, seed: int, quick: bool = False) -> Iterator[tuple[Config, Case]]:
         for i, config in enumerate(self.configs):
             if not quick or i == 0 or config.refused:
-                for dtype in self.dtypes:
+                for dtype in config.dtypes or self.dtypes:
                     # RandomState's stream is frozen, so every NumPy makes the same case.
                     key = zlib.crc32(f"{self.id} {config.name}".encode())
                     yield config, config.build(dtype, Random([seed, key]))

@@ -1,102 +1,106 @@
-"""Learning-rate schedulers."""
+"""What the records of all schedulers are made of. `reference.drivers.schedulers` runs them."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from reference.case import Case
-from reference.trace import Trace
-from suites.catalogue.record import Config, Op, Random, StandIn
+from suites.catalogue.families import family_of
+from suites.catalogue.record import Arrays, Config, Known, Op, Random
 
-#: Well past the last milestone, and short enough to be recorded whole.
-_STEPS = 60
-_MULTI_STEP_LR = "torch.optim.lr_scheduler.MultiStepLR"
-_MULTI_STEP_DECAY = "paddle.fluid.dygraph.MultiStepDecay"
+#: Well past the end of every schedule, and short enough to be recorded whole.
+STEPS = 60
+
+Args = Mapping[str, Any]
+Feeds = Callable[[Random], Arrays]
+
+COUNTS_PAST_THE_END = Known(
+    "partial write",
+    "A one-cycle scheduler has counted the step past its end when it refuses to take it, so state "
+    "saved after the error is of a step that never was. impl leaves the count as it was.",
+)
+
+FALLING, WAVY = ({"$function": name} for name in ("falling", "wavy"))
 
 
-def _config(
+def _sometimes(random: Random, values: Any) -> Any:
+    return np.where(random.rand(STEPS) < 0.2, values, -1)
+
+
+def jumps(random: Random) -> Arrays:
+    return {"epoch": _sometimes(random, random.randint(0, 40, STEPS, np.int64))}
+
+
+def fractional_jumps(random: Random) -> Arrays:
+    return {"epoch": _sometimes(random, random.uniform(0, 40, STEPS))}
+
+
+def overrides(random: Random) -> Arrays:
+    return {"lr": _sometimes(random, random.uniform(0.1, 1, STEPS))}
+
+
+def resumes(how: int) -> Feeds:
+    return lambda _: {"resume": np.where(np.arange(STEPS) % 7 == 5, how, 0)}
+
+
+def metrics(random: Random) -> Arrays:
+    """A loss that swings ever wider, so that either direction has records and plateaus."""
+    swing = np.repeat(random.uniform(-1, 1, STEPS // 5), 5) * np.arange(STEPS) / STEPS
+    values = 2 + swing + random.uniform(-0.05, 0.05, STEPS)
+    values[[17, 41]] = np.nan, np.inf
+    return {"metric": values}
+
+
+@dataclass(frozen=True)
+class Variant:
+    """What a case changes in the main one."""
+
+    args: Args = field(default_factory=dict)
+    feeds: Feeds | None = None
+    start: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    known: Known | None = None
+    refused: str | None = None
+    steps: int | None = None
+    dtypes: Sequence[str] = ()
+
+
+def scheduler(
     op: str,
-    name: str,
-    args: Mapping[str, Any],
+    driver: str,
+    framework: str,
+    required: Args,
+    options: Args,
+    variants: Mapping[str, Variant | Args],
+    refuses: Sequence[Args] = (),
     *,
-    jumps: bool = False,
-    overrides: bool = False,
-    refused: str | None = None,
-) -> Config:
-    def sometimes(random: Random, values: Any) -> Any:
-        return np.where(random.rand(_STEPS) < 0.2, values, -1)
+    dtype: str = "float64",
+    steps: int = STEPS,
+    feeds: Feeds | None = None,
+) -> Op:
+    """The main case has ``required`` and ``options``. Each of ``refuses`` names its first key."""
 
-    def build(dtype: str, random: Random) -> Case:
-        feeds = {}
-        if jumps:
-            feeds["epoch"] = sometimes(random, random.randint(0, 40, _STEPS, np.int64))
-        if overrides:
-            feeds["lr"] = sometimes(random, random.uniform(0.1, 1, _STEPS))
-        if op == _MULTI_STEP_DECAY:
-            return Case(op, "fluid.scheduler", dtype, _STEPS, dict(args), {}, feeds)
-        start = {"lr": np.array([0.5, 0.03])}
-        return Case(op, "torch.scheduler", dtype, _STEPS, dict(args), start, feeds)
+    def config(name: str, base: Args, variant: Variant) -> Config:
+        def build(dtype: str, random: Random) -> Case:
+            fed = {k: x for make in (feeds, variant.feeds) if make for k, x in make(random).items()}
+            start = {k: np.array(x) for k, x in {"lr": [0.5, 0.03], **variant.start}.items()}
+            return Case(
+                op, driver, dtype, variant.steps or steps, {**base, **variant.args}, start, fed
+            )
 
-    return Config(name, build, refused)
+        return Config(name, build, variant.refused, variant.known, variant.dtypes)
 
+    def configs() -> Iterator[Config]:
+        main = {**required, **options}
+        yield config("main", main, Variant())
+        if options:
+            yield config("defaults", required, Variant())
+        for name, variant in variants.items():
+            yield config(name, main, variant if isinstance(variant, Variant) else Variant(variant))
+        for changes in refuses:
+            label = ", ".join(f"{key}={value!r}" for key, value in changes.items())
+            yield config(label, main, Variant(changes, refused=next(iter(changes))))
 
-def _as_torch(case: Case) -> Case:
-    args = {"milestones": case.args["milestones"], "gamma": case.args.get("decay_rate", 0.1)}
-    start = {"lr": np.array([case.args["learning_rate"]], float)}
-    return replace(case, op=_MULTI_STEP_LR, driver="torch.scheduler", args=args, start=start)
-
-
-def _as_fluid(case: Case, trace: Trace) -> Trace:
-    rate = trace.values["lr"].astype(case.dtype)
-    return replace(trace, values={"learning_rate": rate, "epoch_num": trace.values["epoch"]})
-
-
-_TORCH = dict(milestones=[3, 5, 20, 31], gamma=0.7)
-_FLUID = dict(learning_rate=0.3, milestones=[3, 5, 20, 31], decay_rate=0.7)
-
-OPS = [
-    Op(
-        _MULTI_STEP_LR,
-        "scheduler",
-        "Multi-step",
-        "torch",
-        [
-            _config(_MULTI_STEP_LR, "main", _TORCH),
-            _config(_MULTI_STEP_LR, "defaults", dict(milestones=[3, 5])),
-            _config(
-                _MULTI_STEP_LR, "repeated, unordered, at 0", _TORCH | {"milestones": [9, 2, 2, 0]}
-            ),
-            _config(_MULTI_STEP_LR, "rate set from outside", _TORCH, overrides=True),
-            _config(_MULTI_STEP_LR, "jumps", _TORCH, jumps=True),
-            _config(
-                _MULTI_STEP_LR,
-                "resumed without state",
-                _TORCH | {"last_epoch": 4},
-                refused="initial_lr",
-            ),
-            _config(
-                _MULTI_STEP_LR, "milestones not a list", {"milestones": 3}, refused="milestones"
-            ),
-        ],
-        dtypes=["float64"],
-    ),
-    Op(
-        _MULTI_STEP_DECAY,
-        "scheduler",
-        "Multi-step",
-        "torch",
-        [
-            _config(_MULTI_STEP_DECAY, "main", _FLUID),
-            _config(_MULTI_STEP_DECAY, "defaults", dict(learning_rate=0.5, milestones=[3, 5])),
-            _config(_MULTI_STEP_DECAY, "jumps", _FLUID, jumps=True),
-        ],
-        dtypes=["float32"],
-        stand_in=StandIn(
-            "Paddle fluid was not run. The reference is torch's MultiStepLR, at float32 tolerance.",
-            _as_torch,
-            _as_fluid,
-        ),
-    ),
-]
+    family = family_of(op.rpartition(".")[2])
+    return Op(op, "scheduler", family, framework, list(configs()), dtypes=[dtype])

@@ -1,15 +1,17 @@
 """torch's optimizers."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from reference.case import Case
+from reference.trace import Trace
 from suites.catalogue import inputs
 from suites.catalogue.families import family_of
 from suites.catalogue.inputs import LONG, SHORT, Shape, changed
-from suites.catalogue.record import Bench, Config, Known, Op, Random, edited
+from suites.catalogue.record import Arrays, Bench, Config, Known, Op, Random, edited
 
 _COUNTS_FIRST = Known(
     "partial write",
@@ -24,40 +26,32 @@ def _op(
     variants: Mapping[str, Mapping[str, Any]],
     *,
     refuses: Sequence[Mapping[str, Any]],
-    bench: Bench,
+    bench: Bench | None = None,
+    shapes: Sequence[Shape] = ((37,), (2, 3), ()),
     sparse: Mapping[str, Mapping[str, Any]] = {},
     known: Mapping[str, Known] = {},
 ) -> Op:
-    """``variants``, ``refuses`` and ``sparse`` say what they change in ``main``."""
-    op = f"torch.optim.{name}"
+    """``variants``, ``refuses`` and ``sparse`` say what they change in ``main``.
+
+    Of the usual ``shapes``, 37 elements fill four AVX registers and leave a tail.
+    """
+    op, decays = f"torch.optim.{name}", {"weight_decay": 0} if "weight_decay" in main else {}
+    rows = 4 if name == "SparseAdam" else 0
 
     def config(
         label: str,
         args: Mapping[str, Any],
         steps: int = LONG,
-        # 37 elements fill four AVX registers and leave a tail.
-        shapes: Sequence[Shape] = ((37,), (2, 3), ()),
-        rows: int = 0,
+        shapes: Sequence[Shape] = shapes,
+        rows: int = rows,
         finite: bool = True,
         refused: str | None = None,
     ) -> Config:
         def build(dtype: str, random: Random) -> Case:
-            start, feeds = {}, {}
-            for i, shape in enumerate(shapes):
-                start[f"param/{i}"] = inputs.weights(random, shape, dtype)
-                if rows:
-                    pair = inputs.row_gradients(random, steps, shape, dtype, rows)
-                    feeds[f"grad/{i}"], feeds[f"indices/{i}"] = pair
-                else:
-                    feeds[f"grad/{i}"] = inputs.gradients(random, steps, shape, dtype)
-            if len(shapes) > 1:
-                # The second parameter starts late and misses steps, so its count falls behind.
-                feeds["skip/1"] = np.arange(steps) % 5 == 0
+            start, feeds = inputs.model(random, steps, shapes, dtype, rows, finite)
             if "lr" in args and not refused:
                 rates = [group.get("lr", args["lr"]) for group in args.get("groups", [{}])]
                 feeds["lr"] = np.stack([inputs.rates(random, steps, lr) for lr in rates], axis=1)
-            if not finite:
-                inputs.spoil(feeds["grad/0"])
             return Case(op, "torch.optimizer", dtype, steps, dict(args), start, feeds)
 
         return Config(label, build, refused, known.get(label))
@@ -67,31 +61,86 @@ def _op(
         yield config("defaults", {})
         yield from (config(label, {**main, **changes}) for label, changes in variants.items())
         last = list(variants.values())[-1]
-        groups = [{"params": [1, 2]}, {"params": [0], "lr": 0.003, "weight_decay": 0, **last}]
+        groups = [{"params": [1, 2]}, {"params": [0], "lr": 0.003, **decays, **last}]
         yield config("groups", {**main, "groups": groups})
         for label, changes in (("NaN and Inf", {}), ("NaN and Inf, other options", last)):
-            yield config(label, {**main, **changes}, SHORT, [(21,)], finite=False)
-        yield config("empty", main, 2, [(0, 3)])
+            yield config(label, {**main, **changes}, SHORT, [(3, 7)], finite=False)
+        if name not in ("Adafactor", "Muon", "SparseAdam"):
+            yield config("empty", main, 2, [(0, 3)])
+        if not rows:
+            yield inputs.network(config("", main, 60))
         for label, changes in sparse.items():
             yield config(label, {**main, "weight_decay": 0, **changes}, shapes=[(5, 9)], rows=4)
-        for changes in ({"lr": -0.1}, {"weight_decay": -0.1}, *refuses):
+        for changes in ({"lr": -0.1}, *({key: -0.1} for key in decays), *refuses):
             label = ", ".join(f"{key}={value}" for key, value in changes.items())
-            yield config(label, {**main, **changes}, 1, [(2,)], refused=next(iter(changes)))
+            yield config(label, {**main, **changes}, 1, [(2, 2)], refused=next(iter(changes)))
         yield config("no parameters", main, 1, [], refused="params")
         twice = {"groups": [{"params": [0]}, {"params": [0]}]}
-        yield config("a parameter in two groups", twice, 1, [(2,)], refused="parameter 0")
+        yield config("a parameter in two groups", twice, 1, [(2, 2)], refused="parameter 0")
         label = "sparse gradient with weight_decay" if sparse else "sparse gradient"
-        yield config(label, main, 1, [(3, 2)], rows=2, refused="sparse")
+        if rows:
+            yield config("dense gradient", main, 1, [(3, 2)], rows=0, refused="dense")
+        else:
+            yield config(label, main, 1, [(3, 2)], rows=2, refused="sparse")
         small = config("", main, 2, [(3, 2)])
         for label, change in (("shape", inputs.cut_short), ("dtype", inputs.other_dtype)):
             edit = changed("feeds", "grad/0", change)
             yield edited(small, f"gradient {label}", f"parameter 0 has {label}", edit)
-        if sparse:
+        if sparse or rows:
             small = config("", {}, 2, [(3, 2)], rows=2)
             edit = changed("feeds", "indices/0", inputs.last_index(3))
             yield edited(small, "index past the end", "index 3", edit)
 
     return Op(op, "optimizer", family_of(name), "torch", list(configs()), bench=bench)
+
+
+def _lbfgs_magnitudes(case: Case, trace: Trace) -> Arrays:
+    """Dot products mix a vector's elements, so each is a sum of terms as large as the largest.
+    ``old_dirs`` are differences of gradients, and ``ro`` and ``H_diag`` are ratios of those."""
+    if "d/0" not in trace.values:
+        return {}
+    sizes = {name: np.abs(x).max(initial=0) for name, x in trace.values.items()}
+    changes = np.abs(trace.values["old_dirs/0"]).max(axis=-1)
+    gradient = max(sizes["prev_flat_grad/0"], sizes["old_dirs/0"])
+    cancelled = gradient / changes[changes > 0].min(initial=gradient)
+    return (
+        sizes | {"old_dirs/0": gradient} | {k: sizes[k] * cancelled for k in ("ro/0", "H_diag/0")}
+    )
+
+
+def _lbfgs() -> Op:
+    def config(name: str, steps: int = 6, refused: str | None = None, **args: Any) -> Config:
+        def build(dtype: str, random: Random) -> Case:
+            start, feeds = inputs.network_data(random, steps, dtype)
+            # One batch throughout: the curvature that it gathers is that of one function.
+            feeds = {key: np.repeat(x[:1], steps, axis=0) for key, x in feeds.items()}
+            return Case("torch.optim.LBFGS", "torch.lbfgs", dtype, steps, args, start, feeds)
+
+        return Config(name, build, refused)
+
+    wolfe: dict[str, Any] = dict(line_search_fn="strong_wolfe", history_size=3)
+    configs = [
+        config("main", 3, lr=0.5, max_iter=2, history_size=3),
+        config("defaults, for one iteration", 3, max_iter=1),
+        *(
+            config(f"strong Wolfe from {lr}", 2, lr=lr, max_iter=2, max_eval=20, **wolfe)
+            for lr in (1, 0.01, 30)
+        ),
+        config("out of evaluations", 2, lr=1e-3, max_iter=3, max_eval=2, **wolfe),
+        config("gradient small enough", 2, tolerance_grad=10.0),
+        config("change small enough", 2, lr=0.5, tolerance_change=0.02, history_size=5),
+        config("lr=-0.1", refused="lr", lr=-0.1),
+        config("two groups", refused="param_groups", groups=[{"params": [0]}, {"params": [1]}]),
+    ]
+    return Op(
+        "torch.optim.LBFGS",
+        "optimizer",
+        "L-BFGS",
+        "torch",
+        configs,
+        ["float64"],
+        magnitudes=_lbfgs_magnitudes,
+    )
 
 
 def _bench(written: int, *, fused: bool, many: bool = False, **args: Any) -> Bench:
@@ -148,4 +197,61 @@ OPS = [
         refuses=[*_ADAM_REFUSES, {"momentum_decay": -0.1}],
         bench=_bench(3, fused=False),
     ),
+    _op(
+        "RAdam",
+        _ADAM,
+        {"decoupled decay, maximize": dict(decoupled_weight_decay=True, maximize=True)},
+        refuses=_ADAM_REFUSES,
+    ),
+    _op("Adamax", _ADAM, {"maximize": dict(maximize=True)}, refuses=_ADAM_REFUSES),
+    _op(
+        "SparseAdam",
+        dict(lr=0.01, betas=(0.8, 0.99), eps=1e-3),
+        {"maximize": dict(maximize=True)},
+        refuses=[{"lr": 0.0}, {"eps": 0.0}, {"betas": (1.0, 0.9)}],
+        shapes=[(5, 9), (4,), (3, 2)],
+    ),
+    _op(
+        "Adadelta",
+        dict(lr=0.5, rho=0.8, eps=1e-3, weight_decay=0.1),
+        {"maximize": dict(maximize=True)},
+        refuses=[{"rho": 1.5}, {"eps": -1.0}],
+    ),
+    _op(
+        "ASGD",
+        dict(lr=0.05, lambd=0.1, alpha=0.6, t0=20, weight_decay=0.1),
+        {"maximize": dict(maximize=True)},
+        refuses=[],
+    ),
+    _op(
+        "Rprop",
+        dict(lr=0.02, etas=(0.6, 1.4), step_sizes=(1e-3, 0.1)),
+        {"maximize": dict(maximize=True)},
+        refuses=[{"etas": (0.5, 0.9)}],
+    ),
+    _op(
+        "Adafactor",
+        dict(lr=0.1, beta2_decay=-0.6, eps=(1e-3, 0.05), d=1.1, weight_decay=0.1),
+        {"maximize": dict(maximize=True)},
+        refuses=[{"beta2_decay": 0.1}, {"d": 0.5}, {"eps": (-1.0, 0.1)}],
+        shapes=[(5, 7), (2, 2, 3), (9,)],
+    ),
+    replace(
+        _op(
+            "Muon",
+            dict(
+                lr=0.02,
+                weight_decay=0.2,
+                momentum=0.8,
+                ns_coefficients=(1.5, -0.6, 0.1),
+                eps=1e-3,
+                ns_steps=3,
+            ),
+            {"plain momentum, Adam's scale": dict(nesterov=False, adjust_lr_fn="match_rms_adamw")},
+            refuses=[{"momentum": -0.1}, {"adjust_lr_fn": "other"}],
+            shapes=[(9, 4), (2, 3), (1, 2)],
+        ),
+        bfloat16=["param"],
+    ),
+    _lbfgs(),
 ]

@@ -27,6 +27,7 @@ from suites.cli.options import (
     interpreters,
 )
 from suites.conformance.runner import conform as check
+from suites.coverage import coverage
 from suites.errors import UsageError
 from suites.facts import facts, package_version
 from suites.references import References
@@ -80,6 +81,7 @@ def _job(
     with References(ops, source.value, pythons) as references:
         if "conformance" in stages:
             tables = check(ops, references, seed, quick, terminal.track)
+            tables["coverage"] = coverage(references, only or ())
             new.add("conformance", scope | facts(references), tables)
         if "benchmarks" in stages:
             # Imported late: it loads Numba, which ``--help`` and ``list`` can do without.
@@ -162,21 +164,27 @@ def record(
 
 
 @app.command("list")
-def list_ops(only: Only = None, as_json: Json = False) -> None:
-    """List the ops, each with its reference and its number of cases."""
+def list_ops(
+    only: Only = None, source: From = Source.auto, python: Python = None, as_json: Json = False
+) -> None:
+    """List the ops, and those of the installed frameworks that are missing."""
+    ops = catalogue.select(only or ())
+    with References(ops, source.value, interpreters(python)) as references:
+        absent = [row for row in coverage(references, only or ()) if row["status"] != "implemented"]
     rows: list[dict[str, Any]] = [
         dict(
             op=op.id,
+            status="implemented",
             kind=op.kind,
             reference=op.framework,
             stand_in=op.stand_in and op.stand_in.note,
             cases=len(op.configs),
             timed=op.bench is not None,
         )
-        for op in catalogue.select(only or ())
+        for op in ops
     ]
     if as_json:
-        print(json.dumps(rows, indent=2))
+        print(json.dumps(rows + absent, indent=2))
         return
     width = max(len(row["op"]) for row in rows)
     for row in rows:
@@ -185,6 +193,9 @@ def list_ops(only: Only = None, as_json: Json = False) -> None:
         print(
             f"{row['op']:{width}}  {row['kind']:12}  {reference:21}  {row['cases']:2} cases{timed}"
         )
+    for row in absent:
+        what = f"the coverage of {row['reference']}" if row["op"] == "*" else row["op"]
+        print(f"{what:{width}}  {row['status']}" + (f": {row['reason']}" if row["reason"] else ""))
 
 
 def main() -> None:

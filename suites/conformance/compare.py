@@ -141,6 +141,10 @@ class _Walk:
         if difference := _layouts(ours, theirs, step):
             self.result.differs(difference)
             return False
+        if (worst := self.measure.worst(ours, theirs)) <= TOLERANCE:
+            if step:
+                self.result.errors[self.check][step] = worst
+            return True
         errors = {name: self.measure.errors(name, ours[name], theirs[name]) for name in theirs}
         failed = self.result.difference
         if step and _worst(errors) > TOLERANCE and not (failed and failed.step <= step):

@@ -1,6 +1,6 @@
 """The one measure of error, and the one tolerance. docs/conformance.md gives the reasons."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,10 @@ from suites.catalogue.record import Arrays
 
 TOLERANCE = 512.0
 
+#: bfloat16 has 8 bits, and 512 of its ε would pass anything. Its tolerance is 4 ε, which is applied
+#: as a smaller ε, so that one line serves in every table and plot.
+_BFLOAT16_EPSILON = 2.0**-7 * 4 / TOLERANCE
+
 
 def _largest(values: NDArray[Any]) -> Any:
     return np.max(np.abs(values), axis=0, initial=0, where=np.isfinite(values))
@@ -19,9 +23,16 @@ def _largest(values: NDArray[Any]) -> Any:
 class Measure:
     """Error in units of ε·(largest update + largest magnitude), for each element of each slot."""
 
-    def __init__(self, reference: Trace, dtype: str, magnitudes: Mapping[str, Any] = {}) -> None:
+    def __init__(
+        self,
+        reference: Trace,
+        dtype: str,
+        magnitudes: Mapping[str, Any] = {},
+        bfloat16: Sequence[str] = (),
+    ) -> None:
         self.epsilon = float(np.finfo(dtype).eps)
         self.units: Arrays = {}
+        self._flat_units: dict[tuple[str, ...], Any] = {}
         adjacent = np.diff(reference.steps) == 1
         for name, values in reference.values.items():
             if values.dtype.kind == "f":
@@ -29,7 +40,23 @@ class Measure:
                 with np.errstate(all="ignore"):
                     updates = np.diff(wide, axis=0)[adjacent[len(reference.steps) - len(wide) :]]
                 size = np.maximum(_largest(wide), magnitudes.get(name, 0))
-                self.units[name] = self.epsilon * (_largest(updates) + size)
+                epsilon = _BFLOAT16_EPSILON if name.partition("/")[0] in bfloat16 else self.epsilon
+                self.units[name] = epsilon * (_largest(updates) + size)
+
+    def worst(self, ours: Arrays, theirs: Arrays) -> float:
+        """The largest of all slots' `errors`, found in one go. NaN if any value is not finite."""
+        names = tuple(theirs)
+        if names not in self._flat_units:
+            units = [
+                np.broadcast_to(self.units.get(name, 0.0), theirs[name].shape) for name in names
+            ]
+            self._flat_units[names] = np.maximum(np.concatenate(units, axis=None), 5e-324)
+        a, b = (
+            np.concatenate([x[name] for name in names], axis=None, dtype=float)
+            for x in (ours, theirs)
+        )
+        with np.errstate(all="ignore"):
+            return float((np.abs(a - b) / self._flat_units[names]).max(initial=0))
 
     def errors(self, name: str, ours: Any, theirs: Any) -> NDArray[Any]:
         """0 where they are equal or both NaN. Integers, NaN and Inf have no tolerance."""

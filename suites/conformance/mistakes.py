@@ -5,16 +5,20 @@ public call, the engine and the comparison all run as they do for a verdict.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partialmethod
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
 from impl.engine import Backend, Batch, Rule, Step, backend_named
 from impl.engine.ops import X, sqrt
 from impl.operands import Array
-from impl.rules import adagrad, adam, rmsprop
+from impl.rules import adagrad, adam, modifiers, rmsprop
 from impl.rules.averages import approach, blend
+from impl.rules.lbfgs import Memory
 
 _Hyper = Mapping[str, float]
 _Run = Callable[[], None]
@@ -46,23 +50,24 @@ def _in_rule(name: str, change: Callable[[Rule, _Hyper], Step | None]) -> Mistak
 
 
 def _uphill(rule: Rule, hyper: _Hyper) -> Step | None:
-    return None if rule.modifies else rule(**{**hyper, "lr": -hyper["lr"]})
+    if rule.modifies:
+        return None
+    return (
+        rule(**{**hyper, "lr": -hyper["lr"]})
+        if "lr" in hyper
+        else modifiers.ascent() + rule(**hyper)
+    )
 
 
 def _one_step_ahead(rule: Rule, hyper: _Hyper) -> Step | None:
     ahead = {
         f"{b}_power": hyper[f"{b}_power"] * hyper[b]
         for b in ("beta1", "beta2")
-        if f"{b}_power" in hyper
+        if f"{b}_power" in hyper and b in hyper
     }
     if "t" in hyper:
         ahead["t"] = hyper["t"] + 1
     return rule(**{**hyper, **ahead}) if ahead else None
-
-
-def _adagrad_inside(w: X, g: X, n: X, /, lr: X, epsilon: X) -> tuple[X, ...]:
-    n = n + g * g
-    return w - lr * g / sqrt(n + epsilon), n
 
 
 def _rmsprop_inside(
@@ -84,7 +89,8 @@ def _rmsprop_outside(
 _ACROSS_THE_ROOT = {
     rule: Rule(update, rule.prepare)
     for rule, update in (
-        (adagrad.adagrad, _adagrad_inside),
+        (adagrad.adagrad, adagrad.adagrad_inside.update),
+        (adagrad.adagrad_inside, adagrad.adagrad.update),
         (rmsprop.outside_with_momentum, _rmsprop_inside),
         (rmsprop.inside, _rmsprop_outside),
         (rmsprop.blended_inside, _rmsprop_outside),
@@ -100,7 +106,7 @@ def _epsilon_moved(rule: Rule, hyper: _Hyper) -> Step | None:
         return _ACROSS_THE_ROOT[rule](**hyper)
     if "beta2_power" in hyper:
         factor = (1 - hyper["beta2_power"]) ** 0.5
-    elif rule in (adam.adam, adam.amsgrad, adam.nadam):
+    elif rule in (adam.adam, adam.amsgrad, adam.nadam, adam.radam):
         factor = (1 - hyper["beta2"] ** hyper["t"]) ** -0.5
     else:
         return None
@@ -131,7 +137,7 @@ def _tail(state: Sequence[Array]) -> Iterator[tuple[Array, Any]]:
     # A sparse kernel's loop is over one row, so the tail is that of the last axis.
     width = state[0].shape[-1] if state[0].ndim else 1
     at = np.flatnonzero(np.arange(state[0].size) % width >= width // 8 * 8)
-    return ((array, at) for array in state)
+    return ((array, at) for array in state if array.shape == state[0].shape)
 
 
 def _slot(k: int) -> Mistake:
@@ -141,6 +147,16 @@ def _slot(k: int) -> Mistake:
         _unwritten(lambda state: ((array, slice(None)) for array in state[k : k + 1])),
     )
 
+
+def _patched(name: str, wrong: Callable[..., Any]) -> AbstractContextManager[Any]:
+    return patch.object(Memory, name, partialmethod(wrong, getattr(Memory, name)))
+
+
+#: L-BFGS does not go through the engine, so its mistakes are patched into its memory.
+LBFGS_MISTAKES: dict[str, Callable[[], AbstractContextManager[Any]]] = {
+    "wrong sign": lambda: _patched("direction", lambda self, right, grad: -right(self, grad)),
+    "slot 1 not written": lambda: _patched("learn", lambda *_: None),
+}
 
 MISTAKES = [
     _in_rule("epsilon moved", _epsilon_moved),

@@ -11,7 +11,7 @@ from reports.results import Rows
 from suites.catalogue.record import Config, Op
 from suites.conformance.compare import CHECKS, Comparison
 from suites.conformance.measure import TOLERANCE
-from suites.conformance.mistakes import MISTAKES
+from suites.conformance.mistakes import LBFGS_MISTAKES, MISTAKES
 from suites.conformance.subjects import steps_of
 from suites.conformance.verdict import Judgement, judge
 from suites.progress import Track, silently
@@ -111,11 +111,14 @@ def _outcome(judgement: Judgement) -> dict[str, Any]:
 
 def planted(op: Op, config: Config, case: Case, trace: Trace, backend: str) -> Rows:
     """The verdict on a case with each mistake that its rules allow."""
-    steps = steps_of(case)
-    rows = []
+    steps, judged = steps_of(case), {}
     for mistake in MISTAKES:
         if any(mistake.fits(step) for step in steps):
-            judgement = judge(op, config, case, trace, mistake.on(backend), stop_early=True)
-            row = dict(mistake=mistake.name, op=op.id, case=config.name, backend=backend)
-            rows.append(row | dict(dtype=case.dtype) | _outcome(judgement))
-    return rows
+            judged[mistake.name] = judge(
+                op, config, case, trace, mistake.on(backend), stop_early=True
+            )
+    for name, patched in LBFGS_MISTAKES.items() if op.family == "L-BFGS" else ():
+        with patched():
+            judged[name] = judge(op, config, case, trace, backend, stop_early=True)
+    where = dict(op=op.id, case=config.name, backend=backend, dtype=case.dtype)
+    return [where | dict(mistake=name) | _outcome(judgement) for name, judgement in judged.items()]

@@ -1,5 +1,6 @@
 """Steppers for `impl`: the twins of the adapters in `reference`, through the public calls only."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -7,8 +8,8 @@ import numpy as np
 
 import impl
 from impl.engine import Batch, Step, use_backend
-from reference import drivers
 from reference.case import Case, Stepper, resolve
+from reference.drivers import branches, optimizers, schedulers
 from suites.catalogue.record import Arrays
 
 
@@ -69,13 +70,13 @@ class JavaOptimizer(Stepper):
                 array[...] = state[name]
 
 
-class TorchOptimizer(drivers.TorchOptimizer):
+class TorchOptimizer(optimizers.TorchOptimizer):
     def __init__(self, case: Case) -> None:
         super().__init__(case, impl.torch, [array.copy() for array in case.start.values()])
 
     def apply(self, grads: list[tuple[Any, Any] | None]) -> None:
         order = [i for group in self.case.args.get("groups", []) for i in group["params"]]
-        listed = [g and (g[0] if g[1] is None else impl.IndexedSlices(*g)) for g in grads]
+        listed = [g and _gradient(*g) for g in grads]
         self.optimizer.step([listed[i] for i in order] if order else listed)
 
     def load(self, state: Arrays, step: int) -> None:
@@ -89,14 +90,89 @@ class TorchOptimizer(drivers.TorchOptimizer):
                 self.optimizer.state[param][name] = value.copy()
 
 
-class TorchScheduler(drivers.TorchScheduler):
+class LBFGS(TorchOptimizer):
+    def step(self, feed: Arrays) -> None:
+        self.optimizer.step(closure=lambda: optimizers.network(self.params, feed))
+
+    def state(self) -> dict[str, Any]:
+        return optimizers.lbfgs_state(super().state(), self.optimizer.defaults["history_size"])
+
+    def load(self, state: Arrays, step: int) -> None:
+        super().load(state, step)
+        own = self.optimizer.state[self.params[0]]
+        length = np.count_nonzero(own.get("ro", ()))
+        own.update(
+            {key: list(own[key][:length]) for key in own.keys() & {"old_dirs", "old_stps", "ro"}}
+        )
+
+
+class TrainOptimizer(optimizers.TrainOptimizer):
+    def __init__(self, case: Case) -> None:
+        super().__init__(case, impl.tf.train, np.array, np.copyto, _gradient)
+
+    def load(self, state: Arrays, step: int) -> None:
+        for name, array in self.state().items():
+            if name.endswith("_power"):
+                setattr(self.optimizer, name, state[name][()])
+            elif name in state:
+                array[...] = state[name]
+
+
+class KerasOptimizer(optimizers.KerasOptimizer):
+    def __init__(self, case: Case) -> None:
+        super().__init__(case, impl.keras, lambda x, name: impl.Variable(x.copy(), name))
+
+    def apply(self, grads: list[tuple[Any, Any] | None]) -> None:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            self.optimizer.apply([g and _gradient(*g) for g in grads], self.params)
+
+    def load(self, state: Arrays, step: int) -> None:
+        for name, variable in self.state().items():
+            variable.array[...] = state[name]
+
+
+def _gradient(values: Any, indices: Any) -> Any:
+    return values if indices is None else impl.IndexedSlices(values, indices)
+
+
+class TorchScheduler(schedulers.TorchScheduler):
     def __init__(self, case: Case) -> None:
         super().__init__(case, impl.torch, lambda: np.zeros(1))
 
     def load(self, state: Arrays, step: int) -> None:
-        self.scheduler.last_epoch = int(state["epoch"])
+        _load_progress(self.scheduler, state)
         for group, lr in zip(self.optimizer.param_groups, state["lr"], strict=True):
             group["lr"] = float(lr)
+
+
+class PaddleScheduler(schedulers.PaddleScheduler):
+    def __init__(self, case: Case) -> None:
+        super().__init__(case, impl.paddle)
+
+    def load(self, state: Arrays, step: int) -> None:
+        _load_progress(self.scheduler, state)
+        self.scheduler.last_lr = float(state["lr"])
+
+
+class KerasCallback(schedulers.KerasCallback):
+    def __init__(self, case: Case) -> None:
+        super().__init__(case, impl.keras)
+
+    def load(self, state: Arrays, step: int) -> None:
+        _load_progress(self.callback, state)
+        self.epoch, self.optimizer.learning_rate = step, float(state["lr"])
+
+
+def _load_progress(scheduler: Any, state: Arrays) -> None:
+    for name in state.keys() & schedulers.PROGRESS:
+        setattr(scheduler, name, None if np.isnan(state[name]) else float(state[name]))
+    if hasattr(scheduler, "last_epoch"):
+        scheduler.last_epoch = int(state["epoch"])
+
+
+def _tf_decay(case: Case) -> Stepper:
+    counter = np.array(0)
+    return schedulers.tf_decay(case, impl.tf.train, counter, counter.fill)
 
 
 class FluidScheduler(Stepper):
@@ -124,8 +200,8 @@ class Branch(Stepper):
             self.arrays["runs"][branch] += 1
 
         predicates = list(feed["predicates"])
-        result = drivers.tf_branch(impl.tf, self.case, self.arrays["x"], predicates, ran)
-        self.arrays |= drivers.branch_state(result)
+        result = branches.tf_branch(impl.tf, self.case, self.arrays["x"], predicates, ran)
+        self.arrays |= branches.branch_state(result)
 
     def state(self) -> dict[str, Any]:
         return self.arrays
@@ -139,7 +215,14 @@ _STEPPERS: dict[str, Callable[[Case], Stepper]] = {
     "tf.branch": Branch,
     "tfjava.optimizer": JavaOptimizer,
     "torch.optimizer": TorchOptimizer,
+    "torch.lbfgs": LBFGS,
     "torch.scheduler": TorchScheduler,
+    "tf.decay": _tf_decay,
+    "tf.optimizer": TrainOptimizer,
+    "keras.optimizer": KerasOptimizer,
+    "keras.schedule": lambda case: schedulers.keras_schedule(case, impl.keras),
+    "keras.callback": KerasCallback,
+    "paddle.scheduler": PaddleScheduler,
     "fluid.scheduler": FluidScheduler,
 }
 

@@ -54,7 +54,8 @@ class Ties:
                 size = np.abs(self.case.feeds[name][:step]).max(axis=0)
                 # A row of a sparse gradient belongs to another element at each step.
                 size = np.abs(grad) if any("indices" in key for key in feed) else size
-                nudge = direction * _NUDGE * self.measure.epsilon * np.where(grad == 0, 0, size)
+                size = np.where((grad == 0) | ~np.isfinite(size), 0, size)
+                nudge = direction * _NUDGE * self.measure.epsilon * size
                 with np.errstate(all="ignore"):
                     feed[name] = np.asarray(grad + nudge, grad.dtype)
         return feed

@@ -33,7 +33,7 @@ def judge(
     if op.stand_in and trace.steps:
         trace = op.stand_in.trace(case, trace)
     magnitudes = op.magnitudes(case, trace) if op.magnitudes and len(trace.steps) > 1 else {}
-    measure = Measure(trace, case.dtype, magnitudes)
+    measure = Measure(trace, case.dtype, magnitudes, op.bfloat16)
     with use_backend(backend):
         result = compare(
             subject, case, trace, measure, refused=config.refused, stop_early=stop_early

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from impl.engine import threads
+from impl.engine import threads, vectorised
 from impl.engine.batch import Batch
 from impl.engine.checks import Tensor, checked
 from impl.engine.compiled import table as t
@@ -126,4 +126,9 @@ class _Plan:
         return copy
 
 
-plan: Callable[[Sequence[Batch]], Callable[[], None]] = _Plan
+def plan(batches: Sequence[Batch]) -> Callable[[], None]:
+    for batch in batches:
+        for rule, _ in batch.step:
+            if rule.shapes:
+                return vectorised.plan(batches)
+    return _Plan(batches)

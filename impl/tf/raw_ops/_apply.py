@@ -9,8 +9,8 @@ from impl.engine import Batch, Step, complete, plan
 from impl.engine.locks import exclusive
 from impl.errors import REFUSALS, also
 from impl.operands import IndexedSlices, float_array, in_place_array
+from impl.scalars import rounded
 from impl.tf.errors import InvalidArgumentError
-from impl.tf.scalars import rounded
 
 P = ParamSpec("P")
 

@@ -1,13 +1,13 @@
-"""``torch.optim.Adagrad``."""
+"""``torch.optim.Adagrad`` and ``Adadelta``."""
 
 from collections.abc import Mapping
 
-from impl.arguments import Scalar, non_negative
+from impl.arguments import Scalar, fraction, non_negative
 from impl.engine import Step, sparse
 from impl.operands import Array, Gradient, IndexedSlices
-from impl.rules.adagrad import adagrad
+from impl.rules.adagrad import adadelta, adagrad
 from impl.torch.optim.groups import Group, Params, defaults_from, numbers, parameters
-from impl.torch.optim.optimizer import Optimizer, refuse_sparse_decay
+from impl.torch.optim.optimizer import Optimizer, Tick, refuse_sparse_decay
 
 
 class Adagrad(Optimizer):
@@ -40,12 +40,40 @@ class Adagrad(Optimizer):
     def _slots(self, group: Group) -> Mapping[str, float]:
         return {"sum": self.defaults["initial_accumulator_value"]}
 
-    def _rule(self, group: Group, counters: Mapping[str, float], first: bool) -> Step:
+    def _rule(self, group: Group, tick: Tick) -> Step:
         lr, lr_decay, epsilon = numbers(group, "lr", "lr_decay", "eps")
-        return adagrad(lr=lr, lr_decay=lr_decay, epsilon=epsilon, t=counters["step"])
+        return adagrad(lr=lr, lr_decay=lr_decay, epsilon=epsilon, t=tick.after["step"])
 
     def _sparse(
         self, group: Group, grad: IndexedSlices, name: str, w: Array, w_name: str
     ) -> Gradient:
         refuse_sparse_decay(group, name)
         return sparse.summed(grad, name, w, w_name)
+
+
+class Adadelta(Optimizer):
+    """`impl.rules.adagrad.adadelta`, at the paper's rate of 1. TensorFlow's default is 0.001."""
+
+    def __init__(
+        self,
+        params: Params,
+        lr: Scalar = 1.0,
+        rho: float = 0.9,
+        eps: float = 1e-6,
+        weight_decay: float = 0,
+        foreach: bool | None = None,
+        *,
+        capturable: bool = False,
+        maximize: bool = False,
+        differentiable: bool = False,
+    ) -> None:
+        non_negative(lr=lr, eps=eps, weight_decay=weight_decay)
+        fraction(rho=rho)
+        super().__init__(params, defaults_from(locals()))
+
+    def _slots(self, group: Group) -> Mapping[str, float]:
+        return {"square_avg": 0, "acc_delta": 0}
+
+    def _rule(self, group: Group, tick: Tick) -> Step:
+        lr, rho, epsilon = numbers(group, "lr", "rho", "eps")
+        return adadelta(lr=lr, rho=rho, epsilon=epsilon)

@@ -1,32 +1,27 @@
-"""``torch.optim.Adam``, ``AdamW`` and ``NAdam``."""
+"""torch's Adam and its relatives."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from impl.arguments import Scalar, non_negative, number, require
-from impl.engine import Step
+import numpy as np
+
+from impl.arguments import Scalar, non_negative, number, positive, require
+from impl.engine import Step, sparse
+from impl.operands import Array, Gradient, IndexedSlices
 from impl.rules import adam
-from impl.torch.optim.groups import Group, Params, defaults_from, numbers
-from impl.torch.optim.optimizer import Optimizer
-
-
-def _betas(betas: Any) -> tuple[float, float]:
-    try:
-        first, second = betas
-    except (TypeError, ValueError):
-        raise ValueError(f"betas must be a pair of numbers, but is {betas!r}") from None
-    return number("betas[0]", first), number("betas[1]", second)
+from impl.torch.optim.groups import Group, Params, State, defaults_from, numbers, pair
+from impl.torch.optim.optimizer import Optimizer, Tick
 
 
 def _valid_betas(betas: Any) -> tuple[float, float]:
-    beta1, beta2 = _betas(betas)
+    beta1, beta2 = pair("betas", betas)
     require(0 <= beta1 < 1 and 0 <= beta2 < 1, "betas", betas, "at least 0 and less than 1")
     return beta1, beta2
 
 
 def _moments(group: Group) -> dict[str, float]:
     lr, epsilon = numbers(group, "lr", "eps")
-    beta1, beta2 = _betas(group["betas"])
+    beta1, beta2 = pair("betas", group["betas"])
     # torch takes any other values that are set in a group, and fails on these halfway through.
     require(beta1 != 1 and not beta2 > 1, "betas", group["betas"], "less than 1")
     return dict(lr=lr, beta1=beta1, beta2=beta2, epsilon=epsilon)
@@ -62,9 +57,9 @@ class Adam(Optimizer):
     def _slots(self, group: Group) -> Mapping[str, float]:
         return {"exp_avg": 0, "exp_avg_sq": 0} | ({"max_exp_avg_sq": 0} if group["amsgrad"] else {})
 
-    def _rule(self, group: Group, counters: Mapping[str, float], first: bool) -> Step:
+    def _rule(self, group: Group, tick: Tick) -> Step:
         rule = adam.amsgrad if group["amsgrad"] else adam.adam
-        return rule(**_moments(group), t=counters["step"])
+        return rule(**_moments(group), t=tick.after["step"])
 
 
 class AdamW(Adam):
@@ -124,15 +119,105 @@ class NAdam(Optimizer):
     def _advance(self, group: Group, counters: dict[str, float]) -> dict[str, float]:
         t = counters["step"] + 1
         mu = adam.nadam_momentum(
-            _betas(group["betas"])[0], number("momentum_decay", group["momentum_decay"]), t
+            pair("betas", group["betas"])[0], number("momentum_decay", group["momentum_decay"]), t
         )
         return {"step": t, "mu_product": counters["mu_product"] * mu}
 
-    def _rule(self, group: Group, counters: Mapping[str, float], first: bool) -> Step:
+    def _rule(self, group: Group, tick: Tick) -> Step:
         (decay,) = numbers(group, "momentum_decay")
         return adam.nadam(
             **_moments(group),
             momentum_decay=decay,
-            mu_product=counters["mu_product"],
-            t=counters["step"],
+            mu_product=tick.after["mu_product"],
+            t=tick.after["step"],
         )
+
+
+class RAdam(Optimizer):
+    """Adam that takes plain momentum steps until its variance is worth trusting."""
+
+    def __init__(
+        self,
+        params: Params,
+        lr: Scalar = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        decoupled_weight_decay: bool = False,
+        *,
+        foreach: bool | None = None,
+        maximize: bool = False,
+        capturable: bool = False,
+        differentiable: bool = False,
+    ) -> None:
+        non_negative(lr=lr, eps=eps, weight_decay=weight_decay)
+        betas = _valid_betas(betas)
+        super().__init__(params, defaults_from(locals()))
+
+    def _slots(self, group: Group) -> Mapping[str, float]:
+        return {"exp_avg": 0, "exp_avg_sq": 0}
+
+    def _rule(self, group: Group, tick: Tick) -> Step:
+        return adam.radam(**_moments(group), t=tick.after["step"])
+
+
+class Adamax(Optimizer):
+    """Adam with the infinity norm. eps is inside the maximum, where TensorFlow adds it after."""
+
+    def __init__(
+        self,
+        params: Params,
+        lr: Scalar = 2e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        foreach: bool | None = None,
+        *,
+        maximize: bool = False,
+        differentiable: bool = False,
+        capturable: bool = False,
+    ) -> None:
+        non_negative(lr=lr, eps=eps, weight_decay=weight_decay)
+        betas = _valid_betas(betas)
+        super().__init__(params, defaults_from(locals()))
+
+    def _slots(self, group: Group) -> Mapping[str, float]:
+        return {"exp_avg": 0, "exp_inf": 0}
+
+    def _rule(self, group: Group, tick: Tick) -> Step:
+        h = _moments(group)
+        power = adam.powers(h["beta1"], h["beta2"], tick.after["step"])["beta1_power"]
+        return adam.floored_adamax(**h, beta1_power=power)
+
+
+class SparseAdam(Optimizer):
+    """Adam on a sparse gradient's rows alone. Its eps is TensorFlow's, not that of `Adam`."""
+
+    _DENSE = False
+
+    def __init__(
+        self,
+        params: Params,
+        lr: Scalar = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        maximize: bool = False,
+    ) -> None:
+        positive(lr=lr, eps=eps)
+        betas = _valid_betas(betas)
+        super().__init__(params, defaults_from(locals()))
+
+    def _slots(self, group: Group) -> Mapping[str, float]:
+        return {"exp_avg": 0, "exp_avg_sq": 0}
+
+    def _stored(self, counters: Mapping[str, float], dtype: np.dtype[Any]) -> State:
+        return super()._stored(counters, np.dtype(np.int64))
+
+    def _sparse(
+        self, group: Group, grad: IndexedSlices, name: str, w: Array, w_name: str
+    ) -> Gradient:
+        return sparse.summed(grad, name, w, w_name)
+
+    def _rule(self, group: Group, tick: Tick) -> Step:
+        h = _moments(group)
+        return adam.adam_hat(**h, **adam.powers(h["beta1"], h["beta2"], tick.after["step"]))

@@ -97,6 +97,14 @@ def defaults_from(arguments: Mapping[str, Any]) -> Group:
     return {k: v for k, v in arguments.items() if k not in ("self", "params", "__class__")}
 
 
+def pair(name: str, value: Any) -> tuple[float, float]:
+    try:
+        first, second = value
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be a pair of numbers, but is {value!r}") from None
+    return number(name + "[0]", first), number(name + "[1]", second)
+
+
 def numbers(group: Group, *names: str) -> list[float]:
     """Options as floats. They are read at each step, since users and schedulers set them."""
     return [x if type(x := group[name]) is float else number(name, x) for name in names]

@@ -1,10 +1,9 @@
 """The base of torch's optimizers."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar, NamedTuple, cast
 
 import numpy as np
 
@@ -19,22 +18,30 @@ from impl.torch.optim import groups, saved
 from impl.torch.optim.groups import Group, Params, State, States
 
 
+class Tick(NamedTuple):
+    """One step of a parameter's counters."""
+
+    before: Mapping[str, float]
+    after: Mapping[str, float]
+    #: Whether its state is new, and so not yet in the optimizer's.
+    first: bool
+
+
 @dataclass(slots=True)
-class _Cohort:
+class Cohort:
     """Parameters of one group that take the same step: one dtype, and the same counters."""
 
     group: Group
     slots: tuple[str, ...]
-    #: The counters after the step.
+    tick: Tick
+    #: The counters after the step, as they are stored.
     counters: State
-    #: Whether the states are new, and so not yet in the optimizer's.
-    new: bool
     positions: list[int]
     tensors: list[Operands]
     states: list[State]
 
 
-class Optimizer(ABC):
+class Optimizer:
     """Keeps `param_groups` and `state` as torch does. Both may be changed between steps.
 
     Counters such as ``state[w]["step"]`` have the parameter's dtype. For float64 that is torch
@@ -43,6 +50,8 @@ class Optimizer(ABC):
 
     #: The scalars in a parameter's state, and where they start.
     _COUNTERS: ClassVar[Mapping[str, float]] = {"step": 0.0}
+    #: Whether it takes dense gradients.
+    _DENSE: ClassVar[bool] = True
 
     def __init__(self, params: Params, defaults: dict[str, Any]) -> None:
         if defaults.get("fused") and defaults.get("foreach"):
@@ -62,13 +71,13 @@ class Optimizer(ABC):
     def state(self, states: Mapping[Any, State]) -> None:
         self._state = States(states.items())
 
-    @abstractmethod
     def _slots(self, group: Group) -> Mapping[str, float]:
         """The slots that these options need, in the rule's order, and where they start."""
+        raise NotImplementedError
 
-    @abstractmethod
-    def _rule(self, group: Group, counters: Mapping[str, float], first: bool) -> Step:
-        """The update, given the counters that it leaves; ``first`` if its slots are new."""
+    def _rule(self, group: Group, tick: Tick) -> Step:
+        """The update."""
+        raise NotImplementedError
 
     def _advance(self, group: Group, counters: dict[str, float]) -> dict[str, float]:
         """The counters one step on."""
@@ -80,25 +89,29 @@ class Optimizer(ABC):
         """What the rule gets for a sparse gradient."""
         raise TypeError(f"{name} is sparse, and {type(self).__name__} takes only dense gradients")
 
+    def _stored(self, counters: Mapping[str, float], dtype: np.dtype[Any]) -> State:
+        return {name: dtype.type(value) for name, value in counters.items()}
+
     def _new_state(self, group: Group, w: Array) -> State:
-        state: State = {name: w.dtype.type(start) for name, start in self._COUNTERS.items()}
+        state: State = self._stored(self._COUNTERS, w.dtype)
         return state | {name: slot_for(w, fill) for name, fill in self._slots(group).items()}
 
-    def _step(self, group: Group, counters: Mapping[str, float], first: bool) -> Step:
+    def _step(self, group: Group, tick: Tick) -> Step:
         """The rule, after the options that all optimizers share."""
         if group.get("differentiable"):
             raise ValueError("differentiable=True is not supported: arrays record no gradients")
-        step: Step = modifiers.ascent() if group["maximize"] else ()
+        step: Step = modifiers.ascent() if group.get("maximize") else ()
+        return step + self._decay(group) + self._rule(group, tick)
+
+    def _decay(self, group: Group) -> Step:
         decay = number("weight_decay", group.get("weight_decay", 0.0))
         if decay and group.get("decoupled_weight_decay"):
-            step += modifiers.decoupled_decay(lr=number("lr", group["lr"]), decay=decay)
-        elif decay:
-            step += modifiers.coupled_decay(decay=decay)
-        return step + self._rule(group, counters, first)
+            return modifiers.decoupled_decay(lr=number("lr", group["lr"]), decay=decay)
+        return modifiers.coupled_decay(decay=decay) if decay else ()
 
     def _check(self, group: Group) -> None:
         """Raise if no step could be taken with these options."""
-        self._step(group, self._advance(group, dict(self._COUNTERS)), False)
+        self._step(group, Tick(self._COUNTERS, self._advance(group, dict(self._COUNTERS)), False))
 
     def add_param_group(self, param_group: Group) -> None:
         """Add parameters, with options of their own where they give any."""
@@ -108,7 +121,7 @@ class Optimizer(ABC):
         param_group.update(group)
         self.param_groups.append(param_group)
 
-    def zero_grad(self, set_to_none: bool = True) -> None:  # noqa: B027
+    def zero_grad(self, set_to_none: bool = True) -> None:
         """Does nothing, as no gradient is kept. It lets a torch training loop run unchanged."""
 
     def step(
@@ -122,17 +135,13 @@ class Optimizer(ABC):
         ``grads`` has one gradient for each parameter, group after group; None skips one. Instead,
         ``closure`` may return the loss and those gradients, and then the loss is returned.
         """
-        loss = None
         if (grads is None) == (closure is None):
             raise TypeError("step takes either grads or a closure that returns (loss, grads)")
-        if closure is not None:
-            result = closure()
-            if not isinstance(result, tuple) or len(result) != 2:
-                raise TypeError("closure must return a tuple of the loss and the gradients")
-            loss, grads = result
-        gradients = self._listed(grads)
+        loss, gradients = (
+            (None, self._listed(grads)) if closure is None else self._evaluated(closure)
+        )
         try:
-            cohorts: list[_Cohort] = []
+            cohorts: list[Cohort] = []
             first = 0
             for group in self.param_groups:
                 cohorts += self._cohorts(group, gradients, first)
@@ -143,13 +152,19 @@ class Optimizer(ABC):
         complete(partial(self._count, cohorts), run)
         return loss
 
-    def _count(self, cohorts: list[_Cohort]) -> None:
+    def _count(self, cohorts: list[Cohort]) -> None:
         for cohort in cohorts:
             for state in cohort.states:
                 state.update(cohort.counters)
-            if cohort.new:
+            if cohort.tick.first:
                 for operands, state in zip(cohort.tensors, cohort.states, strict=True):
                     self.state[operands[0]].update(state)
+
+    def _evaluated(self, closure: Callable[[], Any]) -> tuple[Any, list[Any]]:
+        result = closure()
+        if not isinstance(result, tuple) or len(result) != 2:
+            raise TypeError("closure must return a tuple of the loss and the gradients")
+        return result[0], self._listed(result[1])
 
     def _listed(self, grads: Any) -> list[Any]:
         if type(grads) is not list:
@@ -163,7 +178,7 @@ class Optimizer(ABC):
             raise ValueError(f"grads has {len(grads)} entries, but there are {count} parameters")
         return cast(list[Any], grads)
 
-    def _cohorts(self, group: Group, grads: list[Any], first: int) -> Iterable[_Cohort]:
+    def _cohorts(self, group: Group, grads: list[Any], first: int) -> Iterable[Cohort]:
         """Sort a group's parameters by the step that they take, and change nothing.
 
         This loop is most of the cost of a step on small tensors.
@@ -172,7 +187,7 @@ class Optimizer(ABC):
         keys = (*self._COUNTERS, *slots)
         read = getter(keys)
         states = self._state.by_id
-        cohorts: dict[tuple[Any, ...], _Cohort] = {}
+        cohorts: dict[tuple[Any, ...], Cohort] = {}
         for i, w in enumerate(group["params"], first):
             if (grad := grads[i]) is None:
                 continue
@@ -182,6 +197,9 @@ class Optimizer(ABC):
             if type(grad) is IndexedSlices:
                 name = groups.label(self.param_groups, i)
                 grad = self._sparse(group, grad, f"the gradient of {name}", w, name)
+            elif not self._DENSE:
+                name = groups.label(self.param_groups, i)
+                raise TypeError(f"the gradient of {name} is dense, and must be impl.IndexedSlices")
             try:
                 values = read(state)
                 key = (w.dtype, new, *map(float, values[:counted]))
@@ -192,9 +210,12 @@ class Optimizer(ABC):
                 name = groups.label(self.param_groups, i)
                 raise ValueError(f"the state of {name} {fault} {error}") from None
             if (cohort := cohorts.get(key)) is None:
-                after = self._advance(group, dict(zip(keys, key[2:], strict=False)))
-                counters = {name: w.dtype.type(value) for name, value in after.items()}
-                cohort = cohorts[key] = _Cohort(group, slots, counters, new, [], [], [])
+                before = dict(zip(keys, key[2:], strict=False))
+                counters = self._stored(self._advance(group, before), w.dtype)
+                tick = Tick(
+                    before, dict(zip(counters, map(float, counters.values()), strict=True)), new
+                )
+                cohort = cohorts[key] = Cohort(group, slots, tick, counters, [], [], [])
             cohort.positions.append(i)
             cohort.tensors.append((w, grad, *values[counted:]))
             cohort.states.append(state)
@@ -215,13 +236,12 @@ class Optimizer(ABC):
             self.state[array] = self.state.pop(owner)
         return (state, False) if state else (self._new_state(group, array), True)
 
-    def _batch(self, cohort: _Cohort) -> Batch:
+    def _batch(self, cohort: Cohort) -> Batch:
         def names(member: int) -> list[str]:
             name = groups.label(self.param_groups, cohort.positions[member])
             return [name, *(f"{part} of {name}" for part in ("the gradient", *cohort.slots))]
 
-        counters = {name: float(value) for name, value in cohort.counters.items()}
-        return Batch(self._step(cohort.group, counters, cohort.new), cohort.tensors, names)
+        return Batch(self._step(cohort.group, cohort.tick), cohort.tensors, names)
 
     def state_dict(self) -> dict[str, Any]:
         """The state and the options, under torch's keys. A copy: later steps do not change it."""
@@ -232,8 +252,11 @@ class Optimizer(ABC):
         param_groups = saved.unpack_groups(state_dict, self.param_groups, self.defaults)
         for group in param_groups:
             self._check(group)
-        state = saved.unpack_states(state_dict, param_groups, self._new_state)
+        state = saved.unpack_states(state_dict, param_groups, self._restored)
         self.param_groups, self.state = param_groups, state
+
+    def _restored(self, group: Group, w: Array, state: State, where: str) -> State:
+        return saved.filled(self._new_state(group, w), state, where)
 
     def __repr__(self) -> str:
         options = [{k: v for k, v in g.items() if k != "params"} for g in self.param_groups]

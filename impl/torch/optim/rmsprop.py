@@ -6,7 +6,7 @@ from impl.arguments import Scalar, non_negative, number
 from impl.engine import Step
 from impl.rules import rmsprop
 from impl.torch.optim.groups import Group, Params, defaults_from, numbers
-from impl.torch.optim.optimizer import Optimizer
+from impl.torch.optim.optimizer import Optimizer, Tick
 
 # By (centered, has momentum).
 _RULES = {
@@ -48,7 +48,7 @@ class RMSprop(Optimizer):
             slots["grad_avg"] = 0
         return slots
 
-    def _rule(self, group: Group, counters: Mapping[str, float], first: bool) -> Step:
+    def _rule(self, group: Group, tick: Tick) -> Step:
         lr, alpha, epsilon, momentum = numbers(group, "lr", "alpha", "eps", "momentum")
         rule = _RULES[bool(group["centered"]), momentum > 0]
         return rule(lr=lr, rho=alpha, epsilon=epsilon, momentum=momentum)

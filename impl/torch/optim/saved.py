@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from impl.arguments import number
-from impl.operands import Array
+from impl.operands import Array, fill_from
 from impl.torch.optim.groups import HINTS, Group, State, States, label, parameters
 
 
@@ -47,9 +47,11 @@ def unpack_groups(saved: Mapping[str, Any], groups: list[Group], defaults: Group
 
 
 def unpack_states(
-    saved: Mapping[str, Any], groups: list[Group], new_state: Callable[[Group, Array], State]
+    saved: Mapping[str, Any],
+    groups: list[Group],
+    restore: Callable[[Group, Array, State, str], State],
 ) -> States:
-    """The saved states, each with all that ``new_state`` would give it, in new arrays."""
+    """The saved states, each as ``restore`` checks and copies it."""
     keys = [key for group in saved["param_groups"] for key in group["params"]]
     if stray := saved["state"].keys() - set(keys):
         raise ValueError(
@@ -62,11 +64,12 @@ def unpack_states(
         entry = {k: v for k, v in saved["state"].get(key, {}).items() if v is not None}
         if entry:
             where = f"the saved state of {label(groups, i)}"
-            states[w] = _filled(new_state(group, w), entry, where)
+            states[w] = restore(group, w, entry, where)
     return states
 
 
-def _filled(state: State, entry: State, where: str) -> State:
+def filled(state: State, entry: State, where: str) -> State:
+    """A new state, with the values of a saved one that has all of its keys."""
     if missing := state.keys() - entry.keys():
         raise ValueError(f"{where} lacks {sorted(missing)}")
     for name, value in entry.items():
@@ -76,12 +79,5 @@ def _filled(state: State, entry: State, where: str) -> State:
         elif isinstance(state[name], np.generic):
             state[name] = type(state[name])(number(f"{name} in {where}", value))
         else:
-            array = np.asarray(value)
-            if array.dtype.kind not in "fi":
-                raise TypeError(f"{name} in {where} has dtype {array.dtype}")
-            if array.shape != state[name].shape:
-                raise ValueError(
-                    f"{name} in {where} has shape {array.shape}, not {state[name].shape}"
-                )
-            state[name][...] = array
+            fill_from(state[name], value, f"{name} in {where}")
     return state

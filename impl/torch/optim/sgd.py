@@ -1,14 +1,14 @@
-"""``torch.optim.SGD``."""
+"""``torch.optim.SGD``, ``ASGD`` and ``Rprop``."""
 
 from collections.abc import Mapping
 from typing import ClassVar
 
-from impl.arguments import Scalar, non_negative
+from impl.arguments import Scalar, non_negative, require
 from impl.engine import Step, sparse
 from impl.operands import Array, Gradient, IndexedSlices
-from impl.rules import descent
-from impl.torch.optim.groups import Group, Params, defaults_from, numbers
-from impl.torch.optim.optimizer import Optimizer, refuse_sparse_decay
+from impl.rules import descent, sign
+from impl.torch.optim.groups import Group, Params, State, defaults_from, numbers, pair
+from impl.torch.optim.optimizer import Optimizer, Tick, refuse_sparse_decay
 
 
 class SGD(Optimizer):
@@ -41,12 +41,12 @@ class SGD(Optimizer):
     def _slots(self, group: Group) -> Mapping[str, float]:
         return {"momentum_buffer": 0} if group["momentum"] else {}
 
-    def _rule(self, group: Group, counters: Mapping[str, float], first: bool) -> Step:
+    def _rule(self, group: Group, tick: Tick) -> Step:
         lr, momentum, dampening = numbers(group, "lr", "momentum", "dampening")
         if not momentum:
             return descent.gradient_descent(lr=lr)
         rule = descent.nesterov if group["nesterov"] else descent.heavy_ball
-        return rule(lr=lr, momentum=momentum, dampening=0.0 if first else dampening)
+        return rule(lr=lr, momentum=momentum, dampening=0.0 if tick.first else dampening)
 
     def _sparse(
         self, group: Group, grad: IndexedSlices, name: str, w: Array, w_name: str
@@ -54,3 +54,70 @@ class SGD(Optimizer):
         refuse_sparse_decay(group, name)
         # Momentum moves every row that it has ever seen.
         return sparse.densified(grad, name, w, w_name) if group["momentum"] else grad
+
+
+class ASGD(Optimizer):
+    """SGD at a falling rate ``eta``. From step ``t0`` on, the slot ``ax`` averages the weights."""
+
+    _COUNTERS: ClassVar[Mapping[str, float]] = {"step": 0.0, "eta": 0.0, "mu": 1.0}
+
+    def __init__(
+        self,
+        params: Params,
+        lr: Scalar = 1e-2,
+        lambd: float = 1e-4,
+        alpha: float = 0.75,
+        t0: float = 1e6,
+        weight_decay: float = 0,
+        foreach: bool | None = None,
+        maximize: bool = False,
+        differentiable: bool = False,
+        capturable: bool = False,
+    ) -> None:
+        non_negative(lr=lr, weight_decay=weight_decay)
+        super().__init__(params, defaults_from(locals()))
+
+    def _slots(self, group: Group) -> Mapping[str, float]:
+        return {"ax": 0}
+
+    def _new_state(self, group: Group, w: Array) -> State:
+        return super()._new_state(group, w) | {"eta": w.dtype.type(*numbers(group, "lr"))}
+
+    def _advance(self, group: Group, counters: dict[str, float]) -> dict[str, float]:
+        t = counters["step"] + 1
+        lr, lambd, alpha, t0 = numbers(group, "lr", "lambd", "alpha", "t0")
+        eta, mu = descent.averaging_schedule(lr, lambd, alpha, t0, t)
+        return {"step": t, "eta": eta, "mu": mu}
+
+    def _rule(self, group: Group, tick: Tick) -> Step:
+        (decay,) = numbers(group, "lambd")
+        return descent.averaged_descent(lr=tick.before["eta"], decay=decay, mix=tick.before["mu"])
+
+
+class Rprop(Optimizer):
+    """Steps by the gradient's sign alone. ``lr`` is only where the step sizes start."""
+
+    def __init__(
+        self,
+        params: Params,
+        lr: Scalar = 1e-2,
+        etas: tuple[float, float] = (0.5, 1.2),
+        step_sizes: tuple[float, float] = (1e-6, 50),
+        *,
+        capturable: bool = False,
+        foreach: bool | None = None,
+        maximize: bool = False,
+        differentiable: bool = False,
+    ) -> None:
+        non_negative(lr=lr)
+        require(
+            0 < pair("etas", etas)[0] < 1 < etas[1], "etas", etas, "positive, below and above 1"
+        )
+        super().__init__(params, defaults_from(locals()))
+
+    def _slots(self, group: Group) -> Mapping[str, float]:
+        return {"prev": 0, "step_size": numbers(group, "lr")[0]}
+
+    def _rule(self, group: Group, tick: Tick) -> Step:
+        (shrink, grow), (least, most) = (pair(name, group[name]) for name in ("etas", "step_sizes"))
+        return sign.rprop(shrink=shrink, grow=grow, least=least, most=most)

@@ -19,7 +19,8 @@ def catalogue_steps():
     for op in catalogue.OPS.values():
         for config, case in op.cases(catalogue.SEED):
             if op.kind == "optimizer" and not config.refused and case.dtype == "float64":
-                for step in steps_of(case):
+                # A tensor-level rule is the same code under both backends.
+                for step in (s for s in steps_of(case) if not any(rule.shapes for rule, _ in s)):
                     steps.setdefault(
                         tuple(rule for rule, _ in step), (f"{op.id}:{config.name}", step)
                     )
@@ -67,7 +68,7 @@ def test_the_backends_agree_in_every_lane(name, dtype):
         take(step, compiled)
         with use_backend("numpy"):
             take(step, vectorised)
-        if step[-1][1].get("lr_power", -0.5) == -0.5:
+        if all(hyper.get("lr_power", -0.5) == -0.5 for _, hyper in step):
             assert_all_equal(compiled, vectorised)
         else:
             # NumPy's pow and the C library's differ in the last place.

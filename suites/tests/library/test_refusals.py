@@ -15,7 +15,11 @@ from suites import catalogue
 from suites.conformance.subjects import public
 
 RAW = catalogue.select(["tf.raw_ops.*"])
-TORCH = [public(op.id) for op in catalogue.select(["torch.*"]) if op.kind == "optimizer"]
+TORCH = [
+    public(op.id)
+    for op in catalogue.select(["torch.optim.[A-Z]*"])
+    if not op.id.endswith(("LBFGS", "SparseAdam"))
+]
 JAVA = [public(op.id) for op in catalogue.select(["tfjava.*"])]
 
 

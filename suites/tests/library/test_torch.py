@@ -103,6 +103,23 @@ def test_a_closure_gives_the_loss_and_the_gradients():
     assert_array_equal(w, [0.5, 0.5])
 
 
+def test_lbfgs_finds_rosenbrocks_minimum_and_undoes_a_step_that_fails():
+    w, calls = np.array([-1.2, 1.0]), iter(range(3))
+
+    def closure():
+        x, y = w
+        return 100 * (y - x * x) ** 2 + (1 - x) ** 2, [
+            [400 * x * (x * x - y) + 2 * (x - 1), 200 * (y - x * x)]
+        ]
+
+    optimizer = optim.LBFGS([w], max_iter=100, line_search_fn="strong_wolfe")
+    with pytest.raises(StopIteration):
+        optimizer.step(lambda: (next(calls), closure())[1])
+    assert (w.tolist(), len(optimizer.state)) == ([-1.2, 1.0], 0)
+    assert optimizer.step(closure=closure) == pytest.approx(24.2)
+    assert w == pytest.approx([1, 1], abs=1e-4)
+
+
 def test_groups_may_be_added_later():
     a, b = np.zeros(1), np.zeros(1)
     optimizer = optim.SGD([a], lr=1)

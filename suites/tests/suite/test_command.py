@@ -105,7 +105,10 @@ def test_a_framework_that_does_not_start_fails_its_benchmark(samestep, tmp_path)
 
 def test_the_report_names_a_stand_in(samestep, tmp_path):
     assert (
-        samestep("conform", "--out", tmp_path, "--only", "paddle.*", "--source", "recorded")[0] == 0
+        samestep("conform", "--out", tmp_path, "--only", "paddle.fluid.*", "--source", "recorded")[
+            0
+        ]
+        == 0
     )
     assert "MultiStepLR, at float32 tolerance" in (tmp_path / "index.html").read_text()
 
@@ -178,6 +181,6 @@ def test_a_full_disk_leaves_the_old_results_whole(samestep, folder, monkeypatch)
 
 
 def test_list(samestep):
-    listed = json.loads(samestep("list", "--json", "--only", "tfjava.*")[1])
-    assert len(listed) == 10
-    assert "tf.cond " in samestep("list")[1]
+    listed = json.loads(samestep("list", "--json", "--only", "tfjava.*", "--source", "recorded")[1])
+    assert [row["status"] for row in listed] == ["implemented"] * 10 + ["unknown"] * 2
+    assert "tf.cond " in samestep("list", "--source", "recorded")[1]

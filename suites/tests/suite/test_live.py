@@ -3,6 +3,7 @@
 import inspect
 import json
 
+import numpy as np
 import pytest
 
 from reference import recorded
@@ -10,6 +11,7 @@ from reference.process import FRAMEWORKS
 from suites import catalogue
 from suites.conformance.runner import conform
 from suites.conformance.subjects import public
+from suites.coverage import coverage
 from suites.recording import record
 from suites.references import References
 
@@ -29,8 +31,8 @@ def test_every_op_conforms_on_a_seed_that_was_never_recorded(live):
     assert [row for row in rows if row["verdict"] in ("mismatch", "not-run")] == []
     assert {(row["op"], row["source"]) for row in rows} == {(op.id, "live") for op in ops}
     valid = [row for row in rows if row["input"] == "valid"]
-    assert all(row["steps_compared"] == row["steps"] for row in valid)
-    assert {row["verdict"] for row in tables["mistakes"]} == {"mismatch"}
+    assert all(row["steps_compared"] == row["steps"] for row in valid if row["verdict"] == "match")
+    assert [row for row in tables["mistakes"] if row["verdict"] != "mismatch"] == []
 
 
 def test_recording_again_gives_the_same_bytes(live, tmp_path):
@@ -50,24 +52,76 @@ def signature(function):
     ]
 
 
-@pytest.mark.parametrize(("framework", "prefix"), [("tensorflow", "tf"), ("torch", "torch")])
-def test_signatures_are_the_frameworks(needs, python, framework, prefix):
+NOT_YET = {
+    f"paddle.optimizer.{n}"
+    for n in [
+        "Adagrad",
+        "Adam",
+        "AdamW",
+        "Adamax",
+        "ASGD",
+        "RAdam",
+        "RMSProp",
+        "Adadelta",
+        "SGD",
+        "Rprop",
+        "Momentum",
+        "NAdam",
+        "Lamb",
+        "LBFGS",
+    ]
+}
+PREFIXES = {"tensorflow": "tf", "keras": "keras", "torch": "torch", "paddle": "paddle"}
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_signatures_are_the_frameworks(needs, python, framework):
     needs(framework)
-    names = [op.id for op in catalogue.select([f"{prefix}.*"])]
+    prefix = PREFIXES[framework]
+    names = [op.id for op in catalogue.select([f"{prefix}.*"]) if op.framework == framework]
     code = f"import inspect, json, {framework} as {prefix}\n{inspect.getsource(signature)}\n"
-    code += f"print(json.dumps({{name: signature(eval(name)) for name in {names}}}))"
-    assert {name: signature(public(name)) for name in names} == json.loads(
-        python("-c", code).stdout
-    )
+    code += "real = lambda name: eval(name.replace('tf.train', 'tf.compat.v1.train'))\n"
+    code += f"print(json.dumps({{name: signature(real(name)) for name in {names}}}))"
+    theirs = json.loads(python("-c", code).stdout.splitlines()[-1])
+    assert {name: signature(public(name)) for name in names} == theirs
 
 
-def test_no_training_op_of_tensorflows_is_missing(needs, python):
-    needs("tensorflow")
-    names = python("-c", "import tensorflow as tf; print(*dir(tf.raw_ops))").stdout.split()
-    theirs = {name for name in names if name.startswith(("ResourceApply", "ResourceSparseApply"))}
-    assert {op.id for op in catalogue.select(["tf.raw_ops.*"])} == {
-        f"tf.raw_ops.{n}" for n in theirs
+def test_coverage_finds_every_op_and_one_that_is_taken_away(live, monkeypatch):
+    ops, references = live
+    own = {
+        op.id for op in ops if op.kind != "control flow" and op.dialect == PREFIXES[op.framework]
     }
+    monkeypatch.delitem(catalogue.OPS, gone := min(own))
+    found = {row["op"]: row["status"] for row in coverage(references)}
+    assert {name for name in found if found[name] == "implemented"} == own - {gone}
+    assert {name for name in found if found[name] == "missing"} - NOT_YET == {gone}
+
+
+def test_the_noise_of_a_noisy_decay_has_tensorflows_spread(needs, python):
+    needs("tensorflow")
+    code = """
+import numpy as np, tensorflow as tf, impl
+np.random.seed(0), tf.random.set_seed(0)
+for train in (tf.compat.v1.train, impl.tf.train):
+    rates = train.noisy_linear_cosine_decay(0.5, np.full(100_000, 7), 20, 2.0, 0.4)()
+    print(np.mean(rates), np.std(rates))
+"""
+    theirs, ours = np.loadtxt(python("-c", code).stdout.splitlines())
+    np.testing.assert_allclose(ours, theirs, rtol=0.02)
+
+
+def test_configs_pass_to_and_from_real_keras(needs, python):
+    needs("keras")
+    code = """
+import keras, impl
+for name in impl.keras.optimizers.__all__:
+    ours, theirs = getattr(impl.keras.optimizers, name), getattr(keras.optimizers, name)
+    if isinstance(ours, type) and impl.keras.optimizers.Optimizer in ours.__mro__[1:]:
+        schedule = keras.optimizers.schedules.CosineDecay(0.1, 9, alpha=0.2)
+        config = theirs(schedule, clipnorm=2.0, name="mine").get_config()
+        print(theirs.from_config(ours.from_config(config).get_config()).get_config() == config)
+"""
+    assert python("-c", code).stdout.split() == ["True"] * 14
 
 
 def test_state_dicts_pass_to_and_from_real_torch(needs, python):

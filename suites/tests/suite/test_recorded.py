@@ -54,7 +54,11 @@ def test_the_traces_are_current_small_and_of_the_pinned_versions(root):
     extras = tomllib.loads((root / "pyproject.toml").read_text())["project"][
         "optional-dependencies"
     ]
-    pinned = dict(pin.split("==") for pins in extras.values() for pin in pins)
+    pinned = dict(
+        pin.replace("paddlepaddle", "paddle").split("==")
+        for pins in extras.values()
+        for pin in pins
+    )
     files = set(recorded.FOLDER.iterdir())
     assert files == {recorded.path(op.id) for op in OPS}
     assert sum(file.stat().st_size for file in files) < 10_000_000
@@ -66,9 +70,12 @@ def test_the_traces_are_current_small_and_of_the_pinned_versions(root):
             assert config.known or bool(trace.refusal) == bool(config.refused), (op.id, config.name)
 
 
-@pytest.mark.parametrize("op", [op for op in OPS if op.kind == "optimizer"], ids=lambda op: op.id)
+@pytest.mark.parametrize(
+    "op", [op for op in OPS if op.kind != "control flow"], ids=lambda op: op.id
+)
 def test_every_numerical_argument_leaves_its_default_in_some_case(op):
-    hints = {"name", "params", "foreach", "fused", "capturable", "differentiable"}
+    hints = {"name", "params", "foreach", "fused", "capturable", "differentiable", "verbose"}
+    hints |= {"accum_name", "linear_name", "use_own_namescope_for_non_slot_vars", "optimizer"}
     cases = [case for config, case in op.cases(catalogue.SEED) if not config.refused]
     for name, parameter in inspect.signature(public(op.id)).parameters.items():
         if name not in hints and parameter.default is not parameter.empty:

@@ -1,14 +1,13 @@
 """fluid's schedulers. They compute in float32, and a rate is an array of shape [1]."""
 
-import warnings
 from collections.abc import Mapping
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from impl.arguments import Scalar, integer, non_negative, number, require
 from impl.operands import Array
+from impl.paddle.checks import increasing, state_keys
 from impl.schedules.piecewise import multi_step
 
 
@@ -22,10 +21,7 @@ class MultiStepDecay:
     def __init__(
         self, learning_rate: float, milestones: list[int] | tuple[int, ...], decay_rate: float = 0.1
     ) -> None:
-        if not isinstance(milestones, list | tuple):
-            raise TypeError(f"milestones must be a list or tuple, not {type(milestones).__name__}")
-        epochs = [number("each of the milestones", epoch) for epoch in milestones]
-        require(all(a < b for a, b in pairwise(epochs)), "milestones", milestones, "increasing")
+        increasing(milestones)
         require(number("decay_rate", decay_rate) < 1, "decay_rate", decay_rate, "less than 1")
         non_negative(learning_rate=learning_rate)
         self.base_lr = number("learning_rate", learning_rate)
@@ -56,13 +52,9 @@ class MultiStepDecay:
 
     def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Go on from a `state_dict`. A missing key is an error, and an extra one a warning."""
-        keys = self.state_dict().keys()
-        if missing := keys - state_dict.keys():
-            raise RuntimeError(f"state_dict lacks {sorted(missing)}")
+        state_keys(state_dict, self.state_dict())
         epoch = integer("epoch_num", state_dict["epoch_num"])
         rate = self.create_lr_var(number("learning_rate", state_dict["learning_rate"]))
-        if unused := state_dict.keys() - keys:
-            warnings.warn(f"state_dict has unused keys: {sorted(map(str, unused))}", stacklevel=2)
         self.epoch_num, self.learning_rate = epoch, rate
 
     set_dict = set_state_dict

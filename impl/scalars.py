@@ -1,4 +1,4 @@
-"""Hyper-parameters as TensorFlow's kernels see them."""
+"""Hyper-parameters as TensorFlow's kernels see them, and so Keras's."""
 
 from array import array
 from typing import Any
@@ -20,3 +20,13 @@ def rounded(dtype: np.dtype[Any], hyper: dict[str, Any]) -> dict[str, float]:
         cell[0] = x if type(x) is float else number(name, x)
         values[name] = cell[0]
     return values
+
+
+def float_type(value: object) -> type[np.floating[Any]]:
+    """The dtype that TensorFlow gives a value: float32, unless NumPy has given it float64."""
+    return np.float64 if getattr(value, "dtype", None) == np.float64 else np.float32
+
+
+def as_tensor(name: str, value: object) -> float:
+    """A number after ``tf.convert_to_tensor``."""
+    return rounded(np.dtype(float_type(value)), {name: value})[name]

@@ -1,0 +1,135 @@
+"""Keras's two callbacks that set the rate.
+
+There is no ``fit`` here, so call their hooks from your loop, after ``set_model(model)`` with any
+object that has an ``optimizer``.
+"""
+
+import inspect
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from impl.arguments import function, number, require
+from impl.schedules import plateau
+
+__all__ = ["Callback", "LearningRateScheduler", "ReduceLROnPlateau"]
+
+Logs = dict[str, Any] | None
+
+
+class Callback:
+    model: Any = None
+
+    def set_model(self, model: Any) -> None:
+        self.model = model
+
+    def on_train_begin(self, logs: Logs = None) -> None:
+        """Before the first epoch."""
+
+    def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
+        """Before each epoch."""
+
+    def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
+        """After each epoch. It adds the rate to ``logs``."""
+        for key, optimizer in self._optimizers().items() if logs else ():
+            assert logs is not None
+            logs[key] = float(optimizer.learning_rate)
+
+    def _optimizers(self) -> dict[str, Any]:
+        """By their keys in the logs."""
+        if not hasattr(self.model, "optimizer"):
+            raise ValueError("call set_model first, with an object that has an optimizer")
+        optimizer = self.model.optimizer
+        parts = {
+            f"learning_rate_{part.name}": part for part in getattr(optimizer, "optimizers", ())
+        }
+        return parts or {"learning_rate": optimizer}
+
+    def _set_rate(self, optimizer: Any, rate: float, epoch: int, verbose: int) -> None:
+        optimizer.learning_rate = rate
+        if verbose > 0:
+            print(f"Epoch {epoch + 1}: {type(self).__name__} sets the learning rate to {rate}.")
+
+
+class LearningRateScheduler(Callback):
+    """Sets the rate to ``schedule(epoch, rate)``, or ``schedule(epoch)``, before each epoch."""
+
+    def __init__(self, schedule: Callable[..., float], verbose: int = 0) -> None:
+        function("schedule", schedule)
+        self.schedule, self.verbose = schedule, verbose
+
+    def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
+        for optimizer in self._optimizers().values():
+            arguments: tuple[float, ...] = (epoch, float(optimizer.learning_rate))
+            try:
+                inspect.signature(self.schedule).bind(*arguments)
+            except TypeError:
+                arguments = (epoch,)
+            rate = self.schedule(*arguments)
+            require(isinstance(rate, float | np.floating), "the schedule's result", rate, "a float")
+            self._set_rate(optimizer, rate, epoch, self.verbose)
+
+
+class ReduceLROnPlateau(Callback):
+    """Multiplies the rate by ``factor`` after ``patience`` epochs with no improvement.
+
+    torch and Paddle wait one epoch more, and by default their threshold is relative. With no
+    metrics to ask, ``mode="auto"`` knows only the loss.
+    """
+
+    def __init__(
+        self,
+        monitor: str = "val_loss",
+        factor: float = 0.1,
+        patience: int = 10,
+        verbose: int = 0,
+        mode: str = "auto",
+        min_delta: float = 1e-4,
+        cooldown: int = 0,
+        min_lr: float = 0.0,
+        **kwargs: Any,
+    ) -> None:
+        if kwargs:
+            raise TypeError(f"ReduceLROnPlateau does not take {sorted(kwargs)}")
+        require(number("factor", factor) < 1, "factor", factor, "less than 1")
+        if mode not in ("auto", "min", "max"):
+            warnings.warn(f"mode {mode!r} is unknown, so it is 'auto'", stacklevel=2)
+        self.mode = mode if mode in ("min", "max") else "auto"
+        self.monitor, self.factor, self.verbose = monitor, factor, verbose
+        self.patience, self.cooldown = number("patience", patience), number("cooldown", cooldown)
+        self.min_delta, self.min_lr = abs(number("min_delta", min_delta)), number("min_lr", min_lr)
+        self.on_train_begin()
+
+    def on_train_begin(self, logs: Logs = None) -> None:
+        self.best: float | None = None
+        self.wait = self.cooldown_counter = 0.0
+
+    def in_cooldown(self) -> bool:
+        return self.cooldown_counter > 0
+
+    def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
+        if self.mode == "auto" and self.monitor.removeprefix("val_") != "loss":
+            raise ValueError(f"is more of {self.monitor!r} better? Set mode to 'max' or 'min'")
+        super().on_epoch_end(epoch, logs)
+        if logs is None or logs.get(self.monitor) is None:
+            warnings.warn(f"the logs have no {self.monitor!r}, so the rate stays", stacklevel=2)
+            return
+        value = number(self.monitor, logs[self.monitor])
+        if self.in_cooldown():
+            self.cooldown_counter, self.wait = self.cooldown_counter - 1, 0
+        how = dict(rising=self.mode == "max", relative=False)
+        if self.best is None or plateau.improves(value, self.best, threshold=self.min_delta, **how):
+            self.best, self.wait = value, 0
+        elif not self.in_cooldown():
+            self.wait += 1
+            for optimizer in self._optimizers().values() if self.wait >= self.patience else ():
+                if (rate := float(optimizer.learning_rate)) > np.float32(self.min_lr):
+                    self._set_rate(
+                        optimizer,
+                        plateau.cut(rate, self.factor, self.min_lr, -np.inf),
+                        epoch,
+                        self.verbose,
+                    )
+                    self.cooldown_counter, self.wait = self.cooldown, 0

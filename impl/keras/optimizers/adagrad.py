@@ -1,0 +1,165 @@
+"""Keras's optimizers that divide by past gradients, without Adam's correction."""
+
+from typing import Any
+
+import numpy as np
+
+from impl.arguments import fraction, non_negative, non_positive, positive
+from impl.engine import Step
+from impl.keras.optimizers.optimizer import Now, Optimizer, Rate, SlotGroups
+from impl.rules import adagrad, rmsprop
+from impl.rules.ftrl import ftrl, with_beta
+
+
+class Adagrad(Optimizer):
+    """w ← w − lr·g / √(sum + epsilon). torch adds it outside, and starts the sum at 0."""
+
+    def __init__(
+        self,
+        learning_rate: Rate = 0.001,
+        initial_accumulator_value: float = 0.1,
+        epsilon: float = 1e-7,
+        weight_decay: float | None = None,
+        clipnorm: float | None = None,
+        clipvalue: float | None = None,
+        global_clipnorm: float | None = None,
+        use_ema: bool = False,
+        ema_momentum: float = 0.99,
+        ema_overwrite_frequency: int | None = None,
+        loss_scale_factor: float | None = None,
+        gradient_accumulation_steps: int | None = None,
+        name: str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        non_negative(initial_accumulator_value=initial_accumulator_value)
+        self._start(locals())
+
+    def _slots(self) -> SlotGroups:
+        return [{"accumulator": self._cast("initial_accumulator_value")}]
+
+    def _rule(self, now: Now) -> Step:
+        return adagrad.adagrad_inside(lr=now.lr, epsilon=self._number("epsilon"))
+
+
+class Adadelta(Optimizer):
+    """Adadelta. Its default rate is 0.001, where the paper's and torch's is 1."""
+
+    def __init__(
+        self,
+        learning_rate: Rate = 0.001,
+        rho: float = 0.95,
+        epsilon: float = 1e-7,
+        weight_decay: float | None = None,
+        clipnorm: float | None = None,
+        clipvalue: float | None = None,
+        global_clipnorm: float | None = None,
+        use_ema: bool = False,
+        ema_momentum: float = 0.99,
+        ema_overwrite_frequency: int | None = None,
+        loss_scale_factor: float | None = None,
+        gradient_accumulation_steps: int | None = None,
+        name: str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        fraction(rho=rho)
+        self._start(locals())
+
+    def _slots(self) -> SlotGroups:
+        return [{"accumulated_grad": 0, "accumulated_delta_var": 0}]
+
+    def _rule(self, now: Now) -> Step:
+        return adagrad.adadelta(lr=now.lr, rho=self._number("rho"), epsilon=self._number("epsilon"))
+
+
+class RMSprop(Optimizer):
+    """w ← w − lr·g / √(v + epsilon). torch has epsilon outside, and the rate outside momentum."""
+
+    def __init__(
+        self,
+        learning_rate: Rate = 0.001,
+        rho: float = 0.9,
+        momentum: float = 0.0,
+        epsilon: float = 1e-7,
+        centered: bool = False,
+        weight_decay: float | None = None,
+        clipnorm: float | None = None,
+        clipvalue: float | None = None,
+        global_clipnorm: float | None = None,
+        use_ema: bool = False,
+        ema_momentum: float = 0.99,
+        ema_overwrite_frequency: int | None = None,
+        loss_scale_factor: float | None = None,
+        gradient_accumulation_steps: int | None = None,
+        name: str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        fraction(rho=rho, momentum=momentum)
+        positive(epsilon=epsilon)
+        self._start(locals())
+
+    def _slots(self) -> SlotGroups:
+        return [
+            {name: 0}
+            for name, used in (
+                ("velocity", True),
+                ("momentum", self._number("momentum") > 0),
+                ("average_gradient", self._setting("centered")),
+            )
+            if used
+        ]
+
+    def _rule(self, now: Now) -> Step:
+        centered = "average_gradient" in now.tracked.slots
+        if "momentum" in now.tracked.slots:
+            rule = rmsprop.blended_centered_inside if centered else rmsprop.blended_inside
+        else:
+            rule = (
+                rmsprop.centered_inside_without_momentum
+                if centered
+                else rmsprop.inside_without_momentum
+            )
+        return rule(
+            lr=now.lr, **{name: self._number(name) for name in ("rho", "momentum", "epsilon")}
+        )
+
+
+class Ftrl(Optimizer):
+    """TensorFlow's ``ResourceApplyFtrlV2``, with ``beta`` / (2·lr) added to the L2 penalty."""
+
+    def __init__(
+        self,
+        learning_rate: Rate = 0.001,
+        learning_rate_power: float = -0.5,
+        initial_accumulator_value: float = 0.1,
+        l1_regularization_strength: float = 0.0,
+        l2_regularization_strength: float = 0.0,
+        l2_shrinkage_regularization_strength: float = 0.0,
+        beta: float = 0.0,
+        weight_decay: float | None = None,
+        clipnorm: float | None = None,
+        clipvalue: float | None = None,
+        global_clipnorm: float | None = None,
+        use_ema: bool = False,
+        ema_momentum: float = 0.99,
+        ema_overwrite_frequency: int | None = None,
+        loss_scale_factor: float | None = None,
+        gradient_accumulation_steps: int | None = None,
+        name: str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        non_negative(**{k: x for k, x in locals().items() if k.endswith(("_value", "_strength"))})
+        non_positive(learning_rate_power=learning_rate_power)
+        self._start(locals())
+
+    def _slots(self) -> SlotGroups:
+        return [{"accumulator": self._cast("initial_accumulator_value"), "linear": 0}]
+
+    def _rule(self, now: Now) -> Step:
+        l1, l2, shrinkage = (
+            self._number(f"{name}_regularization_strength") for name in ("l1", "l2", "l2_shrinkage")
+        )
+        power = self._number("learning_rate_power")
+        with np.errstate(all="ignore"):
+            l2 = float(with_beta(l2, self._number("beta"), np.float64(now.lr)))
+        rule = ftrl(power, shrinkage=True, clipped=True)
+        return rule(lr=now.lr, l1=l1, l2=l2, l2_shrinkage=shrinkage, lr_power=power)

@@ -1,0 +1,72 @@
+"""Keras's optimizers that keep no squares."""
+
+from typing import Any
+
+from impl.arguments import fraction, positive
+from impl.engine import Step
+from impl.keras.optimizers.optimizer import Now, Optimizer, Rate, SlotGroups
+from impl.rules import descent, sign
+
+
+class SGD(Optimizer):
+    """v ← momentum·v − lr·g;  w ← w + v. torch keeps the rate outside v."""
+
+    def __init__(
+        self,
+        learning_rate: Rate = 0.01,
+        momentum: float = 0.0,
+        nesterov: bool = False,
+        weight_decay: float | None = None,
+        clipnorm: float | None = None,
+        clipvalue: float | None = None,
+        global_clipnorm: float | None = None,
+        use_ema: bool = False,
+        ema_momentum: float = 0.99,
+        ema_overwrite_frequency: int | None = None,
+        loss_scale_factor: float | None = None,
+        gradient_accumulation_steps: int | None = None,
+        name: str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        fraction(momentum=momentum)
+        self._start(locals())
+
+    def _slots(self) -> SlotGroups:
+        return [{"momentum": 0}] if self._number("momentum") else []
+
+    def _rule(self, now: Now) -> Step:
+        if "momentum" not in now.tracked.slots:
+            return descent.gradient_descent(lr=now.lr)
+        rule = descent.nesterov_velocity if self._setting("nesterov") else descent.velocity
+        return rule(lr=now.lr, momentum=self._cast("momentum"))
+
+
+class Lion(Optimizer):
+    """`impl.rules.sign.lion`: every element moves by the rate."""
+
+    def __init__(
+        self,
+        learning_rate: Rate = 0.001,
+        beta_1: float = 0.9,
+        beta_2: float = 0.99,
+        weight_decay: float | None = None,
+        clipnorm: float | None = None,
+        clipvalue: float | None = None,
+        global_clipnorm: float | None = None,
+        use_ema: bool = False,
+        ema_momentum: float = 0.99,
+        ema_overwrite_frequency: int | None = None,
+        loss_scale_factor: float | None = None,
+        gradient_accumulation_steps: int | None = None,
+        name: str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        positive(beta_1=beta_1)
+        fraction(beta_1=beta_1)
+        self._start(locals())
+
+    def _slots(self) -> SlotGroups:
+        return [{"momentum": 0}]
+
+    def _rule(self, now: Now) -> Step:
+        return sign.lion(lr=now.lr, beta1=self._cast("beta_1"), beta2=self._cast("beta_2"))

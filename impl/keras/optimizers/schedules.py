@@ -1,0 +1,183 @@
+"""``keras.optimizers.schedules``. Each takes a step or an array of steps.
+
+As in Keras they compute in float32, unless the first rate is a NumPy float64.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from impl.arguments import number, positive, require, steps_in
+from impl.keras.configs import Configurable
+from impl.scalars import float_type
+from impl.schedules import anneal, cycles, decay
+from impl.schedules.piecewise import constant_pieces
+
+__all__ = [
+    "CosineDecay",
+    "CosineDecayRestarts",
+    "ExponentialDecay",
+    "InverseTimeDecay",
+    "LearningRateSchedule",
+    "PiecewiseConstantDecay",
+    "PolynomialDecay",
+]
+
+
+class LearningRateSchedule(Configurable, ABC):
+    """A rate as a function of the step, which counts from 0."""
+
+    initial_learning_rate: float
+
+    @abstractmethod
+    def __call__(self, step: ArrayLike) -> Any: ...
+
+    def _typed(self, step: ArrayLike, *names: str) -> list[Any]:
+        """The step, the initial rate and the named attributes, in the schedule's dtype."""
+        kind = float_type(self.initial_learning_rate)
+        values = [kind(number(n, getattr(self, n))) for n in ("initial_learning_rate", *names)]
+        return [steps_in(kind, "step", step), *values]
+
+
+class _OverDecaySteps(LearningRateSchedule):
+    staircase: bool
+
+    def _start(self, arguments: dict[str, Any]) -> None:
+        positive(decay_steps=arguments["decay_steps"])
+        self._keep(arguments)
+        self(0)
+
+
+class ExponentialDecay(_OverDecaySteps):
+    """initial·decay_rate^(step / decay_steps); with ``staircase``, in whole periods."""
+
+    def __init__(
+        self,
+        initial_learning_rate: float,
+        decay_steps: int,
+        decay_rate: float,
+        staircase: bool = False,
+        name: str = "ExponentialDecay",
+    ) -> None:
+        self._start(locals())
+
+    def __call__(self, step: ArrayLike) -> Any:
+        at, base, rate, period = self._typed(step, "decay_rate", "decay_steps")
+        return decay.exponential(at, base, rate, period, self.staircase)
+
+
+class InverseTimeDecay(_OverDecaySteps):
+    """initial / (1 + decay_rate·step / decay_steps); with ``staircase``, in whole periods."""
+
+    def __init__(
+        self,
+        initial_learning_rate: float,
+        decay_steps: int,
+        decay_rate: float,
+        staircase: bool = False,
+        name: str = "InverseTimeDecay",
+    ) -> None:
+        self._start(locals())
+
+    def __call__(self, step: ArrayLike) -> Any:
+        at, base, rate, period = self._typed(step, "decay_rate", "decay_steps")
+        return decay.inverse_time(at, base, rate, period, self.staircase)
+
+
+class PolynomialDecay(_OverDecaySteps):
+    """(initial − end)·(1 − step / decay_steps)^power + end, and then ``end`` unless it cycles."""
+
+    cycle: bool
+
+    def __init__(
+        self,
+        initial_learning_rate: float,
+        decay_steps: int,
+        end_learning_rate: float = 0.0001,
+        power: float = 1.0,
+        cycle: bool = False,
+        name: str = "PolynomialDecay",
+    ) -> None:
+        self._start(locals())
+
+    def __call__(self, step: ArrayLike) -> Any:
+        at, base, end, length, power = self._typed(
+            step, "end_learning_rate", "decay_steps", "power"
+        )
+        return decay.polynomial(at, base, end, length, power, self.cycle)
+
+
+class CosineDecay(_OverDecaySteps):
+    """A cosine down to ``alpha`` times the peak, after a linear warm-up if there is a target.
+
+    Past its end it stays there, where torch's and Paddle's climb again.
+    """
+
+    warmup_target: float | None
+
+    def __init__(
+        self,
+        initial_learning_rate: float,
+        decay_steps: int,
+        alpha: float = 0.0,
+        name: str = "CosineDecay",
+        warmup_target: float | None = None,
+        warmup_steps: int = 0,
+    ) -> None:
+        self._start(locals())
+
+    def __call__(self, step: ArrayLike) -> Any:
+        at, base, length, alpha = self._typed(step, "decay_steps", "alpha")
+        if self.warmup_target is None:
+            return base * anneal.cosine(1, alpha, np.minimum(at, length) / length)
+        _, _, peak, warmup = self._typed(0, "warmup_target", "warmup_steps")
+        falling = peak * anneal.cosine(1, alpha, np.minimum(at - warmup, length) / length)
+        return np.where(at < warmup, anneal.linear(base, peak, at / (warmup or 1)), falling)[()]
+
+
+class CosineDecayRestarts(LearningRateSchedule):
+    """Cosines, each ``t_mul`` times as long and ``m_mul`` times as high as the last."""
+
+    def __init__(
+        self,
+        initial_learning_rate: float,
+        first_decay_steps: int,
+        t_mul: float = 2.0,
+        m_mul: float = 1.0,
+        alpha: float = 0.0,
+        name: str = "SGDRDecay",
+    ) -> None:
+        positive(first_decay_steps=first_decay_steps)
+        self._keep(locals())
+        self(0)
+
+    def __call__(self, step: ArrayLike) -> Any:
+        at, base, first, t_mul, m_mul, alpha = self._typed(
+            step, "first_decay_steps", "t_mul", "m_mul", "alpha"
+        )
+        count, since, length = cycles.restarts(at, first, t_mul)
+        return base * (anneal.cosine((1 - alpha) * m_mul**count, 0, since / length) + alpha)
+
+
+class PiecewiseConstantDecay(LearningRateSchedule):
+    """``values[k]`` up to and at ``boundaries[k]``. torch and Paddle drop one step sooner."""
+
+    def __init__(
+        self, boundaries: Sequence[int], values: Sequence[float], name: str = "PiecewiseConstant"
+    ) -> None:
+        require(
+            0 < len(boundaries) == len(values) - 1,
+            "boundaries",
+            boundaries,
+            "one fewer than the values",
+        )
+        self.boundaries, self.values, self.name = boundaries, values, name
+        self(0)
+
+    def __call__(self, step: ArrayLike) -> Any:
+        values = steps_in(float_type(self.values[0]), "values", self.values)
+        boundaries = steps_in(float, "boundaries", self.boundaries)
+        return constant_pieces(steps_in(float, "step", step), boundaries, values, early=False)

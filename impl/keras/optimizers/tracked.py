@@ -1,0 +1,51 @@
+"""A variable that an optimizer was built for."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from impl.memory import seen_as, slot_for
+from impl.operands import Array, Parameter, Variable
+
+
+@dataclass(eq=False)
+class Tracked:
+    #: As the user gave it, and its array.
+    variable: Parameter
+    w: Array
+    position: int
+    decays: bool = True
+    #: The rule's slots in its order, and those of the options that all optimizers share.
+    slots: dict[str, Array] = field(default_factory=dict)
+    shared: dict[str, Array] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        named = isinstance(self.variable, Variable)
+        return self.variable.name if named else f"variable_{self.position}"  # type: ignore[union-attr]
+
+    @property
+    def label(self) -> str:
+        """What errors call it."""
+        return (
+            f"variable {self.name!r}"
+            if isinstance(self.variable, Variable)
+            else f"variable {self.position}"
+        )
+
+    def add(self, name: str, fill: float = 0, *, shared: bool = False) -> Variable:
+        """A new slot, under the name that Keras gives it."""
+        slot = (self.shared if shared else self.slots)[name] = slot_for(self.w, fill)
+        return Variable(slot, f"{self.name.replace('/', '_')}_{name}")
+
+    def seen_as(self, view: Array) -> Self:
+        """The same, for another view of its elements."""
+        if view is self.w:
+            return self
+        slots, shared = (
+            {
+                k: seen_as(x, self.w, view) if x.shape == self.w.shape else x
+                for k, x in group.items()
+            }
+            for group in (self.slots, self.shared)
+        )
+        return replace(self, w=view, slots=slots, shared=shared)

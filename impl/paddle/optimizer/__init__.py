@@ -1,0 +1,5 @@
+"""``paddle.optimizer``."""
+
+from impl.paddle.optimizer import lr
+
+__all__ = ["lr"]

@@ -1,0 +1,79 @@
+"""The base of Paddle's schedulers."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from impl.arguments import integer, non_negative, number, steps_in
+from impl.paddle.checks import state_keys
+
+
+class LRScheduler:
+    """Building one takes its step 0. A scheduler of your own overrides `get_lr`, as in Paddle."""
+
+    _KEYS: ClassVar[tuple[str, ...]] = ("last_epoch", "last_lr")
+
+    def __init__(
+        self, learning_rate: float = 0.1, last_epoch: int = -1, verbose: bool = False
+    ) -> None:
+        non_negative(learning_rate=learning_rate)
+        self.base_lr = self.last_lr = float(learning_rate)
+        self.last_epoch: Any = integer("last_epoch", last_epoch)
+        self.verbose = verbose
+        self.step()
+
+    def __call__(self) -> float:
+        return self.last_lr
+
+    def _at(self, step: Any) -> Any:
+        raise TypeError(f"{type(self).__name__} is not a function of the step")
+
+    def curve(self, steps: ArrayLike) -> Any:
+        """The rates at all of the steps. It changes nothing."""
+        return self._at(steps_in(float, "steps", steps))
+
+    def get_lr(self) -> float:
+        """The rate at `last_epoch`."""
+        return float(self._at(np.float64(self.last_epoch)))
+
+    def _jumped(self) -> float:
+        """As `get_lr`, when `last_epoch` was given and not reached."""
+        return self.get_lr()
+
+    def step(self, epoch: int | None = None) -> None:
+        """Move on by one epoch, or to ``epoch``."""
+        before = self.last_epoch
+        if epoch is not None:
+            number("epoch", epoch)
+        self.last_epoch = before + 1 if epoch is None else epoch
+        try:
+            self._set(self.get_lr() if epoch is None else self._jumped())
+        except Exception:
+            self.last_epoch = before
+            raise
+
+    def _set(self, rate: float) -> None:
+        self.last_lr = rate
+        if self.verbose:
+            print(f"Epoch {self.last_epoch}: {type(self).__name__} set learning rate to {rate}.")
+
+    def state_dict(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in self._KEYS}
+
+    def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Go on from a `state_dict`. A missing key is an error, and an extra one a warning."""
+        self._check_state(state_dict)
+        self._load(state_dict)
+
+    set_dict = set_state_dict
+
+    def _check_state(self, state: Mapping[str, Any]) -> None:
+        state_keys(state, self.state_dict())
+        for key in self._KEYS:
+            if key != "best" or state[key] is not None:
+                number(key, state[key])
+
+    def _load(self, state: Mapping[str, Any]) -> None:
+        vars(self).update({key: state[key] for key in self._KEYS})

@@ -1,0 +1,140 @@
+"""Paddle's schedulers that rise and fall."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from impl.arguments import (
+    fraction,
+    function,
+    integer,
+    non_negative,
+    number,
+    one_of,
+    positive,
+    require,
+    whole,
+)
+from impl.paddle.optimizer.lr.base import LRScheduler
+from impl.schedules import anneal, cycles
+
+
+class OneCycleLR(LRScheduler):
+    """Up to the peak, and down to ``end_learning_rate``. torch's ends at a fraction of its peak."""
+
+    def __init__(
+        self,
+        max_learning_rate: float,
+        total_steps: int,
+        divide_factor: float = 25.0,
+        end_learning_rate: float = 0.0001,
+        phase_pct: float = 0.3,
+        anneal_strategy: str = "cos",
+        three_phase: bool = False,
+        last_epoch: int = -1,
+        verbose: bool = False,
+    ) -> None:
+        non_negative(max_learning_rate=max_learning_rate, end_learning_rate=end_learning_rate)
+        positive(total_steps=integer("total_steps", total_steps), divide_factor=divide_factor)
+        fraction(phase_pct=phase_pct)
+        require(
+            not three_phase or phase_pct < 0.5, "phase_pct", phase_pct, "under 0.5 for three phases"
+        )
+        one_of("anneal_strategy", anneal_strategy, list(anneal.BY_NAME))
+        start = max_learning_rate / divide_factor
+        self.total_steps, self._anneal = total_steps, anneal.BY_NAME[anneal_strategy]
+        self._ends = cycles.one_cycle_ends(total_steps, phase_pct, three_phase)
+        self._rates = [
+            start,
+            max_learning_rate,
+            *([start] if three_phase else []),
+            end_learning_rate,
+        ]
+        super().__init__(start, last_epoch, verbose)
+
+    def _at(self, step: Any) -> Any:
+        return cycles.phases(step, self._ends, self._rates, self._anneal)
+
+
+class CyclicLR(LRScheduler):
+    """Triangles between the two rates. Unlike torch's, it leaves the momentum alone."""
+
+    def __init__(
+        self,
+        base_learning_rate: float,
+        max_learning_rate: float,
+        step_size_up: int,
+        step_size_down: int | None = None,
+        mode: str = "triangular",
+        exp_gamma: float = 1.0,
+        scale_fn: Callable[[float], float] | None = None,
+        scale_mode: str = "cycle",
+        last_epoch: int = -1,
+        verbose: bool = False,
+    ) -> None:
+        non_negative(base_learning_rate=base_learning_rate, max_learning_rate=max_learning_rate)
+        up = integer("step_size_up", step_size_up)
+        down = up if step_size_down is None else integer("step_size_down", step_size_down)
+        positive(step_size_up=up, step_size_down=down)
+        if scale_fn is None:
+            one_of("mode", mode, cycles.MODES)
+        else:
+            function("scale_fn", scale_fn)
+        one_of("scale_mode", scale_mode, ("cycle", "iterations"))
+        self.max_lr = max_learning_rate
+        self._shape = (up, up + down, mode, number("exp_gamma", exp_gamma), scale_fn, scale_mode)
+        super().__init__(base_learning_rate, last_epoch, verbose)
+
+    def _at(self, step: Any) -> Any:
+        return anneal.linear(self.base_lr, self.max_lr, cycles.triangle(step, *self._shape))
+
+
+class CosineAnnealingWarmRestarts(LRScheduler):
+    """Cosines down to ``eta_min``: the first of ``T_0`` epochs, each ``T_mult`` times the last.
+
+    Paddle's state leaves out its place in the period, so a restored one starts its cosine anew.
+    Here the state has ``T_cur`` and ``T_i`` too; for Paddle's, they follow from the epoch.
+    """
+
+    _KEYS = (*LRScheduler._KEYS, "T_cur", "T_i")
+
+    def __init__(
+        self,
+        learning_rate: float,
+        T_0: int,
+        T_mult: int = 1,
+        eta_min: float = 0,
+        last_epoch: int = -1,
+        verbose: bool = False,
+    ) -> None:
+        whole(1, T_0=T_0, T_mult=T_mult)
+        self.T_0, self.T_mult, self.eta_min = T_0, T_mult, number("eta_min", eta_min)
+        self.T_cur: float = last_epoch
+        self.T_i: float = T_0
+        super().__init__(learning_rate, last_epoch, verbose)
+
+    def _at(self, step: Any) -> Any:
+        _, since, length = cycles.restarts(step, self.T_0, self.T_mult, exact=True)
+        return anneal.cosine(self.base_lr, self.eta_min, since / length)
+
+    def get_lr(self) -> float:
+        return float(anneal.cosine(self.base_lr, self.eta_min, self.T_cur / self.T_i))
+
+    def step(self, epoch: float | None = None) -> None:
+        """Move on by one epoch, or to ``epoch``, which may be fractional."""
+        to = 0 if epoch is None and self.last_epoch < 0 else epoch
+        self.T_cur, self.T_i = cycles.moved_in_period(
+            self.T_cur, self.T_i, self.T_0, self.T_mult, to
+        )
+        super().step(None if epoch is None else math.floor(epoch))
+
+    def _completed(self, state: Mapping[str, Any]) -> dict[str, Any]:
+        epoch = number("last_epoch", state.get("last_epoch", 0))
+        _, since, length = cycles.restarts(epoch, self.T_0, self.T_mult, exact=True)
+        return {"T_cur": float(since), "T_i": float(length), **state}
+
+    def _check_state(self, state: Mapping[str, Any]) -> None:
+        super()._check_state(self._completed(state))
+
+    def _load(self, state: Mapping[str, Any]) -> None:
+        super()._load(self._completed(state))

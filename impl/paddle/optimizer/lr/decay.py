@@ -1,0 +1,321 @@
+"""Paddle's schedulers that do not cycle."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from impl.arguments import fraction, function, integer, number, positive, require, steps_in, whole
+from impl.paddle.checks import asserted, increasing
+from impl.paddle.optimizer.lr.base import LRScheduler
+from impl.schedules import anneal, decay
+from impl.schedules.cycles import each
+from impl.schedules.piecewise import constant_pieces, multi_step
+
+
+class NoamDecay(LRScheduler):
+    """The Transformer's: a linear warm-up, then the inverse root of the step."""
+
+    def __init__(
+        self,
+        d_model: int,
+        warmup_steps: int,
+        learning_rate: float = 1.0,
+        last_epoch: int = -1,
+        verbose: bool = False,
+    ) -> None:
+        positive(d_model=d_model, warmup_steps=warmup_steps)
+        self.d_model, self.warmup_steps = d_model, warmup_steps
+        super().__init__(learning_rate, last_epoch, verbose)
+
+    def _at(self, step: Any) -> Any:
+        return decay.noam(step, self.base_lr, self.d_model, self.warmup_steps)
+
+
+class PiecewiseDecay(LRScheduler):
+    """``values[k]`` before ``boundaries[k]``. Keras drops one step later."""
+
+    def __init__(
+        self,
+        boundaries: Sequence[int],
+        values: Sequence[float],
+        last_epoch: int = -1,
+        verbose: bool = False,
+    ) -> None:
+        require(
+            0 < len(boundaries) < len(values),
+            "boundaries",
+            boundaries,
+            "fewer than the values, and not empty",
+        )
+        self.boundaries, self.values = boundaries, values
+        super().__init__(last_epoch=last_epoch, verbose=verbose)
+
+    def _at(self, step: Any) -> Any:
+        boundaries, values = (
+            steps_in(float, "boundaries", self.boundaries),
+            steps_in(float, "values", self.values),
+        )
+        return constant_pieces(step, boundaries, values, early=True)
+
+
+class NaturalExpDecay(LRScheduler):
+    """learning_rate·exp(−gamma·epoch)"""
+
+    def __init__(
+        self, learning_rate: float, gamma: float, last_epoch: int = -1, verbose: bool = False
+    ) -> None:
+        with asserted():
+            positive(gamma=gamma)
+        self.gamma = gamma
+        super().__init__(learning_rate, last_epoch, verbose)
+
+    def _at(self, step: Any) -> Any:
+        return decay.natural_exponential(step, self.base_lr, self.gamma)
+
+
+class InverseTimeDecay(LRScheduler):
+    """learning_rate / (1 + gamma·epoch)"""
+
+    def __init__(
+        self, learning_rate: float, gamma: float, last_epoch: int = -1, verbose: bool = False
+    ) -> None:
+        self.gamma = number("gamma", gamma)
+        super().__init__(learning_rate, last_epoch, verbose)
+
+    def _at(self, step: Any) -> Any:
+        return decay.inverse_time(step, self.base_lr, self.gamma)
+
+
+class PolynomialDecay(LRScheduler):
+    """Keras's ``PolynomialDecay``, in float64."""
+
+    def __init__(
+        self,
+        learning_rate: float,
+        decay_steps: int,
+        end_lr: float = 0.0001,
+        power: float = 1.0,
+        cycle: bool = False,
+        last_epoch: int = -1,
+        verbose: bool = False,
+    ) -> None:
+        with asserted():
+            whole(1, decay_steps=decay_steps)
+            positive(power=power)
+        self.decay_steps, self.end_lr = decay_steps, number("end_lr", end_lr)
+        self.power, self.cycle = power, cycle
+        super().__init__(learning_rate, last_epoch, verbose)
+
+    def _at(self, step: Any) -> Any:
+        return decay.polynomial(
+            step, self.base_lr, self.end_lr, self.decay_steps, self.power, self.cycle
+        )
+
+
+class LinearWarmup(LRScheduler):
+    """A line from ``start_lr`` towards ``end_lr``, then ``learning_rate``, a rate or scheduler."""
+
+    _INNER = "LinearWarmup_LR"
+
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler,
+        warmup_steps: int,
+        start_lr: float,
+        end_lr: float,
+        last_epoch: int = -1,
+        verbose: bool = False,
+    ) -> None:
+        if not isinstance(learning_rate, LRScheduler):
+            number("learning_rate", learning_rate)
+        with asserted():
+            whole(1, warmup_steps=warmup_steps)
+            require(
+                number("end_lr", end_lr) > number("start_lr", start_lr),
+                "end_lr",
+                end_lr,
+                "above start_lr",
+            )
+        self.learning_rate, self.warmup_steps = learning_rate, warmup_steps
+        self.start_lr, self.end_lr = start_lr, end_lr
+        super().__init__(start_lr, last_epoch, verbose)
+
+    def _at(self, step: Any) -> Any:
+        rate, since = self.learning_rate, np.maximum(step - self.warmup_steps, 0)
+        after = rate.curve(since) if isinstance(rate, LRScheduler) else rate
+        return np.where(step < self.warmup_steps, self._rising(step), after)
+
+    def _rising(self, step: Any) -> Any:
+        return anneal.linear(self.start_lr, self.end_lr, step / self.warmup_steps)
+
+    def get_lr(self) -> float:
+        if self.last_epoch < self.warmup_steps:
+            return float(self._rising(self.last_epoch))
+        if not isinstance(self.learning_rate, LRScheduler):
+            return self.learning_rate
+        self.learning_rate.step(self.last_epoch - self.warmup_steps)
+        return self.learning_rate()
+
+    def state_dict(self) -> dict[str, Any]:
+        rate = self.learning_rate
+        return super().state_dict() | (
+            {self._INNER: rate.state_dict()} if isinstance(rate, LRScheduler) else {}
+        )
+
+    def _check_state(self, state: Mapping[str, Any]) -> None:
+        super()._check_state(state)
+        if isinstance(self.learning_rate, LRScheduler):
+            self.learning_rate._check_state(state[self._INNER])
+
+    def _load(self, state: Mapping[str, Any]) -> None:
+        super()._load(state)
+        if isinstance(self.learning_rate, LRScheduler):
+            self.learning_rate._load(state[self._INNER])
+
+
+class ExponentialDecay(LRScheduler):
+    """learning_rate·gamma^epoch"""
+
+    def __init__(
+        self, learning_rate: float, gamma: float, last_epoch: int = -1, verbose: bool = False
+    ) -> None:
+        with asserted():
+            require(0 < number("gamma", gamma) < 1, "gamma", gamma, "between 0 and 1")
+        self.gamma = gamma
+        super().__init__(learning_rate, last_epoch, verbose)
+
+    def _at(self, step: Any) -> Any:
+        return decay.exponential(step, self.base_lr, self.gamma)
+
+
+class MultiStepDecay(LRScheduler):
+    """Multiplies the rate by ``gamma`` at each of the ``milestones``, which must not repeat."""
+
+    def __init__(
+        self,
+        learning_rate: float,
+        milestones: list[int] | tuple[int, ...],
+        gamma: float = 0.1,
+        last_epoch: int = -1,
+        verbose: bool = False,
+    ) -> None:
+        increasing(milestones)
+        require(number("gamma", gamma) < 1, "gamma", gamma, "less than 1")
+        self.milestones, self.gamma = milestones, float(gamma)
+        super().__init__(learning_rate, last_epoch, verbose)
+
+    def _at(self, step: Any) -> Any:
+        return multi_step(step, self.base_lr, self.milestones, self.gamma)
+
+
+class StepDecay(LRScheduler):
+    """Multiplies the rate by ``gamma`` every ``step_size`` epochs."""
+
+    def __init__(
+        self,
+        learning_rate: float,
+        step_size: int,
+        gamma: float = 0.1,
+        last_epoch: int = -1,
+        verbose: bool = False,
+    ) -> None:
+        self.step_size, self.gamma = integer("step_size", step_size), number("gamma", gamma)
+        require(gamma < 1, "gamma", gamma, "less than 1")
+        with asserted():
+            positive(step_size=step_size)
+        super().__init__(learning_rate, last_epoch, verbose)
+
+    def _at(self, step: Any) -> Any:
+        return decay.exponential(step, self.base_lr, self.gamma, self.step_size, staircase=True)
+
+
+class _OfFunction(LRScheduler):
+    def __init__(
+        self,
+        learning_rate: float,
+        lr_lambda: Callable[[int], float],
+        last_epoch: int = -1,
+        verbose: bool = False,
+    ) -> None:
+        function("lr_lambda", lr_lambda)
+        self.lr_lambda = lr_lambda
+        super().__init__(learning_rate, last_epoch, verbose)
+
+
+class LambdaDecay(_OfFunction):
+    """learning_rate·lr_lambda(epoch)"""
+
+    def _at(self, step: Any) -> Any:
+        return self.base_lr * each(self.lr_lambda, step)
+
+
+class MultiplicativeDecay(_OfFunction):
+    """learning_rate·lr_lambda(1)⋯lr_lambda(epoch)"""
+
+    def _at(self, step: Any) -> Any:
+        return self.base_lr * decay.running_product(step, self.lr_lambda)
+
+
+class CosineAnnealingDecay(LRScheduler):
+    """A cosine down to ``eta_min`` at ``T_max``. Then it climbs again, where Keras's stays."""
+
+    def __init__(
+        self,
+        learning_rate: float,
+        T_max: int,
+        eta_min: float = 0,
+        last_epoch: int = -1,
+        verbose: bool = False,
+    ) -> None:
+        self.T_max, self.eta_min = integer("T_max", T_max), number("eta_min", eta_min)
+        with asserted():
+            positive(T_max=T_max)
+        super().__init__(learning_rate, last_epoch, verbose)
+
+    def _at(self, step: Any) -> Any:
+        return anneal.cosine(self.base_lr, self.eta_min, step / self.T_max)
+
+    def get_lr(self) -> float:
+        if self.last_epoch == 0:
+            return self.base_lr
+        return anneal.next_cosine(
+            self.last_lr, self.last_epoch, self.base_lr, self.eta_min, self.T_max
+        )
+
+    def _jumped(self) -> float:
+        return super().get_lr()
+
+
+class LinearLR(LRScheduler):
+    """The rate times a factor that goes from ``start_factor`` to ``end_factor``, and stays.
+
+    It is recursive even in ``step(epoch)``, where torch's takes the closed form.
+    """
+
+    def __init__(
+        self,
+        learning_rate: float,
+        total_steps: int,
+        start_factor: float = 1.0 / 3,
+        end_factor: float = 1.0,
+        last_epoch: int = -1,
+        verbose: bool = False,
+    ) -> None:
+        positive(start_factor=start_factor, total_steps=total_steps)
+        fraction(start_factor=start_factor, end_factor=end_factor)
+        self.start_factor, self.end_factor, self.total_steps = start_factor, end_factor, total_steps
+        super().__init__(learning_rate, last_epoch, verbose)
+
+    def _at(self, step: Any) -> Any:
+        done = np.minimum(step / self.total_steps, 1)
+        return self.base_lr * anneal.linear(self.start_factor, self.end_factor, done)
+
+    def get_lr(self) -> float:
+        if self.last_epoch == 0:
+            return self.base_lr * self.start_factor
+        if self.last_epoch > self.total_steps:
+            return self.last_lr
+        return anneal.next_linear(
+            self.last_lr, self.last_epoch, self.start_factor, self.end_factor, self.total_steps
+        )

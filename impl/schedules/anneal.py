@@ -1,0 +1,38 @@
+"""Ways from one value to another, as a fraction goes from 0 to 1."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+
+def linear(start: Any, end: Any, fraction: Any) -> Any:
+    return (end - start) * fraction + start
+
+
+def cosine(start: Any, end: Any, fraction: Any) -> Any:
+    """Half a wave. Past 1 it climbs again, unless the caller holds the fraction there."""
+    return end + (start - end) * (1 + np.cos(np.pi * fraction)) / 2
+
+
+BY_NAME = {"cos": cosine, "linear": linear}
+
+
+def next_linear(rate: float, step: int, start: float, end: float, length: float) -> float:
+    """`linear` factors in recursive form, which carries on from a rate that was set elsewhere."""
+    return rate * (1 + (end - start) / (length * start + (step - 1) * (end - start)))
+
+
+def next_cosine(rate: float, step: int, base: float, floor: float, length: float) -> float:
+    """`cosine` in recursive form."""
+    if (step - 1 - length) % (2 * length) == 0:
+        # The last step was the trough, where the ratio below would be over 0.
+        return rate + (base - floor) * (1 - math.cos(math.pi / length)) / 2
+    now, before = (1 + math.cos(math.pi * at / length) for at in (step, step - 1))
+    return now / before * (rate - floor) + floor
+
+
+def linear_cosine(step: Any, length: Any, periods: Any, alpha: Any, beta: Any) -> Any:
+    """Cosine waves under a falling line. Bello et al., "Neural Optimizer Search", 2017."""
+    fraction = np.minimum(step, length) / length
+    return cosine(alpha + (1 - fraction), 0, 2 * periods * fraction) + beta

@@ -1,0 +1,89 @@
+"""Rates that rise and fall again."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from impl.arguments import non_negative, require
+from impl.schedules.piecewise import constant_pieces
+
+MODES = ("triangular", "triangular2", "exp_range")
+
+
+def triangle(
+    step: Any,
+    up: float,
+    period: float,
+    mode: str,
+    gamma: float,
+    scale: Callable[[Any], float] | None,
+    scale_mode: str,
+) -> Any:
+    """The height, from 0 to 1, of a cyclical rate. Smith, "Cyclical Learning Rates", 2017.
+
+    A ``scale`` replaces the mode's own. It gets the cycle, counted from 1, or else the step.
+    """
+    done, into = np.divmod(step, period)
+    with np.errstate(all="ignore"):
+        height = np.where(into <= up, into / up, (period - into) / (period - up))
+    if scale is not None:
+        return height * each(scale, done + 1 if scale_mode == "cycle" else step)
+    if mode == "exp_range":
+        return height * np.power(gamma, step)
+    return height * np.power(0.5, done) if mode == "triangular2" else height
+
+
+def each(function: Callable[[Any], float], steps: Any) -> Any:
+    """A user's function of one step, at each of the steps. Whole numbers reach it as ints."""
+    values = [function(int(x) if x % 1 == 0 else x) for x in np.ravel(steps).tolist()]
+    return np.reshape(np.array(values, float), np.shape(steps))
+
+
+def one_cycle_ends(total: int, rise: float, three_phase: bool) -> list[float]:
+    """The steps at which one cycle's phases end. Smith and Topin, "Super-Convergence", 2018."""
+    return [rise * total - 1, *([2 * rise * total - 2] if three_phase else []), total - 1]
+
+
+def phases(
+    step: Any, ends: Sequence[float], values: Sequence[float], anneal: Callable[..., Any]
+) -> Any:
+    """From each of the values to the next, arriving at the ends. The last phase runs on, by one."""
+    last = float(np.max(step, initial=0))
+    require(last <= ends[-1] + 1, "the step", last, f"at most total_steps, {ends[-1] + 1}")
+    k = constant_pieces(step, ends[:-1], np.arange(len(ends)), early=False)
+    marks, levels = np.array([0.0, *ends]), np.asarray(values)
+    if (marks[k + 1] == marks[k]).any():
+        raise ZeroDivisionError("a phase of the cycle has no steps: it is too short for its rise")
+    return anneal(levels[k], levels[k + 1], (step - marks[k]) / (marks[k + 1] - marks[k]))
+
+
+def restarts(step: Any, first: Any, growth: Any, *, exact: bool = False) -> tuple[Any, Any, Any]:
+    """The restarts so far, the steps since the last, and the length of the current period.
+
+    Loshchilov and Hutter, "SGDR", 2017. The frameworks count the restarts with a logarithm, which
+    can come out one short on the very step of one. ``exact`` mends that.
+    """
+    if growth == 1:
+        return np.floor(step / first), np.mod(step, first), first
+    count = np.floor(np.log(step / first * (growth - 1) + 1) / np.log(growth))
+
+    def start(count: Any) -> Any:
+        return first * (np.power(growth, count) - 1) / (growth - 1)
+
+    if exact:
+        count = count + (step >= start(count + 1))
+    return count, step - start(count), first * np.power(growth, count)
+
+
+def moved_in_period(
+    since: float, length: float, first: int, growth: int, step: float | None
+) -> tuple[float, float]:
+    """The steps since the last restart and the period's length: one step on, or at ``step``."""
+    if step is None:
+        return (
+            (since + 1, length) if since + 1 < length else ((since + 1) % length, length * growth)
+        )
+    non_negative(epoch=step)
+    _, since, length = restarts(step, first, growth)
+    return float(since), float(length)

@@ -1,0 +1,111 @@
+"""The base of ``tf.compat.v1.train``'s optimizers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from impl.arguments import Scalar, flag, number
+from impl.engine import Step, complete, sparse
+from impl.engine.locks import exclusive
+from impl.errors import REFUSALS, also
+from impl.operands import Array, Gradient, IndexedSlices, Parameter, in_place_array
+from impl.saving import Saveable
+from impl.scalars import as_tensor, rounded
+from impl.slots import Pair, Slots, as_pairs
+from impl.tf.errors import InvalidArgumentError
+
+#: A number, an array that you change in place, or a function such as a decay function's result.
+Value: TypeAlias = Scalar | Callable[[], Scalar]
+Hyper: TypeAlias = dict[str, float]
+
+
+def called(value: Value) -> Scalar:
+    return value() if callable(value) else value
+
+
+class Optimizer(Saveable, ABC):
+    """Applies gradients to variables, and keeps their slots.
+
+    As in TensorFlow, a hyper-parameter that is a Python float is rounded to float32, even for a
+    float64 variable. A NumPy float64 is not.
+    """
+
+    def __init__(
+        self, use_locking: bool, name: str, slots: Mapping[str, float] = {}, **hyper: Value
+    ) -> None:
+        if not name:
+            raise ValueError("name must not be empty")
+        self._use_locking, self._name, self._hyper = flag("use_locking", use_locking), name, hyper
+        self._slots = Slots({key: number(key, fill) for key, fill in slots.items()})
+        for key, value in hyper.items():
+            if not callable(value):
+                number(key, value)
+
+    @abstractmethod
+    def _step(self, h: Hyper, sparse: bool) -> Step:
+        """The update, with the hyper-parameters ``h`` in the variable's dtype."""
+
+    def _values(self) -> Hyper:
+        """The hyper-parameters of this step."""
+        return {key: as_tensor(key, called(x)) for key, x in self._hyper.items()}
+
+    def _advanced(self, values: Hyper) -> dict[str, Any]:
+        """The attributes that all variables share, as this step will leave them."""
+        return {}
+
+    def _sparse(self, slices: IndexedSlices, name: str, w: Array, w_name: str) -> Gradient:
+        return sparse.summed(slices, name, w, w_name)
+
+    def get_name(self) -> str:
+        return self._name
+
+    def get_slot_names(self) -> list[str]:
+        return sorted(self._slots.fills) if self._slots else []
+
+    def get_slot(self, var: Parameter, name: str) -> Array | None:
+        """The slot itself, not a copy. None if there is none, as before the first step."""
+        return self._slots.get(var, name)
+
+    def apply_gradients(
+        self,
+        grads_and_vars: Iterable[tuple[Gradient | None, Parameter]],
+        global_step: Parameter | None = None,
+        name: str | None = None,
+        skip_gradients_aggregation: bool = False,
+    ) -> None:
+        """Take one step on all of the variables, or on none, and add 1 to ``global_step``.
+
+        A gradient of None skips its variable. The rows of a sparse one are summed first.
+        """
+        pairs = as_pairs(grads_and_vars)
+        if not pairs:
+            raise ValueError("grads_and_vars has no variable with a gradient")
+        counter = (
+            np.zeros(()) if global_step is None else in_place_array(global_step, "global_step")
+        )
+        if counter.size != 1 or not counter.flags.writeable:
+            raise ValueError("global_step must be a writable array of one element")
+        locked = [counter, *(pair.array for pair in pairs)]
+        with exclusive(locked) if self._use_locking else nullcontext():
+            try:
+                values = self._values()
+                run = self._slots.plan(
+                    [self._read(pair) for pair in pairs],
+                    lambda dtype, is_sparse: self._step(rounded(dtype, values), is_sparse),
+                )
+            except REFUSALS as error:
+                raise also(InvalidArgumentError, error) from None
+            count = partial(np.copyto, counter, counter + 1)
+            complete(partial(vars(self).update, self._advanced(values)), count, run)
+
+    def _read(self, pair: Pair) -> Pair:
+        if not isinstance(pair.gradient, IndexedSlices):
+            return pair._replace(kind=False)
+        gradient = self._sparse(
+            pair.gradient, f"the gradient of {pair.label}", pair.array, pair.label
+        )
+        return pair._replace(gradient=gradient, kind=True)

@@ -1,0 +1,320 @@
+"""``tf.compat.v1.train``'s ten optimizers: its names and defaults for the ops that it calls."""
+
+from typing import Any
+
+from impl.arguments import flag, non_negative, non_positive, number, positive
+from impl.engine import Step, sparse
+from impl.operands import Array, Gradient, IndexedSlices, Parameter
+from impl.rules import adagrad, adam, descent, proximal, rmsprop
+from impl.rules.ftrl import ftrl, with_beta
+from impl.scalars import float_type
+from impl.tf.train.optimizer import Hyper, Optimizer, Value, called
+
+
+class GradientDescentOptimizer(Optimizer):
+    """w ← w − lr·g"""
+
+    def __init__(
+        self, learning_rate: Value, use_locking: bool = False, name: str = "GradientDescent"
+    ) -> None:
+        super().__init__(use_locking, name, learning_rate=learning_rate)
+
+    def _sparse(self, slices: IndexedSlices, name: str, w: Array, w_name: str) -> Gradient:
+        return slices
+
+    def _step(self, h: Hyper, sparse: bool) -> Step:
+        return descent.gradient_descent(lr=h["learning_rate"])
+
+
+class MomentumOptimizer(Optimizer):
+    """torch's momentum, with the rate outside the slot. A sparse gradient moves only its rows."""
+
+    def __init__(
+        self,
+        learning_rate: Value,
+        momentum: Value,
+        use_locking: bool = False,
+        name: str = "Momentum",
+        use_nesterov: bool = False,
+    ) -> None:
+        super().__init__(
+            use_locking, name, {"momentum": 0}, learning_rate=learning_rate, momentum=momentum
+        )
+        self._rule = descent.nesterov if flag("use_nesterov", use_nesterov) else descent.heavy_ball
+
+    def _step(self, h: Hyper, sparse: bool) -> Step:
+        return self._rule(lr=h["learning_rate"], momentum=h["momentum"])
+
+
+class AdagradOptimizer(Optimizer):
+    """Adagrad with no epsilon, so its accumulator must start above 0."""
+
+    def __init__(
+        self,
+        learning_rate: Value,
+        initial_accumulator_value: float = 0.1,
+        use_locking: bool = False,
+        name: str = "Adagrad",
+    ) -> None:
+        positive(initial_accumulator_value=initial_accumulator_value)
+        super().__init__(
+            use_locking,
+            name,
+            {"accumulator": initial_accumulator_value},
+            learning_rate=learning_rate,
+        )
+
+    def _step(self, h: Hyper, sparse: bool) -> Step:
+        return adagrad.adagrad(lr=h["learning_rate"])
+
+
+def _penalised(h: Hyper) -> Hyper:
+    return dict(
+        lr=h["learning_rate"],
+        l1=h["l1_regularization_strength"],
+        l2=h["l2_regularization_strength"],
+    )
+
+
+class AdagradDAOptimizer(Optimizer):
+    """Adagrad with dual averaging. It reads ``global_step``, which ``apply_gradients`` advances."""
+
+    def __init__(
+        self,
+        learning_rate: Value,
+        global_step: Parameter,
+        initial_gradient_squared_accumulator_value: float = 0.1,
+        l1_regularization_strength: float = 0.0,
+        l2_regularization_strength: float = 0.0,
+        use_locking: bool = False,
+        name: str = "AdagradDA",
+    ) -> None:
+        start = initial_gradient_squared_accumulator_value
+        positive(initial_gradient_squared_accumulator_value=start)
+        slots = {"gradient_accumulator": 0, "gradient_squared_accumulator": start}
+        super().__init__(
+            use_locking,
+            name,
+            slots,
+            learning_rate=learning_rate,
+            l1_regularization_strength=l1_regularization_strength,
+            l2_regularization_strength=l2_regularization_strength,
+        )
+        self._global_step = global_step
+
+    def _step(self, h: Hyper, sparse: bool) -> Step:
+        return proximal.dual_averaging(
+            **_penalised(h), t=number("global_step", self._global_step) + 1
+        )
+
+
+class AdadeltaOptimizer(Optimizer):
+    """Adadelta. Its default rate is 0.001, where the paper's and torch's is 1."""
+
+    def __init__(
+        self,
+        learning_rate: Value = 0.001,
+        rho: Value = 0.95,
+        epsilon: Value = 1e-8,
+        use_locking: bool = False,
+        name: str = "Adadelta",
+    ) -> None:
+        super().__init__(
+            use_locking,
+            name,
+            {"accum": 0, "accum_update": 0},
+            learning_rate=learning_rate,
+            rho=rho,
+            epsilon=epsilon,
+        )
+
+    def _step(self, h: Hyper, sparse: bool) -> Step:
+        return adagrad.adadelta(lr=h["learning_rate"], rho=h["rho"], epsilon=h["epsilon"])
+
+
+class AdamOptimizer(Optimizer):
+    """Adam with epsilon added before the bias is corrected, unlike torch's.
+
+    A sparse gradient counts as 0 in its other rows, which go on moving.
+    """
+
+    _COUNTERS = ("beta1_power", "beta2_power")
+
+    def __init__(
+        self,
+        learning_rate: Value = 0.001,
+        beta1: Value = 0.9,
+        beta2: Value = 0.999,
+        epsilon: Value = 1e-8,
+        use_locking: bool = False,
+        name: str = "Adam",
+        use_own_namescope_for_non_slot_vars: bool = False,
+    ) -> None:
+        super().__init__(
+            use_locking,
+            name,
+            {"m": 0, "v": 0},
+            learning_rate=learning_rate,
+            beta1=beta1,
+            beta2=beta2,
+            epsilon=epsilon,
+        )
+        #: For the next step. Running products, in the betas' own dtype.
+        self.beta1_power, self.beta2_power = (
+            float_type(x)(number("beta", x)) for x in (called(beta1), called(beta2))
+        )
+
+    def _get_beta_accumulators(self) -> tuple[Any, Any]:
+        return (self.beta1_power, self.beta2_power) if self._slots else (None, None)
+
+    def _values(self) -> Hyper:
+        return super()._values() | {name: float(getattr(self, name)) for name in self._COUNTERS}
+
+    def _advanced(self, values: Hyper) -> dict[str, Any]:
+        return {
+            "beta1_power": self.beta1_power * values["beta1"],
+            "beta2_power": self.beta2_power * values["beta2"],
+        }
+
+    def _sparse(self, slices: IndexedSlices, name: str, w: Array, w_name: str) -> Gradient:
+        return sparse.densified(slices, name, w, w_name)
+
+    def _step(self, h: Hyper, sparse: bool) -> Step:
+        return (adam.blended_adam_hat if sparse else adam.adam_hat)(lr=h.pop("learning_rate"), **h)
+
+
+class FtrlOptimizer(Optimizer):
+    """FTRL-Proximal, with ``beta`` / (2·lr) added to the L2 penalty."""
+
+    def __init__(
+        self,
+        learning_rate: Value,
+        learning_rate_power: float = -0.5,
+        initial_accumulator_value: float = 0.1,
+        l1_regularization_strength: float = 0.0,
+        l2_regularization_strength: float = 0.0,
+        use_locking: bool = False,
+        name: str = "Ftrl",
+        accum_name: str | None = None,
+        linear_name: str | None = None,
+        l2_shrinkage_regularization_strength: float = 0.0,
+        beta: float | None = None,
+    ) -> None:
+        penalties = dict(
+            l1_regularization_strength=l1_regularization_strength,
+            l2_regularization_strength=l2_regularization_strength,
+            l2_shrinkage_regularization_strength=l2_shrinkage_regularization_strength,
+        )
+        non_negative(initial_accumulator_value=initial_accumulator_value, **penalties)
+        non_positive(learning_rate_power=learning_rate_power)
+        slots = {"accum": initial_accumulator_value, "linear": 0}
+        super().__init__(
+            use_locking,
+            name,
+            slots,
+            learning_rate=learning_rate,
+            learning_rate_power=learning_rate_power,
+            beta=beta or 0.0,
+            **penalties,
+        )
+
+    def _values(self) -> Hyper:
+        h = super()._values()
+        # TensorFlow works the sum out in the rate's dtype, before any cast to the variable's.
+        kind = float_type(called(self._hyper["learning_rate"]))
+        l2, beta, lr = (
+            kind(h[key]) for key in ("l2_regularization_strength", "beta", "learning_rate")
+        )
+        return h | {"l2_regularization_strength": float(with_beta(l2, beta, max(lr, kind(1e-36))))}
+
+    def _step(self, h: Hyper, sparse: bool) -> Step:
+        power, shrinkage = h["learning_rate_power"], h["l2_shrinkage_regularization_strength"]
+        if sparse:
+            positive(learning_rate=h["learning_rate"])
+        rule = ftrl(power, shrinkage=shrinkage > 0, clipped=sparse)
+        return rule(**_penalised(h), lr_power=power, l2_shrinkage=shrinkage)
+
+
+class RMSPropOptimizer(Optimizer):
+    """RMSprop with epsilon under the root. ``rms`` starts at 1, where Keras's and torch's is 0."""
+
+    def __init__(
+        self,
+        learning_rate: Value,
+        decay: Value = 0.9,
+        momentum: Value = 0.0,
+        epsilon: Value = 1e-10,
+        use_locking: bool = False,
+        centered: bool = False,
+        name: str = "RMSProp",
+    ) -> None:
+        slots = {"rms": 1, "momentum": 0} | ({"mg": 0} if flag("centered", centered) else {})
+        super().__init__(
+            use_locking,
+            name,
+            slots,
+            learning_rate=learning_rate,
+            decay=decay,
+            momentum=momentum,
+            epsilon=epsilon,
+        )
+
+    def _step(self, h: Hyper, sparse: bool) -> Step:
+        if "mg" in self._slots.fills:
+            rule = rmsprop.blended_centered_inside if sparse else rmsprop.centered_inside
+        else:
+            rule = rmsprop.blended_inside if sparse else rmsprop.inside
+        return rule(
+            lr=h["learning_rate"], rho=h["decay"], momentum=h["momentum"], epsilon=h["epsilon"]
+        )
+
+
+class ProximalGradientDescentOptimizer(Optimizer):
+    """A gradient step, then the L1 threshold and the L2 shrinkage."""
+
+    def __init__(
+        self,
+        learning_rate: Value,
+        l1_regularization_strength: float = 0.0,
+        l2_regularization_strength: float = 0.0,
+        use_locking: bool = False,
+        name: str = "ProximalGradientDescent",
+    ) -> None:
+        super().__init__(
+            use_locking,
+            name,
+            learning_rate=learning_rate,
+            l1_regularization_strength=l1_regularization_strength,
+            l2_regularization_strength=l2_regularization_strength,
+        )
+
+    def _step(self, h: Hyper, sparse: bool) -> Step:
+        return proximal.proximal_descent(**_penalised(h))
+
+
+class ProximalAdagradOptimizer(Optimizer):
+    """`ProximalGradientDescentOptimizer` at Adagrad's rate."""
+
+    def __init__(
+        self,
+        learning_rate: Value,
+        initial_accumulator_value: float = 0.1,
+        l1_regularization_strength: float = 0.0,
+        l2_regularization_strength: float = 0.0,
+        use_locking: bool = False,
+        name: str = "ProximalAdagrad",
+    ) -> None:
+        positive(initial_accumulator_value=initial_accumulator_value)
+        super().__init__(
+            use_locking,
+            name,
+            {"accumulator": initial_accumulator_value},
+            learning_rate=learning_rate,
+            l1_regularization_strength=l1_regularization_strength,
+            l2_regularization_strength=l2_regularization_strength,
+        )
+
+    def _step(self, h: Hyper, sparse: bool) -> Step:
+        non_negative(**h)
+        positive(learning_rate=h["learning_rate"])
+        return proximal.proximal_adagrad(**_penalised(h))

@@ -1,0 +1,40 @@
+"""``torch.optim.lr_scheduler``.
+
+Most are recursive, as in torch: they change whatever rate the optimizer has now. Those that are
+also a function of the step have a ``curve``, which torch's do not.
+"""
+
+from impl.torch.optim.lr_scheduler.base import LRScheduler
+from impl.torch.optim.lr_scheduler.combined import ChainedScheduler, SequentialLR
+from impl.torch.optim.lr_scheduler.cyclic import CosineAnnealingWarmRestarts, CyclicLR, OneCycleLR
+from impl.torch.optim.lr_scheduler.decay import (
+    ConstantLR,
+    CosineAnnealingLR,
+    ExponentialLR,
+    LambdaLR,
+    LinearLR,
+    MultiplicativeLR,
+    MultiStepLR,
+    PolynomialLR,
+    StepLR,
+)
+from impl.torch.optim.lr_scheduler.plateau import ReduceLROnPlateau
+
+__all__ = [
+    "ChainedScheduler",
+    "ConstantLR",
+    "CosineAnnealingLR",
+    "CosineAnnealingWarmRestarts",
+    "CyclicLR",
+    "ExponentialLR",
+    "LRScheduler",
+    "LambdaLR",
+    "LinearLR",
+    "MultiStepLR",
+    "MultiplicativeLR",
+    "OneCycleLR",
+    "PolynomialLR",
+    "ReduceLROnPlateau",
+    "SequentialLR",
+    "StepLR",
+]

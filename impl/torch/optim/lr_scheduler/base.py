@@ -1,0 +1,158 @@
+"""The base of torch's schedulers."""
+
+from collections.abc import Mapping
+from copy import deepcopy
+from types import FunctionType
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from impl.arguments import integer, number, steps_in
+from impl.operands import Array
+from impl.torch.optim.optimizer import Optimizer
+
+
+class LRScheduler:
+    """Sets the ``lr`` of an optimizer's groups. Building one takes its step 0.
+
+    A scheduler of your own overrides `get_lr`, as in torch.
+    """
+
+    #: Whether ``step(epoch)`` takes the rate from `_at`, and not from `get_lr`.
+    _JUMPS: ClassVar[bool] = True
+    #: The attributes that hold the user's functions. State has only their own attributes.
+    _FUNCTIONS: ClassVar[tuple[str, ...]] = ()
+    #: True during the step that building it takes.
+    _is_initial = False
+
+    def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
+        self.optimizer = checked_optimizer(optimizer)
+        self.last_epoch = integer("last_epoch", last_epoch)
+        for i, group in enumerate(optimizer.param_groups):
+            if last_epoch == -1:
+                group.setdefault("initial_lr", group["lr"])
+            elif "initial_lr" not in group:
+                raise KeyError(
+                    f"param_groups[{i}] has no 'initial_lr' to resume from at last_epoch="
+                    f"{last_epoch}: load the optimizer's state first"
+                )
+        self.base_lrs = [group["initial_lr"] for group in optimizer.param_groups]
+        self._initial_step()
+
+    def _at(self, step: Any, group: int) -> Any:
+        """A group's rate at some steps, if nothing else has set it since step 0."""
+        raise TypeError(f"{type(self).__name__} is not a function of the step")
+
+    def _next(self, rate: float, group: int) -> float:
+        """A group's rate at `last_epoch`, given the one that it has now."""
+        return float(self._at(np.float64(self.last_epoch), group))
+
+    def curve(self, steps: ArrayLike) -> Array:
+        """The rates at all of the steps, with a last axis for the groups. It changes nothing."""
+        at = steps_in(float, "steps", steps)
+        return np.stack([self._at(at, group) for group in range(len(self.base_lrs))], axis=-1)
+
+    def get_lr(self) -> list[float]:
+        """Each group's rate at `last_epoch`."""
+        return [self._next(rate, group) for group, rate in enumerate(self._rates())]
+
+    def get_last_lr(self) -> list[float]:
+        return self._last_lr
+
+    def step(self, epoch: int | None = None) -> None:
+        """Move on by one epoch. Given ``epoch``, jump there, by the closed form if there is one."""
+        self._move(epoch)
+        self._step_count += 1
+
+    def _initial_step(self) -> None:
+        self._step_count, self._is_initial = 0, True
+        try:
+            self.step()
+        finally:
+            del self._is_initial
+
+    def _move(self, epoch: Any) -> None:
+        before = self.last_epoch
+        if epoch is not None:
+            number("epoch", epoch)
+        if len(self.base_lrs) != len(self.optimizer.param_groups):
+            raise ValueError("the optimizer has gained param_groups since its scheduler was built")
+        self.last_epoch = before + 1 if epoch is None else epoch
+        closed = epoch is not None and self._JUMPS and type(self)._at is not LRScheduler._at
+        try:
+            self._set(self.curve(epoch).tolist() if closed else self.get_lr())
+        except Exception:
+            self.last_epoch = before
+            raise
+
+    def _rates(self) -> list[float]:
+        return [number("lr", group["lr"]) for group in self.optimizer.param_groups]
+
+    def _set(self, rates: list[float]) -> None:
+        for group, rate in list(zip(self.optimizer.param_groups, rates, strict=True)):
+            group["lr"] = rate
+        self._last_lr = rates
+
+    def state_dict(self) -> dict[str, Any]:
+        """All but the optimizer, whose own ``state_dict`` holds the current rates."""
+        state = {key: value for key, value in vars(self).items() if key != "optimizer"}
+        return deepcopy(state | {key: _attributes(state[key]) for key in self._FUNCTIONS})
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Go on from a `state_dict`. If it is refused, nothing changes."""
+        self._check_state(state_dict)
+        self._load(state_dict)
+
+    def _check_state(self, state: Mapping[str, Any]) -> None:
+        if not isinstance(state, Mapping):
+            raise TypeError(f"state_dict must be a dict, not {type(state).__name__}")
+        keys = vars(self).keys() - {"optimizer"}
+        if missing := keys - state.keys():
+            raise ValueError(f"state_dict lacks {sorted(missing)}: is it another scheduler's?")
+        if extra := {key for key in state.keys() - keys if not str(key).startswith("_")}:
+            raise ValueError(f"state_dict has {sorted(extra)}: is it another scheduler's?")
+        number("last_epoch", state.get("last_epoch", 0))
+        if len(state["_last_lr"]) != len(self._last_lr):
+            raise ValueError(
+                f"state_dict is for {len(state['_last_lr'])} param_groups, not {len(self._last_lr)}"
+            )
+
+    def _load(self, state: Mapping[str, Any]) -> None:
+        for key in vars(self).keys() - {"optimizer", "_schedulers"}:
+            if key in self._FUNCTIONS:
+                _restore(getattr(self, key), deepcopy(state[key]))
+            else:
+                setattr(self, key, deepcopy(state[key]))
+
+
+def _attributes(function: Any) -> Any:
+    if isinstance(function, list):
+        return [_attributes(item) for item in function]
+    return None if isinstance(function, FunctionType) else getattr(function, "__dict__", None)
+
+
+def _restore(function: Any, attributes: Any) -> None:
+    if isinstance(function, list):
+        for item, saved in zip(function, attributes, strict=True):
+            _restore(item, saved)
+    elif attributes and hasattr(function, "__dict__"):
+        vars(function).update(attributes)
+
+
+def checked_optimizer(optimizer: object) -> Optimizer:
+    if not isinstance(optimizer, Optimizer):
+        raise TypeError(f"optimizer must be an impl.torch.optim.Optimizer, not {type(optimizer)}")
+    return optimizer
+
+
+def per_group(optimizer: Optimizer, name: str, value: Any) -> list[Any]:
+    """An argument that is one value for all groups, or a list with one for each."""
+    count = len(checked_optimizer(optimizer).param_groups)
+    if isinstance(value, list | tuple) and len(value) != count:
+        raise ValueError(f"{name} has {len(value)} values, but there are {count} param_groups")
+    return list(value) if isinstance(value, list | tuple) else [value] * count
+
+
+def numbers_per_group(optimizer: Optimizer, name: str, value: Any) -> list[float]:
+    return [number(name, item) for item in per_group(optimizer, name, value)]

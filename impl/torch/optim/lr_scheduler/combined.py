@@ -1,0 +1,109 @@
+"""torch's schedulers that are made of others."""
+
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from typing import Any
+
+from impl.arguments import require
+from impl.torch.optim.lr_scheduler.base import LRScheduler
+from impl.torch.optim.lr_scheduler.plateau import ReduceLROnPlateau
+from impl.torch.optim.optimizer import Optimizer
+
+
+class _Combined(LRScheduler):
+    def __init__(self, schedulers: Sequence[LRScheduler], optimizer: Optimizer | None) -> None:
+        if not schedulers:
+            raise ValueError("schedulers is empty")
+        for i, scheduler in enumerate(schedulers):
+            if not isinstance(scheduler, LRScheduler):
+                raise TypeError(f"schedulers[{i}] must be a scheduler, not {type(scheduler)}")
+            if isinstance(scheduler, ReduceLROnPlateau):
+                raise ValueError(f"schedulers[{i}] is a ReduceLROnPlateau, which needs a metric")
+            if scheduler.optimizer is not (optimizer or schedulers[0].optimizer):
+                raise ValueError(f"schedulers[{i}] belongs to another optimizer")
+        self.optimizer, self._schedulers = schedulers[0].optimizer, list(schedulers)
+
+    def state_dict(self) -> dict[str, Any]:
+        own = {k: v for k, v in vars(self).items() if k not in ("optimizer", "_schedulers")}
+        return deepcopy(own) | {"_schedulers": [part.state_dict() for part in self._schedulers]}
+
+    def _check_state(self, state: Mapping[str, Any]) -> None:
+        super()._check_state(state)
+        saved, count = state["_schedulers"], len(self._schedulers)
+        require(
+            len(saved) == count, "the number of schedulers in state_dict", len(saved), str(count)
+        )
+        for part, its_state in zip(self._schedulers, saved, strict=True):
+            part._check_state(its_state)
+
+    def _load(self, state: Mapping[str, Any]) -> None:
+        super()._load(state)
+        for part, its_state in zip(self._schedulers, state["_schedulers"], strict=True):
+            part._load(its_state)
+
+
+class ChainedScheduler(_Combined):
+    """Steps each of the schedulers at every epoch, so that their factors multiply."""
+
+    def __init__(
+        self, schedulers: Sequence[LRScheduler], optimizer: Optimizer | None = None
+    ) -> None:
+        super().__init__(schedulers, optimizer)
+        self._last_lr = self._rates()
+
+    def step(self) -> None:  # type: ignore[override]
+        for scheduler in self._schedulers:
+            scheduler.step()
+        self._last_lr = self._rates()
+
+
+class SequentialLR(_Combined):
+    """Hands over to the next scheduler at each of the ``milestones``.
+
+    Loading its state sets the optimizer's rates too. torch's does not, so there a run that loads
+    the optimizer's state before it builds this resumes at the rate of step 0.
+    """
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        schedulers: Sequence[LRScheduler],
+        milestones: Sequence[int],
+        last_epoch: int = -1,
+    ) -> None:
+        super().__init__(schedulers, optimizer)
+        require(
+            len(milestones) == len(schedulers) - 1,
+            "milestones",
+            milestones,
+            "one fewer than the schedulers",
+        )
+        self._milestones, self.last_epoch = list(milestones), last_epoch + 1
+        # Each part took its step 0 when it was built. Only the first one's is to count.
+        self._set([group["initial_lr"] for group in optimizer.param_groups])
+        _rewind(self)
+        first = self._schedulers[bisect_right(self._milestones, 0)]
+        first._initial_step()
+        self._last_lr = first.get_last_lr()
+
+    def step(self) -> None:  # type: ignore[override]
+        epoch = self.last_epoch + 1
+        scheduler = self._schedulers[bisect_right(self._milestones, epoch)]
+        if epoch in self._milestones:
+            scheduler._move(0)
+        else:
+            scheduler.step()
+        self.last_epoch, self._last_lr = epoch, scheduler.get_last_lr()
+
+    def _load(self, state: Mapping[str, Any]) -> None:
+        super()._load(state)
+        self._set(self._last_lr)
+
+
+def _rewind(scheduler: LRScheduler) -> None:
+    if isinstance(scheduler, _Combined):
+        for part in scheduler._schedulers:
+            _rewind(part)
+    else:
+        scheduler.last_epoch -= 1

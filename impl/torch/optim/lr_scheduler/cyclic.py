@@ -1,0 +1,208 @@
+"""torch's schedulers that rise and fall, and take the momentum the other way."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from impl.arguments import (
+    fraction,
+    function,
+    non_negative,
+    number,
+    one_of,
+    positive,
+    whole,
+)
+from impl.schedules import anneal, cycles
+from impl.torch.optim.lr_scheduler.base import LRScheduler, numbers_per_group
+from impl.torch.optim.optimizer import Optimizer
+
+_PerGroup: TypeAlias = float | Sequence[float]
+
+
+class _WithMomentum(LRScheduler):
+    """Sets ``momentum`` along with the rate, or the first of ``betas``."""
+
+    _JUMPS = False
+
+    def _momenta(
+        self, optimizer: Optimizer, cycle: bool, base: _PerGroup, peak: _PerGroup
+    ) -> list[dict[str, float]]:
+        """What each group is to hold about its momentum."""
+        self.cycle_momentum = cycle
+        if not cycle:
+            return [{} for _ in optimizer.param_groups]
+        if not optimizer.defaults.keys() & {"momentum", "betas"}:
+            raise ValueError(f"cycle_momentum is set, but {type(optimizer).__name__} has none")
+        self.use_beta1 = "betas" in optimizer.defaults
+        lows = numbers_per_group(optimizer, "base_momentum", base)
+        highs = numbers_per_group(optimizer, "max_momentum", peak)
+        return [dict(base_momentum=a, max_momentum=b) for a, b in zip(lows, highs, strict=True)]
+
+    def _momentum(self, step: Any, group: int) -> Any:
+        raise NotImplementedError
+
+    def _set(self, rates: list[float]) -> None:
+        super()._set(rates)
+        for i, group in enumerate(self.optimizer.param_groups if self.cycle_momentum else ()):
+            momentum = float(self._momentum(np.float64(self.last_epoch), i))
+            if self.use_beta1:
+                group["betas"] = (momentum, *group["betas"][1:])
+            else:
+                group["momentum"] = momentum
+
+
+class CyclicLR(_WithMomentum):
+    """Triangles between ``base_lr`` and ``max_lr``."""
+
+    _FUNCTIONS = ("_scale_fn_custom",)
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        base_lr: _PerGroup,
+        max_lr: _PerGroup,
+        step_size_up: int = 2000,
+        step_size_down: int | None = None,
+        mode: str = "triangular",
+        gamma: float = 1.0,
+        scale_fn: Callable[[float], float] | None = None,
+        scale_mode: str = "cycle",
+        cycle_momentum: bool = True,
+        base_momentum: _PerGroup = 0.8,
+        max_momentum: _PerGroup = 0.9,
+        last_epoch: int = -1,
+    ) -> None:
+        lows = numbers_per_group(optimizer, "base_lr", base_lr)
+        self.max_lrs = numbers_per_group(optimizer, "max_lr", max_lr)
+        down = step_size_up if step_size_down is None else step_size_down
+        positive(step_size_up=step_size_up)
+        non_negative(step_size_down=down)
+        if scale_fn is None:
+            one_of("mode", mode, cycles.MODES)
+        else:
+            function("scale_fn", scale_fn)
+        self.total_size = float(step_size_up + down)
+        self.step_ratio = step_size_up / self.total_size
+        self.mode, self.gamma = mode, number("gamma", gamma)
+        self._scale_fn_custom, self.scale_mode = scale_fn, scale_mode
+        momenta = self._momenta(optimizer, cycle_momentum, base_momentum, max_momentum)
+        if cycle_momentum:
+            self.base_momentums = [group["base_momentum"] for group in momenta]
+            self.max_momentums = [group["max_momentum"] for group in momenta]
+        if last_epoch == -1:
+            for group, low, momentum in zip(optimizer.param_groups, lows, momenta, strict=True):
+                group.update(momentum, lr=low)
+        super().__init__(optimizer, last_epoch)
+        self.base_lrs = lows
+
+    def _height(self, step: Any) -> Any:
+        up = self.step_ratio * self.total_size
+        shape = (self.mode, self.gamma, self._scale_fn_custom, self.scale_mode)
+        return cycles.triangle(step, up, self.total_size, *shape)
+
+    def _at(self, step: Any, group: int) -> Any:
+        return anneal.linear(self.base_lrs[group], self.max_lrs[group], self._height(step))
+
+    def _momentum(self, step: Any, group: int) -> Any:
+        return anneal.linear(
+            self.max_momentums[group], self.base_momentums[group], self._height(step)
+        )
+
+
+class OneCycleLR(_WithMomentum):
+    """Up to ``max_lr``, and down to max_lr / (div_factor·final_div_factor).
+
+    Paddle's takes its last rate as an argument instead, and leaves the momentum alone.
+    """
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        max_lr: _PerGroup,
+        total_steps: int | None = None,
+        epochs: int | None = None,
+        steps_per_epoch: int | None = None,
+        pct_start: float = 0.3,
+        anneal_strategy: str = "cos",
+        cycle_momentum: bool = True,
+        base_momentum: _PerGroup = 0.85,
+        max_momentum: _PerGroup = 0.95,
+        div_factor: float = 25.0,
+        final_div_factor: float = 1e4,
+        three_phase: bool = False,
+        last_epoch: int = -1,
+    ) -> None:
+        peaks = numbers_per_group(optimizer, "max_lr", max_lr)
+        if total_steps is None:
+            if epochs is None or steps_per_epoch is None:
+                raise ValueError("give total_steps, or both epochs and steps_per_epoch")
+            whole(1, epochs=epochs, steps_per_epoch=steps_per_epoch)
+            total_steps = epochs * steps_per_epoch
+        whole(1, total_steps=total_steps)
+        fraction(pct_start=pct_start)
+        positive(div_factor=div_factor, final_div_factor=final_div_factor)
+        one_of("anneal_strategy", anneal_strategy, list(anneal.BY_NAME))
+        self.total_steps, self._anneal_func_type = total_steps, anneal_strategy
+        ends = cycles.one_cycle_ends(total_steps, pct_start, three_phase)
+        self._schedule_phases = [{"end_step": end} for end in ends]
+        momenta = self._momenta(optimizer, cycle_momentum, base_momentum, max_momentum)
+        if last_epoch == -1:
+            for group, peak, momentum in zip(optimizer.param_groups, peaks, momenta, strict=True):
+                start = peak / div_factor
+                group.update(
+                    momentum, initial_lr=start, max_lr=peak, min_lr=start / final_div_factor
+                )
+        super().__init__(optimizer, last_epoch)
+
+    def _through(self, step: Any, group: int, start: str, peak: str, end: str) -> Any:
+        ends = [phase["end_step"] for phase in self._schedule_phases]
+        keys = (start, peak, start, end) if len(ends) == 3 else (start, peak, end)
+        values = [self.optimizer.param_groups[group][key] for key in keys]
+        return cycles.phases(step, ends, values, anneal.BY_NAME[self._anneal_func_type])
+
+    def _at(self, step: Any, group: int) -> Any:
+        return self._through(step, group, "initial_lr", "max_lr", "min_lr")
+
+    def _momentum(self, step: Any, group: int) -> Any:
+        return self._through(step, group, "max_momentum", "base_momentum", "max_momentum")
+
+
+class CosineAnnealingWarmRestarts(LRScheduler):
+    """Cosines down to ``eta_min``: the first of ``T_0`` epochs, each ``T_mult`` times the last."""
+
+    _JUMPS = False
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        T_0: int,
+        T_mult: int = 1,
+        eta_min: float = 0.0,
+        last_epoch: int = -1,
+    ) -> None:
+        whole(1, T_0=T_0, T_mult=T_mult)
+        self.T_0, self.T_mult, self.eta_min = T_0, T_mult, number("eta_min", eta_min)
+        self.T_cur: float = last_epoch
+        self.T_i: float = T_0
+        super().__init__(optimizer, last_epoch)
+
+    def _next(self, rate: float, group: int) -> float:
+        return float(anneal.cosine(self.base_lrs[group], self.eta_min, self.T_cur / self.T_i))
+
+    def _at(self, step: Any, group: int) -> Any:
+        _, since, length = cycles.restarts(step, self.T_0, self.T_mult, exact=True)
+        return anneal.cosine(self.base_lrs[group], self.eta_min, since / length)
+
+    def step(self, epoch: float | None = None) -> None:
+        """Move on by one epoch, or to ``epoch``, which may be fractional."""
+        self.T_cur, self.T_i = cycles.moved_in_period(
+            self.T_cur,
+            self.T_i,
+            self.T_0,
+            self.T_mult,
+            0 if epoch is None and self.last_epoch < 0 else epoch,
+        )
+        self._move(None if epoch is None else math.floor(epoch))

@@ -1,0 +1,204 @@
+"""torch's schedulers that do not cycle."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from impl.arguments import fraction, function, number, positive
+from impl.schedules import anneal, decay
+from impl.schedules.cycles import each
+from impl.schedules.piecewise import multi_step
+from impl.torch.optim.lr_scheduler.base import LRScheduler, per_group
+from impl.torch.optim.optimizer import Optimizer
+
+_Lambdas: TypeAlias = Callable[[int], float] | Sequence[Callable[[int], float]]
+
+
+class _OfFunctions(LRScheduler):
+    _JUMPS = False
+    _FUNCTIONS = ("lr_lambdas",)
+
+    def __init__(self, optimizer: Optimizer, lr_lambda: _Lambdas, last_epoch: int = -1) -> None:
+        self.lr_lambdas = per_group(optimizer, "lr_lambda", lr_lambda)
+        for item in self.lr_lambdas:
+            function("lr_lambda", item)
+        super().__init__(optimizer, last_epoch)
+
+
+class LambdaLR(_OfFunctions):
+    """The initial rate times ``lr_lambda(epoch)``."""
+
+    def _at(self, step: Any, group: int) -> Any:
+        return self.base_lrs[group] * each(self.lr_lambdas[group], step)
+
+
+class MultiplicativeLR(_OfFunctions):
+    """Multiplies the rate by ``lr_lambda(epoch)`` at each epoch after the first."""
+
+    def _next(self, rate: float, group: int) -> float:
+        return rate if self._is_initial else rate * float(self.lr_lambdas[group](self.last_epoch))
+
+    def _at(self, step: Any, group: int) -> Any:
+        return self.base_lrs[group] * decay.running_product(step, self.lr_lambdas[group])
+
+
+class StepLR(LRScheduler):
+    """Multiplies the rate by ``gamma`` every ``step_size`` epochs."""
+
+    def __init__(
+        self, optimizer: Optimizer, step_size: int, gamma: float = 0.1, last_epoch: int = -1
+    ) -> None:
+        positive(step_size=step_size)
+        self.step_size, self.gamma = step_size, number("gamma", gamma)
+        super().__init__(optimizer, last_epoch)
+
+    def _next(self, rate: float, group: int) -> float:
+        return (
+            rate * self.gamma if self.last_epoch and not self.last_epoch % self.step_size else rate
+        )
+
+    def _at(self, step: Any, group: int) -> Any:
+        return decay.exponential(step, self.base_lrs[group], self.gamma, self.step_size, True)
+
+
+class MultiStepLR(LRScheduler):
+    """Multiplies the rate by ``gamma`` at each of the ``milestones``.
+
+    One that is listed twice counts twice, where Paddle refuses it. Keras's
+    ``PiecewiseConstantDecay`` drops one step later.
+    """
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        milestones: Iterable[int],
+        gamma: float = 0.1,
+        last_epoch: int = -1,
+    ) -> None:
+        if not isinstance(milestones, Iterable):
+            raise TypeError(f"milestones must be a list of epochs, not {milestones!r}")
+        self.milestones = Counter(milestones)
+        for milestone in self.milestones:
+            number("each of the milestones", milestone)
+        self.gamma = number("gamma", gamma)
+        super().__init__(optimizer, last_epoch)
+
+    def _next(self, rate: float, group: int) -> float:
+        return rate * self.gamma ** self.milestones[self.last_epoch]
+
+    def _at(self, step: Any, group: int) -> Any:
+        return multi_step(step, self.base_lrs[group], self.milestones.elements(), self.gamma)
+
+
+class ConstantLR(LRScheduler):
+    """The rate times ``factor`` for the first ``total_iters`` epochs."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        factor: float = 1.0 / 3,
+        total_iters: int = 5,
+        last_epoch: int = -1,
+    ) -> None:
+        fraction(factor=factor)
+        number("total_iters", total_iters)
+        self.factor, self.total_iters = factor, total_iters
+        super().__init__(optimizer, last_epoch)
+
+    def _next(self, rate: float, group: int) -> float:
+        if self.last_epoch == 0:
+            return rate * self.factor
+        return rate / self.factor if self.last_epoch == self.total_iters else rate
+
+    def _at(self, step: Any, group: int) -> Any:
+        return self.base_lrs[group] * np.where(step < self.total_iters, self.factor, 1.0)
+
+
+class LinearLR(LRScheduler):
+    """The rate times a factor that goes from ``start_factor`` to ``end_factor``, and stays."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        start_factor: float = 1.0 / 3,
+        end_factor: float = 1.0,
+        total_iters: int = 5,
+        last_epoch: int = -1,
+    ) -> None:
+        positive(start_factor=start_factor)
+        fraction(start_factor=start_factor, end_factor=end_factor)
+        number("total_iters", total_iters)
+        self.start_factor, self.end_factor, self.total_iters = start_factor, end_factor, total_iters
+        super().__init__(optimizer, last_epoch)
+
+    def _next(self, rate: float, group: int) -> float:
+        if self.last_epoch == 0:
+            return rate * self.start_factor
+        if self._is_initial or self.last_epoch > self.total_iters:
+            return rate
+        return anneal.next_linear(
+            rate, self.last_epoch, self.start_factor, self.end_factor, self.total_iters
+        )
+
+    def _at(self, step: Any, group: int) -> Any:
+        positive(total_iters=self.total_iters)
+        done = np.minimum(step / self.total_iters, 1)
+        return self.base_lrs[group] * anneal.linear(self.start_factor, self.end_factor, done)
+
+
+class ExponentialLR(LRScheduler):
+    """Multiplies the rate by ``gamma`` at each epoch."""
+
+    def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:
+        self.gamma = number("gamma", gamma)
+        super().__init__(optimizer, last_epoch)
+
+    def _next(self, rate: float, group: int) -> float:
+        return rate if self._is_initial else rate * self.gamma
+
+    def _at(self, step: Any, group: int) -> Any:
+        return decay.exponential(step, self.base_lrs[group], self.gamma)
+
+
+class PolynomialLR(LRScheduler):
+    """The rate times (1 − epoch / total_iters)^power. It ends at 0, where Keras's has a floor."""
+
+    def __init__(
+        self, optimizer: Optimizer, total_iters: int = 5, power: float = 1.0, last_epoch: int = -1
+    ) -> None:
+        number("total_iters", total_iters)
+        self.total_iters, self.power = total_iters, number("power", power)
+        super().__init__(optimizer, last_epoch)
+
+    def _next(self, rate: float, group: int) -> float:
+        if self._is_initial or self.last_epoch > self.total_iters:
+            return rate
+        left = self.total_iters - self.last_epoch
+        return rate * float((left / (left + 1)) ** self.power)
+
+    def _at(self, step: Any, group: int) -> Any:
+        positive(total_iters=self.total_iters)
+        return decay.polynomial(step, self.base_lrs[group], 0.0, self.total_iters, self.power)
+
+
+class CosineAnnealingLR(LRScheduler):
+    """A cosine down to ``eta_min`` at ``T_max``. Then it climbs again, where Keras's stays."""
+
+    def __init__(
+        self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0, last_epoch: int = -1
+    ) -> None:
+        positive(T_max=T_max)
+        self.T_max, self.eta_min = T_max, number("eta_min", eta_min)
+        super().__init__(optimizer, last_epoch)
+
+    def _next(self, rate: float, group: int) -> float:
+        if self._is_initial:
+            return rate
+        return anneal.next_cosine(
+            rate, self.last_epoch, self.base_lrs[group], self.eta_min, self.T_max
+        )
+
+    def _at(self, step: Any, group: int) -> Any:
+        return anneal.cosine(self.base_lrs[group], self.eta_min, step / self.T_max)

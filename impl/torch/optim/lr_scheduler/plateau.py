@@ -1,0 +1,70 @@
+"""``ReduceLROnPlateau``."""
+
+import math
+from collections.abc import Sequence
+
+from impl.arguments import Scalar, number, one_of, require
+from impl.schedules import plateau
+from impl.torch.optim.lr_scheduler.base import LRScheduler, numbers_per_group
+from impl.torch.optim.optimizer import Optimizer
+
+
+class ReduceLROnPlateau(LRScheduler):
+    """Multiplies the rate by ``factor`` after more than ``patience`` epochs with no improvement.
+
+    Keras cuts after exactly ``patience``, one epoch sooner.
+    """
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        mode: str = "min",
+        factor: float = 0.1,
+        patience: int = 10,
+        threshold: float = 1e-4,
+        threshold_mode: str = "rel",
+        cooldown: int = 0,
+        min_lr: float | Sequence[float] = 0,
+        eps: float = 1e-8,
+    ) -> None:
+        require(number("factor", factor) < 1, "factor", factor, "less than 1")
+        self.min_lrs = numbers_per_group(optimizer, "min_lr", min_lr)
+        self.default_min_lr = None if isinstance(min_lr, Sequence) else min_lr
+        one_of("mode", mode, ("min", "max"))
+        one_of("threshold_mode", threshold_mode, ("rel", "abs"))
+        self.optimizer, self.mode, self.threshold_mode = optimizer, mode, threshold_mode
+        self.factor, self.threshold, self.eps = (
+            factor,
+            number("threshold", threshold),
+            number("eps", eps),
+        )
+        self.patience, self.cooldown = number("patience", patience), number("cooldown", cooldown)
+        self.best = self.mode_worse = math.inf if mode == "min" else -math.inf
+        self.cooldown_counter = 0.0
+        self.last_epoch = self.num_bad_epochs = 0
+        self._last_lr = self._rates()
+
+    @property
+    def in_cooldown(self) -> bool:
+        return self.cooldown_counter > 0
+
+    def step(self, metrics: Scalar, epoch: int | None = None) -> None:  # type: ignore[override]
+        value, rates = number("metrics", metrics), self._rates()
+        if len(rates) != len(self.min_lrs):
+            if self.default_min_lr is None:
+                raise RuntimeError(
+                    "the optimizer has gained param_groups that min_lr has no value for"
+                )
+            self.min_lrs = [self.default_min_lr] * len(rates)
+        self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
+        self.num_bad_epochs += 1
+        how = dict(rising=self.mode == "max", relative=self.threshold_mode == "rel")
+        if plateau.improves(value, self.best, threshold=self.threshold, **how):
+            self.best, self.num_bad_epochs = value, 0
+        if self.in_cooldown:
+            self.cooldown_counter, self.num_bad_epochs = self.cooldown_counter - 1, 0
+        if self.num_bad_epochs > self.patience:
+            self.cooldown_counter, self.num_bad_epochs = self.cooldown, 0
+            floors = zip(rates, self.min_lrs, strict=True)
+            rates = [plateau.cut(rate, self.factor, floor, self.eps) for rate, floor in floors]
+        self._set(rates)

@@ -1,0 +1,135 @@
+"""``torch.optim.Adafactor`` and ``Muon``, which treat a matrix as more than its elements."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from impl.arguments import Scalar, integer, non_negative, non_positive, number, one_of, require
+from impl.engine import Step
+from impl.operands import Array
+from impl.rules import adafactor, modifiers, muon
+from impl.torch.optim.groups import Group, Params, State, defaults_from, numbers
+from impl.torch.optim.optimizer import Cohort, Optimizer, Tick
+
+
+class Adafactor(Optimizer):
+    """`impl.rules.adafactor` has the equations, and how Keras's differs."""
+
+    def __init__(
+        self,
+        params: Params,
+        lr: Scalar = 1e-2,
+        beta2_decay: float = -0.8,
+        eps: tuple[float | None, float] = (None, 1e-3),
+        d: float = 1.0,
+        weight_decay: float = 0.0,
+        *,
+        foreach: bool | None = None,
+        maximize: bool = False,
+    ) -> None:
+        non_negative(lr=lr, weight_decay=weight_decay, eps=min(eps[0] or 0, eps[1]))
+        non_positive(beta2_decay=beta2_decay)
+        require(number("d", d) >= 1, "d", d, "at least 1")
+        super().__init__(params, defaults_from(locals()))
+
+    def _cohorts(self, group: Group, grads: list[Any], first: int) -> Iterable[Cohort]:
+        """The rule depends on a parameter's kind, so each kind goes through as a group."""
+        kinds = [(w.ndim > 1, w.dtype) for w in group["params"]]
+        for kind in dict.fromkeys(kinds):
+            own = [g if k == kind else None for g, k in zip(grads[first:], kinds, strict=False)]
+            yield from super()._cohorts(group | {"kind": kind}, [None] * first + own, first)
+
+    def _slots(self, group: Group) -> Mapping[str, float]:
+        return (
+            {"row_var": 0, "col_var": 0}
+            if "kind" in group and group["kind"][0]
+            else {"variance": 0}
+        )
+
+    def _new_state(self, group: Group, w: Array) -> State:
+        if w.ndim < 2:
+            return super()._new_state(group, w)
+        rows, columns = (np.zeros(shape, w.dtype) for shape in adafactor.factors(w.shape))
+        return self._stored(self._COUNTERS, w.dtype) | {"row_var": rows, "col_var": columns}
+
+    def _decay(self, group: Group) -> Step:
+        return ()
+
+    def _rule(self, group: Group, tick: Tick) -> Step:
+        factored, dtype = group.get("kind", (False, float))
+        lr, decay, limit, weight_decay = numbers(group, "lr", "beta2_decay", "d", "weight_decay")
+        first, second = group["eps"]
+        epsilon1 = number("eps[0]", np.finfo(dtype).eps if first is None else first)
+        rule = adafactor.floored_matrix if factored else adafactor.floored_vector
+        return rule(
+            lr=lr,
+            decay=decay,
+            t=tick.after["step"],
+            weight_decay=weight_decay,
+            epsilon1=epsilon1,
+            epsilon2=number("eps[1]", second),
+            limit=limit,
+        )
+
+
+class Muon(Optimizer):
+    """Muon, for matrices only. It orthogonalises in bfloat16, where Keras's keeps the dtype."""
+
+    _COUNTERS: ClassVar[Mapping[str, float]] = {}
+    _SCALES: ClassVar = {
+        None: muon.aspect_scale,
+        "original": muon.aspect_scale,
+        "match_rms_adamw": muon.adam_scale,
+    }
+
+    def __init__(
+        self,
+        params: Params,
+        lr: Scalar = 1e-3,
+        weight_decay: float = 0.1,
+        momentum: float = 0.95,
+        nesterov: bool = True,
+        ns_coefficients: tuple[float, float, float] = (3.4445, -4.775, 2.0315),
+        eps: float = 1e-7,
+        ns_steps: int = 5,
+        adjust_lr_fn: str | None = None,
+    ) -> None:
+        non_negative(lr=lr, weight_decay=weight_decay, momentum=momentum)
+        super().__init__(params, defaults_from(locals()))
+
+    def _check(self, group: Group) -> None:
+        super()._check(group)
+        for w in group["params"]:
+            require(
+                w.ndim == 2 and w.size > 0,
+                "the shape of each of Muon's params",
+                w.shape,
+                "a matrix's",
+            )
+
+    def _slots(self, group: Group) -> Mapping[str, float]:
+        return {"momentum_buffer": 0}
+
+    def _decay(self, group: Group) -> Step:
+        lr, decay = numbers(group, "lr", "weight_decay")
+        return modifiers.decoupled_decay(lr=lr, decay=decay)
+
+    def _rule(self, group: Group, tick: Tick) -> Step:
+        one_of("adjust_lr_fn", group["adjust_lr_fn"], list(self._SCALES))
+        coefficients, steps = group["ns_coefficients"], integer("ns_steps", group["ns_steps"])
+        require(len(coefficients) == 3, "ns_coefficients", coefficients, "three numbers")
+        require(steps < 100, "ns_steps", steps, "under 100")
+        a, b, c = (number("each of ns_coefficients", x) for x in coefficients)
+        lr, momentum, epsilon = numbers(group, "lr", "momentum", "eps")
+        rule = muon.in_bfloat16(self._SCALES[group["adjust_lr_fn"]])
+        return rule(
+            lr=lr,
+            momentum=momentum,
+            nesterov=bool(group["nesterov"]),
+            a=a,
+            b=b,
+            c=c,
+            steps=steps,
+            epsilon=epsilon,
+        )

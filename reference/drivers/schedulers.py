@@ -1,0 +1,189 @@
+"""Schedulers.
+
+In a case's arguments ``{"$function": name}`` is one of `FUNCTIONS`, and ``{"$op": name, ...}`` is
+another scheduler of the same module. Feeds: ``metric``; ``epoch`` to jump to, unless it is
+negative; and ``resume``, to go on in new objects from saved state.
+"""
+
+from __future__ import annotations
+
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, Callable
+
+import numpy as np
+
+from reference.case import Case, Stepper, resolve
+
+if TYPE_CHECKING:
+    from reference.case import Arrays
+
+
+FUNCTIONS: dict[str, Callable[..., float]] = {
+    "falling": lambda epoch: 1 / (1 + 0.1 * epoch),
+    "wavy": lambda epoch: 1.05 - 0.04 * (epoch % 4),
+    "of the rate": lambda epoch, rate: rate * 0.9 if epoch % 3 else rate,
+}
+
+#: Attributes that are compared where a scheduler has them.
+PROGRESS = ("T_cur", "T_i", "best", "num_bad_epochs", "cooldown_counter", "wait")
+
+
+def built(value: Any, nested: Callable[[str, dict[str, Any]], Any] | None = None) -> Any:
+    if isinstance(value, list):
+        return [built(item, nested) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "$function" in value:
+        return FUNCTIONS[value["$function"]]
+    args = {key: built(item, nested) for key, item in value.items() if key != "$op"}
+    return nested(value["$op"], args) if nested and "$op" in value else args
+
+
+def _progress(scheduler: Any) -> dict[str, float]:
+    found = {name: getattr(scheduler, name) for name in PROGRESS if hasattr(scheduler, name)}
+    return {name: np.nan if value is None else float(value) for name, value in found.items()}
+
+
+def _step_arguments(feed: Arrays) -> list[Any]:
+    metric = [float(feed["metric"])] if "metric" in feed else []
+    return metric + ([feed["epoch"].item()] if feed.get("epoch", -1) >= 0 else [])
+
+
+class TorchScheduler(Stepper):
+    """Starts from the groups' options. A feed ``lr`` that is not negative sets the first rate."""
+
+    def __init__(self, case: Case, torch: Any, new_param: Callable[[], Any]) -> None:
+        super().__init__(case)
+        self.torch, self.new_param = torch, new_param
+        self.optimizer = self._new_optimizer()
+        self.scheduler = self._new_scheduler()
+
+    def _new_optimizer(self) -> Any:
+        start = self.case.start
+        groups = [
+            dict({name: float(x[i]) for name, x in start.items()}, params=[self.new_param()])
+            for i in range(len(start["lr"]))
+        ]
+        return getattr(self.torch.optim, self.case.args.get("$optimizer", "SGD"))(groups)
+
+    def _new_scheduler(self) -> Any:
+        def new(name: str, args: dict[str, Any]) -> Any:
+            args.pop("$optimizer", None)
+            return getattr(self.torch.optim.lr_scheduler, name)(optimizer=self.optimizer, **args)
+
+        return built({"$op": self.case.op.rpartition(".")[2], **self.case.args}, new)
+
+    def resume(self, optimizer_first: bool = False) -> None:
+        saved, its_saved = self.scheduler.state_dict(), self.optimizer.state_dict()
+        self.optimizer = self._new_optimizer()
+        if optimizer_first:
+            self.optimizer.load_state_dict(its_saved)
+        self.scheduler = self._new_scheduler()
+        if not optimizer_first:
+            self.optimizer.load_state_dict(its_saved)
+        self.scheduler.load_state_dict(saved)
+
+    def step(self, feed: Arrays) -> None:
+        if feed.get("resume"):
+            self.resume(optimizer_first=bool(feed["resume"] == 2))
+        if feed.get("lr", -1) >= 0:
+            self.optimizer.param_groups[0]["lr"] = float(feed["lr"])
+        self.scheduler.step(*_step_arguments(feed))
+
+    def state(self) -> dict[str, Any]:
+        groups = self.optimizer.param_groups
+        return {
+            "lr": [float(group["lr"]) for group in groups],
+            "last_lr": np.array(self.scheduler.get_last_lr(), float),
+            "momentum": [
+                float(g["betas"][0] if "betas" in g else g.get("momentum", 0)) for g in groups
+            ],
+            "epoch": np.int64(getattr(self.scheduler, "last_epoch", 0)),
+            **_progress(self.scheduler),
+        }
+
+
+class PaddleScheduler(Stepper):
+    def __init__(self, case: Case, paddle: Any) -> None:
+        super().__init__(case)
+        self.module = paddle.optimizer.lr
+        self.scheduler = self._new()
+
+    def _new(self) -> Any:
+        whole = {"$op": self.case.op.rpartition(".")[2], **self.case.args}
+        return built(whole, lambda name, args: getattr(self.module, name)(**args))
+
+    def resume(self) -> None:
+        saved, self.scheduler = self.scheduler.state_dict(), self._new()
+        self.scheduler.set_state_dict(saved)
+
+    def step(self, feed: Arrays) -> None:
+        if feed.get("resume"):
+            self.resume()
+        self.scheduler.step(*_step_arguments(feed))
+
+    def state(self) -> dict[str, Any]:
+        epoch = np.int64(self.scheduler.last_epoch)
+        return {"lr": float(self.scheduler()), "epoch": epoch, **_progress(self.scheduler)}
+
+
+class Schedule(Stepper):
+    """A function of the step, ``rate``, that has no state of its own."""
+
+    def __init__(self, case: Case, rate: Callable[[int], Any]) -> None:
+        super().__init__(case)
+        self.rate, self.at = rate, 0
+        self.lr = rate(0)
+
+    def step(self, feed: Arrays) -> None:
+        self.at += 1
+        self.lr = self.rate(self.at)
+
+    def state(self) -> dict[str, Any]:
+        return {"lr": np.asarray(self.lr)}
+
+    def load(self, state: Arrays, step: int) -> None:
+        self.at = step
+
+
+def keras_schedule(case: Case, keras: Any) -> Schedule:
+    schedule = resolve(keras, case.op)(**case.args)
+    return Schedule(case, type(schedule).from_config(schedule.get_config()))
+
+
+def tf_decay(case: Case, train: Any, counter: Any, assign: Callable[[int], Any]) -> Schedule:
+    """``assign`` sets ``counter``, the global step, in place."""
+    name = case.op.rpartition(".")[2]
+    step = {"x" if name.startswith("piecewise") else "global_step": counter}
+    decayed = getattr(train, name)(**{**step, **case.args})
+
+    def rate(at: int) -> Any:
+        assign(at)
+        return decayed()
+
+    return Schedule(case, rate)
+
+
+class KerasCallback(Stepper):
+    """An epoch at each step, for a model that is only an optimizer's rate."""
+
+    def __init__(self, case: Case, keras: Any) -> None:
+        super().__init__(case)
+        self.optimizer = SimpleNamespace(learning_rate=float(case.start["lr"][0]))
+        self.callback = resolve(keras, case.op)(**built(case.args))
+        self.callback.set_model(SimpleNamespace(optimizer=self.optimizer))
+        self.callback.on_train_begin()
+        self.epoch, self.logged = 0, np.nan
+
+    def step(self, feed: Arrays) -> None:
+        logs = {self.case.args.get("monitor", "val_loss"): float(feed.get("metric", 0))}
+        self.callback.on_epoch_begin(self.epoch)
+        self.callback.on_epoch_end(self.epoch, logs)
+        self.epoch, self.logged = self.epoch + 1, logs["learning_rate"]
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "lr": self.optimizer.learning_rate,
+            "logged": self.logged,
+            **_progress(self.callback),
+        }

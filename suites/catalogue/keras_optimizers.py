@@ -1,0 +1,254 @@
+"""Keras's optimizers."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from reference.case import Case
+from reference.trace import Trace
+from suites.catalogue import inputs
+from suites.catalogue.families import family_of
+from suites.catalogue.inputs import LONG, SHORT, Shape
+from suites.catalogue.record import Arrays, Config, Known, Op, Random, StandIn
+from suites.catalogue.tf_raw_ops import ftrl_magnitudes
+
+_Args = Mapping[str, Any]
+
+_SHAPES: Sequence[Shape] = ((5, 7), (2, 3), (3,))
+_SCHEDULE = {
+    "$op": "InverseTimeDecay",
+    "initial_learning_rate": 0.03,
+    "decay_steps": 8,
+    "decay_rate": 0.5,
+}
+
+#: The options that all optimizers share, in three sets that each of them is run with.
+_SHARED: dict[str, _Args] = {
+    "decay with exclusions, clipnorm, EMA": {
+        "weight_decay": 0.1,
+        "$exclude": ["embed"],
+        "clipnorm": 4.0,
+        "use_ema": True,
+        "ema_momentum": 0.8,
+        "ema_overwrite_frequency": 7,
+    },
+    "accumulation, loss scale, clipvalue, EMA": dict(
+        gradient_accumulation_steps=3, loss_scale_factor=3.0, clipvalue=0.5, use_ema=True
+    ),
+    "schedule, global_clipnorm, accumulation": dict(
+        learning_rate=_SCHEDULE, global_clipnorm=6.0, gradient_accumulation_steps=2
+    ),
+}
+_SHARED_REFUSALS: list[_Args] = [
+    {"clipnorm": 1.0, "clipvalue": 1.0},
+    {"gradient_accumulation_steps": 1},
+    {"ema_momentum": 1.5, "use_ema": True},
+    {"learning_rate": 1},
+    {"lr": 0.1},
+]
+
+_MUON_FLOAT64 = Known(
+    "accepts",
+    "Keras's Muon multiplies its float32 rate by a float64 update, and fails. impl casts the rate, "
+    "as Keras's other optimizers do.",
+)
+_ALIASED = Known(
+    "value",
+    "On TensorFlow, ScheduleFreeAdamW keeps a reference where it means to keep the old value of "
+    "its slot, which cancels beta_1 out of the update. impl follows the documented algorithm.",
+)
+_COPY_ON_WRITE = StandIn(
+    "But for the known difference, the reference is Keras's own code with a slot copied before it "
+    "is written, which takes that fault out.",
+    lambda case: case,
+    lambda _, trace: trace,
+)
+
+
+def _config(
+    op: str,
+    name: str,
+    args: _Args,
+    steps: int = LONG,
+    shapes: Sequence[Shape] = _SHAPES,
+    rows: int = 0,
+    finite: bool = True,
+) -> Config:
+    def build(dtype: str, random: Random) -> Case:
+        start, feeds = inputs.model(random, steps, shapes, dtype, rows, finite)
+        if isinstance(args.get("learning_rate"), float):
+            feeds["lr"] = inputs.rates(random, steps, args["learning_rate"])
+        if "optimizer_map" in args:
+            del feeds["skip/1"]
+        return Case(op, "keras.optimizer", dtype, steps, dict(args), start, feeds)
+
+    return Config(name, build)
+
+
+def _refusal(op: str, args: _Args, changes: _Args) -> Config:
+    name = ", ".join(f"{key}={value}" for key, value in changes.items())
+    return replace(_config(op, name, {**args, **changes}, 1, [(2,)]), refused=next(iter(changes)))
+
+
+def _ftrl_magnitudes(case: Case, trace: Trace) -> Arrays:
+    values, sizes = trace.values, {}
+    lr = case.feeds.get("lr", 0.001 if "learning_rate" not in case.args else 0.01)
+    for i, key in enumerate(key for key in values if "_linear/" in key):
+        name, _, position = key.partition("_linear/")
+        n = values[f"{name}_accumulator/{int(position) - 1}"]
+        sizes[key] = ftrl_magnitudes(
+            values[f"param/{i}"], n, lr, case.args.get("learning_rate_power", -0.5)
+        )
+    return sizes
+
+
+def _op(
+    name: str, options: _Args, variants: Mapping[str, _Args] = {}, refuses: Sequence[_Args] = ()
+) -> Op:
+    op, main = f"keras.optimizers.{name}", {"learning_rate": 0.02, **options}
+
+    def configs() -> Iterator[Config]:
+        yield _config(op, "main", main)
+        yield _config(op, "defaults", {}, 40)
+        for label, changes in {**variants, **_SHARED}.items():
+            yield _config(op, label, {**main, **changes}, 40)
+        yield _config(op, "sparse", main, 40, [(5, 9)], rows=4)
+        last = list(variants.values())[-1] if variants else {}
+        yield _config(op, "NaN and Inf", {**main, **last}, 4, [(3, 7)], finite=False)
+        if name == "Muon":
+            yield replace(_config(op, "float64", main, 1), dtypes=["float64"], known=_MUON_FLOAT64)
+        if name == "ScheduleFreeAdamW":
+            yield replace(_config(op, "as it is", {**main, "$as_is": True}, 3), known=_ALIASED)
+        if name == "Adam":
+            yield inputs.network(_config(op, "", main, 60))
+            for clip in ("clipnorm", "clipvalue", "global_clipnorm"):
+                yield _config(op, f"sparse, {clip}", {**main, clip: 2.0}, SHORT, [(5, 9)], rows=4)
+                yield _config(op, f"NaN and Inf, {clip}", {**main, clip: 2.0}, 3, finite=False)
+            yield _config(
+                op,
+                "sparse, accumulation",
+                {**main, "gradient_accumulation_steps": 2},
+                SHORT,
+                [(5, 9)],
+                rows=4,
+            )
+        for changes in (*refuses, *(_SHARED_REFUSALS if name == "Adam" else ())):
+            yield _refusal(op, main, changes)
+
+    dtypes = ["float32"] if name == "Muon" else ["float32", "float64"]
+    magnitudes = _ftrl_magnitudes if name == "Ftrl" else None
+    stand_in = _COPY_ON_WRITE if name == "ScheduleFreeAdamW" else None
+    return Op(
+        op, "optimizer", family_of(name), "keras", list(configs()), dtypes, stand_in, magnitudes
+    )
+
+
+def _loss_scale() -> Op:
+    op, inner = (
+        "keras.optimizers.LossScaleOptimizer",
+        {"$op": "Adam", "learning_rate": 0.02, "epsilon": 1e-3},
+    )
+    main = dict(inner_optimizer=inner, initial_scale=0.5, dynamic_growth_steps=7)
+
+    def overflowing(dtype: str, random: Random) -> Case:
+        case = _config(op, "", main, 40).build(dtype, random)
+        case.feeds["grad/2"][[4, 20, 21], 1] = np.inf, np.nan, -np.inf
+        return case
+
+    configs = [
+        Config("main", overflowing),
+        _config(op, "defaults", {"inner_optimizer": inner}, SHORT),
+        _refusal(op, main, {"clipnorm": 1.0}),
+    ]
+    return Op(op, "optimizer", "Wrappers", "keras", configs)
+
+
+def _multi() -> Op:
+    op, sgd = "keras.optimizers.MultiOptimizer", {"$op": "SGD", "momentum": 0.5}
+
+    def mapped(*patterns: str) -> _Args:
+        table = {pattern: {"$op": "RMSprop", "epsilon": 1e-3} for pattern in patterns}
+        return {
+            "optimizer_map": {
+                "$op": "OptimizerMap",
+                "default_optimizer": sgd,
+                "optimizer_map": table,
+            }
+        }
+
+    configs = [
+        _config(op, "main", {**mapped("emb.*", "ias"), "loss_scale_factor": 3.0}, 40),
+        _config(op, "defaults", mapped("bias"), SHORT),
+        replace(
+            _config(op, "two patterns match", mapped("k.*", ".*l"), 1), refused="optimizer_map"
+        ),
+    ]
+    return Op(op, "optimizer", "Wrappers", "keras", configs)
+
+
+_ADAM = dict(beta_1=0.8, beta_2=0.99, epsilon=1e-3)
+_AMSGRAD = {"amsgrad": {"amsgrad": True}}
+_NEGATIVE_START = {"initial_accumulator_value": -0.1}
+
+OPS = [
+    _op("SGD", {"momentum": 0.9}, {"nesterov": {"nesterov": True}}, [{"momentum": 1.5}]),
+    _op("Adam", _ADAM, _AMSGRAD),
+    _op("AdamW", {**_ADAM, "weight_decay": 0.1}, _AMSGRAD, [{"weight_decay": None}]),
+    _op("Adamax", _ADAM),
+    _op("Nadam", _ADAM),
+    _op("Lamb", _ADAM),
+    _op("ScheduleFreeAdamW", {**_ADAM, "warmup_steps": 9}),
+    _op("Lion", dict(beta_1=0.8, beta_2=0.95), refuses=[{"beta_1": 0.0}]),
+    _op("Adagrad", dict(initial_accumulator_value=1e-4, epsilon=1e-3), refuses=[_NEGATIVE_START]),
+    _op("Adadelta", dict(learning_rate=0.5, rho=0.9, epsilon=1e-3), refuses=[{"rho": 1.5}]),
+    _op(
+        "RMSprop",
+        dict(rho=0.8, momentum=0.5, epsilon=1e-3),
+        {"centered": dict(centered=True, momentum=0.0), "centered, momentum": dict(centered=True)},
+        [{"rho": 1.5}, {"momentum": 1.5}, {"epsilon": 0.0}],
+    ),
+    _op(
+        "Ftrl",
+        dict(
+            initial_accumulator_value=0.2,
+            l1_regularization_strength=1e-3,
+            l2_regularization_strength=0.02,
+            l2_shrinkage_regularization_strength=0.05,
+            beta=0.3,
+        ),
+        {"another power": {"learning_rate_power": -0.3}},
+        [_NEGATIVE_START, {"learning_rate_power": 0.5}, {"l1_regularization_strength": -0.1}],
+    ),
+    _op(
+        "Adafactor",
+        dict(
+            learning_rate=0.1, beta_2_decay=-0.6, epsilon_1=1e-3, epsilon_2=0.05, clip_threshold=0.8
+        ),
+        {"not relative": {"relative_step": False}},
+    ),
+    _op(
+        "Muon",
+        dict(
+            adam_beta_1=0.8,
+            adam_beta_2=0.99,
+            adam_weight_decay=0.2,
+            epsilon=1e-3,
+            weight_decay=0.1,
+            muon_a=1.5,
+            muon_b=-0.6,
+            muon_c=0.1,
+            adam_lr_ratio=0.5,
+            momentum=0.8,
+            ns_steps=3,
+            rms_rate=0.3,
+        ),
+        {
+            "other layers": dict(exclude_layers=["^k"], exclude_embeddings=False),
+            "plain momentum, unscaled": dict(nesterov=False, rms_rate=None),
+        },
+    ),
+    _loss_scale(),
+    _multi(),
+]

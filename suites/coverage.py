@@ -1,0 +1,36 @@
+"""Which of the installed frameworks' optimizers and schedulers the catalogue has."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from reference.process import WorkerError
+from reports.results import Rows
+from suites.catalogue import OPS
+from suites.references import References
+
+LEFT_OUT = {
+    "tf.train.SyncReplicasOptimizer": "It gathers gradients from other machines for another "
+    "optimizer, and has no update of its own.",
+}
+
+
+def coverage(references: References, patterns: Sequence[str] = ()) -> Rows:
+    """A row for each op that a live framework has, and one for each that could not be asked."""
+    rows: Rows = []
+    for framework, reference in references.items():
+        try:
+            if reference.source != "live":
+                raise WorkerError(reference.why_not_live)
+            names = reference.worker.ask("inventory")
+        except WorkerError as error:
+            rows.append(dict(op="*", reference=framework, status="unknown", reason=str(error)))
+            continue
+        for name in names:
+            if any(fnmatchcase(name, pattern) for pattern in patterns or ["*"]):
+                status = (
+                    "implemented" if name in OPS else "left out" if name in LEFT_OUT else "missing"
+                )
+                rows.append(
+                    dict(op=name, reference=framework, status=status, reason=LEFT_OUT.get(name))
+                )
+    return rows

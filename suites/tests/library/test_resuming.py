@@ -1,0 +1,101 @@
+"""Saved at any step and restored into a new object, a run continues bit for bit."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_equal
+
+import impl
+from reference.trace import snapshot
+from suites import catalogue
+from suites.conformance.subjects import subject
+
+
+def move_torch(old, new):
+    new.optimizer.load_state_dict(old.optimizer.state_dict())
+
+
+def move_keras(old, new):
+    old.optimizer.save_own_variables(store := {})
+    new.optimizer.load_own_variables(store)
+
+
+def move_slots(old, new):
+    new.optimizer.load_state_dict(old.optimizer.state_dict(params(old)), params(new))
+    if hasattr(old, "global_step"):
+        new.global_step[...] = old.global_step
+
+
+def move_torch_scheduler(old, new):
+    move_torch(old, new)
+    new.scheduler.load_state_dict(old.scheduler.state_dict())
+
+
+def move_paddle_scheduler(old, new):
+    new.scheduler.set_state_dict(old.scheduler.state_dict())
+
+
+MOVES = {
+    "torch.optimizer": move_torch,
+    "torch.lbfgs": move_torch,
+    "keras.optimizer": move_keras,
+    "tf.optimizer": move_slots,
+    "tfjava.optimizer": move_slots,
+    "torch.scheduler": move_torch_scheduler,
+    "paddle.scheduler": move_paddle_scheduler,
+    "fluid.scheduler": move_paddle_scheduler,
+}
+
+
+def params(stepper):
+    return [stepper.var] if hasattr(stepper, "var") else getattr(stepper, "params", [])
+
+
+def main_case(op):
+    return next(op.cases(catalogue.SEED))[1]
+
+
+OPS = [op for op in catalogue.OPS.values() if main_case(op).driver in MOVES]
+
+
+@pytest.mark.parametrize("op", OPS, ids=lambda op: op.id)
+def test_a_run_that_moves_house_at_every_step(op):
+    case = main_case(op)
+    steady, moving = subject(case), subject(case)
+    for step in range(1, min(case.steps, 30) + 1):
+        old, moving = moving, subject(case)
+        for source, target in zip(params(old), params(moving), strict=True):
+            np.asarray(target)[...] = source
+        MOVES[case.driver](old, moving)
+        steady.step(case.feed(step))
+        moving.step(case.feed(step))
+        assert_equal(snapshot(moving), snapshot(steady))
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "message"),
+    [
+        ("torch.optim.Adamax", "torch.optim.Adam", "exp_inf"),
+        ("torch.optim.lr_scheduler.StepLR", "torch.optim.lr_scheduler.ExponentialLR", "step_size"),
+        ("torch.optim.lr_scheduler.ExponentialLR", "torch.optim.lr_scheduler.StepLR", "step_size"),
+        ("keras.optimizers.Adam", "keras.optimizers.Lion", "weights has 5"),
+        ("tf.train.AdagradOptimizer", "tf.train.ProximalAdagradOptimizer", "ProximalAdagrad"),
+        ("tfjava.Adam", "tfjava.Adamax", "Adamax"),
+        ("paddle.optimizer.lr.ReduceOnPlateau", "paddle.optimizer.lr.StepDecay", "best"),
+    ],
+)
+def test_foreign_state_is_refused_by_name(ours, theirs, message):
+    cases = [main_case(catalogue.OPS[name]) for name in (ours, theirs)]
+    target, source = map(subject, cases)
+    for stepper, case in zip((target, source), cases, strict=True):
+        stepper.step(case.feed(1))
+    source.optimizer = getattr(target if "lr_scheduler" in ours else source, "optimizer", None)
+    before = snapshot(target)
+    with pytest.raises((ValueError, RuntimeError), match=message):
+        MOVES[cases[0].driver](source, target)
+    assert_equal(snapshot(target), before)
+
+
+def test_state_of_a_newer_format_is_refused():
+    optimizer = impl.tfjava.Adam()
+    with pytest.raises(ValueError, match="format 2"):
+        optimizer.load_state_dict(optimizer.state_dict([]) | {"format": 2}, [])
