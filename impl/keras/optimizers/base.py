@@ -76,7 +76,7 @@ class Base(Configurable):
         return found
 
     def apply_gradients(self, grads_and_vars: Iterable[tuple[Gradient | None, Parameter]]) -> int:
-        """As `apply`. It returns the number of calls so far."""
+        """As `apply`. Like Keras's, it returns the first of `variables`, a count of calls."""
         pairs = list(grads_and_vars)
         if not pairs or any(len(pair) != 2 for pair in pairs):
             raise ValueError(

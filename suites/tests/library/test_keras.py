@@ -53,7 +53,8 @@ def test_a_refused_first_step_leaves_it_unbuilt(kind):
     optimizer = kind()
     with pytest.raises(ValueError, match="shape"):
         optimizer.apply([np.ones(3)] * 2, model())
-    assert optimizer.apply_gradients([(np.ones(4), np.ones(4))]) == 1
+    optimizer.apply_gradients([(np.ones(4), np.ones(4))])
+    assert optimizer.iterations == 1
 
 
 def test_a_variable_that_it_was_not_built_for_is_refused():
