@@ -1,6 +1,7 @@
 """Ways from one value to another, as a fraction goes from 0 to 1."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -23,11 +24,13 @@ def next_linear(rate: float, step: int, start: float, end: float, length: float)
     return rate * (1 + (end - start) / (length * start + (step - 1) * (end - start)))
 
 
-def next_cosine(rate: float, step: int, base: float, floor: float, length: float) -> float:
-    """`cosine` in recursive form."""
+def next_cosine(
+    rate: float, step: int, base: Callable[[], float], floor: float, length: float
+) -> float:
+    """`cosine` in recursive form. It asks for the first rate only at a trough."""
     if (step - 1 - length) % (2 * length) == 0:
         # The last step was the trough, where the ratio below would be over 0.
-        return rate + (base - floor) * (1 - math.cos(math.pi / length)) / 2
+        return rate + (base() - floor) * (1 - math.cos(math.pi / length)) / 2
     now, before = (1 + math.cos(math.pi * at / length) for at in (step, step - 1))
     return now / before * (rate - floor) + floor
 

@@ -1,11 +1,12 @@
 """Rates that rise and fall again."""
 
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from impl.arguments import non_negative, require
+from impl.arguments import number, require
 from impl.schedules.piecewise import constant_pieces
 
 MODES = ("triangular", "triangular2", "exp_range")
@@ -77,13 +78,24 @@ def restarts(step: Any, first: Any, growth: Any, *, exact: bool = False) -> tupl
 
 
 def moved_in_period(
-    since: float, length: float, first: int, growth: int, step: float | None
+    since: float,
+    length: float,
+    first: int,
+    growth: int,
+    step: float | None,
+    wrap: Callable[[float, float], float] = operator.mod,
 ) -> tuple[float, float]:
-    """The steps since the last restart and the period's length: one step on, or at ``step``."""
+    """The steps since the last restart and the period's length: one step on, or at ``step``.
+
+    At a restart torch takes the remainder, and Paddle subtracts one length. That differs only for
+    a scheduler that was built at an epoch far past its first period.
+    """
     if step is None:
         return (
-            (since + 1, length) if since + 1 < length else ((since + 1) % length, length * growth)
+            (since + 1, length)
+            if since + 1 < length
+            else (wrap(since + 1, length), length * growth)
         )
-    non_negative(epoch=step)
+    require(0 <= number("epoch", step) < np.inf, "epoch", step, "finite and at least 0")
     _, since, length = restarts(step, first, growth)
     return float(since), float(length)

@@ -117,6 +117,7 @@ OPS = [
         {**_LR, "T_0": 4},
         dict(T_mult=3, eta_min=0.01),
         {
+            "built at a late epoch": {"last_epoch": 25},
             "fractional epochs": Variant(feeds=s.fractional_jumps),
             "saved and restored": Variant(feeds=s.resumes(1), known=_FORGETS_PERIOD),
         },

@@ -85,6 +85,7 @@ OPS = [
         {"T_0": 4},
         dict(T_mult=3, eta_min=0.01),
         {
+            "built at a late epoch": Variant({"last_epoch": 25}, start=_EARLIER),
             "fractional epochs": Variant(feeds=s.fractional_jumps),
             "fractional epochs, equal periods": Variant({"T_mult": 1}, s.fractional_jumps),
         },

@@ -48,6 +48,13 @@ class Optimizer(Base):
     gradient_accumulation_steps: int | None
     loss_scale_factor: float | None
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "update_step" in vars(cls):
+            raise TypeError(
+                f"{cls.__name__}.update_step would never be called: updates are rules here"
+            )
+
     def _start(self, arguments: dict[str, Any]) -> None:
         """Given the constructor's ``locals()``."""
         if arguments["kwargs"]:
@@ -109,7 +116,7 @@ class Optimizer(Base):
         if self._rate_variable:
             return self._rate_variable.array[()]
         scheduled = isinstance(self._rate, LearningRateSchedule)
-        return self._rate(self._iterations.array) if scheduled else self._rate()
+        return self._rate(self._iterations.array[()]) if scheduled else self._rate()
 
     @learning_rate.setter
     def learning_rate(self, rate: Rate) -> None:

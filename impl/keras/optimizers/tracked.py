@@ -14,6 +14,8 @@ class Tracked:
     w: Array
     position: int
     decays: bool = True
+    #: Its position in the optimizer that the user calls, if that drives this one.
+    outer_position: int | None = None
     #: The rule's slots in its order, and those of the options that all optimizers share.
     slots: dict[str, Array] = field(default_factory=dict)
     shared: dict[str, Array] = field(default_factory=dict)
@@ -26,11 +28,9 @@ class Tracked:
     @property
     def label(self) -> str:
         """What errors call it."""
-        return (
-            f"variable {self.name!r}"
-            if isinstance(self.variable, Variable)
-            else f"variable {self.position}"
-        )
+        if isinstance(self.variable, Variable):
+            return f"variable {self.name!r}"
+        return f"variable {self.position if self.outer_position is None else self.outer_position}"
 
     def add(self, name: str, fill: float = 0, *, shared: bool = False) -> Variable:
         """A new slot, under the name that Keras gives it."""

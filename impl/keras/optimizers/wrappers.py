@@ -198,6 +198,8 @@ class MultiOptimizer(Base):
             optimizer.build(
                 [one.variable for one in tracked if self._owners[one.position] is optimizer]
             )
+        for one, owner in zip(tracked, self._owners, strict=True):
+            owner._tracked[one.w].outer_position = one.position
         return []
 
     def _plan(self, grads: list[Gradient | None], tracked: list[Tracked]) -> Parts:

@@ -87,6 +87,31 @@ def test_a_config_is_plain_data_that_gives_the_same_steps(kind):
     assert_equal(*runs)
 
 
+def test_a_schedule_cannot_change_the_count():
+    class FromOne(optimizers.schedules.LearningRateSchedule):
+        def __call__(self, step):
+            step += 1
+            return 1.0 / step
+
+    w, optimizer = np.zeros(1), optimizers.SGD(FromOne())
+    for _ in range(2):
+        optimizer.apply([[1]], [w])
+    assert (w, optimizer.iterations) == (-1.5, 2)
+
+
+def test_an_update_step_that_would_be_ignored_is_refused():
+    with pytest.raises(TypeError, match="update_step"):
+        type("Mine", (optimizers.SGD,), {"update_step": print})
+
+
+def test_a_wrapper_names_a_variable_by_its_own_count():
+    inner = {"variable_0": optimizers.SGD(), "variable_1": optimizers.Adam()}
+    with pytest.raises(ValueError, match="variable 1 has shape"):
+        optimizers.MultiOptimizer(lambda v: inner[v.name]).apply(
+            [[1], [1]], [np.ones(1), np.ones(2)]
+        )
+
+
 def test_a_scheduled_rate_cannot_be_set():
     with pytest.raises(TypeError, match="schedule"):
         optimizers.SGD(optimizers.schedules.CosineDecay(0.1, 3)).learning_rate = 0.1

@@ -32,6 +32,8 @@ class LRScheduler:
 
     def curve(self, steps: ArrayLike) -> Any:
         """The rates at all of the steps. It changes nothing."""
+        if not type(self).get_lr.__module__.startswith("impl."):
+            raise TypeError(f"{type(self).__name__} has a get_lr of its own, and so no curve")
         return self._at(steps_in(float, "steps", steps))
 
     def get_lr(self) -> float:

@@ -1,6 +1,7 @@
 """Paddle's schedulers that rise and fall."""
 
 import math
+import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -124,7 +125,7 @@ class CosineAnnealingWarmRestarts(LRScheduler):
         """Move on by one epoch, or to ``epoch``, which may be fractional."""
         to = 0 if epoch is None and self.last_epoch < 0 else epoch
         self.T_cur, self.T_i = cycles.moved_in_period(
-            self.T_cur, self.T_i, self.T_0, self.T_mult, to
+            self.T_cur, self.T_i, self.T_0, self.T_mult, to, operator.sub
         )
         super().step(None if epoch is None else math.floor(epoch))
 

@@ -280,7 +280,7 @@ class CosineAnnealingDecay(LRScheduler):
         if self.last_epoch == 0:
             return self.base_lr
         return anneal.next_cosine(
-            self.last_lr, self.last_epoch, self.base_lr, self.eta_min, self.T_max
+            self.last_lr, self.last_epoch, lambda: self.base_lr, self.eta_min, self.T_max
         )
 
     def _jumped(self) -> float:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from impl.arguments import integer, number, steps_in
+from impl.arguments import integer, number, require, steps_in
 from impl.operands import Array
 from impl.torch.optim.optimizer import Optimizer
 
@@ -50,8 +50,18 @@ class LRScheduler:
 
     def curve(self, steps: ArrayLike) -> Array:
         """The rates at all of the steps, with a last axis for the groups. It changes nothing."""
-        at = steps_in(float, "steps", steps)
-        return np.stack([self._at(at, group) for group in range(len(self.base_lrs))], axis=-1)
+        if not type(self).get_lr.__module__.startswith("impl."):
+            raise TypeError(f"{type(self).__name__} has a get_lr of its own, and so no curve")
+        return self._all_at(steps_in(float, "steps", steps))
+
+    def _all_at(self, step: Any) -> Array:
+        return np.stack([self._at(step, group) for group in range(len(self.base_lrs))], axis=-1)
+
+    def _get_closed_form_lr(self) -> list[float]:
+        """Each group's rate when `last_epoch` was given and not reached."""
+        if not self._JUMPS or type(self)._at is LRScheduler._at:
+            return self.get_lr()
+        return list(map(float, self._all_at(np.float64(self.last_epoch))))
 
     def get_lr(self) -> list[float]:
         """Each group's rate at `last_epoch`."""
@@ -76,14 +86,16 @@ class LRScheduler:
         before = self.last_epoch
         if epoch is not None:
             number("epoch", epoch)
-        if len(self.base_lrs) != len(self.optimizer.param_groups):
-            raise ValueError("the optimizer has gained param_groups since its scheduler was built")
         self.last_epoch = before + 1 if epoch is None else epoch
-        closed = epoch is not None and self._JUMPS and type(self)._at is not LRScheduler._at
         try:
-            self._set(self.curve(epoch).tolist() if closed else self.get_lr())
-        except Exception:
+            self._set(self.get_lr() if epoch is None else self._get_closed_form_lr())
+        except Exception as error:
             self.last_epoch = before
+            grown = len(self.base_lrs) < len(self.optimizer.param_groups)
+            if grown and isinstance(error, IndexError | ValueError):
+                raise ValueError(
+                    "this step needs the initial_lr of a group that was added later"
+                ) from error
             raise
 
     def _rates(self) -> list[float]:
@@ -110,16 +122,24 @@ class LRScheduler:
         keys = vars(self).keys() - {"optimizer"}
         if missing := keys - state.keys():
             raise ValueError(f"state_dict lacks {sorted(missing)}: is it another scheduler's?")
-        if extra := {key for key in state.keys() - keys if not str(key).startswith("_")}:
+        extra = {key for key in state.keys() - keys if not str(key).startswith("_")}
+        if extra and not self._is_users():
             raise ValueError(f"state_dict has {sorted(extra)}: is it another scheduler's?")
-        number("last_epoch", state.get("last_epoch", 0))
-        if len(state["_last_lr"]) != len(self._last_lr):
-            raise ValueError(
-                f"state_dict is for {len(state['_last_lr'])} param_groups, not {len(self._last_lr)}"
-            )
+        for key in keys if not self._is_users() else ():
+            ours, theirs = getattr(self, key), state[key]
+            if isinstance(ours, float | int):
+                number(f"{key} in state_dict", theirs)
+            elif isinstance(ours, list) and key != "_last_lr":
+                fits = isinstance(theirs, list | tuple) and len(theirs) == len(ours)
+                require(fits, f"{key} in state_dict", theirs, f"a list of {len(ours)}")
+
+    def _is_users(self) -> bool:
+        """A subclass from outside may have any state, and gain more as it goes."""
+        return not type(self).__module__.startswith("impl.")
 
     def _load(self, state: Mapping[str, Any]) -> None:
-        for key in vars(self).keys() - {"optimizer", "_schedulers"}:
+        keys = state.keys() if self._is_users() else vars(self).keys()
+        for key in keys - {"optimizer", "_schedulers"}:
             if key in self._FUNCTIONS:
                 _restore(getattr(self, key), deepcopy(state[key]))
             else:

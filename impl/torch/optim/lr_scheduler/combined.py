@@ -53,8 +53,15 @@ class ChainedScheduler(_Combined):
         self._last_lr = self._rates()
 
     def step(self) -> None:  # type: ignore[override]
-        for scheduler in self._schedulers:
-            scheduler.step()
+        state, groups = self.state_dict(), [dict(group) for group in self.optimizer.param_groups]
+        try:
+            for scheduler in self._schedulers:
+                scheduler.step()
+        except Exception:
+            self._load(state)
+            for group, before in zip(self.optimizer.param_groups, groups, strict=True):
+                group.update(before)
+            raise
         self._last_lr = self._rates()
 
 

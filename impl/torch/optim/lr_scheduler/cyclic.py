@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -147,7 +148,12 @@ class OneCycleLR(_WithMomentum):
         one_of("anneal_strategy", anneal_strategy, list(anneal.BY_NAME))
         self.total_steps, self._anneal_func_type = total_steps, anneal_strategy
         ends = cycles.one_cycle_ends(total_steps, pct_start, three_phase)
-        self._schedule_phases = [{"end_step": end} for end in ends]
+        low, high = ("initial_lr", "max_momentum"), ("max_lr", "base_momentum")
+        marks = [low, high, *([low] if three_phase else []), ("min_lr", "max_momentum")]
+        self._schedule_phases: list[dict[str, Any]] = [
+            dict(end_step=end, start_lr=a[0], end_lr=b[0], start_momentum=a[1], end_momentum=b[1])
+            for end, (a, b) in zip(ends, pairwise(marks), strict=True)
+        ]
         momenta = self._momenta(optimizer, cycle_momentum, base_momentum, max_momentum)
         if last_epoch == -1:
             for group, peak, momentum in zip(optimizer.param_groups, peaks, momenta, strict=True):
@@ -157,17 +163,18 @@ class OneCycleLR(_WithMomentum):
                 )
         super().__init__(optimizer, last_epoch)
 
-    def _through(self, step: Any, group: int, start: str, peak: str, end: str) -> Any:
+    def _through(self, step: Any, group: int, what: str) -> Any:
         ends = [phase["end_step"] for phase in self._schedule_phases]
-        keys = (start, peak, start, end) if len(ends) == 3 else (start, peak, end)
+        keys = [self._schedule_phases[0][f"start_{what}"]]
+        keys += [phase[f"end_{what}"] for phase in self._schedule_phases]
         values = [self.optimizer.param_groups[group][key] for key in keys]
         return cycles.phases(step, ends, values, anneal.BY_NAME[self._anneal_func_type])
 
     def _at(self, step: Any, group: int) -> Any:
-        return self._through(step, group, "initial_lr", "max_lr", "min_lr")
+        return self._through(step, group, "lr")
 
     def _momentum(self, step: Any, group: int) -> Any:
-        return self._through(step, group, "max_momentum", "base_momentum", "max_momentum")
+        return self._through(step, group, "momentum")
 
 
 class CosineAnnealingWarmRestarts(LRScheduler):

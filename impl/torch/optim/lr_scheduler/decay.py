@@ -197,7 +197,7 @@ class CosineAnnealingLR(LRScheduler):
         if self._is_initial:
             return rate
         return anneal.next_cosine(
-            rate, self.last_epoch, self.base_lrs[group], self.eta_min, self.T_max
+            rate, self.last_epoch, lambda: self.base_lrs[group], self.eta_min, self.T_max
         )
 
     def _at(self, step: Any, group: int) -> Any:
