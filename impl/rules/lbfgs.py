@@ -27,6 +27,7 @@ class Memory:
     ro: list[Any] = field(default_factory=list)
     H_diag: Any = 1
 
+    @np.errstate(all="ignore")
     def learn(self, grad: Array, history: int) -> None:
         """From the last move, if it showed positive curvature."""
         y, s = grad - self.prev_flat_grad, self.d * self.t
@@ -36,6 +37,7 @@ class Memory:
             self.ro = [*self.ro, 1 / curvature][-history:]
             self.H_diag = curvature / (y @ y)
 
+    @np.errstate(all="ignore")
     def direction(self, grad: Array) -> Array:
         """−H·grad, by the two-loop recursion."""
         pairs, weights = list(zip(self.old_stps, self.old_dirs, self.ro, strict=True)), []
