@@ -1,5 +1,6 @@
 """The report: one HTML file that needs no network and no script."""
 
+import re
 from typing import Any
 
 import jinja2
@@ -27,6 +28,12 @@ def _figure(value: Any) -> str:
     return f"{value:,.0f}" if 100 <= value < 1e7 else f"{value:.3g}"
 
 
+def _words(op: str) -> list[str]:
+    """An op's short name, in the pieces between which a line may break."""
+    name = op.rpartition(".")[2].replace("Resource", "").replace("Apply", "")
+    return ["fluid."] * (".fluid." in op) + re.split("(?<=[a-z])(?=[A-Z_])", name)
+
+
 def _ops(results: Results) -> list[dict[str, Any]]:
     ops, curves = [], dict(list(results["errors"].groupby("op")))
     for op, checks in results["conformance"].groupby("op", sort=False):
@@ -45,7 +52,7 @@ def _ops(results: Results) -> list[dict[str, Any]]:
             dict(
                 id=op,
                 dialect=op.partition(".")[0],
-                name=op.rpartition(".")[2].replace("Resource", "").replace("Apply", ""),
+                words=_words(op),
                 first=first,
                 verdict=worst(checks["verdict"]),
                 error=checks[checks["verdict"] != "known-difference"]["error"].max(),
@@ -102,6 +109,7 @@ def _speed(results: Results) -> dict[str, Any]:
             for op, rows in ratios[single].groupby("op", sort=False)
         },
         others=list(ratios[~single].itertuples()),
+        ops=rated["op"].nunique(),
         outcomes=rated["outcome"].value_counts().to_dict(),
         least=rated["ratio"].min(),
         most=rated["ratio"].max(),

@@ -51,8 +51,8 @@ _SHARED_REFUSALS: list[_Args] = [
 
 _MUON_FLOAT64 = Known(
     "accepts",
-    "Keras's Muon multiplies its float32 rate by a float64 update, and fails. impl casts the rate, "
-    "as Keras's other optimizers do.",
+    "Keras's Muon multiplies its update by a scale that is always float32, so it fails on a "
+    "float64 variable. impl keeps the scale in the variable's dtype.",
 )
 _ALIASED = Known(
     "value",
