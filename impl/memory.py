@@ -1,6 +1,6 @@
 """Which memory an array covers. Slots, locks and the ban on overlap all go by that."""
 
-from collections.abc import Hashable, Iterable, Iterator, MutableMapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, MutableMapping, Sequence
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -22,6 +22,12 @@ def overlapping(arrays: Sequence[Array]) -> Iterator[tuple[int, int]]:
             if np.shares_memory(arrays[i], arrays[j]):
                 yield min(i, j), max(i, j)
         reaching.append((end, i))
+
+
+def refuse_overlap(arrays: Sequence[Array], label: Callable[[int], str]) -> None:
+    """``label`` says what the error calls the array at a position."""
+    for first, second in overlapping(arrays):
+        raise ValueError(f"{label(first)} and {label(second)} overlap in memory")
 
 
 def _axes(array: Array) -> list[tuple[int, int]]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from impl.engine import Batch, Step, plan
-from impl.memory import ByMemory, overlapping, seen_as, slot_for
+from impl.memory import ByMemory, overlapping, refuse_overlap, seen_as, slot_for
 from impl.operands import (
     Array,
     Gradient,
@@ -69,8 +69,7 @@ class Slots:
         if len(saved) != len(parameters):
             raise ValueError(f"the state is for {len(saved)} variables, not {len(parameters)}")
         arrays = [float_array(w, f"variable {i}") for i, w in enumerate(parameters)]
-        for first, second in overlapping(arrays):
-            raise ValueError(f"variable {first} and variable {second} overlap in memory")
+        refuse_overlap(arrays, "variable {}".format)
         result = Slots(self.fills)
         for i, (w, values) in enumerate(zip(arrays, saved, strict=True)):
             if values is None:

@@ -63,7 +63,6 @@ class Variant:
     known: Known | None = None
     refused: str | None = None
     steps: int | None = None
-    dtypes: Sequence[str] = ()
 
 
 def scheduler(
@@ -89,7 +88,7 @@ def scheduler(
                 op, driver, dtype, variant.steps or steps, {**base, **variant.args}, start, fed
             )
 
-        return Config(name, build, variant.refused, variant.known, variant.dtypes)
+        return Config(name, build, variant.refused, variant.known)
 
     def configs() -> Iterator[Config]:
         main = {**required, **options}

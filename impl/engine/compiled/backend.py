@@ -93,15 +93,11 @@ class _Plan:
             if not tensors:
                 continue
             layout, values = _compiled(batch.step, tensors[0].grad.dtype)
-            address, operands, coefficients = (
-                layout.kernel,
-                layout.operands,
-                np.array(values, float),
-            )
+            operands, coefficients = layout.operands, np.array(values, float)
             for tensor, row in zip(tensors, table_rows, strict=False):
                 (w, *slots), grad, rows = self._contiguous(tensor)
                 self.alive += (w, slots, grad, rows, coefficients)
-                row[t.KERNEL], row[t.COEFFICIENTS] = address, coefficients.ctypes.data
+                row[t.KERNEL], row[t.COEFFICIENTS] = layout.kernel, coefficients.ctypes.data
                 row[t.SIZE], row[t.ITEMSIZE], row[t.OPERANDS] = grad.size, grad.itemsize, operands
                 row[t.ADDRESSES :][:operands] = [a.ctypes.data for a in (w, grad, *slots)]
                 if rows is not None and grad.size:

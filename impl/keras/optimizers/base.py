@@ -10,7 +10,7 @@ import numpy as np
 from impl.engine import complete
 from impl.keras.configs import Configurable
 from impl.keras.optimizers.tracked import Tracked
-from impl.memory import ByMemory, overlapping
+from impl.memory import ByMemory, refuse_overlap
 from impl.operands import Gradient, Parameter, Variable, fill_from, float_array
 
 #: Calls that together take a step. Each may be repeated, as `impl.engine.complete` needs.
@@ -56,10 +56,7 @@ class Base(Configurable):
         if self.built:
             return
         tracked = [Tracked(v, float_array(v, f"variable {i}"), i) for i, v in enumerate(var_list)]
-        for first, second in overlapping([one.w for one in tracked]):
-            raise ValueError(
-                f"{tracked[first].label} and {tracked[second].label} overlap in memory"
-            )
+        refuse_overlap([one.w for one in tracked], lambda i: tracked[i].label)
         self._built_variables = self._create(tracked)
         self._tracked, self.built = ByMemory((one.w, one) for one in tracked), True
 

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from impl.arguments import number
-from impl.memory import ByMemory, overlapping
+from impl.memory import ByMemory, refuse_overlap
 from impl.operands import Array, Parameter, Variable, float_array
 
 Group: TypeAlias = dict[str, Any]
@@ -70,8 +70,7 @@ def new_group(given: Group, defaults: Mapping[str, Any], others: list[Group]) ->
         ("param_names" in g) != ("param_names" in group) for g in others
     ):
         raise ValueError("either all params have names or none has")
-    for first, second in overlapping(known + group["params"]):
-        raise ValueError(f"parameter {first} and parameter {second} overlap in memory")
+    refuse_overlap(known + group["params"], "parameter {}".format)
     return group
 
 
