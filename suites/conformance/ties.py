@@ -5,7 +5,7 @@ and higher. A smooth update hardly moves. One that jumps by more than the tolera
 the reference conforms if it lies within that jump.
 
 Only the gradient may explain a jump, so each of these steps must give the same result twice. And
-ties are rare, about one element in a million, so a run that needs many is not excused.
+ties are rare, so a run that needs many is not excused.
 """
 
 import numpy as np
