@@ -81,6 +81,6 @@ def raised_to(x: X, y: X) -> X:
     return select(x < y, y, x)
 
 
-def clip(x: X, bound: X) -> X:
-    """``x`` held within ±bound; NaN stays NaN."""
-    return select(x > bound, bound, select(x < -bound, -bound, x))
+def clip(x: X, low: X, high: X) -> X:
+    """``x`` held within the bounds; NaN stays NaN."""
+    return select(x > high, high, select(x < low, low, x))

@@ -6,7 +6,7 @@ object that has an ``optimizer``.
 
 import inspect
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -105,6 +105,16 @@ class ReduceLROnPlateau(Callback):
     def on_train_begin(self, logs: Logs = None) -> None:
         self.best: float | None = None
         self.wait = self.cooldown_counter = 0.0
+
+    def state_dict(self) -> dict[str, Any]:
+        """Its progress, which Keras has no way to save. Load it after `on_train_begin`."""
+        return {"best": self.best, "wait": self.wait, "cooldown_counter": self.cooldown_counter}
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        if state_dict.keys() != (keys := self.state_dict().keys()):
+            raise ValueError(f"state_dict must have {list(keys)}, not {list(state_dict)}")
+        state = {k: number(k, x) for k, x in state_dict.items() if (k, x) != ("best", None)}
+        vars(self).update({"best": None} | state)
 
     def in_cooldown(self) -> bool:
         return self.cooldown_counter > 0

@@ -4,7 +4,12 @@ They agree to rounding on finite numbers. They part once a value is infinite, wh
 and another turns into NaN, so each rule names the form that its framework uses.
 """
 
+from collections.abc import Callable
+from typing import TypeAlias
+
 from impl.engine.ops import X
+
+Average: TypeAlias = Callable[[X, X, X, X], X]
 
 
 def blend(average: X, x: X, keep: X, mix: X) -> X:

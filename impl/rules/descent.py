@@ -61,3 +61,13 @@ def averaged_descent(w: X, g: X, a: X, /, lr: X, shrink: X, mix: X) -> tuple[X, 
     """w ← (1 − λ·lr)·w − lr·g, and a averages w. Polyak and Juditsky, 1992."""
     w = shrink * w - lr * g
     return w, w if mix == 1 else approach(a, w, mix, mix)
+
+
+@rule(lambda lr, count: dict(lr=lr / count))
+def average_gradient(w: X, g: X, total: X, last: X, /, lr: X) -> tuple[X, X, X]:
+    """w ← w − lr·(the mean of each batch's latest gradient). ``last`` is this batch's before.
+
+    Schmidt, Le Roux and Bach, "Minimizing Finite Sums with the Stochastic Average Gradient", 2017.
+    """
+    total = total - last + g
+    return w - lr * total, total, g

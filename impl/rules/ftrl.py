@@ -56,7 +56,7 @@ def _selected(z: X, l1: X, q: X) -> X:
 
 
 def _clipped(z: X, l1: X, q: X) -> X:
-    return (clip(z, l1) - z) / q
+    return (clip(z, -l1, l1) - z) / q
 
 
 @cache

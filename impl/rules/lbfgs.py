@@ -12,7 +12,7 @@ from impl.rules.line_search import Probe, strong_wolfe
 
 @dataclass
 class Memory:
-    """What one call leaves for the next, under torch's and Paddle's names."""
+    """What one call leaves for the next, under torch's names."""
 
     func_evals: int = 0
     n_iter: int = 0
@@ -63,8 +63,12 @@ def minimise(
     tolerance_change: float,
     history_size: int,
     search: bool,
+    search_budget: int | None = None,
 ) -> Array:
-    """Where ``max_iter`` iterations lead from x, or fewer if a tolerance or ``max_eval`` is met."""
+    """Where ``max_iter`` iterations lead from x, or fewer if a tolerance or ``max_eval`` is met.
+
+    A line search may use ``search_budget`` evaluations, or else those that ``max_eval`` leaves.
+    """
     limit = memory.func_evals + max_eval
 
     def probe(t: Any) -> Probe:
@@ -85,7 +89,7 @@ def minimise(
         if origin.slope > -tolerance_change:
             break
         if search:
-            budget = max(limit - memory.func_evals, 0)
+            budget = search_budget or max(limit - memory.func_evals, 0)
             memory.t, loss, grad, _ = strong_wolfe(
                 probe, origin, memory.t, abs(memory.d).max(), budget
             )

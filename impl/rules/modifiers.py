@@ -3,7 +3,7 @@
 import numpy as np
 
 from impl.engine import Rule, modifier, rule
-from impl.engine.ops import Summed, X, clip, like
+from impl.engine.ops import Summed, X, clip, like, sign
 from impl.rules.averages import blend, weights
 
 
@@ -19,6 +19,12 @@ def coupled_decay(w: X, g: X, /, decay: X) -> tuple[X, X]:
     return w, g + decay * w
 
 
+@modifier()
+def l1_decay(w: X, g: X, /, decay: X) -> tuple[X, X]:
+    """g ← g + λ·sign(w): an L1 penalty."""
+    return w, g + decay * sign(w)
+
+
 @modifier(lambda lr, decay: dict(shrink=1 - lr * decay))
 def decoupled_decay(w: X, g: X, /, shrink: X) -> tuple[X, X]:
     """w ← (1 − lr·λ)·w. Loshchilov and Hutter, "Decoupled Weight Decay Regularization", 2019."""
@@ -31,8 +37,8 @@ def scaled(w: X, g: X, /, factor: X) -> tuple[X, X]:
 
 
 @modifier()
-def clipped(w: X, g: X, /, bound: X) -> tuple[X, X]:
-    return w, clip(g, bound)
+def clipped(w: X, g: X, /, low: X, high: X) -> tuple[X, X]:
+    return w, clip(g, low, high)
 
 
 def norm_limit(gradients: list[X], bound: float) -> float:

@@ -4,8 +4,10 @@ AddSign and PowerSign step further where the gradient agrees in sign with its av
 al., "Neural Optimizer Search with Reinforcement Learning", 2017.
 """
 
-from impl.engine import rule
-from impl.engine.ops import X, exp, like, select, sign
+from collections.abc import Callable
+
+from impl.engine import Rule, rule
+from impl.engine.ops import X, clip, exp, like, select, sign
 from impl.rules.averages import blend, weights
 
 
@@ -30,18 +32,29 @@ def power_sign(w: X, g: X, m: X, /, lr: X, up: X, down: X, keep: X, mix: X) -> t
     return w - lr * scale * g, m
 
 
-@rule()
-def rprop(w: X, g: X, last: X, size: X, /, shrink: X, grow: X, least: X, most: X) -> tuple[X, X, X]:
-    """w ← w − size·sign(g). The size grows while the sign holds; a flip shrinks it, and is no step.
+def _rprop(direction: Callable[[X], X]) -> Rule:
+    @rule()
+    def rprop(
+        w: X, g: X, last: X, size: X, /, shrink: X, grow: X, least: X, most: X
+    ) -> tuple[X, X, X]:
+        """w ← w − size·sign(g). The size grows while the sign holds. A flip shrinks it, and is no
+        step. Riedmiller and Braun, "A Direct Adaptive Method for Faster Backpropagation", 1993.
+        """
+        agreement = g * last
+        size = size * select(agreement > 0, grow, select(agreement < 0, shrink, like(g, 1)))
+        size = clip(size, least, most)
+        g = select(agreement < 0, like(g, 0), g)
+        return w - size * direction(g), g, size
 
-    Riedmiller and Braun, "A Direct Adaptive Method for Faster Backpropagation Learning", 1993.
-    """
-    agreement = g * last
-    size = size * select(agreement > 0, grow, select(agreement < 0, shrink, like(g, 1)))
-    size = select(size < least, least, size)
-    size = select(size > most, most, size)
-    g = select(agreement < 0, like(g, 0), g)
-    return select(g > 0, w - size, select(g < 0, w + size, w)), g, size
+    return rprop
+
+
+def _sign_or_zero(g: X) -> X:
+    return select(g == g, sign(g), like(g, 0))
+
+
+#: A NaN gradient is no step in torch, and spoils the weight in Paddle.
+rprop, strict_rprop = _rprop(_sign_or_zero), _rprop(sign)
 
 
 @rule(lambda lr, beta1, beta2: dict(weights(beta2), lr=lr, keep1=beta1, mix1=1 - beta1))

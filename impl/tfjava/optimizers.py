@@ -10,7 +10,7 @@ import numpy as np
 
 from impl.arguments import flag, non_negative, non_positive, positive
 from impl.engine import Step
-from impl.rules import adagrad, adam, descent, proximal, rmsprop
+from impl.rules import adagrad, adam, adamax, descent, nadam, proximal, rmsprop
 from impl.rules.ftrl import ftrl
 from impl.scalars import rounded
 from impl.tfjava.optimizer import Hyper, Optimizer
@@ -178,7 +178,7 @@ class Adamax(Optimizer):
 
     def _step(self, h: Hyper, dtype: np.dtype[Any], t: int) -> Step:
         powers = rounded(dtype, adam.powers(h["beta_one"], h["beta_two"], t))
-        return adam.adamax(**_moments(h), beta1_power=powers["beta1_power"])
+        return adamax.adamax(**_moments(h), beta1_power=powers["beta1_power"])
 
 
 class Nadam(Optimizer):
@@ -207,12 +207,14 @@ class Nadam(Optimizer):
 
     def _next_product(self) -> float:
         beta1 = self._hyper()["beta_one"]
-        return self.mu_product * adam.nadam_momentum(beta1, self._DECAY, self.iterations + 1)
+        return self.mu_product * nadam.momentum_at(beta1, self._DECAY, self.iterations + 1)
 
     def _step(self, h: Hyper, dtype: np.dtype[Any], t: int) -> Step:
         # No op rounds these first: Java builds this optimizer from plain arithmetic.
         exact = _moments(self._hyper())
-        return adam.nadam(**exact, momentum_decay=self._DECAY, mu_product=self._next_product(), t=t)
+        return nadam.nadam(
+            **exact, momentum_decay=self._DECAY, mu_product=self._next_product(), t=t
+        )
 
     def _advanced(self) -> dict[str, float]:
         return super()._advanced() | {"mu_product": self._next_product()}

@@ -7,6 +7,8 @@ from typing import Any
 import paddle
 
 from reference.adapters import subclasses
+from reference.case import Case
+from reference.drivers.optimizers import PaddleOptimizer, lbfgs_state, network
 from reference.drivers.schedulers import PaddleScheduler
 
 VERSION = paddle.__version__
@@ -24,5 +26,67 @@ def inventory() -> list[str]:
     ]
 
 
-STEPPERS: dict[str, Any] = {"paddle.scheduler": lambda case: PaddleScheduler(case, paddle)}
+def parameter(array: Any, name: str) -> Any:
+    return paddle.base.framework.EagerParamBase.from_tensor(paddle.to_tensor(array), name=name)
+
+
+def _set_gradient(param: Any, values: Any, indices: Any) -> None:
+    if indices is None:
+        param.grad = paddle.to_tensor(values)
+    else:
+        # Only an embedding's backward pass makes a sparse gradient.
+        rows = paddle.nn.functional.embedding(paddle.to_tensor(indices), param, sparse=True)
+        rows.backward(paddle.to_tensor(values))
+
+
+class Optimizer(PaddleOptimizer):
+    def __init__(self, case: Case) -> None:
+        super().__init__(case, paddle, parameter)
+        if case.args.get("$held_back"):
+            self._hold_powers_back()
+
+    def _hold_powers_back(self) -> None:
+        """Sparse Adam advances its powers before it reads them. Started at 1, they are right."""
+        add = self.optimizer._add_accumulator
+
+        def add_accumulator(name: str, *args: Any, **options: Any) -> Any:
+            return add(name, *args, **(dict(options, fill_value=1) if "pow" in name else options))
+
+        self.optimizer._add_accumulator = add_accumulator
+        self.mode = "eager, powers of β held back a step"
+
+    def apply(self, grads: list[tuple[Any, Any] | None]) -> None:
+        for param, grad in zip(self.params, grads):
+            param.clear_gradient(False)
+            if grad is not None:
+                _set_gradient(param, *grad)
+        self.optimizer.step()
+
+    def state(self) -> dict[str, Any]:
+        state = super().state()
+        if self.case.args.get("$held_back"):
+            # Shown as the next step will read them.
+            state.update({k: x * self.case.args[k[:5]] for k, x in state.items() if "pow" in k})
+        return state
+
+
+class LBFGS(Optimizer):
+    def step(self, feed: Any) -> None:
+        def closure() -> Any:
+            loss, grads = network([param.numpy() for param in self.params], feed)
+            for param, grad in zip(self.params, grads):
+                param.grad = paddle.to_tensor(grad)
+            return paddle.to_tensor(loss, self.case.dtype)
+
+        self.optimizer.step(closure)
+
+    def state(self) -> dict[str, Any]:
+        return lbfgs_state(super().state(), self.optimizer.history_size)
+
+
+STEPPERS: dict[str, Any] = {
+    "paddle.optimizer": Optimizer,
+    "paddle.lbfgs": LBFGS,
+    "paddle.scheduler": lambda case: PaddleScheduler(case, paddle),
+}
 CONTENDERS: dict[str, Any] = {}

@@ -35,11 +35,10 @@ def network(params: list[Any], feed: Arrays) -> tuple[float, list[Any]]:
     return float(np.sum(error**2) / 2 / len(x)), [x.T @ back / len(x), hidden.T @ error / len(x)]
 
 
-def torch_optimizer(torch: Any, case: Case, params: list[Any]) -> Any:
-    """``args["groups"]``, if given, lists each group's options and its parameters' positions."""
-    args = dict(case.args)
-    groups = [dict(g, params=[params[i] for i in g["params"]]) for g in args.pop("groups", [])]
-    return resolve(torch, case.op)(groups or params, **args)
+def grouped(args: dict[str, Any], params: list[Any]) -> list[Any]:
+    """Takes out ``args["groups"]``, which lists each group's options and parameters' positions."""
+    groups = args.pop("groups", [])
+    return [dict(g, params=[params[i] for i in g["params"]]) for g in groups] or params
 
 
 class TorchOptimizer(Stepper):
@@ -48,7 +47,8 @@ class TorchOptimizer(Stepper):
     def __init__(self, case: Case, torch: Any, params: list[Any]) -> None:
         super().__init__(case)
         self.params = params
-        self.optimizer = torch_optimizer(torch, case, params)
+        args = dict(case.args)
+        self.optimizer = resolve(torch, case.op)(grouped(args, params), **args)
 
     def apply(self, grads: list[tuple[Any, Any] | None]) -> None:
         """Step with each parameter's values and indices; the indices are None if it is dense."""
@@ -64,6 +64,37 @@ class TorchOptimizer(Stepper):
         for i, param in enumerate(self.params):
             named = dict(param=param, **self.optimizer.state.get(param, {}))
             state.update({f"{name}/{i}": value for name, value in named.items()})
+        return state
+
+
+class PaddleOptimizer(Stepper):
+    """The feeds are as for torch, with one ``lr``. ``{"$op": path}`` is another Paddle object."""
+
+    def __init__(self, case: Case, paddle: Any, parameter: Callable[[Any, str], Any]) -> None:
+        super().__init__(case)
+        self.params = [parameter(x, f"w{i}") for i, x in enumerate(case.start.values())]
+        args = built(case.args, lambda path, args: resolve(paddle, path)(**args))
+        args.pop("$held_back", None)
+        self.rate = args.get("learning_rate")
+        self.optimizer = resolve(paddle, case.op)(parameters=grouped(args, self.params), **args)
+
+    def apply(self, grads: list[tuple[Any, Any] | None]) -> None:
+        raise NotImplementedError
+
+    def step(self, feed: Arrays) -> None:
+        if "lr" in feed:
+            self.optimizer.set_lr(float(feed["lr"]))
+        self.apply(_gradients(feed, self.params))
+        if hasattr(self.rate, "step"):
+            self.rate.step()
+
+    def state(self) -> dict[str, Any]:
+        state = {f"param/{i}": param for i, param in enumerate(self.params)}
+        for key, value in self.optimizer.state_dict().items():
+            if key == "state":
+                state.update({f"{name}/0": x for name, x in value.items()})
+            elif key != "LR_Scheduler":
+                state[f"{key[3:].rpartition('_')[0]}/{key[1]}"] = value
         return state
 
 

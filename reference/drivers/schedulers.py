@@ -18,10 +18,11 @@ if TYPE_CHECKING:
     from reference.case import Arrays
 
 
-FUNCTIONS: dict[str, Callable[..., float]] = {
+FUNCTIONS: dict[str, Callable[..., Any]] = {
     "falling": lambda epoch: 1 / (1 + 0.1 * epoch),
     "wavy": lambda epoch: 1.05 - 0.04 * (epoch % 4),
     "of the rate": lambda epoch, rate: rate * 0.9 if epoch % 3 else rate,
+    "is the first": lambda parameter: getattr(parameter, "name", parameter) == "w0",
 }
 
 #: Attributes that are compared where a scheduler has them.

@@ -10,6 +10,8 @@ from fnmatch import fnmatchcase
 from suites.catalogue import (
     control_flow,
     keras_optimizers,
+    lbfgs,
+    paddle_optimizers,
     paddle_schedulers,
     tf_raw_ops,
     tf_schedules,
@@ -32,6 +34,8 @@ OPS: dict[str, Op] = {
         tfjava,
         keras_optimizers,
         torch_optim,
+        paddle_optimizers,
+        lbfgs,
         tf_schedules,
         torch_schedulers,
         paddle_schedulers,

@@ -11,6 +11,7 @@ _SPELLINGS = {
     "Nadam": "Nadam",
     "FTRL": "Ftrl FtrlV2",
     "Sign": "AddSign PowerSign Lion Rprop",
+    "L-BFGS": "LBFGS",
     "Wrappers": "LossScaleOptimizer MultiOptimizer",
     "Piecewise": "StepLR StepDecay MultiStepLR MultiStepDecay PiecewiseDecay ConstantLR "
     "PiecewiseConstantDecay piecewise_constant piecewise_constant_decay",

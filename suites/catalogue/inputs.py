@@ -23,6 +23,9 @@ LONG = 300
 #: For edge cases, whose point is made at once.
 SHORT = 6
 
+#: 37 elements fill four AVX registers and leave a tail.
+SHAPES = ((37,), (2, 3), ())
+
 _DECADES = np.array([1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0, 10.0])
 
 

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from reference.case import Case
-from reference.trace import Trace
 from suites.catalogue import inputs
 from suites.catalogue.families import family_of
-from suites.catalogue.inputs import LONG, SHORT, Shape, changed
-from suites.catalogue.record import Arrays, Bench, Config, Known, Op, Random, edited
+from suites.catalogue.inputs import LONG, SHAPES, SHORT, Shape, changed
+from suites.catalogue.record import Bench, Config, Known, Op, Random, edited
 
 _COUNTS_FIRST = Known(
     "partial write",
@@ -27,14 +26,11 @@ def _op(
     *,
     refuses: Sequence[Mapping[str, Any]],
     bench: Bench | None = None,
-    shapes: Sequence[Shape] = ((37,), (2, 3), ()),
+    shapes: Sequence[Shape] = SHAPES,
     sparse: Mapping[str, Mapping[str, Any]] = {},
     known: Mapping[str, Known] = {},
 ) -> Op:
-    """``variants``, ``refuses`` and ``sparse`` say what they change in ``main``.
-
-    Of the usual ``shapes``, 37 elements fill four AVX registers and leave a tail.
-    """
+    """``variants``, ``refuses`` and ``sparse`` say what they change in ``main``."""
     op, decays = f"torch.optim.{name}", {"weight_decay": 0} if "weight_decay" in main else {}
     rows = 4 if name == "SparseAdam" else 0
 
@@ -65,7 +61,7 @@ def _op(
         yield config("groups", {**main, "groups": groups})
         for label, changes in (("NaN and Inf", {}), ("NaN and Inf, other options", last)):
             yield config(label, {**main, **changes}, SHORT, [(3, 7)], finite=False)
-        if name not in ("Adafactor", "Muon", "SparseAdam"):
+        if shapes == SHAPES:
             yield config("empty", main, 2, [(0, 3)])
         if not rows:
             yield inputs.network(config("", main, 60))
@@ -92,55 +88,6 @@ def _op(
             yield edited(small, "index past the end", "index 3", edit)
 
     return Op(op, "optimizer", family_of(name), "torch", list(configs()), bench=bench)
-
-
-def _lbfgs_magnitudes(case: Case, trace: Trace) -> Arrays:
-    """Dot products mix a vector's elements, so each is a sum of terms as large as the largest.
-    ``old_dirs`` are differences of gradients, and ``ro`` and ``H_diag`` are ratios of those."""
-    if "d/0" not in trace.values:
-        return {}
-    sizes = {name: np.abs(x).max(initial=0) for name, x in trace.values.items()}
-    changes = np.abs(trace.values["old_dirs/0"]).max(axis=-1)
-    gradient = max(sizes["prev_flat_grad/0"], sizes["old_dirs/0"])
-    cancelled = gradient / changes[changes > 0].min(initial=gradient)
-    return (
-        sizes | {"old_dirs/0": gradient} | {k: sizes[k] * cancelled for k in ("ro/0", "H_diag/0")}
-    )
-
-
-def _lbfgs() -> Op:
-    def config(name: str, steps: int = 6, refused: str | None = None, **args: Any) -> Config:
-        def build(dtype: str, random: Random) -> Case:
-            start, feeds = inputs.network_data(random, steps, dtype)
-            # One batch throughout: the curvature that it gathers is that of one function.
-            feeds = {key: np.repeat(x[:1], steps, axis=0) for key, x in feeds.items()}
-            return Case("torch.optim.LBFGS", "torch.lbfgs", dtype, steps, args, start, feeds)
-
-        return Config(name, build, refused)
-
-    wolfe: dict[str, Any] = dict(line_search_fn="strong_wolfe", history_size=3)
-    configs = [
-        config("main", 3, lr=0.5, max_iter=2, history_size=3),
-        config("defaults, for one iteration", 3, max_iter=1),
-        *(
-            config(f"strong Wolfe from {lr}", 2, lr=lr, max_iter=2, max_eval=20, **wolfe)
-            for lr in (1, 0.01, 30)
-        ),
-        config("out of evaluations", 2, lr=1e-3, max_iter=3, max_eval=2, **wolfe),
-        config("gradient small enough", 2, tolerance_grad=10.0),
-        config("change small enough", 2, lr=0.5, tolerance_change=0.02, history_size=5),
-        config("lr=-0.1", refused="lr", lr=-0.1),
-        config("two groups", refused="param_groups", groups=[{"params": [0]}, {"params": [1]}]),
-    ]
-    return Op(
-        "torch.optim.LBFGS",
-        "optimizer",
-        "L-BFGS",
-        "torch",
-        configs,
-        ["float64"],
-        magnitudes=_lbfgs_magnitudes,
-    )
 
 
 def _bench(written: int, *, fused: bool, many: bool = False, **args: Any) -> Bench:
@@ -253,5 +200,4 @@ OPS = [
         ),
         bfloat16=["param"],
     ),
-    _lbfgs(),
 ]

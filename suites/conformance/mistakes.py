@@ -16,7 +16,7 @@ import numpy as np
 from impl.engine import Backend, Batch, Rule, Step, backend_named
 from impl.engine.ops import X, sqrt
 from impl.operands import Array
-from impl.rules import adagrad, adam, modifiers, rmsprop
+from impl.rules import adagrad, adam, modifiers, nadam, radam, rmsprop
 from impl.rules.averages import approach, blend
 from impl.rules.lbfgs import Memory
 
@@ -105,12 +105,16 @@ def _epsilon_moved(rule: Rule, hyper: _Hyper) -> Step | None:
     if rule in _ACROSS_THE_ROOT:
         return _ACROSS_THE_ROOT[rule](**hyper)
     if "beta2_power" in hyper:
-        factor = (1 - hyper["beta2_power"]) ** 0.5
-    elif rule in (adam.adam, adam.amsgrad, adam.nadam, adam.radam):
+        factor = (1 - hyper["beta2_power"]) ** (0.5 if rule.prepare is adam.hat else -0.5)
+    elif rule in (adam.adam, adam.amsgrad, nadam.nadam, radam.radam):
         factor = (1 - hyper["beta2"] ** hyper["t"]) ** -0.5
     else:
         return None
     return rule(**{**hyper, "epsilon": hyper["epsilon"] * factor})
+
+
+def _epsilon_missing(rule: Rule, hyper: _Hyper) -> Step | None:
+    return rule(**{**hyper, "epsilon": 0.0}) if hyper.get("epsilon") else None
 
 
 def _unwritten(
@@ -152,14 +156,29 @@ def _patched(name: str, wrong: Callable[..., Any]) -> AbstractContextManager[Any
     return patch.object(Memory, name, partialmethod(wrong, getattr(Memory, name)))
 
 
+def _stale_scale(memory: Memory, learn: Callable[..., None], grad: Array, history: int) -> None:
+    before = memory.H_diag
+    learn(memory, grad, history)
+    memory.H_diag = before
+
+
+def _skewed(memory: Memory, learn: Callable[..., None], grad: Array, history: int) -> None:
+    """The smallest of the mistakes, for the slots whose magnitudes are the most generous."""
+    learn(memory, grad, history)
+    memory.ro[-1:] = [np.float64(np.float32(x)) for x in memory.ro[-1:]]
+
+
 #: L-BFGS does not go through the engine, so its mistakes are patched into its memory.
 LBFGS_MISTAKES: dict[str, Callable[[], AbstractContextManager[Any]]] = {
     "wrong sign": lambda: _patched("direction", lambda self, right, grad: -right(self, grad)),
     "slot 1 not written": lambda: _patched("learn", lambda *_: None),
+    "scale not updated": lambda: _patched("learn", _stale_scale),
+    "curvature in float32": lambda: _patched("learn", _skewed),
 }
 
 MISTAKES = [
     _in_rule("epsilon moved", _epsilon_moved),
+    _in_rule("epsilon missing", _epsilon_missing),
     _in_rule("step off by one", _one_step_ahead),
     _in_rule("wrong sign", _uphill),
     Mistake("SIMD tail dropped", lambda step: True, _unwritten(_tail)),

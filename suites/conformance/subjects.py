@@ -70,14 +70,24 @@ class JavaOptimizer(Stepper):
                 array[...] = state[name]
 
 
+def _by_group(case: Case, grads: list[tuple[Any, Any] | None]) -> list[Any]:
+    order = [i for group in case.args.get("groups", []) for i in group["params"]]
+    listed = [g and _gradient(*g) for g in grads]
+    return [listed[i] for i in order] if order else listed
+
+
+def _unpadded(state: dict[str, Any]) -> dict[str, Any]:
+    """The lists of L-BFGS, as they were before `optimizers.lbfgs_state` padded them."""
+    length = np.count_nonzero(state.get("ro", ()))
+    return {key: list(x[:length]) for key, x in state.items() if key.startswith(("old_", "ro"))}
+
+
 class TorchOptimizer(optimizers.TorchOptimizer):
     def __init__(self, case: Case) -> None:
         super().__init__(case, impl.torch, [array.copy() for array in case.start.values()])
 
     def apply(self, grads: list[tuple[Any, Any] | None]) -> None:
-        order = [i for group in self.case.args.get("groups", []) for i in group["params"]]
-        listed = [g and _gradient(*g) for g in grads]
-        self.optimizer.step([listed[i] for i in order] if order else listed)
+        self.optimizer.step(_by_group(self.case, grads))
 
     def load(self, state: Arrays, step: int) -> None:
         self.optimizer.state.clear()
@@ -100,10 +110,40 @@ class LBFGS(TorchOptimizer):
     def load(self, state: Arrays, step: int) -> None:
         super().load(state, step)
         own = self.optimizer.state[self.params[0]]
-        length = np.count_nonzero(own.get("ro", ()))
-        own.update(
-            {key: list(own[key][:length]) for key in own.keys() & {"old_dirs", "old_stps", "ro"}}
-        )
+        own.update(_unpadded(own))
+
+
+class PaddleOptimizer(optimizers.PaddleOptimizer):
+    def __init__(self, case: Case) -> None:
+        super().__init__(case, impl.paddle, lambda x, name: impl.Variable(x.copy(), name))
+
+    def apply(self, grads: list[tuple[Any, Any] | None]) -> None:
+        self.optimizer.step(_by_group(self.case, grads))
+
+    def _slots(self, state: Arrays) -> dict[str, Any]:
+        """Loads the parameters, and gives the rest under the keys of ``state_dict``."""
+        for i, param in enumerate(self.params):
+            param.array[...] = state[f"param/{i}"]
+        return {f"w{k[-1]}_{k[:-2]}_0": x for k, x in state.items() if not k.startswith("param")}
+
+    def load(self, state: Arrays, step: int) -> None:
+        saved = self._slots(state)
+        if hasattr(self.rate, "step"):
+            self.rate.step(step)
+            saved["LR_Scheduler"] = self.rate.state_dict()
+        self.optimizer.set_state_dict(saved)
+
+
+class PaddleLBFGS(PaddleOptimizer):
+    def step(self, feed: Arrays) -> None:
+        self.optimizer.step(lambda: optimizers.network([w.array for w in self.params], feed))
+
+    def state(self) -> dict[str, Any]:
+        return optimizers.lbfgs_state(super().state(), self.case.args.get("history_size", 100))
+
+    def load(self, state: Arrays, step: int) -> None:
+        own = {key[3:-2]: x for key, x in self._slots(state).items()}
+        self.optimizer.set_state_dict({"state": own | _unpadded(own)})
 
 
 class TrainOptimizer(optimizers.TrainOptimizer):
@@ -222,6 +262,8 @@ _STEPPERS: dict[str, Callable[[Case], Stepper]] = {
     "keras.optimizer": KerasOptimizer,
     "keras.schedule": lambda case: schedulers.keras_schedule(case, impl.keras),
     "keras.callback": KerasCallback,
+    "paddle.optimizer": PaddleOptimizer,
+    "paddle.lbfgs": PaddleLBFGS,
     "paddle.scheduler": PaddleScheduler,
     "fluid.scheduler": FluidScheduler,
 }

@@ -9,7 +9,7 @@ from impl.engine import Step
 from impl.keras.optimizers.optimizer import Now, Optimizer, Rate, SlotGroups
 from impl.keras.optimizers.tracked import Tracked
 from impl.operands import Variable
-from impl.rules import adam
+from impl.rules import adam, adamax, lamb, nadam, schedule_free
 from impl.scalars import as_tensor, rounded
 
 
@@ -120,7 +120,7 @@ class Adamax(Optimizer):
     def _rule(self, now: Now) -> Step:
         hyper = moments(self, now)
         del hyper["beta2_power"]
-        return adam.strict_adamax(**hyper)
+        return adamax.strict_adamax(**hyper)
 
 
 class Lamb(Optimizer):
@@ -150,7 +150,7 @@ class Lamb(Optimizer):
         return [{"momentum": 0, "velocity": 0}]
 
     def _rule(self, now: Now) -> Step:
-        return adam.lamb(**moments(self, now))
+        return lamb.lamb(**moments(self, now))
 
 
 class Nadam(Optimizer):
@@ -185,14 +185,14 @@ class Nadam(Optimizer):
 
     def _product(self, t: int) -> Any:
         """The product of the momenta up to step t, in its variable's dtype."""
-        return self._u_product.array * adam.nadam_momentum(self._number("beta_1"), 1.0, t)
+        return self._u_product.array * nadam.momentum_at(self._number("beta_1"), 1.0, t)
 
     def _advanced(self, t: int) -> list[tuple[Variable, Any]]:
         return [(self._u_product, self._product(t))]
 
     def _rule(self, now: Now) -> Step:
         beta1, beta2 = self._cast("beta_1"), self._cast("beta_2")
-        return adam.approaching_nadam(
+        return nadam.approaching_nadam(
             lr=now.lr,
             beta1=beta1,
             beta2=beta2,
@@ -205,7 +205,7 @@ class Nadam(Optimizer):
 
 
 class ScheduleFreeAdamW(Optimizer):
-    """`impl.rules.adam.schedule_free`. Its slot ``momentum`` starts as a copy of the weights.
+    """`impl.rules.schedule_free`. Its slot ``momentum`` starts as a copy of the weights.
 
     Keras on TensorFlow has a fault that cancels ``beta_1`` out, and this does not copy it.
     """
@@ -243,7 +243,7 @@ class ScheduleFreeAdamW(Optimizer):
     def _rule(self, now: Now) -> Step:
         beta1, beta2, epsilon = (self._cast(name) for name in ("beta_1", "beta_2", "epsilon"))
         power = moments(self, now)["beta2_power"]
-        return adam.schedule_free(
+        return schedule_free.schedule_free(
             lr=now.lr,
             beta1=beta1,
             beta2=beta2,

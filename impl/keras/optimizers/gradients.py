@@ -133,4 +133,4 @@ def _clip(items: list[Incoming], how: Preparation) -> None:
             item.step += modifiers.scaled(factor=factor or np.nan)
     elif how.clipvalue:
         for item in items:
-            item.step += modifiers.clipped(bound=how.clipvalue)
+            item.step += modifiers.clipped(low=-how.clipvalue, high=how.clipvalue)

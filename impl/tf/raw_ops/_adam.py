@@ -4,7 +4,7 @@ from numpy.typing import ArrayLike
 
 from impl.arguments import Scalar, flag
 from impl.operands import Parameter
-from impl.rules import adam
+from impl.rules import adam, adamax
 from impl.tf.raw_ops._apply import apply, op, scalars
 
 
@@ -74,5 +74,5 @@ def ResourceApplyAdaMax(
 ) -> None:
     """v ← max(beta2·v, |grad|);  var ← var − lr / (1 − beta1_power) · m / (v + epsilon)"""
     hyper = scalars(var, lr=lr, beta1=beta1, beta2=beta2, epsilon=epsilon, beta1_power=beta1_power)
-    step = adam.adamax(**hyper)
+    step = adamax.adamax(**hyper)
     apply(step, use_locking, var=var, grad=grad, m=m, v=v)

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 
 from impl.arguments import Scalar, fraction, non_negative
 from impl.engine import Step, sparse
+from impl.grouped.groups import Group, defaults_from, numbers, parameters
+from impl.grouped.optimizer import Tick
 from impl.operands import Array, Gradient, IndexedSlices
 from impl.rules.adagrad import adadelta, adagrad
-from impl.torch.optim.groups import Group, Params, defaults_from, numbers, parameters
-from impl.torch.optim.optimizer import Optimizer, Tick, refuse_sparse_decay
+from impl.torch.optim.groups import Params
+from impl.torch.optim.optimizer import Optimizer, refuse_sparse_decay
 
 
 class Adagrad(Optimizer):

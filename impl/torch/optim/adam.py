@@ -7,10 +7,12 @@ import numpy as np
 
 from impl.arguments import Scalar, non_negative, number, positive, require
 from impl.engine import Step, sparse
+from impl.grouped.groups import Group, State, defaults_from, numbers, pair
+from impl.grouped.optimizer import Tick
 from impl.operands import Array, Gradient, IndexedSlices
-from impl.rules import adam
-from impl.torch.optim.groups import Group, Params, State, defaults_from, numbers, pair
-from impl.torch.optim.optimizer import Optimizer, Tick
+from impl.rules import adam, adamax, nadam, radam
+from impl.torch.optim.groups import Params
+from impl.torch.optim.optimizer import Optimizer
 
 
 def _valid_betas(betas: Any) -> tuple[float, float]:
@@ -90,7 +92,7 @@ class AdamW(Adam):
 
 
 class NAdam(Optimizer):
-    """Adam with Nesterov momentum that warms up. `impl.rules.adam.nadam` has the equation."""
+    """Adam with Nesterov momentum that warms up. `impl.rules.nadam.nadam` has the equation."""
 
     _COUNTERS: ClassVar[Mapping[str, float]] = {"step": 0.0, "mu_product": 1.0}
 
@@ -116,16 +118,18 @@ class NAdam(Optimizer):
     def _slots(self, group: Group) -> Mapping[str, float]:
         return {"exp_avg": 0, "exp_avg_sq": 0}
 
-    def _advance(self, group: Group, counters: dict[str, float]) -> dict[str, float]:
+    def _advance(
+        self, group: Group, counters: Mapping[str, float], dtype: np.dtype[Any]
+    ) -> Mapping[str, Any]:
         t = counters["step"] + 1
-        mu = adam.nadam_momentum(
+        mu = nadam.momentum_at(
             pair("betas", group["betas"])[0], number("momentum_decay", group["momentum_decay"]), t
         )
         return {"step": t, "mu_product": counters["mu_product"] * mu}
 
     def _rule(self, group: Group, tick: Tick) -> Step:
         (decay,) = numbers(group, "momentum_decay")
-        return adam.nadam(
+        return nadam.nadam(
             **_moments(group),
             momentum_decay=decay,
             mu_product=tick.after["mu_product"],
@@ -158,7 +162,7 @@ class RAdam(Optimizer):
         return {"exp_avg": 0, "exp_avg_sq": 0}
 
     def _rule(self, group: Group, tick: Tick) -> Step:
-        return adam.radam(**_moments(group), t=tick.after["step"])
+        return radam.radam(**_moments(group), t=tick.after["step"])
 
 
 class Adamax(Optimizer):
@@ -187,7 +191,7 @@ class Adamax(Optimizer):
     def _rule(self, group: Group, tick: Tick) -> Step:
         h = _moments(group)
         power = adam.powers(h["beta1"], h["beta2"], tick.after["step"])["beta1_power"]
-        return adam.floored_adamax(**h, beta1_power=power)
+        return adamax.floored_adamax(**h, beta1_power=power)
 
 
 class SparseAdam(Optimizer):

@@ -1,16 +1,18 @@
 """``torch.optim.Adafactor`` and ``Muon``, which treat a matrix as more than its elements."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
 
 from impl.arguments import Scalar, integer, non_negative, non_positive, number, one_of, require
 from impl.engine import Step
+from impl.grouped.groups import Group, State, defaults_from, numbers
+from impl.grouped.optimizer import Members, Tick
 from impl.operands import Array
 from impl.rules import adafactor, modifiers, muon
-from impl.torch.optim.groups import Group, Params, State, defaults_from, numbers
-from impl.torch.optim.optimizer import Cohort, Optimizer, Tick
+from impl.torch.optim.groups import Params
+from impl.torch.optim.optimizer import Optimizer
 
 
 class Adafactor(Optimizer):
@@ -33,12 +35,13 @@ class Adafactor(Optimizer):
         require(number("d", d) >= 1, "d", d, "at least 1")
         super().__init__(params, defaults_from(locals()))
 
-    def _cohorts(self, group: Group, grads: list[Any], first: int) -> Iterable[Cohort]:
+    def _parts(self, grads: list[Any]) -> Iterator[tuple[Group, Members]]:
         """The rule depends on a parameter's kind, so each kind goes through as a group."""
-        kinds = [(w.ndim > 1, w.dtype) for w in group["params"]]
-        for kind in dict.fromkeys(kinds):
-            own = [g if k == kind else None for g, k in zip(grads[first:], kinds, strict=False)]
-            yield from super()._cohorts(group | {"kind": kind}, [None] * first + own, first)
+        for group, members in super()._parts(grads):
+            kinds: dict[Any, list[tuple[int, Array]]] = {}
+            for i, w in members:
+                kinds.setdefault((w.ndim > 1, w.dtype), []).append((i, w))
+            yield from ((group | {"kind": kind}, alike) for kind, alike in kinds.items())
 
     def _slots(self, group: Group) -> Mapping[str, float]:
         return (

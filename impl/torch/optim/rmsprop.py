@@ -4,9 +4,11 @@ from collections.abc import Mapping
 
 from impl.arguments import Scalar, non_negative, number
 from impl.engine import Step
+from impl.grouped.groups import Group, defaults_from, numbers
+from impl.grouped.optimizer import Tick
 from impl.rules import rmsprop
-from impl.torch.optim.groups import Group, Params, defaults_from, numbers
-from impl.torch.optim.optimizer import Optimizer, Tick
+from impl.torch.optim.groups import Params
+from impl.torch.optim.optimizer import Optimizer
 
 # By (centered, has momentum).
 _RULES = {

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from impl.arguments import number
+from impl.grouped.groups import Group, State, States, label, parameters
 from impl.operands import Array, fill_from
-from impl.torch.optim.groups import HINTS, Group, State, States, label, parameters
+from impl.torch.optim.groups import HINTS
 
 
 def pack(groups: list[Group], states: States) -> dict[str, Any]:

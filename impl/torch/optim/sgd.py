@@ -1,14 +1,18 @@
 """``torch.optim.SGD``, ``ASGD`` and ``Rprop``."""
 
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import Any, ClassVar
+
+import numpy as np
 
 from impl.arguments import Scalar, non_negative, require
 from impl.engine import Step, sparse
+from impl.grouped.groups import Group, defaults_from, numbers, pair
+from impl.grouped.optimizer import Tick
 from impl.operands import Array, Gradient, IndexedSlices
 from impl.rules import descent, sign
-from impl.torch.optim.groups import Group, Params, State, defaults_from, numbers, pair
-from impl.torch.optim.optimizer import Optimizer, Tick, refuse_sparse_decay
+from impl.torch.optim.groups import Params
+from impl.torch.optim.optimizer import Optimizer, refuse_sparse_decay
 
 
 class SGD(Optimizer):
@@ -80,10 +84,12 @@ class ASGD(Optimizer):
     def _slots(self, group: Group) -> Mapping[str, float]:
         return {"ax": 0}
 
-    def _new_state(self, group: Group, w: Array) -> State:
-        return super()._new_state(group, w) | {"eta": w.dtype.type(*numbers(group, "lr"))}
+    def _first_counters(self, group: Group) -> Mapping[str, float]:
+        return {**self._COUNTERS, "eta": numbers(group, "lr")[0]}
 
-    def _advance(self, group: Group, counters: dict[str, float]) -> dict[str, float]:
+    def _advance(
+        self, group: Group, counters: Mapping[str, float], dtype: np.dtype[Any]
+    ) -> Mapping[str, Any]:
         t = counters["step"] + 1
         lr, lambd, alpha, t0 = numbers(group, "lr", "lambd", "alpha", "t0")
         eta, mu = descent.averaging_schedule(lr, lambd, alpha, t0, t)

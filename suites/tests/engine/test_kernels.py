@@ -47,7 +47,7 @@ def test_the_cache_serves_a_rule_until_any_code_in_it_is_edited(tmp_path, root, 
     assert step() == (result, 0)
     seen = {result}
     for change in (
-        ("rules/adam.py", "blend(v, square(g), keep2, mix2)", "blend(v, abs(g), keep2, mix2)"),
+        ("rules/adam.py", "second(v, square(g), keep2, mix2)", "second(v, abs(g), keep2, mix2)"),
         ("rules/averages.py", "average + mix * (x - average)", "average + mix * (x + average)"),
         ("engine/ops.py", "sqrt(x)", "sqrt(x + 1)"),
     ):

@@ -9,20 +9,25 @@ import impl
 from impl import IndexedSlices as Slices
 
 keras, torch, train = impl.keras.optimizers, impl.torch.optim, impl.tf.train
-lr_scheduler, paddle_lr = torch.lr_scheduler, impl.paddle.optimizer.lr
+paddle = impl.paddle.optimizer
+lr_scheduler, paddle_lr = torch.lr_scheduler, paddle.lr
 
 
 def after(kind, grads, rates=(), **options):
     """The first of two weights of 1, at a rate of 0.1 unless ``rates`` gives each step's."""
     w, is_torch = np.ones(2), issubclass(kind, torch.Optimizer)
+    if is_paddle := issubclass(kind, paddle.Optimizer):
+        options["parameters"] = [w]
     optimizer = kind([w], lr=0.1, **options) if is_torch else kind(learning_rate=0.1, **options)
     for i, grad in enumerate(grads):
         grad = grad if isinstance(grad, Slices) else np.full(2, float(grad))
         if rates and is_torch:
             optimizer.param_groups[0]["lr"] = rates[i]
+        elif rates and is_paddle:
+            optimizer.set_lr(rates[i])
         elif rates:
             optimizer.learning_rate = rates[i]
-        optimizer.step([grad]) if is_torch else optimizer.apply_gradients([(grad, w)])
+        optimizer.step([grad]) if is_torch or is_paddle else optimizer.apply_gradients([(grad, w)])
     return w[0]
 
 
@@ -36,15 +41,19 @@ TWO_RATES = dict(momentum=0.9, rates=[0.1, 0.01])
         (keras.Adam, [1e-6], dict(epsilon=1e-7), 0.975975),
         (torch.SparseAdam, [Slices([1e-6], [0])], dict(eps=1e-7), 0.975975),
         (torch.Adam, [1e-6], dict(eps=1e-7), 0.909091),
+        (paddle.Adam, [1e-6], dict(epsilon=1e-7), 0.909091),
         (keras.RMSprop, [0.1], dict(rho=0.9, epsilon=0.01), 0.904654),
         (torch.RMSprop, [0.1], dict(alpha=0.9, eps=0.01), 0.759747),
         (train.RMSPropOptimizer, [0.1], dict(decay=0.9, epsilon=0.01), 0.989523),
         (keras.SGD, [1, 1], TWO_RATES, 0.8),
         (torch.SGD, [1, 1], TWO_RATES, 0.881),
+        (paddle.Momentum, [1, 1], TWO_RATES, 0.881),
+        (paddle.Adam, [0], dict(weight_decay=0.1), 0.9),
         (keras.Adam, [0], dict(weight_decay=0.1), 0.99),
         (torch.Adam, [0], dict(weight_decay=0.1), 0.9),
         (keras.Adagrad, [0.1], {}, 0.969849),
         (torch.Adagrad, [0.1], {}, 0.9),
+        (paddle.Adagrad, [0.1], {}, 0.900001),
         (torch.SparseAdam, ROWS, {}, 0.9),
         (keras.Adam, ROWS, {}, 0.832996),
         (keras.Adam, [Slices([1, 1], [0, 0])], {}, 0.858580),
@@ -52,7 +61,7 @@ TWO_RATES = dict(momentum=0.9, rates=[0.1, 0.01])
     ],
 )
 def test_optimizers(backend, kind, grads, options, expected):
-    assert after(kind, grads, **options) == pytest.approx(expected, abs=1e-6)
+    assert after(kind, grads, **options) == pytest.approx(expected, abs=6e-7)
 
 
 def rates(scheduler, steps, *metric):

@@ -30,6 +30,16 @@ def move_torch_scheduler(old, new):
     new.scheduler.load_state_dict(old.scheduler.state_dict())
 
 
+def move_paddle(old, new):
+    new.optimizer.set_state_dict(old.optimizer.state_dict())
+
+
+def move_callback(old, new):
+    new.epoch, new.optimizer.learning_rate = old.epoch, old.optimizer.learning_rate
+    if hasattr(old.callback, "state_dict"):
+        new.callback.load_state_dict(old.callback.state_dict())
+
+
 def move_paddle_scheduler(old, new):
     new.scheduler.set_state_dict(old.scheduler.state_dict())
 
@@ -41,6 +51,9 @@ MOVES = {
     "tf.optimizer": move_slots,
     "tfjava.optimizer": move_slots,
     "torch.scheduler": move_torch_scheduler,
+    "paddle.optimizer": move_paddle,
+    "paddle.lbfgs": move_paddle,
+    "keras.callback": move_callback,
     "paddle.scheduler": move_paddle_scheduler,
     "fluid.scheduler": move_paddle_scheduler,
 }
@@ -79,6 +92,9 @@ def test_a_run_that_moves_house_at_every_step(op):
         ("torch.optim.lr_scheduler.ExponentialLR", "torch.optim.lr_scheduler.StepLR", "step_size"),
         ("keras.optimizers.Adam", "keras.optimizers.Lion", "weights has 5"),
         ("tf.train.AdagradOptimizer", "tf.train.ProximalAdagradOptimizer", "ProximalAdagrad"),
+        ("paddle.optimizer.Adam", "paddle.optimizer.Adamax", "lacks .*w0_beta2_pow_acc"),
+        ("paddle.optimizer.SGD", "paddle.optimizer.Momentum", "w0_velocity_0"),
+        ("paddle.optimizer.LBFGS", "paddle.optimizer.Adam", "'state'"),
         ("tfjava.Adam", "tfjava.Adamax", "Adamax"),
         ("paddle.optimizer.lr.ReduceOnPlateau", "paddle.optimizer.lr.StepDecay", "best"),
     ],

@@ -52,25 +52,6 @@ def signature(function):
     ]
 
 
-NOT_YET = {
-    f"paddle.optimizer.{n}"
-    for n in [
-        "Adagrad",
-        "Adam",
-        "AdamW",
-        "Adamax",
-        "ASGD",
-        "RAdam",
-        "RMSProp",
-        "Adadelta",
-        "SGD",
-        "Rprop",
-        "Momentum",
-        "NAdam",
-        "Lamb",
-        "LBFGS",
-    ]
-}
 PREFIXES = {"tensorflow": "tf", "keras": "keras", "torch": "torch", "paddle": "paddle"}
 
 
@@ -94,7 +75,7 @@ def test_coverage_finds_every_op_and_one_that_is_taken_away(live, monkeypatch):
     monkeypatch.delitem(catalogue.OPS, gone := min(own))
     found = {row["op"]: row["status"] for row in coverage(references)}
     assert {name for name in found if found[name] == "implemented"} == own - {gone}
-    assert {name for name in found if found[name] == "missing"} - NOT_YET == {gone}
+    assert {name for name in found if found[name] == "missing"} == {gone}
 
 
 def test_the_noise_of_a_noisy_decay_has_tensorflows_spread(needs, python):
@@ -153,4 +134,37 @@ for name in "SGD Adam AdamW Adagrad RMSprop NAdam".split():
 """
     errors = [float(error) for error in python("-c", code).stdout.split()]
     assert len(errors) == 6
+    assert max(errors) < 1e-14
+
+
+def test_state_dicts_pass_to_and_from_real_paddle(needs, python):
+    needs("paddle")
+    code = """
+import numpy as np, paddle, impl
+from reference.adapters.paddle import parameter
+def real(name, w):
+    return getattr(paddle.optimizer, name)(0.1, parameters=[w])
+def step(optimizer, w):
+    w.grad = paddle.sin(3 * w).detach()
+    optimizer.step()
+for name in "Momentum ASGD Rprop RMSProp Adam Adamax NAdam RAdam Lamb".split():
+    steady = parameter(np.linspace(-1, 2, 19), "steady")
+    whole = real(name, steady)
+    for _ in range(3):
+        step(whole, steady)
+    with paddle.utils.unique_name.guard():
+        moved = parameter(np.linspace(-1, 2, 19), "moved")
+        step(first := real(name, moved), moved)
+    w = impl.Variable(moved.numpy(), "moved")
+    ours = getattr(impl.paddle.optimizer, name)(0.1, parameters=[w])
+    ours.set_state_dict(first.state_dict())
+    ours.step([np.sin(3 * w.array)])
+    with paddle.utils.unique_name.guard():
+        last = real(name, moved := parameter(w.array, "moved"))
+        last.set_state_dict({key: paddle.to_tensor(x) for key, x in ours.state_dict().items()})
+        step(last, moved)
+    print((moved - steady).abs().max().item())
+"""
+    errors = [float(error) for error in python("-c", code).stdout.split()]
+    assert len(errors) == 9
     assert max(errors) < 1e-14

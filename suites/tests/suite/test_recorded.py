@@ -9,7 +9,7 @@ import pytest
 
 from reference import codec, recorded
 from suites import catalogue
-from suites.conformance.mistakes import MISTAKES
+from suites.conformance.mistakes import LBFGS_MISTAKES, MISTAKES
 from suites.conformance.runner import conform, planted
 from suites.conformance.subjects import public
 from suites.references import References
@@ -30,7 +30,7 @@ def test_every_op_conforms_to_its_recorded_traces():
     assert {row["source"] for row in tables["conformance"]} == {"recorded"}
     caught = Counter(row["mistake"] for row in tables["mistakes"] if row["verdict"] == "mismatch")
     assert caught.total() == len(tables["mistakes"])
-    assert caught.keys() == {mistake.name for mistake in MISTAKES}
+    assert caught.keys() == {mistake.name for mistake in MISTAKES} | LBFGS_MISTAKES.keys()
     assert caught["wrong sign"] == sum(op.kind == "optimizer" for op in OPS)
 
 
@@ -70,13 +70,22 @@ def test_the_traces_are_current_small_and_of_the_pinned_versions(root):
             assert config.known or bool(trace.refusal) == bool(config.refused), (op.id, config.name)
 
 
+#: Any value but the default raises, and a case shows that.
+UNSUPPORTED = {
+    "paddle.optimizer.AdamW": {"lr_ratio"},
+    "paddle.optimizer.LBFGS": {"weight_decay", "grad_clip"},
+}
+
+
 @pytest.mark.parametrize(
     "op", [op for op in OPS if op.kind != "control flow"], ids=lambda op: op.id
 )
 def test_every_numerical_argument_leaves_its_default_in_some_case(op):
     hints = {"name", "params", "foreach", "fused", "capturable", "differentiable", "verbose"}
+    hints |= {"parameters", "multi_precision", "use_lowprecision_moment", "use_multi_tensor"}
     hints |= {"accum_name", "linear_name", "use_own_namescope_for_non_slot_vars", "optimizer"}
     cases = [case for config, case in op.cases(catalogue.SEED) if not config.refused]
+    hints |= UNSUPPORTED.get(op.id, set())
     for name, parameter in inspect.signature(public(op.id)).parameters.items():
         if name not in hints and parameter.default is not parameter.empty:
             assert any(

@@ -1,0 +1,1 @@
+"""What torch's and Paddle's optimizers share: parameters in groups, each with its own counters."""

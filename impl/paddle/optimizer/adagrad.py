@@ -1,0 +1,99 @@
+"""``paddle.optimizer.Adagrad``, ``Adadelta`` and ``RMSProp``."""
+
+from collections.abc import Mapping
+
+from impl.arguments import non_negative
+from impl.engine import Step
+from impl.grouped.groups import Group, State, defaults_from, numbers
+from impl.grouped.optimizer import Tick
+from impl.memory import slot_for
+from impl.operands import Array
+from impl.paddle.optimizer.groups import Clip, Decay, Parameters
+from impl.paddle.optimizer.lr import LRScheduler
+from impl.paddle.optimizer.optimizer import Optimizer, narrowed
+from impl.rules import adagrad, rmsprop
+
+
+class Adagrad(Optimizer):
+    """n ← n + g²;  w ← w − lr·g / (√n + ε), as in torch, whose ε is 1e-10. Keras has √(n + ε)."""
+
+    _OWN = (*Optimizer._OWN, "epsilon", "initial_accumulator_value")
+    _SPARSE = True
+
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler,
+        epsilon: float = 1e-6,
+        parameters: Parameters = None,
+        weight_decay: Decay = None,
+        grad_clip: Clip = None,
+        name: str | None = None,
+        initial_accumulator_value: float = 0.0,
+    ) -> None:
+        super().__init__(parameters, defaults_from(locals()))
+
+    def _slots(self, group: Group) -> Mapping[str, float]:
+        return {"moment": numbers(group, "initial_accumulator_value")[0]}
+
+    def _lazy(self, group: Group) -> bool:
+        return True
+
+    def _rule(self, group: Group, tick: Tick) -> Step:
+        return adagrad.adagrad(lr=self._lr(group), **narrowed(group, "epsilon"))
+
+
+class Adadelta(Optimizer):
+    """`impl.rules.adagrad.adadelta`, as in the other frameworks. torch's default rate is 1."""
+
+    _OWN = (*Optimizer._OWN, "epsilon", "rho")
+
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler = 0.001,
+        epsilon: float = 1e-6,
+        rho: float = 0.95,
+        parameters: Parameters = None,
+        weight_decay: Decay = None,
+        grad_clip: Clip = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(parameters, defaults_from(locals()))
+
+    def _slots(self, group: Group) -> Mapping[str, float]:
+        return {"_avg_squared_grad": 0, "_avg_squared_update": 0}
+
+    def _rule(self, group: Group, tick: Tick) -> Step:
+        return adagrad.adadelta(lr=self._lr(group), **narrowed(group, "rho", "epsilon"))
+
+
+class RMSProp(Optimizer):
+    """b ← momentum·b + lr·g / √(n + ε);  w ← w − b, as in Keras. torch has √n + ε."""
+
+    _OWN = (*Optimizer._OWN, "epsilon", "rho", "momentum", "centered")
+    _SPARSE = True
+
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler,
+        rho: float = 0.95,
+        epsilon: float = 1e-6,
+        momentum: float = 0.0,
+        centered: bool = False,
+        parameters: Parameters = None,
+        weight_decay: Decay = None,
+        grad_clip: Clip = None,
+        name: str | None = None,
+    ) -> None:
+        non_negative(epsilon=epsilon, momentum=momentum, rho=rho)
+        super().__init__(parameters, defaults_from(locals()))
+
+    def _slots(self, group: Group) -> Mapping[str, float]:
+        return {"mean_square": 0, "momentum": 0} | ({"mean_grad": 0} if group["centered"] else {})
+
+    def _new_state(self, group: Group, w: Array) -> State:
+        # Paddle saves this slot even where it does not use it.
+        return {"mean_grad": slot_for(w, 0)} | super()._new_state(group, w)
+
+    def _rule(self, group: Group, tick: Tick) -> Step:
+        rule = rmsprop.blended_centered_inside if group["centered"] else rmsprop.blended_inside
+        return rule(lr=self._lr(group), **narrowed(group, "rho", "epsilon", "momentum"))

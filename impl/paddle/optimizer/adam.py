@@ -1,0 +1,318 @@
+"""Paddle's Adam and its relatives.
+
+None counts its steps. Each keeps the powers of β as running products in the parameter's dtype.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from impl.arguments import non_negative, number, require
+from impl.engine import Step
+from impl.engine.ops import X
+from impl.grouped.groups import Group, State, defaults_from, numbers
+from impl.grouped.optimizer import Tick
+from impl.operands import Array, Gradient, IndexedSlices, Variable
+from impl.paddle.optimizer.groups import Clip, Decay, Parameters
+from impl.paddle.optimizer.lr import LRScheduler
+from impl.paddle.optimizer.optimizer import Optimizer, narrowed
+from impl.rules import adam, adamax, lamb, modifiers, nadam, radam
+
+_MOMENTS = ("beta1", "beta2", "epsilon")
+
+
+def _check_moments(beta1: float, beta2: float, epsilon: float, rate: object = 0.0) -> None:
+    for name, beta in (("beta1", beta1), ("beta2", beta2)):
+        require(0 <= number(name, beta) < 1, name, beta, "at least 0 and less than 1")
+    non_negative(epsilon=epsilon, learning_rate=rate if isinstance(rate, float) else 0)
+
+
+class _Moments(Optimizer):
+    """The powers in the state are those of the next step."""
+
+    _OWN = (*Optimizer._OWN, *_MOMENTS)
+    _COUNTERS: ClassVar[Mapping[str, float]] = {"beta1_pow_acc": 1, "beta2_pow_acc": 1}
+
+    def _slots(self, group: Group) -> Mapping[str, float]:
+        return {"moment1": 0, "moment2": 0}
+
+    def _moments(self, group: Group) -> dict[str, float]:
+        """β₁, β₂ and ε as the kernel sees them."""
+        return narrowed(group, *_MOMENTS)
+
+    def _factors(self, group: Group) -> Mapping[str, float]:
+        """What a step multiplies the powers by."""
+        return self._moments(group)
+
+    def _first_counters(self, group: Group) -> Mapping[str, float]:
+        return dict(zip(self._COUNTERS, numbers(group, "beta1", "beta2"), strict=False))
+
+    def _advance(self, group: Group, counters: Mapping[str, float], dtype: np.dtype[Any]) -> State:
+        factors = self._factors(group)
+        return {key: dtype.type(factors[key[:5]]) * x for key, x in counters.items()}
+
+    def _hyper(self, group: Group, tick: Tick) -> dict[str, float]:
+        powers = {f"{key[:5]}_power": x for key, x in tick.before.items()}
+        return dict(self._moments(group), lr=self._lr(group), **powers)
+
+
+class Adam(_Moments):
+    """The paper's Algorithm 1, as in torch: ε is added after the bias correction, and
+    ``weight_decay`` to the gradient. Keras adds ε before, and decays the weights themselves.
+
+    A sparse gradient takes the step of its dense form, or with ``lazy_mode`` touches only its own
+    rows. Paddle's sparse kernel has two faults in its bias correction, which this does not copy.
+    """
+
+    _OWN = (*_Moments._OWN, "lazy_mode")
+    _SPARSE = True
+
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler = 0.001,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        parameters: Parameters = None,
+        weight_decay: Decay = None,
+        grad_clip: Clip = None,
+        lazy_mode: bool = False,
+        multi_precision: bool = False,
+        use_multi_tensor: bool = False,
+        amsgrad: bool = False,
+        name: str | None = None,
+    ) -> None:
+        _check_moments(beta1, beta2, epsilon)
+        super().__init__(parameters, defaults_from(locals()))
+
+    def _slots(self, group: Group) -> Mapping[str, float]:
+        return {**super()._slots(group), **({"moment2_max": 0} if group["amsgrad"] else {})}
+
+    def _moments(self, group: Group) -> dict[str, float]:
+        return dict(zip(_MOMENTS, numbers(group, *_MOMENTS), strict=True))
+
+    def _lazy(self, group: Group) -> bool:
+        return bool(group["lazy_mode"])
+
+    def _sparse(
+        self, group: Group, grad: IndexedSlices, name: str, w: Array, w_name: str
+    ) -> Gradient:
+        if self._penalty(group):
+            raise RuntimeError(f"{name} is sparse, which Paddle does not allow with weight_decay")
+        return super()._sparse(group, grad, name, w, w_name)
+
+    def _rule(self, group: Group, tick: Tick) -> Step:
+        rule = adam.running_amsgrad if group["amsgrad"] else adam.running_adam
+        return rule(**self._hyper(group, tick))
+
+
+class AdamW(Adam):
+    """`Adam` after w ← (1 − lr·weight_decay)·w, for the parameters whose names
+    ``apply_decay_param_fun`` accepts. As in Paddle on a CPU, it takes no sparse gradient and no
+    ``lr_ratio``; a group's ``learning_rate`` does the same."""
+
+    _EXEMPTS = "apply_decay_param_fun"
+
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler = 0.001,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        parameters: Parameters = None,
+        weight_decay: float = 0.01,
+        use_lowprecision_moment: bool = False,
+        lr_ratio: Callable[[Variable], float] | None = None,
+        apply_decay_param_fun: Callable[[str], bool] | None = None,
+        grad_clip: Clip = None,
+        lazy_mode: bool = False,
+        multi_precision: bool = False,
+        amsgrad: bool = False,
+        name: str | None = None,
+    ) -> None:
+        _check_moments(beta1, beta2, epsilon)
+        if lr_ratio is not None:
+            raise NotImplementedError("lr_ratio is not supported: Paddle has it on no CPU")
+        Optimizer.__init__(self, parameters, defaults_from(locals()))
+
+    def _exempt(self, group: Group, parameter: Variable) -> bool:
+        return not group[self._EXEMPTS](parameter.name)
+
+    def _decay(self, group: Group) -> Step:
+        (decay,) = narrowed(group, "weight_decay").values()
+        if group.get("exempt") or not decay:
+            return ()
+        return modifiers.decoupled_decay(lr=self._lr(group), decay=decay)
+
+    def _sparse(
+        self, group: Group, grad: IndexedSlices, name: str, w: Array, w_name: str
+    ) -> Gradient:
+        raise TypeError(f"{name} is sparse, and AdamW takes only dense gradients")
+
+
+class Adamax(_Moments):
+    """u ← max(|g|, β₂·u + ε);  w ← w − lr / (1 − β₁ᵗ) · m / u. torch adds ε to |g| instead, and
+    Keras to u when it divides."""
+
+    _COUNTERS: ClassVar[Mapping[str, float]] = {"beta1_pow_acc": 1}
+
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler = 0.001,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        parameters: Parameters = None,
+        weight_decay: Decay = None,
+        grad_clip: Clip = None,
+        name: str | None = None,
+    ) -> None:
+        _check_moments(beta1, beta2, epsilon)
+        super().__init__(parameters, defaults_from(locals()))
+
+    def _slots(self, group: Group) -> Mapping[str, float]:
+        return {"moment": 0, "inf_norm": 0}
+
+    def _factors(self, group: Group) -> Mapping[str, float]:
+        return {"beta1": numbers(group, "beta1")[0]}
+
+    def _rule(self, group: Group, tick: Tick) -> Step:
+        return adamax.creeping_adamax(**self._hyper(group, tick))
+
+
+class Lamb(_Moments):
+    """Adam's update plus ``lamb_weight_decay``·w, rescaled to lr·‖w‖.
+
+    A parameter that does not decay takes Adam's update as it is, unless ``always_adapt`` is set.
+    Keras rescales every parameter's, and decays the weights beforehand.
+    """
+
+    _OWN = ("grad_clip", *_MOMENTS, "lamb_weight_decay", "exclude_from_weight_decay_fn")
+    _SPARSE = True
+    _EXEMPTS = "exclude_from_weight_decay_fn"
+
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler = 0.001,
+        lamb_weight_decay: float = 0.01,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-6,
+        parameters: Parameters = None,
+        grad_clip: Clip = None,
+        exclude_from_weight_decay_fn: Callable[[Variable], bool] | None = None,
+        multi_precision: bool = False,
+        always_adapt: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(parameters, defaults_from(locals()))
+
+    def _exempt(self, group: Group, parameter: Variable) -> bool:
+        return bool(group[self._EXEMPTS](parameter))
+
+    def _rule(self, group: Group, tick: Tick) -> Step:
+        (decay,) = [0.0] if group.get("exempt") else narrowed(group, "lamb_weight_decay").values()
+        adapts = float(decay > 0 or bool(group["always_adapt"]))
+        return lamb.blended_lamb(**self._hyper(group, tick), decay=decay, adapts=adapts)
+
+
+class _Lagging(_Moments):
+    """The powers in the state are those of the last step."""
+
+    _FULL_SIZE = True
+
+    def _first_counters(self, group: Group) -> Mapping[str, float]:
+        return self._COUNTERS
+
+
+class NAdam(_Lagging):
+    """`impl.rules.nadam`, as in torch.
+
+    Paddle keeps 0.96ᵗ as a running product, which in float32 stops falling after some 2,500 steps.
+    The momentum then stops warming up, where torch's goes on to β₁.
+    """
+
+    _OWN = (*_Moments._OWN, "momentum_decay")
+    _COUNTERS: ClassVar[Mapping[str, float]] = {
+        "momentum_decay_pow": 1,
+        "beta2_pow": 1,
+        "mu_product": 1,
+    }
+
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler = 0.002,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        momentum_decay: float = 0.004,
+        parameters: Parameters = None,
+        weight_decay: Decay = None,
+        grad_clip: Clip = None,
+        name: str | None = None,
+    ) -> None:
+        _check_moments(beta1, beta2, epsilon, learning_rate)
+        non_negative(momentum_decay=momentum_decay)
+        super().__init__(parameters, defaults_from(locals()))
+
+    def _momentum(self, group: Group, base_power: float) -> X:
+        return nadam.momentum_from(
+            **narrowed(group, "beta1", "momentum_decay"), base_power=base_power
+        )
+
+    def _advance(self, group: Group, counters: Mapping[str, float], dtype: np.dtype[Any]) -> State:
+        base_power = dtype.type(nadam.BASE) * counters["momentum_decay_pow"]
+        return {
+            "momentum_decay_pow": base_power,
+            "beta2_pow": dtype.type(self._moments(group)["beta2"]) * counters["beta2_pow"],
+            "mu_product": counters["mu_product"] * self._momentum(group, float(base_power)),
+        }
+
+    def _rule(self, group: Group, tick: Tick) -> Step:
+        base_power = tick.after["momentum_decay_pow"]
+        return nadam.running_nadam(
+            **self._moments(group),
+            lr=self._lr(group),
+            beta2_power=tick.after["beta2_pow"],
+            mu=self._momentum(group, base_power),
+            mu_next=self._momentum(group, base_power * nadam.BASE),
+            mu_product=tick.after["mu_product"],
+        )
+
+
+class RAdam(_Lagging):
+    """`impl.rules.radam`, as in torch."""
+
+    _COUNTERS: ClassVar[Mapping[str, float]] = {"beta1_pow": 1, "beta2_pow": 1, "rho": 1}
+
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler = 0.001,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        parameters: Parameters = None,
+        weight_decay: Decay = None,
+        grad_clip: Clip = None,
+        name: str | None = None,
+    ) -> None:
+        _check_moments(beta1, beta2, epsilon, learning_rate)
+        super().__init__(parameters, defaults_from(locals()))
+
+    def _advance(self, group: Group, counters: Mapping[str, float], dtype: np.dtype[Any]) -> State:
+        beta1, beta2, _ = map(dtype.type, self._moments(group).values())
+        power = beta2 * counters["beta2_pow"]
+        with np.errstate(all="ignore"):
+            shortfall = radam.next_shortfall(counters["rho"], beta2, power)
+        return {"beta1_pow": beta1 * counters["beta1_pow"], "beta2_pow": power, "rho": shortfall}
+
+    def _rule(self, group: Group, tick: Tick) -> Step:
+        hyper, now = self._moments(group), tick.after
+        return radam.running_radam(
+            **hyper,
+            lr=self._lr(group),
+            beta1_power=now["beta1_pow"],
+            beta2_power=now["beta2_pow"],
+            span=radam.longest_span(hyper["beta2"]) - 2 * now["rho"],
+        )

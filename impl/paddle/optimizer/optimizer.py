@@ -1,0 +1,166 @@
+"""The base of Paddle's optimizers."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from impl.arguments import number
+from impl.engine import Step, checks, sparse
+from impl.errors import also
+from impl.grouped.groups import Group, label
+from impl.grouped.optimizer import GroupedOptimizer, Members, Tick
+from impl.operands import Array, Gradient, IndexedSlices, Variable
+from impl.paddle.clip import ClipGradBase, ClipGradByValue
+from impl.paddle.optimizer import groups, saved
+from impl.paddle.optimizer.lr import LRScheduler
+from impl.paddle.regularizer import WeightDecayRegularizer
+from impl.scalars import rounded
+
+_FLOAT32 = np.dtype(np.float32)
+
+
+def narrowed(group: Group, *names: str) -> dict[str, float]:
+    """Options as most of Paddle's kernels take them: through float32, even for float64 weights."""
+    return rounded(_FLOAT32, {name: group[name] for name in names})
+
+
+class Optimizer(GroupedOptimizer):
+    """``parameters`` lists arrays, or dicts with ``params`` and options of their own. A group's
+    ``learning_rate`` multiplies the optimizer's. A step clips, adds the decay, and then updates.
+
+    A plain array is named ``param_<position>``, and an `impl.Variable` has its own name.
+    """
+
+    _ERROR = ValueError
+    _COUNTERS: ClassVar[Mapping[str, float]] = {}
+    #: The options that a group may have of its own.
+    _OWN: ClassVar[tuple[str, ...]] = ("weight_decay", "grad_clip")
+    #: Whether Paddle saves each counter once for every element.
+    _FULL_SIZE: ClassVar[bool] = False
+    #: Whether Paddle has a kernel for sparse gradients. A decay makes them dense for the others.
+    _SPARSE: ClassVar[bool] = False
+    #: The option, if any, whose function picks the parameters that do not decay.
+    _EXEMPTS: ClassVar[str] = ""
+
+    def __init__(self, parameters: groups.Parameters, defaults: Group) -> None:
+        super().__init__()
+        self._learning_rate: float | LRScheduler = defaults["learning_rate"]
+        if not isinstance(self._learning_rate, float | LRScheduler):
+            raise TypeError(
+                f"learning_rate must be a float or an LRScheduler, not {self._learning_rate!r}"
+            )
+        self.regularization = groups.regularizer(defaults.get("weight_decay"))
+        self.param_groups = groups.as_groups(parameters, defaults, self._OWN)
+        for group in self.param_groups:
+            if not isinstance(clip := group["grad_clip"], ClipGradBase | None):
+                raise TypeError(f"grad_clip must be one of impl.paddle.nn's, not {clip!r}")
+            self._check(group)
+
+    def get_lr(self) -> float:
+        rate = self._learning_rate
+        return rate if isinstance(rate, float) else rate()
+
+    def set_lr(self, value: float) -> None:
+        rate = number("value", value)
+        if isinstance(self._learning_rate, LRScheduler):
+            raise RuntimeError("the learning rate is a scheduler's, so set_lr cannot change it")
+        self._learning_rate = rate
+
+    def set_lr_scheduler(self, scheduler: LRScheduler) -> None:
+        if not isinstance(scheduler, LRScheduler):
+            raise TypeError(f"scheduler must be an LRScheduler, not {type(scheduler).__name__}")
+        self._learning_rate = scheduler
+
+    def clear_grad(self, set_to_zero: bool = True) -> None:
+        """Does nothing, as no gradient is kept. It lets a training loop run unchanged."""
+
+    def _lr(self, group: Group) -> float:
+        return self.get_lr() * number("learning_rate", group["learning_rate"])
+
+    def _slots(self, group: Group) -> Mapping[str, float]:
+        return {}
+
+    def _decay(self, group: Group) -> Step:
+        penalty = self._penalty(group)
+        return penalty._step() if penalty else ()
+
+    def _penalty(self, group: Group) -> WeightDecayRegularizer | None:
+        """A group's None stands for the optimizer's. It takes 0.0 to turn the decay off."""
+        return groups.regularizer(group.get("weight_decay")) or self.regularization
+
+    def _step(self, group: Group, tick: Tick) -> Step:
+        clip: Step = group.get("clip", ())
+        return clip + self._decay(group) + self._rule(group, tick)
+
+    def _exempt(self, group: Group, parameter: Variable) -> bool:
+        """Whether the function under `_EXEMPTS` spares a parameter the decay."""
+        raise NotImplementedError
+
+    def _parts(self, grads: list[Any]) -> Iterator[tuple[Group, Members]]:
+        for group, members in super()._parts(grads):
+            if group["grad_clip"] is None and group.get(self._EXEMPTS) is None:
+                yield group, members
+                continue
+            arrays = dict(members)
+            names = dict(zip(arrays, group["param_names"], strict=True))
+            for clip, positions in self._clipped(group, arrays, grads):
+                sorts: dict[bool, list[tuple[int, Array]]] = {}
+                for i in positions:
+                    exempt = group.get(self._EXEMPTS) is not None and self._exempt(
+                        group, Variable(arrays[i], names[i])
+                    )
+                    sorts.setdefault(exempt, []).append((i, arrays[i]))
+                for exempt, sort in sorts.items():
+                    yield group | {"clip": clip, "exempt": exempt}, sort
+
+    def _clipped(self, group: Group, arrays: dict[int, Array], grads: list[Any]) -> Any:
+        def values(i: int) -> Array:
+            grad, name = grads[i], label(self.param_groups, i)
+            names = (f"the gradient of {name}", arrays[i], name)
+            grad = sparse.summed(grad, *names) if isinstance(grad, IndexedSlices) else grad
+            return checks.gradient(grad, *names)[0]
+
+        positions = [i for i in arrays if grads[i] is not None]
+        clip = group["grad_clip"]
+        return clip._steps(positions, values) if clip else [((), positions)]
+
+    def _lazy(self, group: Group) -> bool:
+        """Whether a sparse gradient touches only its own rows."""
+        return False
+
+    def _sparse(
+        self, group: Group, grad: IndexedSlices, name: str, w: Array, w_name: str
+    ) -> Gradient:
+        if isinstance(group["grad_clip"], ClipGradByValue):
+            raise TypeError(f"{name} is sparse, and ClipGradByValue takes only dense gradients")
+        penalised = self._penalty(group) is not None
+        if not (self._SPARSE or penalised):
+            return super()._sparse(group, grad, name, w, w_name)
+        reading = sparse.summed if self._lazy(group) and not penalised else sparse.densified
+        return reading(grad, name, w, w_name)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The slots, and the scheduler's state, under Paddle's keys. It holds copies."""
+        state = saved.pack(self.param_groups, self.state, self._FULL_SIZE)
+        if isinstance(self._learning_rate, LRScheduler):
+            state["LR_Scheduler"] = self._learning_rate.state_dict()
+        return state
+
+    def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Go on from a `state_dict`, this class's or Paddle's. A refusal changes nothing."""
+        if not isinstance(state_dict, Mapping):
+            raise TypeError(f"state_dict must be a dict, not {type(state_dict).__name__}")
+        slots = {key: x for key, x in state_dict.items() if key != "LR_Scheduler"}
+        state = saved.unpack(slots, self.param_groups, self._new_state, self._FULL_SIZE)
+        if isinstance(self._learning_rate, LRScheduler):
+            if "LR_Scheduler" not in state_dict:
+                raise also(AssertionError, ValueError("state_dict lacks 'LR_Scheduler'"))
+            self._learning_rate.set_state_dict(state_dict["LR_Scheduler"])
+        elif "LR_Scheduler" in state_dict:
+            warnings.warn("state_dict has 'LR_Scheduler', but the rate here is fixed", stacklevel=2)
+        self.state = state
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        self.set_state_dict(state_dict)

@@ -1,0 +1,165 @@
+"""``paddle.optimizer.SGD``, ``Momentum``, ``ASGD`` and ``Rprop``."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from impl.arguments import integer, number, positive, require
+from impl.engine import Batch, Step
+from impl.grouped.groups import Group, State, defaults_from, pair
+from impl.grouped.optimizer import Cohort, Tick
+from impl.operands import Array
+from impl.paddle.optimizer.groups import Clip, Decay, Parameters
+from impl.paddle.optimizer.lr import LRScheduler
+from impl.paddle.optimizer.optimizer import Optimizer, narrowed
+from impl.paddle.regularizer import L2Decay, WeightDecayRegularizer
+from impl.rules import descent, modifiers, sign
+
+
+class SGD(Optimizer):
+    """w ← w − lr·g"""
+
+    _SPARSE = True
+
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler = 0.001,
+        parameters: Parameters = None,
+        weight_decay: Decay = None,
+        grad_clip: Clip = None,
+        multi_precision: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(parameters, defaults_from(locals()))
+
+    def _lazy(self, group: Group) -> bool:
+        return True
+
+    def _rule(self, group: Group, tick: Tick) -> Step:
+        return descent.gradient_descent(lr=self._lr(group))
+
+
+class Momentum(Optimizer):
+    """b ← momentum·b + g;  w ← w − lr·b, as in torch. Keras keeps the rate inside b.
+
+    ``rescale_grad`` multiplies g before an L2 decay is added, and after any other. Paddle's dense
+    CPU kernel leaves it out, against its documentation, and this does not copy that.
+    """
+
+    _OWN = (*Optimizer._OWN, "momentum", "use_nesterov", "rescale_grad")
+    _SPARSE = True
+
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler = 0.001,
+        momentum: float = 0.9,
+        parameters: Parameters = None,
+        use_nesterov: bool = False,
+        weight_decay: Decay = None,
+        grad_clip: Clip = None,
+        multi_precision: bool = False,
+        rescale_grad: float = 1.0,
+        use_multi_tensor: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(parameters, defaults_from(locals()))
+
+    def _slots(self, group: Group) -> Mapping[str, float]:
+        return {"velocity": 0}
+
+    def _penalty(self, group: Group) -> WeightDecayRegularizer | None:
+        """Here a group's None does turn an L2 decay off."""
+        off = group["weight_decay"] is None and isinstance(self.regularization, L2Decay)
+        return None if off else super()._penalty(group)
+
+    def _decay(self, group: Group) -> Step:
+        (factor,) = narrowed(group, "rescale_grad").values()
+        rescaled = modifiers.scaled(factor=factor) if factor != 1 else ()
+        if isinstance(penalty := self._penalty(group), L2Decay):
+            return rescaled + modifiers.coupled_decay(decay=float(np.float32(penalty._coeff)))
+        return super()._decay(group) + rescaled
+
+    def _rule(self, group: Group, tick: Tick) -> Step:
+        rule = descent.nesterov if group["use_nesterov"] else descent.heavy_ball
+        return rule(lr=self._lr(group), **narrowed(group, "momentum"))
+
+
+class ASGD(Optimizer):
+    """Steps along the mean of the last ``batch_num`` gradients, and keeps each of them.
+
+    This is the stochastic average gradient. torch's ``ASGD`` averages the weights instead.
+    """
+
+    _COUNTERS: ClassVar[Mapping[str, float]] = {"m": 0}
+
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler = 0.001,
+        batch_num: int = 1,
+        parameters: Parameters = None,
+        weight_decay: Decay = None,
+        grad_clip: Clip = None,
+        multi_precision: bool = False,
+        name: str | None = None,
+    ) -> None:
+        positive(batch_num=integer("batch_num", batch_num))
+        super().__init__(parameters, defaults_from(locals()))
+
+    def _slots(self, group: Group) -> Mapping[str, float]:
+        return {"d": 0, "y": 0}
+
+    def _stored(self, counters: Mapping[str, float], dtype: np.dtype[Any]) -> State:
+        return {"m": np.int64(counters["m"])}
+
+    def _new_state(self, group: Group, w: Array) -> State:
+        return super()._new_state(group, w) | {
+            "y": np.zeros((group["batch_num"], *w.shape), w.dtype)
+        }
+
+    def _advance(self, group: Group, counters: Mapping[str, float], dtype: np.dtype[Any]) -> State:
+        return {"m": counters["m"] + 1}
+
+    def _rule(self, group: Group, tick: Tick) -> Step:
+        count = min(tick.after["m"], group["batch_num"])
+        return descent.average_gradient(lr=self._lr(group), count=count)
+
+    def _batch(self, cohort: Cohort) -> Batch:
+        turn = int(cohort.tick.before["m"]) % cohort.group["batch_num"]
+        tensors = [(w, g, d, y[turn, ...]) for w, g, d, y in cohort.tensors]
+        return super()._batch(cohort)._replace(tensors=tensors)
+
+
+class Rprop(Optimizer):
+    """Steps by the gradient's sign alone. ``learning_rate`` is only where the step sizes start."""
+
+    _OWN = ("grad_clip",)
+    _SPARSE = True
+
+    def __init__(
+        self,
+        learning_rate: float = 0.001,
+        learning_rate_range: tuple[float, float] = (1e-5, 50),
+        parameters: Parameters = None,
+        etas: tuple[float, float] = (0.5, 1.2),
+        grad_clip: Clip = None,
+        multi_precision: bool = False,
+        name: str | None = None,
+    ) -> None:
+        _check_rprop(learning_rate, learning_rate_range, etas)
+        self._first_size = learning_rate
+        super().__init__(parameters, defaults_from(locals()))
+
+    def _slots(self, group: Group) -> Mapping[str, float]:
+        return {"prevs": 0, "learning_rates": self._first_size}
+
+    def _rule(self, group: Group, tick: Tick) -> Step:
+        (shrink, grow), (least, most) = (pair(k, group[k]) for k in ("etas", "learning_rate_range"))
+        return sign.strict_rprop(shrink=shrink, grow=grow, least=least, most=most)
+
+
+def _check_rprop(rate: float, rates: tuple[float, float], etas: tuple[float, float]) -> None:
+    (least, most), (shrink, grow) = pair("learning_rate_range", rates), pair("etas", etas)
+    within = 0 < least <= number("learning_rate", rate) <= most
+    require(within, "learning_rate_range", rates, f"positive and around learning_rate, {rate}")
+    require(0 < shrink < 1 < grow, "etas", etas, "positive, below and above 1")

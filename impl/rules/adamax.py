@@ -1,0 +1,47 @@
+"""Adamax: Adam under the infinity norm. Kingma and Ba, 2015, section 7.1."""
+
+from collections.abc import Callable
+
+from impl.engine import Rule, rule
+from impl.engine.ops import X, absolute, maximum, raised_to
+from impl.rules.adam import moments
+from impl.rules.averages import approach, blend, lerp
+
+
+def _adamax(
+    lr: float, beta1: float, beta2: float, epsilon: float, beta1_power: float
+) -> dict[str, float]:
+    return dict(moments(beta1, beta2), rate=lr / (1 - beta1_power), epsilon=epsilon)
+
+
+def _infinity_norm(larger: Callable[[X, X], X]) -> Rule:
+    @rule(_adamax)
+    def adamax(
+        w: X, g: X, m: X, u: X, /, rate: X, epsilon: X, keep1: X, mix1: X, keep2: X
+    ) -> tuple[X, ...]:
+        """u ← max(β₂·u, |g|);  w ← w − lr / c₁ · m / (u + ε)"""
+        m, u = approach(m, g, keep1, mix1), larger(keep2 * u, absolute(g))
+        return w - rate * (m / (u + epsilon)), m, u
+
+    return adamax
+
+
+adamax, strict_adamax = _infinity_norm(raised_to), _infinity_norm(maximum)
+
+
+@rule(_adamax)
+def floored_adamax(
+    w: X, g: X, m: X, u: X, /, rate: X, epsilon: X, keep1: X, mix1: X, keep2: X
+) -> tuple[X, ...]:
+    """u ← max(β₂·u, |g| + ε);  w ← w − lr / c₁ · m / u"""
+    m, u = lerp(m, g, keep1, mix1), maximum(keep2 * u, absolute(g) + epsilon)
+    return w - rate * (m / u), m, u
+
+
+@rule(_adamax)
+def creeping_adamax(
+    w: X, g: X, m: X, u: X, /, rate: X, epsilon: X, keep1: X, mix1: X, keep2: X
+) -> tuple[X, ...]:
+    """u ← max(|g|, β₂·u + ε);  w ← w − lr / c₁ · m / u: Paddle's, where ε adds up in u."""
+    m, u = blend(m, g, keep1, mix1), raised_to(absolute(g), keep2 * u + epsilon)
+    return w - rate * (m / u), m, u

@@ -1,0 +1,69 @@
+"""RAdam: Adam's "ε̂" form at a rectified rate, once v spans more than 5 steps.
+
+Until then, w ← w − lr·m / (1 − β₁ᵗ). Liu et al., "On the Variance of the Adaptive Learning Rate
+and Beyond", 2020.
+"""
+
+from collections.abc import Callable
+
+from impl.engine import Rule
+from impl.engine.ops import X, sqrt, square
+from impl.rules.adam import descend, moments, powers
+from impl.rules.averages import blend, lerp
+
+
+def longest_span(beta2: X) -> X:
+    """ρ∞: the number of steps that v comes to span."""
+    return 2 / (1 - beta2) - 1
+
+
+def _rectified(
+    lr: float,
+    beta1: float,
+    beta2: float,
+    epsilon: float,
+    beta1_power: float,
+    beta2_power: float,
+    span: float,
+) -> dict[str, float]:
+    limit, rate = longest_span(beta2), lr / (1 - beta1_power)
+    if span > 5:
+        ratio = (span - 4) * (span - 2) * limit / ((limit - 4) * (limit - 2) * span)
+        rate *= sqrt(ratio * (1 - beta2_power))
+    return dict(moments(beta1, beta2), rate=rate, epsilon=epsilon, adapts=float(span > 5))
+
+
+def _at_step(lr: float, beta1: float, beta2: float, epsilon: float, t: float) -> dict[str, float]:
+    now = powers(beta1, beta2, t)
+    span = longest_span(beta2) - 2 * t * now["beta2_power"] / (1 - now["beta2_power"])
+    return _rectified(lr, beta1, beta2, epsilon, span=span, **now)
+
+
+def next_shortfall(shortfall: X, beta2: X, beta2_power: X) -> X:
+    """t·β₂ᵗ / (1 − β₂ᵗ), from its value a step before. The span is ρ∞ less twice this."""
+    return (shortfall * (beta2 - beta2_power) + beta2_power) / (1 - beta2_power)
+
+
+def _update(first: Callable[..., X]) -> Callable[..., tuple[X, ...]]:
+    def radam(
+        w: X,
+        g: X,
+        m: X,
+        v: X,
+        /,
+        rate: X,
+        epsilon: X,
+        adapts: X,
+        keep1: X,
+        mix1: X,
+        keep2: X,
+        mix2: X,
+    ) -> tuple[X, ...]:
+        m, v = first(m, g, keep1, mix1), blend(v, square(g), keep2, mix2)
+        return descend(w, m, v, rate, epsilon) if adapts else w - rate * m, m, v
+
+    return radam
+
+
+#: torch's counts steps. Paddle's keeps the powers and the span as running values.
+radam, running_radam = Rule(_update(lerp), _at_step), Rule(_update(blend), _rectified)

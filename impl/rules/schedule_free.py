@@ -1,0 +1,51 @@
+"""Schedule-free AdamW."""
+
+from impl.engine import rule
+from impl.engine.ops import X, sqrt, square
+from impl.rules.adam import descend, moments
+from impl.rules.averages import approach, blend
+
+
+def _schedule_free(
+    lr: float,
+    beta1: float,
+    beta2: float,
+    epsilon: float,
+    beta2_power: float,
+    warmup: float,
+    t: float,
+) -> dict[str, float]:
+    root, warm = sqrt(1 - beta2_power), min(t / warmup, 1) if warmup > 0 else 1
+    return dict(
+        moments(beta1, beta2),
+        rate=lr * warm * root,
+        epsilon=epsilon * root,
+        old=1 - 1 / t,
+        new=1 / t,
+    )
+
+
+@rule(_schedule_free)
+def schedule_free(
+    w: X,
+    g: X,
+    z: X,
+    v: X,
+    /,
+    rate: X,
+    epsilon: X,
+    keep1: X,
+    mix1: X,
+    keep2: X,
+    mix2: X,
+    old: X,
+    new: X,
+) -> tuple[X, ...]:
+    """z takes RMSprop's step, x is the mean of all z, and w = β₁·x + (1 − β₁)·z.
+
+    Defazio et al., "The Road Less Scheduled", 2024. x is not kept, but worked out from w and z.
+    """
+    x = (w - mix1 * z) / keep1
+    v = approach(v, square(g), keep2, mix2)
+    z = descend(z, g, v, rate, epsilon)
+    return blend(blend(x, z, old, new), z, keep1, mix1), z, v

@@ -1,0 +1,263 @@
+"""Paddle's optimizers."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from reference.case import Case
+from suites.catalogue import inputs
+from suites.catalogue.families import family_of
+from suites.catalogue.inputs import LONG, SHAPES, SHORT, Shape
+from suites.catalogue.record import Config, Known, Op, Random
+
+_Args = Mapping[str, Any]
+
+_ROWS_LOST = Known(
+    "value",
+    "Paddle's sparse kernel searches the gradient's rows as if they were sorted, but sorts them "
+    "only if one repeats. Of rows 3, 0, 2 and 1, it updates two. Given in order, they match.",
+)
+_EPSILON_UNCORRECTED = Known(
+    "value",
+    "In the rows that a sparse gradient leaves out, Paddle's Adam adds epsilon before the bias "
+    "correction, and in the others after it, as its dense kernel does. With no epsilon they match.",
+)
+_SCALAR_RESHAPED = Known(
+    "accepts",
+    "ClipGradByGlobalNorm gives the gradient of a 0-d parameter the shape [1], which Paddle's "
+    "kernel then refuses.",
+)
+_POWERS_AHEAD = Known(
+    "value",
+    "Given a sparse gradient, Paddle's Adam corrects the bias with the next step's powers of β. A "
+    "first step with g = 1 moves a weight by 0.744·lr, where the same gradient, dense, moves it by "
+    "lr. With the powers held back a step, the two match.",
+)
+_NOT_RESCALED = Known(
+    "value",
+    "Paddle's dense CPU kernel ignores rescale_grad, which its documentation says multiplies the "
+    "gradient. Its sparse kernel applies it, and matches impl.",
+)
+
+_BY_VALUE = {"$op": "paddle.nn.ClipGradByValue", "max": 2.0, "min": -0.05}
+_BY_NORM = {"$op": "paddle.nn.ClipGradByNorm", "clip_norm": 10.0}
+_GLOBAL = {"$op": "paddle.nn.ClipGradByGlobalNorm", "clip_norm": 10.0}
+_L1 = {"$op": "paddle.regularizer.L1Decay", "coeff": 0.03}
+_L2 = {"$op": "paddle.regularizer.L2Decay", "coeff": 0.2}
+_SCHEDULE = {"$op": "paddle.optimizer.lr.ExponentialDecay", "learning_rate": 0.02, "gamma": 0.9}
+_FIRST = {"$function": "is the first"}
+
+
+def _config(
+    name: str,
+    label: str,
+    args: _Args,
+    steps: int = 40,
+    shapes: Sequence[Shape] = SHAPES,
+    rows: int = 0,
+    finite: bool = True,
+    indices: Callable[[Any], Any] = np.sort,
+) -> Config:
+    def build(dtype: str, random: Random) -> Case:
+        start, feeds = inputs.model(random, steps, shapes, dtype, rows, finite)
+        if rows:
+            feeds["indices/0"] = indices(feeds["indices/0"])
+        if isinstance(rate := args.get("learning_rate"), float):
+            feeds["lr"] = inputs.rates(random, steps, rate)
+        op = f"paddle.optimizer.{name}"
+        return Case(op, "paddle.optimizer", dtype, steps, dict(args), start, feeds)
+
+    # Paddle clips by norm in float32 only.
+    return Config(label, build, dtypes=["float32"] if args.get("grad_clip") == _BY_NORM else ())
+
+
+def _sparse(name: str, label: str, args: _Args) -> Config:
+    return _config(name, label, args, shapes=[(5, 9)], rows=4)
+
+
+def _unsorted(name: str, known: Known | None) -> Config:
+    def indices(given: Any) -> Any:
+        return np.tile([3, 0, 2, 1], (len(given), 1))
+
+    args = {"learning_rate": 0.02}
+    config = _config(name, "sparse, rows out of order", args, 3, [(5, 9)], 4, indices=indices)
+    return replace(config, known=known)
+
+
+def _op(
+    name: str,
+    main: _Args,
+    own: _Args,
+    *more: Config,
+    refuses: Sequence[_Args] = (),
+    sparse: _Args | None = None,
+) -> Op:
+    """``own`` are the options that a group changes. The keyword arguments say what they change
+    in ``main``; with no ``sparse``, Paddle has no sparse kernel, and may crash if asked for one."""
+    main = {"learning_rate": 0.02, **main}
+    penalised = "weight_decay" in main and name != "AdamW"
+    undecayed = {**main, "weight_decay": None} if penalised else main
+
+    def changed(label: str, **changes: Any) -> Config:
+        return _config(name, label, {**main, **changes}, shapes=[*SHAPES[:2], (1,)])
+
+    def configs() -> Iterator[Config]:
+        yield _config(name, "main", main, LONG)
+        required = {"learning_rate": 0.02} if name in ("Adagrad", "RMSProp") else {}
+        yield _config(name, "defaults", required, 100)
+        yield from more
+        yield changed(
+            "clipped by value", grad_clip=_BY_VALUE, **{"weight_decay": _L1} if penalised else {}
+        )
+        yield changed("clipped by norm", grad_clip=_BY_NORM)
+        yield changed("clipped by global norm", grad_clip=_GLOBAL)
+        none = {"weight_decay": None} if penalised else {}
+        first = {"params": [0], "learning_rate": 0.3, "grad_clip": _GLOBAL, **own}
+        yield changed("groups", groups=[{"params": [1], **none}, {"params": [2]}, first])
+        if name != "Rprop":
+            yield changed("a scheduler", learning_rate=_SCHEDULE)
+        # After a NaN, Paddle's Rprop reads memory that it never wrote.
+        if name != "Rprop":
+            yield _config(name, "NaN and Inf", main, SHORT, [(3, 7)], finite=False)
+        yield inputs.network(_config(name, "", main, 60))
+        if sparse is not None:
+            yield _sparse(name, "sparse", {**undecayed, **sparse})
+        if sparse is not None and name != "Adam":
+            yield _unsorted(name, _ROWS_LOST if name in ("Momentum", "RMSProp") else None)
+        if penalised and name != "Adam":
+            yield _sparse(name, "sparse with a decay", {**main, "weight_decay": _L2})
+        common: list[_Args] = [{"learning_rate": 1}, {"grad_clip": 1.0}]
+        for changes in (*common, *refuses):
+            label = ", ".join(f"{key}={value}" for key, value in changes.items())
+            refusal = _config(name, label, {**main, **changes}, 1, [(2, 2)])
+            yield replace(refusal, refused=next(iter(changes)))
+        twice = {**main, "groups": [{"params": [0]}, {"params": [0]}]}
+        refusal = _config(name, "a parameter in two groups", twice, 1, [(2, 2)])
+        yield replace(refusal, refused="parameter 0")
+
+    return Op(f"paddle.optimizer.{name}", "optimizer", family_of(name), "paddle", list(configs()))
+
+
+_DECAY = {"weight_decay": 0.1}
+_BETAS = dict(beta1=0.8, beta2=0.99, epsilon=1e-3)
+_OTHER_BETAS = dict(beta1=0.3, beta2=0.9, epsilon=1e-2)
+_ADAM, _ADAM_GROUP = _BETAS | _DECAY, _OTHER_BETAS | {"weight_decay": 0.3}
+_ADAM_REFUSES: list[_Args] = [{"beta1": 1.0}, {"beta2": -0.1}, {"epsilon": -1.0}]
+_HELD_BACK = {"$held_back": True, **_BETAS}
+_RESCALED = dict(learning_rate=0.02, rescale_grad=0.3, **_DECAY)
+
+OPS = [
+    _op(
+        "SGD",
+        _DECAY,
+        {"weight_decay": _L1},
+        _config("SGD", "clipped both ways", {"grad_clip": {"$op": _BY_VALUE["$op"], "max": 0.3}}),
+        _config("SGD", "skipping the clip", {"grad_clip": _GLOBAL | {"auto_skip_clip": True}}),
+        *(
+            _config("SGD", f"NaN and Inf, {label}", {"grad_clip": clip}, 3, [(3, 7)], finite=False)
+            for label, clip in (
+                ("by value", _BY_VALUE),
+                ("by norm", _BY_NORM),
+                ("by global norm", _GLOBAL),
+                ("skipping the clip", _GLOBAL | {"auto_skip_clip": True}),
+            )
+        ),
+        _sparse("SGD", "sparse, clipped by norm", {"grad_clip": _BY_NORM}),
+        _sparse("SGD", "sparse, clipped by global norm", {"grad_clip": _GLOBAL}),
+        sparse={},
+    ),
+    _op(
+        "Momentum",
+        dict(momentum=0.8, **_DECAY),
+        dict(momentum=0.6, use_nesterov=True, weight_decay=0.3),
+        _config("Momentum", "Nesterov", {"use_nesterov": True}),
+        replace(_config("Momentum", "rescaled", _RESCALED), known=_NOT_RESCALED),
+        _sparse("Momentum", "sparse, rescaled", _RESCALED),
+        sparse={"use_nesterov": True},
+    ),
+    _op(
+        "ASGD",
+        dict(batch_num=3, **_DECAY),
+        {"weight_decay": 0.3},
+        refuses=[{"batch_num": 0}],
+    ),
+    _op(
+        "Rprop",
+        dict(learning_rate_range=(1e-3, 0.1), etas=(0.6, 1.4)),
+        {},
+        refuses=[{"etas": (0.5, 0.9)}, {"learning_rate_range": (0.5, 1.0)}],
+        sparse={},
+    ),
+    _op(
+        "Adagrad",
+        dict(epsilon=1e-3, initial_accumulator_value=1e-4, **_DECAY),
+        dict(epsilon=1e-2, initial_accumulator_value=0.1),
+        sparse={},
+    ),
+    _op(
+        "Adadelta",
+        dict(learning_rate=0.5, epsilon=1e-3, rho=0.8, **_DECAY),
+        dict(epsilon=1e-2, rho=0.6),
+        replace(
+            _config("Adadelta", "a scalar, clipped", {"grad_clip": _GLOBAL}, 1, [()]),
+            known=_SCALAR_RESHAPED,
+        ),
+    ),
+    _op(
+        "RMSProp",
+        dict(rho=0.9, epsilon=1e-3, momentum=0.5, **_DECAY),
+        dict(rho=0.8, epsilon=1e-2, momentum=0.0, centered=True, weight_decay=None),
+        _config("RMSProp", "centered", dict(learning_rate=0.02, epsilon=1e-3, centered=True)),
+        refuses=[{"rho": -0.1}, {"epsilon": -1.0}, {"momentum": -0.5}],
+        sparse={"centered": True},
+    ),
+    _op(
+        "Adam",
+        _ADAM,
+        _ADAM_GROUP,
+        _config("Adam", "amsgrad", dict(_OTHER_BETAS, amsgrad=True)),
+        # In float32 it depends on the CPU whether the maximum takes a NaN.
+        replace(
+            _config(
+                "Adam", "NaN and Inf, amsgrad", {"amsgrad": True}, SHORT, [(3, 7)], finite=False
+            ),
+            dtypes=["float64"],
+        ),
+        replace(_sparse("Adam", "sparse, with epsilon", _HELD_BACK), known=_EPSILON_UNCORRECTED),
+        _sparse("Adam", "sparse, lazy", dict(_HELD_BACK, lazy_mode=True, amsgrad=True)),
+        replace(_sparse("Adam", "sparse, as it is", _BETAS), known=_POWERS_AHEAD),
+        replace(_sparse("Adam", "sparse with a decay", _ADAM), refused="weight_decay"),
+        refuses=_ADAM_REFUSES,
+        sparse=_HELD_BACK | {"epsilon": 1e-30},
+    ),
+    _op(
+        "AdamW",
+        _ADAM,
+        _ADAM_GROUP,
+        _config(
+            "AdamW",
+            "amsgrad, one parameter decayed",
+            dict(_ADAM, amsgrad=True, lazy_mode=True, apply_decay_param_fun=_FIRST),
+        ),
+        refuses=[*_ADAM_REFUSES, {"weight_decay": None}, {"lr_ratio": _FIRST}],
+    ),
+    _op("Adamax", _ADAM, _ADAM_GROUP, refuses=_ADAM_REFUSES),
+    _op(
+        "NAdam",
+        _ADAM | {"momentum_decay": 0.05},
+        _ADAM_GROUP | {"momentum_decay": 0.2},
+        replace(_config("NAdam", "until 0.96ᵗ underflows", {}, 2700, [(3,)]), dtypes=["float32"]),
+        refuses=[*_ADAM_REFUSES, {"momentum_decay": -0.1}, {"learning_rate": -0.1}],
+    ),
+    _op("RAdam", _ADAM, _ADAM_GROUP, refuses=[*_ADAM_REFUSES, {"learning_rate": -0.1}]),
+    _op(
+        "Lamb",
+        _BETAS | {"lamb_weight_decay": 0.1},
+        _OTHER_BETAS | {"lamb_weight_decay": 0.0},
+        _config("Lamb", "one parameter exempt", {"exclude_from_weight_decay_fn": _FIRST}),
+        _config("Lamb", "always adapting", dict(lamb_weight_decay=0.0, always_adapt=True)),
+        sparse={},
+    ),
+]
