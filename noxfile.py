@@ -6,6 +6,7 @@ The frameworks take several GB, so the sessions share one environment instead of
 import hashlib
 import logging
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -17,6 +18,7 @@ nox.options.default_venv_backend = "none"
 
 PROJECT = nox.project.load_toml("pyproject.toml")
 SHARED = Path(".nox/shared").resolve()
+FLUID = Path(".nox/fluid").resolve()
 
 
 def _program(environment: Path, name: str) -> str:
@@ -52,8 +54,16 @@ def _shared(session: nox.Session, *, frameworks: bool = True) -> None:
             )
 
 
+def _with_fluid(session: nox.Session) -> None:
+    """Once the session ``fluid`` has built its environment, the others use it too."""
+    ready = FLUID / "ready"
+    if ready.exists() and ready.read_text() == repr((PROJECT["dependency-groups"]["fluid"], FLUID)):
+        session.env.setdefault("SAMESTEP_PYTHON_FLUID", _program(FLUID, "python"))
+
+
 def _samestep(session: nox.Session, command: str, *, frameworks: bool = True) -> None:
     _shared(session, frameworks=frameworks)
+    _with_fluid(session)
     # The command's last line, the report's path, is to be the last on the screen.
     logging.disable(logging.WARNING - 1)
     session.run(_program(SHARED, "samestep"), command, *session.posargs)
@@ -90,9 +100,29 @@ def record(session: nox.Session) -> None:
 
 
 @nox.session
+def fluid(session: nox.Session) -> None:
+    """Build a Python 3.7 environment with Paddle 1.8.5, so that the fluid API is checked live."""
+    pins = PROJECT["dependency-groups"]["fluid"]
+    _with_fluid(session)
+    if "SAMESTEP_PYTHON_FLUID" not in session.env:
+        shutil.rmtree(FLUID, ignore_errors=True)
+        if conda := shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda"):
+            create = ("create", "--yes", "--prefix", str(FLUID), "--override-channels")
+            session.run(conda, *create, "--channel=conda-forge", "python=3.7", "pip", silent=True)
+        elif python := shutil.which("python3.7"):
+            session.run(python, "-m", "venv", str(FLUID))
+        else:
+            session.error("Paddle 1.8.5 needs micromamba, mamba, conda or python3.7 on the PATH")
+        _install(session, FLUID, *pins)
+        (FLUID / "ready").write_text(repr((pins, FLUID)))
+    session.log("Paddle 1.8.5 is ready: the other sessions now check the fluid API against it.")
+
+
+@nox.session
 def tests(session: nox.Session) -> None:
     """Run the tests, live conformance among them."""
     _shared(session)
+    _with_fluid(session)
     session.run(
         _program(SHARED, "pytest"),
         "--numprocesses=auto",

@@ -6,11 +6,14 @@ An op's path is the framework's with ``impl.`` in front: ``impl.torch.optim.Adam
 
 from impl import keras, paddle, tf, tfjava, torch
 from impl.engine import get_num_threads, set_num_threads, use_backend
+from impl.flow.batched import batched_cond, batched_switch
 from impl.operands import IndexedSlices, Variable
 
 __all__ = [
     "IndexedSlices",
     "Variable",
+    "batched_cond",
+    "batched_switch",
     "get_num_threads",
     "keras",
     "paddle",

@@ -29,3 +29,9 @@ def also(kind: type[Exception], error: Exception) -> Exception:
     """
     cause = next(cause for cause in REFUSALS if isinstance(error, cause))
     return _rebuild(kind, cause, error.args)
+
+
+class InvalidArgumentError(ValueError):
+    """An op was given something that it cannot take. It has changed nothing."""
+
+    __module__ = "impl.tf.errors"

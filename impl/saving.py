@@ -29,6 +29,8 @@ class Saveable:
 
     def load_state_dict(self, state_dict: Mapping[str, Any], var_list: Sequence[Parameter]) -> None:
         """Go on from a `state_dict`, on these variables. If it is refused, nothing changes."""
+        if not isinstance(state_dict, Mapping):
+            raise TypeError(f"state_dict must be a dict, not {type(state_dict).__name__}")
         if missing := {"format", "optimizer", "counters", "slots"} - set(state_dict):
             raise ValueError(f"state_dict lacks {sorted(missing)}")
         if state_dict["format"] != FORMAT:

@@ -10,8 +10,8 @@ from typing import IO, Any
 
 from reference import codec, worker
 
-#: The frameworks, by the module that each is imported as.
-FRAMEWORKS = ("tensorflow", "keras", "torch", "paddle")
+#: Each has a module of that name in `reference.adapters`.
+FRAMEWORKS = ("tensorflow", "keras", "torch", "paddle", "fluid")
 
 _ENVIRONMENT = {
     "CUDA_VISIBLE_DEVICES": "-1",

@@ -25,11 +25,21 @@ def _import_package() -> None:
     sys.modules["reference"] = importlib.util.module_from_spec(spec)
 
 
+def is_installed(framework: str) -> bool:
+    """Without importing it. fluid is Paddle 1, which cannot be installed beside Paddle 3."""
+    spec = importlib.util.find_spec("paddle" if framework == "fluid" else framework)
+    if spec is None or framework not in ("fluid", "paddle"):
+        return spec is not None
+    return Path(str(spec.origin)).with_name("fluid").joinpath("dygraph").is_dir() == (
+        framework == "fluid"
+    )
+
+
 def _serve(framework: str, threads: int) -> None:
     # Frameworks print. Give them standard error, and keep the real output for the answers.
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    if importlib.util.find_spec(framework) is None:
+    if not is_installed(framework):
         # Said without the codec, which needs NumPy.
         sys.exit(NOT_INSTALLED)
 

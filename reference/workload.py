@@ -44,6 +44,14 @@ def _noise(shape: tuple[int, ...], seed: int) -> Any:
     return np.resize(block.astype(np.float32), shape)
 
 
+_KEEP = np.float32(0.75)
+
+
+def leaky_sum(total: Any, x: Any) -> Any:
+    """The body of the scan that is timed. Each step needs the last, so it cannot be vectorised."""
+    return total * _KEEP + x
+
+
 class Contender:
     """One implementation, set up for a workload. ``call`` takes a step and waits for it."""
 

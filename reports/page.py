@@ -18,7 +18,12 @@ _DIALECTS = {
     "paddle": "Paddle",
 }
 _MARKS = {"match": "✓", "known-difference": "≈", "not-run": "?", "mismatch": "✗"}
-_KINDS = {"optimizer": "Optimizers", "scheduler": "Schedulers", "control flow": "Control flow"}
+_KINDS = {
+    "optimizer": "Optimizers",
+    "scheduler": "Schedulers",
+    "control flow": "Control flow",
+    "training": "Training",
+}
 
 
 def _figure(value: Any) -> str:

@@ -7,7 +7,13 @@ import pandas as pd
 from reports.results import Results
 from reports.tables import VERDICTS
 
-NAMES = {"tensorflow": "TensorFlow", "keras": "Keras", "torch": "PyTorch", "paddle": "Paddle"}
+NAMES = {
+    "tensorflow": "TensorFlow",
+    "keras": "Keras",
+    "torch": "PyTorch",
+    "paddle": "Paddle",
+    "fluid": "Paddle fluid",
+}
 
 
 def worst(verdicts: pd.Series) -> str:

@@ -19,11 +19,12 @@ def record(
     """Write the files whose traces have changed, all of them or none, and return those."""
     changed: dict[Path, bytes] = {}
     for op in track(ops, "Recording"):
-        reference = references[op.framework]
-        if reference.source != "live":
-            raise UsageError(f"only a live framework can be recorded, and {reference.why_not_live}")
         traces = {}
         for config, case in op.cases(SEED):
+            if (reference := references[op.framework_of(config)]).source != "live":
+                raise UsageError(
+                    f"only a live framework can be recorded, and {reference.why_not_live}"
+                )
             try:
                 trace = reference.request(op, case).result()
             except NoTraceError as error:

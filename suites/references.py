@@ -1,9 +1,11 @@
 """Where each framework's traces come from in a run: its worker if it is installed, else files."""
 
+import os
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import Literal, Self
+from weakref import WeakValueDictionary
 
 import impl
 from reference import recorded
@@ -33,11 +35,17 @@ def is_pinned(op: Op, version: str) -> bool:
     return not versions or version.partition("+")[0] in versions
 
 
+def named_python(framework: str) -> str | None:
+    return os.environ.get(f"SAMESTEP_PYTHON_{framework.upper()}") or None
+
+
 class Reference:
     """One framework. Its worker starts at once, and serves conformance and benchmarks alike."""
 
     def __init__(self, framework: str, source: Source, python: str | None = None) -> None:
+        python = python or named_python(framework)
         self.worker = Worker(framework, impl.get_num_threads(), python)
+        self._asked: WeakValueDictionary[str, Future[Trace]] = WeakValueDictionary()
         self._queue = ThreadPoolExecutor(1)
         # An interpreter that was named is meant to have the framework.
         self._hello = self._queue.submit(
@@ -73,7 +81,11 @@ class Reference:
 
     def request(self, op: Op, case: Case) -> Future[Trace]:
         """The worker gets on with its cases while the caller checks earlier ones."""
-        return self._queue.submit(self._trace, op, op.reference_case(case))
+        case = op.reference_case(case)
+        if (digest := case.digest()) not in self._asked:
+            self._asked[digest] = pending = self._queue.submit(self._trace, op, case)
+            return pending
+        return self._asked[digest]
 
     def _trace(self, op: Op, case: Case) -> Trace:
         if self.source == "none":
@@ -99,7 +111,7 @@ class References(dict[str, Reference]):
     def __init__(
         self, ops: Iterable[Op], source: Source = "auto", pythons: Mapping[str, str] = {}
     ) -> None:
-        frameworks = sorted({op.framework for op in ops})
+        frameworks = sorted({op.framework_of(config) for op in ops for config in op.configs})
         super().__init__({name: Reference(name, source, pythons.get(name)) for name in frameworks})
 
     def __enter__(self) -> Self:

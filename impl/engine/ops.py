@@ -83,4 +83,5 @@ def raised_to(x: X, y: X) -> X:
 
 def clip(x: X, low: X, high: X) -> X:
     """``x`` held within the bounds; NaN stays NaN."""
-    return select(x > high, high, select(x < low, low, x))
+    x = select(x < low, low, x)
+    return select(x > high, high, x)

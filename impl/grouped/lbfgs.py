@@ -31,6 +31,13 @@ def options(given: Mapping[str, Any], rate: str) -> dict[str, Any]:
     }
 
 
+def closure_of(*given: Any) -> Any:
+    found = [x for x in given if x is not None]
+    if len(found) != 1 or not callable(found[0]):
+        raise TypeError("LBFGS needs a closure that returns (loss, grads), and takes no grads")
+    return found[0]
+
+
 def step(
     params: list[Array],
     closure: Any,
@@ -40,8 +47,6 @@ def step(
     **options: Any,
 ) -> Any:
     """Go on from ``state``, hand the new one to ``keep``, and return the closure's first loss."""
-    if not callable(closure):
-        raise TypeError("LBFGS needs a closure that returns (loss, grads)")
     memory = Memory(**{key: state[key] for key in _KEYS if key in state})
     with Objective(params, partial(evaluated, closure)) as objective:
         end = minimise(objective, objective.start, memory, **options)
@@ -64,7 +69,15 @@ def restored(
         return np.asarray(value).astype(params[0].dtype)[()] if hasattr(value, "dtype") else value
 
     state = {key: copied(saved[name]) for key, name in needed.items()}
-    size = sum(param.size for param in params)
-    if "d" in state and np.shape(state["d"]) != (size,):
-        raise ValueError(f"d in {where} has shape {np.shape(state['d'])}, not {(size,)}")
+    size, pairs = sum(param.size for param in params), np.size(state.get("ro", ()))
+    shapes = dict.fromkeys(("d", "prev_flat_grad"), (size,)) | {"ro": (pairs,)}
+    lists = dict.fromkeys(("old_dirs", "old_stps"), (pairs, size) if pairs else (0,))
+    for key, value in state.items():
+        expected = {**shapes, **lists}.get(key, ())
+        try:
+            shape = np.shape(np.asarray(value, float))
+        except (TypeError, ValueError):
+            raise ValueError(f"{needed[key]} in {where} is not an array of numbers") from None
+        if shape != expected:
+            raise ValueError(f"{needed[key]} in {where} has shape {shape}, not {expected}")
     return state | {key: int(saved[key]) for key in _COUNTS}

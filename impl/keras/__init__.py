@@ -1,5 +1,5 @@
 """Keras 3, as it runs on TensorFlow."""
 
-from impl.keras import callbacks, optimizers
+from impl.keras import callbacks, ops, optimizers
 
-__all__ = ["callbacks", "optimizers"]
+__all__ = ["callbacks", "ops", "optimizers"]

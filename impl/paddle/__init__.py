@@ -1,5 +1,5 @@
 """Paddle 3, and the fluid API of Paddle 1.8."""
 
-from impl.paddle import fluid, nn, optimizer, regularizer
+from impl.paddle import fluid, nn, optimizer, regularizer, static
 
-__all__ = ["fluid", "nn", "optimizer", "regularizer"]
+__all__ = ["fluid", "nn", "optimizer", "regularizer", "static"]

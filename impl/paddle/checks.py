@@ -28,6 +28,8 @@ def increasing(milestones: object) -> None:
 
 def state_keys(state_dict: Mapping[str, Any], keys: Collection[str]) -> None:
     """A missing key is an error, and an extra one a warning."""
+    if not isinstance(state_dict, Mapping):
+        raise TypeError(f"a scheduler's state must be a dict, not {type(state_dict).__name__}")
     if missing := set(keys) - state_dict.keys():
         raise RuntimeError(f"state_dict lacks {sorted(missing)}")
     if unused := state_dict.keys() - set(keys):

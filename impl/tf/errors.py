@@ -1,5 +1,5 @@
 """TensorFlow's kinds of error."""
 
+from impl.errors import InvalidArgumentError
 
-class InvalidArgumentError(ValueError):
-    """An op was given something that it cannot take. It has changed nothing."""
+__all__ = ["InvalidArgumentError"]

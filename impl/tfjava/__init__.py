@@ -1,5 +1,7 @@
 """The optimizers of TensorFlow Java (``org.tensorflow.framework.optimizers``), in snake case."""
 
+from impl.tf import Session
+from impl.tfjava.ops import Ops
 from impl.tfjava.optimizer import VARIABLE_V2, GradAndVar, Optimizer, Options
 from impl.tfjava.optimizers import (
     AdaDelta,
@@ -26,7 +28,9 @@ __all__ = [
     "GradientDescent",
     "Momentum",
     "Nadam",
+    "Ops",
     "Optimizer",
     "Options",
     "RMSProp",
+    "Session",
 ]

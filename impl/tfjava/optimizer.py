@@ -11,11 +11,13 @@ from numpy.typing import ArrayLike
 from impl.arguments import number
 from impl.engine import Step, complete
 from impl.errors import REFUSALS, also
+from impl.graph import training
 from impl.operands import Array, IndexedSlices, Parameter, Variable
 from impl.saving import Saveable
 from impl.scalars import rounded
 from impl.slots import Pair, Slots, as_pairs
 from impl.tf.errors import InvalidArgumentError
+from impl.tfjava.ops import Ops
 
 #: The type of the graph nodes that Java treats as trainable.
 VARIABLE_V2 = "VariableV2"
@@ -102,10 +104,34 @@ class Optimizer(Saveable, ABC):
         """The slot itself, not a copy. None if there is none, as before the first step."""
         return self._slots.get(var, slot_name)
 
+    def get_tf(self) -> Ops:
+        """The op builder."""
+        return Ops()
+
+    def compute_gradients(self, loss: Any) -> list[Any]:
+        """A `GradAndVar` for each variable that ``loss`` is made of. A gradient is an operand, or
+        None."""
+        return [GradAndVar(*pair) for pair in training.gradients(loss)]
+
+    def minimize(self, loss: Any, name: str | None = None) -> Any:
+        """An op that takes one step down ``loss`` each time that it is run."""
+        pairs = self.compute_gradients(loss)
+        if all(gradient is None for gradient, _ in pairs):
+            raise ValueError("loss has a gradient for no variable")
+        return self.apply_gradients(pairs, name or f"{self.get_optimizer_name()}-minimize")
+
     def apply_gradients(
         self, grads_and_vars: Iterable[tuple[ArrayLike | None, Parameter]], name: str | None = None
-    ) -> None:
-        """Take one step on all of the variables, or on none. A gradient of None skips its own."""
+    ) -> Any:
+        """Take one step on all of the variables, or on none. A gradient of None skips its own.
+
+        If a gradient is an operand, this returns an op that takes the step when it is run.
+        """
+        if training.has_operands(given := list(grads_and_vars)):
+            return training.update(self._apply, given, name=name)
+        return self._apply(given)
+
+    def _apply(self, grads_and_vars: Iterable[tuple[ArrayLike | None, Parameter]]) -> None:
         pairs = _dense_pairs(grads_and_vars)
         if pairs:
             h, t = self._hyper(), self.iterations + 1

@@ -1,5 +1,6 @@
-"""PyTorch's optimizers and schedulers."""
+"""PyTorch."""
 
 from impl.torch import optim
+from impl.torch.control_flow import associative_scan, cond, map, scan, while_loop
 
-__all__ = ["optim"]
+__all__ = ["associative_scan", "cond", "map", "optim", "scan", "while_loop"]

@@ -62,6 +62,7 @@ class Optimizer(KerasOptimizer):
 
 
 STEPPERS: dict[str, Any] = {
+    "flow": lambda case: tensorflow.TracedFlow(case, keras.ops),
     "keras.optimizer": Optimizer,
     "keras.schedule": lambda case: keras_schedule(case, keras),
     "keras.callback": lambda case: KerasCallback(case, keras),

@@ -8,6 +8,7 @@ import paddle
 
 from reference.adapters import subclasses
 from reference.case import Case
+from reference.drivers.flow import Flow
 from reference.drivers.optimizers import PaddleOptimizer, lbfgs_state, network
 from reference.drivers.schedulers import PaddleScheduler
 
@@ -84,7 +85,33 @@ class LBFGS(Optimizer):
         return lbfgs_state(super().state(), self.optimizer.history_size)
 
 
+class StaticFlow(Flow):
+    """In a static graph. Eagerly, these ops are Python's own branches and loops."""
+
+    def __init__(self, case: Case) -> None:
+        super().__init__(case, paddle.static.nn)
+        self.mode = "eager" if case.args.get("eager") else "static graph"
+        self.program: Any = None
+
+    def run(self, inputs: Any) -> Any:
+        if self.mode == "eager":
+            return self.function()({name: paddle.to_tensor(x) for name, x in inputs.items()})
+        paddle.enable_static()
+        try:
+            if self.program is None:
+                program = paddle.static.Program()
+                with paddle.static.program_guard(program):
+                    data = {k: paddle.static.data(k, x.shape, x.dtype) for k, x in inputs.items()}
+                    self.result = self.function()(data)
+                self.program, self.executor = program, paddle.static.Executor()
+            values = self.executor.run(self.program, inputs, paddle.utils.flatten(self.result))
+            return paddle.utils.pack_sequence_as(self.result, values)
+        finally:
+            paddle.disable_static()
+
+
 STEPPERS: dict[str, Any] = {
+    "flow": StaticFlow,
     "paddle.optimizer": Optimizer,
     "paddle.lbfgs": LBFGS,
     "paddle.scheduler": lambda case: PaddleScheduler(case, paddle),

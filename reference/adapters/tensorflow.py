@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
@@ -10,10 +11,10 @@ import tensorflow as tf
 
 from reference.adapters import subclasses
 from reference.case import Case, Stepper, resolve
-from reference.drivers.branches import branch_state, tf_branch
+from reference.drivers.flow import Flow, loss_of
 from reference.drivers.optimizers import TrainOptimizer
 from reference.drivers.schedulers import tf_decay
-from reference.workload import Contender, Workload
+from reference.workload import Contender, Workload, leaky_sum
 
 if TYPE_CHECKING:
     from reference.case import Arrays
@@ -68,29 +69,90 @@ class RawOp(Stepper):
         return {name: variable.numpy() for name, variable in self.variables.items()}
 
 
-class Branch(Stepper):
-    """Runs inside ``tf.function``: eager branches are Python's own, and check next to nothing."""
+class TracedFlow(Flow):
+    """Inside ``tf.function``: eager control flow is Python's own, and checks next to nothing."""
+
+    def __init__(self, case: Case, module: Any = tf) -> None:
+        def each(op: Any, index: Any, branches: list[Any], xs: Any) -> Any:
+            def one(pair: Any) -> Any:
+                return op(pair[0], [partial(branch, pair[1]) for branch in branches])
+
+            return tf.map_fn(one, (index, xs), fn_output_signature=xs.dtype)
+
+        super().__init__(case, module, each=each)
+        self.traced: Any = self.function()
+        if not case.args.get("eager"):
+            self.traced, self.mode = tf.function(self.traced, autograph=False), "tf.function"
+
+    def run(self, inputs: Arrays) -> Any:
+        try:
+            return self.traced({name: tf.constant(x) for name, x in inputs.items()})
+        except Exception:
+            # A scan that fails leaves the variable scope unfit for any later optimizer.
+            tf.compat.v1.reset_default_graph()
+            raise
+
+
+class _Ops:
+    """``tf``, with the one name that `impl.tf` takes from ``tf.compat.v1``."""
+
+    def __getattr__(self, name: str) -> Any:
+        return tf.math.log if name == "log" else getattr(tf, name)
+
+
+class Tape(TracedFlow):
+    """Gives the loss, and each variable's gradient or None."""
+
+    def function(self) -> Any:
+        variables = [tf.Variable(self.case.feeds[name][0]) for name in "wv"]
+
+        def taped(given: dict[str, Any]) -> Any:
+            for variable, name in zip(variables, "wv"):
+                variable.assign(given[name])
+            with tf.GradientTape() as tape:
+                loss = loss_of(self.case, _Ops(), variables, given)
+            return loss, tape.gradient(loss, variables)
+
+        return taped
+
+
+class Minimize(Stepper):
+    """Trains `network` with ``minimize``. A ``$schedule`` is as `reference.drivers.fluid` has
+    it."""
 
     def __init__(self, case: Case) -> None:
         super().__init__(case)
-        self.x = case.start["x"]
-        runs = self.runs = tf.Variable(case.start["runs"])
-        self.result: dict[str, Any] = {}
+        self.params = {name: tf.Variable(x) for name, x in case.start.items()}
+        self.steps, args = tf.Variable(0, dtype=tf.int64), dict(case.args)
+        self.schedule = args.pop("$schedule")
+        self.lr = tf.Variable(0.0)
+        name, options = args["$tensorflow"]
+        self.optimizer = getattr(tf.compat.v1.train, name)(self.lr, **options)
+        self.fetched: dict[str, Any] = {}
 
-        def program(x: Any, predicates: list[Any]) -> Any:
-            return tf_branch(tf, case, x, predicates, lambda k: runs.scatter_nd_add([[k]], [1]))
+    def rate(self, warmup: int, boundaries: list[int], rates: list[float]) -> Any:
+        step = self.steps.read_value()
+        pairs = [(step < warmup, lambda: tf.cast(step + 1, "float32") * (rates[0] / warmup))]
+        pairs += [(step < end, partial(tf.constant, x)) for end, x in zip(boundaries, rates)]
+        return tf.case(pairs, partial(tf.constant, rates[-1]))
 
-        self.program: Any = program
-        if not case.args.get("eager"):
-            self.program, self.mode = tf.function(program, autograph=False), "tf.function"
+    def train(self, x: Any, y: Any) -> Any:
+        first, second = self.params.values()
+
+        def loss() -> Any:
+            return tf.reduce_mean(tf.square(tf.tanh(x @ first) @ second - y))
+
+        before, lr = loss(), self.lr.assign(self.rate(**self.schedule))
+        self.optimizer.minimize(loss, self.steps, [first, second])
+        return {"loss": before[None], "lr": lr[None]}
 
     def step(self, feed: Arrays) -> None:
-        predicates = [tf.constant(predicate) for predicate in feed["predicates"]]
-        self.result = branch_state(self.program(tf.constant(self.x), predicates))
-        self.x = self.result["x"]
+        self.fetched = dict(
+            self.train(tf.constant(feed["x"]), tf.constant(feed["y"])), **self.params
+        )
 
     def state(self) -> dict[str, Any]:
-        return dict(self.result, x=self.x, runs=self.runs.numpy())
+        return dict(self.fetched, steps=self.steps)
 
 
 def raw_op_contender(workload: Workload, mode: str) -> Contender:
@@ -119,10 +181,24 @@ def raw_op_contender(workload: Workload, mode: str) -> Contender:
     return Contender(workload, call, variables["var"].numpy)
 
 
-STEPPERS = {
+def scan_contender(workload: Workload, mode: str) -> Contender:
+    xs, last = tf.constant(workload.grads()[0]), [None]
+    scan = tf.function(lambda xs: tf.scan(leaky_sum, xs, 0.0), jit_compile=mode == "XLA")
+    function = scan.get_concrete_function(xs)
+
+    def call() -> None:
+        last[0] = function(xs)
+
+    return Contender(workload, call, lambda: last[0])
+
+
+STEPPERS: dict[str, Any] = {
     "tf.raw_op": RawOp,
-    "tf.branch": Branch,
+    "flow": TracedFlow,
+    "tf.gradients": Tape,
+    "tf.minimize": Minimize,
+    "fluid.scheduled": Minimize,
     "tf.decay": decay,
     "tf.optimizer": train_optimizer,
 }
-CONTENDERS = {"tf.raw_op": raw_op_contender}
+CONTENDERS = {"tf.raw_op": raw_op_contender, "tf.scan": scan_contender}

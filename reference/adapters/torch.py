@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from types import SimpleNamespace
 from typing import Any
 
 import torch
+import torch._higher_order_ops as higher_order
 
 from reference.adapters import subclasses
 from reference.case import Case, resolve
+from reference.drivers.flow import Flow
 from reference.drivers.optimizers import TorchOptimizer, lbfgs_state, network
 from reference.drivers.schedulers import TorchScheduler
 from reference.workload import Contender, Workload
@@ -68,6 +71,31 @@ def _gradient(param: Any, values: Any, indices: Any) -> Any:
     return torch.sparse_coo_tensor(rows, torch.tensor(values), param.shape, check_invariants=True)
 
 
+class CompiledFlow(Flow):
+    """Captured whole, as these ops capture their own bodies."""
+
+    mode = "torch.compile, eager backend"
+
+    def __init__(self, case: Case) -> None:
+        loops = {name: getattr(higher_order, name) for name in ("scan", "map", "associative_scan")}
+        super().__init__(
+            case, SimpleNamespace(cond=torch.cond, while_loop=torch.while_loop, **loops)
+        )
+        torch.compiler.reset()
+        self.compiled = self.function()
+        if "program" in case.args:
+            self.compiled = torch.compile(self.compiled, backend="eager", fullgraph=True)
+        else:
+            self.mode = "eager"
+
+    def run(self, inputs: Any) -> Any:
+        try:
+            return self.compiled({name: torch.tensor(x) for name, x in inputs.items()})
+        except RuntimeError as error:
+            # Its compiler has classes of its own, which are not public.
+            raise RuntimeError(str(error)) from None
+
+
 def scheduler(case: Case) -> TorchScheduler:
     return TorchScheduler(case, torch, lambda: torch.zeros(1))
 
@@ -83,5 +111,10 @@ def optimizer_contender(workload: Workload, mode: str) -> Contender:
     return Contender(workload, optimizer.step, params[-1].numpy)
 
 
-STEPPERS = {"torch.optimizer": Optimizer, "torch.lbfgs": LBFGS, "torch.scheduler": scheduler}
+STEPPERS: dict[str, Any] = {
+    "flow": CompiledFlow,
+    "torch.optimizer": Optimizer,
+    "torch.lbfgs": LBFGS,
+    "torch.scheduler": scheduler,
+}
 CONTENDERS = {"torch.optimizer": optimizer_contender}

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from itertools import cycle
 
+import numba
 import numpy as np
 
-from reference.workload import Contender, Workload
+from reference.workload import Contender, Workload, leaky_sum
 from suites.conformance.subjects import public
 
 
@@ -26,7 +27,17 @@ def _torch_optimizer(workload: Workload) -> Contender:
     return Contender(workload, partial(optimizer.step, workload.grads()), lambda: params[-1])
 
 
+def _scan(workload: Workload) -> Contender:
+    body, (xs,), last = numba.njit(leaky_sum), workload.grads(), [None]
+
+    def call() -> None:
+        last[0] = public(workload.op)(body, xs, 0.0)
+
+    return Contender(workload, call, lambda: last[0])
+
+
 CONTENDERS: dict[str, Callable[[Workload], Contender]] = {
     "tf.raw_op": _raw_op,
+    "tf.scan": _scan,
     "torch.optimizer": _torch_optimizer,
 }

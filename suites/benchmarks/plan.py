@@ -14,6 +14,7 @@ QUICK_SIZES = SIZES[:2]
 SHAPES: dict[str, Callable[[Sequence[int]], list[tuple[list[tuple[int, ...]], int]]]] = {
     "one tensor": lambda sizes: [([(size,)], 0) for size in sizes],
     "many tensors": lambda sizes: [([(512,)] * 500, 0)],
+    "steps": lambda sizes: [([(100_000,)], 0)],
     "sparse rows": lambda sizes: [([(1_000_000, 32)], 4096)] if max(sizes) >= 1_000_000 else [],
 }
 

@@ -110,7 +110,7 @@ def _check(entry: _Entry, expected: Any) -> None:
 
 def _entries(race: Race, reference: Reference) -> Iterator[_Entry]:
     workload = race.workload
-    for backend in race.op.backends:
+    for backend in race.op.backends if race.op.kind == "optimizer" else ["numba"]:
         yield _local("impl", backend, CONTENDERS[workload.driver](workload), backend)
     for mode in race.bench.modes:
         enter = partial(reference.worker.ask, "enter", workload=vars(workload), mode=mode)

@@ -8,9 +8,12 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from suites.catalogue import (
-    control_flow,
+    branches,
+    fluid,
+    gradients,
     keras_optimizers,
     lbfgs,
+    loops,
     paddle_optimizers,
     paddle_schedulers,
     tf_raw_ops,
@@ -39,7 +42,10 @@ OPS: dict[str, Op] = {
         tf_schedules,
         torch_schedulers,
         paddle_schedulers,
-        control_flow,
+        branches,
+        loops,
+        gradients,
+        fluid,
     )
     for op in module.OPS
 }

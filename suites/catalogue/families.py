@@ -18,7 +18,8 @@ _SPELLINGS = {
     "Exponential": "ExponentialLR ExponentialDecay NaturalExpDecay exponential_decay "
     "natural_exp_decay",
     "Inverse time": "InverseTimeDecay inverse_time_decay NoamDecay",
-    "Polynomial": "LinearLR LinearWarmup PolynomialLR PolynomialDecay polynomial_decay",
+    "Polynomial": "LinearLR LinearWarmup LinearLrWarmup "
+    "PolynomialLR PolynomialDecay polynomial_decay",
     "Cosine": "CosineAnnealingLR CosineAnnealingDecay CosineDecay cosine_decay linear_cosine_decay "
     "noisy_linear_cosine_decay",
     "Restarts": "CosineAnnealingWarmRestarts CosineDecayRestarts cosine_decay_restarts",
@@ -26,6 +27,13 @@ _SPELLINGS = {
     "Plateau": "ReduceLROnPlateau ReduceOnPlateau",
     "Your function": "LambdaLR MultiplicativeLR LambdaDecay MultiplicativeDecay "
     "LearningRateScheduler",
+    "Two-way branch": "cond",
+    "First true case": "case",
+    "Indexed branch": "switch_case switch",
+    "While loop": "while_loop fori_loop",
+    "Scan": "scan foldl foldr",
+    "Associative scan": "associative_scan",
+    "Map": "map map_fn vectorized_map",
     "Combined": "SequentialLR ChainedScheduler",
 }
 _FAMILIES = {name.lower(): family for family, names in _SPELLINGS.items() for name in names.split()}

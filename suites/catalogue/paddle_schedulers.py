@@ -1,15 +1,10 @@
-"""Paddle's schedulers, and fluid's."""
+"""Paddle's schedulers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from reference.case import Case
-from reference.trace import Trace
 from suites.catalogue import schedulers as s
-from suites.catalogue.record import Known, Op, StandIn
+from suites.catalogue.record import Known, Op
 from suites.catalogue.schedulers import FALLING, WAVY, Args, Variant
 
 _FORGETS_PERIOD = Known(
@@ -39,18 +34,6 @@ def _op(
     return s.scheduler(
         op, "paddle.scheduler", "paddle", required, options, {**usual, **variants}, refuses, **more
     )
-
-
-def _as_torch(case: Case) -> Case:
-    args = {"milestones": case.args["milestones"], "gamma": case.args.get("decay_rate", 0.1)}
-    start = {"lr": np.array([case.args["learning_rate"]], float)}
-    op = "torch.optim.lr_scheduler.MultiStepLR"
-    return replace(case, op=op, driver="torch.scheduler", args=args, start=start)
-
-
-def _as_fluid(case: Case, trace: Trace) -> Trace:
-    rate = trace.values["lr"].astype(case.dtype)
-    return replace(trace, values={"learning_rate": rate, "epoch_num": trace.values["epoch"]})
 
 
 _LR: Args = {"learning_rate": 0.3}
@@ -160,21 +143,5 @@ OPS = [
         [{"factor": 1.0}, {"mode": "up"}, {"threshold_mode": "x"}],
         plain=False,
         feeds=s.metrics,
-    ),
-    replace(
-        s.scheduler(
-            "paddle.fluid.dygraph.MultiStepDecay",
-            "fluid.scheduler",
-            "torch",
-            _MILESTONES,
-            {"decay_rate": 0.7},
-            {"jumps": Variant(feeds=s.jumps)},
-            dtype="float32",
-        ),
-        stand_in=StandIn(
-            "Paddle fluid was not run. The reference is torch's MultiStepLR, at float32 tolerance.",
-            _as_torch,
-            _as_fluid,
-        ),
     ),
 ]

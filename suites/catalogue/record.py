@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -15,6 +15,8 @@ Arrays: TypeAlias = dict[str, NDArray[Any]]
 Random: TypeAlias = np.random.RandomState
 
 FLOATS = ("float32", "float64")
+#: In a name, it comes before the form in which `impl` runs a case that is otherwise the same.
+FORM = "; "
 
 #: The ways in which two runs can differ.
 Way: TypeAlias = Literal[
@@ -42,6 +44,8 @@ class Config:
     known: Known | None = None
     #: If it is for only some of the op's.
     dtypes: Sequence[str] = ()
+    #: If its reference is not the op's own framework.
+    framework: str | None = None
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,7 @@ class Bench:
 class Op:
     #: The op's path in `impl`, without the ``impl.``.
     id: str
-    kind: Literal["optimizer", "scheduler", "control flow"]
+    kind: Literal["optimizer", "scheduler", "control flow", "training"]
     #: The algorithm, under the name that it shares with its twins in other dialects.
     family: str
     #: The framework that runs its reference.
@@ -103,11 +107,17 @@ class Op:
             if not quick or i == 0 or config.refused:
                 for dtype in config.dtypes or self.dtypes:
                     # RandomState's stream is frozen, so every NumPy makes the same case.
-                    key = zlib.crc32(f"{self.id} {config.name}".encode())
+                    key = zlib.crc32(f"{self.id} {config.name.partition(FORM)[0]}".encode())
                     yield config, config.build(dtype, Random([seed, key]))
 
     def reference_case(self, case: Case) -> Case:
+        """The argument ``$impl`` picks one of `impl`'s ways to run a case, for the same trace."""
+        if "$impl" in case.args:
+            case = replace(case, args={k: x for k, x in case.args.items() if k != "$impl"})
         return self.stand_in.case(case) if self.stand_in else case
+
+    def framework_of(self, config: Config) -> str:
+        return config.framework or self.framework
 
 
 def edited(

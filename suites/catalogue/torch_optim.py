@@ -173,7 +173,13 @@ OPS = [
     _op(
         "Rprop",
         dict(lr=0.02, etas=(0.6, 1.4), step_sizes=(1e-3, 0.1)),
-        {"maximize": dict(maximize=True)},
+        {
+            "crossed step sizes": dict(step_sizes=(0.1, 0.05)),
+            "a key of another optimizer's": dict(
+                groups=[{"params": [0, 1, 2], "weight_decay": 0.5}]
+            ),
+            "maximize": dict(maximize=True),
+        },
         refuses=[{"etas": (0.5, 0.9)}],
     ),
     _op(

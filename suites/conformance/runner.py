@@ -15,7 +15,7 @@ from suites.conformance.mistakes import LBFGS_MISTAKES, MISTAKES
 from suites.conformance.subjects import steps_of
 from suites.conformance.verdict import Judgement, judge
 from suites.progress import Track, silently
-from suites.references import NoTraceError, Reference, References, is_pinned
+from suites.references import NoTraceError, References, is_pinned
 
 _Job = tuple[Config, Case, Future[Trace]]
 
@@ -32,7 +32,7 @@ def conform(
         (
             op,
             [
-                (config, case, references[op.framework].request(op, case))
+                (config, case, references[op.framework_of(config)].request(op, case))
                 for config, case in op.cases(seed, quick)
             ],
         )
@@ -41,7 +41,7 @@ def conform(
     tables: dict[str, Rows] = {"conformance": [], "errors": [], "mistakes": []}
     for op, cases in track(jobs, "Checking"):
         curves: dict[tuple[str, str, int], float] = defaultdict(float)
-        rows = list(_verdicts(op, cases, references[op.framework], curves))
+        rows = list(_verdicts(op, cases, references, curves))
         tables["conformance"] += rows
         tables["errors"] += [
             dict(op=op.id, dtype=dtype, check=check, step=step, error=error)
@@ -55,7 +55,7 @@ def conform(
 
 
 def _verdicts(
-    op: Op, cases: list[_Job], reference: Reference, curves: dict[tuple[str, str, int], float]
+    op: Op, cases: list[_Job], references: References, curves: dict[tuple[str, str, int], float]
 ) -> Iterator[dict[str, Any]]:
     """A row for each case and backend. ``curves`` gathers the worst error at each step."""
     for config, case, pending in cases:
@@ -66,7 +66,7 @@ def _verdicts(
             case=config.name,
             input="invalid" if config.refused else "valid",
             dtype=case.dtype,
-            reference=op.framework,
+            reference=op.framework_of(config),
             stand_in=op.stand_in and op.stand_in.note,
             tolerance=TOLERANCE,
             steps=case.steps,
@@ -79,7 +79,11 @@ def _verdicts(
                     backend=backend, source="none", verdict="not-run", detail=str(error)
                 )
             continue
-        row |= dict(source=reference.source, version=trace.version, mode=trace.mode)
+        row |= dict(
+            source=references[op.framework_of(config)].source,
+            version=trace.version,
+            mode=trace.mode,
+        )
         for backend in op.backends:
             judgement = judge(op, config, case, trace, backend, pinned=is_pinned(op, trace.version))
             yield row | dict(backend=backend) | _outcome(judgement)

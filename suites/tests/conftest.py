@@ -1,4 +1,3 @@
-import importlib.util
 import os
 import subprocess
 import sys
@@ -8,6 +7,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import impl
+from reference.worker import is_installed
+from suites.references import named_python
 
 # No deadline: an example may be the one that compiles a kernel.
 settings.register_profile(
@@ -41,8 +42,9 @@ def needs():
     """Skips a test whose framework is missing, except in CI, where that fails it."""
 
     def check(framework):
-        if importlib.util.find_spec(framework) is None:
-            strict = os.environ.get("SAMESTEP_REQUIRE_LIVE")
+        if not (named_python(framework) or is_installed(framework)):
+            # fluid needs a Python of its own, which a machine may have no way to get.
+            strict = os.environ.get("SAMESTEP_REQUIRE_LIVE") and framework != "fluid"
             (pytest.fail if strict else pytest.skip)(f"{framework} is not installed")
 
     return check
@@ -57,9 +59,9 @@ def root():
 def python():
     """Runs a new interpreter that can import the project."""
 
-    def run(*args, cwd=None, check=True, **env):
+    def run(*args, cwd=None, check=True, program=None, **env):
         env = os.environ | {"PYTHONPATH": str(ROOT)} | {k: str(v) for k, v in env.items()}
-        command = [sys.executable, *map(str, args)]
+        command = [program or sys.executable, *map(str, args)]
         done = subprocess.run(
             command, cwd=cwd, env=env, capture_output=True, text=True, timeout=300
         )

@@ -12,7 +12,7 @@ _WORD = ir.IntType(64)
 _INT = ir.IntType(32)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def pointer(typing: Any, address: Any, kind: Any) -> Any:
     """An address as a pointer to values of the NumPy type ``kind``."""
     result = types.CPointer(kind.dtype)
@@ -23,7 +23,7 @@ def pointer(typing: Any, address: Any, kind: Any) -> Any:
     return result(types.int64, kind), emit
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def store(typing: Any, target: Any, index: Any, value: Any) -> Any:
     """``target[index] = value``, for a value that needs no conversion."""
     if value != target.dtype:
@@ -35,7 +35,7 @@ def store(typing: Any, target: Any, index: Any, value: Any) -> Any:
     return types.void(target, types.int64, value), emit
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def fetch_add(typing: Any, address: Any, amount: Any) -> Any:
     """Add to the int64 at an address, atomically, and return what it held."""
 
@@ -46,7 +46,7 @@ def fetch_add(typing: Any, address: Any, amount: Any) -> Any:
     return types.int64(types.int64, types.int64), emit
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def prefetch(typing: Any, address: Any) -> Any:
     """Start loading the cache line at an address. A bad address does no harm."""
 
@@ -59,7 +59,7 @@ def prefetch(typing: Any, address: Any) -> Any:
     return types.void(types.int64), emit
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def call(typing: Any, address: Any, arguments: Any) -> Any:
     """Call the C function at an address with a tuple of int64s."""
 

@@ -98,7 +98,7 @@ class Adam(_Moments):
     def _sparse(
         self, group: Group, grad: IndexedSlices, name: str, w: Array, w_name: str
     ) -> Gradient:
-        if self._penalty(group):
+        if self.regularization and not group["grouped"]:
             raise RuntimeError(f"{name} is sparse, which Paddle does not allow with weight_decay")
         return super()._sparse(group, grad, name, w, w_name)
 

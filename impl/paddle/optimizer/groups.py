@@ -38,7 +38,15 @@ def as_groups(given: Parameters, defaults: Group, own: Collection[str]) -> list[
                 f"a group may set {sorted(['learning_rate', *own])}"
             )
         members = _members(item["params"], len(parameters(groups)))
-        groups.append({**defaults, "learning_rate": 1.0, **item, **members})
+        groups.append(
+            {
+                **defaults,
+                "learning_rate": 1.0,
+                "grouped": isinstance(items[0], dict),
+                **item,
+                **members,
+            }
+        )
     refuse_overlap(parameters(groups), "parameter {}".format)
     names = [name for group in groups for name in group["param_names"]]
     if len(set(names)) < len(names):

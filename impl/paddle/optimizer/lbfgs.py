@@ -40,6 +40,7 @@ class LBFGS(Optimizer):
         max_eval = integer("max_iter", max_iter) * 5 // 4 if max_eval is None else max_eval
         learning_rate = number("learning_rate", learning_rate)
         super().__init__(parameters, defaults_from(locals()))
+        self.learning_rate = learning_rate
         self._memory: State = {}
 
     def _check(self, group: Group) -> None:
@@ -54,12 +55,21 @@ class LBFGS(Optimizer):
         (group,) = self.param_groups
         return lbfgs.step(
             group["params"],
-            grads if closure is None else closure,
+            lbfgs.closure_of(grads, closure),
             self._evaluated,
             self._memory,
             self._memory.update,
-            **lbfgs.options(group, "learning_rate") | {"lr": self.get_lr(), "search_budget": 25},
+            **lbfgs.options(group, "learning_rate")
+            | {"lr": number("learning_rate", self.learning_rate), "search_budget": 25},
         )
+
+    def get_lr(self) -> float:
+        return self.learning_rate
+
+    def set_lr(self, value: object) -> None:
+        raise RuntimeError("Paddle's LBFGS would ignore this: set its attribute learning_rate")
+
+    set_lr_scheduler = set_lr  # type: ignore[assignment]
 
     def state_dict(self) -> dict[str, Any]:
         return {"state": {_NAMES.get(key, key): deepcopy(x) for key, x in self._memory.items()}}

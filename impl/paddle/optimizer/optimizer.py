@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from impl.arguments import number
+from impl.arguments import function, number
 from impl.engine import Step, checks, sparse
 from impl.errors import also
-from impl.grouped.groups import Group, label
+from impl.grouped.groups import Group, States, label
 from impl.grouped.optimizer import GroupedOptimizer, Members, Tick
 from impl.operands import Array, Gradient, IndexedSlices, Variable
 from impl.paddle.clip import ClipGradBase, ClipGradByValue
@@ -56,6 +56,9 @@ class Optimizer(GroupedOptimizer):
         for group in self.param_groups:
             if not isinstance(clip := group["grad_clip"], ClipGradBase | None):
                 raise TypeError(f"grad_clip must be one of impl.paddle.nn's, not {clip!r}")
+            if group.get(self._EXEMPTS) is not None:
+                function(self._EXEMPTS, group[self._EXEMPTS])
+            self._slots(group)
             self._check(group)
 
     def get_lr(self) -> float:
@@ -153,7 +156,7 @@ class Optimizer(GroupedOptimizer):
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"state_dict must be a dict, not {type(state_dict).__name__}")
         slots = {key: x for key, x in state_dict.items() if key != "LR_Scheduler"}
-        state = saved.unpack(slots, self.param_groups, self._new_state, self._FULL_SIZE)
+        state = self._unpacked(slots)
         if isinstance(self._learning_rate, LRScheduler):
             if "LR_Scheduler" not in state_dict:
                 raise also(AssertionError, ValueError("state_dict lacks 'LR_Scheduler'"))
@@ -161,6 +164,9 @@ class Optimizer(GroupedOptimizer):
         elif "LR_Scheduler" in state_dict:
             warnings.warn("state_dict has 'LR_Scheduler', but the rate here is fixed", stacklevel=2)
         self.state = state
+
+    def _unpacked(self, slots: Mapping[str, Any]) -> States:
+        return saved.unpack(slots, self.param_groups, self.state, self._new_state, self._FULL_SIZE)
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         self.set_state_dict(state_dict)

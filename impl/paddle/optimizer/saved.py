@@ -32,10 +32,11 @@ def pack(groups: list[Group], states: States, full_size: bool) -> dict[str, Any]
 def unpack(
     saved: Mapping[str, Any],
     groups: list[Group],
+    present: States,
     new_state: Callable[[Group, Array], State],
     full_size: bool,
 ) -> States:
-    """A parameter has all of its state there, or none."""
+    """A parameter has all of its state there. One that has taken no step here may have none."""
     # Paddle's n counts the optimizers that the process has made for that parameter.
     left = {re.sub(r"_\d+$", "", str(key)): key for key in saved}
     if len(left) < len(saved):
@@ -44,7 +45,7 @@ def unpack(
     for group, w, name in _members(groups):
         state = new_state(group, w)
         keys = {slot: left.pop(f"{name}_{slot}", "") for slot in state}
-        if not any(keys.values()):
+        if not any(keys.values()) and not present.get(w):
             continue
         if missing := [f"{name}_{slot}_0" for slot, key in keys.items() if not key]:
             raise ValueError(f"state_dict lacks {missing}")
@@ -55,6 +56,8 @@ def unpack(
             copies = np.full(_shape(w, full_size), state[slot])
             fill_from(copies, saved[key], f"{key} in state_dict")
             state[slot] = next(copies.flat, state[slot])
+            if state[slot] < 0:
+                raise ValueError(f"{key} in state_dict is negative")
             # Paddle's copies drift apart by rounding, between a vector's body and its tail.
             if not np.allclose(copies, state[slot], rtol=1e-3, atol=1e-35):
                 raise ValueError(f"{key} in state_dict must be the same for all elements")

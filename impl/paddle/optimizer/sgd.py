@@ -77,7 +77,12 @@ class Momentum(Optimizer):
         (factor,) = narrowed(group, "rescale_grad").values()
         rescaled = modifiers.scaled(factor=factor) if factor != 1 else ()
         if isinstance(penalty := self._penalty(group), L2Decay):
-            return rescaled + modifiers.coupled_decay(decay=float(np.float32(penalty._coeff)))
+            # It is part of the kernel, so a group's comes on top of the optimizer's L1 decay.
+            other = self.regularization
+            first = other._step() if other and not isinstance(other, L2Decay) else ()
+            return (
+                first + rescaled + modifiers.coupled_decay(decay=float(np.float32(penalty._coeff)))
+            )
         return super()._decay(group) + rescaled
 
     def _rule(self, group: Group, tick: Tick) -> Step:

@@ -30,6 +30,7 @@ from impl.tf.raw_ops._descent import (
     ResourceSparseApplyMomentum,
     ResourceSparseApplyProximalGradientDescent,
 )
+from impl.tf.raw_ops._flow import Merge, Switch
 from impl.tf.raw_ops._ftrl import (
     ResourceApplyFtrl,
     ResourceApplyFtrlV2,
@@ -45,6 +46,7 @@ from impl.tf.raw_ops._rmsprop import (
 from impl.tf.raw_ops._sign import ResourceApplyAddSign, ResourceApplyPowerSign
 
 __all__ = [
+    "Merge",
     "ResourceApplyAdaMax",
     "ResourceApplyAdadelta",
     "ResourceApplyAdagrad",
@@ -75,4 +77,5 @@ __all__ = [
     "ResourceSparseApplyProximalAdagrad",
     "ResourceSparseApplyProximalGradientDescent",
     "ResourceSparseApplyRMSProp",
+    "Switch",
 ]

@@ -12,13 +12,15 @@ from impl.arguments import Scalar, flag, number
 from impl.engine import Step, complete, sparse
 from impl.engine.locks import exclusive
 from impl.errors import REFUSALS, also
+from impl.graph import training
+from impl.graph.executor import evaluate
 from impl.operands import Array, Gradient, IndexedSlices, Parameter, in_place_array
 from impl.saving import Saveable
 from impl.scalars import as_tensor, rounded
 from impl.slots import Pair, Slots, as_pairs
 from impl.tf.errors import InvalidArgumentError
 
-#: A number, an array that you change in place, or a function such as a decay function's result.
+#: A number, an array that you change in place, an operand, or a function such as a decay's result.
 Value: TypeAlias = Scalar | Callable[[], Scalar]
 Hyper: TypeAlias = dict[str, float]
 
@@ -34,6 +36,8 @@ class Optimizer(Saveable, ABC):
     float64 variable. A NumPy float64 is not.
     """
 
+    GATE_NONE, GATE_OP, GATE_GRAPH = 0, 1, 2
+
     def __init__(
         self, use_locking: bool, name: str, slots: Mapping[str, float] = {}, **hyper: Value
     ) -> None:
@@ -41,17 +45,18 @@ class Optimizer(Saveable, ABC):
             raise ValueError("name must not be empty")
         self._use_locking, self._name, self._hyper = flag("use_locking", use_locking), name, hyper
         self._slots = Slots({key: number(key, fill) for key, fill in slots.items()})
+        self._deferred = {key: x for key, x in hyper.items() if training.is_deferred(x)}
         for key, value in hyper.items():
-            if not callable(value):
+            if not callable(value) and key not in self._deferred:
                 number(key, value)
 
     @abstractmethod
     def _step(self, h: Hyper, sparse: bool) -> Step:
         """The update, with the hyper-parameters ``h`` in the variable's dtype."""
 
-    def _values(self) -> Hyper:
+    def _values(self, given: Mapping[str, Value]) -> Hyper:
         """The hyper-parameters of this step."""
-        return {key: as_tensor(key, called(x)) for key, x in self._hyper.items()}
+        return {key: as_tensor(key, called(x)) for key, x in given.items()}
 
     def _advanced(self, values: Hyper) -> dict[str, Any]:
         """The attributes that all variables share, as this step will leave them."""
@@ -70,17 +75,67 @@ class Optimizer(Saveable, ABC):
         """The slot itself, not a copy. None if there is none, as before the first step."""
         return self._slots.get(var, name)
 
+    def compute_gradients(
+        self,
+        loss: Any,
+        var_list: Iterable[Parameter] | None = None,
+        gate_gradients: int = GATE_OP,
+        aggregation_method: Any = None,
+        colocate_gradients_with_ops: bool = False,
+        grad_loss: Any = None,
+    ) -> list[tuple[Any, Any]]:
+        """A gradient, or None, for each of ``var_list`` or of the trainable variables in ``loss``.
+
+        They are operands if ``loss`` is one, and arrays if it is a function that returns one.
+        ``grad_loss`` weights its elements. The other arguments are hints.
+        """
+        seed = 1 if grad_loss is None else grad_loss
+        pairs = training.gradients(called(loss), var_list, seed)
+        if not callable(loss):
+            return pairs
+        return list(zip(evaluate([g for g, _ in pairs], {}), [w for _, w in pairs], strict=True))
+
+    def minimize(
+        self,
+        loss: Any,
+        global_step: Parameter | None = None,
+        var_list: Iterable[Parameter] | None = None,
+        gate_gradients: int = GATE_OP,
+        aggregation_method: Any = None,
+        colocate_gradients_with_ops: bool = False,
+        name: str | None = None,
+        grad_loss: Any = None,
+    ) -> Any:
+        """`compute_gradients` and `apply_gradients`: an op, or for a function, a step at once."""
+        pairs = self.compute_gradients(loss, var_list, grad_loss=grad_loss)
+        if all(gradient is None for gradient, _ in pairs):
+            raise ValueError("loss has a gradient for no variable")
+        return self.apply_gradients(pairs, global_step, name)
+
     def apply_gradients(
         self,
         grads_and_vars: Iterable[tuple[Gradient | None, Parameter]],
         global_step: Parameter | None = None,
         name: str | None = None,
         skip_gradients_aggregation: bool = False,
-    ) -> None:
+    ) -> Any:
         """Take one step on all of the variables, or on none, and add 1 to ``global_step``.
 
-        A gradient of None skips its variable. The rows of a sparse one are summed first.
+        A gradient of None skips its variable. The rows of a sparse one are summed first. If a
+        gradient or a hyper-parameter is an operand, this returns an op that takes the step.
         """
+        given, later = list(grads_and_vars), self._deferred
+        if not later and not training.has_operands(given):
+            return self._apply(given, global_step, self._hyper)
+
+        def step(pairs: list[Any], *values: Any) -> None:
+            self._apply(pairs, global_step, self._hyper | dict(zip(later, values, strict=True)))
+
+        return training.update(step, given, *later.values(), name=name or self._name)
+
+    def _apply(
+        self, grads_and_vars: list[Any], global_step: Parameter | None, hyper: Mapping[str, Value]
+    ) -> None:
         pairs = as_pairs(grads_and_vars)
         if not pairs:
             raise ValueError("grads_and_vars has no variable with a gradient")
@@ -92,7 +147,7 @@ class Optimizer(Saveable, ABC):
         locked = [counter, *(pair.array for pair in pairs)]
         with exclusive(locked) if self._use_locking else nullcontext():
             try:
-                values = self._values()
+                values = self._values(hyper)
                 run = self._slots.plan(
                     [self._read(pair) for pair in pairs],
                     lambda dtype, is_sparse: self._step(rounded(dtype, values), is_sparse),

@@ -1,6 +1,9 @@
 """``tf.compat.v1.train``'s ten optimizers: its names and defaults for the ops that it calls."""
 
+from collections.abc import Mapping
 from typing import Any
+
+import numpy as np
 
 from impl.arguments import flag, non_negative, non_positive, number, positive
 from impl.engine import Step, sparse
@@ -159,16 +162,25 @@ class AdamOptimizer(Optimizer):
             beta2=beta2,
             epsilon=epsilon,
         )
-        #: For the next step. Running products, in the betas' own dtype.
-        self.beta1_power, self.beta2_power = (
-            float_type(x)(number("beta", x)) for x in (called(beta1), called(beta2))
-        )
+        #: For the next step. Running products, in the betas' own dtype, from the first step on.
+        self.beta1_power: Any = np.float32(0)
+        self.beta2_power: Any = np.float32(0)
+        if not self._deferred.keys() & {"beta1", "beta2"}:
+            self._start_powers(self._hyper)
+
+    def _start_powers(self, given: Mapping[str, Value]) -> None:
+        betas = (called(given[name]) for name in ("beta1", "beta2"))
+        self.beta1_power, self.beta2_power = (float_type(x)(number("beta", x)) for x in betas)
 
     def _get_beta_accumulators(self) -> tuple[Any, Any]:
         return (self.beta1_power, self.beta2_power) if self._slots else (None, None)
 
-    def _values(self) -> Hyper:
-        return super()._values() | {name: float(getattr(self, name)) for name in self._COUNTERS}
+    def _values(self, given: Mapping[str, Value]) -> Hyper:
+        if not self._slots:
+            self._start_powers(given)
+        return super()._values(given) | {
+            name: float(getattr(self, name)) for name in self._COUNTERS
+        }
 
     def _advanced(self, values: Hyper) -> dict[str, Any]:
         return {
@@ -218,10 +230,10 @@ class FtrlOptimizer(Optimizer):
             **penalties,
         )
 
-    def _values(self) -> Hyper:
-        h = super()._values()
+    def _values(self, given: Mapping[str, Value]) -> Hyper:
+        h = super()._values(given)
         # TensorFlow works the sum out in the rate's dtype, before any cast to the variable's.
-        kind = float_type(called(self._hyper["learning_rate"]))
+        kind = float_type(called(given["learning_rate"]))
         l2, beta, lr = (
             kind(h[key]) for key in ("l2_regularization_strength", "beta", "learning_rate")
         )
@@ -231,6 +243,7 @@ class FtrlOptimizer(Optimizer):
         power, shrinkage = h["learning_rate_power"], h["l2_shrinkage_regularization_strength"]
         if sparse:
             positive(learning_rate=h["learning_rate"])
+            non_negative(**{"l2 with beta added": h["l2_regularization_strength"]})
         rule = ftrl(power, shrinkage=shrinkage > 0, clipped=sparse)
         return rule(**_penalised(h), lr_power=power, l2_shrinkage=shrinkage)
 

@@ -46,7 +46,7 @@ class LBFGS(Optimizer):
         first = group["params"][0]
         return lbfgs.step(
             group["params"],
-            grads if closure is None else closure,
+            lbfgs.closure_of(grads, closure),
             self._evaluated,
             self.state.get(first, {}),
             lambda state: self.state[first].update(state),

@@ -30,6 +30,7 @@ class Adafactor(Optimizer):
         foreach: bool | None = None,
         maximize: bool = False,
     ) -> None:
+        require(isinstance(eps, tuple | list) and len(eps) == 2, "eps", eps, "a pair")
         non_negative(lr=lr, weight_decay=weight_decay, eps=min(eps[0] or 0, eps[1]))
         non_positive(beta2_decay=beta2_decay)
         require(number("d", d) >= 1, "d", d, "at least 1")
@@ -41,12 +42,12 @@ class Adafactor(Optimizer):
             kinds: dict[Any, list[tuple[int, Array]]] = {}
             for i, w in members:
                 kinds.setdefault((w.ndim > 1, w.dtype), []).append((i, w))
-            yield from ((group | {"kind": kind}, alike) for kind, alike in kinds.items())
+            yield from ((group | {"_kind": kind}, alike) for kind, alike in kinds.items())
 
     def _slots(self, group: Group) -> Mapping[str, float]:
         return (
             {"row_var": 0, "col_var": 0}
-            if "kind" in group and group["kind"][0]
+            if "_kind" in group and group["_kind"][0]
             else {"variance": 0}
         )
 
@@ -60,7 +61,7 @@ class Adafactor(Optimizer):
         return ()
 
     def _rule(self, group: Group, tick: Tick) -> Step:
-        factored, dtype = group.get("kind", (False, float))
+        factored, dtype = group.get("_kind", (False, float))
         lr, decay, limit, weight_decay = numbers(group, "lr", "beta2_decay", "d", "weight_decay")
         first, second = group["eps"]
         epsilon1 = number("eps[0]", np.finfo(dtype).eps if first is None else first)
@@ -121,7 +122,7 @@ class Muon(Optimizer):
     def _rule(self, group: Group, tick: Tick) -> Step:
         one_of("adjust_lr_fn", group["adjust_lr_fn"], list(self._SCALES))
         coefficients, steps = group["ns_coefficients"], integer("ns_steps", group["ns_steps"])
-        require(len(coefficients) == 3, "ns_coefficients", coefficients, "three numbers")
+        require(np.shape(coefficients) == (3,), "ns_coefficients", coefficients, "three numbers")
         require(steps < 100, "ns_steps", steps, "under 100")
         a, b, c = (number("each of ns_coefficients", x) for x in coefficients)
         lr, momentum, epsilon = numbers(group, "lr", "momentum", "eps")

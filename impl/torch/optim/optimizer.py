@@ -1,5 +1,6 @@
 """The base of torch's optimizers."""
 
+import inspect
 from collections.abc import Mapping
 from typing import Any
 
@@ -31,12 +32,16 @@ class Optimizer(GroupedOptimizer):
     def _step(self, group: Group, tick: Tick) -> Step:
         if group.get("differentiable"):
             raise ValueError("differentiable=True is not supported: arrays record no gradients")
-        step: Step = modifiers.ascent() if group.get("maximize") else ()
+        step: Step = modifiers.ascent() if self._option(group, "maximize") else ()
         return step + self._decay(group) + self._rule(group, tick)
 
+    def _option(self, group: Group, name: str) -> Any:
+        """0 if this optimizer has none of that name. As in torch, such a key is the user's own."""
+        return group[name] if name in self.defaults else 0
+
     def _decay(self, group: Group) -> Step:
-        decay = number("weight_decay", group.get("weight_decay", 0.0))
-        if decay and group.get("decoupled_weight_decay"):
+        decay = number("weight_decay", self._option(group, "weight_decay"))
+        if decay and self._option(group, "decoupled_weight_decay"):
             return modifiers.decoupled_decay(lr=number("lr", group["lr"]), decay=decay)
         return modifiers.coupled_decay(decay=decay) if decay else ()
 
@@ -54,7 +59,9 @@ class Optimizer(GroupedOptimizer):
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Go on from a `state_dict`, this class's or torch's. If it is refused, nothing changes."""
-        param_groups = saved.unpack_groups(state_dict, self.param_groups, self.defaults)
+        param_groups = saved.unpack_groups(
+            state_dict, self.param_groups, self.defaults, _options_of(Optimizer)
+        )
         for group in param_groups:
             self._check(group)
         state = saved.unpack_states(state_dict, param_groups, self._restored)
@@ -62,6 +69,12 @@ class Optimizer(GroupedOptimizer):
 
     def _restored(self, group: Group, w: Array, state: State, where: str) -> State:
         return saved.filled(self._new_state(group, w), state, where)
+
+
+def _options_of(kind: type) -> set[str]:
+    """The names of the arguments of all optimizers that derive from a class."""
+    own = inspect.signature(kind).parameters if kind.__module__.startswith("impl.") else ()
+    return set(own).union(*map(_options_of, kind.__subclasses__()))
 
 
 def refuse_sparse_decay(group: Group, name: str) -> None:

@@ -20,8 +20,10 @@ def pack(groups: list[Group], states: States) -> dict[str, Any]:
     return deepcopy({"state": state, "param_groups": packed})
 
 
-def unpack_groups(saved: Mapping[str, Any], groups: list[Group], defaults: Group) -> list[Group]:
-    """The saved options, on the parameters of ``groups``."""
+def unpack_groups(
+    saved: Mapping[str, Any], groups: list[Group], defaults: Group, known: set[str]
+) -> list[Group]:
+    """The saved options, on the parameters of ``groups``. ``known`` are those of any optimizer."""
     if not isinstance(saved, Mapping):
         raise TypeError(f"state_dict must be a dict, not {type(saved).__name__}")
     for key in ("state", "param_groups"):
@@ -37,6 +39,8 @@ def unpack_groups(saved: Mapping[str, Any], groups: list[Group], defaults: Group
         where = f"param_groups[{i}] of state_dict"
         if missing := {"params", *defaults} - {*theirs, *HINTS, "differentiable"}:
             raise ValueError(f"{where} lacks {sorted(missing)}: is it another optimizer's?")
+        if foreign := (known & theirs.keys()) - {*ours, *HINTS, "differentiable"}:
+            raise ValueError(f"{where} has {sorted(foreign)}: is it another optimizer's?")
         if len(theirs["params"]) != len(ours["params"]):
             raise ValueError(
                 f"{where} has {len(theirs['params'])} params, "

@@ -9,7 +9,7 @@ from suites import catalogue
 from suites.conformance.measure import TOLERANCE, Measure
 from suites.conformance.subjects import public, subject
 
-NOT_OF_THE_STEP = ("Plateau", "SequentialLR", "ChainedScheduler", "callbacks", "fluid")
+NOT_OF_THE_STEP = ("Plateau", "SequentialLR", "ChainedScheduler", "callbacks")
 OPS = [
     op
     for op in catalogue.OPS.values()
@@ -30,6 +30,10 @@ def test_curve(op):
         )()
     else:
         curve = subject(case).scheduler.curve(steps)
+    if case.driver == "fluid.scheduler":
+        curve = subject(case).scheduler.curve(
+            steps[:, None] + ("Noam" in op.id or "Warmup" in op.id)
+        )
     expected = trace.values["lr"]
     assert (curve.shape, curve.dtype) == (expected.shape, expected.dtype)
     assert Measure(trace, case.dtype).errors("lr", curve, expected).max() <= TOLERANCE

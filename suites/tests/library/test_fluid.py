@@ -1,9 +1,12 @@
 """The figures are those of Paddle's page for MultiStepDecay, and of Paddle 1.8.5."""
 
+import gc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+import impl.paddle.fluid as fluid
 from impl.paddle.fluid.dygraph import MultiStepDecay
 
 
@@ -38,17 +41,75 @@ def test_state(method):
     assert target() == pytest.approx(0.005)
 
 
-@pytest.mark.parametrize(
-    ("args", "error", "name"),
-    [
-        ((0.5, [2, 2]), ValueError, "milestones"),
-        ((0.5, [3, 2]), ValueError, "milestones"),
-        ((0.5, 3), TypeError, "milestones"),
-        ((0.5, [3], 1.0), ValueError, "decay_rate"),
-        ((-0.5, [3]), ValueError, "learning_rate"),
-        (("0.5", [3]), TypeError, "learning_rate"),
-    ],
-)
-def test_refusals(args, error, name):
-    with pytest.raises(error, match=name):
-        MultiStepDecay(*args)
+def test_a_training_loop_reports_the_rate_that_it_last_took():
+    with fluid.dygraph.guard():
+        layer, seen = fluid.dygraph.Linear(4, 2), []
+        scheduler = fluid.dygraph.MultiStepDecay(0.5, milestones=[3, 5])
+        adam = fluid.optimizer.Adam(scheduler, parameter_list=layer.parameters())
+        for _ in range(6):
+            batch = fluid.dygraph.to_variable(np.ones((3, 4), "float32"))
+            adam.minimize(fluid.layers.reduce_mean(layer(batch)))
+            scheduler.epoch()
+            seen.append(adam.current_step_lr())
+    assert seen == pytest.approx([0.5, 0.5, 0.5, 0.05, 0.05, 0.005], rel=2e-7)
+
+
+def test_an_imperative_loop_does_not_grow():
+    def live_objects(steps):
+        for _ in range(steps):
+            loss = fluid.layers.reduce_mean(layer(batch))
+            loss.backward()
+            adam.minimize(loss)
+            adam.clear_gradients()
+        gc.collect()
+        return len(gc.get_objects())
+
+    with fluid.dygraph.guard():
+        layer = fluid.dygraph.Linear(4, 2, act="tanh")
+        batch = fluid.dygraph.to_variable(np.ones((3, 4), "float32"))
+        rate = fluid.dygraph.ExponentialDecay(0.1, 10, 0.9)
+        adam = fluid.optimizer.Adam(rate, parameter_list=layer.parameters())
+        before = live_objects(20)
+        assert live_objects(300) - before < 30
+
+
+@pytest.fixture
+def programs():
+    with fluid.program_guard(fluid.Program(), fluid.Program()):
+        yield fluid.Executor(fluid.CPUPlace())
+
+
+def test_a_switch_sets_a_variable_and_the_startup_program_starts_it_again(programs):
+    layers = fluid.layers
+    rate = layers.create_global_var([1], 0.0, "float32", persistable=True, name="rate")
+    step = layers.autoincreased_step_counter(begin=0)
+    with layers.control_flow.Switch() as switch:
+        with switch.case(step == layers.fill_constant([1], "float32", 0.0)):
+            layers.assign(layers.fill_constant([1], "float32", 1.0), rate)
+        with switch.default():
+            inner = layers.fill_constant([1], "float32", 2.0)
+            layers.assign(inner, rate)
+    with pytest.raises(RuntimeError, match="startup"):
+        programs.run()
+    for _ in range(2):
+        programs.run(fluid.default_startup_program())
+        with pytest.raises(ValueError, match="did not run"):
+            programs.run(fetch_list=[inner])
+        rates = [programs.run(fetch_list=["rate"])[0] for _ in range(3)]
+        assert_array_equal(rates, np.array([[1], [2], [2]], "float32"), strict=True)
+
+
+def test_a_gradient_passes_through_the_case_that_is_taken_only(programs):
+    layers, ones = fluid.layers, fluid.initializer.Constant(1.0)
+    a, b = (layers.create_parameter([1], "float32", default_initializer=ones) for _ in "ab")
+    loss = layers.fill_constant([1], "float32", 0.0)
+    with layers.Switch() as switch:
+        with switch.case(fluid.data("first", [1], "bool")):
+            layers.assign(a * 3, loss)
+        with switch.default():
+            layers.assign(layers.sqrt(b - 1), loss)
+    fluid.optimizer.SGD(0.25).minimize(loss)
+    programs.run(fluid.default_startup_program())
+    assert programs.run(feed={"first": [True]}, fetch_list=[a, b]) == [0.25, 1]
+    with pytest.raises(ValueError, match="'first' must be fed"):
+        programs.run()

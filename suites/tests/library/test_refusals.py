@@ -14,13 +14,13 @@ import impl
 from suites import catalogue
 from suites.conformance.subjects import public
 
-RAW = catalogue.select(["tf.raw_ops.*"])
+RAW = catalogue.select(["tf.raw_ops.Resource*"])
 TORCH = [
     public(op.id)
     for op in catalogue.select(["torch.optim.[A-Z]*"])
     if not op.id.endswith(("LBFGS", "SparseAdam"))
 ]
-JAVA = [public(op.id) for op in catalogue.select(["tfjava.*"])]
+JAVA = [public(op.id) for op in catalogue.select(["tfjava.*"]) if op.kind == "optimizer"]
 
 
 def read_only(array):

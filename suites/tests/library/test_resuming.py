@@ -34,6 +34,10 @@ def move_paddle(old, new):
     new.optimizer.set_state_dict(old.optimizer.state_dict())
 
 
+def move_fluid(old, new):
+    new.optimizer.set_dict(old.optimizer.state_dict())
+
+
 def move_callback(old, new):
     new.epoch, new.optimizer.learning_rate = old.epoch, old.optimizer.learning_rate
     if hasattr(old.callback, "state_dict"):
@@ -56,6 +60,7 @@ MOVES = {
     "keras.callback": move_callback,
     "paddle.scheduler": move_paddle_scheduler,
     "fluid.scheduler": move_paddle_scheduler,
+    "fluid.imperative": move_fluid,
 }
 
 
@@ -87,9 +92,10 @@ def test_a_run_that_moves_house_at_every_step(op):
 @pytest.mark.parametrize(
     ("ours", "theirs", "message"),
     [
-        ("torch.optim.Adamax", "torch.optim.Adam", "exp_inf"),
+        ("torch.optim.Adamax", "torch.optim.Adam", "amsgrad"),
         ("torch.optim.lr_scheduler.StepLR", "torch.optim.lr_scheduler.ExponentialLR", "step_size"),
         ("torch.optim.lr_scheduler.ExponentialLR", "torch.optim.lr_scheduler.StepLR", "step_size"),
+        ("torch.optim.RAdam", "torch.optim.NAdam", "momentum_decay"),
         ("keras.optimizers.Adam", "keras.optimizers.Lion", "weights has 5"),
         ("tf.train.AdagradOptimizer", "tf.train.ProximalAdagradOptimizer", "ProximalAdagrad"),
         ("paddle.optimizer.Adam", "paddle.optimizer.Adamax", "lacks .*w0_beta2_pow_acc"),
@@ -109,6 +115,23 @@ def test_foreign_state_is_refused_by_name(ours, theirs, message):
     with pytest.raises((ValueError, RuntimeError), match=message):
         MOVES[cases[0].driver](source, target)
     assert_equal(snapshot(target), before)
+
+
+@pytest.mark.parametrize(("key", "value"), [("ro", []), ("prev_flat_grad", [1]), ("H_diag", "x")])
+def test_lbfgs_refuses_state_that_does_not_fit_together(key, value):
+    case = main_case(catalogue.OPS["torch.optim.LBFGS"])
+    (stepper := subject(case)).step(case.feed(1))
+    saved = stepper.optimizer.state_dict()
+    saved["state"][0][key] = value
+    with pytest.raises(ValueError, match="old_dirs" if key == "ro" else key):
+        stepper.optimizer.load_state_dict(saved)
+
+
+def test_paddle_refuses_state_that_lacks_a_parameter_which_has_stepped():
+    optimizer = impl.paddle.optimizer.Momentum(parameters=[np.ones(1), np.ones(1)])
+    optimizer.step([[1], [1]])
+    with pytest.raises(ValueError, match="param_1_velocity_0"):
+        optimizer.set_state_dict({"param_0_velocity_0": np.zeros(1)})
 
 
 def test_state_of_a_newer_format_is_refused():

@@ -11,6 +11,7 @@ import pytest
 
 from impl.rules import descent
 from reports import files, page, results
+from suites import catalogue
 from suites.cli.app import main
 
 ONE = ("--only", "torch.optim.SGD", "--source", "recorded")
@@ -105,12 +106,10 @@ def test_a_framework_that_does_not_start_fails_its_benchmark(samestep, tmp_path)
 
 def test_the_report_names_a_stand_in(samestep, tmp_path):
     assert (
-        samestep("conform", "--out", tmp_path, "--only", "paddle.fluid.*", "--source", "recorded")[
-            0
-        ]
+        samestep("conform", "--out", tmp_path, "--only", "tfjava.Nadam", "--source", "recorded")[0]
         == 0
     )
-    assert "MultiStepLR, at float32 tolerance" in (tmp_path / "index.html").read_text()
+    assert catalogue.OPS["tfjava.Nadam"].stand_in.note[:20] in (tmp_path / "index.html").read_text()
 
 
 @pytest.mark.parametrize(
@@ -182,5 +181,5 @@ def test_a_full_disk_leaves_the_old_results_whole(samestep, folder, monkeypatch)
 
 def test_list(samestep):
     listed = json.loads(samestep("list", "--json", "--only", "tfjava.*", "--source", "recorded")[1])
-    assert [row["status"] for row in listed] == ["implemented"] * 10 + ["unknown"] * 2
+    assert [row["status"] for row in listed] == ["implemented"] * 12 + ["unknown"] * 2
     assert "tf.cond " in samestep("list", "--source", "recorded")[1]

@@ -13,7 +13,8 @@ from suites import catalogue
 from suites.catalogue.record import Known
 from suites.conformance.compare import compare
 from suites.conformance.measure import TOLERANCE, Measure
-from suites.conformance.subjects import RawOp, subject
+from suites.conformance.subjects import subject
+from suites.conformance.subjects.optimizers import RawOp
 from suites.conformance.verdict import judge
 
 ADAM = catalogue.OPS["tf.raw_ops.ResourceApplyAdam"]

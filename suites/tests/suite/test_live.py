@@ -13,7 +13,7 @@ from suites.conformance.runner import conform
 from suites.conformance.subjects import public
 from suites.coverage import coverage
 from suites.recording import record
-from suites.references import References
+from suites.references import References, named_python
 
 
 @pytest.fixture(scope="module", params=FRAMEWORKS)
@@ -52,28 +52,35 @@ def signature(function):
     ]
 
 
-PREFIXES = {"tensorflow": "tf", "keras": "keras", "torch": "torch", "paddle": "paddle"}
+IMPORTS = {
+    "tensorflow": "import tensorflow as tf",
+    "keras": "import keras",
+    "torch": "import torch, torch._higher_order_ops as more\nvars(torch).update("
+    "scan=more.scan, map=more.map, associative_scan=more.associative_scan)",
+    "paddle": "import paddle",
+    "fluid": "import paddle.fluid",
+}
 
 
-@pytest.mark.parametrize("framework", FRAMEWORKS)
+@pytest.mark.parametrize("framework", IMPORTS)
 def test_signatures_are_the_frameworks(needs, python, framework):
     needs(framework)
-    prefix = PREFIXES[framework]
-    names = [op.id for op in catalogue.select([f"{prefix}.*"]) if op.framework == framework]
-    code = f"import inspect, json, {framework} as {prefix}\n{inspect.getsource(signature)}\n"
+    ops = catalogue.OPS.values()
+    names = [op.id for op in ops if op.framework == framework and op.dialect != "tfjava"]
+    code = f"import inspect, json\n{IMPORTS[framework]}\n{inspect.getsource(signature)}\n"
     code += "real = lambda name: eval(name.replace('tf.train', 'tf.compat.v1.train'))\n"
     code += f"print(json.dumps({{name: signature(real(name)) for name in {names}}}))"
-    theirs = json.loads(python("-c", code).stdout.splitlines()[-1])
+    theirs = json.loads(python("-c", code, program=named_python(framework)).stdout.splitlines()[-1])
     assert {name: signature(public(name)) for name in names} == theirs
 
 
 def test_coverage_finds_every_op_and_one_that_is_taken_away(live, monkeypatch):
     ops, references = live
-    own = {
-        op.id for op in ops if op.kind != "control flow" and op.dialect == PREFIXES[op.framework]
-    }
+    own = {op.id for op in ops if op.kind in ("optimizer", "scheduler") and op.dialect != "tfjava"}
     monkeypatch.delitem(catalogue.OPS, gone := min(own))
-    found = {row["op"]: row["status"] for row in coverage(references)}
+    found = {
+        row["op"]: row["status"] for row in coverage({(name := ops[0].framework): references[name]})
+    }
     assert {name for name in found if found[name] == "implemented"} == own - {gone}
     assert {name for name in found if found[name] == "missing"} == {gone}
 

@@ -51,14 +51,14 @@ def test_each_mistake_is_a_mismatch_that_says_where(backend, dtype):
 
 
 def test_the_traces_are_current_small_and_of_the_pinned_versions(root):
-    extras = tomllib.loads((root / "pyproject.toml").read_text())["project"][
-        "optional-dependencies"
-    ]
+    project = tomllib.loads((root / "pyproject.toml").read_text())
+    extras = project["project"]["optional-dependencies"]
     pinned = dict(
         pin.replace("paddlepaddle", "paddle").split("==")
         for pins in extras.values()
         for pin in pins
     )
+    pinned["fluid"] = project["dependency-groups"]["fluid"][0].partition("==")[2]
     files = set(recorded.FOLDER.iterdir())
     assert files == {recorded.path(op.id) for op in OPS}
     assert sum(file.stat().st_size for file in files) < 10_000_000
@@ -66,7 +66,7 @@ def test_the_traces_are_current_small_and_of_the_pinned_versions(root):
         digests = {op.reference_case(case).digest() for _, case in op.cases(catalogue.SEED)}
         assert recorded.load(recorded.path(op.id)).keys() == digests, op.id
         for config, _, trace in traces(op):
-            assert trace.version.partition("+")[0] == pinned[op.framework]
+            assert trace.version.partition("+")[0] == pinned[op.framework_of(config)]
             assert config.known or bool(trace.refusal) == bool(config.refused), (op.id, config.name)
 
 
@@ -78,7 +78,7 @@ UNSUPPORTED = {
 
 
 @pytest.mark.parametrize(
-    "op", [op for op in OPS if op.kind != "control flow"], ids=lambda op: op.id
+    "op", [op for op in OPS if op.kind in ("optimizer", "scheduler")], ids=lambda op: op.id
 )
 def test_every_numerical_argument_leaves_its_default_in_some_case(op):
     hints = {"name", "params", "foreach", "fused", "capturable", "differentiable", "verbose"}

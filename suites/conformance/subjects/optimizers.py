@@ -1,15 +1,13 @@
-"""Steppers for `impl`: the twins of the adapters in `reference`, through the public calls only."""
+"""Optimizers."""
 
 import warnings
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 import impl
-from impl.engine import Batch, Step, use_backend
 from reference.case import Case, Stepper, resolve
-from reference.drivers import branches, optimizers, schedulers
+from reference.drivers import optimizers
 from suites.catalogue.record import Arrays
 
 
@@ -131,6 +129,7 @@ class PaddleOptimizer(optimizers.PaddleOptimizer):
         if hasattr(self.rate, "step"):
             self.rate.step(step)
             saved["LR_Scheduler"] = self.rate.state_dict()
+        self.optimizer.state.clear()
         self.optimizer.set_state_dict(saved)
 
 
@@ -173,114 +172,3 @@ class KerasOptimizer(optimizers.KerasOptimizer):
 
 def _gradient(values: Any, indices: Any) -> Any:
     return values if indices is None else impl.IndexedSlices(values, indices)
-
-
-class TorchScheduler(schedulers.TorchScheduler):
-    def __init__(self, case: Case) -> None:
-        super().__init__(case, impl.torch, lambda: np.zeros(1))
-
-    def load(self, state: Arrays, step: int) -> None:
-        _load_progress(self.scheduler, state)
-        for group, lr in zip(self.optimizer.param_groups, state["lr"], strict=True):
-            group["lr"] = float(lr)
-
-
-class PaddleScheduler(schedulers.PaddleScheduler):
-    def __init__(self, case: Case) -> None:
-        super().__init__(case, impl.paddle)
-
-    def load(self, state: Arrays, step: int) -> None:
-        _load_progress(self.scheduler, state)
-        self.scheduler.last_lr = float(state["lr"])
-
-
-class KerasCallback(schedulers.KerasCallback):
-    def __init__(self, case: Case) -> None:
-        super().__init__(case, impl.keras)
-
-    def load(self, state: Arrays, step: int) -> None:
-        _load_progress(self.callback, state)
-        self.epoch, self.optimizer.learning_rate = step, float(state["lr"])
-
-
-def _load_progress(scheduler: Any, state: Arrays) -> None:
-    for name in state.keys() & schedulers.PROGRESS:
-        setattr(scheduler, name, None if np.isnan(state[name]) else float(state[name]))
-    if hasattr(scheduler, "last_epoch"):
-        scheduler.last_epoch = int(state["epoch"])
-
-
-def _tf_decay(case: Case) -> Stepper:
-    counter = np.array(0)
-    return schedulers.tf_decay(case, impl.tf.train, counter, counter.fill)
-
-
-class FluidScheduler(Stepper):
-    def __init__(self, case: Case) -> None:
-        super().__init__(case)
-        self.scheduler = public(case.op)(**case.args)
-
-    def step(self, feed: Arrays) -> None:
-        self.scheduler.epoch(int(feed["epoch"]) if feed.get("epoch", -1) >= 0 else None)
-
-    def state(self) -> dict[str, Any]:
-        return {"learning_rate": self.scheduler(), "epoch_num": np.int64(self.scheduler.epoch_num)}
-
-    def load(self, state: Arrays, step: int) -> None:
-        self.scheduler.set_state_dict(state)
-
-
-class Branch(Stepper):
-    def __init__(self, case: Case) -> None:
-        super().__init__(case)
-        self.load(case.start, 0)
-
-    def step(self, feed: Arrays) -> None:
-        def ran(branch: int) -> None:
-            self.arrays["runs"][branch] += 1
-
-        predicates = list(feed["predicates"])
-        result = branches.tf_branch(impl.tf, self.case, self.arrays["x"], predicates, ran)
-        self.arrays |= branches.branch_state(result)
-
-    def state(self) -> dict[str, Any]:
-        return self.arrays
-
-    def load(self, state: Arrays, step: int) -> None:
-        self.arrays: Arrays = {name: array.copy() for name, array in state.items()}
-
-
-_STEPPERS: dict[str, Callable[[Case], Stepper]] = {
-    "tf.raw_op": RawOp,
-    "tf.branch": Branch,
-    "tfjava.optimizer": JavaOptimizer,
-    "torch.optimizer": TorchOptimizer,
-    "torch.lbfgs": LBFGS,
-    "torch.scheduler": TorchScheduler,
-    "tf.decay": _tf_decay,
-    "tf.optimizer": TrainOptimizer,
-    "keras.optimizer": KerasOptimizer,
-    "keras.schedule": lambda case: schedulers.keras_schedule(case, impl.keras),
-    "keras.callback": KerasCallback,
-    "paddle.optimizer": PaddleOptimizer,
-    "paddle.lbfgs": PaddleLBFGS,
-    "paddle.scheduler": PaddleScheduler,
-    "fluid.scheduler": FluidScheduler,
-}
-
-
-def subject(case: Case) -> Stepper:
-    return _STEPPERS[case.driver](case)
-
-
-def steps_of(case: Case) -> list[Step]:
-    """The rules, with their hyper-parameters, that an optimizer's first step hands the engine."""
-    steps: list[Step] = []
-
-    def watch(batches: Sequence[Batch]) -> Callable[[], None]:
-        steps.extend(batch.step for batch in batches)
-        return lambda: None
-
-    with use_backend(watch):
-        subject(case).step(case.feed(1))
-    return steps

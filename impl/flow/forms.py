@@ -1,0 +1,47 @@
+"""How a loop calls its body. Each takes ``(body, carry, x)`` and gives the next carry and a y.
+
+They are written once, for Python and for Numba, where `impl.flow.compiled` gives `kept` and
+`paired` other bodies.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from impl.flow.errors import StructureError
+from impl.flow.structures import Nest, alike
+
+Form: TypeAlias = Callable[[Any, Nest, Nest], tuple[Nest, Nest]]
+
+
+def kept(new: Nest, old: Nest) -> Nest:
+    return alike(new, old, "the body's result", "the loop's state")
+
+
+def paired(result: Any) -> Any:
+    if not isinstance(result, tuple | list) or len(result) != 2:
+        raise StructureError("the body must return a pair of the carry and the output")
+    return result
+
+
+def carrying(body: Any, carry: Nest, x: Nest) -> tuple[Nest, Nest]:
+    new, y = paired(body(carry, x))
+    return kept(new, carry), y
+
+
+def accumulating(body: Any, carry: Nest, x: Nest) -> tuple[Nest, Nest]:
+    new = kept(body(carry, x), carry)
+    return new, new
+
+
+def folding(body: Any, carry: Nest, x: Nest) -> tuple[Nest, Nest]:
+    return kept(body(carry, x), carry), ()
+
+
+def mapping(body: Any, carry: Nest, x: Nest) -> tuple[Nest, Nest]:
+    """The carry holds further arguments, which stay as they are."""
+    return carry, body(x, *carry)
+
+
+def counting(body: Any, carry: Nest, x: Nest) -> tuple[Nest, Nest]:
+    i, value = carry
+    return kept((i + 1, body(i, value)), carry), ()

@@ -1,0 +1,132 @@
+"""The one door to ``autograd``, and the functions whose gradients it would get wrong for us.
+
+These keep float32 as it is, and take TensorFlow's side at a kink.
+"""
+
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import autograd.numpy as anp
+import numpy as np
+from autograd.core import make_vjp
+from autograd.extend import defvjp, primitive
+from autograd.numpy.numpy_vjps import unbroadcast_f
+from autograd.tracer import getval, isbox
+
+from impl.operands import Array
+
+__all__ = ["anp", "plain"]
+
+#: The array itself, which passes no gradient on.
+plain = getval
+
+
+def differentiable(function: Callable[..., Any], *gradients: Callable[..., Any] | None) -> Any:
+    """``function`` on plain arrays, with ``gradient(g, result, *arguments)`` for each argument."""
+
+    def maker(position: int, gradient: Callable[..., Any]) -> Any:
+        def make(result: Any, *args: Any) -> Any:
+            return unbroadcast_f(args[position], lambda g: gradient(g, result, *args))
+
+        return make
+
+    wrapped = primitive(function)
+    defvjp(wrapped, *(gradient and maker(i, gradient) for i, gradient in enumerate(gradients)))
+    return wrapped
+
+
+def _only(mask: Any, g: Any) -> Any:
+    return np.where(mask, g, g.dtype.type(0))
+
+
+def _chooser(function: Callable[..., Any], first_wins: Callable[..., Any]) -> Any:
+    return differentiable(
+        function,
+        lambda g, _, x, y: _only(first_wins(x, y), g),
+        lambda g, _, x, y: _only(~first_wins(x, y), g),
+    )
+
+
+def _sigmoid(x: Any) -> Any:
+    small = np.exp(-np.abs(x))
+    return np.where(x < 0, small, 1) / (1 + small)
+
+
+def _log_softmax(x: Any, axis: int) -> Any:
+    shifted = x - x.max(axis, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
+
+
+def _softmax(x: Any, axis: int) -> Any:
+    powers = np.exp(x - x.max(axis, keepdims=True))
+    return powers / powers.sum(axis, keepdims=True)
+
+
+maximum, minimum = _chooser(np.maximum, np.greater_equal), _chooser(np.minimum, np.less_equal)
+where = differentiable(
+    np.where,
+    None,
+    lambda g, _, mask, x, y: _only(mask, g),
+    lambda g, _, mask, x, y: _only(~mask, g),
+)
+power = differentiable(
+    np.power,
+    lambda g, _, x, y: g * y * x ** (y - 1),
+    lambda g, result, x, y: g * result * np.log(np.where(x > 0, x, 1)),
+)
+sqrt = differentiable(np.sqrt, lambda g, y, x: _only(g != 0, g / (2 * y)))
+absolute = differentiable(np.abs, lambda g, _, x: g * np.sign(x))
+tanh = differentiable(np.tanh, lambda g, y, x: g * (1 - y * y))
+relu = differentiable(lambda x: np.maximum(x, 0), lambda g, y, x: _only(y > 0, g))
+relu6 = differentiable(lambda x: np.clip(x, 0, 6), lambda g, y, x: _only((y > 0) & (y < 6), g))
+sigmoid = differentiable(_sigmoid, lambda g, y, x: g * y * (1 - y))
+softmax = differentiable(_softmax, lambda g, y, x, axis: (g - (g * y).sum(axis, keepdims=True)) * y)
+log_softmax = differentiable(
+    _log_softmax, lambda g, y, x, axis: g - g.sum(axis, keepdims=True) * np.exp(y)
+)
+
+
+def total(x: Any, axis: Any = None, keepdims: bool = False) -> Any:
+    return anp.sum(x, axis=axis, keepdims=keepdims, dtype=x.dtype)
+
+
+def mean(x: Any, axis: Any = None, keepdims: bool = False) -> Any:
+    summed = total(x, axis, keepdims)
+    return anp.astype(summed / (x.size // max(summed.size, 1)), x.dtype)
+
+
+def _catch(_: Any, root: Any, arrays: Sequence[Array], found: list[Array | None], i: int) -> Any:
+    def keep(g: Any) -> float:
+        found[i] = np.asarray(g, arrays[i].dtype)
+        return 0.0
+
+    return keep
+
+
+# Each array enters through a node of its own, which the backward pass visits or does not.
+_entry = primitive(lambda root, arrays, found, i: arrays[i])
+defvjp(_entry, _catch)
+
+
+def value_and_gradients(
+    function: Callable[..., Any], arrays: Sequence[Array], seed: Any = 1
+) -> tuple[Any, list[Array | None]]:
+    """``function(*arrays)``, and the gradient of its sum, weighted by ``seed``, for each array.
+
+    A gradient has its array's dtype. It is None if the result does not depend on the array.
+    """
+    found: list[Array | None] = [None] * len(arrays)
+    traced = []
+
+    def rooted(root: Any) -> Any:
+        result = function(*(_entry(root, arrays, found, i) for i in range(len(arrays))))
+        traced.append(isbox(result))
+        return result
+
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.filterwarnings("ignore", "Output seems independent")
+        backward, value = make_vjp(rooted, 0.0)
+        if traced[0]:
+            backward(np.full(np.shape(value), seed, value.dtype))
+    return value, found

@@ -1,0 +1,116 @@
+"""The control flow of ``keras.ops``."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from optree import tree_map
+
+from impl.errors import InvalidArgumentError
+from impl.flow import associative, errors, forms
+from impl.flow.branches import first_true, only_value
+from impl.flow.errors import LengthError, callable_body, raising
+from impl.flow.structures import Nest, length_of, typed
+from impl.graph import control
+
+__all__ = [
+    "associative_scan",
+    "cond",
+    "fori_loop",
+    "map",
+    "scan",
+    "switch",
+    "vectorized_map",
+    "while_loop",
+]
+
+Body = Callable[..., Any]
+
+_translated = raising({})
+_branching = raising({errors.StructureError: TypeError})
+
+
+@_branching
+def cond(pred: Any, true_fn: Body, false_fn: Body) -> Any:
+    """``true_fn()`` if ``pred`` is true or not 0; else ``false_fn()``."""
+    branches = [callable_body("true_fn", true_fn), callable_body("false_fn", false_fn)]
+    return control.choose(lambda p: first_true([only_value("pred", p)]), [pred], branches)
+
+
+@_branching
+def switch(index: Any, branches: Sequence[Body], *operands: Nest) -> Any:
+    """``branches[index](*operands)``, with the index held within range. In TensorFlow's and
+    Paddle's ``switch_case``, a negative one takes the last branch instead."""
+    calls = [partial(callable_body(f"branches[{k}]", f), *operands) for k, f in enumerate(branches)]
+    if not calls:
+        raise ValueError("branches is empty")
+    return control.choose(
+        lambda k: min(max(int(only_value("index", k)), 0), len(calls) - 1), [index], calls
+    )
+
+
+@_translated
+def while_loop(cond: Body, body: Body, loop_vars: Nest, maximum_iterations: Any = None) -> Nest:
+    """``loop_vars = body(*loop_vars)`` while ``cond(*loop_vars)``. It may be a lone value."""
+    several = isinstance(loop_vars, tuple | list)
+    state = typed(tuple(loop_vars) if several else (loop_vars,))
+    cond, body = callable_body("cond", cond), callable_body("body", body)
+    last = control.while_loop(cond, body, state, maximum_iterations)
+    return last if several else last[0]
+
+
+@_translated
+def fori_loop(lower: Any, upper: Any, body_fun: Body, init_val: Nest) -> Nest:
+    """``value = body_fun(i, value)`` for i from ``lower`` up to, and without, ``upper``."""
+    (first, end), value = typed((lower, upper)), typed(init_val)
+    if not control.deferred((first, end)) and end <= first:
+        return value
+    body = callable_body("body_fun", body_fun)
+    return control.scan(forms.counting, body, (first, value), None, end - first)[0][1]
+
+
+@_translated
+def scan(
+    f: Body,
+    init: Nest,
+    xs: Nest = None,
+    length: int | None = None,
+    reverse: bool = False,
+    unroll: int | bool = 1,
+) -> tuple[Nest, Nest]:
+    """``carry, y = f(carry, x)`` for each x. Gives the last carry, and the y stacked.
+
+    A y of None stands for zeros like the carry. ``unroll`` is a hint.
+    """
+    if not isinstance(unroll, int) or (unroll < 1 and unroll is not False):
+        raise ValueError(f"unroll must be a positive integer or a boolean, but is {unroll!r}")
+    if xs is None and length is None:
+        raise ValueError("scan needs xs or a length")
+    carry, xs = typed((init, xs))
+    if xs is not None and not control.deferred(xs):
+        if length not in (None, count := length_of(xs, "xs")):
+            raise LengthError(f"length is {length}, but xs has {count} elements")
+        length = count
+    last, ys = control.scan(forms.carrying, callable_body("f", f), carry, xs, length, reverse)
+    if ys is None and not control.deferred((last, xs)):
+        ys = tree_map(lambda c: np.zeros((length or 0, *c.shape), c.dtype), last)
+    return last, ys
+
+
+@_translated
+def associative_scan(f: Body, elems: Nest, reverse: bool = False, axis: int = 0) -> Nest:
+    """Each prefix along ``axis`` under ``f``, which is given whole slices along that axis."""
+    return associative.associative_scan(callable_body("f", f), typed(elems), axis, reverse)
+
+
+@_translated
+def map(f: Body, xs: Nest) -> Nest:
+    """``f`` of each element, stacked."""
+    return control.scan(forms.mapping, callable_body("f", f), (), typed(xs))[1]
+
+
+@raising({LengthError: InvalidArgumentError})
+def vectorized_map(function: Body, elements: Nest) -> Nest:
+    """As `map`. It is a loop here: jit ``function`` for speed."""
+    return control.scan(forms.mapping, callable_body("function", function), (), typed(elements))[1]

@@ -1,0 +1,191 @@
+"""The schedulers that move on at each of the optimizer's steps."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from impl.arguments import number, positive, require
+from impl.paddle.checks import asserted, state_keys
+from impl.paddle.fluid.dygraph.learning_rate_scheduler.base import LearningRateDecay, Rate
+from impl.schedules import anneal, decay
+from impl.schedules.piecewise import constant_pieces
+
+
+class PiecewiseDecay(LearningRateDecay):
+    """``values[k]`` until the step reaches ``boundaries[k]``, and then the last value."""
+
+    def __init__(
+        self,
+        boundaries: Sequence[int],
+        values: Sequence[float],
+        begin: int,
+        step: int = 1,
+        dtype: str = "float32",
+    ) -> None:
+        super().__init__(begin, step, dtype)
+        require(len(values) >= max(len(boundaries), 1), "values", values, "one for each boundary")
+        self.boundaries = [number("each of the boundaries", x) for x in boundaries]
+        self.values = [number("each of the values", x) for x in values]
+
+    def _at(self, step: Any) -> Any:
+        return constant_pieces(step, self.boundaries or [-np.inf], self.values, early=True)
+
+
+class _Periodic(LearningRateDecay):
+    _FORMULA: ClassVar[Callable[..., Any]]
+
+    def __init__(
+        self,
+        learning_rate: float,
+        decay_steps: int,
+        decay_rate: float,
+        staircase: bool = False,
+        begin: int = 0,
+        step: int = 1,
+        dtype: str = "float32",
+    ) -> None:
+        super().__init__(begin, step, dtype)
+        positive(decay_steps=decay_steps)
+        self.learning_rate = number("learning_rate", learning_rate)
+        self.decay_rate = number("decay_rate", decay_rate)
+        self.decay_steps, self.staircase = decay_steps, staircase
+
+    def _at(self, step: Any) -> Any:
+        return type(self)._FORMULA(
+            step, self.learning_rate, self.decay_rate, self.decay_steps, self.staircase
+        )
+
+
+class NaturalExpDecay(_Periodic):
+    """learning_rate·exp(−decay_rate·step / decay_steps)"""
+
+    _FORMULA = decay.natural_exponential
+
+
+class ExponentialDecay(_Periodic):
+    """learning_rate·decay_rate^(step / decay_steps)"""
+
+    _FORMULA = decay.exponential
+
+
+class InverseTimeDecay(_Periodic):
+    """learning_rate / (1 + decay_rate·step / decay_steps)"""
+
+    _FORMULA = decay.inverse_time
+
+
+class PolynomialDecay(LearningRateDecay):
+    """`impl.schedules.decay.polynomial`."""
+
+    def __init__(
+        self,
+        learning_rate: float,
+        decay_steps: int,
+        end_learning_rate: float = 0.0001,
+        power: float = 1.0,
+        cycle: bool = False,
+        begin: int = 0,
+        step: int = 1,
+        dtype: str = "float32",
+    ) -> None:
+        super().__init__(begin, step, dtype)
+        positive(decay_steps=decay_steps)
+        self.learning_rate = number("learning_rate", learning_rate)
+        self.end_learning_rate = number("end_learning_rate", end_learning_rate)
+        self.decay_steps, self.power, self.cycle = decay_steps, number("power", power), cycle
+
+    def _at(self, step: Any) -> Any:
+        ends = self.learning_rate, self.end_learning_rate
+        return decay.polynomial(step, *ends, self.decay_steps, self.power, self.cycle)
+
+
+class CosineDecay(LearningRateDecay):
+    """Half a cosine over ``epochs``, constant within each. Past its end it climbs again."""
+
+    def __init__(
+        self,
+        learning_rate: float,
+        step_each_epoch: int,
+        epochs: int,
+        begin: int = 0,
+        step: int = 1,
+        dtype: str = "float32",
+    ) -> None:
+        super().__init__(begin, step, dtype)
+        positive(step_each_epoch=step_each_epoch, epochs=epochs)
+        self.learning_rate = number("learning_rate", learning_rate)
+        self.step_each_epoch, self.epochs = step_each_epoch, epochs
+
+    def _at(self, step: Any) -> Any:
+        return anneal.cosine(self.learning_rate, 0, step // self.step_each_epoch / self.epochs)
+
+
+class NoamDecay(LearningRateDecay):
+    """`impl.schedules.decay.noam`."""
+
+    def __init__(
+        self,
+        d_model: int,
+        warmup_steps: int,
+        begin: int = 1,
+        step: int = 1,
+        dtype: str = "float32",
+        learning_rate: float = 1.0,
+    ) -> None:
+        super().__init__(begin, step, dtype)
+        positive(d_model=d_model, warmup_steps=warmup_steps)
+        self.learning_rate = number("learning_rate", learning_rate)
+        self.d_model, self.warmup_steps = d_model, warmup_steps
+
+    def _at(self, step: Any) -> Any:
+        return decay.noam(step, self.learning_rate, self.d_model, self.warmup_steps)
+
+
+class LinearLrWarmup(LearningRateDecay):
+    """A line from ``start_lr`` to ``end_lr``, and from ``warmup_steps`` on, ``learning_rate``.
+
+    A scheduler given as that moves on during the warm-up too, and is saved with this one. fluid
+    starts its line at 0 and forgets the other scheduler's state, and this copies neither.
+    """
+
+    def __init__(
+        self,
+        learning_rate: float | LearningRateDecay,
+        warmup_steps: int,
+        start_lr: float,
+        end_lr: float,
+        begin: int = 1,
+        step: int = 1,
+        dtype: str = "float32",
+    ) -> None:
+        super().__init__(begin, step, dtype)
+        self._inner = learning_rate if isinstance(learning_rate, LearningRateDecay) else None
+        self.learning_rate: Any = self._inner or number("learning_rate", learning_rate)
+        self.start_lr, self.end_lr = number("start_lr", start_lr), number("end_lr", end_lr)
+        with asserted():
+            require(end_lr > start_lr, "end_lr", end_lr, f"more than start_lr, {start_lr}")
+        positive(warmup_steps=warmup_steps)
+        self.warmup_steps = warmup_steps
+
+    def _warmed(self, step: Any, later: Any) -> Any:
+        line = anneal.linear(self.start_lr, self.end_lr, step / self.warmup_steps)
+        return np.where(step < self.warmup_steps, line, later)
+
+    def _at(self, step: Any) -> Any:
+        return super()._at(step) if self._inner else self._warmed(step, self.learning_rate)
+
+    def step(self) -> Rate:
+        """As in fluid, this moves an inner scheduler on."""
+        later = self._inner() if self._inner else self.learning_rate
+        return self.create_lr_var(self._warmed(self.step_num, later))
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | ({"inner": self._inner.state_dict()} if self._inner else {})
+
+    def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        state_keys(state_dict, self.state_dict())
+        step_num = self._restored("step_num", state_dict["step_num"])
+        if self._inner:
+            self._inner.set_state_dict(state_dict["inner"])
+        self.step_num = step_num

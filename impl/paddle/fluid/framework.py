@@ -1,0 +1,188 @@
+"""Programs, and fluid's operands: those of a program, and those of the imperative mode."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+
+from impl.graph import tape
+from impl.graph.nodes import Block, Feed, Node, VariableNode, building, open_block
+from impl.graph.operand import Operand, binary, cast
+from impl.operands import Array
+
+
+class Program:
+    """Ops that an executor runs in the order in which they were written."""
+
+    def __init__(self) -> None:
+        self.block: Block = []
+        self.vars: dict[str, Any] = {}
+
+    def all_parameters(self) -> list["Stored"]:
+        return [x for x in self.vars.values() if isinstance(x, Stored) and x.trainable]
+
+
+_programs = ContextVar("programs", default=(Program(), Program()))
+imperative = ContextVar("imperative", default=False)
+_names: Counter[str] = Counter()
+
+
+def default_main_program() -> Program:
+    return _programs.get()[0]
+
+
+def default_startup_program() -> Program:
+    return _programs.get()[1]
+
+
+def in_dygraph_mode() -> bool:
+    return imperative.get()
+
+
+@contextmanager
+def program_guard(main_program: Program, startup_program: Program | None = None) -> Iterator[None]:
+    """Other default programs, for the length of a ``with``."""
+    programs = (main_program, startup_program or default_startup_program())
+    if not all(isinstance(program, Program) for program in programs):
+        raise TypeError("main_program and startup_program must be of fluid.Program")
+    token = _programs.set(programs)
+    try:
+        with building(None):
+            yield
+    finally:
+        _programs.reset(token)
+
+
+def unique_name(stem: str) -> str:
+    _names[stem] += 1
+    return f"{stem}_{_names[stem] - 1}"
+
+
+@contextmanager
+def fresh_names() -> Iterator[None]:
+    """Numbers start from 0 again inside, so that a model built anew has its saved names."""
+    global _names
+    outer, _names = _names, Counter()
+    try:
+        yield
+    finally:
+        _names = outer
+
+
+class _Arithmetic(Operand):
+    """The right side of an operator is cast to the dtype of the left, even from float to
+    integer."""
+
+    def _coerced(self, other: Any) -> Any:
+        if isinstance(other, Operand):
+            return other if other.dtype == self.dtype else cast(other, self.dtype)
+        return np.asarray(other).astype(self.dtype)
+
+    def _divided(self, x: Any, y: Any) -> Any:
+        if self.dtype.kind == "f":
+            return super()._divided(x, y)
+        return binary(lambda x, y: (x - np.fmod(x, y)) // y, x, y)
+
+    def astype(self, dtype: Any) -> Any:
+        return cast(self, dtype)
+
+
+class Variable(_Arithmetic, Node):
+    """An operand of a program. Making one adds its op to the default main program."""
+
+    def _block(self) -> Block:
+        block = open_block.get()
+        return default_main_program().block if block is None else block
+
+    @classmethod
+    def _node(cls, compute: Callable[..., Any], inputs: Sequence[Any], dtype: Any = None) -> Any:
+        return Variable(compute, inputs, dtype)
+
+
+class Data(Feed, Variable):
+    pass
+
+
+class Stored(VariableNode, Variable):
+    """One that keeps its value from run to run. The startup program gives it the first."""
+
+    def __init__(self, first: Array, name: str, trainable: bool) -> None:
+        if name in default_main_program().vars:
+            raise ValueError(f"the program already has a variable named {name!r}")
+        super().__init__(first.copy(), name, trainable)
+        self._started = False
+        default_main_program().vars[name] = self
+
+        def start(run: Any) -> None:
+            run.assign(self, first)
+            self._started = True
+
+        with building(default_startup_program().block):
+            Variable(start)
+
+    def read(self) -> Array:
+        if not self._started:
+            raise RuntimeError(f"{self.name!r} has no value: run the startup program first")
+        return self.array
+
+
+class VarBase(_Arithmetic, tape.Tensor):
+    """An operand of the imperative mode, which has its value at once."""
+
+    name = ""
+    _gradient: Array | None = None
+
+    @classmethod
+    def _made(cls, array: Any, function: Any, inputs: tuple[Any, ...]) -> "VarBase":
+        return VarBase(array, None, function, inputs)
+
+    def numpy(self) -> Array:
+        return self.array.copy()
+
+    def backward(self) -> None:
+        """Give each parameter that this is made of its gradient. As in 1.8.5, it does not add to
+        an earlier one. The record of how this came about is then let go."""
+        record = tape.history(self)
+        parameters: list[Any] = [x for x in record if x.source is not None]
+        found = tape.gradients(self, [w.array for w in parameters])
+        for parameter, gradient in zip(parameters, found, strict=True):
+            if gradient is not None:
+                parameter._gradient = gradient
+        for tensor in record:
+            tensor.function, tensor.inputs = None, ()
+
+    def gradient(self) -> Array | None:
+        return None if self._gradient is None else self._gradient.copy()
+
+    def clear_gradient(self) -> None:
+        """To zeros, so an optimizer with momentum still moves the parameter."""
+        if self._gradient is not None:
+            self._gradient = np.zeros_like(self._gradient)
+
+    def set_value(self, value: Any) -> None:
+        array = np.asarray(value)
+        if (array.shape, array.dtype) != (self.shape, self.dtype):
+            raise AssertionError(
+                f"{self.name!r} is {self.dtype}{list(self.shape)}, "
+                f"and cannot take {array.dtype}{list(array.shape)}"
+            )
+        self.array[...] = array
+
+    def __float__(self) -> float:
+        return float(self.array.item())
+
+    def __repr__(self) -> str:
+        return f"VarBase({self.array!r})"
+
+
+def new_variable(first: Array, name: str, trainable: bool) -> Any:
+    """One that keeps its value, in whichever mode this is."""
+    if not in_dygraph_mode():
+        return Stored(first, name, trainable)
+    array = first.copy()
+    variable = VarBase(array, array if trainable else None)
+    variable.name = name
+    return variable

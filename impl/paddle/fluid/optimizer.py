@@ -1,0 +1,223 @@
+"""``fluid.optimizer``. Each takes the step of Paddle 3's optimizer, but for Adam's epsilon."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+import impl.paddle.optimizer as paddle
+from impl.arguments import number
+from impl.engine import Step
+from impl.graph import training
+from impl.graph.nodes import Node, building
+from impl.graph.operand import Operand
+from impl.grouped.groups import Group
+from impl.grouped.optimizer import Tick
+from impl.operands import Variable as Named
+from impl.paddle.clip import ClipGradBase
+from impl.paddle.fluid import framework
+from impl.paddle.fluid.dygraph.learning_rate_scheduler import LearningRateDecay
+from impl.paddle.optimizer.optimizer import narrowed
+from impl.paddle.regularizer import WeightDecayRegularizer
+from impl.rules import adam
+from impl.scalars import float_type
+
+__all__ = ["SGD", "Adam", "AdamOptimizer", "Momentum", "MomentumOptimizer", "SGDOptimizer"]
+
+Rate = float | LearningRateDecay | framework.Variable
+Parameters = Iterable[Any] | None
+
+
+class Optimizer:
+    """``learning_rate`` is a float, a scheduler in the imperative mode, or a program's variable."""
+
+    _STEPPER: ClassVar[Any]
+
+    def __init__(
+        self,
+        learning_rate: Rate,
+        parameter_list: Parameters,
+        regularization: WeightDecayRegularizer | None,
+        grad_clip: ClipGradBase | None,
+        **options: Any,
+    ) -> None:
+        eager = framework.in_dygraph_mode()
+        kind = LearningRateDecay if eager else framework.Variable
+        if not isinstance(learning_rate, float | kind):
+            raise TypeError(
+                f"learning_rate must be a float or a {kind.__name__}, not {learning_rate!r}"
+            )
+        if eager and parameter_list is None:
+            raise AttributeError("parameter_list must be given in the imperative mode")
+        if not isinstance(regularization, WeightDecayRegularizer | None):
+            raise TypeError(
+                f"regularization must be one of fluid.regularizer's, not {regularization!r}"
+            )
+        self._rate: Any = learning_rate
+        self._last_rate: Any = None
+        self._options = dict(options, weight_decay=regularization, grad_clip=grad_clip)
+        self._parameters = None if parameter_list is None else list(parameter_list)
+        # A program's parameters are known only to `minimize`, but the options are checked now.
+        self._stepper = self._for(self._parameters if eager else [Named(np.zeros(1), "none")])
+
+    def _for(self, parameters: Any) -> Any:
+        named = [Named(w.array, w.name) for w in parameters]
+        return self._STEPPER(0.0, parameters=named, **self._options)
+
+    def minimize(
+        self,
+        loss: Any,
+        startup_program: framework.Program | None = None,
+        parameter_list: Parameters = None,
+        no_grad_set: Iterable[Any] | None = None,
+    ) -> tuple[list[Any], list[tuple[Any, Any]]]:
+        """In a program, add the ops of a step. In the imperative mode, take one with the gradients
+        that ``loss.backward()`` has left: a parameter that has none stays as it is.
+
+        It gives those ops, and each parameter that is updated with its gradient.
+        """
+        if not isinstance(loss, Operand):
+            raise AssertionError(f"loss must be a variable, not {type(loss).__name__}")
+        if isinstance(loss, Node):
+            program = framework.default_main_program()
+            wanted = parameter_list or self._parameters or program.all_parameters()
+            frozen = {getattr(w, "name", w) for w in no_grad_set or ()}
+            found = [program.vars[w] if isinstance(w, str) else w for w in wanted]
+            startup = startup_program or framework.default_startup_program()
+            return self._add_step(loss, [w for w in found if w.name not in frozen], startup)
+        if parameter_list is not None or no_grad_set is not None:
+            raise ValueError("in the imperative mode, give parameter_list to the constructor")
+        parameters: Any = self._parameters
+        self._step(
+            [w._gradient for w in parameters], self._rate() if callable(self._rate) else self._rate
+        )
+        return [], [
+            (w, framework.VarBase(w._gradient)) for w in parameters if w._gradient is not None
+        ]
+
+    def _add_step(
+        self, loss: Node, parameters: list[Any], startup: framework.Program
+    ) -> tuple[list[Any], list[tuple[Any, Any]]]:
+        pairs = [pair for pair in training.gradients(loss, parameters) if pair[0] is not None]
+        if not pairs:
+            raise ValueError("loss has a gradient for no parameter")
+        stepper = self._stepper = self._for([w for _, w in pairs])
+        with building(startup.block):
+            framework.Variable(lambda _: stepper.state.clear())
+
+        def step(given: list[Any], rate: Any) -> None:
+            self._step([g for g, _ in given], rate, stepper)
+
+        return [training.update(step, pairs, self._rate, name=None)], [(w, g) for g, w in pairs]
+
+    def _step(self, grads: list[Any], rate: Any, stepper: Any = None) -> None:
+        stepper = stepper or self._stepper
+        # A float goes through float32, even where the parameters are float64.
+        self._last_rate = float_type(rate)(number("learning_rate", rate))
+        stepper.set_lr(float(self._last_rate))
+        stepper.step(grads)
+
+    def current_step_lr(self) -> Any:
+        """The rate that the last step took, so it lags a scheduler's ``epoch()``."""
+        if self._last_rate is not None or isinstance(self._rate, float):
+            return self._rate if self._last_rate is None else self._last_rate
+        if not isinstance(self._rate, LearningRateDecay):
+            raise RuntimeError("the rate is a variable, and has no value before the first run")
+        saved, rate = self._rate.state_dict(), self._rate()
+        self._rate.set_state_dict(saved)
+        return rate[0]
+
+    def clear_gradients(self) -> None:
+        for parameter in self._parameters or ():
+            parameter.clear_gradient()
+
+    def state_dict(self) -> dict[str, Any]:
+        """Copies of the slots, and the scheduler's state, under fluid's keys."""
+        state: dict[str, Any] = self._stepper.state_dict()
+        if isinstance(self._rate, LearningRateDecay):
+            state["LR_Scheduler"] = self._rate.state_dict()
+        return state
+
+    def set_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Go on from a `state_dict`. If it is refused, nothing changes."""
+        # fluid repeats the scheduler's step as global_step.
+        slots = {k: x for k, x in state_dict.items() if k not in ("LR_Scheduler", "global_step")}
+        state = self._stepper._unpacked(slots)
+        if isinstance(self._rate, LearningRateDecay):
+            if "LR_Scheduler" not in state_dict:
+                raise KeyError("state_dict lacks 'LR_Scheduler'")
+            self._rate.set_state_dict(state_dict["LR_Scheduler"])
+        self._stepper.state = state
+
+
+class SGDOptimizer(Optimizer):
+    """w ← w − lr·g"""
+
+    _STEPPER = paddle.SGD
+
+    def __init__(
+        self,
+        learning_rate: Rate,
+        parameter_list: Parameters = None,
+        regularization: WeightDecayRegularizer | None = None,
+        grad_clip: ClipGradBase | None = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(learning_rate, parameter_list, regularization, grad_clip)
+
+
+class MomentumOptimizer(Optimizer):
+    """b ← momentum·b + g;  w ← w − lr·b"""
+
+    _STEPPER = paddle.Momentum
+
+    def __init__(
+        self,
+        learning_rate: Rate,
+        momentum: float,
+        parameter_list: Parameters = None,
+        use_nesterov: bool = False,
+        regularization: WeightDecayRegularizer | None = None,
+        grad_clip: ClipGradBase | None = None,
+        name: str | None = None,
+    ) -> None:
+        options = dict(momentum=momentum, use_nesterov=use_nesterov)
+        super().__init__(learning_rate, parameter_list, regularization, grad_clip, **options)
+
+
+class _EpsilonHatAdam(paddle.Adam):
+    def _moments(self, group: Group) -> dict[str, float]:
+        return narrowed(group, "beta1", "beta2", "epsilon")
+
+    def _first_counters(self, group: Group) -> Mapping[str, float]:
+        return dict(zip(self._COUNTERS, self._moments(group).values(), strict=False))
+
+    def _rule(self, group: Group, tick: Tick) -> Step:
+        return adam.blended_adam_hat(**self._hyper(group, tick))
+
+
+class AdamOptimizer(Optimizer):
+    """It adds ε before the bias correction, as TensorFlow does. Paddle 3 adds it after.
+
+    No gradient is sparse here, so ``lazy_mode`` changes nothing.
+    """
+
+    _STEPPER = _EpsilonHatAdam
+
+    def __init__(
+        self,
+        learning_rate: Rate = 0.001,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        parameter_list: Parameters = None,
+        regularization: WeightDecayRegularizer | None = None,
+        grad_clip: ClipGradBase | None = None,
+        name: str | None = None,
+        lazy_mode: bool = False,
+    ) -> None:
+        options = dict(beta1=beta1, beta2=beta2, epsilon=epsilon)
+        super().__init__(learning_rate, parameter_list, regularization, grad_clip, **options)
+
+
+SGD, Momentum, Adam = SGDOptimizer, MomentumOptimizer, AdamOptimizer

@@ -1,0 +1,5 @@
+"""``paddle.static``."""
+
+from impl.paddle.static import nn
+
+__all__ = ["nn"]

@@ -1,0 +1,82 @@
+"""TensorFlow's branches. On arrays they run at once, and call only the branch that is taken."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from impl.flow import errors
+from impl.flow.branches import first_true, keyed, only_value, pairs_of, selector, truth
+from impl.flow.errors import callable_body, raising
+from impl.graph.control import choose
+from impl.tf.errors import InvalidArgumentError
+
+Branch = Callable[[], Any]
+
+
+@raising(
+    {
+        errors.SelectorTypeError: InvalidArgumentError,
+        errors.SelectorSizeError: InvalidArgumentError,
+        errors.StructureError: TypeError,
+    }
+)
+def cond(
+    pred: object,
+    true_fn: Branch | None = None,
+    false_fn: Branch | None = None,
+    name: str | None = None,
+) -> Any:
+    """``true_fn()`` if ``pred``, a boolean or an array of one, is true; else ``false_fn()``."""
+    branches = [callable_body("true_fn", true_fn), callable_body("false_fn", false_fn)]
+    return choose(lambda p: first_true([truth("pred", p)]), [selector("pred", pred, "b")], branches)
+
+
+@raising({errors.SelectorSizeError: InvalidArgumentError, errors.StructureError: TypeError})
+def case(
+    pred_fn_pairs: Sequence[tuple[object, Branch]],
+    default: Branch | None = None,
+    exclusive: bool = False,
+    strict: bool = False,
+    name: str = "case",
+) -> Any:
+    """The result of the first pair whose predicate is true, or of ``default``.
+
+    It is an error if none is true and there is no default, or if several are and ``exclusive``
+    is set. Unless ``strict`` is, a list or tuple of one result is unpacked.
+    """
+    predicates, branches = pairs_of(pred_fn_pairs, default)
+
+    def pick(*predicates: Any) -> int:
+        truths = [truth("a predicate", predicate) for predicate in predicates]
+        if exclusive and sum(truths) > 1:
+            positions = [i for i, true in enumerate(truths) if true]
+            raise InvalidArgumentError(f"exclusive=True, but predicates {positions} are all true")
+        if (taken := first_true(truths)) == len(branches):
+            raise InvalidArgumentError("no predicate is true, and there is no default")
+        return taken
+
+    result = choose(pick, predicates, branches)
+    # TensorFlow unpacks where it chooses, and a lone branch leaves it no choice to make.
+    if not strict and len(branches) > 1 and isinstance(result, list | tuple) and len(result) == 1:
+        return result[0]
+    return result
+
+
+@raising({errors.SelectorSizeError: InvalidArgumentError, errors.StructureError: TypeError})
+def switch_case(
+    branch_index: object,
+    branch_fns: Sequence[Branch] | Sequence[tuple[int, Branch]] | Mapping[int, Branch],
+    default: Branch | None = None,
+    name: str = "switch_case",
+) -> Any:
+    """The result of the function with that index. One out of range, on either side, takes
+    ``default``, or else the last function. Keras's ``switch`` takes the first for a negative
+    one."""
+    keys, branches = keyed(branch_fns, default)
+    if keys != list(range(len(keys))):
+        raise ValueError(f"the keys of branch_fns must run from 0 with no gap, but are {keys}")
+
+    def pick(index: Any) -> int:
+        k = only_value("branch_index", index)
+        return int(k) if k in keys else len(branches) - 1
+
+    return choose(pick, [selector("branch_index", branch_index, "iu")], branches)

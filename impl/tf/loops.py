@@ -1,0 +1,157 @@
+"""TensorFlow's loops. ``parallel_iterations``, ``swap_memory`` and ``infer_shape`` are hints."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from optree import tree_flatten, tree_leaves, tree_map
+
+from impl.flow import errors, forms
+from impl.flow.errors import EmptyError, callable_body, raising
+from impl.flow.structures import Nest, alike, length_of, typed
+from impl.graph import control
+from impl.graph.nodes import Node, fits
+from impl.tf.errors import InvalidArgumentError
+from impl.tf.ops import stop_gradient
+
+Body = Callable[..., Any]
+
+_translated = raising({errors.EmptyError: InvalidArgumentError})
+
+
+def _passed(result: Nest, back_prop: bool) -> Nest:
+    return result if back_prop else tree_map(stop_gradient, result)
+
+
+@_translated
+def while_loop(
+    cond: Body,
+    body: Body,
+    loop_vars: Nest,
+    shape_invariants: Nest = None,
+    parallel_iterations: int = 10,
+    back_prop: bool = True,
+    swap_memory: bool = False,
+    maximum_iterations: Any = None,
+    name: str | None = None,
+) -> Nest:
+    """``loop_vars = body(*loop_vars)`` while ``cond(*loop_vars)``.
+
+    A value keeps its dtype, and its shape unless ``shape_invariants`` gives each one's as a list
+    with None for a length that may change.
+    """
+    cond, body = callable_body("cond", cond), callable_body("body", body)
+    if not isinstance(loop_vars, list | tuple):
+        raise TypeError(f"loop_vars must be a list or tuple, not {type(loop_vars).__name__}")
+    if parallel_iterations < 1:
+        raise TypeError(f"parallel_iterations must be at least 1, but is {parallel_iterations}")
+    state = tuple(typed(loop_vars))
+    if shape_invariants is not None:
+        cond = _holding(cond, tree_flatten(state)[1].flatten_up_to(tuple(shape_invariants)))
+    last = control.while_loop(cond, body, state, maximum_iterations, shape_invariants is None)
+    return _passed(tree_flatten(loop_vars)[1].unflatten(tree_leaves(last)), back_prop)
+
+
+def _holding(cond: Body, patterns: list[Any]) -> Body:
+    def checked(*state: Any) -> Any:
+        for leaf, pattern in zip(tree_leaves(state), patterns, strict=True):
+            if leaf.shape is not None and not fits(leaf.shape, pattern):
+                raise ValueError(f"the shape {leaf.shape} breaks its shape_invariants, {pattern}")
+        return cond(*state)
+
+    return checked
+
+
+def _started(elems: Nest, initializer: Nest, reverse: bool) -> tuple[Nest, Nest]:
+    """The first carry, and the elements that are left."""
+    carry, xs = typed((initializer, elems))
+    if initializer is not None:
+        return carry, xs
+    if not control.deferred(xs) and not length_of(xs, "elems"):
+        raise EmptyError("elems is empty, and there is no initializer")
+    first, rest = (-1, slice(-1)) if reverse else (0, slice(1, None))
+    return tree_map(lambda x: x[first], xs), tree_map(lambda x: x[rest], xs)
+
+
+@_translated
+def scan(
+    fn: Body,
+    elems: Nest,
+    initializer: Nest = None,
+    parallel_iterations: int = 10,
+    back_prop: bool = True,
+    swap_memory: bool = False,
+    infer_shape: bool = True,
+    reverse: bool = False,
+    name: str | None = None,
+) -> Nest:
+    """Each value of ``a = fn(a, x)``, stacked. With no initializer, the first element is the
+    first."""
+    first, xs = _started(elems, initializer, reverse)
+    head = typed(tree_map(lambda a: a[None], first)) if initializer is None else None
+    _, ys = control.scan(forms.accumulating, callable_body("fn", fn), first, xs, None, reverse)
+    if head is not None:
+        ys = tree_map(lambda a, y: np.concatenate([y, a] if reverse else [a, y]), head, ys)
+    return _passed(ys, back_prop)
+
+
+def _fold(name: str, reverse: bool) -> Callable[..., Nest]:
+    def fold(
+        fn: Body,
+        elems: Nest,
+        initializer: Nest = None,
+        parallel_iterations: int = 10,
+        back_prop: bool = True,
+        swap_memory: bool = False,
+        name: str | None = None,
+    ) -> Nest:
+        """The last value of ``a = fn(a, x)``: foldl goes from the first element, foldr from the
+        last."""
+        start = _started(elems, initializer, reverse)
+        last, _ = control.scan(forms.folding, callable_body("fn", fn), *start, None, reverse)
+        return _passed(last, back_prop)
+
+    fold.__name__ = fold.__qualname__ = name
+    return _translated(fold)
+
+
+foldl, foldr = _fold("foldl", reverse=False), _fold("foldr", reverse=True)
+
+
+@raising({errors.DtypeError: InvalidArgumentError})
+def map_fn(
+    fn: Body,
+    elems: Nest,
+    dtype: Nest = None,
+    parallel_iterations: int | None = None,
+    back_prop: bool = True,
+    swap_memory: bool = False,
+    infer_shape: bool = True,
+    name: str | None = None,
+    fn_output_signature: Nest = None,
+) -> Nest:
+    """``fn`` of each element, stacked. Its result must have the structure and dtypes of an element,
+    or those of ``fn_output_signature``, a nest of dtypes."""
+    xs = typed(elems)
+    _, ys = control.scan(forms.mapping, callable_body("fn", fn), (), xs)
+    signature = dtype if fn_output_signature is None else fn_output_signature
+    like = xs if signature is None else tree_map(lambda d: Node(None, (), np.dtype(d)), signature)
+    source = (
+        "an element, with no fn_output_signature," if signature is None else "fn_output_signature"
+    )
+    return _passed(alike(ys, like, "the result of fn", source, shapes=False), back_prop)
+
+
+@raising({errors.LengthError: InvalidArgumentError})
+def vectorized_map(
+    fn: Body, elems: Nest, fallback_to_while_loop: bool = True, warn: bool = True
+) -> Nest:
+    """``fn`` of each element, stacked. An array of length 1 serves for every element.
+
+    It is a loop here, and so as fast as `map_fn`: jit ``fn`` for speed.
+    """
+    xs = typed(elems)
+    if not control.deferred(xs) and (lengths := {x.shape[:1] for x in tree_leaves(xs)} - {(1,)}):
+        length = max(lengths)
+        xs = tree_map(lambda x: x.repeat(length, 0) if x.shape[:1] == (1,) and length else x, xs)
+    return control.scan(forms.mapping, callable_body("fn", fn), (), xs)[1]

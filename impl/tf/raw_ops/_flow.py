@@ -1,0 +1,60 @@
+"""``Switch`` and ``Merge``, the dataflow ops that TensorFlow's branches are lowered to."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from impl.flow import errors
+from impl.flow.branches import selector, truth
+from impl.flow.errors import raising
+from impl.graph.control import deferred, later
+from impl.graph.operand import DEAD, as_operand
+from impl.tf.errors import InvalidArgumentError
+
+
+class Switched(NamedTuple):
+    output_false: Any
+    output_true: Any
+
+
+class Merged(NamedTuple):
+    output: Any
+    value_index: Any
+
+
+@raising({errors.SelectorSizeError: InvalidArgumentError})
+def Switch(*, data: Any, pred: Any, name: str | None = None) -> Switched:
+    """``data`` on the side that ``pred`` names. The other is dead, as is all that `impl.tf`'s ops
+    and operators compute from it, until a `Merge`."""
+
+    def switched(_: Any, data: Any, pred: Any) -> Switched:
+        if pred is DEAD:
+            return Switched(DEAD, DEAD)
+        return Switched(DEAD, data) if truth("pred", pred) else Switched(data, DEAD)
+
+    args = (as_operand(data), pred if pred is DEAD else selector("pred", pred, "b"))
+    return (
+        later(switched, args, Switched(args[0], args[0]))
+        if deferred(args)
+        else switched(None, *args)
+    )
+
+
+def Merge(*, inputs: Sequence[Any], name: str | None = None) -> Merged:
+    """The first input that is not dead, and its position."""
+
+    def merged(_: Any, *inputs: Any) -> Merged:
+        live = (Merged(x, np.int32(i)) for i, x in enumerate(inputs) if x is not DEAD)
+        return next(live, Merged(DEAD, DEAD))
+
+    if not isinstance(inputs, list | tuple):
+        raise TypeError(f"inputs must be a list, not {type(inputs).__name__}")
+    args = [as_operand(x) for x in inputs]
+    if not args:
+        raise ValueError("inputs is empty")
+    if len(dtypes := {str(x.dtype) for x in args if x is not DEAD}) > 1:
+        raise TypeError(f"inputs must have one dtype, but have {sorted(dtypes)}")
+    return (
+        later(merged, args, Merged(args[0], np.int32(0))) if deferred(args) else merged(None, *args)
+    )

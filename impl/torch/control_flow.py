@@ -1,0 +1,111 @@
+"""``torch.cond`` and ``while_loop``, and the loops in ``torch._higher_order_ops``.
+
+A body may write to its arguments and return them as they are, which torch forbids.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from optree import tree_leaves, tree_map
+
+from impl.arguments import flag, integer, one_of
+from impl.flow import associative, errors, forms
+from impl.flow.branches import first_true, only_value
+from impl.flow.errors import EmptyError, LengthError, callable_body, raising
+from impl.flow.structures import Nest, length_of, typed
+from impl.graph import control
+
+Body = Callable[..., Any]
+
+_translated = raising({errors.MisuseError: RuntimeError})
+
+
+def _not_empty(xs: Nest, dim: int) -> None:
+    if not control.deferred(xs) and not length_of(xs, "xs", dim):
+        raise EmptyError(f"xs is empty along dim {dim}")
+
+
+def _moved(nest: Nest, source: int, target: int) -> Nest:
+    if source == target:
+        return nest
+    return tree_map(lambda x: np.moveaxis(x, source, target) if target < x.ndim else x, nest)
+
+
+def _axis(xs: Nest, dim: int) -> int:
+    _not_empty(xs, integer("dim", dim))
+    return dim if dim >= 0 else int(dim + tree_leaves(xs)[0].ndim)
+
+
+@_translated
+def cond(pred: Any, true_fn: Body, false_fn: Body, operands: Nest = ()) -> Any:
+    """``true_fn(*operands)`` if ``pred`` is true or not 0; else ``false_fn(*operands)``."""
+    if not isinstance(operands, tuple | list):
+        raise errors.StructureError(
+            f"operands must be a tuple or list, not {type(operands).__name__}"
+        )
+    bodies = callable_body("true_fn", true_fn), callable_body("false_fn", false_fn)
+    branches = [partial(body, *operands) for body in bodies]
+    return control.choose(lambda p: first_true([only_value("pred", p)]), [pred], branches)
+
+
+@_translated
+def while_loop(cond_fn: Body, body_fn: Body, carried_inputs: Nest) -> Nest:
+    """``carried_inputs = body_fn(*carried_inputs)`` while ``cond_fn(*carried_inputs)``."""
+    if not isinstance(carried_inputs, tuple | list):
+        raise errors.StructureError("carried_inputs must be a tuple or list")
+    holds, body = callable_body("cond_fn", cond_fn), callable_body("body_fn", body_fn)
+    last = control.while_loop(holds, body, typed(tuple(carried_inputs), "int64"))
+    return list(last) if isinstance(carried_inputs, list) else last
+
+
+@_translated
+def scan(combine_fn: Body, init: Nest, xs: Nest, *, dim: int = 0, reverse: bool = False) -> Any:
+    """``carry, y = combine_fn(carry, x)`` for each x along ``dim``. Gives the last carry, and the y
+    stacked along ``dim``. Unlike TensorFlow, it refuses an empty input."""
+    body, (carry, xs) = callable_body("combine_fn", combine_fn), typed((init, xs), "int64")
+    if not tree_leaves(xs):
+        return init, []
+    dim = _axis(xs, dim)
+    last, ys = control.scan(
+        forms.carrying, body, carry, _moved(xs, dim, 0), None, flag("reverse", reverse)
+    )
+    return last, _moved(ys, 0, dim)
+
+
+@_translated
+def map(f: Body, xs: Nest, *args: Nest) -> Nest:
+    """``f(x, *args)`` for each element of ``xs``, stacked."""
+    xs, args = typed((xs, args), "int64")
+    _not_empty(xs, 0)
+    return control.scan(forms.mapping, callable_body("f", f), args, xs)[1]
+
+
+@raising(
+    {
+        errors.NotCallableError: ValueError,
+        EmptyError: ValueError,
+        LengthError: ValueError,
+        errors.MisuseError: RuntimeError,
+    }
+)
+def associative_scan(
+    combine_fn: Body, xs: Nest, dim: int, reverse: bool = False, combine_mode: str = "pointwise"
+) -> Nest:
+    """Each prefix along ``dim`` under ``combine_fn``.
+
+    ``"generic"`` calls it on one pair of elements at a time. ``"pointwise"`` calls it on whole
+    slices, which is far faster; torch has that mode only on a GPU.
+    """
+    one_of("combine_mode", combine_mode, ("pointwise", "generic"))
+    body, xs = callable_body("combine_fn", combine_fn), typed(xs, "int64")
+
+    def one_by_one(earlier: Nest, later: Nest) -> Nest:
+        return control.scan(forms.mapping, lambda pair: body(*pair), (), (earlier, later))[1]
+
+    dim, combine = _axis(xs, dim), one_by_one if combine_mode == "generic" else body
+    prefixes = associative.associative_scan(
+        combine, _moved(xs, dim, 0), 0, flag("reverse", reverse)
+    )
+    return _moved(prefixes, 0, dim)

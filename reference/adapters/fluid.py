@@ -1,0 +1,43 @@
+"""The ``fluid`` API of Paddle 1.8, which needs Python 3.7 or earlier."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import paddle
+from paddle import fluid
+
+from reference.adapters import subclasses
+from reference.case import Case, Stepper
+from reference.drivers.fluid import FluidScheduler, Imperative, Scheduled, Switches
+
+VERSION = paddle.__version__
+
+
+def configure(threads: int) -> None:
+    fluid.core.set_num_threads(threads)
+
+
+def inventory() -> list[str]:
+    base = fluid.dygraph.learning_rate_scheduler.LearningRateDecay
+    return subclasses("paddle.fluid.dygraph", fluid.dygraph, base)
+
+
+def _afresh(stepper: Any, case: Case) -> Stepper:
+    """With names that start from 0, and no variable of an earlier case."""
+    # A guard that an error has broken out of leaves the imperative mode on.
+    fluid.framework._dygraph_tracer_ = None
+    fluid.unique_name.switch()
+    fluid.executor._switch_scope(fluid.Scope())
+    built: Stepper = stepper(case, fluid)
+    return built
+
+
+STEPPERS: dict[str, Any] = {
+    "fluid.scheduler": partial(_afresh, FluidScheduler),
+    "fluid.imperative": partial(_afresh, Imperative),
+    "fluid.scheduled": partial(_afresh, Scheduled),
+    "fluid.switch": partial(_afresh, Switches),
+}
+CONTENDERS: dict[str, Any] = {}

@@ -1,0 +1,138 @@
+"""Loops."""
+
+from dataclasses import replace
+
+from suites.catalogue.flow import Call, compiled, flow_op, on_arrays, refused
+from suites.catalogue.record import Bench, Known
+
+_SWAP_LOST = Known(
+    "value",
+    "Eagerly, Paddle's while_loop writes each result into the loop's own variable in turn, so a "
+    "body that swaps (1, 2) gives (2, 2). Its static graph swaps them, and so does impl.",
+)
+
+_NAME_FIRST = Known(
+    "error",
+    "TensorFlow documents a TypeError for an fn that is not callable, but first fails with an "
+    "AttributeError on its __name__.",
+)
+
+_WHILE: list[Call | str] = [
+    *compiled("two values", "one value"),
+    "a list",
+    "nested state",
+    Call("a value dropped", "structure"),
+    Call("body not callable", "callable"),
+]
+_CHANGES = [Call("dtype changes", "dtype"), *refused(shape_changes="shape")]
+_FOLD: list[Call | str] = [
+    *compiled("no initializer", "scalars", "nested"),
+    "one element",
+    "a dict",
+    "empty",
+    Call("structure changes", "structure"),
+    Call("not callable", "fn", ["arrays"], _NAME_FIRST),
+    Call("empty, no initializer", "empty", ["arrays"]),
+]
+_SCAN: list[Call | str] = [
+    *compiled("forward", "reverse"),
+    "nested",
+    *refused(shape_changes="shape", not_callable="callable"),
+]
+_MAP: list[Call | str] = [*compiled("plain", "nested"), *refused(lengths_differ="length")]
+_PREFIXES = ("main", "reverse", "along the last axis", "one element")
+
+OPS = [
+    flow_op(
+        "tf.while_loop",
+        "while_loop",
+        [*_WHILE, *_CHANGES, *compiled("maximum_iterations"), "one value, bare", "a swap"],
+    ),
+    replace(
+        flow_op(
+            "tf.scan",
+            "scan",
+            [
+                *_FOLD,
+                *compiled("reverse"),
+                "reverse, no initializer",
+                *refused(lengths_differ="length"),
+            ],
+        ),
+        bench=Bench("tf.scan", {}, ["XLA"], 1, shapes=["steps"]),
+    ),
+    flow_op("tf.foldl", "foldl", _FOLD),
+    flow_op("tf.foldr", "foldr", _FOLD),
+    flow_op(
+        "tf.map_fn",
+        "map_fn",
+        [
+            *_MAP,
+            "a signature",
+            "empty",
+            Call("another structure", "fn_output_signature"),
+            Call("another dtype", "fn_output_signature"),
+            *refused(a_scalar="axis"),
+        ],
+    ),
+    flow_op(
+        "tf.vectorized_map",
+        "vectorized_map",
+        [*_MAP, "another structure", "empty", *on_arrays("a length of 1")],
+        depth=1,
+    ),
+    flow_op(
+        "keras.ops.while_loop",
+        "while_loop",
+        [*_WHILE, *_CHANGES, *compiled("maximum_iterations"), "a lone value", "a swap"],
+    ),
+    flow_op(
+        "keras.ops.fori_loop", "fori_loop", [*compiled("bounds"), *refused(shape_changes="shape")]
+    ),
+    flow_op(
+        "keras.ops.scan",
+        "carrying_scan",
+        [*_SCAN, "a length", "empty", *on_arrays("no output"), *refused(no_input="xs")],
+    ),
+    flow_op(
+        "keras.ops.associative_scan",
+        None,
+        [*on_arrays(*_PREFIXES, "empty"), *refused(lengths_differ="length")],
+    ),
+    flow_op("keras.ops.map", "map", [*_MAP, "another structure", "another dtype"]),
+    flow_op(
+        "keras.ops.vectorized_map", "vectorized_map", [*_MAP, "another structure", "empty"], depth=1
+    ),
+    flow_op("torch.while_loop", "while_loop", [*_WHILE, *_CHANGES], depth=2),
+    flow_op(
+        "torch.scan",
+        "carrying_scan",
+        [*_SCAN, *on_arrays("along dim 1"), *refused(empty="empty")],
+        depth=2,
+    ),
+    flow_op(
+        "torch.map",
+        "map",
+        [*_MAP, *compiled("further arguments"), "another structure", *refused(empty="empty")],
+        depth=2,
+    ),
+    flow_op(
+        "torch.associative_scan",
+        None,
+        [
+            *(Call(name, forms=("arrays", "pointwise")) for name in _PREFIXES),
+            *refused(empty="empty"),
+        ],
+    ),
+    flow_op(
+        "paddle.static.nn.while_loop",
+        "while_loop",
+        [
+            *_WHILE,
+            "one value, bare",
+            "a swap",
+            Call("a swap", forms=["arrays"], known=_SWAP_LOST, eager=True),
+            *refused(no_values="loop_vars"),
+        ],
+    ),
+]

@@ -1,0 +1,62 @@
+"""Schedulers."""
+
+from typing import Any
+
+import numpy as np
+
+import impl
+from reference.case import Case, Stepper
+from reference.drivers import fluid, schedulers
+from suites.catalogue.record import Arrays
+
+
+class TorchScheduler(schedulers.TorchScheduler):
+    def __init__(self, case: Case) -> None:
+        super().__init__(case, impl.torch, lambda: np.zeros(1))
+
+    def load(self, state: Arrays, step: int) -> None:
+        _load_progress(self.scheduler, state)
+        for group, lr in zip(self.optimizer.param_groups, state["lr"], strict=True):
+            group["lr"] = float(lr)
+
+
+class PaddleScheduler(schedulers.PaddleScheduler):
+    def __init__(self, case: Case) -> None:
+        super().__init__(case, impl.paddle)
+
+    def load(self, state: Arrays, step: int) -> None:
+        _load_progress(self.scheduler, state)
+        self.scheduler.last_lr = float(state["lr"])
+
+
+class KerasCallback(schedulers.KerasCallback):
+    def __init__(self, case: Case) -> None:
+        super().__init__(case, impl.keras)
+
+    def load(self, state: Arrays, step: int) -> None:
+        _load_progress(self.callback, state)
+        self.epoch, self.optimizer.learning_rate = step, float(state["lr"])
+
+
+def _load_progress(scheduler: Any, state: Arrays) -> None:
+    for name in state.keys() & schedulers.PROGRESS:
+        setattr(scheduler, name, None if np.isnan(state[name]) else float(state[name]))
+    if hasattr(scheduler, "last_epoch"):
+        scheduler.last_epoch = int(state["epoch"])
+
+
+def tf_decay(case: Case) -> Stepper:
+    counter = np.array(0)
+    return schedulers.tf_decay(case, impl.tf.train, counter, counter.fill)
+
+
+class FluidScheduler(fluid.FluidScheduler):
+    def __init__(self, case: Case) -> None:
+        super().__init__(case, impl.paddle.fluid)
+
+    def load(self, state: Arrays, step: int) -> None:
+        saved = self.scheduler.state_dict()
+        for key in saved.keys() & state.keys():
+            whole = key not in ("learning_rate", "best_loss")
+            saved[key] = None if np.isnan(state[key]) else (int if whole else float)(state[key])
+        self.scheduler.set_state_dict(saved)

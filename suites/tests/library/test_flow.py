@@ -1,0 +1,81 @@
+"""What the live cases cannot show of control flow on arrays."""
+
+import numba
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import impl
+from impl import tf
+
+
+def test_a_batched_branch_sees_only_its_own_elements():
+    x, seen = np.array([[-4.0, 9.0], [0.0, 16.0]]), []
+
+    def root(x):
+        seen.append(x.tolist())
+        return {"y": np.sqrt(x)}
+
+    result = impl.batched_cond(x > 0, root, lambda x: {"y": x}, x)
+    assert_array_equal(result["y"], [[-4, 3], [0, 4]])
+    impl.batched_switch([1, 1], [root, lambda x: x], x)
+    assert seen == [[9, 16]]
+    assert impl.batched_switch(np.zeros(0, int), [np.sin, np.cos], np.zeros((0, 3))).shape == (0, 3)
+
+
+@pytest.mark.parametrize(
+    ("index", "second", "error", "message"),
+    [
+        ([0, 1], lambda x: (x, x), ValueError, "structure"),
+        ([0, 1], lambda x: x > 0, TypeError, "dtype"),
+        ([0, 1], lambda x: 1.0, ValueError, "1 rows"),
+        ([0, 1, 1], abs, ValueError, "does not begin with"),
+        ([0.0, 1.0], abs, TypeError, "integer"),
+    ],
+)
+def test_batched_misuse(index, second, error, message):
+    with pytest.raises(error, match=message):
+        impl.batched_switch(index, [abs, second], np.ones(2))
+
+
+def test_a_body_that_writes_in_place_spoils_neither_the_inputs_nor_earlier_outputs():
+    def add(total, x):
+        total += x
+        x *= 0
+        return total
+
+    xs, start = np.ones((3, 1)), np.zeros(1)
+    assert_array_equal(tf.scan(add, xs, start), [[1], [2], [3]])
+    assert (xs.sum(), start.sum()) == (3, 0)
+
+
+def test_a_jitted_body_is_never_called_from_python(monkeypatch):
+    body, holds = numba.njit(lambda a, x: a + x), numba.njit(lambda a, x: a < 10)
+    step = numba.njit(lambda a, x: (a + x, x))
+    monkeypatch.setattr(impl.flow.forms, "alike", None)
+    monkeypatch.setattr(impl.flow.loops, "alike", None)
+    assert_array_equal(tf.scan(body, np.arange(4)), [0, 1, 3, 6])
+    assert tf.while_loop(holds, step, (0, 4)) == (12, 4)
+
+
+def test_a_jitted_body_that_changes_the_state_is_refused():
+    with pytest.raises(TypeError, match="same structure, kinds of dtype"):
+        tf.scan(numba.njit(lambda a, x: a / 2), np.arange(3))
+    with pytest.raises(ValueError, match="shape"):
+        tf.foldl(numba.njit(lambda a, x: a[1:]), np.ones((2, 3)))
+
+
+def test_shape_invariants():
+    def grow(x):
+        return (np.concatenate([x, x]),)
+
+    loop = (lambda x: len(x) < 5, grow, (np.ones((1, 2)),))
+    assert tf.while_loop(*loop, shape_invariants=([None, 2],))[0].shape == (8, 2)
+    with pytest.raises(ValueError, match="shape_invariants"):
+        tf.while_loop(*loop, shape_invariants=([1, None],))
+
+
+def test_a_bodys_own_error_passes_as_it_is():
+    with pytest.raises(ValueError, match="invalid literal") as caught:
+        impl.torch.map(lambda x: int("x"), np.ones(1))
+    assert type(caught.value) is ValueError

@@ -1,0 +1,80 @@
+"""What the live cases cannot show of the graph and of ``minimize``."""
+
+import gc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import impl
+from impl import tf
+
+
+def test_a_graph_ten_thousand_ops_deep_runs_and_differentiates():
+    w = tf.Variable(np.ones(2))
+    loss = w
+    for _ in range(5_000):
+        loss = (loss + w) * 1.0
+    ((gradient, _),) = impl.tfjava.GradientDescent().compute_gradients(loss)
+    assert_array_equal(tf.Session().run([loss, gradient]), np.full((2, 2), 5_001))
+
+
+def test_an_eager_loop_does_not_grow():
+    w, optimizer = tf.Variable(np.ones(3)), tf.train.AdamOptimizer(0.1)
+
+    def live_objects(steps):
+        for _ in range(steps):
+            optimizer.minimize(lambda: tf.reduce_sum(tf.square(w - 3.0)), var_list=[w])
+        gc.collect()
+        return len(gc.get_objects())
+
+    before = live_objects(20)
+    assert live_objects(300) - before < 30
+    np.testing.assert_allclose(w.numpy(), 3, atol=1e-3)
+
+
+def test_operands_give_an_op_that_steps_only_when_it_is_run():
+    optimizer = impl.tfjava.Momentum(0.5, 0.5)
+    array = np.ones(2, np.float32)
+    w = optimizer.get_tf().variable(array, "w")
+    op = optimizer.apply_gradients(optimizer.compute_gradients(w * w), "train")
+    assert (op.name, optimizer.get_slot(w, "momentum")) == ("train", None)
+    op.run()
+    assert_array_equal(array, [0, 0])
+    assert_array_equal(optimizer.get_slot(w, "momentum"), [2, 2])
+
+
+def test_an_untaken_branch_has_no_effect_and_no_gradient():
+    a, b, count = tf.Variable(2.0), tf.Variable(-1.0), tf.Variable(0.0)
+    first = tf.placeholder(bool, [])
+    loss = tf.cond(first, lambda: a * a, lambda: tf.sqrt(b) + count.assign_add(1.0))
+    pairs = tf.train.GradientDescentOptimizer(1.0).compute_gradients(loss, [a, b])
+    assert tf.Session().run([g for g, _ in pairs], {first: True}) == [4, 0]
+    assert count.numpy() == 0
+    loss.eval({first: False})
+    assert count.numpy() == 1
+
+
+def test_a_run_that_fails_leaves_the_variables_as_they_were():
+    count, x = tf.Variable(0), tf.placeholder("float32", [None], "x")
+    ops = [count.assign_add(1), x + np.ones(2)]
+    for feed, message in (({}, "'x' must be fed"), ({x: [1, 2, 3]}, "shapes"), ({x: 1}, "shape")):
+        with pytest.raises(tf.errors.InvalidArgumentError, match=message):
+            tf.Session().run(ops, feed)
+    assert count.numpy() == 0
+
+
+@pytest.mark.parametrize(
+    ("misuse", "error", "message"),
+    [
+        (lambda w: bool(w > 0), TypeError, "no value until it is run"),
+        (lambda w: w + tf.Variable(np.ones(1)), TypeError, "float32 and float64"),
+        (lambda w: impl.tfjava.Adam().minimize(np.ones(1)), TypeError, "loss must be an operand"),
+        (lambda w: impl.tfjava.Adam().minimize(w > 0), ValueError, "floating-point"),
+        (lambda w: impl.tfjava.Adam().minimize(tf.stop_gradient(w)), ValueError, "no variable"),
+        (lambda w: w.assign([1, 2]).run(), ValueError, "cannot take"),
+    ],
+)
+def test_misuse(misuse, error, message):
+    with pytest.raises(error, match=message):
+        misuse(tf.Variable([1.0]))
