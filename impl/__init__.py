@@ -4,7 +4,7 @@ An op's path is the framework's with ``impl.`` in front: ``impl.torch.optim.Adam
 ``impl.tf.raw_ops.ResourceApplyFtrl``. Only the dialects and the names below are public.
 """
 
-from impl import keras, paddle, tf, tfjava, torch
+from impl import keras, onert, paddle, tf, tfjava, torch
 from impl.engine import get_num_threads, set_num_threads, use_backend
 from impl.flow.batched import batched_cond, batched_switch
 from impl.operands import IndexedSlices, Variable
@@ -16,6 +16,7 @@ __all__ = [
     "batched_switch",
     "get_num_threads",
     "keras",
+    "onert",
     "paddle",
     "set_num_threads",
     "tf",

@@ -11,7 +11,7 @@ from typing import IO, Any
 from reference import codec, worker
 
 #: Each has a module of that name in `reference.adapters`.
-FRAMEWORKS = ("tensorflow", "keras", "torch", "paddle", "fluid")
+FRAMEWORKS = ("tensorflow", "keras", "torch", "paddle", "fluid", "onert")
 
 _ENVIRONMENT = {
     "CUDA_VISIBLE_DEVICES": "-1",

@@ -16,6 +16,7 @@ _DIALECTS = {
     "keras": "Keras",
     "torch": "PyTorch",
     "paddle": "Paddle",
+    "onert": "onert",
 }
 _MARKS = {"match": "✓", "known-difference": "≈", "not-run": "?", "mismatch": "✗"}
 _KINDS = {

@@ -9,7 +9,7 @@ import matplotlib as mpl
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from reports.summary import NAMES, size_label
 
@@ -68,6 +68,20 @@ def error_per_step(errors: pd.DataFrame, tolerance: float) -> str:
         axes.set(xlabel="step", ylabel="error")
         figure.legend(loc="upper center", ncols=3)
         return _image(figure)
+
+
+def loss_per_step(steps: Any, losses: Any) -> bytes:
+    """As a PNG file."""
+    with mpl.rc_context(_STYLE):
+        figure = Figure((6.4, 3.6), layout="constrained")
+        axes = figure.add_subplot(xlabel="step", ylabel="loss")
+        axes.plot(steps, losses, color=_BLUE, lw=1, marker="o" if len(losses) < 30 else "", ms=3)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        if min(losses) > 0 and max(losses) > 10 * min(losses):
+            axes.set_yscale("log")
+            axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{y:g}"))
+        figure.savefig(png := io.BytesIO(), format="png", dpi=150)
+        return png.getvalue()
 
 
 def throughput(timings: pd.DataFrame) -> str:

@@ -17,7 +17,7 @@ from optree import tree_leaves, tree_map
 
 from impl.flow import forms
 from impl.flow.errors import ShapeError
-from impl.flow.structures import Nest
+from impl.flow.structures import Nest, typed
 
 
 def _over_tuples(leaf: Callable[[Any, Any], Any], whole: Any = None) -> Any:
@@ -122,11 +122,20 @@ def _like(new: Nest, old: Nest) -> Nest:
     return tree_map(lambda x, model: np.asarray(x, model.dtype)[()], new, old)
 
 
-def _narrowed(ys: Nest, inputs: Nest) -> Nest:
-    """No output is wider than the widest input of its kind, as under NumPy."""
-    dtypes = sorted((x.dtype for x in tree_leaves(inputs)), key=lambda dtype: dtype.itemsize)
-    widest = {dtype.kind: dtype for dtype in dtypes}
-    return tree_map(lambda y: y.astype(widest.get(y.dtype.kind, y.dtype), copy=False), ys)
+def _as_under_numpy(ys: Nest, form: forms.Form, body: Any, carry: Nest, xs: Nest) -> Nest:
+    """Numba widens what NumPy does not. Where it may have, the body in Python says what is
+    meant."""
+    given = {x.dtype for x in tree_leaves((carry, xs))}
+    if all(y.dtype in given or y.itemsize < 8 for y in tree_leaves(ys)):
+        return ys
+    start = typed((carry, tree_map(lambda x: x[0], xs)))
+    try:
+        with np.errstate(all="ignore"):
+            like = typed((form(body.py_func, *start)[1], start))[0]
+        return tree_map(lambda y, model: y.astype(model.dtype, copy=False), ys, like)
+    except Exception:
+        # It is a body that only Numba can run.
+        return ys
 
 
 def _explained(error: TypingError) -> TypeError:
@@ -142,7 +151,7 @@ def scan(form: forms.Form, body: Any, carry: Nest, xs: Nest, count: int, reverse
         last, ys = _scanner(form)(body, carry, xs, count, first, stride)
     except TypingError as error:
         raise _explained(error) from None
-    return _like(last, carry), _narrowed(ys, (carry, xs))
+    return _like(last, carry), _as_under_numpy(ys, form, body, carry, xs)
 
 
 def while_loop(holds: Any, body: Any, state: Nest, most: int | None) -> Any:

@@ -8,17 +8,22 @@ from typing import Any
 import numpy as np
 from optree import tree_flatten, tree_leaves, tree_map
 
+from impl.flow import forms
 from impl.flow.branches import truth
-from impl.flow.errors import StructureError
+from impl.flow.errors import EmptyError, StructureError
 from impl.flow.forms import Form
 from impl.flow.structures import Nest, alike, is_plain, length_of, typed
 
 
 def _compiles(functions: list[Any], nest: Nest) -> bool:
-    """Compiled code takes tuples of arrays, but no lists or dicts."""
+    """Compiled code takes tuples of arrays, but no lists, dicts or float16."""
 
     def fits(x: Nest) -> bool:
-        return all(map(fits, x)) if type(x) is tuple else x is None or is_plain(x)
+        return (
+            all(map(fits, x))
+            if type(x) is tuple
+            else x is None or (is_plain(x) and x.dtype != np.float16)
+        )
 
     # Whoever has jitted a function has imported Numba.
     numba = sys.modules.get("numba")
@@ -28,18 +33,12 @@ def _compiles(functions: list[Any], nest: Nest) -> bool:
 def scan(
     form: Form, body: Any, carry: Nest, xs: Nest, length: int | None = None, reverse: bool = False
 ) -> tuple[Nest, Nest]:
-    """The last carry, and each step's y stacked in the order of ``xs``.
-
-    With no step to take, the body is called once on zeros, to learn what a y looks like.
-    """
+    """The last carry, and each step's y stacked in the order of ``xs``."""
     count = length_of(xs, "the input") if length is None else length
-    if count and _compiles([body], (carry, xs)):
-        return import_module("impl.flow.compiled").scan(form, body, carry, xs, count, reverse)  # type: ignore[no-any-return]
     if not count:
-        zeros = tree_map(lambda x: np.zeros(x.shape[1:], x.dtype)[()], xs)
-        with np.errstate(all="ignore"):
-            y = typed(form(body, typed(carry), zeros)[1])
-        return carry, tree_map(lambda y: np.zeros((0, *(y.shape or ())), y.dtype), y)
+        return carry, _no_outputs(form, body, carry, xs)
+    if _compiles([body], (carry, xs)):
+        return import_module("impl.flow.compiled").scan(form, body, carry, xs, count, reverse)  # type: ignore[no-any-return]
     leaves, structure = tree_flatten(xs)
     ys: list[Nest] = []
     for i in reversed(range(count)) if reverse else range(count):
@@ -51,6 +50,22 @@ def scan(
             # Beside its inputs, a Python number takes their dtype.
             ys.append(typed((y, carry, x))[0])
     return carry, tree_map(lambda *rows: np.stack(rows), *ys[:: -1 if reverse else 1]) if ys else y
+
+
+def _no_outputs(form: Form, body: Any, carry: Nest, xs: Nest) -> Nest:
+    """Where only the body knows what a y looks like, it is called once, on zeros."""
+    known: dict[Form, Nest] = {forms.folding: (), forms.counting: (), forms.accumulating: carry}
+    if (y := known.get(form)) is None:
+        zeros = tree_map(lambda x: np.zeros(x.shape[1:], x.dtype)[()], xs)
+        try:
+            with np.errstate(all="ignore"):
+                y = typed((form(body, typed(carry), zeros)[1], carry, zeros))[0]
+        except (ArithmeticError, np.linalg.LinAlgError) as error:
+            raise EmptyError(
+                "the input is empty, so the body was called on zeros to learn the shape of its "
+                f"result, and it failed: {error}"
+            ) from error
+    return tree_map(lambda y: np.zeros((0, *(y.shape or ())), y.dtype), y)
 
 
 def advanced(body: Any, state: tuple[Any, ...], shapes: bool) -> tuple[Any, ...]:

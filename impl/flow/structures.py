@@ -6,6 +6,7 @@ import numpy as np
 from optree import tree_flatten, tree_leaves, tree_map, tree_paths
 
 from impl.flow.errors import DtypeError, LengthError, ShapeError, StructureError
+from impl.operands import FLOATS
 
 Nest: TypeAlias = Any
 
@@ -21,7 +22,7 @@ def typed(nest: Nest, integer: str = "int32") -> Nest:
     kind, and failing that, the frameworks' float32 or ``integer``."""
     dtypes = {"f": np.dtype("float32"), "i": np.dtype(integer)}
     for leaf in reversed(tree_leaves(nest)):
-        if hasattr(leaf, "dtype"):
+        if getattr(leaf, "dtype", None) is not None:
             dtypes[leaf.dtype.kind] = leaf.dtype
 
     def convert(leaf: Any) -> Any:
@@ -38,10 +39,17 @@ def _where(nest: Nest, position: int) -> str:
     return "".join(f"[{key!r}]" for key in tree_paths(nest)[position])
 
 
+def _tupled(nest: Nest) -> Nest:
+    if isinstance(nest, dict):
+        return {key: _tupled(item) for key, item in nest.items()}
+    return tuple(map(_tupled, nest)) if isinstance(nest, list | tuple) else nest
+
+
 def alike(new: Nest, old: Nest, new_name: str, old_name: str, shapes: bool = True) -> Nest:
-    """``new``, if it has the structure, dtypes and shapes of ``old``. Python numbers take them."""
+    """``new``, if it has the structure, dtypes and shapes of ``old``. A list may stand for a tuple,
+    and a Python number takes its place's dtype."""
     (leaves, structure), (models, expected) = tree_flatten(new), tree_flatten(old)
-    if structure != expected:
+    if structure != expected and tree_flatten(_tupled(new))[1] != tree_flatten(_tupled(old))[1]:
         raise StructureError(
             f"{new_name} has the structure {_outline(structure)}, "
             f"but {old_name} has {_outline(expected)}"
@@ -49,19 +57,27 @@ def alike(new: Nest, old: Nest, new_name: str, old_name: str, shapes: bool = Tru
     for i, (leaf, model) in enumerate(zip(leaves, models, strict=True)):
         if type(leaf) in _NUMBERS and np.result_type(leaf, model.dtype) == model.dtype:
             leaf = leaves[i] = model.dtype.type(leaf)
-        dtype = getattr(leaf, "dtype", type(leaf).__name__)
-        # An array that meets a graph's operand takes its dtype.
-        if dtype != model.dtype and not (is_plain(model) and not is_plain(leaf)):
-            at = _where(new, i)
-            raise DtypeError(
-                f"{new_name}{at} has dtype {dtype}, but {old_name}{at} has {model.dtype}"
-            )
-        if shapes and leaf.shape != model.shape and None not in (leaf.shape, model.shape):
+        if (dtype := getattr(leaf, "dtype", type(leaf).__name__)) != model.dtype:
+            floats = {dtype, model.dtype} == set(FLOATS)
+            if floats and shapes and is_plain(leaf) and any(x.dtype.kind == "i" for x in models):
+                # NumPy makes float64 of float32 plus a counter, which no framework does.
+                leaves[i] = leaf.astype(model.dtype)
+            # An array that meets a graph's operand takes its width.
+            elif not (floats and shapes and is_plain(model) and not is_plain(leaf)):
+                at = _where(new, i)
+                raise DtypeError(
+                    f"{new_name}{at} has dtype {dtype}, but {old_name}{at} has {model.dtype}"
+                )
+        if shapes and leaf.shape != model.shape and _is_known(leaf) and _is_known(model):
             at = _where(new, i)
             raise ShapeError(
                 f"{new_name}{at} has shape {leaf.shape}, but {old_name}{at} has {model.shape}"
             )
-    return structure.unflatten(leaves)
+    return expected.unflatten(leaves)
+
+
+def _is_known(leaf: Any) -> bool:
+    return leaf.shape is not None and not {None, -1} & set(leaf.shape)
 
 
 def _outline(structure: Any) -> str:

@@ -20,6 +20,8 @@ class Run:
         self.values: dict[Node, Any] = {}
         self._reads: dict[int, Any] = {}
         self._undo: list[tuple[Array, Array]] = []
+        #: Whether nodes are run only to learn their shapes, and so must change nothing.
+        self.rehearsing = False
         for node, value in feed.items():
             if not isinstance(node, Feed):
                 raise TypeError(f"only a placeholder can be fed, not {node!r}")
@@ -45,10 +47,12 @@ class Run:
     def execute(self, nodes: Iterable[Node]) -> None:
         for node in nodes:
             if node.compute:
-                self.values[node] = node.compute(self, *map(self.value, node.inputs))
+                value = node.compute(self, *map(self.value, node.inputs))
+                stopped = node.stop_gradient and isinstance(value, Tensor)
+                self.values[node] = value.array if stopped else value
 
     def assign(self, target: Node, value: Any) -> Any:
-        if value is DEAD:
+        if value is DEAD or self.rehearsing:
             return value
         if not isinstance(target, VariableNode):
             self.values[target] = value

@@ -18,6 +18,27 @@ Block: TypeAlias = list["Node"]
 open_block: ContextVar[Block | None] = ContextVar("open_block", default=None)
 
 
+_effects: ContextVar[list["Node"] | None] = ContextVar("effects", default=None)
+
+
+def with_effect(node: Any) -> Any:
+    """Note a node that changes something, for `effects`."""
+    if (noted := _effects.get()) is not None:
+        noted.append(node)
+    return node
+
+
+@contextmanager
+def effects() -> Iterator[list["Node"]]:
+    """The nodes with effects that are made inside."""
+    noted: list[Node] = []
+    token = _effects.set(noted)
+    try:
+        yield noted
+    finally:
+        _effects.reset(token)
+
+
 @contextmanager
 def building(block: Block | None) -> Iterator[None]:
     """The nodes that are made inside belong to ``block``."""
@@ -36,7 +57,8 @@ class Node(Operand):
     name = "an operand"
     #: What a gradient flows on to, beside the inputs.
     assigned: tuple[Any, ...] = ()
-    stops_gradient = False
+    #: Whether no gradient passes it, and whether it is one itself.
+    stop_gradient = is_gradient = False
 
     def __init__(
         self, compute: Callable[..., Any] | None, inputs: Sequence[Any] = (), dtype: Any = None
@@ -85,16 +107,16 @@ class Feed(Node):
 
     def __init__(self, dtype: DTypeLike, shape: Sequence[int | None] | None, name: str) -> None:
         super().__init__(None, (), np.dtype(dtype))
-        self.pattern, self.name = shape, name
+        self.shape, self.name = None if shape is None else tuple(shape), name
 
     def checked(self, value: Any) -> Array:
         array = np.asarray(value)
         if not np.can_cast(array.dtype, self.dtype, "same_kind"):
             raise TypeError(f"{self.name!r} is fed {array.dtype}, but has dtype {self.dtype}")
-        if not fits(array.shape, self.pattern):
-            raise ValueError(
-                f"{self.name!r} is fed the shape {array.shape}, but has {tuple(self.pattern or ())}"
-            )
+        if not fits(array.shape, self.shape):
+            raise ValueError(f"{self.name!r} is fed the shape {array.shape}, but has {self.shape}")
+        if self.dtype.kind in "iu" and (array.astype(self.dtype) != array).any():
+            raise ValueError(f"{self.name!r} is fed a number that {self.dtype} cannot hold")
         return array.astype(self.dtype)
 
 
@@ -125,4 +147,4 @@ def assignment(target: Node, value: Any) -> Any:
     """A node that gives ``target`` the value, and has that value itself."""
     if value.dtype != target.dtype:
         raise TypeError(f"{target.name!r} has dtype {target.dtype}, and cannot take {value.dtype}")
-    return target._node(lambda run, x: run.assign(target, x), [value], target.dtype)
+    return with_effect(target._node(lambda run, x: run.assign(target, x), [value], target.dtype))

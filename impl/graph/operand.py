@@ -68,6 +68,20 @@ def cast(x: Any, dtype: DTypeLike) -> Any:
     return apply(lambda x: anp.astype(keep(x), target), as_operand(x), dtype=target)
 
 
+def indexed(x: Any, index: Any) -> Any:
+    """``x[index]``, where the index, its items and their bounds may be operands too."""
+    items = index if isinstance(index, tuple) else (index,)
+    parts = [(i.start, i.stop, i.step) if isinstance(i, slice) else (i,) for i in items]
+    given = [value for part in parts for value in part if isinstance(value, Operand)]
+
+    def take(x: Any, *values: Any) -> Any:
+        rest = iter(values)
+        filled = [[next(rest) if isinstance(v, Operand) else v for v in part] for part in parts]
+        return x[tuple(slice(*part) if len(part) == 3 else part[0] for part in filled)]
+
+    return apply(take, x, *given)
+
+
 def _operator(function: Callable[..., Any], dtype: DTypeLike | None = None) -> Any:
     return lambda self, other: binary(function, self, other, dtype)
 
@@ -100,6 +114,7 @@ class Operand:
     __add__, __radd__ = _both_ways(operator.add)
     __sub__, __rsub__ = _both_ways(operator.sub)
     __mul__, __rmul__ = _both_ways(operator.mul)
+    __floordiv__, __rfloordiv__ = _both_ways(lambda x, y: autodiff.plain(x) // autodiff.plain(y))
     __mod__, __rmod__ = _both_ways(operator.mod)
     __pow__, __rpow__ = _both_ways(autodiff.power)
     __matmul__, __rmatmul__ = _both_ways(anp.matmul)
@@ -129,9 +144,7 @@ class Operand:
         return apply(operator.invert, self)
 
     def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, Operand):
-            return apply(operator.getitem, self, index)
-        return apply(lambda x: x[index], self)
+        return indexed(self, index)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         """What `impl.flow` does to its leaves."""

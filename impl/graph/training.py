@@ -7,7 +7,7 @@ import numpy as np
 
 from impl.graph import tape
 from impl.graph.executor import Run
-from impl.graph.nodes import Node, VariableNode
+from impl.graph.nodes import Node, VariableNode, with_effect
 from impl.graph.operand import as_operand
 from impl.operands import Variable
 
@@ -26,7 +26,9 @@ def variables_of(
 
 
 def _passes_gradient(node: Node) -> bool:
-    return not node.stops_gradient and (node.dtype is None or node.dtype.kind == "f")
+    if node.is_gradient:
+        raise NotImplementedError("loss is made of a gradient, and those have no gradients here")
+    return not node.stop_gradient and (node.dtype is None or node.dtype.kind == "f")
 
 
 def gradients(
@@ -63,6 +65,7 @@ def gradients(
         return loss._node(lambda _, found: found[id(w.array)], [together], w.dtype)
 
     together = loss._node(compute, [loss, seed])
+    together.is_gradient = True
     return [(one(w) if id(w.array) in linked else None, w) for w in listed]
 
 
@@ -75,6 +78,8 @@ def update(step: Callable[..., object], pairs: Sequence[Any], *more: Any, name: 
     """An op that calls ``step(pairs, *more)`` with the values of the gradients and of ``more``."""
 
     def compute(run: Run, *values: Any) -> None:
+        if run.rehearsing:
+            return
         plain = [x.array if isinstance(x, tape.Tensor) else x for x in values]
         step([(g, w) for g, (_, w) in zip(plain, pairs, strict=False)], *plain[len(pairs) :])
         run.updated()
@@ -82,7 +87,7 @@ def update(step: Callable[..., object], pairs: Sequence[Any], *more: Any, name: 
     inputs = [*(g for g, _ in pairs), *more]
     op = next(x for x in inputs if isinstance(x, Node))._node(compute, inputs)
     op.name = name or op.name
-    return op
+    return with_effect(op)
 
 
 def has_operands(pairs: Sequence[Any]) -> bool:

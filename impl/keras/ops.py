@@ -101,7 +101,8 @@ def scan(
 @_translated
 def associative_scan(f: Body, elems: Nest, reverse: bool = False, axis: int = 0) -> Nest:
     """Each prefix along ``axis`` under ``f``, which is given whole slices along that axis."""
-    return associative.associative_scan(callable_body("f", f), typed(elems), axis, reverse)
+    xs = control.require_arrays(typed(elems), "associative_scan")
+    return associative.associative_scan(callable_body("f", f), xs, axis, reverse)
 
 
 @_translated

@@ -11,15 +11,18 @@ from impl.graph import autodiff
 from impl.graph.autodiff import anp
 from impl.graph.executor import evaluate
 from impl.graph.nodes import Feed, Node, VariableNode, assignment
-from impl.graph.operand import BOOL, apply, as_operand, binary, matched
+from impl.graph.operand import BOOL, apply, as_operand, binary, indexed, matched
 from impl.graph.operand import cast as _cast
 from impl.tf.errors import InvalidArgumentError
+
+float32, float64, int32, int64 = map(np.dtype, ("float32", "float64", "int32", "int64"))
 
 Axis = int | Sequence[int] | None
 
 
 class Variable(VariableNode):
-    """A variable of the graph. Given an array, it holds that array itself, and not a copy."""
+    """A variable of the graph. Given a writable array, it holds that array itself; it copies a
+    constant or a variable."""
 
     def __init__(
         self,
@@ -29,13 +32,19 @@ class Variable(VariableNode):
         dtype: DTypeLike | None = None,
     ) -> None:
         array = as_operand(initial_value) if dtype is None else initial_value
-        super().__init__(np.asarray(array, dtype), name or "Variable", trainable)
+        own = type(array) is np.ndarray and array.flags.writeable
+        super().__init__(
+            np.array(array, dtype, copy=None if own else True), name or "Variable", trainable
+        )
 
     def assign(self, value: Any) -> Any:
         return assign(self, value)
 
     def assign_add(self, delta: Any) -> Any:
         return assign(self, self + delta)
+
+    def assign_sub(self, delta: Any) -> Any:
+        return assign(self, self - delta)
 
 
 class Session:
@@ -60,8 +69,20 @@ def placeholder(
     return Feed(dtype, shape, name or "Placeholder")
 
 
+def global_variables_initializer() -> Any:
+    """An op that does nothing: a variable has its value from the start."""
+    return Node(lambda _: None)
+
+
+def gather(params: Any, indices: Any, name: str | None = None) -> Any:
+    """The rows of ``params`` at ``indices``."""
+    return indexed(as_operand(params), as_operand(indices))
+
+
 def constant(value: ArrayLike, dtype: DTypeLike | None = None) -> Any:
-    return np.array(as_operand(value) if dtype is None else value, dtype)
+    array = np.array(as_operand(value) if dtype is None else value, dtype)
+    array.flags.writeable = False
+    return array
 
 
 def assign(ref: Any, value: Any) -> Any:
@@ -74,7 +95,7 @@ def assign(ref: Any, value: Any) -> Any:
 def stop_gradient(input: Any) -> Any:
     result = apply(autodiff.plain, as_operand(input))
     if isinstance(result, Node):
-        result.compute, result.stops_gradient = lambda _, x: getattr(x, "array", x), True
+        result.stop_gradient = True
     return result
 
 
@@ -82,18 +103,18 @@ def cast(x: Any, dtype: DTypeLike) -> Any:
     return _cast(x, dtype)
 
 
-def _unary(function: Callable[..., Any]) -> Callable[[Any], Any]:
-    return lambda x: apply(function, as_operand(x))
+def _unary(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda x, name=None: apply(function, as_operand(x))
 
 
-def _binary(
-    function: Callable[..., Any], dtype: DTypeLike | None = None
-) -> Callable[[Any, Any], Any]:
-    return lambda x, y: binary(function, x, y, dtype)
+def _binary(function: Callable[..., Any], dtype: DTypeLike | None = None) -> Callable[..., Any]:
+    return lambda x, y, name=None: binary(function, x, y, dtype)
 
 
 def _reduction(function: Callable[..., Any]) -> Callable[..., Any]:
-    def reduce(input_tensor: Any, axis: Axis = None, keepdims: bool = False) -> Any:
+    def reduce(
+        input_tensor: Any, axis: Axis = None, keepdims: bool = False, name: str | None = None
+    ) -> Any:
         axes = tuple(axis) if isinstance(axis, Sequence) else axis
         return apply(lambda x: function(x, axis=axes, keepdims=keepdims), as_operand(input_tensor))
 
@@ -101,7 +122,7 @@ def _reduction(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _normalising(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda logits, axis=-1: apply(lambda x: function(x, axis), as_operand(logits))
+    return lambda logits, axis=-1, name=None: apply(lambda x: function(x, axis), as_operand(logits))
 
 
 add, subtract, multiply = _binary(anp.add), _binary(anp.subtract), _binary(anp.multiply)
@@ -123,7 +144,7 @@ reduce_sum, reduce_mean = _reduction(autodiff.total), _reduction(autodiff.mean)
 reduce_max, reduce_min = _reduction(anp.max), _reduction(anp.min)
 
 
-def divide(x: Any, y: Any) -> Any:
+def divide(x: Any, y: Any, name: str | None = None) -> Any:
     x, y = matched(x, y)
     return x / y
 
@@ -139,7 +160,9 @@ def where(condition: Any, x: Any, y: Any) -> Any:
     return apply(autodiff.where, as_operand(condition), x, y, dtype=x.dtype)
 
 
-def matmul(a: Any, b: Any, transpose_a: bool = False, transpose_b: bool = False) -> Any:
+def matmul(
+    a: Any, b: Any, transpose_a: bool = False, transpose_b: bool = False, name: str | None = None
+) -> Any:
     def turned(x: Any, turn: bool) -> Any:
         return anp.swapaxes(x, -1, -2) if turn else x
 

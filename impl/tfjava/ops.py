@@ -35,9 +35,9 @@ class Ops:
     reduce_min, clip_by_value = staticmethod(tf.reduce_min), staticmethod(tf.clip_by_value)
     select, stop_gradient = staticmethod(tf.where), staticmethod(tf.stop_gradient)
     if_op, case_op = staticmethod(tf.cond), staticmethod(tf.switch_case)
-    while_op = staticmethod(tf.while_loop)
+    while_op, gather = staticmethod(tf.while_loop), staticmethod(tf.gather)
 
     @staticmethod
     def variable(init: ArrayLike, name: str | None = None) -> tf.Variable:
-        """Given an array, the variable holds that array itself, and not a copy."""
+        """Given a writable array, the variable holds that array itself, and not a copy."""
         return tf.Variable(init, name=name)

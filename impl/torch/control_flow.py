@@ -30,6 +30,7 @@ def _not_empty(xs: Nest, dim: int) -> None:
 def _moved(nest: Nest, source: int, target: int) -> Nest:
     if source == target:
         return nest
+    control.require_arrays(nest, "a dim other than 0")
     return tree_map(lambda x: np.moveaxis(x, source, target) if target < x.ndim else x, nest)
 
 
@@ -100,6 +101,8 @@ def associative_scan(
     """
     one_of("combine_mode", combine_mode, ("pointwise", "generic"))
     body, xs = callable_body("combine_fn", combine_fn), typed(xs, "int64")
+
+    control.require_arrays(xs, "associative_scan")
 
     def one_by_one(earlier: Nest, later: Nest) -> Nest:
         return control.scan(forms.mapping, lambda pair: body(*pair), (), (earlier, later))[1]

@@ -8,6 +8,7 @@ import keras
 import tensorflow as tf
 
 from reference.adapters import subclasses, tensorflow
+from reference.adapters.keras_models import KerasModel
 from reference.case import Case
 from reference.drivers.optimizers import KerasOptimizer
 from reference.drivers.schedulers import KerasCallback, keras_schedule
@@ -62,6 +63,7 @@ class Optimizer(KerasOptimizer):
 
 
 STEPPERS: dict[str, Any] = {
+    "onert.session": KerasModel,
     "flow": lambda case: tensorflow.TracedFlow(case, keras.ops),
     "keras.optimizer": Optimizer,
     "keras.schedule": lambda case: keras_schedule(case, keras),

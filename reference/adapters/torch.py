@@ -6,9 +6,9 @@ from types import SimpleNamespace
 from typing import Any
 
 import torch
-import torch._higher_order_ops as higher_order
 
 from reference.adapters import subclasses
+from reference.adapters.torch_models import TorchModel
 from reference.case import Case, resolve
 from reference.drivers.flow import Flow
 from reference.drivers.optimizers import TorchOptimizer, lbfgs_state, network
@@ -77,7 +77,10 @@ class CompiledFlow(Flow):
     mode = "torch.compile, eager backend"
 
     def __init__(self, case: Case) -> None:
-        loops = {name: getattr(higher_order, name) for name in ("scan", "map", "associative_scan")}
+        loops = {
+            name: getattr(torch._higher_order_ops, name)
+            for name in ("scan", "map", "associative_scan")
+        }
         super().__init__(
             case, SimpleNamespace(cond=torch.cond, while_loop=torch.while_loop, **loops)
         )
@@ -112,6 +115,7 @@ def optimizer_contender(workload: Workload, mode: str) -> Contender:
 
 
 STEPPERS: dict[str, Any] = {
+    "onert.session": TorchModel,
     "flow": CompiledFlow,
     "torch.optimizer": Optimizer,
     "torch.lbfgs": LBFGS,

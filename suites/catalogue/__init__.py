@@ -14,6 +14,7 @@ from suites.catalogue import (
     keras_optimizers,
     lbfgs,
     loops,
+    onert,
     paddle_optimizers,
     paddle_schedulers,
     tf_raw_ops,
@@ -46,6 +47,7 @@ OPS: dict[str, Op] = {
         loops,
         gradients,
         fluid,
+        onert,
     )
     for op in module.OPS
 }

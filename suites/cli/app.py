@@ -26,6 +26,7 @@ from suites.cli.options import (
     Threads,
     interpreters,
 )
+from suites.cli.train import train
 from suites.conformance.runner import conform as check
 from suites.coverage import coverage
 from suites.errors import UsageError
@@ -196,6 +197,9 @@ def list_ops(
     for row in absent:
         what = f"the coverage of {row['reference']}" if row["op"] == "*" else row["op"]
         print(f"{what:{width}}  {row['status']}" + (f": {row['reason']}" if row["reason"] else ""))
+
+
+app.command()(train)
 
 
 def main() -> None:

@@ -56,6 +56,10 @@ Threads = Annotated[
         min=1, max=1024, metavar="N", help="For impl and the frameworks alike. Default: all cores."
     ),
 ]
+Set = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="A hyper-parameter. Repeatable."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
 
 

@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 
 import impl
 from reference.worker import is_installed
+from suites.cli.app import main
 from suites.references import named_python
 
 # No deadline: an example may be the one that compiles a kernel.
@@ -67,5 +68,16 @@ def python():
         )
         assert not (check and done.returncode), done.stdout + done.stderr
         return done
+
+    return run
+
+
+@pytest.fixture
+def samestep(monkeypatch, capsys):
+    def run(*args):
+        monkeypatch.setattr(sys, "argv", ["samestep", *map(str, args)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, "".join(capsys.readouterr())
 
     return run

@@ -79,7 +79,10 @@ class _Arithmetic(Operand):
     def _coerced(self, other: Any) -> Any:
         if isinstance(other, Operand):
             return other if other.dtype == self.dtype else cast(other, self.dtype)
-        return np.asarray(other).astype(self.dtype)
+        array = np.asarray(other).astype(self.dtype)
+        if self.dtype.kind != "f" and np.any(array != other):
+            raise AssertionError(f"{other} cannot stand beside {self.dtype}: cast that to a float")
+        return array
 
     def _divided(self, x: Any, y: Any) -> Any:
         if self.dtype.kind == "f":
@@ -92,6 +95,12 @@ class _Arithmetic(Operand):
 
 class Variable(_Arithmetic, Node):
     """An operand of a program. Making one adds its op to the default main program."""
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        if self.compute and self.dtype is not None:
+            self.name = unique_name("tmp")
+            default_main_program().vars[self.name] = self
 
     def _block(self) -> Block:
         block = open_block.get()
@@ -133,7 +142,27 @@ class VarBase(_Arithmetic, tape.Tensor):
     """An operand of the imperative mode, which has its value at once."""
 
     name = ""
+    is_parameter = False
     _gradient: Array | None = None
+
+    @property
+    def stop_gradient(self) -> bool:
+        return not self.tracked
+
+    @stop_gradient.setter
+    def stop_gradient(self, stop: bool) -> None:
+        if stop:
+            self.source, self.function, self.inputs = None, None, ()
+        elif not self.tracked:
+            self.source = self.array
+
+    @property
+    def trainable(self) -> bool:
+        return self.tracked
+
+    @trainable.setter
+    def trainable(self, trainable: bool) -> None:
+        self.stop_gradient = not trainable
 
     @classmethod
     def _made(cls, array: Any, function: Any, inputs: tuple[Any, ...]) -> "VarBase":
@@ -184,5 +213,5 @@ def new_variable(first: Array, name: str, trainable: bool) -> Any:
         return Stored(first, name, trainable)
     array = first.copy()
     variable = VarBase(array, array if trainable else None)
-    variable.name = name
+    variable.name, variable.is_parameter = name, trainable
     return variable

@@ -84,12 +84,17 @@ class Optimizer:
             frozen = {getattr(w, "name", w) for w in no_grad_set or ()}
             found = [program.vars[w] if isinstance(w, str) else w for w in wanted]
             startup = startup_program or framework.default_startup_program()
-            return self._add_step(loss, [w for w in found if w.name not in frozen], startup)
-        if parameter_list is not None or no_grad_set is not None:
-            raise ValueError("in the imperative mode, give parameter_list to the constructor")
+            return self._add_step(
+                loss,
+                [w for w in found if w.name not in frozen and w.trainable and not w.stop_gradient],
+                startup,
+            )
         parameters: Any = self._parameters
+        if no_grad_set or set(parameter_list or parameters) != set(parameters):
+            raise ValueError("in the imperative mode, the constructor's parameter_list is trained")
         self._step(
-            [w._gradient for w in parameters], self._rate() if callable(self._rate) else self._rate
+            [w._gradient if w.trainable else None for w in parameters],
+            self._rate() if callable(self._rate) else self._rate,
         )
         return [], [
             (w, framework.VarBase(w._gradient)) for w in parameters if w._gradient is not None

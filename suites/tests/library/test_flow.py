@@ -79,3 +79,13 @@ def test_a_bodys_own_error_passes_as_it_is():
     with pytest.raises(ValueError, match="invalid literal") as caught:
         impl.torch.map(lambda x: int("x"), np.ones(1))
     assert type(caught.value) is ValueError
+
+
+def test_a_jitted_body_has_the_dtypes_that_it_has_under_numpy():
+    wide = impl.keras.ops.map(numba.njit(lambda x: np.int64(x) * 2**33), np.array([1], "int32"))
+    assert_array_equal(wide, np.array([2**33]), strict=True)
+
+
+def test_a_counter_does_not_widen_the_state():
+    total = impl.keras.ops.fori_loop(0, 3, lambda i, x: x + i, 0.0)
+    assert_array_equal(total, np.float32(3), strict=True)

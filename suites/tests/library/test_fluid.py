@@ -113,3 +113,28 @@ def test_a_gradient_passes_through_the_case_that_is_taken_only(programs):
     assert programs.run(feed={"first": [True]}, fetch_list=[a, b]) == [0.25, 1]
     with pytest.raises(ValueError, match="'first' must be fed"):
         programs.run()
+
+
+def test_stop_gradient_in_a_program(programs):
+    twos = fluid.initializer.Constant(2.0)
+    w, frozen = (
+        fluid.layers.create_parameter([1], "float32", default_initializer=twos) for _ in "ab"
+    )
+    square = w * w
+    square.stop_gradient = frozen.stop_gradient = True
+    fluid.optimizer.SGD(1.0).minimize(fluid.layers.mean(square * w + frozen))
+    programs.run(fluid.default_startup_program())
+    assert programs.run(fetch_list=[w, frozen, square.name]) == [-2, 2, 4]
+    with pytest.raises(AssertionError, match=r"0\.5"):
+        fluid.layers.autoincreased_step_counter() * 0.5
+
+
+def test_stop_gradient_in_the_imperative_mode():
+    with fluid.dygraph.guard():
+        layer, x = fluid.dygraph.Linear(2, 1), fluid.dygraph.to_variable(np.ones((1, 2), "float32"))
+        layer.set_dict({"weight": np.array([[1], [2]], "float32"), "bias": np.zeros(1, "float32")})
+        layer.weight.trainable = x.stop_gradient = False
+        (loss := layer(x)).backward()
+        fluid.optimizer.SGD(1.0, layer.parameters()).minimize(loss)
+    assert_array_equal(x.gradient(), [[1, 2]])
+    assert [w.numpy().tolist() for w in layer.parameters()] == [[[1], [2]], [-1]]

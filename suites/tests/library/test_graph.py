@@ -78,3 +78,49 @@ def test_a_run_that_fails_leaves_the_variables_as_they_were():
 def test_misuse(misuse, error, message):
     with pytest.raises(error, match=message):
         misuse(tf.Variable([1.0]))
+
+
+def test_variables_made_of_one_constant_are_their_own():
+    zeros = tf.constant([0.0])
+    a, b = tf.Variable(zeros), tf.Variable(zeros)
+    tf.train.GradientDescentOptimizer(1.0).minimize(a + 2.0 * b).run()
+    assert (a.numpy(), b.numpy(), zeros) == (-1, -2, 0)
+
+
+@pytest.mark.parametrize("fed", [False, True])
+@pytest.mark.parametrize("times", [0, 3])
+@pytest.mark.parametrize("loop", ["while_loop", "foldl", "cond"])
+def test_an_effect_happens_once_for_each_time_that_its_body_runs(loop, times, fed):
+    count, n = tf.Variable(0.0), tf.placeholder(tf.int32, [])
+    bound = n if fed else np.int32(times)
+
+    def bump(result):
+        count.assign_add(1.0)
+        return result
+
+    if loop == "while_loop":
+        result = tf.while_loop(lambda i: i < bound, lambda i: bump(i + 1), [0])
+    elif loop == "foldl":
+        rows = tf.Variable(np.ones(3))[:bound] if fed else np.ones(times)
+        result = tf.foldl(lambda a, x: bump(a + x), rows, 0.0)
+    else:
+        result = tf.cond(bound > 0, lambda: bump(bump(bump(1.0))), lambda: 0.0)
+    tf.Session().run(result, {n: times})
+    assert count.numpy() == times
+
+
+def test_a_branch_may_choose_between_steps():
+    w, up, optimizer = tf.Variable(0.0), tf.placeholder(bool), impl.tfjava.GradientDescent(1.0)
+    step = tf.cond(up, lambda: optimizer.minimize(-w), lambda: optimizer.minimize(w * 3.0))
+    step.run({up: True})
+    assert w.numpy() == 1
+
+
+def test_what_would_be_silently_wrong_is_refused():
+    w, p = tf.Variable(np.array(3.0)), tf.placeholder(bool)
+    assert tf.cond(p, lambda: 0.0, lambda: w * w).dtype == np.float64
+    with pytest.raises(TypeError, match="dtype int32"):
+        tf.cond(p, lambda: tf.constant(1), lambda: w * w)
+    ((gradient, _),) = impl.tfjava.Adam().compute_gradients(w * w * w)
+    with pytest.raises(NotImplementedError, match="made of a gradient"):
+        impl.tfjava.Adam().minimize(gradient * gradient + w)

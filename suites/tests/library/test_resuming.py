@@ -117,7 +117,9 @@ def test_foreign_state_is_refused_by_name(ours, theirs, message):
     assert_equal(snapshot(target), before)
 
 
-@pytest.mark.parametrize(("key", "value"), [("ro", []), ("prev_flat_grad", [1]), ("H_diag", "x")])
+@pytest.mark.parametrize(
+    ("key", "value"), [("ro", [1.0] * 9), ("prev_flat_grad", [1]), ("H_diag", "x")]
+)
 def test_lbfgs_refuses_state_that_does_not_fit_together(key, value):
     case = main_case(catalogue.OPS["torch.optim.LBFGS"])
     (stepper := subject(case)).step(case.feed(1))

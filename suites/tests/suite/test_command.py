@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import sys
 
 import pandas as pd
 import pytest
@@ -12,20 +11,8 @@ import pytest
 from impl.rules import descent
 from reports import files, page, results
 from suites import catalogue
-from suites.cli.app import main
 
 ONE = ("--only", "torch.optim.SGD", "--source", "recorded")
-
-
-@pytest.fixture
-def samestep(monkeypatch, capsys):
-    def run(*args):
-        monkeypatch.setattr(sys, "argv", ["samestep", *map(str, args)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return ended.value.code, "".join(capsys.readouterr())
-
-    return run
 
 
 @pytest.fixture(scope="module")

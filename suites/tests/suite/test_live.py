@@ -78,9 +78,8 @@ def test_coverage_finds_every_op_and_one_that_is_taken_away(live, monkeypatch):
     ops, references = live
     own = {op.id for op in ops if op.kind in ("optimizer", "scheduler") and op.dialect != "tfjava"}
     monkeypatch.delitem(catalogue.OPS, gone := min(own))
-    found = {
-        row["op"]: row["status"] for row in coverage({(name := ops[0].framework): references[name]})
-    }
+    framework = ops[0].framework
+    found = {row["op"]: row["status"] for row in coverage({framework: references[framework]})}
     assert {name for name in found if found[name] == "implemented"} == own - {gone}
     assert {name for name in found if found[name] == "missing"} == {gone}
 

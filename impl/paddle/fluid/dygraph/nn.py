@@ -1,6 +1,6 @@
 """The imperative mode, and its layers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from impl.arguments import one_of
+from impl.paddle.checks import state_keys
 from impl.paddle.fluid import layers
 from impl.paddle.fluid.framework import VarBase, fresh_names, imperative, unique_name
 
@@ -39,6 +40,8 @@ def to_variable(value: Any, name: str | None = None, zero_copy: bool | None = No
 class Layer:
     """A subclass has `forward`, and keeps its parameters and layers as attributes."""
 
+    def __init__(self, name_scope: str | None = None, dtype: DTypeLike = "float32") -> None: ...
+
     def __call__(self, *inputs: Any, **options: Any) -> Any:
         return self.forward(*inputs, **options)
 
@@ -46,13 +49,28 @@ class Layer:
         raise NotImplementedError
 
     def parameters(self) -> list[VarBase]:
-        found = []
-        for member in vars(self).values():
+        return list({id(w): w for w in self.state_dict().values()}.values())
+
+    def state_dict(self) -> dict[str, VarBase]:
+        """The parameters themselves, by their paths, such as ``hidden.weight``."""
+        state: dict[str, VarBase] = {}
+        for name, member in vars(self).items():
             if isinstance(member, Layer):
-                found += member.parameters()
-            elif isinstance(member, VarBase) and member.source is not None:
-                found.append(member)
-        return list({id(w): w for w in found}.values())
+                state |= {f"{name}.{key}": w for key, w in member.state_dict().items()}
+            elif isinstance(member, VarBase) and member.is_parameter:
+                state[name] = member
+        return state
+
+    def set_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """If a value is missing or does not fit, nothing changes."""
+        own = self.state_dict()
+        state_keys(state_dict, own)
+        values = {key: VarBase(w.numpy()) for key, w in own.items()}
+        for key, value in values.items():
+            value.name = key
+            value.set_value(state_dict[key])
+        for key, w in own.items():
+            w.set_value(values[key])
 
     def clear_gradients(self) -> None:
         for parameter in self.parameters():

@@ -9,6 +9,7 @@ from impl.graph import autodiff
 from impl.graph.autodiff import anp
 from impl.graph.operand import BOOL, Operand, apply, binary
 from impl.graph.operand import cast as _cast
+from impl.paddle.fluid.layers.tensor import assign
 
 
 def _variable(x: Any) -> Any:
@@ -22,7 +23,11 @@ def _unary(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _binary(function: Callable[..., Any], dtype: Any = None) -> Callable[..., Any]:
-    return lambda x, y: binary(function, _variable(x), _variable(y), dtype)
+    def op(x: Any, y: Any, cond: Any = None) -> Any:
+        result = binary(function, _variable(x), _variable(y), dtype)
+        return result if cond is None else assign(result, cond)
+
+    return op
 
 
 def _reduction(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,0 +1,64 @@
+"""Samples and their labels, checked against a model."""
+
+from typing import Any
+
+import numpy as np
+
+from impl.operands import Array
+
+
+def _numbers(value: Any, name: str) -> Array:
+    array = np.asarray(value)
+    if array.dtype.kind not in "fiub":
+        raise TypeError(f"{name} must be an array of numbers, but has dtype {array.dtype}")
+    return array
+
+
+def _wanted(shape: tuple[int, ...]) -> str:
+    return f"({', '.join(['samples', *map(str, shape)])})"
+
+
+def samples(x: Any, shape: tuple[int, ...]) -> Array:
+    """``shape`` is that of one. They keep their dtype, so that a large set is not copied."""
+    array = _numbers(x, "x")
+    if array.shape[1:] != shape or array.ndim == 0:
+        raise ValueError(f"x has shape {array.shape}, but the model takes {_wanted(shape)}")
+    if not len(array):
+        raise ValueError("x has no samples")
+    return array
+
+
+def labels(y: Any, count: int, shape: tuple[int, ...]) -> Array:
+    """One for each of ``count`` samples: in the shape of the model's output, or as class
+    numbers."""
+    array, classes = _numbers(y, "y"), shape[-1]
+    if array.shape[:1] != (count,):
+        raise ValueError(f"y has shape {array.shape}, but x has {count} samples")
+    if array.shape[1:] == shape:
+        return array
+    if array.shape[1:] not in (shape[:-1], (*shape[:-1], 1)) and array.size != count * (
+        classes == np.prod(shape)
+    ):
+        raise ValueError(f"y has shape {array.shape}, but the model gives {_wanted(shape)}")
+    if classes == 1:
+        return array.reshape(count, *shape)
+    if (wrong := ~np.isin(array, np.arange(classes))).any():
+        at = int(np.argwhere(wrong)[0, 0])
+        raise ValueError(
+            f"y[{at}] is {array[wrong][0]}, but class numbers are whole and from 0 to {classes - 1}"
+        )
+    return array.reshape(count, *shape[:-1]).astype(np.intp)
+
+
+def targets(y: Array, shape: tuple[int, ...]) -> Array:
+    """Some `labels`, in float32 and in the output's shape."""
+    whole = y if y.shape[1:] == shape else y[..., None] == np.arange(shape[-1])
+    return whole.astype(np.float32, copy=False)
+
+
+def require_finite(array: Array, name: str) -> None:
+    if array.dtype.kind == "f" and not max(-array.min(), array.max()) <= np.finfo(np.float32).max:
+        bad = ~(np.abs(array) <= np.finfo(np.float32).max)
+        raise ValueError(
+            f"{name}[{np.argwhere(bad)[0, 0]}] has a value that is not finite in float32"
+        )

@@ -1,0 +1,123 @@
+"""The operators that can be trained, as functions of their inputs."""
+
+from collections.abc import Callable
+from math import prod
+from typing import Any, NamedTuple
+
+from impl.graph import autodiff, layers
+from impl.graph.autodiff import anp
+
+Function = Callable[..., Any]
+Shape = tuple[int, ...]
+
+#: The schema's fused activations, by number.
+_ACTIVATIONS: dict[int, Function] = {0: lambda x: x, 1: autodiff.relu, 3: autodiff.relu6}
+_OTHER_ACTIVATIONS = {2: "RELU_N1_TO_1", 4: "TANH", 5: "SIGN_BIT"}
+
+
+class Kind(NamedTuple):
+    #: From its options and the shape of one sample's output.
+    build: Callable[[Any, Shape], Function]
+    #: The positions of the inputs that training changes, and of those that are integers.
+    trained: tuple[int, ...] = ()
+    integers: tuple[int, ...] = ()
+
+
+def _fused(options: Any, function: Function) -> Function:
+    code = getattr(options, "fusedActivationFunction", 0)
+    if code not in _ACTIVATIONS:
+        name = _OTHER_ACTIVATIONS.get(code, code)
+        raise NotImplementedError(f"has the fused activation {name}, which cannot be trained")
+    return lambda *inputs: _ACTIVATIONS[code](function(*inputs))
+
+
+def _biased(options: Any, product: Function) -> Function:
+    return _fused(options, lambda x, w, b=None: product(x, w) if b is None else product(x, w) + b)
+
+
+def _window(options: Any, size: Any) -> layers.Window:
+    dilation = (getattr(options, "dilationHFactor", 1), getattr(options, "dilationWFactor", 1))
+    window = layers.Window(
+        tuple(size), (options.strideH, options.strideW), dilation, options.padding == 0
+    )
+    if min(*window.size, *window.stride, *dilation) < 1:
+        raise ValueError(f"its window's size, stride and dilation are {window[:3]}")
+    return window
+
+
+def _fully_connected(options: Any, shape: Shape) -> Function:
+    if getattr(options, "weightsFormat", 0):
+        raise NotImplementedError("has its weights shuffled")
+
+    def product(x: Any, w: Any) -> Any:
+        if x.ndim == 2 and len(shape) == 1:
+            return layers.dense(x, w)
+        flat = layers.dense(anp.reshape(x, (-1, w.shape[1])), w)
+        if prod(x.shape[1:]) * len(w) != prod(shape) * w.shape[1]:
+            raise ValueError(f"weights of shape {w.shape} cannot make {shape} of {x.shape[1:]}")
+        return anp.reshape(flat, (len(x), *shape))
+
+    return _biased(options, product)
+
+
+def _convolution(function: Function) -> Kind:
+    def build(options: Any, _: Shape) -> Function:
+        return _biased(options, lambda x, w: function(x, w, _window(options, w.shape[1:3])))
+
+    return Kind(build, trained=(1, 2))
+
+
+def _pool(function: Function) -> Kind:
+    def build(options: Any, _: Shape) -> Function:
+        window = _window(options, (options.filterHeight, options.filterWidth))
+        return _fused(options, lambda x: function(x, window))
+
+    return Kind(build)
+
+
+def _reshape(_: Any, shape: Shape) -> Function:
+    def reshape(x: Any, new_shape: Any = None) -> Any:
+        if prod(x.shape[1:]) != prod(shape):
+            raise ValueError(f"a sample of shape {x.shape[1:]} cannot take the shape {shape}")
+        return anp.reshape(x, (len(x), *shape))
+
+    return reshape
+
+
+def _softmax(options: Any, _: Shape) -> Function:
+    beta = getattr(options, "beta", 1.0)
+    return lambda x: autodiff.softmax(x if beta == 1 else x * beta, -1)
+
+
+def _mean(options: Any, _: Shape) -> Function:
+    def mean(x: Any, axes: Any) -> Any:
+        distinct = tuple({axis + x.ndim * (axis < 0) for axis in axes.reshape(-1).tolist()})
+        if 0 in distinct:
+            raise NotImplementedError("takes its mean over the batch")
+        summed = autodiff.total(x, distinct, bool(getattr(options, "keepDims", False)))
+        return summed / prod(x.shape[axis] for axis in distinct)
+
+    return mean
+
+
+def _pad(x: Any, widths: Any) -> Any:
+    if widths[0].any() or widths.min() < 0:
+        raise NotImplementedError(f"pads the batch, or by less than 0: {widths.tolist()}")
+    return layers.padded(x, widths.tolist())
+
+
+KINDS = {
+    "FULLY_CONNECTED": Kind(_fully_connected, trained=(1, 2)),
+    "CONV_2D": _convolution(layers.conv2d),
+    "DEPTHWISE_CONV_2D": _convolution(layers.depthwise_conv2d),
+    "MAX_POOL_2D": _pool(layers.max_pool),
+    "AVERAGE_POOL_2D": _pool(layers.average_pool),
+    "RESHAPE": Kind(_reshape, integers=(1,)),
+    "SOFTMAX": Kind(_softmax),
+    "RELU": Kind(lambda *_: autodiff.relu),
+    "RELU6": Kind(lambda *_: autodiff.relu6),
+    "ADD": Kind(lambda options, _: _fused(options, anp.add)),
+    "MUL": Kind(lambda options, _: _fused(options, anp.multiply)),
+    "MEAN": Kind(_mean, integers=(1,)),
+    "PAD": Kind(lambda *_: _pad, integers=(1,)),
+}

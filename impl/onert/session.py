@@ -1,0 +1,274 @@
+"""``TrainSession``."""
+
+import os
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from copy import deepcopy
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from impl.arguments import integer, non_negative, require
+from impl.engine import Batch, Step, complete, plan
+from impl.graph import layers
+from impl.graph.autodiff import value_and_gradients
+from impl.onert import checkpoint, data
+from impl.onert.info import (
+    NNFW_TRAIN_LOSS_MEAN_SQUARED_ERROR,
+    NNFW_TRAIN_LOSS_REDUCTION_SUM,
+    NNFW_TRAIN_OPTIMIZER_ADAM,
+    TrainInfo,
+)
+from impl.operands import Array
+from impl.rules import adam, descent
+from impl.scalars import rounded
+
+StrPath = str | os.PathLike[str]
+
+_FLOAT32 = np.dtype(np.float32)
+#: The most samples that go through the model at once where no gradient is taken.
+_CHUNK = 256
+
+
+class TrainSession:
+    """Trains a ``.circle`` or ``.tflite`` model in float32, taking onert's steps.
+
+    With no ``info`` it uses the model's own training metadata, or else the defaults. Labels have
+    the shape of the model's output, or are class numbers. ``trainable_ops`` names the operators to
+    train by their positions, where a count from the end cannot.
+    """
+
+    def __init__(
+        self,
+        model_path: StrPath,
+        info: TrainInfo | None = None,
+        *,
+        trainable_ops: Iterable[int] | None = None,
+    ) -> None:
+        # The schema's modules are slow to load, and only this needs them.
+        from impl.onert.model import Model
+
+        if not isinstance(info, TrainInfo | None):
+            raise TypeError(f"info must be a TrainInfo, not {type(info).__name__}")
+        model = self._model = Model(Path(model_path))
+        own = model.settings() if info is None else None
+        self._info = deepcopy(own.info if own else info or TrainInfo())
+        count, total = self._info.num_of_trainable_ops, len(model.operators)
+        require(count <= total, "num_of_trainable_ops", count, f"at most the model's {total}")
+        chosen = own.trainable if own else range(0 if count < 0 else total - count, total)
+        #: The positions of the operators that are trained.
+        self.trainable_ops = frozenset(chosen if trainable_ops is None else trainable_ops)
+        within = self.trainable_ops <= set(range(total))
+        require(within, "trainable_ops", trainable_ops, f"positions from 0 to {total - 1}")
+        #: What `fit` takes by default: the model's own number, or 1.
+        self.epochs = own.epochs if own else 1
+        #: The steps taken so far.
+        self.step = 0
+        self._trained = [
+            use for k in sorted(self.trainable_ops) for use in model.operators[k].trained
+        ]
+        slots = 2 * (self._info.opt == NNFW_TRAIN_OPTIMIZER_ADAM)
+        self._slots = [
+            {use: np.zeros_like(model.constants[use]) for use in self._trained}
+            for _ in range(slots)
+        ]
+        self._x_shape, self._y_shape = model.shape(model.input)[1:], model.shape(model.output)[1:]
+        self._summed_loss: Callable[[Any, Any], Any] = layers.softmax_cross_entropy
+        if self._info.loss_info.loss == NNFW_TRAIN_LOSS_MEAN_SQUARED_ERROR:
+            self._summed_loss = layers.squared_error
+        elif model.ends_in_softmax:
+            self._summed_loss = layers.cross_entropy
+
+    @property
+    def info(self) -> TrainInfo:
+        """A copy of the settings. To change one, start another session from a checkpoint."""
+        return deepcopy(self._info)
+
+    @property
+    def suffix(self) -> str:
+        """``".circle"`` or ``".tflite"``: the model's format, which `export` keeps."""
+        return self._model.suffix
+
+    def weights(self) -> dict[str, Array]:
+        """Copies of the kernels and biases, trained or not, by their tensors' names."""
+        uses = [use for operator in self._model.operators for use in operator.trained]
+        return {self._model.label(use): self._model.constants[use].copy() for use in uses}
+
+    def _checked(self, x: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
+        x = data.samples(x, self._x_shape)
+        return x, data.labels(y, len(x), self._y_shape)
+
+    def _share(self, count: int) -> float:
+        """What the reduction makes of the sum over ``count`` samples."""
+        return (
+            1 if self._info.loss_info.reduction_type == NNFW_TRAIN_LOSS_REDUCTION_SUM else 1 / count
+        )
+
+    def _rule(self) -> Step:
+        info = self._info
+        lr = rounded(_FLOAT32, {"lr": info.learning_rate})
+        if not self._slots:
+            return descent.gradient_descent(**lr)
+        options = info.adam_opt
+        h = rounded(
+            _FLOAT32, dict(beta1=options.beta, beta2=options.beta2, epsilon=options.epsilon)
+        )
+        powers = rounded(_FLOAT32, adam.powers(h["beta1"], h["beta2"], self.step + 1))
+        return adam.adam_hat(**lr, **h, **powers)
+
+    def train_step(self, x: ArrayLike, y: ArrayLike) -> float:
+        """Take a step on one batch, which may be short, and give its loss from before the step."""
+        x, y = self._checked(x, y)
+        if len(x) > self._info.batch_size:
+            raise ValueError(f"x has {len(x)} samples, but batch_size is {self._info.batch_size}")
+        self._warn_if_frozen()
+        return self._take_step(x, y)
+
+    def _warn_if_frozen(self) -> None:
+        if not self._trained:
+            warnings.warn(
+                f"no weight is trained: num_of_trainable_ops is {self._info.num_of_trainable_ops}, "
+                "and −1 trains all",
+                stacklevel=3,
+            )
+
+    def _take_step(self, x: Array, y: Array) -> float:
+        model, x, y = self._model, x.astype(_FLOAT32, copy=False), data.targets(y, self._y_shape)
+
+        def loss(*weights: Any) -> Any:
+            # Only what these reach is recorded, so frozen operators in front have no backward pass.
+            traced = dict(zip(self._trained, weights, strict=True))
+            return self._summed_loss(model.run(x, model.constants | traced), y)
+
+        weights, share = [model.constants[use] for use in self._trained], self._share(len(x))
+        total, gradients = value_and_gradients(loss, weights, share)
+        tensors = [
+            (w, np.zeros_like(w) if g is None else g, *(slots[use] for slots in self._slots))
+            for use, w, g in zip(self._trained, weights, gradients, strict=True)
+        ]
+        run = plan([Batch(self._rule(), tensors, lambda _: ["a weight"] * (2 + len(self._slots)))])
+        complete(run, partial(setattr, self, "step", self.step + 1))
+        return float(np.float32(total * share))
+
+    def _outputs(self, x: Array) -> Iterator[tuple[slice, Array]]:
+        for start in range(0, len(x), _CHUNK):
+            rows = slice(start, start + _CHUNK)
+            with np.errstate(all="ignore"):
+                output = self._model.run(x[rows].astype(_FLOAT32), self._model.constants)
+            yield rows, output
+
+    def predict(self, x: ArrayLike) -> Array:
+        """The model's output for any number of samples."""
+        return np.concatenate(
+            [output for _, output in self._outputs(data.samples(x, self._x_shape))]
+        )
+
+    def evaluate(self, x: ArrayLike, y: ArrayLike) -> float:
+        """The loss of any number of samples, as if they were one batch. It changes nothing."""
+        x, y = self._checked(x, y)
+        with np.errstate(all="ignore"):
+            parts = [
+                self._summed_loss(p, data.targets(y[rows], self._y_shape))
+                for rows, p in self._outputs(x)
+            ]
+            return float(np.float32(np.sum(parts, dtype=float) * self._share(len(x))))
+
+    def fit(
+        self,
+        x: ArrayLike,
+        y: ArrayLike,
+        epochs: int | None = None,
+        *,
+        shuffle: int | None = None,
+        on_step: Callable[[float], object] | None = None,
+    ) -> list[float]:
+        """Train on batch after batch, and give each step's loss. All data is checked first.
+
+        ``shuffle`` is a seed for a new order in each epoch; with none, the order is that of ``x``.
+        ``on_step`` is called with each loss.
+        """
+        epochs = self.epochs if epochs is None else integer("epochs", epochs)
+        non_negative(epochs=epochs)
+        (x, y), size, losses = self._checked(x, y), self._info.batch_size, []
+        data.require_finite(x, "x")
+        data.require_finite(y, "y")
+        self._warn_if_frozen()
+        for _ in range(epochs):
+            order = np.arange(len(x))
+            if shuffle is not None:
+                # By the step, so that a resumed run has the batches of an unbroken one.
+                np.random.RandomState([integer("shuffle", shuffle), self.step]).shuffle(order)
+            for start in range(0, len(x), size):
+                rows = order[start : start + size]
+                losses.append(self._take_step(x[rows], y[rows]))
+                if on_step:
+                    on_step(losses[-1])
+        return losses
+
+    def model_bytes(self) -> bytes:
+        """What `export` writes."""
+        return self._model.exported()
+
+    def export(self, path: StrPath) -> None:
+        """Write the model with its weights as they are now, in its own format."""
+        if Path(path).suffix in {".circle", ".tflite"} - {self.suffix}:
+            raise ValueError(f"the model is {self.suffix}, so it cannot be exported as {path}")
+        _write(Path(path), self.model_bytes())
+
+    def _sections(self) -> list[list[Array]]:
+        nothing = np.zeros(0, _FLOAT32)
+        stores = (self._model.constants, *self._slots)
+        return [[store.get(use, nothing) for use in self._model.order] for store in stores]
+
+    def checkpoint_bytes(self) -> bytes:
+        """What `save_checkpoint` writes."""
+        sections = [
+            [x.astype(x.dtype.newbyteorder("<")).tobytes() for x in arrays]
+            for arrays in self._sections()
+        ]
+        return checkpoint.Checkpoint(sections, self.step).packed()
+
+    def save_checkpoint(self, path: StrPath) -> None:
+        """Write the weights, Adam's slots and the step, as onert does."""
+        _write(Path(path), self.checkpoint_bytes())
+
+    def load_checkpoint(self, path: StrPath) -> None:
+        """Go on from a checkpoint, onert's or ours. If it is refused, nothing changes."""
+        ours = self._sections()
+        try:
+            saved = checkpoint.unpacked(Path(path).read_bytes())
+        except ValueError as error:
+            raise ValueError(f"{path} {error}") from None
+        if len(saved.sections) != len(ours):
+            raise ValueError(
+                f"{path} is of {'SGD' if self._slots else 'Adam'}, and opt is {self._info.opt.name}"
+            )
+        writes = []
+        for k, (arrays, contents) in enumerate(zip(ours, saved.sections, strict=True)):
+            if [x.nbytes for x in arrays] != [len(content) for content in contents]:
+                cause = "another num_of_trainable_ops" if k else "another model"
+                raise ValueError(f"{path} is of {cause}: the sizes of its tensors differ")
+            for array, content in zip(arrays, contents, strict=True):
+                value = np.frombuffer(content, array.dtype.newbyteorder("<")).reshape(array.shape)
+                if array.dtype.kind == "i" and (value != array).any():
+                    raise ValueError(f"{path} is of another model: its shapes or axes differ")
+                writes.append(partial(np.copyto, array, value))
+        complete(*writes, partial(setattr, self, "step", saved.step))
+
+
+def _write(path: Path, content: bytes) -> None:
+    """Whatever happens, the file is the old one or the new one."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise type(error)(error.errno, error.strerror, str(path)) from None
+    finally:
+        draft.unlink(missing_ok=True)

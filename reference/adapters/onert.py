@@ -1,0 +1,109 @@
+"""onert, through its C API's binding."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from circle_schema.v0_10.circle.Model import ModelT
+from onert.native import libnnfw_api_pybind as nnfw
+
+from reference.case import Case
+from reference.drivers.models import Training, model_file, weight_names
+from reference.workload import Contender, Workload
+
+VERSION = version("onert")
+
+
+def configure(threads: int) -> None:
+    os.environ["NUM_THREADS"] = str(threads)
+
+
+def inventory() -> list[str]:
+    return []
+
+
+class Session:
+    """It keeps the buffers, to which onert holds only pointers."""
+
+    def __init__(self, path: str, info: dict[str, Any] | None) -> None:
+        self.session = nnfw.experimental.nnfw_session(path, "train")
+        if info:
+            settings = nnfw.traininfo()
+            for name in ("learning_rate", "batch_size", "num_of_trainable_ops"):
+                setattr(settings, name, info[name])
+            settings.opt = getattr(nnfw.optimizer, info["opt"].upper())
+            settings.loss_info.loss = getattr(nnfw.loss, info["loss"].upper())
+            reduction = getattr(nnfw.loss_reduction, info["reduction_type"].upper())
+            settings.loss_info.reduction_type = reduction
+            self.session.train_set_traininfo(settings)
+        self.session.train_prepare()
+
+    def batch(self, x: Any, y: Any, train: bool = True) -> float:
+        self.buffers = [np.ascontiguousarray(array, np.float32) for array in (x, y, y * 0)]
+        self.session.train_set_input(0, self.buffers[0])
+        self.session.train_set_expected(0, self.buffers[1])
+        self.session.train_set_output(0, self.buffers[2])
+        self.session.train(train)
+        return float(self.session.train_get_loss(0))
+
+    def written(self, what: str) -> bytes:
+        """A ``circle`` or a ``checkpoint``. The binding garbles a path of more than 15 bytes."""
+        home = Path.cwd()
+        with tempfile.TemporaryDirectory() as folder:
+            os.chdir(folder)
+            try:
+                getattr(self.session, f"train_export_{what}")("out")
+                return Path("out").read_bytes()
+            finally:
+                os.chdir(home)
+
+    def weights(self) -> dict[str, Any]:
+        model = ModelT.InitFromPackedBuf(self.written("circle"))
+        stored = ((x, model.buffers[x.buffer].data) for x in model.subgraphs[0].tensors)
+        return {
+            tensor.name.decode(): data.view(np.float32).reshape(tensor.shape)
+            for tensor, data in stored
+            if data is not None
+        }
+
+
+class Onert(Training):
+    mode = "train backend"
+
+    def __init__(self, case: Case) -> None:
+        super().__init__(case)
+        # onert reads the file again when it exports.
+        self.folder = tempfile.TemporaryDirectory()
+        path = Path(self.folder.name) / "model.circle"
+        path.write_bytes(model_file(case))
+        try:
+            self.session = Session(str(path), None if "metadata" in case.args else self.info)
+        except nnfw.exception.OnertError as error:
+            # The binding has one class for every error, with no message.
+            raise ValueError(str(error)) from None
+
+    def batch(self, x: Any, y: Any, train: bool) -> float:
+        return self.session.batch(x, y, train)
+
+    def weights(self) -> dict[str, Any]:
+        exported = self.session.weights()
+        return {name: exported[name] for name in weight_names(self.case)}
+
+
+def contender(workload: Workload, mode: str) -> Contender:
+    case = Case(**workload.args)
+    stepper, feed = Onert(case), case.feed(1)
+    return Contender(
+        workload,
+        lambda: stepper.batch(feed["x"], feed["y"], True),
+        lambda: stepper.weights()[weight_names(case)[-2]],
+    )
+
+
+STEPPERS: dict[str, Any] = {"onert.session": Onert}
+CONTENDERS: dict[str, Any] = {"onert.session": contender}

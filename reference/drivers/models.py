@@ -1,0 +1,81 @@
+"""Training a model of `reference.drivers.circle`. The feeds are ``x`` and ``y``.
+
+``args`` has the ``model``, a sample's ``shape`` and the fields of the ``info``. With ``evaluate``,
+every other step is an evaluation. With ``metadata``, the info is in the model, with those operators
+trainable. The state is the last loss, and from the first step on, the weights.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from reference.case import Case, Stepper
+
+if TYPE_CHECKING:
+    from reference.case import Arrays
+
+_WEIGHTED = ("FULLY_CONNECTED", "CONV_2D", "DEPTHWISE_CONV_2D")
+
+
+def model_file(case: Case, constants: Arrays | None = None) -> bytes:
+    from reference.drivers import circle
+
+    trainable = case.args.get("metadata")
+    metadata = b"" if trainable is None else circle.training_metadata(case.args["info"], trainable)
+    return circle.build(case.args["shape"], case.args["model"], constants or case.start, metadata)
+
+
+def weight_names(case: Case, last: int = -1) -> list[str]:
+    """Of the model's last operators, or of all."""
+    model = case.args["model"]
+    operators = model if last < 0 else model[len(model) - last :]
+    return [x for op in operators if op["kind"] in _WEIGHTED for x in op["inputs"][1:] if x]
+
+
+class Training(Stepper):
+    def __init__(self, case: Case) -> None:
+        super().__init__(case)
+        self.info, self.steps, self.loss = case.args["info"], 0, np.float32(0)
+
+    def batch(self, x: Any, y: Any, train: bool) -> float:
+        raise NotImplementedError
+
+    def weights(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def step(self, feed: Arrays) -> None:
+        train, rows = (
+            not (self.case.args.get("evaluate") and self.steps % 2),
+            int(feed.get("rows", 99)),
+        )
+        self.loss = np.float32(self.batch(feed["x"][:rows], feed["y"][:rows], train))
+        self.steps += 1
+
+    def state(self) -> dict[str, Any]:
+        return dict(self.weights() if self.steps else {}, loss=self.loss)
+
+
+class Rebuilt(Training):
+    """In a framework that cannot read the file. ``layers`` maps each kind of operator to a function
+    of the operator and its inputs."""
+
+    layers: dict[str, Any]
+
+    def forward(self, values: dict[Any, Any]) -> tuple[Any, Any]:
+        """The output, and what the last softmax was given, if nothing but reshaping follows it."""
+        logits = None
+        for op in self.case.args["model"]:
+            inputs = [values.get(name) for name in op["inputs"]]
+            result = self.layers[op["kind"]](op, *inputs)
+            activation = {1: "RELU", 3: "RELU6"}.get(op.get("FusedActivationFunction", 0))
+            values[op["name"]] = self.layers[activation](op, result) if activation else result
+            logits = (
+                inputs[0]
+                if op["kind"] == "SOFTMAX"
+                else logits
+                if op["kind"] == "RESHAPE"
+                else None
+            )
+        return values[op["name"]], logits

@@ -1,0 +1,190 @@
+"""Training as onert does: against onert, and the same training in Keras and torch."""
+
+from collections.abc import Callable, Iterator
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from reference.case import Case
+from reference.trace import Trace
+from suites.catalogue import models
+from suites.catalogue.models import RELU6, VALID, Network, around
+from suites.catalogue.record import Arrays, Config, Known, Op, Random
+
+_OP = "onert.TrainSession"
+INFO = dict(
+    learning_rate=0.01,
+    batch_size=4,
+    opt="adam",
+    loss="categorical_crossentropy",
+    reduction_type="sum_over_batch_size",
+    num_of_trainable_ops=-1,
+)
+
+_NO_SOFTMAX = Known(
+    "value",
+    "With no backward pass, as in an evaluation or with no trainable operator, onert takes the "
+    "cross-entropy of logits without their softmax, against its documentation. impl applies it, "
+    "and matches Keras.",
+)
+_SECOND_SOFTMAX = Known(
+    "value",
+    "After Softmax and Reshape, onert's cross-entropy applies a second softmax, against its "
+    "documentation. impl does not, and matches Keras.",
+)
+_NO_ADAM_OPTIONS = Known(
+    "value",
+    "onert ignores Adam's betas and epsilon. impl honours them, and matches Keras.",
+)
+_NO_SHORT_BATCH = Known(
+    "accepts",
+    "onert refuses a batch of fewer samples than batch_size. impl trains on it, and matches Keras.",
+)
+
+
+def case(
+    model: Callable[[Random], Network],
+    random: Random,
+    steps: int = 10,
+    short: bool = False,
+    **changes: Any,
+) -> Case:
+    """``changes`` are fields of the info, or the arguments ``evaluate`` and ``metadata``."""
+    net = model(random)
+    args: dict[str, Any] = {
+        key: changes.pop(key) for key in ("evaluate", "metadata") if key in changes
+    }
+    info: dict[str, Any] = INFO | changes
+    if info["num_of_trainable_ops"] == "all":
+        info["num_of_trainable_ops"] = len(net.operators)
+    batch = (steps, info["batch_size"])
+    feeds: Arrays = {
+        "x": random.uniform(-1, 1, (*batch, *net.shapes["x"])).astype(np.float32),
+        "y": np.eye(net.shape[-1], dtype=np.float32)[random.randint(0, net.shape[-1], batch)],
+    }
+    if short:
+        feeds["rows"] = np.resize([4, 3, 1], steps)
+    args |= dict(model=net.operators, shape=net.shapes["x"], info=info)
+    return Case(_OP, "onert.session", "float32", steps, args, net.constants, feeds)
+
+
+def _magnitudes(case: Case, trace: Trace) -> Arrays:
+    """A gradient sums terms from the whole layer, so each weight is held to its tensor's
+    largest."""
+    return {name: np.abs(values).max() for name, values in trace.values.items()}
+
+
+def _config(
+    name: str,
+    model: Any,
+    on: str = "onert",
+    known: Known | None = None,
+    refused: str | None = None,
+    **changes: Any,
+) -> Config:
+    label = name if on == "onert" else f"{name}, against {on}"
+    return Config(
+        label, lambda _, random: case(model, random, **changes), refused, known, framework=on
+    )
+
+
+def _softmax_then_reshape(random: Random) -> Network:
+    net = models.mlp(random)
+    net.softmax()
+    net.reshape(3)
+    return net
+
+
+def _grid() -> Iterator[Config]:
+    losses = {"cross-entropy": "categorical_crossentropy", "MSE": "mean_squared_error"}
+    reductions = {"mean": "sum_over_batch_size", "sum": "sum"}
+    networks = {"CNN": models.cnn, "MLP": models.mlp}
+    for net, opt, loss, reduction, count in product(
+        networks, ("adam", "sgd"), losses, reductions, (-1, 0, 1, 2, "all")
+    ):
+        name = f"{net}, {opt}, {loss}, {reduction}, {count} trainable"
+        info: dict[str, Any] = dict(
+            opt=opt,
+            loss=losses[loss],
+            reduction_type=reductions[reduction],
+            num_of_trainable_ops=count,
+        )
+        frozen = (net, loss, count) == ("MLP", "cross-entropy", 0)
+        yield _config(name, networks[net], known=_NO_SOFTMAX if frozen else None, **info)
+        if count in (-1, 2) or frozen:
+            yield from (_config(name, networks[net], on, **info) for on in ("keras", "torch"))
+
+
+_OPERATORS: dict[str, Any] = {
+    "a residual block": models.residual,
+    "average pooling": around(lambda net: net.pool("AVERAGE", (2, 2), stride=2, padding=VALID)),
+    "average pooling, padded": around(lambda net: net.pool("AVERAGE", (2, 3), stride=2)),
+    "max pooling, padded": around(lambda net: net.pool("MAX", (3, 2), stride=2, **RELU6)),
+    "max pooling, overlapping": around(lambda net: net.pool("MAX", (3, 3), padding=VALID)),
+    "depthwise, strided": around(lambda net: net.depthwise((3, 2), stride=2)),
+    "depthwise, multiplied": around(lambda net: net.depthwise((3, 3), 2, padding=VALID)),
+    "a dilated convolution": around(
+        lambda net: net.conv(1, (2, 2), DilationHFactor=2, DilationWFactor=2)
+    ),
+    "a mean that keeps its axes": around(
+        lambda net: net.add("MEAN", np.array([1, 2], np.int32), shape=[1, 1, 2], KeepDims=True)
+    ),
+    "a softmax inside": around(lambda net: (net.reshape(60), net.dense(4), net.softmax())),
+    "a softmax with a beta": around(lambda net: (net.reshape(60), net.dense(4), net.softmax(0.5))),
+    "a softmax over an image": around(lambda net: net.softmax()),
+}
+_OPERATOR_FAULTS = {
+    "a dilated convolution": Known(
+        "accepts", "onert cannot train a dilated convolution. impl can, and matches Keras."
+    ),
+    "a softmax with a beta": Known(
+        "value", "onert leaves a softmax's beta out of its gradient. impl matches Keras."
+    ),
+    "a softmax over an image": Known(
+        "value",
+        "onert's gradient of a softmax with more than two axes is not that of its forward pass, "
+        "which is over the last axis. impl matches Keras.",
+    ),
+}
+
+
+def _configs() -> Iterator[Config]:
+    yield from _grid()
+    for name, model in _OPERATORS.items():
+        yield _config(name, model, "keras", opt="sgd")
+        yield _config(name, model, known=_OPERATOR_FAULTS.get(name), opt="sgd")
+    # onert crashes on this one.
+    yield _config("a constant factor", around(lambda net: net.add("MUL", net.noise(2))), "keras")
+    for name, model, known, changes in (
+        ("CNN, evaluated between steps", models.cnn, None, {"evaluate": True}),
+        ("MLP, evaluated between steps", models.mlp, _NO_SOFTMAX, {"evaluate": True}),
+        ("Softmax, then Reshape", _softmax_then_reshape, _SECOND_SOFTMAX, {}),
+        ("Adam's options", models.mlp, _NO_ADAM_OPTIONS, {"adam_opt": (0.5, 0.75, 1e-3)}),
+        ("short batches", models.mlp, _NO_SHORT_BATCH, {"short": True}),
+    ):
+        yield _config(name, model, "keras", **changes)
+        yield _config(name, model, known=known, **changes)
+    yield _config("the model's own settings", models.mlp, metadata=[0, 1, 2, 3])
+    own: dict[str, Any] = dict(opt="sgd", loss="mean_squared_error", reduction_type="sum")
+    yield _config("its own settings, a layer left out", models.mlp, metadata=[0, 3], **own)
+    for count in (-2, 5):
+        yield _config(
+            f"{count} trainable",
+            models.mlp,
+            refused="num_of_trainable_ops",
+            num_of_trainable_ops=count,
+        )
+
+
+OPS = [
+    Op(
+        _OP,
+        "training",
+        "Model training",
+        "onert",
+        list(_configs()),
+        ["float32"],
+        magnitudes=_magnitudes,
+    )
+]
