@@ -111,6 +111,9 @@ class ByMemory(MutableMapping[Parameter, T], Generic[T]):
         """The view under which these elements were first stored."""
         return self._owners.get(footprint(in_place_array(parameter, "the key")))
 
+    def values(self) -> Any:
+        return self.by_id.values()
+
     def owners(self) -> list[Array]:
         return list(self._owners.values())
 

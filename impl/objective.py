@@ -24,6 +24,8 @@ class Objective:
         self.params, self.closure = params, closure
         tensors: list[tuple[Any, ...]] = [(w, w) for w in params]
         for i, w in enumerate(params):
+            if w.itemsize == 2:
+                raise TypeError(f"parameter {i} has dtype {w.dtype}, too narrow for L-BFGS")
             if w.dtype != params[0].dtype:
                 raise TypeError(f"parameter {i} has dtype {w.dtype}, unlike parameter 0")
         checked([Batch(gradient_descent(lr=0.0), tensors, lambda i: [f"parameter {i}"] * 2)])

@@ -8,7 +8,24 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
 
-FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+_FLOATS = frozenset((FLOAT32, FLOAT64, np.dtype(np.float16)))
+
+
+def is_float(dtype: np.dtype[Any]) -> bool:
+    """Whether the engine takes it. bfloat16 goes by its name, as ``ml_dtypes`` is slow to
+    import."""
+    return dtype in _FLOATS or (dtype.type.__name__ == "bfloat16" and dtype.isnative)
+
+
+def computed_in(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """Half precision is computed in float32, and each result is rounded once."""
+    return FLOAT32 if dtype.itemsize == 2 else dtype
+
+
+def widened(array: Array) -> Array:
+    """In the dtype that it is computed in. Only half precision is copied."""
+    return array.astype(FLOAT32) if array.itemsize == 2 else array
 
 
 class Variable:
@@ -71,15 +88,17 @@ def in_place_array(value: object, name: str) -> Array:
 def float_array(value: object, name: str) -> Array:
     """As `in_place_array`, and of a dtype that the engine computes in."""
     array = in_place_array(value, name)
-    if array.dtype not in FLOATS:
-        raise TypeError(f"{name} has dtype {array.dtype}; it must be float32 or float64")
+    if not is_float(array.dtype):
+        raise TypeError(
+            f"{name} has dtype {array.dtype}; it must be float64, float32, float16 or bfloat16"
+        )
     return array
 
 
 def fill_from(slot: Array, saved: object, name: str) -> None:
     """Copy saved values into a slot of the same shape."""
     array = np.asarray(saved)
-    if array.dtype.kind not in "fi":
+    if array.dtype.kind not in "fi" and not is_float(array.dtype):
         raise TypeError(f"{name} has dtype {array.dtype}")
     if array.shape != slot.shape:
         raise ValueError(f"{name} has shape {array.shape}, not {slot.shape}")

@@ -7,19 +7,14 @@ import numpy as np
 
 from impl.arguments import number
 
-_ONE = (0.0,)
-
 
 def rounded(dtype: np.dtype[Any], hyper: dict[str, Any]) -> dict[str, float]:
-    """Each value rounded to the variable's dtype, as an op's scalar input is.
+    """Each value rounded to the dtype that the variable is computed in, as an op's scalar input is.
 
     This comes before any arithmetic: in float32, 1 − 0.999 is 0.00099998713.
     """
-    cell, values = array(dtype.char, _ONE), {}
-    for name, x in hyper.items():
-        cell[0] = x if type(x) is float else number(name, x)
-        values[name] = cell[0]
-    return values
+    values = [x if type(x) is float else number(name, x) for name, x in hyper.items()]
+    return dict(zip(hyper, array("d" if dtype.itemsize == 8 else "f", values)))  # noqa: B905
 
 
 def float_type(value: object) -> type[np.floating[Any]]:
@@ -29,4 +24,8 @@ def float_type(value: object) -> type[np.floating[Any]]:
 
 def as_tensor(name: str, value: object) -> float:
     """A number after ``tf.convert_to_tensor``."""
+    if type(value) is float:
+        return array("f", (value,))[0]
+    if type(value) is np.float32:
+        return float(value)
     return rounded(np.dtype(float_type(value)), {name: value})[name]

@@ -16,29 +16,42 @@ from impl.operands import (
     fill_from,
     float_array,
     in_place_array,
+    is_float,
 )
 
 
 class Pair(NamedTuple):
     gradient: Gradient
     array: Array
-    #: What errors call the variable.
-    label: str
+    #: The variable as it was given, and where.
+    given: Parameter
+    position: int
     #: Pairs of one dtype and one kind take the same step.
     kind: Any = None
+
+    @property
+    def label(self) -> str:
+        return _label(self.given, self.position)
+
+
+def _label(variable: object, position: int) -> str:
+    """What errors call it."""
+    return (
+        f"variable {variable.name!r}" if isinstance(variable, Variable) else f"variable {position}"
+    )
 
 
 def as_pairs(grads_and_vars: Iterable[tuple[Gradient | None, Parameter]]) -> list[Pair]:
     """The pairs that have a gradient."""
     pairs = []
     for i, pair in enumerate(grads_and_vars):
-        if not isinstance(pair, tuple | list) or len(pair) != 2:
+        if not isinstance(pair, (tuple, list)) or len(pair) != 2:
             raise TypeError(f"grads_and_vars[{i}] must be a pair of a gradient and a variable")
         gradient, variable = pair
-        label = f"variable {variable.name!r}" if isinstance(variable, Variable) else f"variable {i}"
-        array = float_array(variable, label)
+        plain = type(variable) is np.ndarray and is_float(variable.dtype)
+        array: Any = variable if plain else float_array(variable, _label(variable, i))
         if gradient is not None:
-            pairs.append(Pair(gradient, array, label))
+            pairs.append(Pair(gradient, array, variable, i))
     return pairs
 
 

@@ -6,6 +6,7 @@ ends when that input does, so it cannot outlive the process that started it for 
 
 from __future__ import annotations
 
+import gc
 import importlib
 import importlib.util
 import os
@@ -39,6 +40,8 @@ def _serve(framework: str, threads: int) -> None:
     # Frameworks print. Give them standard error, and keep the real output for the answers.
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
+    if "." in framework:
+        sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
     if not is_installed(framework):
         # Said without the codec, which needs NumPy.
         sys.exit(NOT_INSTALLED)
@@ -47,7 +50,10 @@ def _serve(framework: str, threads: int) -> None:
     from reference.case import Case
     from reference.workload import Workload
 
-    adapter = importlib.import_module("reference.adapters." + framework)
+    # A dotted name is that of a module which is its own adapter, and has its own contenders.
+    adapter = importlib.import_module(
+        framework if "." in framework else "reference.adapters." + framework
+    )
     adapter.configure(threads)
     contenders: dict[str, Any] = {}
 
@@ -55,17 +61,22 @@ def _serve(framework: str, threads: int) -> None:
         result = trace.run(adapter.STEPPERS[case["driver"]], Case(**case))
         return dict(result.to_data(), version=adapter.VERSION)
 
-    def enter(workload: dict[str, Any], mode: str) -> Any:
-        contenders[mode] = adapter.CONTENDERS[workload["driver"]](Workload(**workload), mode)
-        return contenders[mode].warm_up()
+    def enter(key: str, workload: dict[str, Any], mode: str) -> Any:
+        module = importlib.import_module(adapter.__name__.replace("adapters", "contenders"))
+        contenders[key] = module.CONTENDERS[workload["driver"]](Workload(**workload), mode)
+        return contenders[key].warm_up()
+
+    def dismiss() -> None:
+        contenders.clear()
+        gc.collect()
 
     jobs: dict[str, Any] = {
         "version": lambda: adapter.VERSION,
-        "inventory": adapter.inventory,
+        "inventory": lambda: adapter.inventory(),
         "run": run,
         "enter": enter,
-        "time": lambda mode, calls: contenders[mode].seconds(calls),
-        "dismiss": contenders.clear,
+        "time": lambda key, calls: contenders[key].seconds(calls),
+        "dismiss": dismiss,
     }
     while True:
         try:

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import gc
+import importlib
+import re
 import time
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Callable
 
 import numpy as np
@@ -23,40 +26,61 @@ class Workload:
     slots: dict[str, float] = field(default_factory=dict)
     #: The number of rows in a sparse gradient; 0 for a dense one.
     rows: int = 0
+    dtype: str = "float32"
+    #: For ops that take their gradient by name.
+    grad: str = "grad"
 
     def params(self) -> list[Any]:
-        return [_noise(shape, seed) for seed, shape in enumerate(self.shapes)]
+        return [_noise(shape, seed, self.dtype) for seed, shape in enumerate(self.shapes)]
 
     def grads(self) -> list[Any]:
         shapes = [(self.rows, *shape[1:]) if self.rows else shape for shape in self.shapes]
-        return [_noise(shape, seed) for seed, shape in enumerate(shapes, len(shapes))]
+        return [_noise(shape, seed, self.dtype) for seed, shape in enumerate(shapes, len(shapes))]
 
     def row_sets(self) -> list[Any]:
         order = np.random.RandomState(0).permutation(self.shapes[0][0])
         return list(np.resize(order, (ROW_SETS, self.rows)))
 
 
-def _noise(shape: tuple[int, ...], seed: int) -> Any:
+def _noise(shape: tuple[int, ...], seed: int, dtype: str) -> Any:
     """Between 0.5 and 1 in size, so that nobody is slowed by denormal numbers."""
     random = np.random.RandomState(seed)
     size = min(int(np.prod(shape)), 100_003)
     block = random.uniform(0.5, 1, size) * random.choice([-1, 1], size)
-    return np.resize(block.astype(np.float32), shape)
+    kind = importlib.import_module("ml_dtypes").bfloat16 if dtype == "bfloat16" else dtype
+    return np.resize(block.astype(kind), shape)
 
 
 _KEEP = np.float32(0.75)
 
 
-def leaky_sum(total: Any, x: Any) -> Any:
-    """The body of the scan that is timed. Each step needs the last, so it cannot be vectorised."""
-    return total * _KEEP + x
+#: The bodies of the scans that are timed. Each step needs the last, so neither can be vectorised.
+BODIES = {
+    "running sum": lambda total, x: total + x,
+    "leaky sum": lambda total, x: total * _KEEP + x,
+}
+
+
+class UnavailableError(Exception):
+    """This machine lacks what a mode needs."""
+
+
+def _peak_mb(call: Callable[[], Any]) -> float | None:
+    """What the process takes during a call beyond what it had. Only Linux can say."""
+    status = Path("/proc/self/status")
+    try:
+        status.with_name("clear_refs").write_text("5")
+        before = status.read_text()
+    except OSError:
+        before = ""
+    call()
+    pairs = (("VmRSS", before), ("VmHWM", before and status.read_text()))
+    found = [re.search(name + r":\s*(\d+)", text) for name, text in pairs]
+    return max(int(found[1][1]) - int(found[0][1]), 0) / 1024 if found[0] and found[1] else None
 
 
 class Contender:
     """One implementation, set up for a workload. ``call`` takes a step and waits for it."""
-
-    #: Steps taken before the result is checked and the clock starts.
-    WARM_UP = 3
 
     def __init__(
         self, workload: Workload, call: Callable[[], Any], read: Callable[[], Any]
@@ -64,13 +88,15 @@ class Contender:
         self.workload, self.call, self.read = workload, call, read
 
     def warm_up(self) -> dict[str, Any]:
-        """The time of the first call, which may compile, and a sample of the last parameter."""
-        first = self.seconds(1)
-        self.seconds(self.WARM_UP - 1)
+        """The times of the first call, which may compile, and of the next two; the third's memory;
+        and a sample of the last parameter after it."""
+        first, later = self.seconds(1), [self.seconds(1)]
+        memory = _peak_mb(lambda: later.append(self.seconds(1)))
         param = np.asarray(self.read())
         if self.workload.rows:
             param = param[self.workload.row_sets()[0]]
-        return {"first_call": first, "result": sample(param)}
+        facts = {"first_call_s": first, "warm_up_s": sum(later), "temporary_mb": memory}
+        return dict(facts, seconds=min(later), result=sample(param).astype(np.float64))
 
     def seconds(self, calls: int) -> float:
         """The mean time of a call, over ``calls`` in a row."""

@@ -7,8 +7,10 @@ import jinja2
 import pandas as pd
 
 from reports import plots
+from reports.changes import Changes
 from reports.results import Results
-from reports.summary import NAMES, Summary, size_label, speedups, worst
+from reports.speed import NAMES, by_size, size_label, speedups
+from reports.summary import Summary, worst
 
 _DIALECTS = {
     "tf": "TensorFlow",
@@ -107,7 +109,7 @@ def _mistakes(mistakes: pd.DataFrame) -> list[dict[str, Any]]:
 def _speed(results: Results) -> dict[str, Any]:
     timings, ratios = results["benchmarks"], speedups(results)
     sized = timings[(timings["workload"] == "one tensor") & (timings["status"] == "ok")]
-    rated, single = ratios[ratios["peer"] != ""], ratios["workload"] == "one tensor"
+    rated, single = ratios[ratios["rival"] != ""], ratios["workload"] == "one tensor"
     return dict(
         sizes=sorted(ratios[single]["elements"].unique()),
         by_op={
@@ -116,15 +118,25 @@ def _speed(results: Results) -> dict[str, Any]:
         },
         others=list(ratios[~single].itertuples()),
         ops=rated["op"].nunique(),
-        outcomes=rated["outcome"].value_counts().to_dict(),
-        least=rated["ratio"].min(),
-        most=rated["ratio"].max(),
-        plots={op: plots.throughput(rows) for op, rows in sized.groupby("op", sort=False)},
+        outcomes=rated["rival_outcome"].value_counts().to_dict(),
+        least=rated["rival_ratio"].min(),
+        most=rated["rival_ratio"].max(),
+        by_size=by_size(ratios),
+        memory=list(
+            ratios[(ratios["elements"] >= 25e6) & ratios["temporary_mb"].notna()].itertuples()
+        ),
+        plots={
+            op: plots.throughput(
+                race[(race["op"] == op) | race["contender"].isin(["limit", "optax"])]
+            )
+            for _, race in sized.groupby("algorithm", sort=False)
+            for op in race[race["contender"] == "impl"]["op"].unique()
+        },
         timings=list(timings.itertuples()),
     )
 
 
-def render(results: Results) -> str:
+def render(results: Results, changes: Changes | None = None) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("reports"),
         autoescape=True,
@@ -137,6 +149,7 @@ def render(results: Results) -> str:
     checks, ops = results["conformance"], _ops(results)
     tolerance = checks["tolerance"].max()
     return environment.get_template("index.html").render(
+        changes=changes,
         summary=Summary(results),
         stages=results.stages,
         ops=ops,

@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
-from reports.summary import NAMES, size_label
+from reports.speed import NAMES, size_label
 
 # Okabe and Ito's colours, which most colour-blind readers tell apart. Lines differ in style too.
 _BLUE, _ORANGE, _GREEN, _RED, _PINK, _GREY = (
@@ -91,7 +91,9 @@ def throughput(timings: pd.DataFrame) -> str:
         .sort_values("median_us")
         .drop_duplicates("elements")
     )
-    peers = cycle([(_ORANGE, "s", "--"), (_GREEN, "^", "-."), (_PINK, "D", "--")])
+    peers = cycle(
+        [(_ORANGE, "s", "--"), (_GREEN, "^", "-."), (_PINK, "D", "--"), (_RED, "x", "-.")]
+    )
     lines = [("same bytes moved", limit, (_GREY, "", ":"))]
     for (name, mode), rows in timings[timings["contender"] != "limit"].groupby(
         ["contender", "mode"], sort=False

@@ -5,15 +5,8 @@ from typing import Any
 import pandas as pd
 
 from reports.results import Results
+from reports.speed import NAMES, noise
 from reports.tables import VERDICTS
-
-NAMES = {
-    "tensorflow": "TensorFlow",
-    "keras": "Keras",
-    "torch": "PyTorch",
-    "paddle": "Paddle",
-    "fluid": "Paddle fluid",
-}
 
 
 def worst(verdicts: pd.Series) -> str:
@@ -114,6 +107,8 @@ class Summary:
             )
         if ties := int(self._checks["ties"].sum()):
             lines.append(f"At a tie, where either outcome conforms: {counted(ties, 'value')}.")
+        if noisy := noise(self._results):
+            lines.append(noisy)
         untimed = self._results.stages.get("benchmarks", {}).get("not_live", {})
         return lines + [
             f"{NAMES.get(name, name)} was not timed: {why}." for name, why in untimed.items()
@@ -137,55 +132,3 @@ class Summary:
             "mistakes": {"planted": self.planted, "caught": self.caught},
             "problems": self.problems,
         }
-
-
-def size_label(elements: int) -> str:
-    """25,000,000 as 2.5e7, where that is exact."""
-    mantissa, _, exponent = f"{elements:.1e}".partition("e")
-    short = f"{float(mantissa):g}e{int(exponent)}"
-    return short if float(short) == elements else f"{elements:,}"
-
-
-def speedups(results: Results) -> pd.DataFrame:
-    """For each race: impl's default backend against the framework's fastest mode and the limit."""
-    rows = []
-    timed = results["benchmarks"].query("status == 'ok'")
-    races = timed.groupby(["op", "workload", "elements"], sort=False)
-    for (op, workload, elements), race in races:
-        best = race.sort_values("median_us")
-        ours = best[(best["contender"] == "impl") & (best["mode"] == "numba")]
-        if ours.empty:
-            continue
-        we = ours.iloc[0]
-        row = dict(op=op, workload=workload, elements=elements, us=we.median_us, peer="")
-        row["work"] = f"{size_label(elements)} elements" + (
-            "" if workload == "one tensor" else f" in {workload}"
-        )
-        for peer in best[~best["contender"].isin(["impl", "limit"])].head(1).itertuples():
-            apart = we.high_us < peer.low_us or peer.high_us < we.low_us
-            outcome = (
-                ("faster" if we.median_us < peer.median_us else "slower") if apart else "unclear"
-            )
-            row |= dict(
-                peer=f"{NAMES.get(peer.contender, peer.contender)} {peer.mode}",
-                peer_us=peer.median_us,
-            )
-            row |= dict(ratio=peer.median_us / we.median_us, outcome=outcome)
-        for limit in best[best["contender"] == "limit"].head(1).itertuples():
-            row["of_limit"] = limit.median_us / we.median_us
-        rows.append(row)
-    return pd.DataFrame(
-        rows,
-        columns=[
-            "op",
-            "workload",
-            "elements",
-            "work",
-            "us",
-            "peer",
-            "peer_us",
-            "ratio",
-            "outcome",
-            "of_limit",
-        ],
-    )

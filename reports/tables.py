@@ -20,13 +20,15 @@ COLUMNS = {
         "coverage": "op reference status reason",
         "errors": "op dtype check step error",
         "mistakes": "mistake op case backend dtype verdict error first_step detail",
-        "benchmarks": f"{_RACE} status median_us low_us high_us first_call_s",
-        "samples": f"{_RACE} round calls us",
+        "benchmarks": f"{_RACE} status median_us low_us high_us first_call_s warm_up_s "
+        "temporary_mb algorithm",
+        "samples": f"{_RACE} process round calls us",
     }.items()
 }
 _INTEGERS = {"steps", "steps_compared", "ties", "first_step", "step", "elements", "round", "calls"}
+_INTEGERS |= {"process"}
 _FLOATS = {"error", "tolerance", "stepwise_error", "free_running_error", "first_call_s"}
-_FLOATS |= {"us", "median_us", "low_us", "high_us"}
+_FLOATS |= {"warm_up_s", "temporary_mb", "us", "median_us", "low_us", "high_us"}
 _CHOICES = {"verdict": VERDICTS, "source": ("live", "recorded", "none")}
 _REQUIRED = (
     "op",

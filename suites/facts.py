@@ -1,13 +1,13 @@
 """The machine and the software of a run."""
 
 import platform
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
 import impl
-from suites.references import References
 
 
 def package_version(name: str) -> str:
@@ -25,14 +25,13 @@ def _cpu() -> str:
     return platform.processor() or platform.machine()
 
 
-def facts(references: References) -> dict[str, Any]:
+def facts(live: Mapping[str, str], not_live: Mapping[str, str]) -> dict[str, Any]:
     packages = {name: package_version(name) for name in ("samestep", "numpy", "numba")}
-    live = {name: reference.version for name, reference in references.items() if reference.version}
     return {
         "date": datetime.now(UTC).isoformat(timespec="seconds"),
         "packages": {"python": platform.python_version(), **packages, **live},
         "cpu": _cpu(),
         "system": f"{platform.system()} {platform.machine()}",
         "threads": impl.get_num_threads(),
-        "not_live": {name: r.why_not_live for name, r in references.items() if r.source != "live"},
+        "not_live": dict(not_live),
     }

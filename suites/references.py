@@ -40,7 +40,7 @@ def named_python(framework: str) -> str | None:
 
 
 class Reference:
-    """One framework. Its worker starts at once, and serves conformance and benchmarks alike."""
+    """One framework. Its worker starts at once."""
 
     def __init__(self, framework: str, source: Source, python: str | None = None) -> None:
         python = python or named_python(framework)
@@ -60,10 +60,6 @@ class Reference:
         except WorkerError as error:
             absent = isinstance(error, NotInstalledError) and source == "auto"
             return "recorded" if absent else "none", "", str(error)
-
-    def wait(self) -> None:
-        """Until the framework is imported, or is known not to be there."""
-        self._hello.result()
 
     @property
     def source(self) -> str:
@@ -113,6 +109,14 @@ class References(dict[str, Reference]):
     ) -> None:
         frameworks = sorted({op.framework_of(config) for op in ops for config in op.configs})
         super().__init__({name: Reference(name, source, pythons.get(name)) for name in frameworks})
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return {name: reference.version for name, reference in self.items() if reference.version}
+
+    @property
+    def not_live(self) -> dict[str, str]:
+        return {name: r.why_not_live for name, r in self.items() if r.source != "live"}
 
     def __enter__(self) -> Self:
         return self

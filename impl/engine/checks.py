@@ -8,7 +8,7 @@ import numpy as np
 from impl.engine.batch import Batch
 from impl.engine.rule import slot_shapes
 from impl.memory import overlapping, repeats_elements
-from impl.operands import Array, IndexedSlices, float_array
+from impl.operands import Array, IndexedSlices, float_array, is_float
 
 
 @dataclass
@@ -89,7 +89,7 @@ def _as_array(value: object, name: str) -> Array:
 
 def _values(value: object, name: str, w: Array, w_name: str) -> Array:
     array = _as_array(value, name)
-    if array.dtype.kind not in "fiubc":
+    if array.dtype.kind not in "fiubc" and not is_float(array.dtype):
         raise TypeError(f"{name} must be an array of numbers, not {type(value).__name__}")
     # Python's numbers have no dtype of their own. An array's is never changed silently.
     if not hasattr(value, "dtype") and array.dtype.kind in "fi":

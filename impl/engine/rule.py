@@ -56,6 +56,8 @@ class Rule:
         self.slots = tuple(arrays[2:])
         self.coefficients = tuple(p.name for p in parameters if p.kind is not p.POSITIONAL_ONLY)
         self._in_order = getter(self.coefficients)
+        #: The last hyper-parameters, with their coefficients. Many rules get the same at each step.
+        self._last: tuple[Any, tuple[float, ...]] = (None, ())
         self.__doc__ = update.__doc__
 
     def __call__(self, **hyper: float) -> Step:
@@ -66,13 +68,17 @@ class Rule:
 
     def prepared(self, hyper: Mapping[str, float]) -> tuple[float, ...]:
         """The coefficients, in the order in which ``update`` takes them."""
+        last = self._last
+        if hyper == last[0]:
+            return last[1]
         try:
             values = self.prepare(**hyper)
         except (ArithmeticError, ValueError):
             # Python's floats are fast but raise where a framework's C++ gives Inf or NaN.
             with np.errstate(all="ignore"):
                 values = self.prepare(**{name: np.float64(x) for name, x in hyper.items()})
-        return self._in_order(values)
+        self._last = last = (hyper, self._in_order(values))
+        return last[1]
 
 
 def rule(prepare: Prepare = dict) -> Callable[[Update], Rule]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from impl.engine.checks import gradient
-from impl.operands import Array, IndexedSlices
+from impl.operands import Array, IndexedSlices, computed_in, widened
 
 
 def summed(slices: IndexedSlices, name: str, w: Array, w_name: str) -> IndexedSlices:
@@ -24,7 +24,7 @@ def densified(slices: IndexedSlices, name: str, w: Array, w_name: str) -> Array:
 
 
 def _scatter(values: Array, rows: Array, count: int) -> Array:
-    total = np.zeros((count, *values.shape[1:]), values.dtype)
+    total = np.zeros((count, *values.shape[1:]), computed_in(values.dtype))
     with np.errstate(all="ignore"):
-        np.add.at(total, rows, values)
-    return total
+        np.add.at(total, rows, widened(values))
+        return total.astype(values.dtype, copy=False)

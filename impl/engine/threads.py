@@ -1,4 +1,4 @@
-"""Helper threads for large steps.
+"""Helper threads for large steps, and the board on which `impl.engine.compiled.team` meets.
 
 They are plain Python threads that run ``nogil`` code. Numba's own ``parallel=True`` would bring
 in OpenMP, which changes torch's thread count and stalls when another process takes a core.
@@ -10,7 +10,20 @@ from collections.abc import Callable
 from contextlib import suppress
 from queue import SimpleQueue
 
+import numpy as np
+
 from impl.arguments import integer, positive
+
+#: The most threads in one step.
+MOST = 256
+#: The words from one of the board's counters to the next, so that no two share a cache line.
+LINE = 16
+#: Whether a caller has the board; its table; and a number that grows with each one posted.
+TAKEN, POSTED, SERIAL = 0, LINE, LINE + 1
+#: The helpers that are looking at the table, that have joined this step, and that are awake.
+INSIDE, JOINED, AWAKE = 2 * LINE, 2 * LINE + 1, 3 * LINE
+#: From here on, the next unit of each thread's share.
+CLAIMS = 4 * LINE
 
 
 def _cores() -> int:
@@ -19,54 +32,46 @@ def _cores() -> int:
     return os.cpu_count() or 1
 
 
-_count = _cores()
+class _Pool:
+    def __init__(self) -> None:
+        self.count = _cores()
+        self.words = np.zeros(CLAIMS + LINE * MOST, np.int64)
+        self.board: int = self.words.ctypes.data
+        self.forget()
+
+    def forget(self) -> None:
+        """After a fork, the child has none of the threads."""
+        self.words[:] = 0
+        self.jobs: SimpleQueue[Callable[[int], object]] = SimpleQueue()
+        self.size = 0
+        self.growing = threading.Lock()
+
+    def _serve(self) -> None:
+        while True:
+            self.jobs.get()(self.board)
+
+    def grow(self, size: int) -> int:
+        """How many of that many helpers there are. The caller does the work of any that is not."""
+        if self.size < size:
+            with self.growing, suppress(RuntimeError):
+                while self.size < size:
+                    threading.Thread(target=self._serve, name="impl-helper", daemon=True).start()
+                    self.size += 1
+        return min(size, self.size)
+
+
+pool = _Pool()
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=pool.forget)
 
 
 def get_num_threads() -> int:
     """The most threads that one step uses; at first, the cores that this process may run on."""
-    return _count
+    return pool.count
 
 
 def set_num_threads(count: int) -> None:
     """Set the most threads that one step uses. No result depends on it."""
-    global _count
     positive(count=integer("count", count))
-    _count = int(count)
-
-
-class _Pool:
-    def __init__(self) -> None:
-        self.jobs: SimpleQueue[Callable[[], object]] = SimpleQueue()
-        self.size = 0
-        self.growing = threading.Lock()
-
-    def serve(self) -> None:
-        while True:
-            self.jobs.get()()
-
-    def grow(self, size: int) -> None:
-        # Where no thread can be started, the caller does the whole step itself.
-        with self.growing, suppress(RuntimeError):
-            while self.size < size:
-                threading.Thread(target=self.serve, name="impl-helper", daemon=True).start()
-                self.size += 1
-
-
-_pool = _Pool()
-
-
-def _forget_threads() -> None:
-    global _pool
-    _pool = _Pool()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_threads)
-
-
-def offer(job: Callable[[], object], helpers: int) -> None:
-    """Have ``helpers`` threads call ``job`` when they are free. Nobody waits for them to start."""
-    if _pool.size < helpers:
-        _pool.grow(helpers)
-    for _ in range(min(helpers, _pool.size)):
-        _pool.jobs.put(job)
+    pool.count = int(count)

@@ -10,7 +10,7 @@ import numpy as np
 from impl.engine.batch import Batch
 from impl.engine.checks import checked
 from impl.engine.rule import Rule, Step
-from impl.operands import Array
+from impl.operands import Array, computed_in, widened
 
 _Stages = list[tuple[Rule, Array]]
 
@@ -46,8 +46,9 @@ def plan(batches: Sequence[Batch]) -> Callable[[], None]:
             if piece.new is None:
                 with np.errstate(all="ignore"):
                     piece.new, _ = _updated(piece.stages, piece.state, piece.where, piece.grad)
-            for array, value in zip(piece.state, piece.new, strict=True):
-                array[piece.where] = value
+            with np.errstate(over="ignore"):
+                for array, value in zip(piece.state, piece.new, strict=True):
+                    array[piece.where] = value
             pieces.popleft()
 
     return run
@@ -61,13 +62,13 @@ def gradient_after(step: Step, w: Array, g: Array, *slots: Array) -> Array:
 
 def _stages(step: Step, dtype: np.dtype[Any]) -> _Stages:
     with np.errstate(over="ignore"):
-        return [(rule, np.array(rule.prepared(hyper), dtype)) for rule, hyper in step]
+        return [(rule, np.array(rule.prepared(hyper), computed_in(dtype))) for rule, hyper in step]
 
 
 def _updated(
     stages: _Stages, state: list[Array], where: Any, g: Array
 ) -> tuple[list[Array], Array]:
-    old = [array[where] for array in state]
+    old, g = [widened(array[where]) for array in state], widened(g)
     new = old.copy()
     first = 1
     for rule, coefficients in stages:

@@ -3,6 +3,9 @@
 They are not cached on disk, as Numba cannot cache a function of another.
 """
 
+# Numba joins tuples only with +.
+# ruff: noqa: RUF005
+
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -20,43 +23,46 @@ from impl.flow.errors import ShapeError
 from impl.flow.structures import Nest, typed
 
 
-def _over_tuples(leaf: Callable[[Any, Any], Any], whole: Any = None) -> Any:
-    """A compiled function of a nest and of something else, given its form for the leaves' types."""
-    whole = whole or (lambda nest, other: None)
+def _over_tuples(leaf: Callable[[Any, Any], Any]) -> Any:
+    """A compiled function of a nest, of its twin or None, and of a number. ``leaf`` gives its form
+    for two leaves' types."""
 
-    @overload(whole, strict=False)
-    def choose(nest: Any, other: Any) -> Any:
+    def whole(nest: Any, twin: Any, k: Any) -> Any: ...
+
+    @overload(whole, strict=False, jit_options={"forceinline": True})
+    def choose(nest: Any, twin: Any, k: Any) -> Any:
         if isinstance(nest, types.NoneType):
-            return lambda nest, other: None
+            return lambda nest, twin, k: None
         if not isinstance(nest, types.BaseTuple):
-            return leaf(nest, other)
-        paired = isinstance(other, types.BaseTuple)
-        if not len(nest):
-            return lambda nest, other: ()
-        if paired:
-            return lambda nest, other: (whole(nest[0], other[0]),) + whole(nest[1:], other[1:])  # noqa: RUF005
-        return lambda nest, other: (whole(nest[0], other),) + whole(nest[1:], other)  # noqa: RUF005
+            return leaf(nest, twin)
+        if isinstance(twin, types.NoneType) and len(nest):
+            return lambda nest, twin, k: (whole(nest[0], None, k),) + whole(nest[1:], None, k)
+        if len(nest):
+            return lambda nest, twin, k: (
+                (whole(nest[0], twin[0], k),) + whole(nest[1:], twin[1:], k)
+            )
+        return lambda nest, twin, k: ()
 
     return whole
 
 
-def _allocation(y: Any, count: Any) -> Any:
+def _allocation(y: Any, _: Any) -> Any:
     if isinstance(y, types.Array):
-        return lambda y, count: np.empty((count,) + y.shape, y.dtype)  # noqa: RUF005
+        return lambda y, _, count: np.empty((count,) + y.shape, y.dtype)
     dtype = as_dtype(y).type
-    return lambda y, count: np.empty(count, dtype)
+    return lambda y, _, count: np.empty(count, dtype)
 
 
-def _storing(y: Any, row: Any) -> Any:
-    if not isinstance(y, types.Array):
-        return lambda y, row: row.fill(y)
+def _storing(y: Any, ys: Any) -> Any:
+    def store_scalar(y: Any, ys: Any, i: Any) -> None:
+        ys[i] = y
 
-    def store(y: Any, row: Any) -> None:
-        if y.shape != row.shape[1:]:
+    def store_array(y: Any, ys: Any, i: Any) -> None:
+        if y.shape != ys.shape[1:]:
             raise ShapeError("an output's shape is not that of the first")
-        row[0] = y
+        ys[i] = y
 
-    return store
+    return store_array if isinstance(y, types.Array) else store_scalar
 
 
 def _casting(new: Any, old: Any) -> Any:
@@ -66,9 +72,9 @@ def _casting(new: Any, old: Any) -> Any:
         return None
     dtype = target.type
     if not isinstance(new, types.Array):
-        return lambda new, old: dtype(new)
+        return lambda new, old, _: dtype(new)
 
-    def cast(new: Any, old: Any) -> Any:
+    def cast(new: Any, old: Any, _: Any) -> Any:
         if new.shape != old.shape:
             raise ShapeError("the body's result does not have the shape of the loop's state")
         return new.astype(dtype)
@@ -76,11 +82,13 @@ def _casting(new: Any, old: Any) -> Any:
     return cast
 
 
-_taken = _over_tuples(lambda x, i: lambda x, i: x[i])
-_row = _over_tuples(lambda y, i: lambda y, i: y[i : i + 1])
-_allocated = _over_tuples(_allocation)
-_stored = _over_tuples(_storing)
-_over_tuples(_casting, forms.kept)
+_taken = _over_tuples(lambda *_: lambda x, _, i: x[i])
+_allocated, _stored, _cast = (
+    _over_tuples(_allocation),
+    _over_tuples(_storing),
+    _over_tuples(_casting),
+)
+overload(forms.kept, strict=False)(lambda new, old: lambda new, old: _cast(new, old, 0))
 overload(forms.paired)(lambda result: lambda result: result)
 
 
@@ -95,16 +103,16 @@ def _(new: Any, state: Any) -> Any:
 
 @cache
 def _scanner(form: forms.Form) -> Any:
-    step = numba.njit(form)
+    step = numba.njit(form, forceinline=True)
 
     def run(body: Any, carry: Nest, xs: Nest, count: int, first: int, stride: int) -> Any:
-        carry, y = step(body, carry, _taken(xs, first))
-        ys = _allocated(y, count)
-        _stored(y, _row(ys, first))
+        carry, y = step(body, carry, _taken(xs, None, first))
+        ys = _allocated(y, None, count)
+        _stored(y, ys, first)
         for k in range(1, count):
             i = np.uint64(first + k * stride)
-            carry, y = step(body, carry, _taken(xs, i))
-            _stored(y, _row(ys, i))
+            carry, y = step(body, carry, _taken(xs, None, i))
+            _stored(y, ys, i)
         return carry, ys
 
     return numba.njit(run)

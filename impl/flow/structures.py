@@ -6,7 +6,7 @@ import numpy as np
 from optree import tree_flatten, tree_leaves, tree_map, tree_paths
 
 from impl.flow.errors import DtypeError, LengthError, ShapeError, StructureError
-from impl.operands import FLOATS
+from impl.operands import FLOAT32, FLOAT64
 
 Nest: TypeAlias = Any
 
@@ -58,7 +58,7 @@ def alike(new: Nest, old: Nest, new_name: str, old_name: str, shapes: bool = Tru
         if type(leaf) in _NUMBERS and np.result_type(leaf, model.dtype) == model.dtype:
             leaf = leaves[i] = model.dtype.type(leaf)
         if (dtype := getattr(leaf, "dtype", type(leaf).__name__)) != model.dtype:
-            floats = {dtype, model.dtype} == set(FLOATS)
+            floats = {dtype, model.dtype} == {FLOAT32, FLOAT64}
             if floats and shapes and is_plain(leaf) and any(x.dtype.kind == "i" for x in models):
                 # NumPy makes float64 of float32 plus a counter, which no framework does.
                 leaves[i] = leaf.astype(model.dtype)

@@ -78,8 +78,9 @@ power = differentiable(
 sqrt = differentiable(np.sqrt, lambda g, y, x: _only(g != 0, g / (2 * y)))
 absolute = differentiable(np.abs, lambda g, _, x: g * np.sign(x))
 tanh = differentiable(np.tanh, lambda g, y, x: g * (1 - y * y))
-relu = differentiable(lambda x: np.maximum(x, 0), lambda g, y, x: _only(y > 0, g))
-relu6 = differentiable(lambda x: np.clip(x, 0, 6), lambda g, y, x: _only((y > 0) & (y < 6), g))
+# As TensorFlow does, these multiply by the mask.
+relu = differentiable(lambda x: np.maximum(x, 0), lambda g, y, x: g * (y > 0))
+relu6 = differentiable(lambda x: np.clip(x, 0, 6), lambda g, y, x: g * ((y > 0) & (y < 6)))
 sigmoid = differentiable(_sigmoid, lambda g, y, x: g * y * (1 - y))
 softmax = differentiable(_softmax, lambda g, y, x, axis: (g - (g * y).sum(axis, keepdims=True)) * y)
 log_softmax = differentiable(

@@ -1,5 +1,6 @@
 """Differentiable layers. Images are laid out as batch, height, width and channels."""
 
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ def _inside(x: Any, widths: Any) -> tuple[slice, ...]:
 
 
 def _padded(x: Any, widths: Any, fill: float = 0) -> Any:
+    if not any(map(any, widths)):
+        return x
     result = np.full(
         [n + sum(ends) for n, ends in zip(x.shape, widths, strict=True)], fill, x.dtype
     )
@@ -90,21 +93,25 @@ def depthwise_conv2d(x: Any, kernel: Any, window: Window) -> Any:
     return anp.reshape(result, (*result.shape[:3], kernel.shape[3]))
 
 
-def _to_the_first(g: Any, top: Any, cut: Any) -> Any:
+def _max_pool(x: Any, window: Window) -> Any:
+    views = window.views(_padded(x, window.padding(x.shape), -np.inf))
+    return reduce(np.maximum, (views[:, :, :, i, j] for i, j in np.ndindex(*window.size)))
+
+
+def _to_the_first(g: Any, top: Any, x: Any, window: Window) -> Any:
     """Of equal maxima, the first takes the whole gradient."""
-    result, unclaimed = np.empty_like(cut), np.ones(top.shape, bool)
-    for i, j in np.ndindex(*cut.shape[3:5]):
-        wins = (cut[:, :, :, i, j] == top) & unclaimed
+    widths, unclaimed = window.padding(x.shape), np.ones(top.shape, bool)
+    padded = _padded(x, widths, -np.inf)
+    whole = np.zeros_like(padded)
+    seen, targets = window.views(padded), window.views(whole)
+    for i, j in np.ndindex(*window.size):
+        wins = (seen[:, :, :, i, j] == top) & unclaimed
         unclaimed ^= wins
-        np.multiply(g, wins, out=result[:, :, :, i, j])
-    return result
+        targets[:, :, :, i, j] += g * wins
+    return whole[_inside(x, widths)]
 
 
-_largest = differentiable(lambda cut: cut.max(axis=(3, 4)), _to_the_first)
-
-
-def max_pool(x: Any, window: Window) -> Any:
-    return _largest(patches(x, window, -np.inf))
+max_pool = differentiable(_max_pool, _to_the_first)
 
 
 def average_pool(x: Any, window: Window) -> Any:

@@ -59,6 +59,8 @@ def pair(name: str, value: Any) -> tuple[float, float]:
         first, second = value
     except (TypeError, ValueError):
         raise ValueError(f"{name} must be a pair of numbers, but is {value!r}") from None
+    if type(first) is type(second) is float:
+        return first, second
     return number(name + "[0]", first), number(name + "[1]", second)
 
 

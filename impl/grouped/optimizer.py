@@ -1,9 +1,10 @@
 """The step of an optimizer that is given its parameters when it is built."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, NamedTuple, TypeAlias, cast
+from operator import attrgetter
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
@@ -13,13 +14,17 @@ from impl.errors import REFUSALS, also
 from impl.grouped import groups
 from impl.grouped.groups import Group, State, States
 from impl.memory import seen_as, slot_for
-from impl.operands import Array, Gradient, IndexedSlices, Parameter, float_array
+from impl.operands import Array, Gradient, IndexedSlices, Parameter, computed_in, float_array
 
-#: Parameters, each with its position among all of the optimizer's.
-Members: TypeAlias = Iterable[tuple[int, Array]]
+#: Some parameters' positions among all of the optimizer's, and those parameters.
+Members: TypeAlias = tuple[Sequence[int], Sequence[Array]]
 
 
-class Tick(NamedTuple):
+_ARRAYS, _dtype = {np.ndarray}, attrgetter("dtype")
+
+
+@dataclass(slots=True)
+class Tick:
     """One step of a parameter's counters."""
 
     before: Mapping[str, float]
@@ -37,7 +42,7 @@ class Cohort:
     tick: Tick
     #: The counters after the step, as they are stored.
     counters: State
-    positions: list[int]
+    positions: Any
     tensors: list[Operands]
     states: list[State]
 
@@ -90,7 +95,7 @@ class GroupedOptimizer:
         raise TypeError(f"{name} is sparse, and {type(self).__name__} takes only dense gradients")
 
     def _stored(self, counters: Mapping[str, float], dtype: np.dtype[Any]) -> State:
-        return {name: dtype.type(value) for name, value in counters.items()}
+        return dict(zip(counters, map(computed_in(dtype).type, counters.values())))  # noqa: B905
 
     def _new_state(self, group: Group, w: Array) -> State:
         state: State = self._stored(self._first_counters(group), w.dtype)
@@ -104,8 +109,8 @@ class GroupedOptimizer:
         """Options, each with the parameters that take them in this step."""
         first = 0
         for group in self.param_groups:
-            yield group, enumerate(group["params"], first)
-            first += len(group["params"])
+            params = group["params"]
+            yield group, (range(first, first := first + len(params)), params)
 
     def _check(self, group: Group) -> None:
         """Raise if no step could be taken with these options."""
@@ -135,7 +140,7 @@ class GroupedOptimizer:
             cohorts: list[Cohort] = []
             for group, members in self._parts(gradients):
                 cohorts += self._cohorts(group, members, gradients)
-            run = plan([self._batch(cohort) for cohort in cohorts])
+            run = plan([*map(self._batch, cohorts)])
         except REFUSALS as error:
             raise also(self._ERROR, error) from None
         complete(partial(self._count, cohorts), run)
@@ -162,22 +167,23 @@ class GroupedOptimizer:
                     f"grads must be a list, one for each parameter, not {type(grads).__name__}"
                 )
             grads = list(grads)
-        count = sum([len(group["params"]) for group in self.param_groups])
+        count = 0
+        for group in self.param_groups:
+            count += len(group["params"])
         if len(grads) != count:
             raise ValueError(f"grads has {len(grads)} entries, but there are {count} parameters")
-        return cast(list[Any], grads)
+        return grads  # type: ignore[no-any-return]
 
     def _cohorts(self, group: Group, members: Members, grads: list[Any]) -> Iterable[Cohort]:
-        """Sort a group's parameters by the step that they take, and change nothing.
-
-        This loop is most of the cost of a step on small tensors.
-        """
+        """Sort a group's parameters by the step that they take, and change nothing."""
         slots, counted = tuple(self._slots(group)), len(self._COUNTERS)
         keys = (*self._COUNTERS, *slots)
         read = getter(keys)
         states = self._state.by_id
+        if whole := self._one_cohort(group, members, grads, slots, read):
+            return (whole,)
         cohorts: dict[tuple[Any, ...], Cohort] = {}
-        for i, w in members:
+        for i, w in zip(*members, strict=True):
             if (grad := grads[i]) is None:
                 continue
             state, new = states.get(id(w)), False
@@ -200,15 +206,47 @@ class GroupedOptimizer:
                 raise ValueError(f"the state of {name} {fault} {error}") from None
             if (cohort := cohorts.get(key)) is None:
                 before = dict(zip(keys, key[2:], strict=False))
-                counters = self._stored(self._advance(group, before, w.dtype), w.dtype)
-                tick = Tick(
-                    before, dict(zip(counters, map(float, counters.values()), strict=True)), new
-                )
-                cohort = cohorts[key] = Cohort(group, slots, tick, counters, [], [], [])
+                cohort = cohorts[key] = self._cohort(group, slots, before, w.dtype, new)
             cohort.positions.append(i)
             cohort.tensors.append((w, grad, *values[counted:]))
             cohort.states.append(state)
         return cohorts.values()
+
+    def _one_cohort(
+        self, group: Group, members: Members, grads: list[Any], slots: tuple[str, ...], read: Any
+    ) -> Cohort | None:
+        """The usual case, with no loop in Python: all have dense gradients and the same
+        counters."""
+        positions, params = members
+        if len(params) < len(grads):
+            grads = [grads[i] for i in positions]
+        if not self._DENSE or {*map(type, grads)} != _ARRAYS or len({*map(_dtype, params)}) != 1:
+            return None
+        counted, states, columns = len(self._COUNTERS), [], []
+        try:
+            if slots or counted:
+                states = [*map(self._state.by_id.__getitem__, map(id, params))]
+                columns = [*zip(*map(read, states))]  # noqa: B905
+            before = {}
+            for name, column in zip(self._COUNTERS, columns):  # noqa: B905
+                if column.count(column[0]) < len(column):
+                    return None
+                before[name] = float(column[0])
+        except (KeyError, TypeError, ValueError):
+            return None
+        cohort = self._cohort(group, slots, before, params[0].dtype, False)
+        cohort.positions, cohort.states = positions, states if counted else []
+        cohort.tensors = [*zip(params, grads, *columns[counted:])]  # noqa: B905
+        return cohort
+
+    def _cohort(
+        self, group: Group, slots: tuple[str, ...], before: dict[str, float], dtype: Any, new: bool
+    ) -> Cohort:
+        counters = (
+            self._stored(self._advance(group, before, computed_in(dtype)), dtype) if before else {}
+        )
+        after = dict(zip(counters, map(float, counters.values())))  # noqa: B905
+        return Cohort(group, slots, Tick(before, after, new), counters, [], [], [])
 
     def _found_or_new(self, group: Group, w: Parameter, position: int) -> tuple[State, bool]:
         array = float_array(w, groups.label(self.param_groups, position))
@@ -226,11 +264,13 @@ class GroupedOptimizer:
         return (state, False) if state else (self._new_state(group, array), True)
 
     def _batch(self, cohort: Cohort) -> Batch:
-        def names(member: int) -> list[str]:
-            name = groups.label(self.param_groups, cohort.positions[member])
-            return [name, *(f"{part} of {name}" for part in ("the gradient", *cohort.slots))]
+        return Batch(
+            self._step(cohort.group, cohort.tick), cohort.tensors, partial(self._names, cohort)
+        )
 
-        return Batch(self._step(cohort.group, cohort.tick), cohort.tensors, names)
+    def _names(self, cohort: Cohort, member: int) -> list[str]:
+        name = groups.label(self.param_groups, cohort.positions[member])
+        return [name, *(f"{part} of {name}" for part in ("the gradient", *cohort.slots))]
 
     def __repr__(self) -> str:
         options = [{k: v for k, v in g.items() if k != "params"} for g in self.param_groups]

@@ -40,7 +40,7 @@ def from_powers(
 
 
 def _corrected(lr: float, beta1: float, beta2: float, epsilon: float, t: float) -> dict[str, float]:
-    return from_powers(lr, beta1, beta2, epsilon, **powers(beta1, beta2, t))
+    return from_powers(lr, beta1, beta2, epsilon, power(beta1, t), power(beta2, t))
 
 
 def descend(w: X, m: X, v: X, rate: X, epsilon: X) -> X:

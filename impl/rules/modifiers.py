@@ -4,6 +4,7 @@ import numpy as np
 
 from impl.engine import Rule, modifier, rule
 from impl.engine.ops import Summed, X, clip, like, sign
+from impl.operands import widened
 from impl.rules.averages import blend, weights
 
 
@@ -44,7 +45,8 @@ def clipped(w: X, g: X, /, low: X, high: X) -> tuple[X, X]:
 def norm_limit(gradients: list[X], bound: float) -> float:
     """The factor that holds the gradients' joint L2 norm to a bound. Pascanu et al., 2013."""
     with np.errstate(all="ignore"):
-        return float(bound / np.maximum(np.sqrt(sum(np.sum(g * g) for g in gradients)), bound))
+        squares = sum(np.sum(np.square(widened(g))) for g in gradients)
+        return float(bound / np.maximum(np.sqrt(squares), bound))
 
 
 @rule()

@@ -1,8 +1,8 @@
 """One module for each framework. An adapter calls the framework, and computes nothing itself.
 
 Each has ``VERSION``, ``configure(threads)``, ``inventory()`` for the ids of the optimizers and
-schedulers that the framework has, and two tables by driver: ``STEPPERS`` for cases and
-``CONTENDERS`` for benchmarks. Importing one imports its framework, so only a worker does.
+schedulers that the framework has, and ``STEPPERS`` by driver. Importing one imports its framework,
+so only a worker does.
 """
 
 from __future__ import annotations

@@ -40,4 +40,3 @@ STEPPERS: dict[str, Any] = {
     "fluid.scheduled": partial(_afresh, Scheduled),
     "fluid.switch": partial(_afresh, Switches),
 }
-CONTENDERS: dict[str, Any] = {}

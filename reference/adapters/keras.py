@@ -69,4 +69,3 @@ STEPPERS: dict[str, Any] = {
     "keras.schedule": lambda case: keras_schedule(case, keras),
     "keras.callback": lambda case: KerasCallback(case, keras),
 }
-CONTENDERS: dict[str, Any] = {}

@@ -14,7 +14,6 @@ from onert.native import libnnfw_api_pybind as nnfw
 
 from reference.case import Case
 from reference.drivers.models import Training, model_file, weight_names
-from reference.workload import Contender, Workload
 
 VERSION = version("onert")
 
@@ -95,15 +94,4 @@ class Onert(Training):
         return {name: exported[name] for name in weight_names(self.case)}
 
 
-def contender(workload: Workload, mode: str) -> Contender:
-    case = Case(**workload.args)
-    stepper, feed = Onert(case), case.feed(1)
-    return Contender(
-        workload,
-        lambda: stepper.batch(feed["x"], feed["y"], True),
-        lambda: stepper.weights()[weight_names(case)[-2]],
-    )
-
-
 STEPPERS: dict[str, Any] = {"onert.session": Onert}
-CONTENDERS: dict[str, Any] = {"onert.session": contender}

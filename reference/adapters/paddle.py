@@ -116,4 +116,3 @@ STEPPERS: dict[str, Any] = {
     "paddle.lbfgs": LBFGS,
     "paddle.scheduler": lambda case: PaddleScheduler(case, paddle),
 }
-CONTENDERS: dict[str, Any] = {}

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from functools import partial
-from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import tensorflow as tf
 
 from reference.adapters import subclasses
@@ -14,7 +12,6 @@ from reference.case import Case, Stepper, resolve
 from reference.drivers.flow import Flow, loss_of
 from reference.drivers.optimizers import TrainOptimizer
 from reference.drivers.schedulers import tf_decay
-from reference.workload import Contender, Workload, leaky_sum
 
 if TYPE_CHECKING:
     from reference.case import Arrays
@@ -155,43 +152,6 @@ class Minimize(Stepper):
         return dict(self.fetched, steps=self.steps)
 
 
-def raw_op_contender(workload: Workload, mode: str) -> Contender:
-    (param,), (grad,) = workload.params(), workload.grads()
-    variables = {name: tf.Variable(np.full_like(param, x)) for name, x in workload.slots.items()}
-    variables["var"] = tf.Variable(param)
-    op, args = resolve(tf, workload.op), workload.args
-    if mode == "eager":
-        gradient = tf.constant(grad)
-        args = {k: tf.constant(x) if isinstance(x, float) else x for k, x in args.items()}
-    else:
-        # Captured, it costs less than an argument; in a variable, XLA cannot fold it away.
-        gradient = tf.Variable(grad)
-
-    def step(*indices: Any) -> None:
-        handles = {name: variable.handle for name, variable in variables.items()}
-        op(**handles, grad=gradient, **dict(zip(["indices"], indices)), **args)
-
-    row_sets = [tf.constant(rows) for rows in workload.row_sets()] if workload.rows else []
-    function: Any = step
-    if mode != "eager":
-        traced = tf.function(step, autograph=False, jit_compile=mode == "XLA")
-        function = traced.get_concrete_function(*row_sets[:1])
-    turns = cycle(row_sets)
-    call = (lambda: function(next(turns))) if row_sets else function
-    return Contender(workload, call, variables["var"].numpy)
-
-
-def scan_contender(workload: Workload, mode: str) -> Contender:
-    xs, last = tf.constant(workload.grads()[0]), [None]
-    scan = tf.function(lambda xs: tf.scan(leaky_sum, xs, 0.0), jit_compile=mode == "XLA")
-    function = scan.get_concrete_function(xs)
-
-    def call() -> None:
-        last[0] = function(xs)
-
-    return Contender(workload, call, lambda: last[0])
-
-
 STEPPERS: dict[str, Any] = {
     "tf.raw_op": RawOp,
     "flow": TracedFlow,
@@ -201,4 +161,3 @@ STEPPERS: dict[str, Any] = {
     "tf.decay": decay,
     "tf.optimizer": train_optimizer,
 }
-CONTENDERS = {"tf.raw_op": raw_op_contender, "tf.scan": scan_contender}

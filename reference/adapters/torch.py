@@ -9,11 +9,10 @@ import torch
 
 from reference.adapters import subclasses
 from reference.adapters.torch_models import TorchModel
-from reference.case import Case, resolve
+from reference.case import Case
 from reference.drivers.flow import Flow
 from reference.drivers.optimizers import TorchOptimizer, lbfgs_state, network
 from reference.drivers.schedulers import TorchScheduler
-from reference.workload import Contender, Workload
 
 VERSION = str(torch.__version__)
 
@@ -103,17 +102,6 @@ def scheduler(case: Case) -> TorchScheduler:
     return TorchScheduler(case, torch, lambda: torch.zeros(1))
 
 
-def optimizer_contender(workload: Workload, mode: str) -> Contender:
-    torch.set_default_dtype(torch.float32)
-    # Copied, so that torch has its own allocator's alignment.
-    params = [torch.tensor(array) for array in workload.params()]
-    for param, grad in zip(params, workload.grads()):
-        param.grad = torch.tensor(grad)
-    flags = {"foreach": False} if mode == "single-tensor" else {mode: True}
-    optimizer = resolve(torch, workload.op)(params, **workload.args, **flags)
-    return Contender(workload, optimizer.step, params[-1].numpy)
-
-
 STEPPERS: dict[str, Any] = {
     "onert.session": TorchModel,
     "flow": CompiledFlow,
@@ -121,4 +109,3 @@ STEPPERS: dict[str, Any] = {
     "torch.lbfgs": LBFGS,
     "torch.scheduler": scheduler,
 }
-CONTENDERS = {"torch.optimizer": optimizer_contender}

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from reference.case import Case, Stepper
+from reference.workload import Contender, Workload
 
 if TYPE_CHECKING:
     from reference.case import Arrays
@@ -79,3 +80,13 @@ class Rebuilt(Training):
                 else None
             )
         return values[op["name"]], logits
+
+
+def contender(workload: Workload, training: Training) -> Contender:
+    """Its result is the last layer's kernel."""
+    feed, kernel = training.case.feed(1), weight_names(training.case)[-2]
+    return Contender(
+        workload,
+        lambda: training.batch(feed["x"], feed["y"], True),
+        lambda: training.weights()[kernel],
+    )

@@ -22,7 +22,7 @@ def _loop(written: int, mode: str) -> Any:
     ahead = mode == MODES[2]
     block = 128 if ahead else 4096
 
-    def loop(g: Any, a: Any, b: Any, c: Any) -> None:
+    def loop(g: Any, a: Any, b: Any, c: Any, d: Any) -> None:
         for k in numba.prange((len(g) + block - 1) // block):
             start, end = k * block, min(k * block + block, len(g))
             for offset in range(4 * start + 1024, 4 * end + 1024 if ahead else 0, 64):
@@ -32,6 +32,8 @@ def _loop(written: int, mode: str) -> Any:
                     prefetch(b.ctypes.data + offset)
                 if written > 2:
                     prefetch(c.ctypes.data + offset)
+                if written > 3:
+                    prefetch(d.ctypes.data + offset)
             # Unsigned, or the test for a negative index would rule out SIMD.
             for i in range(np.uint64(start), np.uint64(end)):
                 a[i] += g[i]
@@ -39,14 +41,16 @@ def _loop(written: int, mode: str) -> Any:
                     b[i] += g[i]
                 if written > 2:
                     c[i] += g[i]
+                if written > 3:
+                    d[i] += g[i]
 
     return numba.njit(parallel=mode != MODES[0])(loop)
 
 
-def contender(workload: Workload, written: int, mode: str) -> Contender:
-    if not 1 <= written <= 3:
-        raise ValueError(f"the loop writes one to three arrays, not {written}")
+def contender(workload: Workload, mode: str) -> Contender:
+    if not 1 <= (written := workload.args["written"]) <= 4:
+        raise ValueError(f"the loop writes one to four arrays, not {written}")
     numba.set_num_threads(min(impl.get_num_threads(), numba.config.NUMBA_NUM_THREADS))
     (grad,) = workload.grads()
-    arrays = [np.ones(len(grad) if k < written else 0, grad.dtype) for k in range(3)]
+    arrays = [np.ones(len(grad) if k < written else 0, grad.dtype) for k in range(4)]
     return Contender(workload, partial(_loop(written, mode), grad, *arrays), lambda: arrays[0])

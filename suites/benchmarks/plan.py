@@ -1,48 +1,163 @@
-"""What is timed."""
+"""What is timed. A race has all of the ops of one algorithm, with all of their peers."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from math import prod
+from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
+from impl.engine import Batch, use_backend
 from reference.workload import Workload
+from suites.benchmarks import contenders, shapes
+from suites.benchmarks.shapes import Shape
+from suites.catalogue import models, onert
 from suites.catalogue.record import Bench, Op
 
-SIZES = (1_000, 100_000, 1_000_000, 25_000_000)
-QUICK_SIZES = SIZES[:2]
+#: ``quick`` has the small sizes, ``usual`` all four, and ``full`` the work that takes gigabytes
+#: too.
+Scope = Literal["quick", "usual", "full"]
+_SCOPES = ("quick", "usual", "full")
 
-#: For each kind of work, at the given sizes: the parameters' shapes, and a sparse step's rows.
-SHAPES: dict[str, Callable[[Sequence[int]], list[tuple[list[tuple[int, ...]], int]]]] = {
-    "one tensor": lambda sizes: [([(size,)], 0) for size in sizes],
-    "many tensors": lambda sizes: [([(512,)] * 500, 0)],
-    "steps": lambda sizes: [([(100_000,)], 0)],
-    "sparse rows": lambda sizes: [([(1_000_000, 32)], 4096)] if max(sizes) >= 1_000_000 else [],
-}
+#: The ops that the main job times.
+REPRESENTATIVE = (
+    "tf.raw_ops.ResourceApplyAdam",
+    "tf.raw_ops.ResourceApplyFtrl",
+    "tf.raw_ops.ResourceSparseApplyFtrl",
+    "keras.optimizers.Adam",
+    "torch.optim.Adam",
+    "torch.optim.SGD",
+    "paddle.optimizer.Adam",
+    "keras.optimizers.schedules.ExponentialDecay",
+    "torch.optim.lr_scheduler.CosineAnnealingLR",
+    "tf.scan",
+    "onert.TrainSession",
+)
 
 
 @dataclass(frozen=True)
-class Race:
-    """One workload, for all of its contenders."""
+class Work:
+    shapes: Sequence[Shape]
+    scope: Scope = "usual"
+    rows: int = 0
+    dtype: str = "float32"
+    args: Callable[[], Mapping[str, Any]] = dict
+    #: If it is for only some of the framework's modes. It then has no other peer.
+    modes: Sequence[str] | None = None
 
-    op: Op
-    bench: Bench
-    kind: str
+
+def _training(convolves: bool) -> Mapping[str, Any]:
+    model = partial(models.digits, convolves=convolves)
+    return vars(onert.case(model, np.random.RandomState(0), 1, batch_size=32, learning_rate=1e-3))
+
+
+_FUSED = ["fused"]
+WORKS: dict[str, list[Work]] = {
+    "one tensor": [
+        *(Work([(size,)], "quick") for size in (1_000, 100_000)),
+        *(Work([(size,)]) for size in (1_000_000, 25_000_000)),
+    ],
+    "many tensors": [Work([(512,)] * 500, "quick", modes=["fused", "foreach"])],
+    "ResNet-50": [Work(shapes.resnet50(), modes=_FUSED)],
+    "GPT-2 small": [Work(shapes.gpt2_small(), "full", modes=_FUSED)],
+    "one huge tensor": [Work([(250_000_000,)], "full", modes=_FUSED)],
+    "float16": [Work([(25_000_000,)], dtype="float16", modes=_FUSED)],
+    "bfloat16": [Work([(25_000_000,)], dtype="bfloat16", modes=_FUSED)],
+    "a busy machine": [Work([(size,)], "full", modes=_FUSED) for size in (100_000, 1_000_000)],
+    "sparse rows": [Work([(1_000_000, 32)], rows=4096)],
+    "sparse rows of a small table": [Work([(100_000, 32)], "full", rows=4096)],
+    "a running sum": [Work([(100_000,)], "quick", args=lambda: {"body": "running sum"})],
+    "a leaky sum": [Work([(100_000,)], "quick", args=lambda: {"body": "leaky sum"})],
+    "a whole curve": [Work([(100_000,)], "quick")],
+    "one step": [Work([(1,)], "quick")],
+    "an MLP": [Work([(32,)], args=partial(_training, convolves=False))],
+    "a CNN": [Work([(32,)], args=partial(_training, convolves=True))],
+}
+
+
+class Entry(NamedTuple):
+    op: str
+    #: ``impl``, ``limit`` or a framework.
+    contender: str
+    mode: str
     workload: Workload
 
-    @property
-    def elements(self) -> int:
-        """The elements that one step updates."""
-        rows = self.workload.rows
-        return sum(
-            rows * prod(shape[1:]) if rows else prod(shape) for shape in self.workload.shapes
+
+@dataclass
+class Race:
+    #: With the number of arrays that a step writes, so that peers move the same bytes.
+    algorithm: str
+    work: str
+    elements: int
+    entries: list[Entry] = field(default_factory=list)
+
+
+def _written(workload: Workload) -> int:
+    """The arrays that a step writes: the parameter and its slots."""
+    counts = []
+
+    def watch(batches: Sequence[Batch]) -> Callable[[], None]:
+        counts.append(len(batches[0].tensors[0]) - 1)
+        return lambda: None
+
+    with use_backend(watch):
+        small = replace(workload, shapes=[(2, 2)], rows=min(workload.rows, 1))
+        contenders.CONTENDERS[workload.driver](small, "as it is").call()
+    return counts[0]
+
+
+def _entries(
+    op: Op, bench: Bench, name: str, work: Work, workload: Workload, scope: Scope
+) -> Iterator[Entry]:
+    yield Entry(op.id, "impl", "numba", workload)
+    if name == "a busy machine":
+        yield Entry(op.id, "impl", "numba, one thread", workload)
+    if name == "one tensor" and op.id in REPRESENTATIVE:
+        yield Entry(op.id, "impl", "numpy", workload)
+    for mode in bench.modes:
+        if mode in (work.modes or bench.modes) and (mode, scope) != ("torch.compile", "quick"):
+            yield Entry(op.id, op.framework, mode, workload)
+    if bench.optax and not work.modes:
+        yield Entry(
+            op.id,
+            "optax",
+            "jit",
+            replace(workload, driver="optax.optimizer", args=dict(bench.optax)),
         )
 
 
-def races(ops: Sequence[Op], sizes: Sequence[int]) -> Iterator[Race]:
-    for op in ops:
-        if bench := op.bench:
-            for kind in bench.shapes:
-                for shapes, rows in SHAPES[kind](sizes):
-                    work = Workload(
-                        op.id, bench.driver, shapes, dict(bench.args), dict(bench.slots), rows
-                    )
-                    yield Race(op, bench, kind, work)
+def _limits(op: Op, workload: Workload, written: int, elements: int) -> list[Entry]:
+    modes = contenders.limit.MODES
+    bare = replace(workload, driver="limit", args={"written": written})
+    plausible = (
+        modes[:1] if elements < 100_000 else modes[:2] if elements <= 1_000_000 else modes[1:]
+    )
+    return [Entry(op.id, "limit", mode, bare) for mode in plausible]
+
+
+def races(ops: Sequence[Op], scope: Scope) -> list[Race]:
+    found: dict[tuple[str, str, int], Race] = {}
+    for op, bench in ((op, op.bench) for op in ops if op.bench):
+        for name, work in ((key, x) for key in bench.works for x in WORKS[key]):
+            if _SCOPES.index(work.scope) > _SCOPES.index(scope):
+                continue
+            args = {**bench.args, **work.args()}
+            workload = Workload(
+                op.id,
+                bench.driver,
+                list(work.shapes),
+                args,
+                dict(bench.slots),
+                work.rows,
+                work.dtype,
+                bench.grad,
+            )
+            elements = sum(work.rows * prod(s[1:]) if work.rows else prod(s) for s in work.shapes)
+            written = _written(workload) if op.kind == "optimizer" else 0
+            algorithm = f"{bench.algorithm}, {written} arrays" if written else op.id
+            if (key := (algorithm, name, elements)) not in found:
+                limits = _limits(op, workload, written, elements) if name == "one tensor" else []
+                found[key] = Race(*key, limits)
+            found[key].entries += _entries(op, bench, name, work, workload, scope)
+    return list(found.values())

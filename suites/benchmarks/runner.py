@@ -1,138 +1,201 @@
-"""Times each race's contenders in turn, round after round, so that noise falls on all alike."""
+"""Times each race's contenders in turn, round after round, so that noise falls on all alike.
 
+Every contender runs in a worker, and the whole is repeated in new workers.
+"""
+
+import subprocess
+import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 import impl
-from reference.process import WorkerError
-from reference.workload import Contender
+from reference.process import NotInstalledError, Worker, WorkerError
 from reports.results import Rows
-from suites.benchmarks import limit, plan
-from suites.benchmarks.contenders import CONTENDERS
-from suites.benchmarks.plan import Race
+from suites.benchmarks import plan, start
+from suites.benchmarks.plan import Entry, Race, Scope
 from suites.catalogue.record import Op
 from suites.conformance.measure import TOLERANCE
 from suites.progress import Track, silently
-from suites.references import Reference, References
+from suites.references import Source, named_python
 
-_ROUNDS, _QUICK_ROUNDS = 15, 5
-_SAMPLE_SECONDS = 0.03
+PROCESSES, ROUNDS = 2, 5
+OURS = "suites.benchmarks.contenders"
+_SAMPLE_SECONDS = 0.02
 #: The last contender's threads spin for a while before they sleep.
-_SETTLE_SECONDS = 0.02
+_SETTLE_SECONDS = 0.01
+#: A mode that takes this many times as long as another of its framework's gets two samples only.
+_HOPELESS = 2.5
+_SPIN = """
+import sys, threading
+waiting = threading.Thread(target=sys.stdin.read)
+waiting.start()
+while waiting.is_alive(): pass
+"""
 
 
 @dataclass
-class _Entry:
-    #: ``impl``, ``limit`` or the framework.
-    contender: str
-    mode: str
-    enter: Callable[[], dict[str, Any]]
-    seconds: Callable[[int], float]
+class _Timing:
+    entry: Entry
     #: ``ok``, or why it has no time.
     status: str = "ok"
-    first_call: float | None = None
+    #: From its first process: the times of its first call and of its warm-up, and its memory.
+    facts: dict[str, Any] = field(default_factory=dict)
     result: Any = None
     calls: int = 1
-    samples: list[float] = field(default_factory=list)
+    samples: list[dict[str, Any]] = field(default_factory=list)
 
-    def attempt(self, action: Callable[[], object]) -> None:
-        if self.status == "ok":
-            try:
-                action()
-            except WorkerError as error:
-                self.status = f"failed: {str(error).splitlines()[0]}"
+    @property
+    def key(self) -> str:
+        return " ".join(self.entry[:3])
 
-    def warm_up(self) -> None:
-        answer = self.enter()
-        self.first_call, self.result = answer["first_call"], answer["result"]
-        # The second estimate is of calls in a row, which are faster than a lone one.
-        for _ in range(2):
-            self.calls = max(1, round(_SAMPLE_SECONDS / self.seconds(self.calls)))
+    def ask(self, worker: Worker, job: str, **args: Any) -> Any:
+        try:
+            return worker.ask(job, key=self.key, **args) if self.status == "ok" else None
+        except WorkerError as error:
+            message = str(error).splitlines()[0]
+            cause = message.partition("UnavailableError: ")[2]
+            self.status = f"not run: {cause}" if cause else f"failed: {message}"
+            return None
 
-    def take_sample(self) -> None:
+    def enter(self, worker: Worker) -> None:
+        if answer := self.ask(
+            worker, "enter", workload=vars(self.entry.workload), mode=self.entry.mode
+        ):
+            self.result, seconds = answer.pop("result"), answer.pop("seconds")
+            self.facts = self.facts or answer
+            # Calls in a row are faster than a lone one.
+            if seconds < _SAMPLE_SECONDS / 4:
+                seconds = (
+                    self.ask(worker, "time", calls=round(_SAMPLE_SECONDS / 4 / seconds)) or seconds
+                )
+            self.calls = max(1, round(_SAMPLE_SECONDS / seconds))
+
+    def take_sample(self, worker: Worker, process: int) -> None:
         time.sleep(_SETTLE_SECONDS)
-        self.samples.append(self.seconds(self.calls))
+        if seconds := self.ask(worker, "time", calls=self.calls):
+            self.samples.append(
+                dict(process=process, round=len(self.samples), calls=self.calls, us=seconds * 1e6)
+            )
+
+    @property
+    def best(self) -> float:
+        return min((sample["us"] for sample in self.samples), default=np.inf)
 
 
 def bench(
-    ops: Sequence[Op], references: References, quick: bool = False, track: Track = silently
-) -> dict[str, Rows]:
-    """The tables ``benchmarks`` and ``samples``."""
-    # No worker may still be importing its framework while the clock runs.
-    for reference in references.values():
-        reference.wait()
+    ops: Sequence[Op],
+    scope: Scope,
+    source: Source = "auto",
+    pythons: Mapping[str, str] = {},
+    track: Track = silently,
+) -> tuple[dict[str, Rows], dict[str, str], dict[str, str]]:
+    """The tables ``benchmarks`` and ``samples``; the peers' versions; and why any was not timed."""
+    races = [(race, [_Timing(entry) for entry in race.entries]) for race in plan.races(ops, scope)]
+    timings = [timing for _, members in races for timing in members]
+    versions: dict[str, str] = {}
+    absent: dict[str, str] = {}
+    processes = 1 if scope == "quick" else PROCESSES
+    for process in range(processes):
+        with _workers(
+            {t.entry.contender for t in timings}, source, pythons, versions, absent
+        ) as workers:
+            for timing in timings:
+                timing.status = absent.get(timing.entry.contender, timing.status)
+            for race, members in track(races, f"Timing, {process + 1} of {processes}"):
+                with _busy(race.work == "a busy machine"):
+                    _run(members, workers, process)
     tables: dict[str, Rows] = {"benchmarks": [], "samples": []}
-    for race in track(list(plan.races(ops, plan.QUICK_SIZES if quick else plan.SIZES)), "Timing"):
-        for entry in _run(race, references[race.op.framework], _QUICK_ROUNDS if quick else _ROUNDS):
-            key = dict(op=race.op.id, workload=race.kind, elements=race.elements)
-            key |= dict(contender=entry.contender, mode=entry.mode)
-            row = key | dict(status=entry.status, first_call_s=entry.first_call)
-            if entry.status == "ok":
-                low, median, high = np.percentile(entry.samples, (25, 50, 75)) * 1e6
-                row |= dict(median_us=median, low_us=low, high_us=high)
-                tables["samples"] += [
-                    key | dict(round=i, calls=entry.calls, us=seconds * 1e6)
-                    for i, seconds in enumerate(entry.samples)
-                ]
-            tables["benchmarks"].append(row)
-    return tables
+    for race, members in races:
+        for timing in members:
+            _tabulate(race, timing, tables)
+    if scope != "quick":
+        for name, rows in start.tables().items():
+            tables[name] += rows
+    peers = {name: version for name, version in versions.items() if name not in ("impl", "limit")}
+    return tables, peers, {name: why.partition(": ")[2] for name, why in absent.items()}
 
 
-def _run(race: Race, reference: Reference, rounds: int) -> list[_Entry]:
-    entries = list(_entries(race, reference))
-    for entry in entries:
-        entry.attempt(entry.warm_up)
-        entry.attempt(partial(_check, entry, entries[0].result))
-    order = np.random.RandomState(0)
-    for turn in range(rounds):
-        for i in order.permutation(len(entries)):
-            # No ratio rests on the NumPy backend, and it would take most of the run's time.
-            if turn < _QUICK_ROUNDS or entries[i].mode != "numpy":
-                entries[i].attempt(entries[i].take_sample)
-    if reference.source == "live":
+@contextmanager
+def _workers(
+    names: set[str],
+    source: Source,
+    pythons: Mapping[str, str],
+    versions: dict[str, str],
+    absent: dict[str, str],
+) -> Iterator[dict[str, Worker]]:
+    """All have imported their frameworks before any clock runs."""
+    with ExitStack() as stack:
+        workers = {}
+        for name in sorted(names - absent.keys()):
+            ours, python = name in ("impl", "limit"), pythons.get(name) or named_python(name)
+            workers[name] = Worker(OURS if ours else name, impl.get_num_threads(), python)
+            stack.callback(workers[name].close)
+            try:
+                if source == "recorded" and not ours:
+                    raise NotInstalledError("recorded traces were asked for")
+                versions[name] = workers[name].ask("version")
+            except WorkerError as error:
+                optional = source != "live" or name == "optax"
+                excused = isinstance(error, NotInstalledError) and optional and not python
+                absent[name] = f"{'not run' if excused else 'failed'}: {error}"
+        yield workers
+
+
+@contextmanager
+def _busy(wanted: bool) -> Iterator[None]:
+    """Another process keeps one core busy, until its input closes."""
+    with ExitStack() as stack:
+        if wanted:
+            stack.enter_context(
+                subprocess.Popen([sys.executable, "-c", _SPIN], stdin=subprocess.PIPE)
+            )
+        yield
+
+
+def _run(timings: list[_Timing], workers: Mapping[str, Worker], process: int) -> None:
+    def hopeless(timing: _Timing) -> bool:
+        modes = (t for t in timings if t.entry[:2] == timing.entry[:2])
+        return len(timing.samples) >= 2 and timing.best > _HOPELESS * min(t.best for t in modes)
+
+    running = [t for t in timings if t.status == "ok" and not hopeless(t)]
+    for timing in running:
+        timing.enter(workers[timing.entry.contender])
+    ours = {t.entry.op: t.result for t in running if t.entry[1:3] == ("impl", "numba")}
+    for timing in running:
+        if timing.status == "ok" and timing.entry.contender != "limit":
+            timing.status = _checked(timing, ours[timing.entry.op])
+    order = np.random.RandomState(process)
+    for _ in range(ROUNDS):
+        for timing in (running[i] for i in order.permutation(len(running))):
+            if timing.status == "ok" and not hopeless(timing):
+                timing.take_sample(workers[timing.entry.contender], process)
+    for name in {timing.entry.contender for timing in running}:
         with suppress(WorkerError):
-            reference.worker.ask("dismiss")
-    return entries
+            workers[name].ask("dismiss")
 
 
-def _check(entry: _Entry, expected: Any) -> None:
+def _checked(timing: _Timing, expected: Any) -> str:
     """A time counts only if the contender did the same work. The workloads' weights are near 1."""
-    close = np.abs(entry.result - expected) <= TOLERANCE * np.finfo(expected.dtype).eps
-    if entry.contender != "limit" and not close.all():
-        entry.status = "failed: its result is not the same as impl's"
+    if expected is None:
+        return "failed: impl has no result to check it against"
+    finfo: Any = ml_dtypes.finfo
+    dtype = timing.entry.workload.dtype
+    bound = float(finfo(dtype).eps) * (TOLERANCE if dtype == "float32" else 2)
+    close = np.abs(timing.result - expected) <= bound * np.maximum(np.abs(expected), 1)
+    return "ok" if close.all() else "failed: its result is not the same as impl's"
 
 
-def _entries(race: Race, reference: Reference) -> Iterator[_Entry]:
-    workload = race.workload
-    for backend in race.op.backends if race.op.kind == "optimizer" else ["numba"]:
-        yield _local("impl", backend, CONTENDERS[workload.driver](workload), backend)
-    for mode in race.bench.modes:
-        enter = partial(reference.worker.ask, "enter", workload=vars(workload), mode=mode)
-        entry = _Entry(race.op.framework, mode, enter, partial(_remote_seconds, reference, mode))
-        if reference.source != "live":
-            outcome = "failed" if reference.source == "none" else "not run"
-            entry.status = f"{outcome}: {reference.why_not_live}"
-        yield entry
-    if race.kind == "one tensor":
-        for mode in limit.MODES:
-            yield _local("limit", mode, limit.contender(workload, race.bench.written, mode))
-
-
-def _remote_seconds(reference: Reference, mode: str, calls: int) -> float:
-    return float(reference.worker.ask("time", mode=mode, calls=calls))
-
-
-def _local(name: str, mode: str, contender: Contender, backend: str = "numba") -> _Entry:
-    def on_backend(call: Callable[..., Any], *args: int) -> Any:
-        with impl.use_backend(backend):
-            return call(*args)
-
-    return _Entry(
-        name, mode, partial(on_backend, contender.warm_up), partial(on_backend, contender.seconds)
-    )
+def _tabulate(race: Race, timing: _Timing, tables: dict[str, Rows]) -> None:
+    op, contender, mode, _ = timing.entry
+    key = dict(op=op, workload=race.work, elements=race.elements, contender=contender, mode=mode)
+    row = key | dict(algorithm=race.algorithm, status=timing.status) | timing.facts
+    if timing.status == "ok":
+        row |= start.quartiles([sample["us"] for sample in timing.samples])
+        tables["samples"] += [key | sample for sample in timing.samples]
+    tables["benchmarks"].append(row)

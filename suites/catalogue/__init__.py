@@ -4,6 +4,7 @@ Conformance, benchmarks and ``samestep list`` all work from these records.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
@@ -24,6 +25,7 @@ from suites.catalogue import (
     torch_optim,
     torch_schedulers,
 )
+from suites.catalogue.benches import bench_of
 from suites.catalogue.record import Op
 from suites.errors import UsageError
 
@@ -31,7 +33,7 @@ from suites.errors import UsageError
 SEED = 0
 
 OPS: dict[str, Op] = {
-    op.id: op
+    op.id: replace(op, bench=bench_of(op))
     for module in (
         tf_raw_ops,
         tf_train,

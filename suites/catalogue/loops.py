@@ -1,9 +1,7 @@
 """Loops."""
 
-from dataclasses import replace
-
 from suites.catalogue.flow import Call, compiled, flow_op, on_arrays, refused
-from suites.catalogue.record import Bench, Known
+from suites.catalogue.record import Known
 
 _SWAP_LOST = Known(
     "value",
@@ -48,18 +46,15 @@ OPS = [
         "while_loop",
         [*_WHILE, *_CHANGES, *compiled("maximum_iterations"), "one value, bare", "a swap"],
     ),
-    replace(
-        flow_op(
-            "tf.scan",
-            "scan",
-            [
-                *_FOLD,
-                *compiled("reverse"),
-                "reverse, no initializer",
-                *refused(lengths_differ="length"),
-            ],
-        ),
-        bench=Bench("tf.scan", {}, ["XLA"], 1, shapes=["steps"]),
+    flow_op(
+        "tf.scan",
+        "scan",
+        [
+            *_FOLD,
+            *compiled("reverse"),
+            "reverse, no initializer",
+            *refused(lengths_differ="length"),
+        ],
     ),
     flow_op("tf.foldl", "foldl", _FOLD),
     flow_op("tf.foldr", "foldr", _FOLD),

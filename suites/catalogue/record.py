@@ -67,11 +67,15 @@ class Bench:
     args: Mapping[str, Any]
     #: The framework's ways to run it.
     modes: Sequence[str]
-    #: The arrays that a step reads and writes: the parameter and its slots.
-    written: int
+    #: For a raw op: its slots' starting values, and what it calls its gradient.
     slots: Mapping[str, float] = field(default_factory=dict)
-    #: Which of `suites.benchmarks.plan.SHAPES` it is timed on.
-    shapes: Sequence[str] = ("one tensor",)
+    grad: str = "grad"
+    #: Which of `suites.benchmarks.plan.WORKS` it is timed on.
+    works: Sequence[str] = ("one tensor",)
+    #: Equal for the ops that are each other's peers.
+    algorithm: str = ""
+    #: The ``name`` and the arguments of the optimizer in optax that takes the same steps.
+    optax: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,6 @@ class Family:
     grad: str = "grad"
     #: Inputs that follow from the step.
     counted: tuple[str, ...] = ()
-    timed: bool = False
 
 
 def counted_feeds(
@@ -135,12 +134,10 @@ def _op(family: Family, sparse: bool) -> Op:
                 small, "2-d indices", "indices", changed("feeds", "indices", lambda i: i[..., None])
             )
 
-    bench = None
-    if family.timed:
-        args = {**family.args, **dict.fromkeys(family.counted, 0.5)}
-        modes = ("eager", "tf.function") if sparse else ("eager", "tf.function", "XLA")
-        shapes = ("sparse rows",) if sparse else ("one tensor",)
-        bench = Bench("tf.raw_op", args, modes, 1 + len(family.slots), family.slots, shapes)
+    args = {**family.args, **{k: 1 if k == "global_step" else 0.5 for k in family.counted}}
+    modes = ("eager", "tf.function") if sparse else ("eager", "tf.function", "XLA")
+    works = ["sparse rows" if sparse else "one tensor"]
+    bench = Bench("tf.raw_op", args, modes, family.slots, grad, works)
     magnitudes = _ftrl_magnitudes if "linear" in family.slots else None
     return Op(
         op,
@@ -202,7 +199,7 @@ _FAMILIES = [
         writes_first=True,
     ),
     Family("Adadelta", {"accum": 0, "accum_update": 0}, dict(lr=0.5, rho=0.9, epsilon=1e-3)),
-    Family("Adam", {"m": 0, "v": 0}, _ADAM, _NESTEROV, sparse=False, counted=_POWERS, timed=True),
+    Family("Adam", {"m": 0, "v": 0}, _ADAM, _NESTEROV, sparse=False, counted=_POWERS),
     Family("AdamWithAmsgrad", {"m": 0, "v": 0, "vhat": 0}, _ADAM, sparse=False, counted=_POWERS),
     Family("AdaMax", {"m": 0, "v": 0}, _ADAM, sparse=False, counted=_POWERS[:1]),
     Family("RMSProp", {"ms": 0, "mom": 0}, _RMSPROP),
@@ -218,7 +215,6 @@ _FAMILIES = [
         _FTRL_VARIANTS | {"power 0": {"lr_power": 0.0}},
         refuses=_FTRL_REFUSES,
         writes_first=True,
-        timed=True,
     ),
     Family(
         "FtrlV2",

@@ -10,7 +10,7 @@ from reference.case import Case
 from suites.catalogue import inputs
 from suites.catalogue.families import family_of
 from suites.catalogue.inputs import LONG, SHAPES, SHORT, Shape, changed
-from suites.catalogue.record import Bench, Config, Known, Op, Random, edited
+from suites.catalogue.record import Config, Known, Op, Random, edited
 
 _COUNTS_FIRST = Known(
     "partial write",
@@ -25,7 +25,6 @@ def _op(
     variants: Mapping[str, Mapping[str, Any]],
     *,
     refuses: Sequence[Mapping[str, Any]],
-    bench: Bench | None = None,
     shapes: Sequence[Shape] = SHAPES,
     sparse: Mapping[str, Mapping[str, Any]] = {},
     known: Mapping[str, Known] = {},
@@ -87,13 +86,7 @@ def _op(
             edit = changed("feeds", "indices/0", inputs.last_index(3))
             yield edited(small, "index past the end", "index 3", edit)
 
-    return Op(op, "optimizer", family_of(name), "torch", list(configs()), bench=bench)
-
-
-def _bench(written: int, *, fused: bool, many: bool = False, **args: Any) -> Bench:
-    modes = ("fused", "foreach") if fused else ("foreach", "single-tensor")
-    shapes = ("one tensor", "many tensors") if many else ("one tensor",)
-    return Bench("torch.optimizer", args, modes, written, shapes=shapes)
+    return Op(op, "optimizer", family_of(name), "torch", list(configs()))
 
 
 _ADAM = dict(lr=0.01, betas=(0.8, 0.99), eps=1e-3, weight_decay=0.1)
@@ -108,16 +101,14 @@ OPS = [
         {"nesterov, maximize": dict(nesterov=True, dampening=0, maximize=True)},
         refuses=[{"momentum": -0.5}, {"nesterov": True}, {"nesterov": True, "momentum": 0}],
         sparse={"sparse": {"momentum": 0}, "sparse with momentum": {}},
-        bench=_bench(2, fused=True, momentum=0.9),
     ),
     _op(
         "Adam",
         _ADAM,
         {"decoupled decay": {"decoupled_weight_decay": True}, **_AMSGRAD},
         refuses=[*_ADAM_REFUSES, {"fused": True, "foreach": True}],
-        bench=_bench(3, fused=True, many=True),
     ),
-    _op("AdamW", _ADAM, _AMSGRAD, refuses=_ADAM_REFUSES, bench=_bench(3, fused=True)),
+    _op("AdamW", _ADAM, _AMSGRAD, refuses=_ADAM_REFUSES),
     _op(
         "Adagrad",
         dict(lr=0.05, lr_decay=0.02, weight_decay=0.1, initial_accumulator_value=1e-4, eps=1e-3),
@@ -125,7 +116,6 @@ OPS = [
         refuses=[{"lr_decay": -0.1}, {"initial_accumulator_value": -0.1}, {"eps": -1.0}],
         sparse={"sparse": {}},
         known={"sparse gradient with weight_decay": _COUNTS_FIRST},
-        bench=_bench(2, fused=True),
     ),
     _op(
         "RMSprop",
@@ -135,14 +125,12 @@ OPS = [
             "centered, momentum, maximize": dict(centered=True, maximize=True, weight_decay=0),
         },
         refuses=[{"alpha": -0.1}, {"momentum": -0.5}, {"eps": -1.0}],
-        bench=_bench(2, fused=False),
     ),
     _op(
         "NAdam",
         _ADAM | {"momentum_decay": 0.05},
         {"decoupled decay, maximize": dict(decoupled_weight_decay=True, maximize=True)},
         refuses=[*_ADAM_REFUSES, {"momentum_decay": -0.1}],
-        bench=_bench(3, fused=False),
     ),
     _op(
         "RAdam",

@@ -10,7 +10,7 @@ import typer
 
 import impl
 from reference import recorded
-from reports import page, results
+from reports import changes, page, results
 from reports.summary import Summary
 from suites import catalogue, recording
 from suites.cli import terminal
@@ -69,7 +69,10 @@ def _job(
     python: list[str] | None,
     threads: int | None,
     as_json: bool,
+    full: bool = False,
 ) -> None:
+    if full and quick:
+        raise UsageError("--full and --quick do not go together")
     ops = catalogue.select(only or ())
     if "conformance" not in stages and not (ops := [op for op in ops if op.bench]):
         raise UsageError("none of these ops has a benchmark; 'samestep list' shows which do")
@@ -79,17 +82,19 @@ def _job(
         impl.set_num_threads(threads)
     scope = dict(seed=seed, quick=quick, only=only or [], catalogue=len(catalogue.OPS))
     new = results.Results()
-    with References(ops, source.value, pythons) as references:
-        if "conformance" in stages:
+    if "conformance" in stages:
+        with References(ops, source.value, pythons) as references:
             tables = check(ops, references, seed, quick, terminal.track)
             tables["coverage"] = coverage(references, only or ())
-            new.add("conformance", scope | facts(references), tables)
-        if "benchmarks" in stages:
-            # Imported late: it loads Numba, which ``--help`` and ``list`` can do without.
-            from suites.benchmarks.runner import bench as time_them
+            new.add("conformance", scope | facts(references.versions, references.not_live), tables)
+    if "benchmarks" in stages:
+        # Imported late: they load Numba, which ``--help`` and ``list`` can do without.
+        from suites.benchmarks import plan, runner
 
-            tables = time_them(ops, references, quick, terminal.track)
-            new.add("benchmarks", scope | facts(references), tables)
+        timed = [op for op in ops if only or full or op.id in plan.REPRESENTATIVE]
+        reach: plan.Scope = "full" if full else "quick" if quick else "usual"
+        tables, versions, absent = runner.bench(timed, reach, source.value, pythons, terminal.track)
+        new.add("benchmarks", scope | facts(versions, absent), tables)
     whole = kept.updated(new)
     terminal.show(new, whole.save(out, page.render(whole)), as_json)
     raise typer.Exit(0 if Summary(new).passed else 1)
@@ -133,19 +138,38 @@ def bench(
     python: Python = None,
     threads: Threads = None,
     as_json: Json = False,
+    full: Annotated[
+        bool, typer.Option("--full", help="Every op, and the work that takes gigabytes.")
+    ] = False,
 ) -> None:
-    """Time impl beside the frameworks that are installed."""
-    _job(("benchmarks",), out, only, quick, catalogue.SEED, Source.auto, python, threads, as_json)
+    """Time impl beside the frameworks that are installed: a few ops, or those asked for."""
+    _job(
+        ("benchmarks",),
+        out,
+        only,
+        quick,
+        catalogue.SEED,
+        Source.auto,
+        python,
+        threads,
+        as_json,
+        full,
+    )
 
 
 @app.command()
 def report(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")] = _OUT,
+    against: Annotated[
+        Path | None,
+        typer.Option(metavar="OLD", help="Show what has changed since this folder's run."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Write a results folder's report anew, from what is stored there."""
     stored = results.load(folder)
-    terminal.show(stored, results.save_page(folder, page.render(stored)), as_json)
+    changed = changes.between(stored, results.load(against)) if against else None
+    terminal.show(stored, results.save_page(folder, page.render(stored, changed)), as_json, changed)
     raise typer.Exit(0 if Summary(stored).passed else 1)
 
 

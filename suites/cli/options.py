@@ -67,7 +67,7 @@ def interpreters(given: list[str] | None) -> dict[str, str]:
     pythons = {}
     for item in given or ():
         framework, _, path = item.partition("=")
-        if framework not in FRAMEWORKS or not path:
+        if framework not in (*FRAMEWORKS, "optax") or not path:
             raise UsageError(
                 f"--python takes FRAMEWORK=PATH, with one of {', '.join(FRAMEWORKS)}, not {item!r}"
             )

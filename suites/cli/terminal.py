@@ -8,8 +8,10 @@ from typing import TypeVar
 import rich.progress
 from rich.console import Console
 
+from reports.changes import Changes
 from reports.results import Results
-from reports.summary import Summary, speedups
+from reports.speed import speedups
+from reports.summary import Summary
 
 T = TypeVar("T")
 
@@ -29,17 +31,28 @@ def track(items: Sequence[T], description: str, /) -> Iterable[T]:
     )
 
 
-def show(results: Results, page: Path, as_json: bool) -> None:
+def show(results: Results, page: Path, as_json: bool, changes: Changes | None = None) -> None:
     """The summary, and last the report's path."""
     summary = Summary(results)
     if as_json:
-        print(json.dumps(summary.to_data() | {"report": str(page)}, indent=2))
+        print(
+            json.dumps(
+                summary.to_data()
+                | {"report": str(page)}
+                | ({"changes": vars(changes)} if changes else {}),
+                indent=2,
+            )
+        )
         return
     for row in speedups(results).to_dict("records"):
-        against = f", {row['ratio']:.2f}x {row['peer']}" if row["peer"] else ""
+        against = f", {row['peer_ratio']:.2f}x {row['peer']}" if row["peer"] else ""
+        if row["rival"] and row["rival_outcome"] == "slower":
+            against += f"; slower: {row['rival_ratio']:.2f}x {row['rival']}"
         print(f"{row['op']}, {row['work']}: {row['us']:,.0f} us{against}")
     for line in (*summary.problems[:_MOST_PROBLEMS], *summary.lines):
         print(line)
     if len(summary.problems) > _MOST_PROBLEMS:
         print(f"The report has {len(summary.problems) - _MOST_PROBLEMS} more problems.")
+    for line in changes.lines if changes else ():
+        print(line)
     print(f"Report: {page}")

@@ -1,21 +1,24 @@
 """Turns batches into a table, and runs it."""
 
-import time
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
 
-from impl.engine import threads, vectorised
+from impl.engine import vectorised
 from impl.engine.batch import Batch
 from impl.engine.checks import Tensor, checked
 from impl.engine.compiled import table as t
-from impl.engine.compiled.driver import divide, work
+from impl.engine.compiled.driver import divide
+from impl.engine.compiled.jit import compile_function
 from impl.engine.compiled.kernel import kernel
-from impl.engine.compiled.survey import disjoint, survey
+from impl.engine.compiled.survey import survey
+from impl.engine.compiled.team import helper_calls, run
 from impl.engine.rule import Rule, Step
-from impl.operands import FLOATS, Array
+from impl.engine.threads import pool
+from impl.operands import Array, is_float
 
 
 class _Layout(NamedTuple):
@@ -29,15 +32,20 @@ class _Layout(NamedTuple):
 
 
 @cache
-def _layout(rules: tuple[Rule, ...], dtype: np.dtype[Any]) -> _Layout:
+def _layout(rules: tuple[Rule, ...], dtype: np.dtype[Any]) -> tuple[int, _Layout, Array] | None:
+    """A layout, after the address of its words; None if the rules or the dtype have no kernel."""
+    if not is_float(dtype) or any(rule.shapes for rule in rules):
+        return None
     operands = 2 + sum(len(rule.slots) for rule in rules)
-    # The cache keeps ``dtype`` alive, and so its id valid.
-    return _Layout(
+    # The cache keeps ``dtype`` and the words alive, and so their addresses valid.
+    layout = _Layout(
         operands, id(np.ndarray), id(dtype), dtype.itemsize, kernel(rules, dtype).address
     )
+    words = np.array(layout, np.int64)
+    return words.ctypes.data, layout, words
 
 
-def _compiled(step: Step, dtype: np.dtype[Any]) -> tuple[_Layout, tuple[float, ...]]:
+def _compiled(step: Step, dtype: np.dtype[Any]) -> tuple[Any, tuple[float, ...]]:
     rules: tuple[Rule, ...] = ()
     coefficients: tuple[float, ...] = ()
     for rule, hyper in step:
@@ -46,53 +54,73 @@ def _compiled(step: Step, dtype: np.dtype[Any]) -> tuple[_Layout, tuple[float, .
     return _layout(rules, dtype), coefficients
 
 
-class _Plan:
-    def __init__(self, batches: Sequence[Batch]) -> None:
-        rows = 1
-        for batch in batches:
-            rows += len(batch.tensors)
+_helper_calls = cache(helper_calls)
+
+
+@cache
+def _divider() -> Any:
+    return compile_function(
+        lambda table, most: divide(table, most), types.int64(types.int64[:, ::1], types.int64)
+    )
+
+
+def _wake(helpers: int) -> None:
+    serve, rouse = _helper_calls()
+    for _ in range(rouse(pool.board, pool.grow(helpers))):
+        pool.jobs.put(serve)
+
+
+def _take(table: Array, threads: int, alive: object) -> None:
+    """``alive`` is whatever the table points into."""
+    if threads > 1:
+        _wake(threads - 1)
+    run(table, pool.board)
+
+
+def plan(batches: Sequence[Batch]) -> Callable[[], None]:
+    rows = row = 1
+    threads: Any = 1
+    for batch in batches:
+        rows += len(batch[1])
+    table = np.zeros((rows, t.COLUMNS), np.int64)
+    for step, tensors, _ in batches:
+        if not tensors:
+            continue
+        w = tensors[0][0]
+        layout, coefficients = _compiled(step, w.dtype) if type(w) is np.ndarray else (None, ())
+        count = len(tensors)
+        threads = layout and survey(
+            table, row, id(tensors), count, layout[0], id(coefficients), pool.count
+        )
+        if not threads:
+            whole = any(rule.shapes for batch in batches for rule, _ in batch.step)
+            return vectorised.plan(batches) if whole else _CheckedPlan(batches, rows)
+        row += count
+    return partial(_take, table, threads, batches)
+
+
+class _CheckedPlan:
+    """For operands that `survey` does not accept as they are."""
+
+    def __init__(self, batches: Sequence[Batch], rows: int) -> None:
         self.table = np.zeros((rows, t.COLUMNS), np.int64)
-        #: Whatever the table points into.
-        self.alive: list[object] = [batches]
+        self.alive: list[object] = []
         #: ``(array, where, copy)`` for each array that is updated by way of a contiguous copy.
         self.copies: list[tuple[Array, Any, Array]] = []
-        if not self._fill_plain(batches):
-            self._fill_checked(batches)
+        self._fill_checked(batches)
+        self.threads = _divider()(self.table, pool.count)
 
     def __call__(self) -> None:
-        helpers = divide(self.table, threads.get_num_threads()) - 1
-        if helpers:
-            threads.offer(self._help, helpers)
-        finished = work(self.table, True)
-        while not finished:
-            time.sleep(0)
-            finished = work(self.table, True)
+        _take(self.table, self.threads, self.alive)
         for array, where, copy in self.copies:
             array[where] = copy
-
-    def _help(self) -> None:
-        work(self.table, False)
-
-    def _fill_plain(self, batches: Sequence[Batch]) -> bool:
-        row = 1
-        for step, tensors, _ in batches:
-            if not tensors:
-                continue
-            w = tensors[0][0]
-            if type(w) is not np.ndarray or w.dtype not in FLOATS:
-                return False
-            layout, coefficients = _compiled(step, w.dtype)
-            if not survey(self.table, row, id(tensors), len(tensors), *layout, id(coefficients)):
-                return False
-            row += len(tensors)
-        return disjoint(self.table)  # type: ignore[no-any-return]
 
     def _fill_checked(self, batches: Sequence[Batch]) -> None:
         table_rows = iter(self.table[1:])
         for batch, tensors in zip(batches, checked(batches), strict=True):
             if not tensors:
                 continue
-            layout, values = _compiled(batch.step, tensors[0].grad.dtype)
+            (_, layout, _), values = _compiled(batch.step, tensors[0].grad.dtype)
             operands, coefficients = layout.operands, np.array(values, float)
             for tensor, row in zip(tensors, table_rows, strict=False):
                 (w, *slots), grad, rows = self._contiguous(tensor)
@@ -120,11 +148,3 @@ class _Plan:
         copy: Array = array[where].copy()
         self.copies.append((array, where, copy))
         return copy
-
-
-def plan(batches: Sequence[Batch]) -> Callable[[], None]:
-    for batch in batches:
-        for rule, _ in batch.step:
-            if rule.shapes:
-                return vectorised.plan(batches)
-    return _Plan(batches)

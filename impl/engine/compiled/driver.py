@@ -1,23 +1,17 @@
-"""Walks a table: dense tensors in chunks, sparse ones row by row, on any number of threads.
-
-Threads claim units of work from a shared counter, so a helper that starts late or loses its
-core delays the step by one unit at most. No element is in two units, and a sparse row's repeats
-are all in one, so the result does not depend on who did what.
-"""
+"""Walks a table's units of work: chunks of dense tensors, and shares of a sparse one's rows."""
 
 from typing import Any
 
 import numpy as np
-from numba import types
 
 from impl.engine.compiled import table as t
-from impl.engine.compiled.jit import compile_function
-from impl.engine.compiled.machine import call, fetch_add, pointer, prefetch
+from impl.engine.compiled.machine import call, pointer, prefetch
+from impl.engine.threads import MOST
 
-#: Elements in a dense unit: tens of microseconds of work.
-CHUNK = 1 << 15
-#: The least work, in dense elements, that repays the waking of one more thread.
-WORK_PER_THREAD = 100_000
+#: The fewest and the most elements in a dense unit: from two to twenty microseconds of work.
+LEAST_CHUNK, CHUNK = 1 << 12, 1 << 15
+#: The least work, in dense elements, that repays one more thread.
+WORK_PER_THREAD = 16_000
 #: A sparse row costs about this many dense elements more, for its cache misses.
 _ROW_COST = 128
 #: From this many bytes on, a step waits for main memory. The CPU's own prefetcher starts afresh at
@@ -27,11 +21,9 @@ _BLOCK_BYTES, _BYTES_AHEAD = 256, 2048
 _ROWS_AHEAD = 8
 _LINE = 64
 _PREFETCHED_BYTES = 4 * _LINE
-#: How often the caller looks for the helpers' last units before it yields its core.
-_SPINS = 20_000
 
 
-def _divide(table: Any, most_threads: int) -> int:
+def divide(table: Any, most_threads: int) -> int:
     """Number the units, and return how many threads they are worth."""
     work = moved = 0
     for i in range(1, len(table)):
@@ -39,13 +31,14 @@ def _divide(table: Any, most_threads: int) -> int:
         moved += table[i, t.SIZE] * table[i, t.ITEMSIZE] * table[i, t.OPERANDS]
         if table[i, t.WIDTH]:
             work += table[i, t.SIZE] // table[i, t.WIDTH] * _ROW_COST
-    threads = max(1, min(most_threads, work // WORK_PER_THREAD))
+    threads = max(1, min(most_threads, MOST, work // WORK_PER_THREAD))
+    chunk = min(max(work // (8 * threads) & -LEAST_CHUNK, LEAST_CHUNK), CHUNK)
     units = 0
     for i in range(1, len(table)):
-        units += threads if table[i, t.WIDTH] else (table[i, t.SIZE] + CHUNK - 1) // CHUNK
+        units += threads if table[i, t.WIDTH] else (table[i, t.SIZE] + chunk - 1) // chunk
         table[i, t.END] = units
     table[0, t.UNITS] = units
-    table[0, t.PARTS] = threads
+    table[0, t.LENGTH], table[0, t.CHUNK], table[0, t.THREADS] = len(table), chunk, threads
     table[0, t.STREAMING] = moved >= _STREAMING_BYTES
     return threads
 
@@ -60,7 +53,7 @@ def _span(table: Any, i: int, start: int, grad_start: int, count: int) -> None:
 
 
 def _chunk(table: Any, i: int, first: int) -> None:
-    end, itemsize = min(first + CHUNK, table[i, t.SIZE]), table[i, t.ITEMSIZE]
+    end, itemsize = min(first + table[0, t.CHUNK], table[i, t.SIZE]), table[i, t.ITEMSIZE]
     block = _BLOCK_BYTES // itemsize if table[0, t.STREAMING] else CHUNK
     for start in range(first, end, block):
         for k in range(table[i, t.OPERANDS] if table[0, t.STREAMING] else 0):
@@ -76,7 +69,7 @@ def _part(row: int, parts: int) -> int:
 
 
 def _rows(table: Any, i: int, part: int) -> None:
-    rows, width, parts = pointer(table[i, t.ROWS], np.int64), table[i, t.WIDTH], table[0, t.PARTS]
+    rows, width, parts = pointer(table[i, t.ROWS], np.int64), table[i, t.WIDTH], table[0, t.THREADS]
     count, row_bytes = table[i, t.SIZE] // width, width * table[i, t.ITEMSIZE]
     for n in range(count):
         ahead = rows[min(n + _ROWS_AHEAD, count - 1)]
@@ -91,27 +84,14 @@ def _rows(table: Any, i: int, part: int) -> None:
             _span(table, i, rows[n] * width, n * width, width)
 
 
-def _work(table: Any, wait: bool) -> bool:
-    """Do units until none is left. With ``wait``, return whether all of them are finished."""
-    i, first, done = 1, 0, 0
-    unit = fetch_add(_address(table, 0, t.CLAIMED), 1)
-    while unit < table[0, t.UNITS]:
-        while unit >= table[i, t.END]:
-            first = table[i, t.END]
-            i += 1
-        if table[i, t.WIDTH]:
-            _rows(table, i, unit - first)
+def do_units(table: Any, row: int, start: int, end: int) -> int:
+    """Those from ``start`` up to ``end``. ``row`` is not past the first's; it gives the last's."""
+    for unit in range(start, end):
+        while unit >= table[row, t.END]:
+            row += 1
+        within = unit - (table[row - 1, t.END] if row > 1 else 0)
+        if table[row, t.WIDTH]:
+            _rows(table, row, within)
         else:
-            _chunk(table, i, (unit - first) * CHUNK)
-        done += 1
-        unit = fetch_add(_address(table, 0, t.CLAIMED), 1)
-    for _ in range(_SPINS if wait else 1):
-        if fetch_add(_address(table, 0, t.FINISHED), done) + done == table[0, t.UNITS]:
-            return True
-        done = 0
-    return False
-
-
-_table = types.int64[:, ::1]
-divide = compile_function(_divide, types.int64(_table, types.int64))
-work = compile_function(_work, types.boolean(_table, types.boolean), nogil=True)
+            _chunk(table, row, within * table[0, t.CHUNK])
+    return row

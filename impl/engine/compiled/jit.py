@@ -25,12 +25,15 @@ from impl.engine.ops import ELEMENT_FORMS
 _OPTIONS = {"error_model": "numpy"}
 
 _registered: set[Callable[..., Any]] = set()
+_kept: list[object] = []
 _registering = threading.Lock()
 
 
 def compile_function(function: Any, signature: Any, **options: bool) -> Any:
-    """``function`` compiled for calls from Python."""
-    return _compile(numba.njit, function, signature, options)
+    """``function`` compiled for calls from Python. Its arguments' types are not checked."""
+    (compiled,) = _compile(numba.njit, function, signature, options).overloads.values()
+    _kept.append(compiled)
+    return compiled.entry_point
 
 
 def compile_callback(function: Any, signature: Any) -> Any:
@@ -41,7 +44,9 @@ def compile_callback(function: Any, signature: Any) -> Any:
 def _compile(compiler: Any, function: Any, signature: Any, options: dict[str, bool]) -> Any:
     callees: list[FunctionType] = []
     description = "\n".join([*_describe(function, callees), repr((signature, options, _OPTIONS))])
-    function.__qualname__ += "_" + hashlib.sha256(description.encode()).hexdigest()[:20]
+    function.__qualname__ = (
+        function.__name__.strip("<>") + "_" + hashlib.sha256(description.encode()).hexdigest()[:20]
+    )
     with _registering:
         for callee in callees[1:]:
             if callee not in _registered:
@@ -86,6 +91,8 @@ def _describe(value: object, callees: list[FunctionType]) -> Iterator[str]:
     elif hasattr(value, "_defn"):
         # An intrinsic. It writes machine code, so what it calls is not compiled itself.
         yield from _describe(inspect.unwrap(value._defn), [])
+    elif isinstance(value, numba.types.ExternalFunction):
+        yield f"{value.symbol} {value.sig}"
     elif isinstance(value, np.ndarray):
         yield f"{value!r} {value.tobytes().hex()}"
     else:

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 from numba import types
 
+from impl.engine.compiled.formats import FORMATS
 from impl.engine.compiled.jit import compile_callback
 from impl.engine.compiled.machine import pointer, store
 from impl.engine.compiled.table import MOST_COEFFICIENTS, MOST_OPERANDS
 from impl.engine.rule import Rule
+from impl.operands import computed_in
 
 _SIGNATURE = types.void(*[types.int64] * 5)
 
@@ -35,14 +37,14 @@ def source(rules: tuple[Rule, ...]) -> str:
     before = [
         "addresses = pointer(addresses_at, np.int64)",
         "coefficients = pointer(coefficients_at, np.float64)",
-        *(f"{name}_at = pointer(addresses[{k}], Float)" for k, name in enumerate(operands)),
+        *(f"{name}_at = pointer(addresses[{k}], Stored)" for k, name in enumerate(operands)),
         *(f"{name} = Float(coefficients[{k}])" for k, name in enumerate(constants)),
     ]
     inside = [
-        "g = g_at[grad_start + i]",
-        *(f"{name} = {name}_at[start + i]" for name in state),
+        "g = read(g_at[grad_start + i])",
+        *(f"{name} = read({name}_at[start + i])" for name in state),
         *calls,
-        *(f"store({name}_at, start + i, {name})" for name in state),
+        *(f"store({name}_at, start + i, written({name}))" for name in state),
     ]
     return "\n".join(
         [
@@ -58,7 +60,8 @@ def source(rules: tuple[Rule, ...]) -> str:
 def kernel(rules: tuple[Rule, ...], dtype: np.dtype[Any]) -> Any:
     """The compiled kernel. It is kept for good, since tables hold its bare address."""
     scope: dict[str, Any] = {f"rule{k}": rule.update for k, rule in enumerate(rules)}
-    scope.update(__name__=__name__, np=np, Float=dtype.type, pointer=pointer, store=store)
+    scope.update(__name__=__name__, np=np, pointer=pointer, store=store)
+    scope.update(FORMATS[dtype.name]._asdict(), Float=computed_in(dtype).type)
     # Numba caches only what has a file, so the kernel counts as part of this one.
     exec(compile(source(rules), __file__, "exec"), scope)
     return compile_callback(scope["kernel"], _SIGNATURE)

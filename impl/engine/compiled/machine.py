@@ -1,5 +1,6 @@
 """What compiled code needs that Python has no words for: addresses, atomics and indirect calls."""
 
+import os
 from typing import Any
 
 from llvmlite import ir
@@ -10,6 +11,10 @@ from numba.extending import intrinsic
 
 _WORD = ir.IntType(64)
 _INT = ir.IntType(32)
+
+yield_core = types.ExternalFunction(
+    "SwitchToThread" if os.name == "nt" else "sched_yield", types.int32()
+)
 
 
 @intrinsic
@@ -41,9 +46,30 @@ def fetch_add(typing: Any, address: Any, amount: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         counter = builder.inttoptr(args[0], _WORD.as_pointer())
-        return builder.atomic_rmw("add", counter, args[1], "acq_rel")
+        return builder.atomic_rmw("add", counter, args[1], "seq_cst")
 
     return types.int64(types.int64, types.int64), emit
+
+
+@intrinsic
+def exchange(typing: Any, address: Any, value: Any) -> Any:
+    """Replace the int64 at an address, atomically, and return what it held."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        word = builder.inttoptr(args[0], _WORD.as_pointer())
+        return builder.atomic_rmw("xchg", word, args[1], "seq_cst")
+
+    return types.int64(types.int64, types.int64), emit
+
+
+@intrinsic
+def load(typing: Any, address: Any) -> Any:
+    """The int64 at an address, as the other threads have left it."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load_atomic(builder.inttoptr(args[0], _WORD.as_pointer()), "seq_cst", 8)
+
+    return types.int64(types.int64), emit
 
 
 @intrinsic

@@ -11,6 +11,7 @@ import numpy as np
 from numba import types
 
 from impl.engine.compiled import table as t
+from impl.engine.compiled.driver import divide
 from impl.engine.compiled.jit import compile_function
 from impl.engine.compiled.machine import pointer
 
@@ -45,32 +46,32 @@ def _survey(
     first: int,
     tensors: int,
     count: int,
-    operands: int,
-    ndarray: int,
-    dtype: int,
-    itemsize: int,
-    kernel: int,
+    layout: int,
     coefficients: int,
-) -> bool:
+    most_threads: int,
+) -> int:
     """Fill ``count`` rows from a list of tuples and a tuple of floats. Objects come as ``id``s.
 
-    False unless each tuple holds ``operands`` aligned arrays of one shape and of ``dtype``,
-    contiguous in one order, and writable but for the gradient.
+    It gives 0 unless each tuple holds the layout's number of aligned arrays, of one shape and of
+    its dtype, contiguous in one order, and writable but for the gradient. With the last rows it
+    also looks for overlap, and gives the threads that the step is worth.
     """
+    words = pointer(layout, np.int64)
+    operands, ndarray, dtype, itemsize, kernel = words[0], words[1], words[2], words[3], words[4]
     values = np.int64(table.ctypes.data) + 8 * (first * t.COLUMNS + t.VALUES)
     for k in range(_tuple_size(coefficients)):
         pointer(values, np.float64)[k] = _float_value(_tuple_item(coefficients, k))
     for i in range(count):
         items = _list_item(tensors, i)
         if _tuple_size(items) != operands:
-            return False
+            return 0
         w = _tuple_item(items, 0)
         order = _C_ORDER | _F_ORDER
         size = 1
         for k in range(operands):
             array = _tuple_item(items, k)
             if _field(array + _TYPE) != ndarray:
-                return False
+                return 0
             flags = _int_field(array + _FLAGS)
             needed = _ALIGNED if k == 1 else _ALIGNED | _WRITEABLE
             order &= flags
@@ -80,12 +81,12 @@ def _survey(
                 or _dtype_code(_field(array + _DTYPE)) != _dtype_code(dtype)
                 or _int_field(array + _NDIM) != _int_field(w + _NDIM)
             ):
-                return False
+                return 0
             size = 1
             for axis in range(_int_field(w + _NDIM)):
                 length = _field(_field(array + _SHAPE) + 8 * axis)
                 if length != _field(_field(w + _SHAPE) + 8 * axis):
-                    return False
+                    return 0
                 size *= length
             table[first + i, t.ADDRESSES + k] = _field(array + _DATA)
         table[first + i, t.KERNEL] = kernel
@@ -93,7 +94,9 @@ def _survey(
         table[first + i, t.SIZE] = size
         table[first + i, t.ITEMSIZE] = itemsize
         table[first + i, t.OPERANDS] = operands
-    return True
+    if first + count < len(table):
+        return 1
+    return divide(table, most_threads) if _disjoint(table) else 0
 
 
 def _disjoint(table: Any) -> bool:
@@ -126,5 +129,4 @@ def _disjoint(table: Any) -> bool:
 
 
 _table = types.int64[:, ::1]
-survey = compile_function(_survey, types.boolean(_table, *[_word] * 9))
-disjoint = compile_function(_disjoint, types.boolean(_table))
+survey = compile_function(_survey, _word(_table, *[_word] * 6))

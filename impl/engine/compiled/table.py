@@ -1,13 +1,15 @@
 """The layout of a step in memory: an int64 matrix with a header and one row for each tensor."""
 
-# The header, row 0. Work is handed out in units, and threads count them here.
-CLAIMED = 0
-FINISHED = 1
-UNITS = 2
-#: The number of units into which each sparse tensor is split.
-PARTS = 3
+# The header, row 0. Work is handed out in units.
+LENGTH = 0
+UNITS = 1
+#: The elements in a dense unit.
+CHUNK = 2
+#: The threads that the step is worth. Each sparse tensor has as many units.
+THREADS = 3
 #: Whether the step is too large for any cache.
 STREAMING = 4
+DONE = 5
 
 # A tensor's row.
 KERNEL = 0
@@ -28,6 +30,6 @@ ADDRESSES = 8
 MOST_OPERANDS = 8
 #: From here on, in a batch's first row, its coefficients as float64.
 VALUES = ADDRESSES + MOST_OPERANDS
-MOST_COEFFICIENTS = 16
+MOST_COEFFICIENTS = 24
 
 COLUMNS = VALUES + MOST_COEFFICIENTS

@@ -15,9 +15,9 @@ from impl.scalars import as_tensor, rounded
 
 def moments(optimizer: Optimizer, now: Now, prefix: str = "") -> dict[str, float]:
     """Adam's arguments. Keras rounds the betas to float32 for their powers, and only for those."""
-    names = (prefix + "beta_1", prefix + "beta_2")
-    beta1, beta2 = map(optimizer._number, names)
-    powers = adam.powers(optimizer._cast(names[0]), optimizer._cast(names[1]), now.t)
+    first, second = prefix + "beta_1", prefix + "beta_2"
+    beta1, beta2 = optimizer._number(first), optimizer._number(second)
+    powers = adam.powers(optimizer._cast(first), optimizer._cast(second), now.t)
     return dict(
         rounded(now.dtype, powers),
         lr=now.lr,

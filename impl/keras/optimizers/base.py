@@ -18,6 +18,8 @@ Parts: TypeAlias = list[Callable[[], object]]
 
 
 def assignment(variable: Variable, value: Any) -> Callable[[], None]:
+    if type(value) is int:
+        return partial(variable.array.fill, value)
     return partial(np.copyto, variable.array, np.array(value, variable.dtype))
 
 
@@ -31,6 +33,8 @@ class Base(Configurable):
     def _unbuild(self) -> None:
         self.built = False
         self._tracked: ByMemory[Tracked] = ByMemory()
+        #: By the ``id`` of each variable as it was given, which its record keeps alive.
+        self._as_given: dict[int, Tracked] = {}
         self._built_variables: list[Variable] = []
 
     def _parts(self) -> list["Base"]:
@@ -45,6 +49,11 @@ class Base(Configurable):
         """Check a step, and change nothing."""
         raise NotImplementedError
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A copy's variables are other objects."""
+        vars(self).update(state)
+        self._as_given = {id(one.variable): one for one in self._as_given.values()}
+
     @property
     def variables(self) -> list[Variable]:
         """All of the state, in the order and under the names of Keras's."""
@@ -58,9 +67,14 @@ class Base(Configurable):
         tracked = [Tracked(v, float_array(v, f"variable {i}"), i) for i, v in enumerate(var_list)]
         refuse_overlap([one.w for one in tracked], lambda i: tracked[i].label)
         self._built_variables = self._create(tracked)
+        self._as_given = {id(one.variable): one for one in tracked}
         self._tracked, self.built = ByMemory((one.w, one) for one in tracked), True
 
     def _find(self, variables: Iterable[Parameter]) -> list[Tracked]:
+        variables = list(variables)
+        found: list[Any] = [*map(self._as_given.get, map(id, variables))]
+        if None not in found:
+            return found
         found = []
         for i, variable in enumerate(variables):
             w = float_array(variable, f"variable {i}")
@@ -75,12 +89,12 @@ class Base(Configurable):
     def apply_gradients(self, grads_and_vars: Iterable[tuple[Gradient | None, Parameter]]) -> int:
         """As `apply`. Like Keras's, it returns the first of `variables`, a count of calls."""
         pairs = list(grads_and_vars)
-        if not pairs or any(len(pair) != 2 for pair in pairs):
+        if {*map(len, pairs)} != {2}:
             raise ValueError(
                 "grads_and_vars must be pairs of a gradient and a variable, and not empty"
             )
-        self.apply([pair[0] for pair in pairs], [pair[1] for pair in pairs])
-        return int(self._iterations.array)
+        self.apply(*zip(*pairs))  # noqa: B905
+        return self._iterations.array.item()  # type: ignore[no-any-return]
 
     def apply(
         self,

@@ -51,11 +51,7 @@ class Incoming:
 
     @staticmethod
     def namer(members: list["Incoming"]) -> Callable[[int], list[str]]:
-        def names(position: int) -> list[str]:
-            grad, _, label = members[position].names
-            return [label, grad, *(f"slot {name!r} of {label}" for name in members[position].slots)]
-
-        return names
+        return lambda i: members[i].tracked.operand_names(members[i].slots)
 
     def values(self) -> Array:
         """The gradient as the modifiers so far leave it."""
@@ -84,6 +80,7 @@ class Incoming:
 
     def _summed(self, values: Array) -> Array:
         assert self.rows is not None
+        values = values.astype(self.tracked.w.dtype, copy=False)
         return sparse.densified(IndexedSlices(values, self.rows), *self.names)
 
 

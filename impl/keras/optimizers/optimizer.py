@@ -4,6 +4,9 @@ the loss scale, accumulation, clipping, weight decay, the update, and the moving
 import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from itertools import starmap
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -24,6 +27,14 @@ Rate: TypeAlias = Scalar | LearningRateSchedule | Callable[[], Scalar]
 SlotGroups: TypeAlias = Sequence[Mapping[str, float]]
 
 _CLIPS = ("clipnorm", "clipvalue", "global_clipnorm")
+
+
+_ARRAYS = {np.ndarray}
+_options = attrgetter(*_CLIPS, "use_ema", "gradient_accumulation_steps")
+
+
+def _names(members: list[Tracked], position: int) -> list[str]:
+    return members[position].operand_names(members[position].slots)
 
 
 class Now(NamedTuple):
@@ -94,7 +105,7 @@ class Optimizer(Base):
         return []
 
     def _number(self, name: str) -> float:
-        return number(name, getattr(self, name))
+        return value if type(value := getattr(self, name)) is float else number(name, value)
 
     def _cast(self, name: str) -> float:
         """A setting as Keras's ``cast`` leaves it, by way of float32."""
@@ -165,6 +176,33 @@ class Optimizer(Base):
         ]
 
     def _plan(self, grads: list[Gradient | None], tracked: list[Tracked]) -> Parts:
+        usual = (
+            {*map(type, grads)} == _ARRAYS
+            and not any(_options(self))
+            and self.loss_scale_factor is None
+        )
+        return (self._plan_usual if usual else self._plan_any)(grads, tracked)
+
+    def _plan_usual(self, grads: list[Any], tracked: list[Tracked]) -> Parts:
+        """For dense gradients, with none of the options that prepare or average them."""
+        t, lr = self._iterations.array.item() + 1, as_tensor("learning_rate", self.learning_rate)
+        sorts: dict[Any, tuple[list[Any], list[Tracked]]] = {}
+        for grad, one in zip(grads, tracked):  # noqa: B905
+            if (sort := sorts.get(key := (one.w.dtype, one.decays, self._kind(one)))) is None:
+                sort = sorts[key] = [], []
+            sort[0].append((one.w, grad, *one.slots.values()))
+            sort[1].append(one)
+        batches = [
+            Batch(self._update(Now(lr, t, key[0], members[0])), tensors, partial(_names, members))
+            for key, (tensors, members) in sorts.items()
+        ]
+        return [
+            plan(batches),
+            assignment(self._iterations, t),
+            *starmap(assignment, self._advanced(t)),
+        ]
+
+    def _plan_any(self, grads: list[Gradient | None], tracked: list[Tracked]) -> Parts:
         given = [(grad, one) for grad, one in zip(grads, tracked, strict=True) if grad is not None]
         if not given:
             raise ValueError("no variable has a gradient")

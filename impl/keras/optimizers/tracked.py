@@ -1,5 +1,6 @@
 """A variable that an optimizer was built for."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -31,6 +32,10 @@ class Tracked:
         if isinstance(self.variable, Variable):
             return f"variable {self.name!r}"
         return f"variable {self.position if self.outer_position is None else self.outer_position}"
+
+    def operand_names(self, slots: Iterable[str]) -> list[str]:
+        label = self.label
+        return [label, f"the gradient of {label}", *(f"slot {name!r} of {label}" for name in slots)]
 
     def add(self, name: str, fill: float = 0, *, shared: bool = False) -> Variable:
         """A new slot, under the name that Keras gives it."""

@@ -90,7 +90,8 @@ class Adam(_Moments):
         return {**super()._slots(group), **({"moment2_max": 0} if group["amsgrad"] else {})}
 
     def _moments(self, group: Group) -> dict[str, float]:
-        return dict(zip(_MOMENTS, numbers(group, *_MOMENTS), strict=True))
+        beta1, beta2, epsilon = numbers(group, *_MOMENTS)
+        return {"beta1": beta1, "beta2": beta2, "epsilon": epsilon}
 
     def _lazy(self, group: Group) -> bool:
         return bool(group["lazy_mode"])

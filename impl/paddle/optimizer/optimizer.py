@@ -58,6 +58,10 @@ class Optimizer(GroupedOptimizer):
                 raise TypeError(f"grad_clip must be one of impl.paddle.nn's, not {clip!r}")
             if group.get(self._EXEMPTS) is not None:
                 function(self._EXEMPTS, group[self._EXEMPTS])
+            if group.get("multi_precision") and any(w.itemsize == 2 for w in group["params"]):
+                raise NotImplementedError(
+                    "multi_precision is not supported: no master copy is kept"
+                )
             self._slots(group)
             self._check(group)
 
@@ -106,17 +110,20 @@ class Optimizer(GroupedOptimizer):
             if group["grad_clip"] is None and group.get(self._EXEMPTS) is None:
                 yield group, members
                 continue
-            arrays = dict(members)
+            arrays = dict(zip(*members, strict=True))
             names = dict(zip(arrays, group["param_names"], strict=True))
             for clip, positions in self._clipped(group, arrays, grads):
-                sorts: dict[bool, list[tuple[int, Array]]] = {}
+                sorts: dict[bool, list[int]] = {}
                 for i in positions:
                     exempt = group.get(self._EXEMPTS) is not None and self._exempt(
                         group, Variable(arrays[i], names[i])
                     )
-                    sorts.setdefault(exempt, []).append((i, arrays[i]))
+                    sorts.setdefault(exempt, []).append(i)
                 for exempt, sort in sorts.items():
-                    yield group | {"clip": clip, "exempt": exempt}, sort
+                    yield (
+                        group | {"clip": clip, "exempt": exempt},
+                        (sort, [arrays[i] for i in sort]),
+                    )
 
     def _clipped(self, group: Group, arrays: dict[int, Array], grads: list[Any]) -> Any:
         def values(i: int) -> Array:

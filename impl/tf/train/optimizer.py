@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import nullcontext
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -56,7 +55,7 @@ class Optimizer(Saveable, ABC):
 
     def _values(self, given: Mapping[str, Value]) -> Hyper:
         """The hyper-parameters of this step."""
-        return {key: as_tensor(key, called(x)) for key, x in given.items()}
+        return {key: as_tensor(key, x() if callable(x) else x) for key, x in given.items()}
 
     def _advanced(self, values: Hyper) -> dict[str, Any]:
         """The attributes that all variables share, as this step will leave them."""
@@ -139,27 +138,31 @@ class Optimizer(Saveable, ABC):
         pairs = as_pairs(grads_and_vars)
         if not pairs:
             raise ValueError("grads_and_vars has no variable with a gradient")
-        counter = (
-            np.zeros(()) if global_step is None else in_place_array(global_step, "global_step")
-        )
-        if counter.size != 1 or not counter.flags.writeable:
-            raise ValueError("global_step must be a writable array of one element")
-        locked = [counter, *(pair.array for pair in pairs)]
-        with exclusive(locked) if self._use_locking else nullcontext():
-            try:
-                values = self._values(hyper)
-                run = self._slots.plan(
-                    [self._read(pair) for pair in pairs],
-                    lambda dtype, is_sparse: self._step(rounded(dtype, values), is_sparse),
-                )
-            except REFUSALS as error:
-                raise also(InvalidArgumentError, error) from None
-            count = partial(np.copyto, counter, counter + 1)
-            complete(partial(vars(self).update, self._advanced(values)), count, run)
+        counts = []
+        if global_step is not None:
+            counter = in_place_array(global_step, "global_step")
+            if counter.size != 1 or not counter.flags.writeable:
+                raise ValueError("global_step must be a writable array of one element")
+            counts.append(counter)
+        if not self._use_locking:
+            return self._take(pairs, counts, hyper)
+        with exclusive([*counts, *(pair.array for pair in pairs)]):
+            return self._take(pairs, counts, hyper)
+
+    def _take(self, pairs: list[Pair], counts: list[Array], hyper: Mapping[str, Value]) -> None:
+        try:
+            values = self._values(hyper)
+            run = self._slots.plan(
+                [self._read(p) if isinstance(p.gradient, IndexedSlices) else p for p in pairs],
+                lambda dtype, is_sparse: self._step(rounded(dtype, values), bool(is_sparse)),
+            )
+        except REFUSALS as error:
+            raise also(InvalidArgumentError, error) from None
+        counted = [partial(np.copyto, counter, counter + 1) for counter in counts]
+        complete(partial(vars(self).update, self._advanced(values)), *counted, run)
 
     def _read(self, pair: Pair) -> Pair:
-        if not isinstance(pair.gradient, IndexedSlices):
-            return pair._replace(kind=False)
+        assert isinstance(pair.gradient, IndexedSlices)
         gradient = self._sparse(
             pair.gradient, f"the gradient of {pair.label}", pair.array, pair.label
         )

@@ -15,6 +15,10 @@ from impl.torch.optim.groups import Params
 from impl.torch.optim.optimizer import Optimizer
 
 
+def _epsilon(dtype: Any) -> float:
+    return 2.0**-7 if np.dtype(dtype).name == "bfloat16" else float(np.finfo(dtype).eps)
+
+
 class Adafactor(Optimizer):
     """`impl.rules.adafactor` has the equations, and how Keras's differs."""
 
@@ -40,9 +44,12 @@ class Adafactor(Optimizer):
         """The rule depends on a parameter's kind, so each kind goes through as a group."""
         for group, members in super()._parts(grads):
             kinds: dict[Any, list[tuple[int, Array]]] = {}
-            for i, w in members:
+            for i, w in zip(*members, strict=True):
                 kinds.setdefault((w.ndim > 1, w.dtype), []).append((i, w))
-            yield from ((group | {"_kind": kind}, alike) for kind, alike in kinds.items())
+            yield from (
+                (group | {"_kind": kind}, ([i for i, _ in alike], [w for _, w in alike]))
+                for kind, alike in kinds.items()
+            )
 
     def _slots(self, group: Group) -> Mapping[str, float]:
         return (
@@ -64,7 +71,7 @@ class Adafactor(Optimizer):
         factored, dtype = group.get("_kind", (False, float))
         lr, decay, limit, weight_decay = numbers(group, "lr", "beta2_decay", "d", "weight_decay")
         first, second = group["eps"]
-        epsilon1 = number("eps[0]", np.finfo(dtype).eps if first is None else first)
+        epsilon1 = number("eps[0]", _epsilon(dtype) if first is None else first)
         rule = adafactor.floored_matrix if factored else adafactor.floored_vector
         return rule(
             lr=lr,

@@ -40,7 +40,8 @@ class Optimizer(GroupedOptimizer):
         return group[name] if name in self.defaults else 0
 
     def _decay(self, group: Group) -> Step:
-        decay = number("weight_decay", self._option(group, "weight_decay"))
+        decay = self._option(group, "weight_decay")
+        decay = decay if type(decay) in (int, float) else number("weight_decay", decay)
         if decay and self._option(group, "decoupled_weight_decay"):
             return modifiers.decoupled_decay(lr=number("lr", group["lr"]), decay=decay)
         return modifiers.coupled_decay(decay=decay) if decay else ()

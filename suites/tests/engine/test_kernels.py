@@ -2,11 +2,14 @@
 
 import re
 import shutil
+import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
 from numba.core.errors import TypingError
 
+import impl
 from impl.engine import Batch, plan, rule
 
 STEP = """
@@ -105,4 +108,33 @@ def test_a_rule_may_return_its_inputs_in_other_places(backend):
 def test_importing_impl_is_light(python):
     code = "import sys, impl; print(*sys.modules)"
     loaded = {name.partition(".")[0] for name in python("-c", code).stdout.split()}
-    assert not loaded & {"numba", "pandas", "matplotlib", "typer", "rich", "torch", "tensorflow"}
+    assert not loaded & {
+        "numba",
+        "ml_dtypes",
+        "pandas",
+        "matplotlib",
+        "typer",
+        "rich",
+        "torch",
+        "tensorflow",
+    }
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_decay_clipping_and_averaging_make_no_temporary(dtype):
+    w, g = np.ones(10**6, dtype), np.ones(10**6, dtype)
+    clip = impl.paddle.nn.ClipGradByValue(0.5)
+    keras = impl.keras.optimizers.Adam(amsgrad=True, weight_decay=0.1, clipvalue=0.5, use_ema=True)
+    steps = [
+        partial(keras.apply, [g], [w]),
+        partial(impl.torch.optim.NAdam([w], weight_decay=0.1, maximize=True).step, [g]),
+        partial(impl.paddle.optimizer.AdamW(parameters=[w], grad_clip=clip).step, [g]),
+        partial(impl.tf.train.FtrlOptimizer(0.1).apply_gradients, [(g, w)]),
+    ]
+    for step in steps:
+        step()
+        tracemalloc.start()
+        step()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert peak < w.nbytes / 50

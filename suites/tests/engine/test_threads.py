@@ -1,3 +1,4 @@
+import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -90,3 +91,45 @@ def test_a_bad_thread_count_is_refused(count, error):
 def test_an_unknown_backend_is_refused():
     with pytest.raises(ValueError, match="'cuda'"):
         impl.use_backend("cuda")
+
+
+STEP = """
+import numpy as np, impl
+w = np.zeros(10**5)
+impl.tf.raw_ops.ResourceApplyGradientDescent(w, 1.0, np.ones_like(w))
+print(np.unique(w))
+"""
+
+
+def test_several_processes_compile_into_one_cold_cache(python, tmp_path):
+    def step(_):
+        return python("-c", STEP, NUMBA_CACHE_DIR=tmp_path).stdout
+
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(step, range(3))) == ["[-1.]\n"] * 3
+    assert len(list(tmp_path.rglob("kernel.*.nbi"))) == 1
+
+
+def test_a_step_needs_no_folder_that_it_can_write_to(python, root, tmp_path):
+    # A file in a folder's place stops even root.
+    copy = shutil.copytree(
+        root / "impl", tmp_path / "impl", ignore=shutil.ignore_patterns("__pyc*")
+    )
+    (blocked := copy / "engine/compiled/__pycache__").touch()
+    homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), blocked)
+    assert python("-c", STEP, cwd=tmp_path, **homes).stdout == "[-1.]\n"
+    assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_torchs_thread_count_is_left_alone(needs, python):
+    needs("torch")
+    code = f"import torch\ntorch.set_num_threads(1)\n{STEP}print(torch.get_num_threads())"
+    assert python("-c", code).stdout == "[-1.]\n1\n"
+
+
+def test_many_short_steps_lose_no_unit_and_repeat_none(threads):
+    threads(4)
+    w, g = np.zeros(70_001, "float32"), np.ones(70_001, "float32")
+    for _ in range(5_000):
+        raw_ops.ResourceApplyGradientDescent(w, 1.0, g)
+    assert np.unique(w).tolist() == [-5_000]

@@ -99,7 +99,7 @@ def test_frozen_operators_have_no_backward_pass(session, monkeypatch):
         layers._patches, lambda *a: calls.append(1) or layers._gathered(*a)
     )
     monkeypatch.setattr(layers, "patches", counted)
-    for count, expected in ((4, 0), (-1, 2)):
+    for count, expected in ((4, 0), (-1, 1)):
         session(net, TrainInfo(num_of_trainable_ops=count)).train_step(np.ones((1, 6, 5, 2)), [0])
         assert len(calls) == expected
 

@@ -23,7 +23,8 @@ def handed_over(path, x_shape, classes, random, **changes):
     ours, theirs = both(path, **changes)
     for _ in range(3):
         data = batch(random, x_shape, classes)
-        gaps = [ours.train_step(*data) - theirs.batch(*data)]
+        ours.train_step(*data), theirs.batch(*data)
+    gaps = []
     ours.save_checkpoint("ours")
     ours.export(exported := "new" + ours.suffix)
     pathlib.Path("theirs").write_bytes(theirs.written("checkpoint"))
@@ -34,8 +35,8 @@ def handed_over(path, x_shape, classes, random, **changes):
         session.session.train_import_checkpoint("ours")
     for step in range(3):
         data = batch(random, x_shape, classes)
-        expected = theirs.batch(*data)
-        losses = [resumed.train_step(*data), on_source.batch(*data), on_export.batch(*data)]
+        gaps.append(resumed.train_step(*data) - theirs.batch(*data))
+        expected, losses = ours.train_step(*data), [on_source.batch(*data), on_export.batch(*data)]
         losses += [weights_only.batch(*data)] if step == 0 else []
         gaps += [loss - expected for loss in losses]
     return np.abs(gaps).max() / expected

@@ -1,0 +1,97 @@
+"""How threads share a step. All of it is compiled, and runs without the GIL.
+
+The caller posts its table on the process's one board, and helpers that are awake join in. Each
+thread starts on a share of its own, which so stays in its cache from step to step, and then takes
+what is left of the others'. A helper that starts late or loses its core holds up one unit at most.
+No element is in two units, and a sparse row's repeats are all in one, so the result does not depend
+on who did what.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import carray, types
+
+from impl.engine.compiled import table as t
+from impl.engine.compiled.driver import do_units
+from impl.engine.compiled.jit import compile_function
+from impl.engine.compiled.machine import exchange, fetch_add, load, pointer, yield_core
+from impl.engine.threads import AWAKE, CLAIMS, INSIDE, JOINED, LINE, POSTED, SERIAL, TAKEN
+
+#: A helper looks for another step for this many turns, about 0.2 ms, and then sleeps. Waking it
+#: takes as long as a step of 1e5 elements. It yields its core at each turn.
+_TURNS, _LOOKS = 300, 200
+
+
+def _drain(table: Any, board: int, me: int) -> None:
+    threads, units = table[0, t.THREADS], table[0, t.UNITS]
+    for k in range(threads):
+        share, row = (me + k) % threads, 1
+        while True:
+            unit = fetch_add(board + 8 * (CLAIMS + LINE * share), 1)
+            if unit >= (share + 1) * units // threads:
+                break
+            row = do_units(table, row, unit, unit + 1)
+
+
+def _run(table: Any, board: int) -> None:
+    """Take the step, unless it has been taken. If the board is another caller's, do so alone."""
+    if table[0, t.DONE]:
+        return
+    threads, units, words = table[0, t.THREADS], table[0, t.UNITS], pointer(board, np.int64)
+    if threads == 1 or exchange(board + 8 * TAKEN, 1):
+        do_units(table, 1, 0, units)
+    else:
+        for share in range(threads):
+            words[CLAIMS + LINE * share] = share * units // threads
+        words[JOINED] = 0
+        exchange(board + 8 * POSTED, np.int64(table.ctypes.data))
+        fetch_add(board + 8 * SERIAL, 1)
+        _drain(table, board, 0)
+        # A helper says that it is inside before it looks, so none can see the table after this.
+        exchange(board + 8 * POSTED, 0)
+        looks = 0
+        while load(board + 8 * INSIDE):
+            looks += 1
+            if looks % (20 * _LOOKS) == 0:
+                yield_core()
+        exchange(board + 8 * TAKEN, 0)
+    table[0, t.DONE] = 1
+
+
+def _serve(board: int) -> None:
+    """Help with step after step, until none has come for a while."""
+    seen, idle = -1, 0
+    while idle < _TURNS * _LOOKS:
+        idle += 1
+        serial = load(board + 8 * SERIAL)
+        if serial != seen:
+            seen = serial
+            fetch_add(board + 8 * INSIDE, 1)
+            address = load(board + 8 * POSTED)
+            if address:
+                words = pointer(address, np.int64)
+                me = fetch_add(board + 8 * JOINED, 1) + 1
+                if me < words[t.THREADS]:
+                    _drain(carray(words, (words[t.LENGTH], t.COLUMNS)), board, me)
+                    idle = 0
+            fetch_add(board + 8 * INSIDE, -1)
+        elif idle % _LOOKS == 0:
+            yield_core()
+    fetch_add(board + 8 * AWAKE, -1)
+
+
+def _rouse(board: int, helpers: int) -> int:
+    """How many sleeping helpers to wake, for that many to be awake. They count as awake at once."""
+    missing: int = max(helpers - load(board + 8 * AWAKE), 0)
+    fetch_add(board + 8 * AWAKE, missing)
+    return missing
+
+
+run = compile_function(_run, types.void(types.int64[:, ::1], types.int64), nogil=True)
+
+
+def helper_calls() -> tuple[Any, Any]:
+    """Compiled only once a step is worth a second thread."""
+    serve = compile_function(_serve, types.void(types.int64), nogil=True)
+    return serve, compile_function(_rouse, types.int64(types.int64, types.int64))
