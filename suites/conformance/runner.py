@@ -50,7 +50,7 @@ def conform(
         # A mistake shows something only in a case that passes without it.
         if op.kind == "optimizer" and rows[0]["verdict"] == "match":
             config, case, trace = cases[0]
-            tables["mistakes"] += planted(op, config, case, trace.result(), op.backends[0])
+            tables["mistakes"] += planted(op, config, case, trace.result(), "numpy")
     return tables
 
 

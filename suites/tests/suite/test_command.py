@@ -170,3 +170,15 @@ def test_list(samestep):
     listed = json.loads(samestep("list", "--json", "--only", "tfjava.*", "--source", "recorded")[1])
     assert [row["status"] for row in listed] == ["implemented"] * 12 + ["unknown"] * 2
     assert "tf.cond " in samestep("list", "--source", "recorded")[1]
+
+
+def test_a_report_against_an_older_run_shows_the_verdicts_that_changed(
+    samestep, folder, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(descent, "heavy_ball", descent.nesterov)
+    samestep("conform", "--quick", "--out", tmp_path / "new", *ONE)
+    code, said = samestep("report", tmp_path / "new", "--against", folder)
+    assert code == 1
+    assert "torch.optim.SGD, main, numba, float32: was match; now mismatch" in said
+    assert "was match; now mismatch" in (tmp_path / "new/index.html").read_text()
+    assert "0 changed" in samestep("report", folder, "--against", folder)[1]

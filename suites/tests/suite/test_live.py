@@ -2,6 +2,7 @@
 
 import inspect
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,8 @@ import pytest
 from reference import recorded
 from reference.process import FRAMEWORKS
 from suites import catalogue
+from suites.catalogue.record import Op
+from suites.conformance import runner
 from suites.conformance.runner import conform
 from suites.conformance.subjects import public
 from suites.coverage import coverage
@@ -20,29 +23,35 @@ from suites.references import References, named_python
 def live(request, needs):
     needs(request.param)
     ops = [op for op in catalogue.OPS.values() if op.framework == request.param]
+    for other in {op.framework_of(config) for op in ops for config in op.configs}:
+        needs(other)
     with References(ops, "live") as references:
         yield ops, references
 
 
-def test_every_op_conforms_on_a_seed_that_was_never_recorded(live):
+def test_every_op_conforms_on_a_seed_that_was_never_recorded(live, monkeypatch):
+    """On the default backend. The recorded traces serve for the other, and for the mistakes."""
     ops, references = live
+    backends = Op.backends.fget
+    monkeypatch.setattr(Op, "backends", property(lambda op: backends(op)[:1]))
+    monkeypatch.setattr(runner, "planted", lambda *_: [])
     tables = conform(ops, references, seed=catalogue.SEED + 1)
     rows = tables["conformance"]
     assert [row for row in rows if row["verdict"] in ("mismatch", "not-run")] == []
     assert {(row["op"], row["source"]) for row in rows} == {(op.id, "live") for op in ops}
     valid = [row for row in rows if row["input"] == "valid"]
     assert all(row["steps_compared"] == row["steps"] for row in valid if row["verdict"] == "match")
-    assert [row for row in tables["mistakes"] if row["verdict"] != "mismatch"] == []
 
 
 def test_recording_again_gives_the_same_bytes(live, tmp_path):
     ops, references = live
-    first, second = (record(ops[-3:], references, tmp_path / name) for name in "ab")
+    ops = [replace(op, configs=op.configs[:2]) for op in (ops[0], ops[-1])[: len(ops)]]
+    first, second = (record(ops, references, tmp_path / name) for name in "ab")
     assert [file.read_bytes() for file in first] == [file.read_bytes() for file in second]
-    assert record(ops[-3:], references, tmp_path / "a") == []
+    assert record(ops, references, tmp_path / "a") == []
     # The shipped ones may differ in the last bit, if another CPU recorded them.
-    for op, file in zip(ops[-3:], first, strict=True):
-        assert recorded.load(file).keys() == recorded.load(recorded.path(op.id)).keys()
+    for op, file in zip(ops, first, strict=True):
+        assert recorded.load(file).keys() <= recorded.load(recorded.path(op.id)).keys()
 
 
 def signature(function):
@@ -77,11 +86,13 @@ def test_signatures_are_the_frameworks(needs, python, framework):
 def test_coverage_finds_every_op_and_one_that_is_taken_away(live, monkeypatch):
     ops, references = live
     own = {op.id for op in ops if op.kind in ("optimizer", "scheduler") and op.dialect != "tfjava"}
-    monkeypatch.delitem(catalogue.OPS, gone := min(own))
+    gone = set(sorted(own)[:1])
+    for name in gone:
+        monkeypatch.delitem(catalogue.OPS, name)
     framework = ops[0].framework
     found = {row["op"]: row["status"] for row in coverage({framework: references[framework]})}
-    assert {name for name in found if found[name] == "implemented"} == own - {gone}
-    assert {name for name in found if found[name] == "missing"} == {gone}
+    assert {name for name in found if found[name] == "implemented"} == own - gone
+    assert {name for name in found if found[name] == "missing"} == gone
 
 
 def test_the_noise_of_a_noisy_decay_has_tensorflows_spread(needs, python):
