@@ -1,7 +1,23 @@
-"""The ``samestep`` command's entry point."""
+"""The ``samestep`` command's entry point, and `assert_conforms`."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
+
+__all__ = ["assert_conforms", "main"]
+
+
+def assert_conforms(
+    factory: Callable[..., Any], op: str, /, *, dtype: str = "float32", **settings: Any
+) -> None:
+    """For pytest: as ``samestep check OP --python``, in this process. ``settings`` are its
+    ``--set``."""
+    __tracebackhide__ = True
+    from suites.check.answer import of_factory
+
+    if not (answer := of_factory(factory, op, settings, dtype)).conforms:
+        raise AssertionError("\n".join(answer.lines))
 
 
 def main() -> None:

@@ -61,6 +61,15 @@ def _serve(framework: str, threads: int) -> None:
         result = trace.run(adapter.STEPPERS[case["driver"]], Case(**case))
         return dict(result.to_data(), version=adapter.VERSION)
 
+    def script(source: str) -> Any:
+        """What one of the audit's scripts prints, or as text, the error that it raises."""
+        printed: list[Any] = []
+        try:
+            exec(source, {"print": printed.append})
+        except Exception as error:
+            return f"{type(error).__name__}: {error}".strip().splitlines()[0]
+        return printed
+
     def enter(key: str, workload: dict[str, Any], mode: str) -> Any:
         module = importlib.import_module(adapter.__name__.replace("adapters", "contenders"))
         contenders[key] = module.CONTENDERS[workload["driver"]](Workload(**workload), mode)
@@ -74,6 +83,7 @@ def _serve(framework: str, threads: int) -> None:
         "version": lambda: adapter.VERSION,
         "inventory": lambda: adapter.inventory(),
         "run": run,
+        "script": script,
         "enter": enter,
         "time": lambda key, calls: contenders[key].seconds(calls),
         "dismiss": dismiss,

@@ -6,7 +6,7 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from reports import plots
+from reports import findings, plots
 from reports.changes import Changes
 from reports.results import Results
 from reports.speed import NAMES, by_size, size_label, speedups
@@ -136,35 +136,46 @@ def _speed(results: Results) -> dict[str, Any]:
     )
 
 
-def render(results: Results, changes: Changes | None = None) -> str:
-    environment = jinja2.Environment(
+def environment() -> jinja2.Environment:
+    templates = jinja2.Environment(
         loader=jinja2.PackageLoader("reports"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(figure=_figure, size=size_label)
-    environment.globals.update(marks=_MARKS, dialects=_DIALECTS, names=NAMES, missing=pd.isna)
+    templates.filters.update(figure=_figure, size=size_label)
+    templates.globals.update(marks=_MARKS, dialects=_DIALECTS, names=NAMES, missing=pd.isna)
+    return templates
+
+
+def render(results: Results, changes: Changes | None = None) -> str:
     checks, ops = results["conformance"], _ops(results)
     tolerance = checks["tolerance"].max()
-    return environment.get_template("index.html").render(
-        changes=changes,
-        summary=Summary(results),
-        stages=results.stages,
-        ops=ops,
-        matrix=_matrix(ops),
-        tolerance=tolerance,
-        worst_error=checks[checks["verdict"] == "match"]["error"].max(),
-        curves={
-            dtype: plots.error_per_step(rows, tolerance)
-            for dtype, rows in results["errors"].groupby("dtype")
-        },
-        known=_known(checks),
-        coverage={
-            name: rows.to_dict("records") for name, rows in results["coverage"].groupby("reference")
-        },
-        stand_ins=[op for op in ops if op["first"]["stand_in"]],
-        mistakes=_mistakes(results["mistakes"]),
-        speed=_speed(results),
+    return (
+        environment()
+        .get_template("index.html")
+        .render(
+            changes=changes,
+            summary=Summary(results),
+            stages=results.stages,
+            ops=ops,
+            matrix=_matrix(ops),
+            tolerance=tolerance,
+            worst_error=checks[checks["verdict"] == "match"]["error"].max(),
+            curves={
+                dtype: plots.error_per_step(rows, tolerance)
+                for dtype, rows in results["errors"].groupby("dtype")
+            },
+            known=_known(checks),
+            coverage={
+                name: rows.to_dict("records")
+                for name, rows in results["coverage"].groupby("reference")
+            },
+            findings=findings.grouped(results),
+            trials=Summary(results).trials,
+            stand_ins=[op for op in ops if op["first"]["stand_in"]],
+            mistakes=_mistakes(results["mistakes"]),
+            speed=_speed(results),
+        )
     )

@@ -70,6 +70,29 @@ def error_per_step(errors: pd.DataFrame, tolerance: float) -> str:
         return _image(figure)
 
 
+def divergence(steps: Any, expected: Any, observed: Any, excess: Any, rates: bool) -> str:
+    """One element's changes, or a schedule's rates, above their error as a share of the
+    tolerance."""
+    with mpl.rc_context(_STYLE):
+        figure = Figure((5.6, 4.6), layout="constrained")
+        top, bottom = figure.subplots(2, sharex=True)
+        marked = len(steps) < 60
+        top.plot(steps, expected, color=_BLUE, lw=1, marker="o" * marked, ms=4, label="expected")
+        top.plot(
+            steps, observed, color=_ORANGE, lw=1, ls="--", marker="x" * marked, ms=5, label="yours"
+        )
+        top.set(ylabel="rate" if rates else "change in the weight")
+        bottom.semilogy(
+            steps, np.clip(excess, 1e-4, _CEILING), color=_GREY, lw=1, marker="." * marked
+        )
+        bottom.axhline(1, color=_RED, ls=":", lw=1.6, label="tolerance")
+        bottom.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{y:g}"))
+        bottom.yaxis.set_minor_locator(NullLocator())
+        bottom.set(xlabel="step", ylabel="error / tolerance")
+        figure.legend(loc="outside upper center", ncols=3)
+        return _image(figure)
+
+
 def loss_per_step(steps: Any, losses: Any) -> bytes:
     """As a PNG file."""
     with mpl.rc_context(_STYLE):

@@ -19,6 +19,7 @@ __all__ = ["Results", "ResultsError", "Rows", "load", "prepare", "save_page"]
 FORMAT = 1
 STAGES = {
     "conformance": ("conformance", "errors", "mistakes", "coverage"),
+    "audit": ("findings",),
     "benchmarks": ("benchmarks", "samples"),
 }
 

@@ -29,6 +29,10 @@ class Summary:
         self._missed = mistakes[mistakes["verdict"] != "mismatch"]
         self.caught = self.planted - len(self._missed)
         self._failed = races[races["status"].str.startswith("failed")]
+        statuses = results["findings"]["status"]
+        self._unaudited = results["findings"][statuses == "failed"]
+        self.trials = {x: int((statuses == x).sum()) for x in ("finding", "agrees", "refused")}
+        self.trials |= dict(other=len(statuses) - sum(self.trials.values()), total=len(statuses))
 
     @property
     def verdict(self) -> str | None:
@@ -51,8 +55,11 @@ class Summary:
             return f"The suite missed {counted(len(self._missed), 'planted mistake')}"
         if len(self._failed):
             return f"{counted(len(self._failed), 'benchmark')} failed"
+        if len(self._unaudited):
+            return "The audit failed"
         if self.verdict is None:
-            return "Benchmarks only, with no conformance check"
+            stages = " and ".join(sorted(self._results.stages, reverse=True))
+            return f"{stages.capitalize()} only, with no conformance check"
         return "The op conforms" if self.ops == 1 else f"All {self.ops} ops conform"
 
     @property
@@ -65,6 +72,8 @@ class Summary:
             where = ops[0] if len(ops) == 1 else f"{len(ops)} ops"
             lines.append(f"not-run: {counted(len(rows), 'check')} of {where}: {cause}")
         lines += [f"not caught: {r.mistake}, planted in {r.op}" for r in self._missed.itertuples()]
+        for cause, rows in self._unaudited.groupby("detail"):
+            lines.append(f"audit of {', '.join(rows['op'].unique())}: {cause}")
         return lines + [
             f"benchmark of {r.op}, {r.elements:,} elements, {r.contender} {r.mode}: {r.status}"
             for r in self._failed.itertuples()
@@ -107,6 +116,13 @@ class Summary:
             )
         if ties := int(self._checks["ties"].sum()):
             lines.append(f"At a tie, where either outcome conforms: {counted(ties, 'value')}.")
+        if probed := self.trials["total"] - self.trials["other"]:
+            lines.append(
+                f"Of {probed} paths through the frameworks' own code, {self.trials['finding']} "
+                f"gave a finding."
+            )
+        for name, why in self._results.stages.get("audit", {}).get("not_live", {}).items():
+            lines.append(f"{NAMES.get(name, name)} was not audited: {why}.")
         if noisy := noise(self._results):
             lines.append(noisy)
         untimed = self._results.stages.get("benchmarks", {}).get("not_live", {})
@@ -130,5 +146,6 @@ class Summary:
             "ties": int(self._checks["ties"].sum()),
             "references": self.references,
             "mistakes": {"planted": self.planted, "caught": self.caught},
+            "audit": self.trials,
             "problems": self.problems,
         }

@@ -20,6 +20,7 @@ COLUMNS = {
         "coverage": "op reference status reason",
         "errors": "op dtype check step error",
         "mistakes": "mistake op case backend dtype verdict error first_step detail",
+        "findings": "op path reference version status symptom detail script",
         "benchmarks": f"{_RACE} status median_us low_us high_us first_call_s warm_up_s "
         "temporary_mb algorithm",
         "samples": f"{_RACE} process round calls us",

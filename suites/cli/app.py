@@ -13,6 +13,8 @@ from reference import recorded
 from reports import changes, page, results
 from reports.summary import Summary
 from suites import catalogue, recording
+from suites.audit import runner as auditing
+from suites.cli import check as checking
 from suites.cli import terminal
 from suites.cli.options import (
     From,
@@ -74,7 +76,9 @@ def _job(
     if full and quick:
         raise UsageError("--full and --quick do not go together")
     ops = catalogue.select(only or ())
-    if "conformance" not in stages and not (ops := [op for op in ops if op.bench]):
+    if stages == ("audit",) and not auditing.audited(ops):
+        raise UsageError("none of these ops has a path to audit")
+    if stages == ("benchmarks",) and not (ops := [op for op in ops if op.bench]):
         raise UsageError("none of these ops has a benchmark; 'samestep list' shows which do")
     pythons = interpreters(python)
     kept = results.prepare(out, stages)
@@ -87,6 +91,10 @@ def _job(
             tables = check(ops, references, seed, quick, terminal.track)
             tables["coverage"] = coverage(references, only or ())
             new.add("conformance", scope | facts(references.versions, references.not_live), tables)
+    if "audit" in stages and (audited := auditing.audited(ops)):
+        with References(audited, source.value, pythons) as references:
+            tables = {"findings": auditing.audit(audited, references, terminal.track)}
+            new.add("audit", scope | facts(references.versions, references.not_live), tables)
     if "benchmarks" in stages:
         # Imported late: they load Numba, which ``--help`` and ``list`` can do without.
         from suites.benchmarks import plan, runner
@@ -111,8 +119,9 @@ def run(
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
-    """The main job: check conformance, run the benchmarks and write the report."""
-    _job(("conformance", "benchmarks"), out, only, quick, seed, source, python, threads, as_json)
+    """The main job: conformance, the audit, the benchmarks and the report."""
+    stages = ("conformance", "benchmarks") if quick else ("conformance", "audit", "benchmarks")
+    _job(stages, out, only, quick, seed, source, python, threads, as_json)
 
 
 @app.command()
@@ -128,6 +137,12 @@ def conform(
 ) -> None:
     """Check impl against the frameworks, step by step."""
     _job(("conformance",), out, only, quick, seed, source, python, threads, as_json)
+
+
+@app.command()
+def audit(out: Out = _OUT, only: Only = None, python: Python = None, as_json: Json = False) -> None:
+    """Probe the installed frameworks' own fast paths for faults."""
+    _job(("audit",), out, only, False, catalogue.SEED, Source.auto, python, None, as_json)
 
 
 @app.command()
@@ -223,7 +238,8 @@ def list_ops(
         print(f"{what:{width}}  {row['status']}" + (f": {row['reason']}" if row["reason"] else ""))
 
 
-app.command()(train)
+for _command in (checking.check, checking.vectors, train):
+    app.command()(_command)
 
 
 def main() -> None:

@@ -1,10 +1,10 @@
-"""Mistakes planted in the rules, as proof that the suite can fail.
+"""Mistakes planted in the rules, as proof that the suite can fail, and to name those of users.
 
 A mistake sits between a dialect and a real backend, and changes the batches that pass. So the op's
 public call, the engine and the comparison all run as they do for a verdict.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partialmethod
@@ -13,108 +13,79 @@ from unittest.mock import patch
 
 import numpy as np
 
-from impl.engine import Backend, Batch, Rule, Step, backend_named
-from impl.engine.ops import X, sqrt
+from impl.engine import Backend, Batch, Step, backend_named
 from impl.operands import Array
-from impl.rules import adagrad, adam, modifiers, nadam, radam, rmsprop
-from impl.rules.averages import approach, blend
 from impl.rules.lbfgs import Memory
+from suites.conformance import wrong_rules as wrong
 
-_Hyper = Mapping[str, float]
+_ORDINALS = ("first", "second", "third")
 _Run = Callable[[], None]
 
 
 @dataclass(frozen=True)
 class Mistake:
     name: str
+    #: As ``samestep check`` words it. Empty for one that it finds in another way.
+    cause: str
     #: Whether the mistake can be made in a step. Those that can are planted in its op.
     fits: Callable[[Step], bool]
     #: Plans the batches wrongly, given a backend that would plan them rightly.
     plan: Callable[[Backend, Sequence[Batch]], _Run]
+    #: The steps that it takes to show. None if that depends on more, so that it is not planted.
+    steps: int | None = 1
 
     def on(self, backend: str) -> Backend:
         return lambda batches: self.plan(backend_named(backend), batches)
 
 
-def _in_rule(name: str, change: Callable[[Rule, _Hyper], Step | None]) -> Mistake:
-    """``change`` gives what replaces a rule, or None for one that it leaves alone."""
-
-    def changed(step: Step) -> Step:
-        return tuple(new for old in step for new in change(*old) or (old,))
-
+def _in_step(name: str, cause: str, change: wrong.Change, steps: int = 1) -> Mistake:
     return Mistake(
         name,
-        lambda step: any(change(*stage) for stage in step),
-        lambda backend, batches: backend([b._replace(step=changed(b.step)) for b in batches]),
+        cause,
+        lambda step: change(step) is not None,
+        lambda backend, batches: backend(
+            [b._replace(step=change(b.step) or b.step) for b in batches]
+        ),
+        steps,
     )
 
 
-def _uphill(rule: Rule, hyper: _Hyper) -> Step | None:
-    if rule.modifies:
-        return None
-    return (
-        rule(**{**hyper, "lr": -hyper["lr"]})
-        if "lr" in hyper
-        else modifiers.ascent() + rule(**hyper)
-    )
+def _has_slots(count: int) -> Callable[[Step], bool]:
+    return lambda step: sum(len(rule.slots) for rule, _ in step) >= count
 
 
-def _one_step_ahead(rule: Rule, hyper: _Hyper) -> Step | None:
-    ahead = {
-        f"{b}_power": hyper[f"{b}_power"] * hyper[b]
-        for b in ("beta1", "beta2")
-        if f"{b}_power" in hyper and b in hyper
-    }
-    if "t" in hyper:
-        ahead["t"] = hyper["t"] + 1
-    return rule(**{**hyper, **ahead}) if ahead else None
+def _slots(batches: Sequence[Batch]) -> Iterator[list[Array]]:
+    return (slots for batch in batches for _, _, *slots in batch.tensors)
 
 
-def _rmsprop_inside(
-    w: X, g: X, n: X, b: X, /, lr: X, keep: X, mix: X, epsilon: X, momentum: X
-) -> tuple[X, ...]:
-    n = blend(n, g * g, keep, mix)
-    b = momentum * b + g / sqrt(n + epsilon)
-    return w - lr * b, n, b
+def _starting(k: int, right: float, instead: float) -> Mistake:
+    def plan(backend: Backend, batches: Sequence[Batch]) -> _Run:
+        for slots in _slots(batches):
+            # Only before its first step does a slot have one such value all over.
+            if len(slots) >= k and (slots[k - 1] == right).all():
+                slots[k - 1][...] = instead
+        return backend(batches)
+
+    cause = f"its {_ORDINALS[k - 1]} slot starts at {instead}, not at {right}"
+    return Mistake(f"slot {k} starts at {instead}", cause, _has_slots(k), plan, None)
 
 
-def _rmsprop_outside(
-    w: X, g: X, n: X, b: X, /, lr: X, keep: X, mix: X, epsilon: X, momentum: X
-) -> tuple[X, ...]:
-    n = approach(n, g * g, keep, mix)
-    b = momentum * b + lr * g / (sqrt(n) + epsilon)
-    return w - b, n, b
+def _narrow(dtype: str) -> Mistake:
+    def plan(backend: Backend, batches: Sequence[Batch]) -> _Run:
+        # Imported late, as it is slow to load.
+        import ml_dtypes
 
+        run = backend(batches)
 
-_ACROSS_THE_ROOT = {
-    rule: Rule(update, rule.prepare)
-    for rule, update in (
-        (adagrad.adagrad, adagrad.adagrad_inside.update),
-        (adagrad.adagrad_inside, adagrad.adagrad.update),
-        (rmsprop.outside_with_momentum, _rmsprop_inside),
-        (rmsprop.inside, _rmsprop_outside),
-        (rmsprop.blended_inside, _rmsprop_outside),
-    )
-}
+        @np.errstate(over="ignore")
+        def run_and_round() -> None:
+            run()
+            for slot in (slot for slots in _slots(batches) for slot in slots):
+                slot[...] = slot.astype(getattr(ml_dtypes, dtype, dtype))
 
+        return run_and_round
 
-def _epsilon_moved(rule: Rule, hyper: _Hyper) -> Step | None:
-    """To the other side of the root, or of Adam's bias correction."""
-    if not hyper.get("epsilon"):
-        return None
-    if rule in _ACROSS_THE_ROOT:
-        return _ACROSS_THE_ROOT[rule](**hyper)
-    if "beta2_power" in hyper:
-        factor = (1 - hyper["beta2_power"]) ** (0.5 if rule.prepare is adam.hat else -0.5)
-    elif rule in (adam.adam, adam.amsgrad, nadam.nadam, radam.radam):
-        factor = (1 - hyper["beta2"] ** hyper["t"]) ** -0.5
-    else:
-        return None
-    return rule(**{**hyper, "epsilon": hyper["epsilon"] * factor})
-
-
-def _epsilon_missing(rule: Rule, hyper: _Hyper) -> Step | None:
-    return rule(**{**hyper, "epsilon": 0.0}) if hyper.get("epsilon") else None
+    return Mistake(f"state in {dtype}", f"its state is kept in {dtype}", _has_slots(1), plan)
 
 
 def _unwritten(
@@ -147,13 +118,14 @@ def _tail(state: Sequence[Array]) -> Iterator[tuple[Array, Any]]:
 def _slot(k: int) -> Mistake:
     return Mistake(
         f"slot {k} not written",
-        lambda step: sum(len(rule.slots) for rule, _ in step) >= k,
+        f"its {_ORDINALS[k - 1]} slot is never written",
+        _has_slots(k),
         _unwritten(lambda state: ((array, slice(None)) for array in state[k : k + 1])),
     )
 
 
-def _patched(name: str, wrong: Callable[..., Any]) -> AbstractContextManager[Any]:
-    return patch.object(Memory, name, partialmethod(wrong, getattr(Memory, name)))
+def _patched(name: str, instead: Callable[..., Any]) -> AbstractContextManager[Any]:
+    return patch.object(Memory, name, partialmethod(instead, getattr(Memory, name)))
 
 
 def _stale_scale(memory: Memory, learn: Callable[..., None], grad: Array, history: int) -> None:
@@ -177,10 +149,52 @@ LBFGS_MISTAKES: dict[str, Callable[[], AbstractContextManager[Any]]] = {
 }
 
 MISTAKES = [
-    _in_rule("epsilon moved", _epsilon_moved),
-    _in_rule("epsilon missing", _epsilon_missing),
-    _in_rule("step off by one", _one_step_ahead),
-    _in_rule("wrong sign", _uphill),
-    Mistake("SIMD tail dropped", lambda step: True, _unwritten(_tail)),
+    _in_step(
+        "epsilon before the correction",
+        "epsilon is added before bias correction",
+        wrong.epsilon_and_correction(before=True),
+    ),
+    _in_step(
+        "epsilon after the correction",
+        "epsilon is added after bias correction",
+        wrong.epsilon_and_correction(before=False),
+    ),
+    _in_step("epsilon inside the root", "epsilon is inside the square root", wrong.epsilon_inside),
+    _in_step(
+        "epsilon outside the root", "epsilon is outside the square root", wrong.epsilon_outside
+    ),
+    _in_step("epsilon missing", "epsilon is missing", wrong.without_epsilon),
+    _in_step(
+        "bias correction missing",
+        "bias correction is missing",
+        wrong.counting(lambda t: np.inf, only_bias=True),
+    ),
+    _in_step(
+        "step off by one",
+        "the step is off by one: it counts from 2",
+        wrong.counting(lambda t: t + 1),
+    ),
+    _in_step(
+        "step one behind",
+        "the step is off by one: it counts from 0",
+        wrong.counting(lambda t: t - 1),
+    ),
+    _in_step(
+        "counter wraps", "the step counter wraps after 255", wrong.counting(lambda t: t % 256), 257
+    ),
+    _in_step(
+        "decay decoupled", "weight decay is decoupled, not added to the gradient", wrong.decoupled
+    ),
+    _in_step(
+        "decay coupled", "weight decay is coupled: it is added to the gradient", wrong.coupled
+    ),
+    _in_step("decay missing", "weight decay is missing", wrong.without_decay),
+    _in_step("Nesterov added", "it uses Nesterov momentum", wrong.with_nesterov),
+    _in_step("Nesterov missing", "it leaves Nesterov momentum out", wrong.without_nesterov),
+    _in_step("wrong sign", "the step has the wrong sign", wrong.uphill),
+    Mistake("SIMD tail dropped", "", lambda step: True, _unwritten(_tail)),
     *(_slot(k) for k in (1, 2, 3)),
+    _starting(1, 1, 0),
+    *(_starting(k, 0, 1) for k in (1, 2)),
+    *map(_narrow, ("bfloat16", "float16")),
 ]

@@ -117,7 +117,11 @@ def planted(op: Op, config: Config, case: Case, trace: Trace, backend: str) -> R
     """The verdict on a case with each mistake that its rules allow."""
     steps, judged = steps_of(case), {}
     for mistake in MISTAKES:
-        if any(mistake.fits(step) for step in steps):
+        if (
+            mistake.steps
+            and mistake.steps <= case.steps
+            and any(mistake.fits(step) for step in steps)
+        ):
             judged[mistake.name] = judge(
                 op, config, case, trace, mistake.on(backend), stop_early=True
             )

@@ -30,7 +30,10 @@ def test_every_op_conforms_to_its_recorded_traces():
     assert {row["source"] for row in tables["conformance"]} == {"recorded"}
     caught = Counter(row["mistake"] for row in tables["mistakes"] if row["verdict"] == "mismatch")
     assert caught.total() == len(tables["mistakes"])
-    assert caught.keys() == {mistake.name for mistake in MISTAKES} | LBFGS_MISTAKES.keys()
+    assert (
+        caught.keys()
+        == {m.name for m in MISTAKES if m.steps} - {"Nesterov missing"} | LBFGS_MISTAKES.keys()
+    )
     assert caught["wrong sign"] == sum(op.kind == "optimizer" for op in OPS)
 
 
@@ -43,11 +46,12 @@ def test_each_mistake_is_a_mismatch_that_says_where(backend, dtype):
         row["mistake"]: (row["verdict"], row["first_step"], row["slot"], row["element"])
         for row in planted(op, *main, backend)
     }
+    assert found.pop("counter wraps")[:2] == ("mismatch", 257)
     assert {verdict[:2] for verdict in found.values()} == {("mismatch", 1)}
     assert found["SIMD tail dropped"][2:] == ("var", "[0, 8]")
     assert found["slot 1 not written"][2] == "m"
     assert found["slot 2 not written"][2] == "v"
-    assert {"epsilon moved", "step off by one", "wrong sign"} < found.keys()
+    assert {"epsilon after the correction", "step off by one", "wrong sign"} < found.keys()
 
 
 def test_the_traces_are_current_small_and_of_the_pinned_versions(root):

@@ -1,0 +1,1 @@
+"""Runs the probes of ``samestep check`` on the frameworks' own fast paths."""

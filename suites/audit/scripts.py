@@ -1,0 +1,193 @@
+"""Each trial is a few lines of Python, so what reproduces a finding is the very code that ran.
+
+A script prints the weights after each step, or a schedule's rate at each.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from suites.check.log import Log
+from suites.check.spec import Spec
+
+TRANSPOSED, REPEATED, RESUMED = "a transposed gradient", "repeated indices", "resuming"
+LOADED_FIRST = "resuming with the optimizer loaded before the scheduler is built"
+#: The step at which a schedule is saved and restored.
+RESUMED_AT = 5
+
+_MODES = {
+    "fused": {"fused": True},
+    "foreach": {"foreach": True},
+    "single-tensor": {"foreach": False},
+}
+_FUNCTIONS = {"falling": "lambda t: 1 / (1 + 0.1 * t)", "wavy": "lambda t: 1.05 - 0.04 * (t % 4)"}
+
+
+@dataclass(frozen=True)
+class Path:
+    """One way through a framework's code."""
+
+    mode: str
+    dtype: str = "float32"
+    twist: str = ""
+
+    @property
+    def name(self) -> str:
+        return ", ".join(filter(None, (self.mode, self.dtype.replace("float32", ""), self.twist)))
+
+
+def paths(spec: Spec) -> Iterator[Path]:
+    dialect, dtypes = spec.op.dialect, ("float32", "float16", "bfloat16")
+    if spec.schedules:
+        yield from (Path("", twist=x) for x in (RESUMED, LOADED_FIRST) if dialect == "torch")
+    elif spec.sparse:
+        yield Path("", twist=REPEATED)
+    elif dialect == "torch":
+        for mode in (
+            _MODES if spec.op.bench and "fused" in spec.op.bench.modes else list(_MODES)[1:]
+        ):
+            yield from (Path(mode, dtype) for dtype in dtypes)
+            yield from (Path(mode, twist=x) for x in (TRANSPOSED, REPEATED, RESUMED))
+    elif spec.op.stand_in and dialect == "keras":
+        # What its stand-in mends would be found on every path.
+        yield Path("eager")
+    elif dialect == "keras" or spec.op.id.startswith("tf.train"):
+        yield from (Path("XLA"), Path("eager", twist=REPEATED))
+        yield from (Path("eager", dtype) for dtype in dtypes[1:])
+        yield from [Path("eager", twist=RESUMED)] * (dialect == "keras")
+
+
+def _source(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_source, value))}]"
+    if not isinstance(value, dict):
+        return repr(value.item() if isinstance(value, np.ndarray) else value)
+    if "$function" in value:
+        return _FUNCTIONS[value["$function"]]
+    options = {name: x for name, x in value.items() if name != "$op"}
+    return _call(f"lr_scheduler.{value['$op']}", options, "optimizer")
+
+
+def _call(name: str, settings: dict[str, Any], *first: str) -> str:
+    return f"{name}({', '.join([*first, *(f'{k}={_source(x)}' for k, x in settings.items())])})"
+
+
+def _literal(values: Any) -> str:
+    if values.ndim > 1:
+        return f"[{', '.join(map(_literal, values))}]"
+    numbers = [str(x) for x in values.astype(np.float32)]
+    return (
+        f"[{numbers[0]}] * {len(numbers)}"
+        if len(numbers) > 2 > len(set(numbers))
+        else f"[{', '.join(numbers)}]"
+    )
+
+
+def _torch(
+    spec: Spec, path: Path, settings: dict[str, Any], start: str, grads: str
+) -> Iterator[str]:
+    new = "optimizer = " + _call(spec.op.id, settings | _MODES.get(path.mode, {}), "[w]")
+    yield from ("import torch", f"w = torch.tensor({start}, dtype=torch.{path.dtype})", new)
+    yield f"for values in {grads}:"
+    yield "    w.grad = torch.tensor(values, dtype=w.dtype)" + ".t().contiguous().t()" * (
+        path.twist == TRANSPOSED
+    )
+    if path.twist == REPEATED:
+        yield "    rows = torch.arange(len(w)).repeat(2)[None]"
+        yield "    w.grad = torch.sparse_coo_tensor(rows, w.grad.repeat(2) / 2, w.shape)"
+    yield from ("    optimizer.step()", "    print(w.flatten().tolist())")
+    if path.twist == RESUMED:
+        yield from (
+            "    saved = optimizer.state_dict()",
+            f"    {new}",
+            "    optimizer.load_state_dict(saved)",
+        )
+
+
+def _tensorflow(
+    spec: Spec, path: Path, settings: dict[str, Any], start: str, grads: str
+) -> Iterator[str]:
+    keras = spec.op.dialect == "keras"
+    new = _call(spec.op.id.replace("tf.train", "tf.compat.v1.train"), settings)
+    counted = "AdagradDA" in new
+    yield from ["import keras"] * keras + ["import tensorflow as tf"]
+    yield f"start = tf.constant({start}, '{path.dtype}')"
+    yield "w = keras.Variable(start, dtype=start.dtype.name)" if keras else "w = tf.Variable(start)"
+    yield from ["t = tf.Variable(0, dtype='int64')"] * counted
+    yield "optimizer = " + (new[:-1] + ", global_step=t)" if counted else new)
+    yield from ["optimizer.build([w])"] * keras
+    yield from ["@tf.function(jit_compile=True, autograph=False)"] * (path.mode == "XLA")
+    yield "def step(grad):"
+    if path.twist == REPEATED:
+        yield "    rows = tf.tile(tf.range(len(grad)), [2])"
+        yield "    grad = tf.IndexedSlices(tf.tile(grad / 2, [2]), rows, tf.shape(grad))"
+    yield f"    optimizer.apply_gradients([(grad, w)]{', t' * counted})"
+    yield from (f"for values in {grads}:", f"    step(tf.constant(values, '{path.dtype}'))")
+    yield "    print(w.numpy().astype(float).tolist())"
+    if path.twist == RESUMED:
+        yield "    saved, optimizer = optimizer, optimizer.from_config(optimizer.get_config())"
+        yield from (
+            "    optimizer.build([w])",
+            "    optimizer.set_weights([x.numpy() for x in saved.variables])",
+        )
+
+
+def _schedule(spec: Spec, path: Path, settings: dict[str, Any], steps: int) -> Iterator[str]:
+    sgd = f"optimizer = torch.optim.SGD([torch.zeros(1)], lr={settings.pop('lr')}, momentum=0.9)"
+    new = _source({"$op": spec.op.id.rpartition(".")[2], **settings})
+    new = new.replace("ChainedScheduler(optimizer, ", "ChainedScheduler(")
+    restore = ["scheduler = new(optimizer)", "optimizer.load_state_dict(saved[0])"]
+    yield from (
+        "import torch",
+        "from torch.optim import lr_scheduler",
+        f"new = lambda optimizer: {new}",
+    )
+    yield from (sgd, "scheduler = new(optimizer)", f"for step in range({steps + 1}):")
+    yield f"    if step == {RESUMED_AT}:"
+    yield from ("        saved = optimizer.state_dict(), scheduler.state_dict()", f"        {sgd}")
+    yield from (f"        {line}" for line in restore[:: -1 if path.twist == LOADED_FIRST else 1])
+    yield "        scheduler.load_state_dict(saved[1])"
+    yield from (
+        "    print([optimizer.param_groups[0]['lr']])",
+        "    optimizer.step()",
+        "    scheduler.step()",
+    )
+
+
+def script(spec: Spec, path: Path, log: Log) -> str:
+    settings = {k: x for k, x in log.settings.items() if x != spec.defaults.get(k, ...)}
+    if spec.schedules:
+        return "\n".join(_schedule(spec, path, settings, len(log.grads)))
+    shape = log.transposed or (log.params.shape[1],)
+    start, grads = _literal(log.params[0].reshape(shape)), _literal(log.grads.reshape(-1, *shape))
+    return "\n".join(
+        (_torch if spec.op.dialect == "torch" else _tensorflow)(spec, path, settings, start, grads)
+    )
+
+
+def flow_scripts() -> Iterator[tuple[str, str]]:
+    """Each of TensorFlow's branches and loops at its edges, by op. Each is compiled with XLA."""
+    two = "lambda: 1.0, lambda: 2.0"
+    pairs, loop = (
+        "[(x[0], lambda: 1.0), (x[1], lambda: 2.0)]",
+        "lambda i: i < x, lambda i: [i + 1], [0]",
+    )
+    truths = [list(values) for values in product((True, False), repeat=2)]
+    grid: list[tuple[str, Any]] = [
+        (f"tf.cond(x, {two})", (True, False)),
+        (f"tf.switch_case(x, [{two}])", (-1, 0, 2)),
+        (f"tf.switch_case(x, [{two}], lambda: 3.0)", (-1, 0, 2)),
+        *((f"tf.case({pairs}, lambda: 3.0, exclusive={x})", truths) for x in (False, True)),
+        (f"tf.case({pairs})", truths),
+        *((f"tf.while_loop({loop}, maximum_iterations={x})[0]", (0, 3)) for x in (0, 2, None)),
+    ]
+    for call, inputs in grid:
+        for x in inputs:
+            compiled = f"run = tf.function(lambda x: {call}, jit_compile=True, autograph=False)"
+            yield (
+                call.partition("(")[0],
+                f"import tensorflow as tf\n{compiled}\nprint([float(run(tf.constant({x})))])",
+            )

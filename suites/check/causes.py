@@ -1,0 +1,183 @@
+"""What else a log may be of. A cause is claimed only if its replay gives all of the user's
+numbers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from impl.engine import Batch, Step, use_backend
+from suites.check.log import Log
+from suites.check.oracle import Oracle
+from suites.check.replay import Variant, blocks, divergence
+from suites.check.spec import Settings, Spec, flattened, replaced
+from suites.conformance.mistakes import MISTAKES
+
+#: What `impl` raises for settings that a guess has made invalid.
+_INVALID = (
+    ValueError,
+    TypeError,
+    KeyError,
+    RuntimeError,
+    AssertionError,
+    ArithmeticError,
+    IndexError,
+)
+_ROUND = [m * 10.0**e for e in range(-12, 4) for m in (1, 2, 5)]
+_NEAR_ONE = sorted({round(1 - x, 9) for x in _ROUND if 1e-5 <= x < 0.5} | {0.3, 0.4, 0.6, 0.7})
+#: A fit looks this many steps past the first that differs, at this many elements, if that is early.
+_FIT_STEPS, _FIT_ELEMENTS, _FIT_UNTIL = 8, 64, 500
+
+
+def reproduces(variant: Variant, logs: Sequence[Log], dtype: str) -> bool:
+    try:
+        return not any(divergence(variant, log, dtype) for log in logs)
+    except _INVALID:
+        return False
+
+
+def steps_of(spec: Spec, log: Log) -> list[Step]:
+    seen: list[Step] = []
+
+    def watch(batches: Sequence[Batch]) -> Any:
+        seen.extend(batch.step for batch in batches)
+        return lambda: None
+
+    with use_backend(watch):
+        Oracle(spec, log.settings, np.ones(1)).step(np.ones(1))
+    return seen
+
+
+def _in_memory_order(log: Log) -> Log:
+    if not log.transposed:
+        return log
+    return replace(
+        log, grads=log.grads.reshape(-1, *log.transposed).swapaxes(1, 2).reshape(log.grads.shape)
+    )
+
+
+def _one_late(log: Log) -> Log:
+    return replace(log, params=log.params[1:], grads=log.grads[1:]) if len(log.grads) else log
+
+
+def mistakes(spec: Spec, logs: Sequence[Log]) -> Iterator[Variant]:
+    """Those of the catalogue that could be made under these logs' settings."""
+    if spec.schedules:
+        yield Variant(spec, "step off by one", "the schedule is one step ahead", head_start=1)
+        yield Variant(spec, "step one behind", "the schedule is one step behind", reading=_one_late)
+        return
+    steps = [step for log in logs for step in steps_of(spec, log)]
+    for mistake in MISTAKES:
+        if mistake.cause and any(map(mistake.fits, steps)):
+            yield Variant(spec, mistake.name, mistake.cause, backend=mistake.on("numpy"))
+    if any(log.transposed for log in logs):
+        cause = "strides are ignored: a transposed gradient is read in its memory's order"
+        yield Variant(spec, "strides ignored", cause, reading=_in_memory_order)
+
+
+def twins(spec: Spec) -> Iterator[Variant]:
+    def without_slots(log: Log) -> Log:
+        return replace(log, slots={})
+
+    def same(twin: Spec, log: Log) -> Settings:
+        return twin.translated(log.settings)
+
+    def own_defaults(twin: Spec, log: Log) -> Settings:
+        return twin.translated({name: log.settings[name] for name in log.chosen})
+
+    for settings, how in ((same, ""), (own_defaults, ", with its defaults")):
+        for twin in spec.twins():
+            name, cause = twin.op.id + how, f"this is {twin.title}{how}"
+            yield Variant(twin, name, cause, partial(settings, twin), reading=without_slots)
+
+
+def _stuck(spec: Spec, logs: Sequence[Log], dtype: str) -> str | None:
+    """Elements that never move, where all of the others conform."""
+    found = None
+    for log in logs if not spec.schedules else ():
+        if divergence(Variant(spec), log, dtype):
+            still = (log.params == log.params[0]).all(axis=0)
+            if not still.any() or not (
+                still.all() or reproduces(Variant(spec), [log.part(None, ~still)], dtype)
+            ):
+                return None
+            # One whose updates are all lost in rounding is right to stay.
+            wrong = [(b.excess > 1).any(axis=0) for b, *_ in blocks(Variant(spec), log, dtype)]
+            found = found or [log.index(int(i)) for i in np.flatnonzero(np.any(wrong, axis=0))]
+            if still.all():
+                return (
+                    "no element is ever updated"
+                    if all((x.params == x.params[0]).all() for x in logs)
+                    else None
+                )
+    if not found:
+        return None
+    listed = ", ".join(map(str, found[:8])) + f" and {len(found) - 8:,} more" * (len(found) > 8)
+    return f"some elements are never updated: {listed}"
+
+
+def _as_if(spec: Spec, name: str, value: Any) -> Variant:
+    spelled = {"betas[0]": "beta1", "betas[1]": "beta2"}.get(name, name)
+    cause = f"it behaves as if {spelled} were {value!r}"
+    return Variant(spec, cause, cause, lambda log: replaced(log.settings, name, value))
+
+
+def _fitted(spec: Spec, name: str, now: Any, log: Log, dtype: str) -> Iterator[Any]:
+    """Values for one setting, the roundest first."""
+
+    def misfit(value: float) -> float:
+        try:
+            columns = (b for block in blocks(_as_if(spec, name, value), log, dtype) for b in block)
+            return sum(float(np.log1p(np.minimum(b.excess, 1e12)).sum()) for b in columns)
+        except _INVALID:
+            return np.inf
+
+    if isinstance(now, bool):
+        yield not now
+        return
+    if isinstance(now, int) and spec.schedules:
+        yield from sorted(range(max(now - 12, 0), now + 13), key=misfit)[:1]
+        return
+    grid = sorted(
+        {0.0, *_NEAR_ONE, *(float(f"{x:g}") * (-1 if (now or 0) < 0 else 1) for x in _ROUND)}
+    )
+    best = int(np.argmin([misfit(x) for x in grid]))
+    yield grid[best]
+    low, high = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
+    for _ in range(5):
+        finer = np.linspace(low, high, 9)
+        best = int(np.argmin([misfit(float(x)) for x in finer]))
+        low, high = finer[max(best - 1, 0)], finer[min(best + 1, 8)]
+    yield from dict.fromkeys(float(f"{finer[best]:.{digits}g}") for digits in range(1, 7))
+
+
+def _another_setting(spec: Spec, logs: Sequence[Log], dtype: str) -> str | None:
+    log, found = next((log, d) for log in logs if (d := divergence(Variant(spec), log, dtype)))
+    near = np.argsort(np.abs(np.arange(log.params.shape[1]) - found.position))[:_FIT_ELEMENTS]
+    short = log.part(found.step + _FIT_STEPS, np.sort(near))
+    for name, now in flattened(log.settings).items() if found.step <= _FIT_UNTIL else ():
+        if isinstance(now, int | float) or (now is None and name == "weight_decay"):
+            for value in _fitted(spec, name, now, short, dtype):
+                if reproduces(variant := _as_if(spec, name, value), [short, *logs], dtype):
+                    return variant.cause
+    return None
+
+
+def named_cause(spec: Spec, logs: Sequence[Log], dtype: str) -> str | None:
+    """Another framework's op, a known mistake, or both where they are one."""
+    groups = twins(spec), mistakes(spec, logs)
+    firsts = (
+        next((v.cause for v in group if reproduces(v, logs, dtype)), None) for group in groups
+    )
+    return ": ".join(filter(None, firsts)) or None
+
+
+def cause_of(spec: Spec, logs: Sequence[Log], dtype: str) -> str | None:
+    """Why logs of which some differ do so; None if nothing that was tried gives their numbers."""
+    return (
+        _stuck(spec, logs, dtype)
+        or named_cause(spec, logs, dtype)
+        or _another_setting(spec, logs, dtype)
+    )

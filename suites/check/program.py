@@ -1,0 +1,147 @@
+"""A kernel in any language, over the line protocol that docs/checking.md describes."""
+
+import json
+import os
+import select
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, Self
+
+import numpy as np
+
+from impl.operands import Array
+from suites.check.cells import number
+from suites.check.probes import CHANGING, STRIDES
+from suites.check.spec import Spec
+from suites.errors import UsageError
+from suites.settings import require_known
+
+PROTOCOL = 1
+_LONGEST_LINE = 1 << 20
+
+
+def _words(value: Any) -> list[str]:
+    if isinstance(value, tuple | list):
+        return [word for item in value for word in _words(item)]
+    return [] if value is None else [str(int(value) if isinstance(value, bool) else value)]
+
+
+class Program:
+    """Use it in a ``with``, which ends the process and all that it has started."""
+
+    def __init__(
+        self, command: Sequence[str], spec: Spec, timeout: float, patience: float = 0
+    ) -> None:
+        """``timeout`` is for each answer. The first may take ``patience`` seconds longer."""
+        self._command, self._spec, self._timeout, self._patience = command, spec, timeout, patience
+        self._unsent, self._received = b"", b""
+        self.takes: set[str] = set()
+
+    def __enter__(self) -> Self:
+        self._errors = tempfile.TemporaryFile()
+        try:
+            pipe = subprocess.PIPE
+            self._process = subprocess.Popen(
+                self._command,
+                stdin=pipe,
+                stdout=pipe,
+                stderr=self._errors,
+                bufsize=0,
+                start_new_session=True,
+            )
+        except OSError as error:
+            self._errors.close()
+            raise UsageError(f"cannot run {self._command[0]}: {error.strerror}") from None
+        try:
+            first = self._ask(
+                f"samestep {PROTOCOL} {self._spec.op.id}", self._timeout + self._patience
+            )
+            if first.split()[:1] != ["takes"]:
+                raise UsageError(
+                    f"the kernel's first line must begin with 'takes', but is {first[:80]!r}"
+                )
+            self.takes = set(first.split()[1:])
+            require_known(
+                self.takes - {"json", CHANGING, STRIDES}, self._spec.names, self._spec.op.id
+            )
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        with self._process, self._errors:
+            pass
+
+    def _ended(self, request: str) -> UsageError:
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(1)
+        code = self._process.returncode
+        how = "closed its output" if code is None else f"ended with status {code}"
+        how = f"was killed by {signal.Signals(-code).name}" if code and code < 0 else how
+        self._errors.seek(max(self._errors.seek(0, os.SEEK_END) - 2000, 0))
+        said = self._errors.read().decode(errors="replace").strip().rpartition("\n")[2]
+        return UsageError(
+            f"the kernel {how} before it answered {request!r}" + (f": {said}" if said else "")
+        )
+
+    def _ask(self, line: str, timeout: float) -> str:
+        assert self._process.stdin
+        assert self._process.stdout
+        source, sink, request = (
+            self._process.stdout.fileno(),
+            self._process.stdin.fileno(),
+            line.split()[0],
+        )
+        if self._received.strip():
+            raise UsageError(f"the kernel printed more than one line: {self._received[:80]!r}")
+        self._unsent, deadline = self._unsent + line.encode() + b"\n", time.monotonic() + timeout
+        while b"\n" not in self._received:
+            left = max(deadline - time.monotonic(), 0)
+            readable, writable, _ = select.select([source], [sink] * bool(self._unsent), [], left)
+            if not left:
+                raise UsageError(
+                    f"the kernel gave no answer to {request!r} in {timeout:g} s. Does it flush "
+                    f"its output?"
+                )
+            try:
+                if writable:
+                    self._unsent = self._unsent[os.write(sink, self._unsent[: select.PIPE_BUF]) :]
+            except BrokenPipeError:
+                self._unsent = b""
+            if readable:
+                if not (more := os.read(source, 1 << 16)):
+                    raise self._ended(request)
+                self._received += more
+            if len(self._received) > _LONGEST_LINE:
+                raise UsageError(
+                    f"the kernel printed more than {_LONGEST_LINE:,} bytes on one line"
+                )
+        answer, _, self._received = self._received.partition(b"\n")
+        return answer.decode(errors="replace")
+
+    def _numbers(self, request: str, values: Array) -> Array:
+        answer = self._ask(" ".join([request, *map(repr, values.tolist())]), self._timeout)
+        with suppress(ValueError):
+            if len(numbers := [number(word) for word in answer.split()]) == max(len(values), 1):
+                return np.array(numbers)
+        raise UsageError(
+            f"the kernel must answer {request.split()[0]!r} with {max(len(values), 1)} numbers on "
+            f"one line, but printed {answer[:80]!r}"
+        )
+
+    def set(self, name: str, value: object) -> None:
+        words = [json.dumps(value)] if "json" in self.takes else _words(value)
+        self._unsent += " ".join(["set", name, *words]).encode() + b"\n"
+
+    def start(self, w: Array) -> Array:
+        return self._numbers(f"start {len(w)}", w)
+
+    def step(self, g: Array) -> Array:
+        return self._numbers("step ", g)

@@ -1,0 +1,181 @@
+"""An op's settings: their names, defaults and examples, and what its twins call them."""
+
+import inspect
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+from reference.case import Case
+from suites import catalogue
+from suites.catalogue.record import Op
+from suites.conformance.subjects import public
+from suites.errors import UsageError
+
+Settings: TypeAlias = dict[str, Any]
+
+#: Arguments that are data, hints, or options that look at more than one element.
+_NO_SETTINGS = {
+    *("params", "parameters", "optimizer", "var", "grad", "delta", "indices", "x", "kwargs"),
+    *("global_step", "beta1_power", "beta2_power", "name", "accum_name", "linear_name", "verbose"),
+    *("foreach", "fused", "capturable", "differentiable", "use_locking", "use_multi_tensor"),
+    *("multi_precision", "use_lowprecision_moment", "use_own_namescope_for_non_slot_vars"),
+    *("clipnorm", "global_clipnorm", "grad_clip", "lr_ratio", "apply_decay_param_fun"),
+}
+_PER_GROUP = ("base_lr", "max_lr", "base_momentum", "max_momentum", "lr_lambda")
+_SPELLINGS = (
+    "lr learning_rate",
+    "beta1 beta_1 beta_one betas[0]",
+    "beta2 beta_2 beta_two betas[1]",
+    "epsilon eps",
+    "rho alpha decay",
+    "nesterov use_nesterov",
+)
+_CONCEPTS = {name: names.split()[0] for names in _SPELLINGS for name in names.split()}
+_DIALECTS = {"tf": "TensorFlow", "keras": "Keras", "torch": "PyTorch", "paddle": "Paddle"}
+
+
+def flattened(settings: Mapping[str, Any]) -> Settings:
+    """With ``betas[0]`` and ``betas[1]`` for ``betas``."""
+    flat: Settings = {}
+    for name, value in settings.items():
+        several = isinstance(value, tuple | list)
+        flat |= {f"{name}[{i}]": x for i, x in enumerate(value)} if several else {name: value}
+    return flat
+
+
+def replaced(settings: Mapping[str, Any], flat_name: str, value: Any) -> Settings:
+    name, _, position = flat_name.removesuffix("]").partition("[")
+    if position:
+        value = type(settings[name])(
+            value if i == int(position) else x for i, x in enumerate(settings[name])
+        )
+    return {**settings, name: value}
+
+
+def _is_plain(value: Any) -> bool:
+    return (
+        all(map(_is_plain, value))
+        if isinstance(value, tuple | list)
+        else not isinstance(value, dict)
+    )
+
+
+def can_be_checked(op: Op) -> bool:
+    if op.kind == "scheduler":
+        return op.family != "Plateau"
+    return op.kind == "optimizer" and (op.bench is not None or Spec(op).sparse)
+
+
+@dataclass(frozen=True, eq=False)
+class Spec:
+    op: Op
+
+    @classmethod
+    def named(cls, name: str) -> "Spec":
+        name = name.removeprefix("impl.")
+        if name not in catalogue.OPS:
+            catalogue.select([name])
+            raise UsageError(f"{name!r} must name one op")
+        if not can_be_checked(op := catalogue.OPS[name]):
+            raise UsageError(
+                f"{name} is neither an element-wise optimizer nor a scheduler of the step"
+            )
+        return cls(op)
+
+    @cached_property
+    def case(self) -> Case:
+        return next(self.op.cases(catalogue.SEED))[1]
+
+    @property
+    def schedules(self) -> bool:
+        return self.op.kind == "scheduler"
+
+    @property
+    def sparse(self) -> bool:
+        """Whether it takes a gradient only as rows. It is then given all of them."""
+        return self.op.id.endswith(".SparseAdam")
+
+    @property
+    def title(self) -> str:
+        return f"{_DIALECTS[self.op.dialect]}'s {self.op.id.rpartition('.')[2]}"
+
+    @cached_property
+    def _parameters(self) -> dict[str, Any]:
+        """Each setting's default, or ``inspect.Parameter.empty``. A raw op's slots stand for their
+        starting values, and ``lr`` for the rate of the optimizer that a scheduler drives."""
+        found = inspect.signature(public(self.op.id)).parameters.items()
+        driven = self.case.driver in ("torch.scheduler", "keras.callback")
+        defaults = {name: p.default for name, p in found if name not in _NO_SETTINGS}
+        slots = self.op.bench.slots if self.op.bench else {}
+        zeros = {name: 0.0 for name, fill in slots.items() if not fill}
+        return defaults | zeros | ({"lr": inspect.Parameter.empty} if driven else {})
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._parameters)
+
+    @cached_property
+    def defaults(self) -> Settings:
+        return {k: x for k, x in self._parameters.items() if x is not inspect.Parameter.empty}
+
+    @property
+    def required(self) -> list[str]:
+        return [name for name in self.names if name not in self.defaults]
+
+    def needed(self, given: Settings) -> Settings:
+        """Values for the settings that it cannot do without, after which ``given`` holds."""
+        # One cycle's length has two forms, and so the default None.
+        length = ["total_steps"] * (
+            self.defaults.get("total_steps", 0) is None and "epochs" not in given
+        )
+        return {name: self.examples[0][name] for name in (*self.required, *length)}
+
+    @cached_property
+    def rate(self) -> str | None:
+        """What an optimizer calls its learning rate."""
+        return (
+            None
+            if self.schedules
+            else next(n for n in ("lr", "learning_rate", "alpha") if n in self.names)
+        )
+
+    @cached_property
+    def examples(self) -> list[Settings]:
+        """The catalogue's settings for it, which are made to expose mistakes. The main one is
+        first."""
+        bench, found = self.op.bench, list[Settings]()
+        common = {"lr": 0.5} if self.schedules else {**bench.args, **bench.slots} if bench else {}
+        for config, case in self.op.cases(catalogue.SEED):
+            given = {k: x for k, x in {**common, **case.args}.items() if k in self.names}
+            if self.case.driver == "torch.scheduler":
+                # The catalogue's optimizer has two groups, and a probe's has one.
+                per_group = (k for k, x in given.items() if k in _PER_GROUP and isinstance(x, list))
+                given |= {name: given[name][0] for name in per_group}
+            usable = not (config.refused or config.known or "last_epoch" in given) and (
+                not found or all(map(_is_plain, given.values()))
+            )
+            if usable and given not in found:
+                found.append(given)
+        return found
+
+    def twins(self) -> Iterator["Spec"]:
+        """The same algorithm in the other dialects."""
+        for op in catalogue.OPS.values() if self.op.bench and not self.schedules else ():
+            other = op is not self.op and op.dialect in _DIALECTS and "raw_ops" not in op.id
+            if (
+                other
+                and op.bench
+                and self.op.bench
+                and op.bench.algorithm == self.op.bench.algorithm
+            ):
+                yield Spec(op)
+
+    def translated(self, settings: Mapping[str, Any]) -> Settings:
+        """A twin's settings under this op's names. Those that it lacks are left out."""
+        theirs = {_CONCEPTS.get(name, name): x for name, x in flattened(settings).items()}
+        own = {name: self.examples[0][name] for name in self.required} | self.defaults
+        for name in flattened(own):
+            if (value := theirs.get(_CONCEPTS.get(name, name))) is not None:
+                own = replaced(own, name, value)
+        return own

@@ -1,0 +1,260 @@
+"""A log's columns, from delimited text, JSON Lines or ``.npz``. Nothing is guessed."""
+
+import csv
+import io
+import json
+import re
+import zipfile
+import zlib
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from impl.operands import Array
+from suites.check.cells import number
+from suites.errors import UsageError
+
+MOST_ROWS, MOST_BYTES = 20_000_000, 2_000_000_000
+_CHUNK, _BANNER_LINES = 50_000, 200
+
+_Rows = Iterator[tuple[int, list[str]]]
+
+
+@dataclass
+class Table:
+    path: Path
+    columns: dict[str, Array]
+    #: Where a cell was left empty, which reads as NaN.
+    blank: dict[str, Array]
+    #: Each row's line, or in an ``.npz`` its position.
+    lines: Array
+    ignored: list[str]
+    unit: str = "line"
+
+    def fault(self, row: int, text: str) -> UsageError:
+        return UsageError(f"{self.path}, {self.unit} {self.lines[row]:,}: {text}")
+
+
+def _name(cell: str) -> str:
+    return re.sub(r"[\s-]+", "_", cell.strip().strip("#\"'\ufeff").strip().lower())
+
+
+def _opened(path: Path) -> io.TextIOWrapper:
+    with path.open("rb") as file:
+        head = file.read(2)
+    wide = "utf-16-be" if head[:1] == b"\0" else "utf-16-le" if head[1:] == b"\0" else "utf-8-sig"
+    return path.open(
+        encoding="utf-16" if head in (b"\xff\xfe", b"\xfe\xff") else wide, errors="replace"
+    )
+
+
+def _delimited(
+    path: Path, file: io.TextIOWrapper, needed: Collection[str]
+) -> tuple[list[str], _Rows]:
+    for line, text in enumerate(islice(file, _BANNER_LINES), 1):
+        for delimiter in (";", "\t", ",", "|", None):
+            cells = (
+                next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
+                if delimiter
+                else text.lstrip("# ").split()
+            )
+            header = [_name(cell) for cell in cells]
+            # A banner may name the columns too, in a sentence.
+            if set(needed) <= set(header) and (delimiter or len(header) <= len(needed) + 4):
+                return header, _numbered(file, delimiter, line)
+    raise UsageError(
+        f"{path} has no header with the columns {', '.join(needed)} in its first {_BANNER_LINES} "
+        f"lines"
+    )
+
+
+def _numbered(file: io.TextIOWrapper, delimiter: str | None, before: int) -> _Rows:
+    if delimiter is None:
+        yield from ((line, text.split()) for line, text in enumerate(file, before + 1))
+        return
+    reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
+    for cells in reader:
+        yield before + reader.line_num, cells
+
+
+def _json_lines(
+    path: Path, file: io.TextIOWrapper, needed: Collection[str]
+) -> tuple[list[str], _Rows]:
+    def pairs(items: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(record := dict(items)) < len(items):
+            raise ValueError("a key is there twice")
+        return record
+
+    decode = json.JSONDecoder(
+        object_pairs_hook=pairs, parse_float=str, parse_int=str, parse_constant=str
+    ).decode
+
+    def records() -> Iterator[tuple[int, dict[str, Any]]]:
+        for line, text in enumerate(file, 1):
+            try:
+                if text.strip() and isinstance(record := decode(text), dict):
+                    yield line, record
+                elif text.strip():
+                    raise ValueError("it is not an object")
+            except (ValueError, RecursionError) as error:
+                raise UsageError(f"{path}, line {line:,}: {getattr(error, 'msg', error)}") from None
+
+    # The rows of step 0 may lack the keys that later ones have.
+    keys = list(dict.fromkeys(key for _, record in records() for key in record))
+    file.seek(0)
+    return list(map(_name, keys)), (
+        (n, [str(r[k]) if r.get(k) is not None else "" for k in keys]) for n, r in records()
+    )
+
+
+class _Converter:
+    """It remembers which decimal mark the file uses, so as to refuse one that has both."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.marks = path, dict[str, int]()
+
+    def column(
+        self, name: str, cells: tuple[str, ...], lines: tuple[int, ...]
+    ) -> tuple[Array, Array]:
+        joined, blank = "".join(cells), np.zeros(len(cells), bool)
+        for mark in ".," if name not in ("step", "index") else "":
+            if mark in joined:
+                self.marks.setdefault(
+                    mark, next(n for n, cell in zip(lines, cells, strict=True) if mark in cell)
+                )
+        if len(self.marks) > 1:
+            raise UsageError(
+                f"{self.path} is ambiguous: line {self.marks['.']:,} has a decimal point, and "
+                f"line {self.marks[',']:,} a comma"
+            )
+        whole = name in ("step", "index")
+        try:
+            if joined.isascii() and "_" not in joined and not (whole and "." in joined):
+                return np.array(
+                    [
+                        *map(
+                            float,
+                            (c.replace(",", ".") for c in cells)
+                            if "," in joined and not whole
+                            else cells,
+                        )
+                    ]
+                ), blank
+        except ValueError:
+            pass
+        values = np.full(len(cells), np.nan)
+        for i, cell in enumerate(cells):
+            try:
+                if whole and re.search(r"[.,]\d{3}\s*$", cell):
+                    # 1.000 may be a thousand.
+                    raise ValueError(cell)
+                blank[i] = not cell.strip()
+                values[i] = np.nan if blank[i] else number(cell.replace(",", "."))
+            except ValueError:
+                raise UsageError(
+                    f"{self.path}, line {lines[i]:,}: {name} is {cell[:40]!r}, which is not "
+                    f"plainly a number"
+                ) from None
+        return values, blank
+
+
+def _wanted(
+    path: Path, header: list[str], needed: Collection[str], optional: Collection[str]
+) -> list[str]:
+    if missing := [name for name in needed if name not in header]:
+        raise UsageError(f"{path} lacks the columns {', '.join(missing)}")
+    names = [name for name in header if name in needed or name in optional]
+    if len(set(names)) < len(names):
+        raise UsageError(f"{path} has the column {max(names, key=names.count)} twice")
+    return names
+
+
+def _text(path: Path, needed: Collection[str], optional: Collection[str]) -> Table:
+    with _opened(path) as file:
+        is_json = file.read(4096).lstrip().startswith("{")
+        file.seek(0)
+        header, rows = (_json_lines if is_json else _delimited)(path, file, needed)
+        names, converter = _wanted(path, header, needed, optional), _Converter(path)
+        width = max(i for i, name in enumerate(header) if name) + 1
+        parts: dict[str, list[tuple[Array, Array]]] = {name: [] for name in names}
+        numbers: list[Array] = []
+        while chunk := list(islice(rows, _CHUNK)):
+            kept = []
+            for line, cells in chunk:
+                if len(cells) != width or not cells[0] or cells[0][0] in "# \t":
+                    if not "".join(cells).strip() or cells[0].lstrip().startswith("#"):
+                        continue
+                    if len(cells) < width or "".join(cells[width:]).strip():
+                        raise UsageError(
+                            f"{path}, line {line:,}: it has {len(cells)} cells, and the header "
+                            f"{width}"
+                        )
+                kept.append((line, *cells[:width]))
+            lines, *columns = zip(*kept, strict=True) if kept else [()] * (width + 1)
+            numbers.append(np.array(lines, np.int64))
+            for name in names:
+                parts[name].append(converter.column(name, columns[header.index(name)], lines))
+            if len(numbers) * _CHUNK > MOST_ROWS + _CHUNK:
+                raise UsageError(f"{path} has more than {MOST_ROWS:,} rows")
+    if not sum(map(len, numbers)):
+        raise UsageError(f"{path} has no rows")
+    values, blank = (
+        {k: np.concatenate([p[i] for p in x]) for k, x in parts.items()} for i in (0, 1)
+    )
+    return Table(
+        path, values, blank, np.concatenate(numbers), [n for n in header if n and n not in names]
+    )
+
+
+def _archive(path: Path, needed: Collection[str], optional: Collection[str]) -> Table:
+    """One array for each column."""
+    with zipfile.ZipFile(path) as archive:
+        members = archive.infolist()
+        header = [_name(member.filename.removesuffix(".npy")) for member in members]
+        columns = {}
+        for name in _wanted(path, header, needed, optional):
+            with archive.open(member := members[header.index(name)]) as file:
+                old = np.lib.format.read_magic(file) == (1, 0)
+                shape, _, dtype = (
+                    np.lib.format.read_array_header_1_0
+                    if old
+                    else np.lib.format.read_array_header_2_0
+                )(file)
+                if dtype.kind not in "fiu" or len(shape) != 1 or not 0 < shape[0] <= MOST_ROWS:
+                    raise UsageError(
+                        f"{path}: {name} must be 1 to {MOST_ROWS:,} numbers in one axis, not "
+                        f"{dtype}{list(shape)}"
+                    )
+                if shape[0] * dtype.itemsize > member.file_size:
+                    raise ValueError(f"{name} is cut short")
+                columns[name] = np.frombuffer(
+                    file.read(shape[0] * dtype.itemsize), dtype, shape[0]
+                ).astype(float)
+    if len(lengths := {len(x) for x in columns.values()}) > 1:
+        raise UsageError(f"{path}: its arrays differ in length: {sorted(lengths)}")
+    blank = {name: np.zeros(len(x), bool) for name, x in columns.items()}
+    return Table(
+        path,
+        columns,
+        blank,
+        np.arange(lengths.pop()),
+        [n for n in header if n not in columns],
+        "row",
+    )
+
+
+def read(path: Path, needed: Collection[str], optional: Collection[str]) -> Table:
+    if path.stat().st_size > MOST_BYTES:
+        raise UsageError(f"{path} is larger than {MOST_BYTES // 10**9} GB")
+    with path.open("rb") as file:
+        zipped = file.read(2) == b"PK"
+    try:
+        return (_archive if zipped else _text)(path, needed, optional)
+    except UsageError:
+        raise
+    except (csv.Error, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise UsageError(f"{path} cannot be read: {error}") from None

@@ -1,0 +1,151 @@
+"""Test vectors: for each known mistake, a short run that a kernel with that mistake fails."""
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from impl.operands import Array
+from suites.check import causes, probes
+from suites.check.log import Log
+from suites.check.replay import Variant, blocks
+from suites.check.spec import Settings, Spec, flattened
+
+FORMAT = 1
+#: A mistake must miss by this many times the tolerance, in this many elements if it can.
+_MARGIN, _ELEMENTS = 20, 3
+
+
+@dataclass(frozen=True)
+class Vector:
+    targets: str
+    settings: Settings
+    start: Array
+    #: By step, and but for the rates, by element. A scheduler has only the last two, from step 0.
+    rates: Array
+    grads: Array
+    expected: Array
+    tolerance: Array
+
+    @property
+    def arrays(self) -> dict[str, Array]:
+        return {key: x for key, x in vars(self).items() if isinstance(x, np.ndarray)}
+
+
+def _vector(spec: Spec, targets: str, log: Log, dtype: str) -> Vector:
+    tolerance = np.concatenate(
+        [block[0].allowed_in_all for block in blocks(Variant(spec), log, dtype)]
+    )
+    if spec.schedules:
+        none = np.zeros(0)
+        return Vector(targets, log.settings, none, none, none, log.params, tolerance)
+    rates = (
+        np.full(len(log.grads), float(log.settings[str(spec.rate)]))
+        if log.rates is None
+        else log.rates
+    )
+    return Vector(targets, log.settings, log.params[0], rates, log.grads, log.params[1:], tolerance)
+
+
+def _telling(variant: Variant, log: Log, dtype: str) -> Log | None:
+    for block, *_ in blocks(variant, log, dtype):
+        if (missed := block.excess > _MARGIN).any():
+            step = int(missed.any(axis=1).argmax())
+            return log.part(block.first + step + 1, np.flatnonzero(missed[step])[:_ELEMENTS])
+    return None
+
+
+def vectors(spec: Spec, given: Settings, dtype: str) -> Iterator[Vector]:
+    """``given`` fixes some settings. The others take whatever values show a mistake."""
+    logs = list(
+        probes.probes(spec, given, [*spec.names, *[probes.CHANGING] * (not spec.schedules)], dtype)
+    )
+    if spec.schedules:
+        yield _vector(spec, "any other curve", logs[0], dtype)
+    else:
+        yield _vector(spec, "elements never updated", logs[0].part(2), dtype)
+    twins = (v for v in causes.twins(spec) if "defaults" not in v.name)
+    for variant in (*causes.mistakes(spec, logs), *twins):
+        try:
+            log = next(filter(None, (_telling(variant, log, dtype) for log in logs)), None)
+        except (ValueError, TypeError, AssertionError):
+            # The twin refuses these settings.
+            continue
+        if log:
+            yield _vector(spec, variant.name, log, dtype)
+
+
+def _head(spec: Spec, dtype: str) -> dict[str, Any]:
+    return {"format": FORMAT, "op": spec.op.id, "dtype": dtype}
+
+
+def as_jsonl(spec: Spec, found: list[Vector], dtype: str) -> bytes:
+    def line(vector: Vector) -> str:
+        arrays = {key: x.tolist() for key, x in vector.arrays.items()}
+        return json.dumps(_head(spec, dtype) | vars(vector) | arrays) + "\n"
+
+    return "".join(map(line, found)).encode()
+
+
+def as_npz(spec: Spec, found: list[Vector], dtype: str) -> bytes:
+    index = _head(spec, dtype) | {
+        "vectors": [dict(targets=v.targets, settings=v.settings) for v in found]
+    }
+    arrays: dict[str, Any] = {
+        f"{i}/{key}": x for i, v in enumerate(found) for key, x in v.arrays.items()
+    }
+    np.savez_compressed(file := io.BytesIO(), index=json.dumps(index), **arrays)
+    return file.getvalue()
+
+
+def as_c(spec: Spec, found: list[Vector], dtype: str) -> bytes:
+    real, suffix = ("float", "f") if dtype == "float32" else ("double", "")
+    found = [replace(v, settings=flattened(v.settings)) for v in found]
+    numeric = [
+        k
+        for k in found[0].settings
+        if all(isinstance(v.settings.get(k), int | float | None) for v in found)
+    ]
+    lines = [
+        f"/* Test vectors of samestep for {spec.op.id}. Arrays go by step, and then by element.",
+        "   A kernel fails where !(fabs(its value - expected) <= tolerance). A setting of None "
+        "is 0. */",
+        "#ifndef SAMESTEP_VECTORS_H",
+        "#define SAMESTEP_VECTORS_H",
+        f"#define SAMESTEP_VECTORS_FORMAT {FORMAT}",
+        f"#define SAMESTEP_VECTOR_COUNT {len(found)}",
+        "typedef struct {",
+        "    const char *targets;",
+        "    int steps, size;",
+        f"    const {real} {', '.join(f'*{name}' for name in found[0].arrays)};",
+        *(
+            f"    double {re.sub(r'[^a-z0-9_]+', '_', name.lower()).strip('_')};"
+            for name in numeric
+        ),
+        "} samestep_vector;",
+    ]
+    rows = []
+    for i, vector in enumerate(found):
+        for name, array in vector.arrays.items():
+            cells = [
+                re.sub("0+p", "p", float(x).hex()) + suffix for x in array.astype(dtype).flat
+            ] or ["0"]
+            body = ",\n    ".join(", ".join(cells[k : k + 5]) for k in range(0, len(cells), 5))
+            lines.append(f"static const {real} samestep_{name}_{i}[] = {{\n    {body}}};")
+        fields = [
+            json.dumps(vector.targets),
+            *map(str, vector.expected.shape),
+            *(f"samestep_{name}_{i}" for name in vector.arrays),
+        ]
+        fields += [float(vector.settings[k] or 0).hex() for k in numeric]
+        rows.append("    {" + ", ".join(fields) + "},")
+    return "\n".join(
+        [*lines, "static const samestep_vector samestep_vectors[] = {", *rows, "};", "#endif", ""]
+    ).encode()
+
+
+WRITERS = {"c": as_c, "jsonl": as_jsonl, "npz": as_npz}

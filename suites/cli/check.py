@@ -1,0 +1,124 @@
+"""``samestep check`` and ``samestep vectors``."""
+
+import json
+import shlex
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from reports import checks
+from reports.files import write_atomically
+from suites.check import answer, serve
+from suites.check import vectors as test_vectors
+from suites.check.program import Program
+from suites.check.spec import Settings, Spec
+from suites.cli.options import Json, Set
+from suites.errors import UsageError
+from suites.settings import parsed, require_known
+
+#: The further seconds that a Python factory has, to import its framework.
+_IMPORT_SECONDS = 120
+
+
+class Dtype(StrEnum):
+    float32 = "float32"
+    float64 = "float64"
+
+
+class Format(StrEnum):
+    c = "c"
+    jsonl = "jsonl"
+    npz = "npz"
+
+
+Name = Annotated[str, typer.Argument(metavar="OP", help="Such as torch.optim.Adam.")]
+Computes = Annotated[Dtype, typer.Option(help="What your code computes in.")]
+File = Path | None
+
+
+def _command(python: str | None, cmd: str | None, given: Settings, dtype: str) -> list[str]:
+    if python is not None:
+        if not all(python.rpartition(":")):
+            raise UsageError(f"--python takes MODULE:FACTORY or FILE.py:FACTORY, not {python!r}")
+        return [sys.executable, serve.__file__, python, dtype, json.dumps(given)]
+    try:
+        words = shlex.split(cmd or "")
+    except ValueError as error:
+        raise UsageError(f"--cmd cannot be split into words: {error}") from None
+    if not words:
+        raise UsageError("--cmd is empty")
+    return words
+
+
+def check(
+    op: Name,
+    python: Annotated[
+        str | None,
+        typer.Option(metavar="MODULE:FACTORY", help="Makes an optimizer or a step function."),
+    ] = None,
+    cmd: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COMMAND", help="A program that speaks the line protocol. No shell runs it."
+        ),
+    ] = None,
+    trace: Annotated[
+        File, typer.Option(metavar="FILE", help="A log: CSV, JSON Lines or .npz.")
+    ] = None,
+    settings: Set = None,
+    dtype: Computes = Dtype.float32,
+    timeout: Annotated[
+        float,
+        typer.Option(
+            min=0.01, max=86400, metavar="SECONDS", help="For each of a kernel's answers."
+        ),
+    ] = 10,
+    junit: Annotated[File, typer.Option(metavar="FILE", help="Also write JUnit XML.")] = None,
+    html: Annotated[
+        File, typer.Option(metavar="FILE", help="Also write a page with a plot.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Does your own optimizer or scheduler take OP's steps? If not, why not?"""
+    if sum(way is not None for way in (python, cmd, trace)) != 1:
+        raise UsageError("give one of --python, --cmd and --trace")
+    if trace and trace.resolve() in [file.resolve() for file in (junit, html) if file]:
+        raise UsageError(f"{trace} would be overwritten")
+    spec, given = Spec.named(op), parsed(settings)
+    require_known(given, spec.names, spec.op.id)
+    if trace:
+        result = answer.of_file(trace, spec, given, dtype.value)
+    else:
+        command = _command(python, cmd, given, dtype.value)
+        with Program(command, spec, timeout, _IMPORT_SECONDS if python else 0) as kernel:
+            result = answer.of_kernel(kernel, spec, given, dtype.value)
+    files = {junit: checks.junit(result.op, result.conforms, result.lines)} if junit else {}
+    write_atomically(
+        files | ({html: checks.page(result.conforms, result.lines, result.curve)} if html else {})
+    )
+    print(json.dumps(result.to_data(), indent=2) if as_json else "\n".join(result.lines))
+    raise typer.Exit(0 if result.conforms else 1)
+
+
+def vectors(
+    op: Name,
+    kind: Annotated[Format, typer.Option("--format")] = Format.jsonl,
+    settings: Set = None,
+    dtype: Computes = Dtype.float32,
+    out: Annotated[File, typer.Option(metavar="FILE", help="Default: standard output.")] = None,
+) -> None:
+    """Write test vectors for OP, each for one known mistake."""
+    spec, given = Spec.named(op), parsed(settings)
+    if kind == Format.npz and not out and sys.stdout.isatty():
+        raise UsageError("npz is binary: give --out")
+    with answer.settings_of(spec, given):
+        content = test_vectors.WRITERS[kind](
+            spec, list(test_vectors.vectors(spec, given, dtype.value)), dtype.value
+        )
+    if out:
+        write_atomically({out: content})
+    else:
+        sys.stdout.buffer.write(content)

@@ -1,0 +1,59 @@
+"""``samestep audit`` finds the defects that people have reported, and nothing where all is well."""
+
+import pytest
+
+from reports import results
+
+
+@pytest.fixture
+def audit(samestep, needs, tmp_path):
+    def run(framework, *ops):
+        needs(framework)
+        code, said = samestep("audit", *(f"--only={op}" for op in ops), "--out", tmp_path)
+        assert code == 0, said
+        return {
+            (r.op.rpartition(".")[2], r.path): r
+            for r in results.load(tmp_path)["findings"].itertuples()
+        }
+
+    return run
+
+
+def test_torch(audit, python):
+    found = audit("torch", "torch.optim.SGD", "torch.optim.Adam", "*.SequentialLR")
+    loaded_first = "resuming with the optimizer loaded before the scheduler is built"
+    assert {key: row.symptom.partition(":")[0] for key, row in found.items() if row.symptom} == {
+        ("SGD", "fused, float16"): "weights do not move",
+        ("SGD", "fused, bfloat16"): "weights do not move",
+        ("SGD", "fused, a transposed gradient"): "strides are ignored",
+        ("Adam", "fused, a transposed gradient"): "strides are ignored",
+        ("Adam", "foreach, float16"): "NaN or Inf where a finite weight is due",
+        ("Adam", "single-tensor, float16"): "NaN or Inf where a finite weight is due",
+        ("SequentialLR", loaded_first): "a wrong rate",
+    }
+    assert (found["Adam", "fused"].status, found["Adam", "fused, repeated indices"].status) == (
+        "agrees",
+        "refused",
+    )
+    # On its own, a script shows the fault: these weights start at 0, and their gradients are 1.
+    assert python("-c", found["SGD", "fused, bfloat16"].script).stdout == f"{[0.0] * 16}\n"
+
+
+def test_keras_and_tensorflow(audit):
+    found = audit("keras", "keras.optimizers.Adam", "tf.case", "tf.switch_case", "tf.train.Ftrl*")
+    assert found["Adam", "eager, bfloat16"].symptom == "weights do not move"
+    assert "sum" in found["Adam", "eager, repeated indices"].symptom
+    assert (found["case", "XLA"].symptom, "exclusive=True" in found["case", "XLA"].script) == (
+        "an error is lost",
+        True,
+    )
+    assert {found[name, "XLA"].status for name in ("Adam", "switch_case", "FtrlOptimizer")} == {
+        "agrees"
+    }
+
+
+def test_an_audit_that_did_not_run_is_no_pass(samestep, tmp_path):
+    code, said = samestep(
+        "audit", "--only=torch.optim.SGD", "--python=torch=false", "--out", tmp_path
+    )
+    assert (code, "audit of torch.optim.SGD" in said) == (1, True)

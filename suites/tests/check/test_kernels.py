@@ -1,0 +1,212 @@
+"""``samestep check`` on kernels that are written here, right and wrong, in C and in Python."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import samestep as package
+from suites import catalogue, check
+from suites.check import answer, probes
+from suites.check.spec import Spec, can_be_checked
+
+ADAM = "torch.optim.Adam"
+EXAMPLE = Path(check.__file__).with_name("example.c").read_text()
+UPDATE = "lr * (m[i] / c1) / (sqrtf(v[i] / c2) + eps)"
+ROUNDED = (
+    "union { float f; unsigned u; } b = {%s}; "
+    "b.u = (b.u + 0x7fff + (b.u >> 16 & 1)) & 0xffff0000; %s = b.f;"
+)
+
+
+@pytest.mark.parametrize(
+    ("flags", "edits"),
+    [
+        ("-O2 -std=c99 -Wall -Werror", []),
+        ("-O3 -march=native", []),
+        ("-O2", [(UPDATE, "lr * sqrtf(c2) / c1 * m[i] / (sqrtf(v[i]) + eps * sqrtf(c2))")]),
+    ],
+)
+def test_a_correct_c_kernel_conforms(asked, compiled, flags, edits):
+    data = asked(ADAM, "--cmd", compiled(EXAMPLE, *edits, flags=flags))
+    assert (data["verdict"], data["not_ruled_out"]) == ("conforms", [])
+
+
+WRONG_IN_C = {
+    "epsilon is added before bias correction": [
+        (UPDATE, "lr * sqrtf(c2) / c1 * m[i] / (sqrtf(v[i]) + eps)")
+    ],
+    "epsilon is inside the square root": [("sqrtf(v[i] / c2) + eps", "sqrtf(v[i] / c2 + eps)")],
+    "epsilon is missing": [(" + eps)", ")")],
+    "bias correction is missing": [(UPDATE, "lr * m[i] / (sqrtf(v[i]) + eps)")],
+    "it counts from 2": [("t = 0;", "t = 1;")],
+    "it counts from 0": [("t = 0;", "t = -1;")],
+    "wraps after 255": [("t += 1;", "t = (unsigned char)(t + 1);")],
+    "weight decay is decoupled": [
+        ("g[i] + weight_decay * w[i];", "g[i]; w[i] *= 1 - lr * weight_decay;")
+    ],
+    "weight decay is missing": [(" + weight_decay * w[i]", "")],
+    "wrong sign": [("w[i] -= ", "w[i] += ")],
+    "second slot starts at 1": [("m[i] = v[i] = 0", "m[i] = 0, v[i] = 1")],
+    "never updated: 32, 33, 34": [("i < n; i++) {", "i < n / 8 * 8; i++) {")],
+    "kept in bfloat16": [
+        ("+ eps);", f"+ eps); {{ {ROUNDED % (('m[i]',) * 2)} }} {{ {ROUNDED % (('v[i]',) * 2)} }}")
+    ],
+    "as if beta2 were 0.99": [("t += 1;", "t += 1; beta2 = 0.99f;")],
+    "as if beta1 were 0.873": [("t += 1;", "t += 1; beta1 = 0.873f;")],
+}
+
+
+@pytest.mark.parametrize("cause", [x for x in WRONG_IN_C if "as if" in x or "wraps" in x])
+def test_a_kernel_that_takes_settings_has_its_fault_named(asked, compiled, cause):
+    data = asked(ADAM, "--cmd", compiled(EXAMPLE, *WRONG_IN_C[cause]))
+    assert cause in (data["cause"] or "")
+    assert data["first_step"] == 256 if "wraps" in cause else data["first_step"] < 5
+
+
+def test_an_unknown_mistake_is_caught_and_not_misnamed(asked, compiled, tmp_path):
+    kernel = compiled(
+        EXAMPLE, ("* grad * grad", "* grad * m[i]"), ("sqrtf(v[i]", "sqrtf(fabsf(v[i])")
+    )
+    files = "--junit", tmp_path / "a.xml", "--html", tmp_path / "a.html"
+    data = asked(ADAM, "--cmd", kernel, *files)
+    assert (data["verdict"], data["cause"]) == ("differs", None)
+    assert (data["smallest_input"]["param"], data["smallest_input"]["grads"]) == ([0], [[1]])
+    assert all("Cause: unknown" in file.read_text() for file in files[1::2])
+
+
+@pytest.fixture(scope="module")
+def header(python):
+    return python("-m", "samestep", "vectors", ADAM, "--format", "c").stdout
+
+
+@pytest.mark.parametrize("edits", [[], *WRONG_IN_C.values()][:-2])
+def test_the_c_vectors_pass_the_right_kernel_only(compiled, edits, header):
+    main = """
+int main(void) {
+    for (int number = 0; number < SAMESTEP_VECTOR_COUNT; number++) {
+        const samestep_vector *c = samestep_vectors + number;
+        if (c->amsgrad || c->decoupled_weight_decay) continue;
+        beta1 = c->betas_0, beta2 = c->betas_1, eps = c->eps, weight_decay = c->weight_decay;
+        n = c->size;
+        for (int i = 0; i < n; i++) w[i] = c->start[i], m[i] = v[i] = 0;
+        t = 0;
+        for (int k = 0; k < c->steps * n; k += n) {
+            lr = c->rates[k / n];
+            memcpy(g, c->grads + k, n * sizeof *g);
+            adam();
+            for (int j = 0; j < n; j++)
+                if (!(fabsf(w[j] - c->expected[k + j]) <= c->tolerance[k + j])) return 1;
+        }
+    }
+    return 0;
+}
+"""
+    source = EXAMPLE[: EXAMPLE.index("static int read_floats")] + header + main
+    program = compiled(source, *edits, flags="-std=c99 -pedantic-errors")
+    assert subprocess.run([program]).returncode == bool(edits)
+
+
+def momentum(flaw=""):
+    def make(momentum=0.0, weight_decay=0.0):
+        buffer = 0
+
+        def step(w, g, lr):
+            nonlocal buffer
+            g = g.ravel("K").reshape(g.shape) if flaw == "strides" else g
+            g = g + weight_decay * w
+            if flaw == "rate inside":
+                buffer = momentum * buffer + lr * g
+                return w - buffer
+            buffer = momentum * buffer + g
+            return w - lr * (g + momentum * buffer if flaw == "nesterov" else buffer)
+
+        return step
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("flaw", "cause"),
+    [("nesterov", "Nesterov"), ("strides", "strides are ignored"), ("rate inside", "Keras's SGD")],
+)
+def test_a_mistake_in_python_is_named(flaw, cause):
+    fixed = dict(momentum=0.9, weight_decay=0.0)
+    package.assert_conforms(momentum(), "torch.optim.SGD", **fixed)
+    with pytest.raises(AssertionError, match=cause):
+        package.assert_conforms(momentum(flaw), "torch.optim.SGD", **fixed)
+
+
+@pytest.mark.parametrize(("shift", "cause"), [(1, "one step ahead"), (-1, "one step behind")])
+def test_a_schedule(shift, cause):
+    def make(shift):
+        return lambda lr, step_size, gamma: (
+            lambda step: lr * gamma ** (max(step + shift, 0) // step_size)
+        )
+
+    package.assert_conforms(make(0), "torch.optim.lr_scheduler.StepLR")
+    with pytest.raises(AssertionError, match=cause):
+        package.assert_conforms(make(shift), "torch.optim.lr_scheduler.StepLR")
+
+
+def test_every_element_wise_optimizer_and_every_schedule_can_be_checked():
+    for spec in map(Spec, filter(can_be_checked, catalogue.OPS.values())):
+        quiet = {"initial_variance": 0} if "noisy" in spec.op.id else {}
+        log = next(probes.probes(spec, quiet, spec.names, "float32")).part(3)
+        assert answer.divergence(answer.Variant(spec), log, "float32") is None, spec.op.id
+        log.params[-1] += 0.01 + np.abs(log.params[-1])
+        assert answer.divergence(answer.Variant(spec), log, "float32").step == 3, spec.op.id
+
+
+@pytest.mark.parametrize(
+    ("framework", "op", "factory", "verdict"),
+    [
+        ("torch", ADAM, "torch.optim:Adam", "conforms"),
+        (
+            "torch",
+            "torch.optim.lr_scheduler.OneCycleLR",
+            "torch.optim.lr_scheduler:OneCycleLR",
+            "conforms",
+        ),
+        ("paddle", "paddle.optimizer.AdamW", "paddle.optimizer:AdamW", "conforms"),
+        ("keras", "keras.optimizers.RMSprop", "keras.optimizers:RMSprop", "conforms"),
+    ],
+)
+def test_the_frameworks_own(asked, needs, framework, op, factory, verdict):
+    needs(framework)
+    assert asked(op, "--python", factory)["verdict"] == verdict
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("time.sleep(60)", "no answer to 'samestep' in 1 s"),
+        ("print('takes lr', flush=True); input(); os.abort()", "killed by SIGABRT"),
+        ("sys.exit('no device')", "status 1 before it answered 'samestep': no device"),
+        ("print('hello')", "must begin with 'takes'"),
+        ("print('takes', flush=True); input(); input(); print('1 2 x')", "35 numbers"),
+        ("print('x' * 2**21, end='', flush=True); time.sleep(60)", "bytes on one line"),
+    ],
+)
+def test_a_faulty_kernel_gets_a_message_and_leaves_no_process(samestep, tmp_path, code, message):
+    start = "child = subprocess.Popen(['sleep', '60'], stdout=subprocess.DEVNULL)"
+    note = f"open({str(tmp_path / 'pid')!r}, 'w').write(str(child.pid))"
+    (script := tmp_path / "k.py").write_text(
+        f"import os, subprocess, sys, time\n{start}\n{note}\n{code}"
+    )
+    timeout = 1 if "in 1 s" in message else 20
+    status, said = samestep(
+        "check", ADAM, "--cmd", f"{sys.executable} -S {script}", "--timeout", timeout
+    )
+    assert (status, message in said) == (2, True), said
+    state = Path(f"/proc/{(tmp_path / 'pid').read_text()}/stat")
+    for _ in range(200):
+        try:
+            if state.read_text().split()[2] == "Z":
+                return
+        except OSError:
+            return
+        subprocess.run(["sleep", "0.02"])
+    pytest.fail("the kernel's child is still running")
