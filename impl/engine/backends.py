@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TypeAlias
 
 from impl.engine.batch import Batch
+from impl.engine.forks import loading
 
 #: Checks the batches and returns the call that writes them. See `plan`.
 Backend: TypeAlias = Callable[[Sequence[Batch]], Callable[[], None]]
@@ -22,7 +23,8 @@ _chosen: ContextVar[Backend | None] = ContextVar("backend", default=None)
 def backend_named(name: str) -> Backend:
     if name not in _MODULES:
         raise ValueError(f"backend must be 'numba' or 'numpy', not {name!r}")
-    backend: Backend = import_module(_MODULES[name]).plan
+    with loading:
+        backend: Backend = import_module(_MODULES[name]).plan
     return backend
 
 

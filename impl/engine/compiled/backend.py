@@ -12,12 +12,13 @@ from impl.engine.batch import Batch
 from impl.engine.checks import Tensor, checked
 from impl.engine.compiled import table as t
 from impl.engine.compiled.driver import divide
+from impl.engine.compiled.formats import compiles
 from impl.engine.compiled.jit import compile_function
 from impl.engine.compiled.kernel import kernel
 from impl.engine.compiled.survey import survey
-from impl.engine.compiled.team import helper_calls, run
+from impl.engine.compiled.team import helper_call, run
 from impl.engine.rule import Rule, Step
-from impl.engine.threads import pool
+from impl.engine.threads import AWAKE, pool
 from impl.operands import Array, is_float
 
 
@@ -34,7 +35,7 @@ class _Layout(NamedTuple):
 @cache
 def _layout(rules: tuple[Rule, ...], dtype: np.dtype[Any]) -> tuple[int, _Layout, Array] | None:
     """A layout, after the address of its words; None if the rules or the dtype have no kernel."""
-    if not is_float(dtype) or any(rule.shapes for rule in rules):
+    if not (is_float(dtype) and compiles(dtype)) or any(rule.shapes for rule in rules):
         return None
     operands = 2 + sum(len(rule.slots) for rule in rules)
     # The cache keeps ``dtype`` and the words alive, and so their addresses valid.
@@ -54,7 +55,7 @@ def _compiled(step: Step, dtype: np.dtype[Any]) -> tuple[Any, tuple[float, ...]]
     return _layout(rules, dtype), coefficients
 
 
-_helper_calls = cache(helper_calls)
+_helper_call = cache(helper_call)
 
 
 @cache
@@ -65,9 +66,14 @@ def _divider() -> Any:
 
 
 def _wake(helpers: int) -> None:
-    serve, rouse = _helper_calls()
-    for _ in range(rouse(pool.board, pool.grow(helpers))):
-        pool.jobs.put(serve)
+    """It keeps no count of its own, so an interrupt can leave none wrong.
+
+    A helper between the queue and the board may be called twice, and only stays awake for longer.
+    """
+    if (asleep := helpers - pool.words.item(AWAKE)) > 0:
+        serve, lacking = _helper_call(), helpers - pool.grow(helpers)
+        for _ in range(asleep - lacking - pool.jobs.qsize()):
+            pool.jobs.put(serve)
 
 
 def _take(table: Array, threads: int, alive: object) -> None:
@@ -93,21 +99,29 @@ def plan(batches: Sequence[Batch]) -> Callable[[], None]:
             table, row, id(tensors), count, layout[0], id(coefficients), pool.count
         )
         if not threads:
-            whole = any(rule.shapes for batch in batches for rule, _ in batch.step)
-            return vectorised.plan(batches) if whole else _CheckedPlan(batches, rows)
+            return _plan_checked(batches, rows)
         row += count
     return partial(_take, table, threads, batches)
+
+
+def _plan_checked(batches: Sequence[Batch], rows: int) -> Callable[[], None]:
+    """NumPy takes the whole step if any part of it has no kernel."""
+    if not any(rule.shapes for batch in batches for rule, _ in batch.step):
+        operands = checked(batches)
+        if all(compiles(tensors[0].grad.dtype) for tensors in operands if tensors):
+            return _CheckedPlan(batches, operands, rows)
+    return vectorised.plan(batches)
 
 
 class _CheckedPlan:
     """For operands that `survey` does not accept as they are."""
 
-    def __init__(self, batches: Sequence[Batch], rows: int) -> None:
+    def __init__(self, batches: Sequence[Batch], operands: list[list[Tensor]], rows: int) -> None:
         self.table = np.zeros((rows, t.COLUMNS), np.int64)
         self.alive: list[object] = []
         #: ``(array, where, copy)`` for each array that is updated by way of a contiguous copy.
         self.copies: list[tuple[Array, Any, Array]] = []
-        self._fill_checked(batches)
+        self._fill_checked(batches, operands)
         self.threads = _divider()(self.table, pool.count)
 
     def __call__(self) -> None:
@@ -115,9 +129,9 @@ class _CheckedPlan:
         for array, where, copy in self.copies:
             array[where] = copy
 
-    def _fill_checked(self, batches: Sequence[Batch]) -> None:
+    def _fill_checked(self, batches: Sequence[Batch], by_batch: list[list[Tensor]]) -> None:
         table_rows = iter(self.table[1:])
-        for batch, tensors in zip(batches, checked(batches), strict=True):
+        for batch, tensors in zip(batches, by_batch, strict=True):
             if not tensors:
                 continue
             (_, layout, _), values = _compiled(batch.step, tensors[0].grad.dtype)

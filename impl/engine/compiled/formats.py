@@ -1,10 +1,12 @@
 """How each dtype's elements are read and written. Half precision is widened, and rounded once."""
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 _SHORT, _INT, _HALF, _FLOAT = ir.IntType(16), ir.IntType(32), ir.HalfType(), ir.FloatType()
@@ -64,3 +66,15 @@ FORMATS = {
     "float16": Format(np.uint16, _from_float16, _to_float16),
     "bfloat16": Format(np.uint16, _from_bfloat16, _to_bfloat16),
 }
+
+
+@cache
+def compiles(dtype: np.dtype[Any]) -> bool:
+    """Whether the CPU that Numba targets can read and write this float.
+
+    With no instruction to convert float16, LLVM calls a helper that Numba does not link.
+    """
+    if dtype != np.float16:
+        return True
+    triple, _, features = cpu_target.target_context.codegen().magic_tuple()
+    return triple.startswith(("aarch64", "arm64")) or {"+f16c", "+avx"} <= {*features.split(",")}

@@ -8,13 +8,13 @@ code that it reaches: the code as loaded, which a later edit of the files cannot
 import dis
 import hashlib
 import inspect
-import threading
 from collections.abc import Callable, Iterator
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numba
 import numpy as np
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.errors import NumbaError
 from numba.extending import overload
 
@@ -26,7 +26,6 @@ _OPTIONS = {"error_model": "numpy"}
 
 _registered: set[Callable[..., Any]] = set()
 _kept: list[object] = []
-_registering = threading.Lock()
 
 
 def compile_function(function: Any, signature: Any, **options: bool) -> Any:
@@ -47,18 +46,19 @@ def _compile(compiler: Any, function: Any, signature: Any, options: dict[str, bo
     function.__qualname__ = (
         function.__name__.strip("<>") + "_" + hashlib.sha256(description.encode()).hexdigest()[:20]
     )
-    with _registering:
+    # A fork waits for this lock: see `impl.engine.forks`.
+    with global_compiler_lock:
         for callee in callees[1:]:
             if callee not in _registered:
                 _inline(callee)
                 _registered.add(callee)
-    try:
-        return compiler(signature, cache=True, **_OPTIONS, **options)(function)
-    except NumbaError:
-        raise
-    except Exception:
-        # There is no folder to write to, the disk is full, or a cached file is damaged.
-        return compiler(signature, **_OPTIONS, **options)(function)
+        try:
+            return compiler(signature, cache=True, **_OPTIONS, **options)(function)
+        except NumbaError:
+            raise
+        except Exception:
+            # There is no folder to write to, the disk is full, or a cached file is damaged.
+            return compiler(signature, **_OPTIONS, **options)(function)
 
 
 def _inline(function: FunctionType) -> None:

@@ -61,6 +61,7 @@ def _run(table: Any, board: int) -> None:
 
 def _serve(board: int) -> None:
     """Help with step after step, until none has come for a while."""
+    fetch_add(board + 8 * AWAKE, 1)
     seen, idle = -1, 0
     while idle < _TURNS * _LOOKS:
         idle += 1
@@ -81,17 +82,9 @@ def _serve(board: int) -> None:
     fetch_add(board + 8 * AWAKE, -1)
 
 
-def _rouse(board: int, helpers: int) -> int:
-    """How many sleeping helpers to wake, for that many to be awake. They count as awake at once."""
-    missing: int = max(helpers - load(board + 8 * AWAKE), 0)
-    fetch_add(board + 8 * AWAKE, missing)
-    return missing
-
-
 run = compile_function(_run, types.void(types.int64[:, ::1], types.int64), nogil=True)
 
 
-def helper_calls() -> tuple[Any, Any]:
+def helper_call() -> Any:
     """Compiled only once a step is worth a second thread."""
-    serve = compile_function(_serve, types.void(types.int64), nogil=True)
-    return serve, compile_function(_rouse, types.int64(types.int64, types.int64))
+    return compile_function(_serve, types.void(types.int64), nogil=True)

@@ -55,6 +55,18 @@ def test_every_value_and_every_tie_rounds_as_numpy_does(dtype):
         assert_array_equal(moved.astype("f"), expected)
 
 
+def test_float16_needs_no_instruction_of_its_own(python, tmp_path):
+    code = """
+import numpy as np, impl
+full, half, table = np.ones(2, "f"), np.ones(2, "e"), np.ones((2, 1), "e")
+impl.torch.optim.SGD([full, half], lr=0.25).step([full + 1, half + 1])
+impl.torch.optim.SGD([table], lr=0.25).step([impl.IndexedSlices([[1]], [1])])
+print(full, half, table.ravel())
+"""
+    done = python("-c", code, NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=tmp_path)
+    assert done.stdout == "[0.5 0.5] [0.5 0.5] [1.   0.75]\n"
+
+
 def test_sparse_rows(backend):
     w = np.zeros((3, 2), ml_dtypes.bfloat16)
     impl.keras.optimizers.SGD(0.5).apply(

@@ -1,5 +1,7 @@
 import shutil
+import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -7,6 +9,7 @@ import pytest
 
 import impl
 from impl.engine.locks import exclusive
+from impl.engine.threads import AWAKE, pool
 from impl.tf import raw_ops
 
 
@@ -19,8 +22,8 @@ def test_use_locking_serialises_updates_through_any_view(backend):
         with impl.use_backend(backend):
             raw_ops.ResourceApplyMomentum(var[order], accum[order], 1, grad, 1, use_locking=True)
 
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(update, range(120)))
+    with ThreadPoolExecutor(4) as callers:
+        list(callers.map(update, range(120)))
     assert (accum == 120).all()
     assert (var == -120 * 121 / 2).all()
 
@@ -62,8 +65,8 @@ def test_several_threads_share_the_helpers(threads):
             optimizer.step([np.ones_like(w)])
         return np.unique(w).tolist()
 
-    with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(train, range(1, 5))) == [[-20], [-40], [-60], [-80]]
+    with ThreadPoolExecutor(4) as callers:
+        assert list(callers.map(train, range(1, 5))) == [[-20], [-40], [-60], [-80]]
 
 
 def test_a_forked_child_has_threads_of_its_own(python):
@@ -80,6 +83,86 @@ if not os.fork():
 os.wait()
 """
     assert python("-c", code).stdout == "[-2.] 2\n"
+
+
+FORK = """
+import faulthandler, os, sys, threading, time, numpy as np, impl
+w = np.zeros(3)
+step = lambda w: impl.tf.raw_ops.ResourceApplyGradientDescent(w, 1.0, np.ones_like(w))
+inside = threading.Event()
+def linger(*_):
+    if not inside.is_set():
+        inside.set()
+        time.sleep(0.5)
+class Lingering:
+    def find_spec(self, name, *_):
+        if name == "impl.engine.compiled.survey":
+            linger()
+def hold(lock):
+    with lock:
+        linger()
+def register():
+    jit._inline = lambda function, inline=jit._inline: (linger(), inline(function))
+    impl.torch.optim.RAdam([v := np.ones(3)]).step([v + 1])
+if sys.argv[1] == "importing":
+    sys.meta_path.insert(0, Lingering())
+    other = lambda: step(np.zeros(3))
+else:
+    step(np.zeros(3))
+    from impl.engine.compiled import jit
+    from llvmlite.binding.ffi import lib
+    from numba.core.compiler_lock import global_compiler_lock
+    other = {
+        "registering": register,
+        "compiling": lambda: hold(global_compiler_lock),
+        "in LLVM": lambda: hold(lib._lock),
+    }[sys.argv[1]]
+threading.Thread(target=other).start()
+inside.wait()
+child = os.fork()
+faulthandler.dump_traceback_later(120, exit=True)
+if child:
+    os.wait()
+# In a thread that is not the one that forked, which may take its own locks again.
+later = threading.Thread(target=step, args=[w := w.astype("float32")])
+later.start(), later.join()
+print(w, flush=True)
+os._exit(0)
+"""
+
+
+@pytest.mark.parametrize("doing", ["importing", "registering", "compiling", "in LLVM"])
+def test_both_sides_of_a_fork_can_compile_whatever_another_thread_was_doing(python, doing):
+    done = python("-W", "ignore::DeprecationWarning", "-c", FORK, doing)
+    assert (done.stdout, done.stderr) == ("[-1. -1. -1.]\n" * 2, "")
+
+
+def test_a_ctrl_c_as_a_helper_is_woken_does_not_lose_it(threads):
+    threads(2)
+    w, g = np.zeros(10**6, "float32"), np.ones(10**6, "float32")
+    puts = []
+
+    def interrupt_the_first(frame, event, function):
+        if event == "c_call" and function == pool.jobs.put:
+            puts.append(function)
+            if len(puts) == 1:
+                raise KeyboardInterrupt
+
+    def step_from_sleep():
+        for _ in range(100):
+            time.sleep(0.1)
+            if not pool.words[AWAKE] and pool.jobs.empty():
+                break
+        sys.setprofile(interrupt_the_first)
+        try:
+            raw_ops.ResourceApplyGradientDescent(w, 1.0, g)
+        finally:
+            sys.setprofile(None)
+
+    with pytest.raises(KeyboardInterrupt):
+        step_from_sleep()
+    step_from_sleep()
+    assert len(puts) == 2
 
 
 @pytest.mark.parametrize(("count", "error"), [(0, ValueError), (1.5, TypeError)])
@@ -105,8 +188,8 @@ def test_several_processes_compile_into_one_cold_cache(python, tmp_path):
     def step(_):
         return python("-c", STEP, NUMBA_CACHE_DIR=tmp_path).stdout
 
-    with ThreadPoolExecutor(2) as pool:
-        assert list(pool.map(step, range(3))) == ["[-1.]\n"] * 3
+    with ThreadPoolExecutor(2) as callers:
+        assert list(callers.map(step, range(3))) == ["[-1.]\n"] * 3
     assert len(list(tmp_path.rglob("kernel.*.nbi"))) == 1
 
 
