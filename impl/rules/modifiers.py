@@ -42,10 +42,22 @@ def clipped(w: X, g: X, /, low: X, high: X) -> tuple[X, X]:
     return w, clip(g, low, high)
 
 
+#: The most elements that are squared at once.
+_BLOCK = 2**16
+
+
+def _sum_of_squares(flat: X) -> X:
+    """It halves the array where NumPy's pairwise sum does, and so rounds as that does."""
+    if flat.size <= _BLOCK:
+        return np.sum(np.square(widened(flat)))
+    half = flat.size // 16 * 8
+    return _sum_of_squares(flat[:half]) + _sum_of_squares(flat[half:])
+
+
 def norm_limit(gradients: list[X], bound: float) -> float:
     """The factor that holds the gradients' joint L2 norm to a bound. Pascanu et al., 2013."""
     with np.errstate(all="ignore"):
-        squares = sum(np.sum(np.square(widened(g))) for g in gradients)
+        squares = sum(_sum_of_squares(np.ravel(g, "K")) for g in gradients)
         return float(bound / np.maximum(np.sqrt(squares), bound))
 
 

@@ -11,6 +11,7 @@ from numba.core.errors import TypingError
 
 import impl
 from impl.engine import Batch, plan, rule
+from impl.rules.modifiers import norm_limit
 
 STEP = """
 import numpy as np, impl
@@ -138,3 +139,30 @@ def test_decay_clipping_and_averaging_make_no_temporary(dtype):
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert peak < w.nbytes / 50
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_clipping_by_norm_makes_no_temporary(dtype):
+    w, g = (np.ones((2000, 2000), dtype, order="F") for _ in range(2))
+    keras, paddle = impl.keras.optimizers, impl.paddle
+    steps = [
+        partial(keras.SGD(clipnorm=0.5).apply, [g], [w]),
+        partial(keras.SGD(global_clipnorm=0.5).apply, [g], [w]),
+        *(
+            partial(paddle.optimizer.SGD(parameters=[w], grad_clip=clip(0.5)).step, [g])
+            for clip in (paddle.nn.ClipGradByNorm, paddle.nn.ClipGradByGlobalNorm)
+        ),
+    ]
+    for step in steps:
+        step()
+        tracemalloc.start()
+        step()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert peak < w.nbytes / 10
+
+
+@pytest.mark.parametrize("size", [0, 5, 65_537, 1_000_003])
+def test_a_norm_taken_in_blocks_is_that_of_the_whole(size):
+    g = np.random.RandomState(0).randn(size).astype("float32")
+    assert norm_limit([g], 0.5) == 0.5 / np.maximum(np.sqrt(np.sum(g * g)), 0.5)
