@@ -14,6 +14,8 @@ import numpy as np
 
 #: Sparse steps take turns with this many sets of rows, so that their rows are not in cache.
 ROW_SETS = 64
+#: Where float32 Adam's first moment comes to rest under zero gradients: a tenth of it rounds to 0.
+DECAYED = 2.0**-147
 
 
 @dataclass(frozen=True)
@@ -29,13 +31,31 @@ class Workload:
     dtype: str = "float32"
     #: For ops that take their gradient by name.
     grad: str = "grad"
+    #: For Adam: every tenth run of 100 elements has had a gradient of 0 for a long time.
+    dead_units: bool = False
 
     def params(self) -> list[Any]:
         return [_noise(shape, seed, self.dtype) for seed, shape in enumerate(self.shapes)]
 
     def grads(self) -> list[Any]:
         shapes = [(self.rows, *shape[1:]) if self.rows else shape for shape in self.shapes]
-        return [_noise(shape, seed, self.dtype) for seed, shape in enumerate(shapes, len(shapes))]
+        grads = [_noise(shape, seed, self.dtype) for seed, shape in enumerate(shapes, len(shapes))]
+        return [self._where_dead(grad, 0) for grad in grads]
+
+    def filled_slots(self, param: Any) -> dict[str, Any]:
+        """A raw op's slots at the start."""
+        slots = {name: np.full_like(param, fill) for name, fill in self.slots.items()}
+        return {k: self._where_dead(x, DECAYED) if k == "m" else x for k, x in slots.items()}
+
+    def torch_state(self, param: Any) -> dict[str, Any]:
+        """The state of torch's Adam at the start, for dead units."""
+        first = self._where_dead(np.zeros_like(param), DECAYED)
+        return dict(step=np.zeros((), param.dtype), exp_avg=first, exp_avg_sq=np.zeros_like(param))
+
+    def _where_dead(self, array: Any, value: float) -> Any:
+        if self.dead_units:
+            array.flat[np.arange(array.size) % 1000 < 100] = value
+        return array
 
     def row_sets(self) -> list[Any]:
         order = np.random.RandomState(0).permutation(self.shapes[0][0])

@@ -6,7 +6,6 @@ from __future__ import annotations
 from itertools import cycle
 from typing import Any, Callable
 
-import numpy as np
 import tensorflow as tf
 
 from reference.case import resolve
@@ -23,7 +22,7 @@ def staged(function: Callable[..., Any], mode: str, *like: Any) -> Any:
 
 def raw_op(workload: Workload, mode: str) -> Contender:
     (param,), (grad,) = workload.params(), workload.grads()
-    variables = {name: tf.Variable(np.full_like(param, x)) for name, x in workload.slots.items()}
+    variables = {name: tf.Variable(x) for name, x in workload.filled_slots(param).items()}
     variables["var"] = tf.Variable(param)
     op, args = resolve(tf, workload.op), workload.args
     if mode == "eager":

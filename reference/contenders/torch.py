@@ -22,7 +22,10 @@ def optimizer(workload: Workload, mode: str) -> Contender:
     for param, grad in zip(params, workload.grads()):
         param.grad = _tensor(grad)
     flags = {"single-tensor": {"foreach": False}, "torch.compile": {}}.get(mode, {mode: True})
-    step = resolve(torch, workload.op)(params, **workload.args, **flags).step
+    built = resolve(torch, workload.op)(params, **workload.args, **flags)
+    for param in params if workload.dead_units else ():
+        built.state[param] = {k: _tensor(x) for k, x in workload.torch_state(param.numpy()).items()}
+    step = built.step
     if mode == "torch.compile":
         if not (shutil.which("g++") or shutil.which("clang++")):
             raise UnavailableError("torch.compile needs a C++ compiler")

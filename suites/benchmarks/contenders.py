@@ -26,7 +26,7 @@ __all__ = ["CONTENDERS", "VERSION", "configure", "limit"]
 
 def _raw_op(workload: Workload) -> Contender:
     (var,), (grad,) = workload.params(), workload.grads()
-    slots = {name: np.full_like(var, fill) for name, fill in workload.slots.items()}
+    slots = workload.filled_slots(var)
     step = partial(public(workload.op), var=var, **{workload.grad: grad}, **slots, **workload.args)
     if not workload.rows:
         return Contender(workload, step, lambda: var)
@@ -37,6 +37,8 @@ def _raw_op(workload: Workload) -> Contender:
 def _grouped(keyword: str, workload: Workload) -> Contender:
     params = workload.params()
     optimizer = public(workload.op)(**{keyword: params}, **workload.args)
+    for param in params if workload.dead_units else ():
+        optimizer.state[param].update(workload.torch_state(param))
     return Contender(workload, partial(optimizer.step, workload.grads()), lambda: params[-1])
 
 

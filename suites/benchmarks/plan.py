@@ -45,6 +45,7 @@ class Work:
     args: Callable[[], Mapping[str, Any]] = dict
     #: If it is for only some of the framework's modes. It then has no other peer.
     modes: Sequence[str] | None = None
+    dead_units: bool = False
 
 
 def _training(convolves: bool) -> Mapping[str, Any]:
@@ -65,6 +66,22 @@ WORKS: dict[str, list[Work]] = {
     "float16": [Work([(25_000_000,)], dtype="float16", modes=_FUSED)],
     "bfloat16": [Work([(25_000_000,)], dtype="bfloat16", modes=_FUSED)],
     "a busy machine": [Work([(size,)], "full", modes=_FUSED) for size in (100_000, 1_000_000)],
+    # The first moments of those units are denormal. TensorFlow flushes them to 0; impl does not.
+    "dead units": [
+        Work(
+            [(100_000,)],
+            "full",
+            modes=["eager", "tf.function", "XLA", "fused", "foreach", "torch.compile"],
+            dead_units=True,
+        )
+    ],
+    "decay, clipvalue and EMA": [
+        Work(
+            [(25_000_000,)],
+            "full",
+            args=lambda: {"weight_decay": 0.01, "clipvalue": 0.75, "use_ema": True},
+        )
+    ],
     "sparse rows": [Work([(1_000_000, 32)], rows=4096)],
     "sparse rows of a small table": [Work([(100_000, 32)], "full", rows=4096)],
     "a running sum": [Work([(100_000,)], "quick", args=lambda: {"body": "running sum"})],
@@ -152,6 +169,7 @@ def races(ops: Sequence[Op], scope: Scope) -> list[Race]:
                 work.rows,
                 work.dtype,
                 bench.grad,
+                work.dead_units,
             )
             elements = sum(work.rows * prod(s[1:]) if work.rows else prod(s) for s in work.shapes)
             written = _written(workload) if op.kind == "optimizer" else 0

@@ -30,6 +30,7 @@ _EXTRAS: dict[str, dict[str, Any]] = {
     "tf.raw_ops.ResourceSparseApplyFtrl": dict(
         works=["sparse rows", "sparse rows of a small table"]
     ),
+    "tf.raw_ops.ResourceApplyAdam": dict(works=["one tensor", "dead units"]),
     # XLA has no kernel for it.
     "tf.raw_ops.ResourceApplyAdamWithAmsgrad": dict(modes=_MODES["tf"][:2]),
     "tf.train.GradientDescentOptimizer": dict(optax={"name": "sgd"}),
@@ -37,6 +38,7 @@ _EXTRAS: dict[str, dict[str, Any]] = {
     "tf.train.AdagradDAOptimizer": dict(args={"global_step": 0}),
     "tfjava.Momentum": _MOMENTUM,
     "keras.optimizers.SGD": _MOMENTUM,
+    "keras.optimizers.Adam": dict(works=["one tensor", "decay, clipvalue and EMA"]),
     "keras.optimizers.Adagrad": dict(optax={"name": "adagrad"}),
     "keras.optimizers.RMSprop": dict(optax={"name": "rmsprop", "eps": 1e-7}),
     "keras.optimizers.Lion": dict(optax={"name": "lion", "weight_decay": 0.0}),
@@ -54,6 +56,7 @@ _EXTRAS: dict[str, dict[str, Any]] = {
             "bfloat16",
             "one huge tensor",
             "a busy machine",
+            "dead units",
         ],
     ),
     "torch.optim.AdamW": dict(
