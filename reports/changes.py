@@ -1,18 +1,19 @@
 """What differs between two runs: verdicts, and timings beyond the noise."""
 
 from dataclasses import dataclass
-from types import SimpleNamespace
 from typing import Any
 
 import pandas as pd
 
 from reports.results import Results
-from reports.speed import NAMES, outcome, size_label
+from reports.speed import NAMES, size_label
 
 _CHECK = ["op", "case", "backend", "dtype"]
 _TIMING = ["op", "workload", "elements", "contender", "mode"]
-#: Two runs differ by more than their samples do, so a change must also be of this factor.
-_LEAST_CHANGE = 1.1
+#: Processes differ by more than one's samples do, and a run has a thousand timings. So all of a
+#: timing's samples must be this factor from all of the other run's: the second if either run has
+#: them from one process, which shows nothing of that spread.
+_LEAST_GAP, _LEAST_GAP_OF_ONE = 1.25, 1.5
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,16 @@ def _joined(
     return both, f"Of the {noun}, {len(both):,} are in both runs, {counts}."
 
 
+def _ranges(results: Results) -> pd.DataFrame:
+    """The timings, with their extreme samples and the ``gap`` that would be beyond their noise."""
+    samples = results["samples"]
+    medians = samples.groupby([*_TIMING, "process"])["us"].median().groupby(_TIMING)
+    least = medians.size().map(lambda count: _LEAST_GAP if count > 1 else _LEAST_GAP_OF_ONE)
+    ranges = samples.groupby(_TIMING)["us"].agg(least_us="min", most_us="max")
+    ranges["gap"] = (medians.max() / medians.min()).clip(lower=least)
+    return results["benchmarks"].merge(ranges.reset_index(), how="left", on=_TIMING)
+
+
 def _timing(row: Any) -> str | None:
     who = f"{NAMES.get(row.contender, row.contender)} {row.mode}"
     name = f"{row.op}, {row.workload}, {size_label(row.elements)}, {who}"
@@ -55,17 +66,18 @@ def _timing(row: Any) -> str | None:
             if row.status == row.status_old
             else f"{name}: was {row.status_old}; now {row.status}"
         )
-    way = outcome(row, SimpleNamespace(low_us=row.low_us_old, high_us=row.high_us_old))
-    factor = max(row.median_us / row.median_us_old, row.median_us_old / row.median_us)
-    if way == "unclear" or factor < _LEAST_CHANGE:
+    gap = max(row.least_us / row.most_us_old, row.least_us_old / row.most_us)
+    if not gap >= max(row.gap, row.gap_old):
         return None
+    way = "slower" if row.median_us > row.median_us_old else "faster"
+    factor = max(row.median_us / row.median_us_old, row.median_us_old / row.median_us)
     return f"{name}: {factor:.2f}x {way}, from {row.median_us_old:,.4g} to {row.median_us:,.4g} us"
 
 
 def between(new: Results, old: Results) -> Changes:
     now, then = _facts(new), _facts(old)
     checks, checked = _joined(new["conformance"], old["conformance"], _CHECK, "checks")
-    timings, timed = _joined(new["benchmarks"], old["benchmarks"], _TIMING, "timings")
+    timings, timed = _joined(_ranges(new), _ranges(old), _TIMING, "timings")
     changed = checks[checks["verdict"] != checks["verdict_old"]]
     verdicts = [
         f"{r.op}, {r.case}, {r.backend}, {r.dtype}: was {r.verdict_old}; now {r.verdict}"
@@ -79,6 +91,7 @@ def between(new: Results, old: Results) -> Changes:
         slower_or_faster,
         [
             f"{checked} {len(verdicts):,} changed.",
-            f"{timed} {len(slower_or_faster):,} changed beyond the noise.",
+            f"{timed} {len(slower_or_faster):,} changed beyond the noise, "
+            f"which hides any change of less than {_LEAST_GAP}x.",
         ],
     )

@@ -18,7 +18,9 @@ RACE = ["algorithm", "workload", "elements"]
 
 _COLUMNS = ["op", "workload", "elements", "work", "us", "temporary_mb", "of_limit", "optax"]
 _COLUMNS += [
-    side + part for side in ("peer", "rival") for part in ("", "_us", "_mb", "_ratio", "_outcome")
+    side + part
+    for side in ("peer", "rival")
+    for part in ("", "_us", "_mb", "_ratio", "_low", "_high", "_outcome")
 ]
 #: A run is noisy if, in more than this share of its timings, the middle half is this wide.
 _NOISY_SHARE, _NOISY_WIDTH = 0.25, 0.2
@@ -44,11 +46,16 @@ def outcome(ours: Any, theirs: Any) -> str:
 
 def _against(side: str, we: Any, peers: pd.DataFrame) -> dict[str, Any]:
     for peer in peers.head(1).itertuples():
+        # optax has no op: its row is under the one that it is checked against.
+        other_op = peer.op != we.op and peer.contender != "optax"
+        name = peer.op if other_op else NAMES.get(peer.contender, peer.contender)
         return {
-            side: f"{NAMES.get(peer.contender, peer.contender)} {peer.mode}",
+            side: f"{name} {peer.mode}",
             f"{side}_us": peer.median_us,
             f"{side}_mb": peer.temporary_mb,
             f"{side}_ratio": peer.median_us / we.median_us,
+            f"{side}_low": peer.low_us / we.high_us,
+            f"{side}_high": peer.high_us / we.low_us,
             f"{side}_outcome": outcome(we, peer),
         }
     return {side: ""}
@@ -57,7 +64,8 @@ def _against(side: str, we: Any, peers: pd.DataFrame) -> dict[str, Any]:
 def speedups(results: Results) -> pd.DataFrame:
     """For each op and work: impl's default backend against the ``peer``, which is its own
     framework's fastest mode, and against the ``rival``, the fastest of all that run its
-    algorithm."""
+    algorithm, which goes by its op if that is another. ``_low`` and ``_high`` are the least and
+    the greatest ratio between the middle halves of the samples."""
     rows = []
     for (_, workload, elements), race in (
         results["benchmarks"].query("status == 'ok'").groupby(RACE, sort=False)
@@ -86,12 +94,18 @@ def speedups(results: Results) -> pd.DataFrame:
 
 
 def by_size(ratios: pd.DataFrame) -> list[dict[str, Any]]:
-    """The optimizers on one tensor, summed up for each size."""
+    """The optimizers on one tensor, summed up for each size.
+
+    Of the ``ops``, those ``compared`` had their framework timed. The geometric ``mean``, the
+    ``median`` and the ``least`` are of their ratios.
+    """
     return [
         dict(
             elements=elements,
             ops=len(rows),
+            compared=int(rows["peer_ratio"].count()),
             mean=np.exp(np.log(rows["peer_ratio"].astype(float)).mean()),
+            median=rows["peer_ratio"].astype(float).median(),
             least=rows["peer_ratio"].min(),
             slower=int((rows["rival_outcome"] == "slower").sum()),
             optax=rows["optax"].median(),

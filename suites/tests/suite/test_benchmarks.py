@@ -6,9 +6,10 @@ from math import prod
 import numpy as np
 import pytest
 
+from impl.engine import backend_named, use_backend
 from reports import changes, page
 from reports.results import Results
-from reports.speed import noise, speedups
+from reports.speed import by_size, noise, speedups
 from reports.summary import Summary
 from suites import catalogue
 from suites.benchmarks import plan, runner, shapes, start
@@ -47,7 +48,8 @@ def test_every_mode_is_timed_in_several_processes_and_the_fastest_is_the_one_to_
     paddle, ratios = speedups(results).iloc[0], rows["median_us"] / rows["median_us"]["numba"]
     assert paddle.peer_ratio == ratios[["eager", "multi-tensor"]].min()
     assert paddle.rival_ratio == ratios[["eager", "multi-tensor", "jit"]].min()
-    assert f"{paddle.peer_ratio:.2f}×" in page.render(results)
+    shown = f"{paddle.peer_ratio:.2f}×</b> ({paddle.peer_low:.2f} to {paddle.peer_high:.2f})"
+    assert shown in page.render(results)
 
 
 def test_a_contender_that_fails_or_does_other_work_gets_no_time(needs):
@@ -79,6 +81,45 @@ def test_every_workload_moves_its_weights_by_more_than_the_check_allows():
                 assert moved > 10 * runner.TOLERANCE * np.finfo("float32").eps, entry.op
 
 
+def test_dead_units_keep_their_first_moments_denormal():
+    ops = [catalogue.OPS[name] for name in ("tf.raw_ops.ResourceApplyAdam", "torch.optim.Adam")]
+    (race,) = (race for race in plan.races(ops, "full") if race.work == "dead units")
+    assert {entry.contender for entry in race.entries} == {"impl", "tensorflow", "torch"}
+    seen = []
+
+    def watch(batches):
+        seen.append(batches[0].tensors[0])
+        return backend_named("numpy")(batches)
+
+    for workload in (entry.workload for entry in race.entries if entry.contender == "impl"):
+        contender = plan.contenders.CONTENDERS[workload.driver](workload, "numpy")
+        with use_backend(watch):
+            for _ in range(50):
+                contender.call()
+        _, g, m, _ = seen[-1]
+        assert (g == 0).mean() == 0.1
+        assert np.array_equal((m != 0) & (abs(m) < np.finfo(m.dtype).tiny), g == 0)
+    assert len(seen) == 100
+
+
+@pytest.mark.parametrize(
+    ("op", "work", "framework", "mode"),
+    [
+        ("tf.raw_ops.ResourceApplyAdam", "dead units", "tensorflow", "XLA"),
+        ("torch.optim.Adam", "dead units", "torch", "fused"),
+        ("keras.optimizers.Adam", "decay, clipvalue and EMA", "keras", "XLA"),
+    ],
+)
+def test_a_framework_does_the_same_special_work(needs, monkeypatch, op, work, framework, mode):
+    needs(framework)
+    small = replace(plan.WORKS[work][0], shapes=[(2000,)], scope="quick")
+    monkeypatch.setitem(plan.WORKS, work, [small])
+    record = catalogue.OPS[op]
+    assert work in record.bench.works
+    results = timed(replace(record, bench=replace(record.bench, works=[work], modes=[mode])))
+    assert list(results["benchmarks"]["status"]) == ["ok", "ok"]
+
+
 def test_the_models_have_their_published_sizes():
     assert sum(map(prod, shapes.resnet50())) == 25_557_032
     assert sum(map(prod, shapes.gpt2_small())) == 124_439_808
@@ -107,9 +148,55 @@ def test_a_noisy_run_is_flagged():
     assert "noisy" in Summary(run_of(impl=(8, 10, 12))).caveats[-1]
 
 
-def test_only_a_timing_beyond_the_noise_has_changed():
-    old = run_of(impl=(9, 10, 11), torch=(9, 10, 20), keras=(10, 10, 10))
-    new = run_of(impl=(19, 20, 21), torch=(15, 19, 21), keras=(10.5, 10.5, 10.5))
-    assert changes.between(new, old).timings == [
-        "a, one tensor, 8, impl numba: 2.00x slower, from 10 to 20 us"
+def test_a_ratio_has_the_bounds_of_the_quartiles():
+    results = run_of(impl=(8, 10, 16), torch=(20, 30, 40))
+    assert speedups(results)[["peer_low", "peer_ratio", "peer_high"]].values.tolist() == [
+        [1.25, 3, 5]
     ]
+
+
+def run_with(*timings):
+    """Each is an op, a contender, and the samples of each process."""
+    tables = {"benchmarks": [], "samples": []}
+    for op, contender, *processes in timings:
+        key = dict(op=op, workload="one tensor", elements=8, contender=contender, mode="numba")
+        row = dict(algorithm="a", status="ok") | start.quartiles(np.concatenate(processes))
+        tables["benchmarks"].append(key | row)
+        tables["samples"] += [
+            key | dict(process=process, round=0, calls=1, us=us)
+            for process, times in enumerate(processes)
+            for us in times
+        ]
+    (results := Results()).add("benchmarks", facts({}, {}) | dict(seed=0), tables)
+    return results
+
+
+def test_a_summary_counts_the_ops_that_its_mean_is_of():
+    ours = [(op, "impl", [1]) for op in "abcd"]
+    results = run_with(*ours, ("a", "torch", [1]), ("b", "torch", [2]), ("c", "torch", [32]))
+    (row,) = by_size(speedups(results))
+    assert (row["ops"], row["compared"], row["median"]) == (4, 3, 2)
+    assert row["mean"] == pytest.approx(4)
+
+
+def test_a_rival_that_is_another_op_is_named():
+    timings = [(op, who, [us]) for op, us in (("a", 2), ("b", 3)) for who in ("impl", "torch")]
+    assert list(speedups(run_with(*timings))["rival"]) == ["PyTorch numba", "a numba"]
+    with_optax = run_with(*timings, ("a", "optax", [1]))
+    assert set(speedups(with_optax)["rival"]) == {"optax numba"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "change"),
+    [
+        ([[9, 10, 11]], [[19, 20, 21]], "2.00x slower, from 10 to 20 us"),
+        ([[14], [14]], [[10], [10]], "1.40x faster, from 14 to 10 us"),
+        pytest.param([[14]], [[10], [10]], None, id="one process"),
+        pytest.param([[12], [12]], [[10], [10]], None, id="too small"),
+        pytest.param([[10, 10, 10, 10, 19]], [[20] * 5], None, id="one sample is near"),
+        pytest.param([[5], [10]], [[18], [18]], None, id="its processes differ by more"),
+    ],
+)
+def test_only_a_timing_beyond_the_noise_has_changed(old, new, change):
+    found = changes.between(run_with(("a", "impl", *new)), run_with(("a", "impl", *old))).timings
+    assert found == ([f"a, one tensor, 8, impl numba: {change}"] if change else [])
