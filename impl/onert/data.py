@@ -1,5 +1,6 @@
 """Samples and their labels, checked against a model."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,27 @@ def targets(y: Array, shape: tuple[int, ...]) -> Array:
     """Some `labels`, in float32 and in the output's shape."""
     whole = y if y.shape[1:] == shape else y[..., None] == np.arange(shape[-1])
     return whole.astype(np.float32, copy=False)
+
+
+def check_probabilities(y: Array, shape: tuple[int, ...]) -> None:
+    """That some `labels` suit cross-entropy."""
+    if shape[-1] == 1:
+        raise ValueError(
+            f"the model gives {_wanted(shape)}, and the cross-entropy of one class is always 0: "
+            "set loss to mean_squared_error"
+        )
+    if y.shape[1:] != shape:
+        return
+    if y.min() < 0:
+        at = np.argwhere(y < 0)[0, 0]
+        raise ValueError(f"y[{at}] has a negative value, but cross-entropy takes probabilities")
+    sums = y.sum(-1, dtype=float)
+    if (off := np.abs(sums - 1) > 0.01).any():
+        warnings.warn(
+            f"y[{np.argwhere(off)[0, 0]}] sums to {sums[off][0]:.4g} over its classes, but "
+            "cross-entropy takes probabilities, which sum to 1",
+            stacklevel=4,
+        )
 
 
 def require_finite(array: Array, name: str) -> None:

@@ -1,6 +1,8 @@
 """``nnfw_train_info``. Each field is checked whenever it is set. Enums have the C API's numbers."""
 
-from collections.abc import Callable
+from array import array
+from collections.abc import Callable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field
 from enum import IntEnum
 from math import isfinite
@@ -54,6 +56,8 @@ def _member(kind: type[IntEnum]) -> _Check:
 def _real(holds: Callable[[float], bool], expected: str) -> _Check:
     def check(name: str, value: Any) -> float:
         require(isfinite(x := number(name, value)) and holds(x), name, value, expected)
+        (single,) = array("f", [x])
+        require(isfinite(single) and holds(single), name, value, f"{expected} in float32")
         return x
 
     return check
@@ -114,7 +118,8 @@ class TrainInfo(_Checked):
     """``num_of_trainable_ops`` counts operators from the model's end: −1 is all, and 0 is none.
 
     ``num_trainble_ops`` is onert-micro's spelling of the same field. That runtime takes its 0 to
-    mean all, and here it means none, as in onert.
+    mean all, and here it means none, as in onert. In a session's ``info`` it is None if the
+    trained operators are not the last ones, so that no count gives them.
     """
 
     learning_rate: float = 0.001
@@ -122,7 +127,7 @@ class TrainInfo(_Checked):
     loss_info: LossInfo = field(default_factory=LossInfo)
     opt: Any = NNFW_TRAIN_OPTIMIZER_ADAM
     adam_opt: AdamOption = field(default_factory=AdamOption)
-    num_of_trainable_ops: int = NNFW_TRAIN_TRAINABLE_NONE
+    num_of_trainable_ops: int | None = NNFW_TRAIN_TRAINABLE_NONE
 
     _CHECKS: ClassVar = {
         "learning_rate": _POSITIVE,
@@ -156,9 +161,32 @@ class TrainInfo(_Checked):
         self.num_of_trainable_ops = counts[0]
 
     @property
-    def num_trainble_ops(self) -> int:
+    def num_trainble_ops(self) -> int | None:
         return self.num_of_trainable_ops
 
     @num_trainble_ops.setter
     def num_trainble_ops(self, count: int) -> None:
         self.num_of_trainable_ops = count
+
+
+#: Each setting by its own name, and the part of a `TrainInfo` that has it, if any.
+OWNERS = {
+    **dict.fromkeys(("learning_rate", "batch_size", "opt", "num_of_trainable_ops"), ""),
+    **dict.fromkeys(("loss", "reduction_type"), "loss_info"),
+    **dict.fromkeys(("beta", "beta2", "epsilon"), "adam_opt"),
+}
+
+
+def flattened(info: TrainInfo) -> dict[str, Any]:
+    """The settings by the names of `OWNERS`, with each enum as its name."""
+    values = {name: getattr(getattr(info, owner, info), name) for name, owner in OWNERS.items()}
+    return {k: x.name.lower() if isinstance(x, IntEnum) else x for k, x in values.items()}
+
+
+def changed(info: TrainInfo, changes: Mapping[str, Any]) -> TrainInfo:
+    """A copy, with new values for some names of `OWNERS`."""
+    info = deepcopy(info)
+    for name, value in changes.items():
+        require(name in OWNERS, "a setting", name, f"one of {', '.join(OWNERS)}")
+        setattr(getattr(info, OWNERS[name], info), name, value)
+    return info

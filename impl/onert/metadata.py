@@ -3,12 +3,13 @@
 No package has its schema. Its enums are numbered otherwise than the C API's.
 """
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from flatbuffers import number_types as types
 from flatbuffers.table import Table
 
-from impl.onert.info import AdamOption, LossInfo, TrainInfo
+from impl.onert.info import TrainInfo, changed
 
 _OPTIMIZER, _OPTIMIZER_OPTIONS, _LOSS, _EPOCHS, _BATCH, _REDUCTION, _TRAINABLE = (
     1,
@@ -21,10 +22,20 @@ _OPTIMIZER, _OPTIMIZER_OPTIONS, _LOSS, _EPOCHS, _BATCH, _REDUCTION, _TRAINABLE =
 )
 
 
+#: Each enum's field, and what onert supports of it.
+_CHOICES = {
+    "opt": (_OPTIMIZER, {0: "sgd", 1: "adam"}),
+    "loss": (_LOSS, {1: "categorical_crossentropy", 2: "mean_squared_error"}),
+    "reduction_type": (_REDUCTION, {0: "sum_over_batch_size", 1: "sum"}),
+}
+#: With all of these given, a model needs no settings of its own.
+ESSENTIAL = frozenset({"learning_rate", "batch_size", "num_of_trainable_ops", *_CHOICES})
+
+
 class Settings(NamedTuple):
     info: TrainInfo
     epochs: int
-    #: The positions of the operators that are trained, which need not be the last.
+    #: The positions of the operators that it trains, which need not be the last.
     trainable: frozenset[int]
 
 
@@ -36,33 +47,34 @@ def _scalar(table: Any, field: int, kind: Any) -> Any:
     return table.GetSlot(4 + 2 * field, 0, kind)
 
 
-def _choice(table: Any, field: int, name: str, choices: dict[int, str]) -> str:
+def _choice(table: Any, name: str) -> str:
+    field, choices = _CHOICES[name]
     if (code := _scalar(table, field, types.Int8Flags)) not in choices:
-        raise ValueError(f"its {name} is number {code}, which onert does not support")
+        what = "sparse cross-entropy" if (name, code) == ("loss", 0) else f"number {code}"
+        raise ValueError(
+            f"its {name} is {what}, which onert does not support; "
+            f"set {name} to {' or '.join(choices.values())}"
+        )
     return choices[code]
 
 
-def read(content: bytes) -> Settings:
+def read(content: bytes, changes: Mapping[str, Any]) -> Settings:
+    """``changes`` take the place of its settings, which then need not be usable."""
     if content[4:8] != b"CTR0":
         raise ValueError("it does not begin as one")
     root = Table(content, int.from_bytes(content[:4], "little"))
-    if not (at := _offset(root, _OPTIMIZER_OPTIONS)):
-        raise ValueError("it has no learning rate")
-    options = Table(content, root.Indirect(root.Pos + at))
-    rate, *adam = (_scalar(options, field, types.Float32Flags) for field in range(4))
+    own: dict[str, Any] = {name: _choice(root, name) for name in _CHOICES if name not in changes}
+    if at := _offset(root, _OPTIMIZER_OPTIONS):
+        options = Table(content, root.Indirect(root.Pos + at))
+        for field, name in enumerate(("learning_rate", "beta", "beta2", "epsilon")):
+            # A field that was left out reads as 0.
+            if value := _scalar(options, field, types.Float32Flags):
+                own[name] = value
     at = _offset(root, _TRAINABLE)
     trainable = frozenset(root.GetVectorAsNumpy(types.Int32Flags, at).tolist() if at else ())
-    losses = {1: "categorical_crossentropy", 2: "mean_squared_error"}
-    info = TrainInfo(
-        rate,
-        _scalar(root, _BATCH, types.Int32Flags),
-        LossInfo(
-            _choice(root, _LOSS, "loss", losses),
-            _choice(root, _REDUCTION, "reduction", {0: "sum_over_batch_size", 1: "sum"}),
-        ),
-        _choice(root, _OPTIMIZER, "optimizer", {0: "sgd", 1: "adam"}),
-        # A field that was left out reads as 0.
-        AdamOption(**{k: x for k, x in zip(("beta", "beta2", "epsilon"), adam, strict=True) if x}),
-        len(trainable),
-    )
-    return Settings(info, max(_scalar(root, _EPOCHS, types.Int32Flags), 1), trainable)
+    own["batch_size"] = _scalar(root, _BATCH, types.Int32Flags)
+    own.update(changes)
+    if "learning_rate" not in own:
+        raise ValueError("it has no learning rate; set learning_rate")
+    epochs = max(_scalar(root, _EPOCHS, types.Int32Flags), 1)
+    return Settings(changed(TrainInfo(), own), epochs, trainable)

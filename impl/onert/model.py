@@ -20,7 +20,7 @@ from circle_schema.v0_10.circle.Model import ModelT
 from circle_schema.v0_10.circle.TensorType import TensorType
 
 from impl.onert import metadata
-from impl.onert.operators import KINDS, Function
+from impl.onert.operators import KINDS, Function, dilation
 from impl.onert.order import Use, checkpoint_order
 from impl.operands import Array
 
@@ -59,6 +59,7 @@ class Operator:
     #: A tensor's number, a `Use` for a constant, or None for an input that is left out.
     inputs: list[Any]
     output: int
+    dilated: bool
 
     @property
     def trained(self) -> list[Use]:
@@ -111,6 +112,10 @@ class Model:
     def shape(self, tensor: int) -> tuple[int, ...]:
         return tuple(_listed(self._graph.tensors[tensor].shape))
 
+    def shape_of(self, source: int | Use) -> tuple[int, ...]:
+        """Of an operator's input, which may be a constant."""
+        return self.shape(source.tensor if isinstance(source, Use) else source)
+
     def _data(self, tensor: Any) -> Any:
         data = self._file.buffers[tensor.buffer].data
         return None if data is None or not len(data) else data
@@ -162,6 +167,7 @@ class Model:
                 KINDS[kind].build(stored.builtinOptions, self.shape(output)[1:]),
                 inputs,
                 output,
+                dilation(stored.builtinOptions) != (1, 1),
             )
 
     @contextmanager
@@ -195,23 +201,32 @@ class Model:
             values[op.output] = op.function(*[values[x] for x in op.inputs])
         return values[self.output]
 
+    def _averages_positions(self, op: Operator) -> bool:
+        if op.kind == "MEAN":
+            last = len(self.shape_of(op.inputs[0])) - 1
+            return not np.isin(self.constants[op.inputs[1]], (-1, last)).any()
+        return op.kind == "AVERAGE_POOL_2D"
+
     @property
     def ends_in_softmax(self) -> bool:
+        """Reshaping may follow it, and averaging over positions, which leaves probabilities."""
         makers = {op.output: op for op in self.operators}
         last = makers.get(self.output)
-        while last and last.kind == "RESHAPE":
-            last = makers.get(last.inputs[0])
+        for _ in self.operators:
+            if last and (last.kind == "RESHAPE" or self._averages_positions(last)):
+                last = makers.get(last.inputs[0])
         return bool(last and last.kind == "SOFTMAX")
 
-    def settings(self) -> metadata.Settings | None:
-        """Its own training settings, if it has any."""
+    def settings(self, changes: Mapping[str, Any]) -> metadata.Settings | None:
+        """Its own training settings with ``changes``, if it has any."""
         for entry in self._file.metadata or ():
             if entry.name == b"CIRCLE_TRAINING":
-                with self._blaming("has training metadata that cannot be used"):
-                    settings = metadata.read(bytes(self._file.buffers[entry.buffer].data))
-                    if beyond := settings.trainable - set(range(len(self.operators))):
-                        raise ValueError(f"there is no operator {min(beyond)} to train")
-                    return settings
+                try:
+                    with self._blaming("has training metadata that cannot be used"):
+                        return metadata.read(bytes(self._file.buffers[entry.buffer].data), changes)
+                except ModelError:
+                    if not changes.keys() >= metadata.ESSENTIAL:
+                        raise
         return None
 
     def _order(self, graph: Any) -> list[Use]:

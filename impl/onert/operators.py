@@ -13,6 +13,9 @@ Shape = tuple[int, ...]
 #: The schema's fused activations, by number.
 _ACTIVATIONS: dict[int, Function] = {0: lambda x: x, 1: autodiff.relu, 3: autodiff.relu6}
 _OTHER_ACTIVATIONS = {2: "RELU_N1_TO_1", 4: "TANH", 5: "SIGN_BIT"}
+#: A window of twice the image sees all of it from every position, and the rest is padding, which
+#: takes memory. This much more is allowed, for the fixed dilations of models run on small images.
+_OVERHANG = 128
 
 
 class Kind(NamedTuple):
@@ -35,13 +38,21 @@ def _biased(options: Any, product: Function) -> Function:
     return _fused(options, lambda x, w, b=None: product(x, w) if b is None else product(x, w) + b)
 
 
-def _window(options: Any, size: Any) -> layers.Window:
-    dilation = (getattr(options, "dilationHFactor", 1), getattr(options, "dilationWFactor", 1))
+def dilation(options: Any) -> layers.Pair:
+    return getattr(options, "dilationHFactor", 1), getattr(options, "dilationWFactor", 1)
+
+
+def _window(options: Any, size: Any, x: Any) -> layers.Window:
     window = layers.Window(
-        tuple(size), (options.strideH, options.strideW), dilation, options.padding == 0
+        tuple(size), (options.strideH, options.strideW), dilation(options), options.padding == 0
     )
-    if min(*window.size, *window.stride, *dilation) < 1:
+    if min(*window.size, *window.stride, *window.dilation) < 1:
         raise ValueError(f"its window's size, stride and dilation are {window[:3]}")
+    if any(k > 2 * n + _OVERHANG for k, n in zip(window.reach, x.shape[1:3], strict=True)):
+        raise ValueError(
+            f"its window of size {window.size} and dilation {window.dilation} is far larger than "
+            f"the image of {x.shape[1:3]}"
+        )
     return window
 
 
@@ -60,17 +71,24 @@ def _fully_connected(options: Any, shape: Shape) -> Function:
     return _biased(options, product)
 
 
+def _conv2d(x: Any, w: Any, window: layers.Window) -> Any:
+    groups, rest = divmod(x.shape[3], w.shape[3])
+    if groups > 1 and not rest and not len(w) % groups:
+        raise NotImplementedError(f"has {groups} groups, and a grouped one is not supported")
+    return layers.conv2d(x, w, window)
+
+
 def _convolution(function: Function) -> Kind:
     def build(options: Any, _: Shape) -> Function:
-        return _biased(options, lambda x, w: function(x, w, _window(options, w.shape[1:3])))
+        return _biased(options, lambda x, w: function(x, w, _window(options, w.shape[1:3], x)))
 
     return Kind(build, trained=(1, 2))
 
 
 def _pool(function: Function) -> Kind:
     def build(options: Any, _: Shape) -> Function:
-        window = _window(options, (options.filterHeight, options.filterWidth))
-        return _fused(options, lambda x: function(x, window))
+        size = (options.filterHeight, options.filterWidth)
+        return _fused(options, lambda x: function(x, _window(options, size, x)))
 
     return Kind(build)
 
@@ -108,7 +126,7 @@ def _pad(x: Any, widths: Any) -> Any:
 
 KINDS = {
     "FULLY_CONNECTED": Kind(_fully_connected, trained=(1, 2)),
-    "CONV_2D": _convolution(layers.conv2d),
+    "CONV_2D": _convolution(_conv2d),
     "DEPTHWISE_CONV_2D": _convolution(layers.depthwise_conv2d),
     "MAX_POOL_2D": _pool(layers.max_pool),
     "AVERAGE_POOL_2D": _pool(layers.average_pool),

@@ -2,9 +2,10 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from functools import partial
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +16,13 @@ from impl.arguments import integer, non_negative, require
 from impl.engine import Batch, Step, complete, plan
 from impl.graph import layers
 from impl.graph.autodiff import value_and_gradients
-from impl.onert import checkpoint, data
+from impl.onert import checkpoint, data, gaps
 from impl.onert.info import (
     NNFW_TRAIN_LOSS_MEAN_SQUARED_ERROR,
     NNFW_TRAIN_LOSS_REDUCTION_SUM,
     NNFW_TRAIN_OPTIMIZER_ADAM,
     TrainInfo,
+    changed,
 )
 from impl.operands import Array
 from impl.rules import adam, descent
@@ -38,7 +40,8 @@ class TrainSession:
 
     With no ``info`` it uses the model's own training metadata, or else the defaults. Labels have
     the shape of the model's output, or are class numbers. ``trainable_ops`` names the operators to
-    train by their positions, where a count from the end cannot.
+    train by their positions, where a count from the end cannot. ``changes`` replace single settings
+    by their own names, such as ``loss`` or ``beta``, whichever of those the rest come from.
     """
 
     def __init__(
@@ -47,22 +50,36 @@ class TrainSession:
         info: TrainInfo | None = None,
         *,
         trainable_ops: Iterable[int] | None = None,
+        changes: Mapping[str, Any] | None = None,
     ) -> None:
         # The schema's modules are slow to load, and only this needs them.
         from impl.onert.model import Model
 
         if not isinstance(info, TrainInfo | None):
             raise TypeError(f"info must be a TrainInfo, not {type(info).__name__}")
+        changes = changes or {}
+        self._info = changed(info or TrainInfo(), changes)
         model = self._model = Model(Path(model_path))
-        own = model.settings() if info is None else None
-        self._info = deepcopy(own.info if own else info or TrainInfo())
-        count, total = self._info.num_of_trainable_ops, len(model.operators)
-        require(count <= total, "num_of_trainable_ops", count, f"at most the model's {total}")
-        chosen = own.trainable if own else range(0 if count < 0 else total - count, total)
+        own, total = model.settings(changes) if info is None else None, len(model.operators)
+        self._info = own.info if own else self._info
+        source, count = "trainable_ops", self._info.num_of_trainable_ops
+        if trainable_ops is None and own and "num_of_trainable_ops" not in changes:
+            source, trainable_ops = f"the trainable operators of {model_path}", own.trainable
+        if trainable_ops is None:
+            if count is None:
+                raise ValueError("num_of_trainable_ops is None, so trainable_ops must be given")
+            require(count <= total, "num_of_trainable_ops", count, f"at most the model's {total}")
+            trainable_ops = range(0 if count < 0 else total - count, total)
+        else:
+            trainable_ops = sorted({integer(source, k) for k in trainable_ops})
+            within = all(0 <= k < total for k in trainable_ops)
+            require(within, source, trainable_ops, f"positions from 0 to {total - 1}")
+            last = trainable_ops == list(range(total - len(trainable_ops), total))
+            # Past the field's check, since a user may not set it to None.
+            vars(self._info)["num_of_trainable_ops"] = len(trainable_ops) if last else None
         #: The positions of the operators that are trained.
-        self.trainable_ops = frozenset(chosen if trainable_ops is None else trainable_ops)
-        within = self.trainable_ops <= set(range(total))
-        require(within, "trainable_ops", trainable_ops, f"positions from 0 to {total - 1}")
+        self.trainable_ops = frozenset(trainable_ops)
+        self._gaps = list(gaps.found(model, self.trainable_ops))
         #: What `fit` takes by default: the model's own number, or 1.
         self.epochs = own.epochs if own else 1
         #: The steps taken so far.
@@ -77,7 +94,10 @@ class TrainSession:
         ]
         self._x_shape, self._y_shape = model.shape(model.input)[1:], model.shape(model.output)[1:]
         self._summed_loss: Callable[[Any, Any], Any] = layers.softmax_cross_entropy
-        if self._info.loss_info.loss == NNFW_TRAIN_LOSS_MEAN_SQUARED_ERROR:
+        self._classifies = self._info.loss_info.loss != NNFW_TRAIN_LOSS_MEAN_SQUARED_ERROR
+        #: How many terms each sample adds to the summed loss.
+        self._terms = prod(self._y_shape[:-1]) if self._classifies else 1
+        if not self._classifies:
             self._summed_loss = layers.squared_error
         elif model.ends_in_softmax:
             self._summed_loss = layers.cross_entropy
@@ -99,13 +119,17 @@ class TrainSession:
 
     def _checked(self, x: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
         x = data.samples(x, self._x_shape)
-        return x, data.labels(y, len(x), self._y_shape)
+        y = data.labels(y, len(x), self._y_shape)
+        data.require_finite(x, "x")
+        data.require_finite(y, "y")
+        if self._classifies:
+            data.check_probabilities(y, self._y_shape)
+        return x, y
 
     def _share(self, count: int) -> float:
         """What the reduction makes of the sum over ``count`` samples."""
-        return (
-            1 if self._info.loss_info.reduction_type == NNFW_TRAIN_LOSS_REDUCTION_SUM else 1 / count
-        )
+        summed = self._info.loss_info.reduction_type == NNFW_TRAIN_LOSS_REDUCTION_SUM
+        return 1 if summed else 1 / (count * self._terms)
 
     def _rule(self) -> Step:
         info = self._info
@@ -124,10 +148,13 @@ class TrainSession:
         x, y = self._checked(x, y)
         if len(x) > self._info.batch_size:
             raise ValueError(f"x has {len(x)} samples, but batch_size is {self._info.batch_size}")
-        self._warn_if_frozen()
+        self._warn()
         return self._take_step(x, y)
 
-    def _warn_if_frozen(self) -> None:
+    def _warn(self) -> None:
+        if self._gaps:
+            reasons, self._gaps = "; ".join(self._gaps), []
+            warnings.warn(f"onert cannot train {self._model.path}: {reasons}", stacklevel=3)
         if not self._trained:
             warnings.warn(
                 f"no weight is trained: num_of_trainable_ops is {self._info.num_of_trainable_ops}, "
@@ -193,9 +220,7 @@ class TrainSession:
         epochs = self.epochs if epochs is None else integer("epochs", epochs)
         non_negative(epochs=epochs)
         (x, y), size, losses = self._checked(x, y), self._info.batch_size, []
-        data.require_finite(x, "x")
-        data.require_finite(y, "y")
-        self._warn_if_frozen()
+        self._warn()
         for _ in range(epochs):
             order = np.arange(len(x))
             if shuffle is not None:
@@ -208,8 +233,18 @@ class TrainSession:
                     on_step(losses[-1])
         return losses
 
+    def _require_finite(self) -> None:
+        """A step can overflow although its loss, which comes before it, is finite."""
+        stores = (self._model.constants, *self._slots)
+        for prefix, store in zip(("", "Adam's m of ", "Adam's v of "), stores, strict=False):
+            for use in self._trained:
+                if not np.isfinite(store[use]).all():
+                    name = self._model.label(use)
+                    raise FloatingPointError(f"{prefix}{name!r} is not finite at step {self.step}")
+
     def model_bytes(self) -> bytes:
-        """What `export` writes."""
+        """What `export` writes. A run that has diverged raises FloatingPointError."""
+        self._require_finite()
         return self._model.exported()
 
     def export(self, path: StrPath) -> None:
@@ -224,7 +259,8 @@ class TrainSession:
         return [[store.get(use, nothing) for use in self._model.order] for store in stores]
 
     def checkpoint_bytes(self) -> bytes:
-        """What `save_checkpoint` writes."""
+        """What `save_checkpoint` writes. A run that has diverged raises FloatingPointError."""
+        self._require_finite()
         sections = [
             [x.astype(x.dtype.newbyteorder("<")).tobytes() for x in arrays]
             for arrays in self._sections()
@@ -234,6 +270,21 @@ class TrainSession:
     def save_checkpoint(self, path: StrPath) -> None:
         """Write the weights, Adam's slots and the step, as onert does."""
         _write(Path(path), self.checkpoint_bytes())
+
+    def _trainable_in(self, slots: Sequence[bytes]) -> str | None:
+        """The choice of operators that has these slots, since only trained weights have any."""
+        operators = self._model.operators
+        uses = {use for use, slot in zip(self._model.order, slots, strict=False) if slot}
+        if uses == set(self._trained):
+            return None
+        positions, total = {use.operator for use in uses}, len(operators)
+        counts = [
+            count
+            for count in range(total + 1)
+            if positions == {k for k in range(total - count, total) if operators[k].trained}
+        ]
+        names = [str(count) for count in counts] + ["-1"] * (total in counts)
+        return " or ".join(names) or f"the operators {sorted(positions)}, which no count gives"
 
     def load_checkpoint(self, path: StrPath) -> None:
         """Go on from a checkpoint, onert's or ours. If it is refused, nothing changes."""
@@ -249,8 +300,12 @@ class TrainSession:
         writes = []
         for k, (arrays, contents) in enumerate(zip(ours, saved.sections, strict=True)):
             if [x.nbytes for x in arrays] != [len(content) for content in contents]:
-                cause = "another num_of_trainable_ops" if k else "another model"
-                raise ValueError(f"{path} is of {cause}: the sizes of its tensors differ")
+                needed = self._trainable_in(contents) if k else None
+                raise ValueError(
+                    f"{path} is of another num_of_trainable_ops: it needs {needed}"
+                    if needed
+                    else f"{path} is of another model: the sizes of its tensors differ"
+                )
             for array, content in zip(arrays, contents, strict=True):
                 value = np.frombuffer(content, array.dtype.newbyteorder("<")).reshape(array.shape)
                 if array.dtype.kind == "i" and (value != array).any():

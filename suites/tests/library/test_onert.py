@@ -14,8 +14,10 @@ from impl.graph import layers
 from impl.onert import LossInfo, TrainInfo, TrainSession
 from reference.drivers import circle
 from suites.catalogue import models
+from suites.catalogue.onert import INFO
 
 ALL = TrainInfo(0.01, 4, num_of_trainable_ops=-1)
+SQUARED = TrainInfo(0.01, 4, LossInfo("mean_squared_error"), num_of_trainable_ops=-1)
 X, Y = np.linspace(-1, 1, 20).reshape(4, 5), np.array([0, 2, 1, 1])
 
 
@@ -56,11 +58,19 @@ def test_the_defaults_are_the_pages():
         dict(opt=onert.NNFW_TRAIN_LOSS_MEAN_SQUARED_ERROR),
         dict(batch_size=0),
         dict(learning_rate=float("nan")),
+        dict(learning_rate=1e39),
+        dict(learning_rate=1e-50),
     ],
 )
 def test_a_bad_field_is_named(fields):
     with pytest.raises(ValueError, match=next(iter(fields))):
         TrainInfo(**fields)
+
+
+@pytest.mark.parametrize("fields", [dict(beta=1 - 1e-9), dict(beta2=1 - 1e-9), dict(epsilon=1e-50)])
+def test_adams_options_must_hold_in_float32(fields):
+    with pytest.raises(ValueError, match=f"{next(iter(fields))} must be .* in float32"):
+        onert.AdamOption(**fields)
 
 
 def test_the_default_trains_nothing_and_says_so(session, net):
@@ -84,13 +94,101 @@ def test_class_numbers_are_one_hot_labels(session, net):
         (X, Y + 1, "y[1] is 3"),
         (X, Y / 2, "y[2] is 0.5"),
         (X * [[1], [1], [1], [np.nan]], Y, "x[3]"),
+        (X, np.eye(3)[Y] * [1, 1, -1], "y[1] has a negative value"),
+        (X, np.eye(3)[Y] * [[1], [1], [np.nan], [1]], "y[2] has a value that is not finite"),
     ],
 )
-def test_bad_data_is_refused_before_any_step(session, net, x, y, message):
-    trainer = session(net, TrainInfo(num_of_trainable_ops=-1))
+@pytest.mark.parametrize("method", ["fit", "train_step"])
+def test_bad_data_is_refused_before_any_step(session, net, x, y, message, method):
+    trainer = session(net)
     with pytest.raises(ValueError, match=re.escape(message)):
-        trainer.fit(x, y)
+        getattr(trainer, method)(x, y)
     assert trainer.step == 0
+
+
+def test_only_cross_entropy_wants_probabilities(session, net):
+    with pytest.warns(UserWarning, match=r"y\[0\] sums to 255"):
+        session(net).fit(X, np.eye(3)[Y] * 255)
+    net.dense(1)
+    with pytest.raises(ValueError, match="always 0: set loss to mean_squared_error"):
+        session(net).fit(X, Y)
+    assert session(net, SQUARED).train_step(X, -Y) > 0
+
+
+def test_a_diverged_run_is_not_saved(session, net, tmp_path):
+    # The square of the gradient overflows, and the loss does not.
+    net.constants["fully_connected_0/0"] *= 1e-20
+    trainer = session(net, SQUARED)
+    assert np.isfinite(trainer.train_step(X * 1e24, np.eye(3)[Y]))
+    for save in (trainer.export, trainer.save_checkpoint):
+        with pytest.raises(FloatingPointError, match="is not finite at step 1"):
+            save(tmp_path / "saved")
+    assert not (tmp_path / "saved").exists()
+
+
+def _broadcast(net):
+    image = net.last
+    net.add("MEAN", np.array([1, 2], np.int32), shape=[1, 1, 2], KeepDims=True)
+    net.add("ADD", image, shape=net.shapes[image])
+
+
+def _mean(*axes, shape, **options):
+    return lambda net: net.add("MEAN", np.array(axes, np.int32), shape=shape, **options)
+
+
+@pytest.mark.parametrize(
+    ("add", "reason", "even_frozen"),
+    [
+        (_broadcast, "ADD, broadcasts", False),
+        (lambda net: net.add("MUL", net.last), "MUL, takes one tensor twice", False),
+        (lambda net: net.add("MUL", net.noise(2)), "MUL, has a constant input", False),
+        (lambda net: net.dense(2), "FULLY_CONNECTED, has an input of more than two", False),
+        (lambda net: net.depthwise((2, 2), DilationHFactor=2), "CONV_2D, is dilated", False),
+        (_mean(-1, shape=[5, 6]), "MEAN, has a negative axis", False),
+        (_mean(1, shape=[6, 2]), "MEAN, drops axes", True),
+    ],
+)
+def test_what_onert_cannot_train_warns_once(session, recwarn, add, reason, even_frozen):
+    net = models.around(add)(np.random.RandomState(0))
+    for count, expected in ((-1, 1), (1, even_frozen)):
+        recwarn.clear()
+        trainer = session(net, TrainInfo(num_of_trainable_ops=count))
+        for _ in range(2):
+            trainer.train_step(np.ones((1, 5, 6, 1)), [0])
+        assert len(recwarn) == expected
+        assert all(re.match(f"onert cannot train .*{reason}", str(w.message)) for w in recwarn)
+
+
+def test_operators_that_no_count_gives_have_no_count(session, net, tmp_path):
+    def model(trainable):
+        metadata = circle.training_metadata(INFO, trainable)
+        return circle.build([5], net.operators, net.constants, metadata)
+
+    assert session(model([2, 3]), None).info.num_of_trainable_ops == 2
+    gapped = session(model([0, 3]), None)
+    assert (gapped.info.num_of_trainable_ops, gapped.trainable_ops) == (None, {0, 3})
+    with pytest.raises(ValueError, match="trainable_ops must be given"):
+        session(net, gapped.info)
+    gapped.save_checkpoint(tmp_path / "c.ckpt")
+    with pytest.raises(ValueError, match=re.escape("it needs the operators [0, 3]")):
+        session(net).load_checkpoint(tmp_path / "c.ckpt")
+
+
+@pytest.mark.parametrize(
+    ("k", "options"), [(0, {"DilationHFactor": 2**24}), (1, {"FilterWidth": 2**30, "Padding": 0})]
+)
+def test_a_vast_window_is_refused_at_load(session, k, options):
+    net = models.cnn(np.random.RandomState(0))
+    net.operators[k] |= options
+    with pytest.raises(ValueError, match=f"operator {k}, .* far larger than the image"):
+        session(net)
+
+
+def test_a_grouped_convolution_is_unsupported(session):
+    net = models.cnn(np.random.RandomState(0))
+    net.constants["conv_2d_0/0"] = net.noise(2, 3, 3, 1)
+    with pytest.raises(ValueError, match="CONV_2D, has 2 groups, and a grouped one is not supp"):
+        session(net)
 
 
 def test_frozen_operators_have_no_backward_pass(session, monkeypatch):
@@ -158,7 +256,7 @@ def test_a_checkpoint_continues_bit_for_bit_or_changes_nothing(session, net, tmp
         (ALL, content(net), "not an onert checkpoint"),
         (ALL, good[:16] + b"\xff" * 4 + good[20:], "does not fit its length"),
         (TrainInfo(opt="sgd"), good, "is of Adam"),
-        (TrainInfo(num_of_trainable_ops=1), good, "another num_of_trainable_ops"),
+        (TrainInfo(num_of_trainable_ops=1), good, "another num_of_trainable_ops: it needs 4 or -1"),
     ):
         path.write_bytes(bad)
         with pytest.raises(ValueError, match=rf"c\.ckpt .*{message}"):
