@@ -55,9 +55,9 @@ class TorchModel(Rebuilt):
         if self.info["loss"] == "mean_squared_error":
             losses = functional.mse_loss(output, target, reduction="none").mean(1)
         else:
-            losses = functional.cross_entropy(
-                output if logits is None else logits, target, reduction="none"
-            )
+            # torch has the classes second.
+            scores = (output if logits is None else logits).movedim(-1, 1)
+            losses = functional.cross_entropy(scores, target.movedim(-1, 1), reduction="none")
         loss = losses.sum() if self.info["reduction_type"] == "sum" else losses.mean()
         self.optimizer.zero_grad()
         loss.backward()

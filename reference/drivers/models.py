@@ -65,7 +65,7 @@ class Rebuilt(Training):
     layers: dict[str, Any]
 
     def forward(self, values: dict[Any, Any]) -> tuple[Any, Any]:
-        """The output, and what the last softmax was given, if nothing but reshaping follows it."""
+        """The output, and the last softmax's input, if only reshaping and averaging follow."""
         logits = None
         for op in self.case.args["model"]:
             inputs = [values.get(name) for name in op["inputs"]]
@@ -76,7 +76,7 @@ class Rebuilt(Training):
                 inputs[0]
                 if op["kind"] == "SOFTMAX"
                 else logits
-                if op["kind"] == "RESHAPE"
+                if op["kind"] in ("RESHAPE", "MEAN", "AVERAGE_POOL_2D")
                 else None
             )
         return values[op["name"]], logits

@@ -125,6 +125,13 @@ def residual(random: Random) -> Network:
     return net
 
 
+def per_pixel(random: Random) -> Network:
+    """It gives logits for each position of an image."""
+    net = Network(random, 3, 4, 2)
+    net.conv(3, (3, 3))
+    return net
+
+
 def around(add: Any) -> Any:
     """A model of what ``add`` adds, between a convolution and a dense layer."""
 

@@ -21,6 +21,7 @@ INFO = dict(
     reduction_type="sum_over_batch_size",
     num_of_trainable_ops=-1,
 )
+_SUMMED = {"opt": "sgd", "reduction_type": "sum", "evaluate": True}
 
 _NO_SOFTMAX = Known(
     "value",
@@ -30,8 +31,14 @@ _NO_SOFTMAX = Known(
 )
 _SECOND_SOFTMAX = Known(
     "value",
-    "After Softmax and Reshape, onert's cross-entropy applies a second softmax, against its "
-    "documentation. impl does not, and matches Keras.",
+    "After Softmax and then Reshape, Mean or average pooling, onert's cross-entropy applies a "
+    "second softmax, against its documentation. impl does not, and matches Keras.",
+)
+_TWO_AXES_ONLY = Known(
+    "value",
+    "onert's cross-entropy reads an output of more than two axes as if it had only the first two, "
+    "and leaves the other values out: for logits of shape (batch, 1, 1, classes) its loss is 0. "
+    "impl takes every position, and matches Keras.",
 )
 _NO_ADAM_OPTIONS = Known(
     "value",
@@ -59,9 +66,10 @@ def case(
     if info["num_of_trainable_ops"] == "all":
         info["num_of_trainable_ops"] = len(net.operators)
     batch = (steps, info["batch_size"])
+    labels = (*batch, *net.shape[:-1])
     feeds: Arrays = {
         "x": random.uniform(-1, 1, (*batch, *net.shapes["x"])).astype(np.float32),
-        "y": np.eye(net.shape[-1], dtype=np.float32)[random.randint(0, net.shape[-1], batch)],
+        "y": np.eye(net.shape[-1], dtype=np.float32)[random.randint(0, net.shape[-1], labels)],
     }
     if short:
         feeds["rows"] = np.resize([4, 3, 1], steps)
@@ -92,6 +100,21 @@ def _config(
 def _softmax_then_reshape(random: Random) -> Network:
     net = models.mlp(random)
     net.softmax()
+    net.reshape(3)
+    return net
+
+
+def _softmax_then_mean(random: Random) -> Network:
+    net = models.per_pixel(random)
+    net.softmax()
+    net.add("MEAN", np.array([1, 2], np.int32), shape=[3], KeepDims=False)
+    return net
+
+
+def _softmax_then_pooling(random: Random) -> Network:
+    net = models.per_pixel(random)
+    net.softmax()
+    net.pool("AVERAGE", (3, 4), padding=VALID)
     net.reshape(3)
     return net
 
@@ -130,6 +153,14 @@ _OPERATORS: dict[str, Any] = {
     "a mean that keeps its axes": around(
         lambda net: net.add("MEAN", np.array([1, 2], np.int32), shape=[1, 1, 2], KeepDims=True)
     ),
+    **{
+        f"a mean over axis {axis}": around(
+            lambda net, axis=axis: net.add(
+                "MEAN", np.array([axis], np.int32), shape=[5, 6], KeepDims=False
+            )
+        )
+        for axis in (3, -1)
+    },
     "a softmax inside": around(lambda net: (net.reshape(60), net.dense(4), net.softmax())),
     "a softmax with a beta": around(lambda net: (net.reshape(60), net.dense(4), net.softmax(0.5))),
     "a softmax over an image": around(lambda net: net.softmax()),
@@ -137,6 +168,11 @@ _OPERATORS: dict[str, Any] = {
 _OPERATOR_FAULTS = {
     "a dilated convolution": Known(
         "accepts", "onert cannot train a dilated convolution. impl can, and matches Keras."
+    ),
+    "a mean over axis -1": Known(
+        "value",
+        "onert's gradient of a mean changes when the same axis is counted from the end. "
+        "impl matches Keras.",
     ),
     "a softmax with a beta": Known(
         "value", "onert leaves a softmax's beta out of its gradient. impl matches Keras."
@@ -160,11 +196,16 @@ def _configs() -> Iterator[Config]:
         ("CNN, evaluated between steps", models.cnn, None, {"evaluate": True}),
         ("MLP, evaluated between steps", models.mlp, _NO_SOFTMAX, {"evaluate": True}),
         ("Softmax, then Reshape", _softmax_then_reshape, _SECOND_SOFTMAX, {}),
+        ("Softmax, then Mean", _softmax_then_mean, _SECOND_SOFTMAX, {"opt": "sgd"}),
+        ("Softmax, then pooling", _softmax_then_pooling, _SECOND_SOFTMAX, {"opt": "sgd"}),
+        ("a class for each pixel", models.per_pixel, _TWO_AXES_ONLY, {"opt": "sgd"}),
+        ("a class for each pixel, summed", models.per_pixel, _TWO_AXES_ONLY, _SUMMED),
         ("Adam's options", models.mlp, _NO_ADAM_OPTIONS, {"adam_opt": (0.5, 0.75, 1e-3)}),
         ("short batches", models.mlp, _NO_SHORT_BATCH, {"short": True}),
     ):
         yield _config(name, model, "keras", **changes)
         yield _config(name, model, known=known, **changes)
+    yield _config("a class for each pixel", models.per_pixel, "torch", opt="sgd")
     yield _config("the model's own settings", models.mlp, metadata=[0, 1, 2, 3])
     own: dict[str, Any] = dict(opt="sgd", loss="mean_squared_error", reduction_type="sum")
     yield _config("its own settings, a layer left out", models.mlp, metadata=[0, 3], **own)
