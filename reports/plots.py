@@ -71,14 +71,25 @@ def error_per_step(errors: pd.DataFrame, tolerance: float) -> str:
 
 
 def loss_per_step(steps: Any, losses: Any) -> bytes:
-    """As a PNG file."""
+    """As a PNG file. A long run's losses are faint, under their running mean."""
+    raw, width = np.asarray(losses, float), len(losses) // 40
     with mpl.rc_context(_STYLE):
         figure = Figure((6.4, 3.6), layout="constrained")
         axes = figure.add_subplot(xlabel="step", ylabel="loss")
-        axes.plot(steps, losses, color=_BLUE, lw=1, marker="o" if len(losses) < 30 else "", ms=3)
+        if width < 3:
+            line = raw
+            axes.plot(steps, raw, color=_BLUE, lw=1, marker="o" if len(raw) < 30 else "", ms=3)
+        else:
+            line = pd.Series(raw).rolling(width, min_periods=1, center=True).mean().to_numpy()
+            axes.plot(steps, raw, color=_BLUE, lw=0.5, alpha=0.2, label="each step")
+            axes.plot(steps, line, color=_BLUE, lw=1.8, label=f"mean of {width} steps")
+            figure.legend(loc="outside upper right", ncols=2)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        if min(losses) > 0 and max(losses) > 10 * min(losses):
+        positive = line[line > 0]
+        if len(positive) and raw.max() > 10 * positive.min():
             axes.set_yscale("log")
+            # Losses at or near 0 run off the bottom, so that they do not flatten the mean.
+            axes.set_ylim(max(raw[raw > 0].min() / 1.5, positive.min() / 100), raw.max() * 1.5)
             axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{y:g}"))
         figure.savefig(png := io.BytesIO(), format="png", dpi=150)
         return png.getvalue()
