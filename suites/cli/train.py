@@ -38,48 +38,56 @@ def train(
         typer.Option(min=0, max=2**32 - 1, metavar="SEED", help="Default: the files' order."),
     ] = None,
     resume: Annotated[
-        Path | None, typer.Option(metavar="CHECKPOINT", help="Ours or onert's.")
+        Path | None,
+        typer.Option(metavar="CHECKPOINT", help="Ours, with its run's settings, or onert's."),
     ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace a trained model in DIR.")
+    ] = False,
 ) -> None:
     """Train a .circle or .tflite model as onert does."""
     console, losses = Console(stderr=True), list[float]()
     progress = Progress(console=console, transient=True, disable=not console.is_terminal)
     try:
-        session = training.session_for(model, parsed(settings))
-        if resume:
-            session.load_checkpoint(resume)
+        run = training.Run(model, parsed(settings), shuffle, resume)
+        session = run.session
         samples, labels = training.load_array(x), training.load_array(y)
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             session.fit(samples, labels, epochs=0)
     except (ValueError, TypeError) as error:
         raise UsageError(str(error)) from None
-    folder, epochs, saved = (
-        training.Folder(out, session, model),
-        epochs or session.epochs,
-        time.monotonic(),
-    )
-    for warning in caught:
-        print(f"samestep: {warning.message}", file=sys.stderr)
+    folder = training.Folder(out, run, overwrite)
+    epochs, saved = epochs or session.epochs, time.monotonic()
+    for note in (*run.notes, *(warning.message for warning in caught)):
+        print(f"samestep: {note}", file=sys.stderr)
     steps = math.ceil(len(samples) / session.info.batch_size)
     task = progress.add_task("Training", total=epochs * steps)
 
     def on_step(loss: float) -> None:
         if not math.isfinite(loss):
-            print(
-                f"samestep: the loss of step {session.step} is {loss}, so this is not saved",
-                file=sys.stderr,
-            )
-            raise typer.Exit(1)
+            raise FloatingPointError(f"the loss of step {session.step} is {loss}")
         progress.update(task, advance=1, description=f"Loss {loss:<9.4g}")
 
-    for epoch in range(1, epochs + 1):
-        with progress, warnings.catch_warnings(action="ignore"):
-            losses += session.fit(samples, labels, 1, shuffle=shuffle, on_step=on_step)
-        if epoch == epochs or time.monotonic() - saved > _SAVE_SECONDS:
-            folder.save(losses)
-            saved = time.monotonic()
-        print(
-            f"Epoch {epoch} of {epochs}: mean loss {sum(losses[-steps:]) / steps:.6g}", flush=True
+    def stopped(cause: object) -> None:
+        kept = (
+            f"{out} has the run up to step {folder.saved}" if folder.saved else "nothing was saved"
         )
+        print(f"samestep: {cause}; {kept}", file=sys.stderr)
+
+    try:
+        for epoch in range(1, epochs + 1):
+            with progress, warnings.catch_warnings(action="ignore"):
+                losses += session.fit(samples, labels, 1, shuffle=run.shuffle, on_step=on_step)
+            if epoch == epochs or time.monotonic() - saved > _SAVE_SECONDS:
+                folder.save(losses)
+                saved = time.monotonic()
+            mean = sum(losses[-steps:]) / steps
+            print(f"Epoch {epoch} of {epochs}: mean loss {mean:.6g}", flush=True)
+    except FloatingPointError as error:
+        stopped(error)
+        raise typer.Exit(1) from None
+    except KeyboardInterrupt:
+        stopped(f"interrupted at step {session.step}")
+        raise
     print(f"Wrote {', '.join(file.name for file in folder.files)} in {out}")
