@@ -57,9 +57,9 @@ class Answer:
                 *doubts,
                 *self.notes,
             ]
-        smallest = [f"The smallest input found that fails: {self.smallest_input}"] * bool(
-            self.smallest_input
-        )
+        text = str(self.smallest_input)
+        text = text if len(text) < 500 else f"{text[:400]}... (--json has it whole)"
+        smallest = [f"The smallest input found that fails: {text}"] * bool(self.smallest_input)
         head = f"Differs from {self.op} at step {self.first_step}, index {self.index}."
         return [
             head,

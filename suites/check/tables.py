@@ -6,9 +6,12 @@ import json
 import re
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +22,9 @@ from suites.check.cells import number
 from suites.errors import UsageError
 
 MOST_ROWS, MOST_BYTES = 20_000_000, 2_000_000_000
-_CHUNK, _BANNER_LINES = 50_000, 200
+#: Rows are converted this many at a time. With more, the garbage collector takes most of the time.
+_CHUNK = 250
+_BANNER_LINES = 200
 
 _Rows = Iterator[tuple[int, list[str]]]
 
@@ -82,33 +87,31 @@ def _numbered(file: io.TextIOWrapper, delimiter: str | None, before: int) -> _Ro
 
 
 def _json_lines(
-    path: Path, file: io.TextIOWrapper, needed: Collection[str]
-) -> tuple[list[str], _Rows]:
-    def pairs(items: list[tuple[str, Any]]) -> dict[str, Any]:
-        if len(record := dict(items)) < len(items):
-            raise ValueError("a key is there twice")
-        return record
-
+    path: Path, file: io.TextIOWrapper, header: list[str], seen: dict[str, None]
+) -> _Rows:
+    """The cells under ``header``, empty where a line lacks the key. ``seen`` gathers the keys."""
+    as_text: Any = dict.fromkeys(("parse_float", "parse_int", "parse_constant"), str)
     decode = json.JSONDecoder(
-        object_pairs_hook=pairs, parse_float=str, parse_int=str, parse_constant=str
+        object_pairs_hook=lambda pairs: tuple(zip(*pairs, strict=True)), **as_text
     ).decode
 
-    def records() -> Iterator[tuple[int, dict[str, Any]]]:
-        for line, text in enumerate(file, 1):
-            try:
-                if text.strip() and isinstance(record := decode(text), dict):
-                    yield line, record
-                elif text.strip():
-                    raise ValueError("it is not an object")
-            except (ValueError, RecursionError) as error:
-                raise UsageError(f"{path}, line {line:,}: {getattr(error, 'msg', error)}") from None
+    @lru_cache
+    def picker(keys: tuple[str, ...]) -> Callable[[Any], Any]:
+        seen.update(dict.fromkeys(names := [*map(_name, keys)]))
+        if len(set(names)) < len(names):
+            raise ValueError(f"it has the key {max(names, key=names.count)} twice")
+        return itemgetter(*(names.index(name) if name in names else -1 for name in header))
 
-    # The rows of step 0 may lack the keys that later ones have.
-    keys = list(dict.fromkeys(key for _, record in records() for key in record))
-    file.seek(0)
-    return list(map(_name, keys)), (
-        (n, [str(r[k]) if r.get(k) is not None else "" for k in keys]) for n, r in records()
-    )
+    for line, text in enumerate(file, 1):
+        try:
+            if text.isspace():
+                continue
+            if type(record := decode(text)) is not tuple or not record:
+                raise ValueError("it is not an object with keys")
+            cells = picker(record[0])((*record[1], ""))
+        except (ValueError, RecursionError) as error:
+            raise UsageError(f"{path}, line {line:,}: {getattr(error, 'msg', error)}") from None
+        yield line, ["" if cell is None else str(cell) for cell in cells]
 
 
 class _Converter:
@@ -122,7 +125,7 @@ class _Converter:
     ) -> tuple[Array, Array]:
         joined, blank = "".join(cells), np.zeros(len(cells), bool)
         for mark in ".," if name not in ("step", "index") else "":
-            if mark in joined:
+            if mark in joined and mark not in self.marks:
                 self.marks.setdefault(
                     mark, next(n for n, cell in zip(lines, cells, strict=True) if mark in cell)
                 )
@@ -132,20 +135,12 @@ class _Converter:
                 f"line {self.marks[',']:,} a comma"
             )
         whole = name in ("step", "index")
-        try:
-            if joined.isascii() and "_" not in joined and not (whole and "." in joined):
-                return np.array(
-                    [
-                        *map(
-                            float,
-                            (c.replace(",", ".") for c in cells)
-                            if "," in joined and not whole
-                            else cells,
-                        )
-                    ]
-                ), blank
-        except ValueError:
-            pass
+        if not joined:
+            return np.full(len(cells), np.nan), ~blank
+        if joined.isascii() and "_" not in joined and not (whole and "." in joined):
+            pointed = [c.replace(",", ".") for c in cells] if "," in joined and not whole else cells
+            with suppress(ValueError):
+                return np.array([*map(float, pointed)]), blank
         values = np.full(len(cells), np.nan)
         for i, cell in enumerate(cells):
             try:
@@ -177,7 +172,12 @@ def _text(path: Path, needed: Collection[str], optional: Collection[str]) -> Tab
     with _opened(path) as file:
         is_json = file.read(4096).lstrip().startswith("{")
         file.seek(0)
-        header, rows = (_json_lines if is_json else _delimited)(path, file, needed)
+        if is_json:
+            header, seen = [*needed, *optional], dict[str, None]()
+            rows = _json_lines(path, file, header, seen)
+        else:
+            header, rows = _delimited(path, file, needed)
+            seen = dict.fromkeys(header)
         names, converter = _wanted(path, header, needed, optional), _Converter(path)
         width = max(i for i, name in enumerate(header) if name) + 1
         parts: dict[str, list[tuple[Array, Array]]] = {name: [] for name in names}
@@ -202,11 +202,10 @@ def _text(path: Path, needed: Collection[str], optional: Collection[str]) -> Tab
                 raise UsageError(f"{path} has more than {MOST_ROWS:,} rows")
     if not sum(map(len, numbers)):
         raise UsageError(f"{path} has no rows")
-    values, blank = (
-        {k: np.concatenate([p[i] for p in x]) for k, x in parts.items()} for i in (0, 1)
-    )
+    names = _wanted(path, list(seen), needed, optional)
+    values, blank = ({k: np.concatenate([p[i] for p in parts[k]]) for k in names} for i in (0, 1))
     return Table(
-        path, values, blank, np.concatenate(numbers), [n for n in header if n and n not in names]
+        path, values, blank, np.concatenate(numbers), [n for n in seen if n and n not in names]
     )
 
 

@@ -10,10 +10,9 @@ import typer
 
 import impl
 from reference import recorded
-from reports import changes, page, results
+from reports import changes, results
 from reports.summary import Summary
 from suites import catalogue, recording
-from suites.audit import runner as auditing
 from suites.cli import check as checking
 from suites.cli import terminal
 from suites.cli.options import (
@@ -29,10 +28,9 @@ from suites.cli.options import (
     interpreters,
 )
 from suites.cli.train import train
-from suites.conformance.runner import conform as check
 from suites.coverage import coverage
 from suites.errors import UsageError
-from suites.facts import facts, package_version
+from suites.facts import package_version
 from suites.references import References
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -73,38 +71,14 @@ def _job(
     as_json: bool,
     full: bool = False,
 ) -> None:
-    if full and quick:
-        raise UsageError("--full and --quick do not go together")
-    ops = catalogue.select(only or ())
-    if stages == ("audit",) and not auditing.audited(ops):
-        raise UsageError("none of these ops has a path to audit")
-    if stages == ("benchmarks",) and not (ops := [op for op in ops if op.bench]):
-        raise UsageError("none of these ops has a benchmark; 'samestep list' shows which do")
-    pythons = interpreters(python)
-    kept = results.prepare(out, stages)
+    # Imported late: it loads Numba and matplotlib, which the other commands can do without.
+    from suites.job import Job
+
+    job = Job(only or (), quick, full, seed, source.value, interpreters(python), terminal.track)
     if threads:
         impl.set_num_threads(threads)
-    scope = dict(seed=seed, quick=quick, only=only or [], catalogue=len(catalogue.OPS))
-    new = results.Results()
-    if "conformance" in stages:
-        with References(ops, source.value, pythons) as references:
-            tables = check(ops, references, seed, quick, terminal.track)
-            tables["coverage"] = coverage(references, only or ())
-            new.add("conformance", scope | facts(references.versions, references.not_live), tables)
-    if "audit" in stages and (audited := auditing.audited(ops)):
-        with References(audited, source.value, pythons) as references:
-            tables = {"findings": auditing.audit(audited, references, terminal.track)}
-            new.add("audit", scope | facts(references.versions, references.not_live), tables)
-    if "benchmarks" in stages:
-        # Imported late: they load Numba, which ``--help`` and ``list`` can do without.
-        from suites.benchmarks import plan, runner
-
-        timed = [op for op in ops if only or full or op.id in plan.REPRESENTATIVE]
-        reach: plan.Scope = "full" if full else "quick" if quick else "usual"
-        tables, versions, absent = runner.bench(timed, reach, source.value, pythons, terminal.track)
-        new.add("benchmarks", scope | facts(versions, absent), tables)
-    whole = kept.updated(new)
-    terminal.show(new, whole.save(out, page.render(whole)), as_json)
+    new, path = job.run(stages, out)
+    terminal.show(new, path, as_json)
     raise typer.Exit(0 if Summary(new).passed else 1)
 
 
@@ -182,6 +156,8 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Write a results folder's report anew, from what is stored there."""
+    from reports import page
+
     stored = results.load(folder)
     changed = changes.between(stored, results.load(against)) if against else None
     terminal.show(stored, results.save_page(folder, page.render(stored, changed)), as_json, changed)

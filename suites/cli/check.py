@@ -9,7 +9,6 @@ from typing import Annotated
 
 import typer
 
-from reports import checks
 from reports.files import write_atomically
 from suites.check import answer, serve
 from suites.check import vectors as test_vectors
@@ -95,12 +94,20 @@ def check(
         command = _command(python, cmd, given, dtype.value)
         with Program(command, spec, timeout, _IMPORT_SECONDS if python else 0) as kernel:
             result = answer.of_kernel(kernel, spec, given, dtype.value)
+    if junit or html:
+        _write(result, junit, html)
+    print(json.dumps(result.to_data(), indent=2) if as_json else "\n".join(result.lines))
+    raise typer.Exit(0 if result.conforms else 1)
+
+
+def _write(result: answer.Answer, junit: File, html: File) -> None:
+    # Imported late, as matplotlib is slow to load.
+    from reports import checks
+
     files = {junit: checks.junit(result.op, result.conforms, result.lines)} if junit else {}
     write_atomically(
         files | ({html: checks.page(result.conforms, result.lines, result.curve)} if html else {})
     )
-    print(json.dumps(result.to_data(), indent=2) if as_json else "\n".join(result.lines))
-    raise typer.Exit(0 if result.conforms else 1)
 
 
 def vectors(

@@ -1,0 +1,81 @@
+"""The main job and its parts: run some stages, and write their results folder."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from reports import page, results
+from reports.results import Results, Rows
+from suites import catalogue
+from suites.audit import runner as auditing
+from suites.benchmarks import plan
+from suites.benchmarks.runner import bench
+from suites.catalogue.record import Op
+from suites.conformance.runner import conform
+from suites.coverage import coverage
+from suites.errors import UsageError
+from suites.facts import facts
+from suites.progress import Track, silently
+from suites.references import References, Source
+
+_Outcome = tuple[dict[str, Any], Mapping[str, Rows]]
+
+
+@dataclass(frozen=True)
+class Job:
+    only: Sequence[str] = ()
+    quick: bool = False
+    full: bool = False
+    seed: int = catalogue.SEED
+    source: Source = "auto"
+    pythons: Mapping[str, str] = field(default_factory=dict)
+    track: Track = silently
+
+    def run(self, stages: Sequence[str], out: Path) -> tuple[Results, Path]:
+        """This run's results, and the report, which also has what the folder held of other
+        stages."""
+        if self.full and self.quick:
+            raise UsageError("--full and --quick do not go together")
+        ops = catalogue.select(self.only)
+        work = {
+            "conformance": (self._conformance, ops),
+            "audit": (self._audit, auditing.audited(ops)),
+            "benchmarks": (self._benchmarks, [op for op in ops if op.bench and self._times(op)]),
+        }
+        if not any(work[stage][1] for stage in stages):
+            lacks = (
+                "a path to audit"
+                if "audit" in stages
+                else "a benchmark; 'samestep list' shows which do"
+            )
+            raise UsageError(f"none of these ops has {lacks}")
+        kept, new = results.prepare(out, stages), Results()
+        scope = dict(
+            seed=self.seed, quick=self.quick, only=list(self.only), catalogue=len(catalogue.OPS)
+        )
+        for stage in stages:
+            take, its_ops = work[stage]
+            about, tables = take(its_ops)
+            new.add(stage, scope | about, tables)
+        whole = kept.updated(new)
+        return new, whole.save(out, page.render(whole))
+
+    def _times(self, op: Op) -> bool:
+        return bool(self.only) or self.full or op.id in plan.REPRESENTATIVE
+
+    def _conformance(self, ops: list[Op]) -> _Outcome:
+        with References(ops, self.source, self.pythons) as references:
+            tables = conform(ops, references, self.seed, self.quick, self.track)
+            tables["coverage"] = coverage(references, self.only)
+            return facts(references.versions, references.not_live), tables
+
+    def _audit(self, ops: list[Op]) -> _Outcome:
+        with References(ops, self.source, self.pythons) as references:
+            tables = {"findings": auditing.audit(ops, references, self.track)}
+            return facts(references.versions, references.not_live), tables
+
+    def _benchmarks(self, ops: list[Op]) -> _Outcome:
+        reach: plan.Scope = "full" if self.full else "quick" if self.quick else "usual"
+        tables, versions, absent = bench(ops, reach, self.source, self.pythons, self.track)
+        return facts(versions, absent), tables
