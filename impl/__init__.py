@@ -8,12 +8,16 @@ from impl import keras, onert, paddle, tf, tfjava, torch
 from impl.engine import get_num_threads, set_num_threads, use_backend
 from impl.flow.batched import batched_cond, batched_switch
 from impl.operands import IndexedSlices, Variable
+from impl.porting import as_torch_optimizer
+from impl.porting.state import convert_state
 
 __all__ = [
     "IndexedSlices",
     "Variable",
+    "as_torch_optimizer",
     "batched_cond",
     "batched_switch",
+    "convert_state",
     "get_num_threads",
     "keras",
     "onert",

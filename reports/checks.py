@@ -33,5 +33,8 @@ def junit(op: str, conforms: bool, lines: Sequence[str]) -> bytes:
 def page(conforms: bool, lines: Sequence[str], curve: Mapping[str, Any]) -> bytes:
     template = environment().get_template("check.html")
     return template.render(
-        conforms=conforms, lines=_clean(lines), plot=plots.divergence(**curve)
+        title=_clean(lines)[0],
+        conforms=conforms,
+        lines=_clean(lines),
+        plot=plots.divergence(**curve),
     ).encode()

@@ -8,6 +8,7 @@ import pandas as pd
 
 from reports import findings, plots
 from reports.changes import Changes
+from reports.differences import Difference
 from reports.results import Results
 from reports.speed import NAMES, by_size, size_label, speedups
 from reports.summary import Summary, worst
@@ -147,6 +148,15 @@ def environment() -> jinja2.Environment:
     templates.filters.update(figure=_figure, size=size_label)
     templates.globals.update(marks=_MARKS, dialects=_DIALECTS, names=NAMES, missing=pd.isna)
     return templates
+
+
+def of_difference(found: Difference) -> str:
+    title = f"{' and '.join(found.ops)}: {found.verdict}"
+    return (
+        environment()
+        .get_template("diff.html")
+        .render(title=title, found=found, plot=found.runs and plots.difference(found))
+    )
 
 
 def render(results: Results, changes: Changes | None = None) -> str:

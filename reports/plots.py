@@ -11,6 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
+from reports.differences import Difference
 from reports.speed import NAMES, size_label
 
 # Okabe and Ito's colours, which most colour-blind readers tell apart. Lines differ in style too.
@@ -90,6 +91,41 @@ def divergence(steps: Any, expected: Any, observed: Any, excess: Any, rates: boo
         bottom.yaxis.set_minor_locator(NullLocator())
         bottom.set(xlabel="step", ylabel="error / tolerance")
         figure.legend(loc="outside upper center", ncols=3)
+        return _image(figure)
+
+
+def difference(found: Difference) -> str:
+    """Both ops' values in the run that parts first, and for optimizers, the gap in each run."""
+    shown = min(found.runs, key=lambda run: np.inf if run.first_step is None else run.first_step)
+    with mpl.rc_context(_STYLE):
+        figure = Figure((5.6, 3.0 if found.schedules else 4.4))
+        if found.schedules:
+            top = bottom = figure.add_axes((0.14, 0.16, 0.83, 0.66))
+        else:
+            top, bottom = (
+                figure.add_axes((0.14, 0.53, 0.83, 0.34)),
+                figure.add_axes((0.14, 0.11, 0.83, 0.34), yscale="log"),
+            )
+            for run, line in zip(found.runs, ("-", "--"), strict=True):
+                bottom.plot(
+                    np.clip(run.gaps, 1e-17, _CEILING)[1:],
+                    color=_GREY,
+                    ls=line,
+                    lw=1,
+                    label=run.name,
+                )
+            bottom.set(ylabel="largest gap")
+            bottom.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{y:g}"))
+            bottom.yaxis.set_minor_locator(NullLocator())
+            bottom.legend(loc="lower right", ncols=2)
+        marked = len(shown.a) < 60
+        top.plot(shown.a, color=_BLUE, lw=1.2, marker="o" * marked, ms=4, label=found.ops[0])
+        top.plot(
+            shown.b, color=_ORANGE, lw=1.2, ls="--", marker="x" * marked, ms=5, label=found.ops[1]
+        )
+        top.set(ylabel="rate" if found.schedules else "one weight")
+        bottom.set(xlabel="step")
+        figure.legend(*top.get_legend_handles_labels(), loc="upper center")
         return _image(figure)
 
 

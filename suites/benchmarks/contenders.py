@@ -5,6 +5,7 @@ It runs in a worker, as the frameworks do, so this module is that worker's adapt
 
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from itertools import cycle
 from typing import Any
 
@@ -14,7 +15,8 @@ import numpy as np
 import impl
 from reference.case import Case
 from reference.drivers import models
-from reference.workload import BODIES, Contender, Workload
+from reference.worker import is_installed
+from reference.workload import BODIES, Contender, UnavailableError, Workload
 from suites.benchmarks import limit
 from suites.conformance.subjects import public, subject
 
@@ -40,6 +42,17 @@ def _grouped(keyword: str, workload: Workload) -> Contender:
     for param in params if workload.dead_units else ():
         optimizer.state[param].update(workload.torch_state(param))
     return Contender(workload, partial(optimizer.step, workload.grads()), lambda: params[-1])
+
+
+def _bridged(workload: Workload) -> Contender:
+    if not is_installed("torch"):
+        raise UnavailableError("torch is not installed")
+    torch = import_module("torch")
+    params = [torch.tensor(array) for array in workload.params()]
+    for param, grad in zip(params, workload.grads(), strict=True):
+        param.grad = torch.tensor(grad)
+    optimizer = impl.as_torch_optimizer(public(workload.op), params, **workload.args)
+    return Contender(workload, optimizer.step, params[-1].numpy)
 
 
 def _paired(workload: Workload) -> Contender:
@@ -104,6 +117,7 @@ CONTENDERS: dict[str, Callable[[Workload, str], Contender]] = {
     **dict.fromkeys(("tf.optimizer", "tfjava.optimizer", "keras.optimizer"), _ours(_paired)),
     "torch.optimizer": _ours(partial(_grouped, "params")),
     "paddle.optimizer": _ours(partial(_grouped, "parameters")),
+    "torch.bridge": _ours(_bridged),
     "tf.scan": _ours(_scan),
     "keras.schedule": _ours(_curve),
     "torch.scheduler": _ours(_torch_scheduler),

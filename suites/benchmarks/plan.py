@@ -61,6 +61,7 @@ WORKS: dict[str, list[Work]] = {
     ],
     "many tensors": [Work([(512,)] * 500, "quick", modes=["fused", "foreach"])],
     "ResNet-50": [Work(shapes.resnet50(), modes=_FUSED)],
+    "ResNet-50, through the bridge": [Work(shapes.resnet50(), modes=["foreach", "single-tensor"])],
     "GPT-2 small": [Work(shapes.gpt2_small(), "full", modes=_FUSED)],
     "one huge tensor": [Work([(250_000_000,)], "full", modes=_FUSED)],
     "float16": [Work([(25_000_000,)], dtype="float16", modes=_FUSED)],
@@ -127,7 +128,8 @@ def _written(workload: Workload) -> int:
 def _entries(
     op: Op, bench: Bench, name: str, work: Work, workload: Workload, scope: Scope
 ) -> Iterator[Entry]:
-    yield Entry(op.id, "impl", "numba", workload)
+    bridged = replace(workload, driver="torch.bridge") if name.endswith("bridge") else workload
+    yield Entry(op.id, "impl", "numba", bridged)
     if name == "a busy machine":
         yield Entry(op.id, "impl", "numba, one thread", workload)
     if name == "one tensor" and op.id in REPRESENTATIVE:

@@ -64,6 +64,10 @@ _EXTRAS: dict[str, dict[str, Any]] = {
         optax={"name": "adamw", "weight_decay": 0.01},
         works=["one tensor", "ResNet-50", "GPT-2 small"],
     ),
+    **{
+        f"torch.optim.{name}": dict(works=["one tensor", "ResNet-50, through the bridge"])
+        for name in ("RMSprop", "NAdam")
+    },
     "torch.optim.Adadelta": dict(optax={"name": "adadelta"}),
     "torch.optim.Adamax": dict(optax={"name": "adamax"}),
     "torch.optim.RAdam": dict(optax={"name": "radam"}),

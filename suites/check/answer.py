@@ -1,7 +1,6 @@
 """From logs to an answer."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from suites.check import causes, probes, reader
 from suites.check.factory import Factory
 from suites.check.log import Log
 from suites.check.replay import Divergence, Variant, blocks, divergence
-from suites.check.spec import Settings, Spec
+from suites.check.spec import Settings, Spec, settings_of
 from suites.errors import UsageError
 from suites.settings import require_known
 
@@ -68,19 +67,6 @@ class Answer:
             *smallest,
             *self.notes,
         ]
-
-
-@contextmanager
-def settings_of(spec: Spec, given: Settings) -> Iterator[None]:
-    require_known(given, spec.names, spec.op.id)
-    if (spec.defaults | given).get("initial_variance"):
-        raise UsageError(f"{spec.op.id} is random: give --set initial_variance=0")
-    try:
-        yield
-    except UsageError:
-        raise
-    except (ValueError, TypeError, AssertionError, NotImplementedError) as error:
-        raise UsageError(f"{spec.op.id} refuses this: {error}") from None
 
 
 def _curve(spec: Spec, log: Log, position: int, steps: int, dtype: str) -> Any:

@@ -9,28 +9,16 @@ import numpy as np
 
 import impl
 from impl.operands import Array
+from impl.porting.handles import handle_of
 from reference.case import Case
 from suites.check.spec import Settings, Spec
 from suites.conformance.subjects import public, subject
-
-_JAVA_SLOTS = [
-    "m",
-    "v",
-    "accum",
-    "accum_update",
-    "accumulator",
-    "rms",
-    "mg",
-    "momentum",
-    "gradient_accumulator",
-]
-_JAVA_SLOTS += ["gradient_squared_accumulator", "linear_accumulator"]
 
 
 class Oracle:
     """``w`` is updated in place, and may be set between steps."""
 
-    step: Callable[[Array], object]
+    step: Callable[[Any], object]
     set_rate: Callable[[float], object]
     slots: Callable[[], dict[str, Any]]
 
@@ -49,10 +37,12 @@ class Oracle:
             Case(self.spec.op.id, self.spec.case.driver, "float64", 0, settings, start)
         )
 
+        flat = {"metric": np.array(1.0)} if self.spec.op.family == "Plateau" else {}
+
         def read() -> None:
             self.w[...] = np.ravel(stepper.state()["lr"])[0]
 
-        self.step, self.slots = lambda _: (stepper.step({}), read()), dict  # type: ignore[func-returns-value]
+        self.step, self.slots = lambda _: (stepper.step(flat), read()), dict  # type: ignore[func-returns-value]
         read()
 
     def _raw(self, settings: Settings) -> None:
@@ -61,13 +51,16 @@ class Oracle:
         slots = {name: np.full_like(self.w, settings.pop(name)) for name in bench.slots}
         rows = {"indices": np.arange(len(self.w))} if "indices" in takes else {}
 
-        def step(g: Array) -> None:
+        def step(g: Any) -> None:
             t = steps[0] = steps[0] + 1
             counted = {
                 f"{b}_power": settings[b] ** t for b in ("beta1", "beta2") if f"{b}_power" in takes
             }
             counted |= {"global_step": t} if "global_step" in takes else {}
-            self.make(var=self.w, **{bench.grad: g}, **rows, **slots, **counted, **settings)
+            given = {bench.grad: g, **rows}
+            if isinstance(g, impl.IndexedSlices):
+                given = {bench.grad: g.values, "indices": g.indices}
+            self.make(var=self.w, **given, **slots, **counted, **settings)
 
         self.step, self.slots = step, lambda: slots
         self.set_rate = lambda rate: settings.update({str(self.spec.rate): rate})
@@ -89,8 +82,9 @@ class Oracle:
         return optimizer
 
     def _tfjava(self, settings: Settings) -> None:
-        get = partial(self._paired(settings, self.w).get_slot, self.w)
-        self.slots = lambda: {name: get(name) for name in _JAVA_SLOTS if get(name) is not None}
+        handle = handle_of(self._paired(settings, self.w))
+        handle.adopt([self.w])
+        self.slots = partial(handle.slots, 0)
 
     def _keras(self, settings: Settings) -> None:
         optimizer = self._paired(settings, impl.Variable(self.w, "w"))
@@ -101,7 +95,7 @@ class Oracle:
     def _grouped(self, optimizer: Any) -> None:
         rows = np.arange(len(self.w))
         self.step = lambda g: optimizer.step(
-            [impl.IndexedSlices(g, rows) if self.spec.sparse else g]
+            [impl.IndexedSlices(g, rows) if self.spec.sparse and isinstance(g, np.ndarray) else g]
         )
         state = optimizer.state
         self.slots = lambda: {k: x for k, x in state[self.w].items() if np.shape(x) == self.w.shape}

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -11,28 +12,45 @@ from suites import catalogue
 from suites.catalogue.record import Op
 from suites.conformance.subjects import public
 from suites.errors import UsageError
+from suites.settings import require_known
 
 Settings: TypeAlias = dict[str, Any]
 
-#: Arguments that are data, hints, or options that look at more than one element.
+#: Arguments that are data, hints or objects.
 _NO_SETTINGS = {
     *("params", "parameters", "optimizer", "var", "grad", "delta", "indices", "x", "kwargs"),
     *("global_step", "beta1_power", "beta2_power", "name", "accum_name", "linear_name", "verbose"),
     *("foreach", "fused", "capturable", "differentiable", "use_locking", "use_multi_tensor"),
     *("multi_precision", "use_lowprecision_moment", "use_own_namescope_for_non_slot_vars"),
-    *("clipnorm", "global_clipnorm", "grad_clip", "lr_ratio", "apply_decay_param_fun"),
+    *("grad_clip", "lr_ratio", "apply_decay_param_fun"),
 }
+_NORMS = ("clipnorm", "global_clipnorm")
 _PER_GROUP = ("base_lr", "max_lr", "base_momentum", "max_momentum", "lr_lambda")
 _SPELLINGS = (
-    "lr learning_rate",
+    "lr learning_rate initial_learning_rate",
     "beta1 beta_1 beta_one betas[0]",
     "beta2 beta_2 beta_two betas[1]",
     "epsilon eps",
     "rho alpha decay",
     "nesterov use_nesterov",
+    "gamma decay_rate factor",
+    "decay_steps T_max total_iters total_steps step_size",
+    "milestones boundaries",
+    "T_0 first_decay_steps",
+    "T_mult t_mul",
+    "max_lr max_learning_rate",
+    "base_lr base_learning_rate",
+    "end_lr end_learning_rate",
+    "div_factor divide_factor",
+    "pct_start phase_pct",
 )
 _CONCEPTS = {name: names.split()[0] for names in _SPELLINGS for name in names.split()}
 _DIALECTS = {"tf": "TensorFlow", "keras": "Keras", "torch": "PyTorch", "paddle": "Paddle"}
+
+
+def concept(name: str) -> str:
+    """One name for what the dialects spell in several ways."""
+    return _CONCEPTS.get(name, name)
 
 
 def flattened(settings: Mapping[str, Any]) -> Settings:
@@ -70,16 +88,32 @@ def can_be_checked(op: Op) -> bool:
 @dataclass(frozen=True, eq=False)
 class Spec:
     op: Op
+    #: Whether it may have the settings that look at a whole tensor.
+    whole: bool = False
+
+    @classmethod
+    def of_any(cls, name: str) -> "Spec":
+        """An optimizer or a scheduler."""
+        if (op := catalogue.OPS.get(name := name.removeprefix("impl."))) is None:
+            catalogue.select([name])
+            raise UsageError(f"{name!r} must name one op")
+        if (
+            op.kind not in ("optimizer", "scheduler")
+            or "minimize" in name
+            or "gradients" in name
+            or "fluid.optimizer" in name
+        ):
+            raise UsageError(
+                f"{name} is neither an optimizer that is given gradients nor a scheduler"
+            )
+        return cls(op, whole=True)
 
     @classmethod
     def named(cls, name: str) -> "Spec":
-        name = name.removeprefix("impl.")
-        if name not in catalogue.OPS:
-            catalogue.select([name])
-            raise UsageError(f"{name!r} must name one op")
-        if not can_be_checked(op := catalogue.OPS[name]):
+        """One that can be checked."""
+        if not can_be_checked(op := cls.of_any(name).op):
             raise UsageError(
-                f"{name} is neither an element-wise optimizer nor a scheduler of the step"
+                f"{op.id} is neither an element-wise optimizer nor a scheduler of the step"
             )
         return cls(op)
 
@@ -98,7 +132,9 @@ class Spec:
 
     @property
     def title(self) -> str:
-        return f"{_DIALECTS[self.op.dialect]}'s {self.op.id.rpartition('.')[2]}"
+        return (
+            f"{_DIALECTS.get(self.op.dialect, 'TensorFlow Java')}'s {self.op.id.rpartition('.')[2]}"
+        )
 
     @cached_property
     def _parameters(self) -> dict[str, Any]:
@@ -106,7 +142,11 @@ class Spec:
         starting values, and ``lr`` for the rate of the optimizer that a scheduler drives."""
         found = inspect.signature(public(self.op.id)).parameters.items()
         driven = self.case.driver in ("torch.scheduler", "keras.callback")
-        defaults = {name: p.default for name, p in found if name not in _NO_SETTINGS}
+        defaults = {
+            name: p.default
+            for name, p in found
+            if name not in _NO_SETTINGS and (self.whole or name not in _NORMS)
+        }
         slots = self.op.bench.slots if self.op.bench else {}
         zeros = {name: 0.0 for name, fill in slots.items() if not fill}
         return defaults | zeros | ({"lr": inspect.Parameter.empty} if driven else {})
@@ -114,6 +154,10 @@ class Spec:
     @property
     def names(self) -> list[str]:
         return list(self._parameters)
+
+    def has(self, name: str) -> bool:
+        """Whether it has a setting, under any spelling."""
+        return concept(name) in map(concept, (*self.names, *flattened(self.defaults)))
 
     @cached_property
     def defaults(self) -> Settings:
@@ -137,7 +181,7 @@ class Spec:
         return (
             None
             if self.schedules
-            else next(n for n in ("lr", "learning_rate", "alpha") if n in self.names)
+            else next((n for n in ("lr", "learning_rate", "alpha") if n in self.names), None)
         )
 
     @cached_property
@@ -173,9 +217,22 @@ class Spec:
 
     def translated(self, settings: Mapping[str, Any]) -> Settings:
         """A twin's settings under this op's names. Those that it lacks are left out."""
-        theirs = {_CONCEPTS.get(name, name): x for name, x in flattened(settings).items()}
+        theirs = {concept(name): x for name, x in flattened(settings).items()}
         own = {name: self.examples[0][name] for name in self.required} | self.defaults
         for name in flattened(own):
-            if (value := theirs.get(_CONCEPTS.get(name, name))) is not None:
+            if (value := theirs.get(concept(name))) is not None:
                 own = replaced(own, name, value)
         return own
+
+
+@contextmanager
+def settings_of(spec: Spec, given: Settings) -> Iterator[None]:
+    require_known(given, spec.names, spec.op.id)
+    if (spec.defaults | given).get("initial_variance"):
+        raise UsageError(f"{spec.op.id} is random: give --set initial_variance=0")
+    try:
+        yield
+    except UsageError:
+        raise
+    except (ValueError, TypeError, AssertionError, NotImplementedError) as error:
+        raise UsageError(f"{spec.op.id} refuses this: {error}") from None

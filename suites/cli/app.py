@@ -14,7 +14,7 @@ from reports import changes, results
 from reports.summary import Summary
 from suites import catalogue, recording
 from suites.cli import check as checking
-from suites.cli import terminal
+from suites.cli import port, terminal
 from suites.cli.options import (
     From,
     Json,
@@ -214,7 +214,7 @@ def list_ops(
         print(f"{what:{width}}  {row['status']}" + (f": {row['reason']}" if row["reason"] else ""))
 
 
-for _command in (checking.check, checking.vectors, train):
+for _command in (checking.check, checking.vectors, port.diff, port.port, train):
     app.command()(_command)
 
 

@@ -13,8 +13,8 @@ from reports.files import write_atomically
 from suites.check import answer, serve
 from suites.check import vectors as test_vectors
 from suites.check.program import Program
-from suites.check.spec import Settings, Spec
-from suites.cli.options import Json, Set
+from suites.check.spec import Settings, Spec, settings_of
+from suites.cli.options import Json, Name, Set
 from suites.errors import UsageError
 from suites.settings import parsed, require_known
 
@@ -33,7 +33,6 @@ class Format(StrEnum):
     npz = "npz"
 
 
-Name = Annotated[str, typer.Argument(metavar="OP", help="Such as torch.optim.Adam.")]
 Computes = Annotated[Dtype, typer.Option(help="What your code computes in.")]
 File = Path | None
 
@@ -121,7 +120,7 @@ def vectors(
     spec, given = Spec.named(op), parsed(settings)
     if kind == Format.npz and not out and sys.stdout.isatty():
         raise UsageError("npz is binary: give --out")
-    with answer.settings_of(spec, given):
+    with settings_of(spec, given):
         content = test_vectors.WRITERS[kind](
             spec, list(test_vectors.vectors(spec, given, dtype.value)), dtype.value
         )

@@ -60,6 +60,7 @@ Set = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="NAME=VALUE", help="A hyper-parameter. Repeatable."),
 ]
+Name = Annotated[str, typer.Argument(metavar="OP", help="Such as torch.optim.Adam.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
 
 

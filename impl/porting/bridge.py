@@ -1,0 +1,248 @@
+"""`impl`'s optimizers in a real torch loop. This is the one module of `impl` that imports torch."""
+
+from collections.abc import Callable, Iterable, Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+import optree
+import torch
+
+from impl.operands import Array, IndexedSlices, Variable
+from impl.porting.handles import Handle, handle_of, handle_type, new
+
+FORMAT = 1
+
+
+def _array(tensor: Any, name: str) -> Array:
+    """The tensor's own memory."""
+    if tensor.device.type != "cpu":
+        raise ValueError(f"{name} is on {tensor.device}, and impl steps only tensors on the CPU")
+    if tensor.layout != torch.strided:
+        raise TypeError(f"{name} has the layout {tensor.layout}, and must be dense")
+    if tensor.dtype == torch.bfloat16:
+        bits = tensor.detach().view(torch.int16).numpy()
+        return np.asarray(bits.view(import_module("ml_dtypes").bfloat16))
+    return np.asarray(tensor.detach().numpy())
+
+
+def _tensor(array: Any) -> Any:
+    if not isinstance(array, np.ndarray | np.generic):
+        return array
+    if array.dtype.name == "bfloat16":
+        return torch.from_numpy(np.asarray(array).view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(np.asarray(array))
+
+
+def _gradient(param: Any) -> Any:
+    if (grad := param.grad) is None or not grad.is_sparse:
+        return None if grad is None else _array(grad, "a gradient")
+    if grad.sparse_dim() != 1:
+        return _array(grad.to_dense(), "a gradient")
+    # To torch, repeated rows mean their sum.
+    grad = grad.coalesce()
+    return IndexedSlices(_array(grad.values(), "a gradient"), grad.indices()[0].numpy())
+
+
+def _options(handle: Handle) -> dict[str, Any]:
+    """Its settings as a group has them: torch's schedulers look for ``lr`` and ``betas``."""
+    options = {"lr" if name == handle.RATE else name: x for name, x in handle.settings().items()}
+    for first, second in _BETAS:
+        if first in options and second in options:
+            options["betas"] = options.pop(first), options.pop(second)
+    return options
+
+
+_BETAS = (("beta_1", "beta_2"), ("beta1", "beta2"), ("beta_one", "beta_two"))
+
+
+@dataclass
+class _Inner:
+    """The optimizer of one group."""
+
+    handle: Handle
+    addresses: list[int]
+    #: The group's options as the optimizer last had them.
+    options: dict[str, Any]
+
+    def follow(self, group: Mapping[str, Any]) -> None:
+        for name, old in self.options.items():
+            value = group[name].item() if torch.is_tensor(group[name]) else group[name]
+            if value == old:
+                continue
+            changes = {self.handle.RATE if name == "lr" else name: value}
+            if name == "betas" and self.handle.RATE != "lr":
+                names = next(pair for pair in _BETAS if pair[0] in self.handle.settings())
+                changes = dict(zip(names, value, strict=True))
+            for change in changes.items():
+                self.handle.assign(*change)
+            self.options[name] = value
+
+
+class Bridge(torch.optim.Optimizer):  # type: ignore[misc]
+    """Each group has an optimizer of its own, and that one's settings as its options."""
+
+    def __init__(self, optimizer: Any, params: Iterable[Any], options: Mapping[str, Any]) -> None:
+        if isinstance(optimizer, type):
+            handle_type(optimizer, "optimizer")
+        elif options:
+            raise TypeError(f"{', '.join(options)} can be given only with an optimizer's class")
+        elif (used := handle_of(optimizer)).params:
+            raise ValueError(
+                f"this {used.op} has parameters already: give a new one, or its class and arguments"
+            )
+        self._recipe, self._inner = (deepcopy(optimizer), dict(options)), list[_Inner]()
+        super().__init__(params, _options(self._new([np.zeros((2, 2), np.float32)])))
+
+    def _new(self, params: list[Any]) -> Handle:
+        optimizer, options = self._recipe
+        if isinstance(optimizer, type):
+            return new(optimizer, params, deepcopy(options))
+        (handle := handle_of(deepcopy(optimizer))).adopt(params)
+        return handle
+
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        super().add_param_group(param_group)
+        try:
+            self._inner.append(self._inner_for(self.param_groups[-1]))
+        except BaseException:
+            self.param_groups.pop()
+            raise
+
+    def _inner_for(self, group: dict[str, Any]) -> _Inner:
+        first = sum(len(inner.addresses) for inner in self._inner)
+        if first and group.get("global_clipnorm"):
+            raise ValueError("global_clipnorm needs all of the parameters in one group")
+        names = group.get("param_names") or [
+            f"param_{first + i}" for i in range(len(group["params"]))
+        ]
+        arrays: list[Any] = [
+            _array(p, f"parameter {name!r}") for p, name in zip(group["params"], names, strict=True)
+        ]
+        optimizer = self._recipe[0]
+        by_name = handle_type(
+            optimizer if isinstance(optimizer, type) else type(optimizer), ""
+        ).MODULE
+        named = (
+            [*map(Variable, arrays, names)] if by_name.startswith(("keras", "paddle")) else arrays
+        )
+        handle = self._new(named)
+        inner = _Inner(handle, [p.data_ptr() for p in group["params"]], _options(handle))
+        inner.follow(group)
+        return inner
+
+    def _grads(self, group: dict[str, Any], inner: _Inner) -> list[Any]:
+        if [p.data_ptr() for p in group["params"]] != inner.addresses:
+            raise RuntimeError(
+                "a parameter's memory has moved: make the optimizer after model.to(...)"
+            )
+        return [*map(_gradient, group["params"])]
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Each group's step is all or nothing."""
+        pairs = list(zip(self.param_groups, self._inner, strict=True))
+        for group, inner in pairs:
+            inner.follow(group)
+        if self._inner[0].handle.op.endswith("LBFGS"):
+            return self._search(closure)
+        with torch.enable_grad():
+            loss = closure() if closure else None
+        for (group, inner), grads in [(pair, self._grads(*pair)) for pair in pairs]:
+            if stepped := [
+                p for p, grad in zip(group["params"], grads, strict=True) if grad is not None
+            ]:
+                inner.handle.step(grads)
+                # So that autograd refuses a graph that was built on the old values.
+                torch.autograd.graph.increment_version(stepped)
+                self._show(group, inner)
+        return loss
+
+    def _search(self, closure: Callable[[], Any] | None) -> Any:
+        if closure is None or len(self._inner) > 1:
+            raise ValueError("L-BFGS needs a closure, and all of the parameters in one group")
+        losses = []
+
+        def evaluate() -> tuple[float, list[Any]]:
+            with torch.enable_grad():
+                losses.append(closure())
+            return float(torch.as_tensor(losses[-1]).detach()), self._grads(
+                self.param_groups[0], self._inner[0]
+            )
+
+        self._inner[0].handle.optimizer.step(closure=evaluate)
+        return losses[0]
+
+    def _show(self, group: dict[str, Any], inner: _Inner) -> None:
+        """`state` has views of the slots. A rate that follows a schedule of its own is kept
+        current."""
+        for i, param in enumerate(group["params"]):
+            if param not in self.state and param.grad is not None:
+                self.state[param] = {name: _tensor(x) for name, x in inner.handle.slots(i).items()}
+        if "lr" in group and inner.handle.scheduled:
+            group["lr"] = inner.options["lr"] = inner.handle.settings()[inner.handle.RATE]
+
+    def state_dict(self) -> dict[str, Any]:
+        """``state`` has a copy of each group's, in its dialect's layout, as tensors."""
+        saved: dict[str, Any] = super().state_dict()
+        states = {
+            i: optree.tree_map(_tensor, inner.handle.save()) for i, inner in enumerate(self._inner)
+        }
+        return saved | {"state": states, "impl": {"format": FORMAT, "op": self._inner[0].handle.op}}
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """If it is refused, nothing changes."""
+        about, op = state_dict.get("impl", {}), self._inner[0].handle.op
+        if about.get("op") != op:
+            raise ValueError(
+                f"state_dict is of {about.get('op', 'another optimizer')}, not of {op}"
+            )
+        if about["format"] != FORMAT:
+            raise ValueError(f"state_dict has format {about['format']!r}, and impl reads {FORMAT}")
+        sizes = [
+            [len(group["params"]) for group in groups]
+            for groups in (state_dict["param_groups"], self.param_groups)
+        ]
+        if sizes[0] != sizes[1] or state_dict["state"].keys() != set(range(len(sizes[0]))):
+            raise ValueError(
+                f"state_dict has groups of {sizes[0]} parameters, and the optimizer of {sizes[1]}"
+            )
+        groups = [
+            {**ours, **deepcopy(theirs), "params": ours["params"]}
+            for ours, theirs in zip(self.param_groups, state_dict["param_groups"], strict=True)
+        ]
+        self._restore(groups, state_dict["state"])
+
+    def _restore(self, groups: list[dict[str, Any]], states: Mapping[int, Any]) -> None:
+        before, self._inner = self._inner, []
+        try:
+            for i, group in enumerate(groups):
+                self._inner.append(inner := self._inner_for(group | self._scheduled_rate()))
+                arrays = optree.tree_map(
+                    lambda x: _array(x.cpu(), "") if torch.is_tensor(x) else x, states[i]
+                )
+                inner.handle.load(arrays)
+                # What was saved has the last step's settings, and the group the next one's.
+                inner.options = _options(inner.handle)
+                group.update({"lr": inner.options["lr"]} if inner.handle.scheduled else {})
+        except BaseException:
+            self._inner = before
+            raise
+        self.param_groups = groups
+        self.state.clear()
+
+    def _scheduled_rate(self) -> dict[str, Any]:
+        """A new optimizer's, where a schedule of its own sets the rate and a group cannot."""
+        return {"lr": self.defaults["lr"]} if self._new([np.zeros((2, 2))]).scheduled else {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return dict(
+            recipe=self._recipe, groups=self.param_groups, states=self.state_dict()["state"]
+        )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        optimizer, options = state["recipe"]
+        groups = [{"params": group["params"]} for group in state["groups"]]
+        Bridge.__init__(self, optimizer, groups, options)
+        self._restore(state["groups"], state["states"])

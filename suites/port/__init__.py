@@ -1,0 +1,1 @@
+"""Explains the difference between two frameworks' ops, and writes the code that removes it."""

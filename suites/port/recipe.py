@@ -1,0 +1,196 @@
+"""What a target's stock optimizer needs, to take the steps of a `Form`. No framework's code is
+here.
+
+An adjustment is an assignment in the arithmetic that all three frameworks' tensors share. It may
+use ``w``, ``g``, ``lr``, ``t`` (the step, from 1), ``ratio`` (the last step's rate over this
+one's), ``power`` (β₂ᵗ), ``later`` (0 in the first step and then 1), and the slots by the form's
+names.
+"""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from impl.engine import Rule, Step
+from impl.porting.forms import EPSILON_AT, KINDS, Form, Kind, NoFormError, carried
+from impl.rules import adamax, nadam
+from suites.conformance import wrong_rules
+
+_CLIPS = ("clipvalue", "clipnorm", "global_clipnorm")
+
+
+class Adjustment(NamedTuple):
+    name: str
+    value: str
+    why: str
+
+
+class Approximation(NamedTuple):
+    why: str
+    #: What it comes to, as a change in the source's own step.
+    change: wrong_rules.Change
+
+
+@dataclass
+class Recipe:
+    kind: Kind
+    #: The stock optimizer's settings.
+    form: Form
+    before: list[Adjustment] = field(default_factory=list)
+    #: What each step adds to the squares' slot, and where that starts if no argument can say so.
+    gain: float = 0.0
+    start: float | None = None
+    #: Whether the stock update is of no use, and is replaced.
+    own_update: bool = False
+    approximation: Approximation | None = None
+
+    @property
+    def hooked(self) -> bool:
+        return bool(self.before or self.gain or self.own_update) or self.start is not None
+
+    @property
+    def exactness(self) -> str:
+        if not self.hooked:
+            return "exact with constants"
+        values = all(
+            a.name in ("epsilon", "momentum", "lr") and "second" not in a.value for a in self.before
+        )
+        alone = not (self.gain or self.own_update) and self.start is None
+        return "exact with a per-step value" if values and alone else "exact with a hook"
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """Under the stock optimizer's names."""
+        given = {name: getattr(self.form, key) for key, name in self.kind.arguments.items()}
+        betas = tuple(given.pop(name) for name in list(given) if name.startswith("betas"))
+        return given | ({"betas": betas} if betas else {})
+
+
+def _kind(source: Form, dialect: str) -> Kind:
+    def misfit(kind: Kind) -> tuple[bool, bool]:
+        decouples = bool(source.decay) and source.decoupled
+        moves = bool(source.momentum) != ("momentum" in kind.arguments)
+        return moves, kind.op.endswith("W") != decouples
+
+    return min(
+        (k for k in KINDS.values() if (k.dialect, k.plain.family) == (dialect, source.family)),
+        key=misfit,
+    )
+
+
+def _gradient(source: Form, recipe: Recipe) -> None:
+    """The options that come before the update, in the order in which a source applies them."""
+    has, plain, add = recipe.kind.arguments, recipe.kind.plain, recipe.before.append
+    for name in _CLIPS:
+        if (bound := getattr(source, name)) > 0 and name not in has:
+            norm = "total" if name == "global_clipnorm" else "g.norm()"
+            clipped = (
+                f"g.clamp({-bound}, {bound})"
+                if name == "clipvalue"
+                else f"g * ({bound} / {norm}.clamp(min={bound}))"
+            )
+            add(Adjustment("g", clipped, name))
+    if source.maximize and "maximize" not in has:
+        add(Adjustment("g", "-g", "maximize"))
+    damps = bool(source.dampening and source.momentum) and "dampening" not in has
+    if source.decay and (damps or ("decoupled" not in has and source.decoupled != plain.decoupled)):
+        recipe.form = replace(recipe.form, decay=0.0)
+        decoupled = Adjustment("w", f"w * (1 - lr * {source.decay})", "The decay is decoupled.")
+        add(
+            decoupled
+            if source.decoupled
+            else Adjustment("g", f"g + w * {source.decay}", "The decay is in the gradient.")
+        )
+    if damps:
+        add(
+            Adjustment(
+                "g", f"g * (1 - later * {source.dampening})", "The first step is not damped."
+            )
+        )
+    if source.lr_decay and "lr_decay" not in has:
+        if recipe.kind.dialect == "paddle":
+            raise NoFormError(
+                "lr_decay needs the count of steps, which Paddle's Adagrad does not keep"
+            )
+        add(Adjustment("lr", f"lr / (1 + (t - 1) * {source.lr_decay})", "lr_decay"))
+
+
+def _momentum(source: Form, recipe: Recipe) -> None:
+    if not source.momentum or source.rate_inside == recipe.kind.plain.rate_inside:
+        return
+    why = f"The source keeps the rate {'inside' if source.rate_inside else 'outside'} its momentum."
+    # Keras and Paddle would round such a momentum to float32, and Nesterov's uses it twice.
+    if recipe.kind.dialect == "torch" and not source.nesterov:
+        recipe.before.append(Adjustment("momentum", f"{source.momentum} * ratio", why))
+    else:
+        recipe.before.append(
+            Adjustment("velocity", f"velocity {'*' if source.rate_inside else '/'} ratio", why)
+        )
+
+
+def _epsilon(source: Form, recipe: Recipe) -> None:
+    at, epsilon, why = (
+        recipe.kind.plain.epsilon_at,
+        source.epsilon,
+        f"The source {EPSILON_AT[source.epsilon_at]}.",
+    )
+    its_epsilon, offset, recipe.gain = carried(source, at)
+    recipe.form = replace(recipe.form, epsilon=its_epsilon, start=source.start + offset)
+    if "start" not in recipe.kind.arguments and recipe.form.start:
+        recipe.start = recipe.form.start
+    if recipe.kind.op == "keras.optimizers.RMSprop" and not epsilon:
+        # It refuses 0, and this is 0 to any sum.
+        recipe.form = replace(recipe.form, epsilon=1e-300)
+    if not epsilon or at == source.epsilon_at:
+        return
+    if source.family == "Adam":
+        recipe.before.append(
+            Adjustment(
+                "epsilon",
+                f"{epsilon} {'*' if at == 'uncorrected' else '/'} (1 - power) ** 0.5",
+                why,
+            )
+        )
+    elif at == "inside" and recipe.kind.dialect == "keras":
+        keep, mix = (1.0, 1.0) if source.family == "Adagrad" else (source.beta2, 1 - source.beta2)
+        variance = "second + g * g" if keep == 1 else f"second * {keep} + g * g * {mix}"
+        variance += f" - (first * {keep} + g * {mix}) ** 2" * source.centered
+        recipe.before.append(
+            Adjustment("epsilon", f"{epsilon} * ({epsilon} + 2 * ({variance}) ** 0.5)", why)
+        )
+    elif at == "inside":
+        recipe.form = replace(recipe.form, epsilon=epsilon**2)
+        squared = _with_hyper(lambda hyper: {"epsilon": epsilon**2} if "epsilon" in hyper else None)
+        recipe.approximation = Approximation(
+            f"{why} Paddle has it under the root, where its square stands in for it.",
+            lambda step: wrong_rules.epsilon_inside(squared(step) or step),
+        )
+    elif at == "norm":
+        creeping = wrong_rules.in_each_rule(
+            lambda rule, hyper: adamax.creeping_adamax(**hyper) if "epsilon" in hyper else None
+        )
+        recipe.approximation = Approximation(f"{why} Paddle {EPSILON_AT[at]}.", creeping)
+
+
+def _with_hyper(changes: Any) -> wrong_rules.Change:
+    def change(rule: Rule, hyper: wrong_rules.Hyper) -> Step | None:
+        return rule(**{**hyper, **new}) if (new := changes(hyper)) else None
+
+    return wrong_rules.in_each_rule(change)
+
+
+def recipe_for(source: Form, origin: str, dialect: str) -> Recipe:
+    """``origin`` is the source's dialect."""
+    if not all(math.isfinite(x) for x in vars(source).values() if isinstance(x, float)):
+        raise NoFormError("its settings must be finite")
+    recipe = Recipe(_kind(source, dialect), source)
+    for part in (_gradient, _momentum, _epsilon):
+        part(source, recipe)
+    if source.family == "Nadam" and origin != dialect:
+        recipe.own_update = dialect == "keras"
+        if origin == "keras":
+            unrounded = _with_hyper(lambda hyper: {"base": nadam.BASE} if "base" in hyper else None)
+            recipe.approximation = Approximation(
+                "Keras rounds the 0.96 in its momentum to float32.", unrounded
+            )
+    return recipe

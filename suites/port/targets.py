@@ -1,0 +1,69 @@
+"""A recipe or a curve as a framework's code. Each value in it has been read as a number."""
+
+import inspect
+import math
+import re
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import jinja2
+
+from impl.porting.forms import TINY_RATE
+from suites.conformance.subjects import public
+from suites.port.recipe import Recipe
+from suites.port.schedules import MODULES, Curve
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("suites.port"),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+
+
+def _call(name: str, arguments: Mapping[str, Any], *first: str) -> str:
+    """A function's last line."""
+    words = [*first, *(f"{key}={value!r}" for key, value in arguments.items())]
+    if len(line := f"    return {name}({', '.join(words)})") <= 100:
+        return line
+    return "\n".join([f"    return {name}(", *(f"        {word}," for word in words), "    )"])
+
+
+def of_optimizer(recipe: Recipe) -> str:
+    op, takes = recipe.kind.op, inspect.signature(public(recipe.kind.op)).parameters
+    # An argument that leaves its part out is left out itself, where that is its default.
+    arguments = {
+        name: x
+        for name, x in recipe.arguments.items()
+        if name in takes
+        and (x or takes[name].default)
+        and (recipe.form.decay or "decoupled" not in name)
+    }
+    return _TEMPLATES.get_template(f"{recipe.kind.dialect}.jinja").render(
+        vars(recipe),
+        op=op,
+        slots=recipe.kind.slots,
+        hooked=recipe.hooked,
+        uses={
+            word
+            for name, value, _ in recipe.before
+            for word in (name, *re.findall(r"\b[a-z]+", value))
+        },
+        tiny=TINY_RATE,
+        made=partial(_call, "Ported" if recipe.hooked else op, arguments),
+    )
+
+
+def of_schedule(curve: Curve, dialect: str) -> str:
+    stock = curve.stock(dialect)
+    return _TEMPLATES.get_template("schedule.jinja").render(
+        dialect=dialect,
+        module=MODULES[dialect],
+        stock=stock,
+        formula=curve.formula,
+        base=curve.base if stock else curve.base or 1.0,
+        call=_call,
+        pi=math.pi,
+    )
