@@ -4,14 +4,17 @@ from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from importlib import import_module
+from inspect import signature
 from typing import Any
 
 import numpy as np
 import optree
 import torch
 
-from impl.operands import Array, IndexedSlices, Variable
-from impl.porting.handles import Handle, handle_of, handle_type, new
+from impl.grouped.optimizer import GroupedOptimizer
+from impl.memory import footprint
+from impl.operands import Array, IndexedSlices
+from impl.porting.handles import Handle, handle_of, new
 
 FORMAT = 1
 
@@ -85,22 +88,36 @@ class Bridge(torch.optim.Optimizer):  # type: ignore[misc]
     """Each group has an optimizer of its own, and that one's settings as its options."""
 
     def __init__(self, optimizer: Any, params: Iterable[Any], options: Mapping[str, Any]) -> None:
-        if isinstance(optimizer, type):
-            handle_type(optimizer, "optimizer")
-        elif options:
+        #: The optimizer that was given, which serves the first group; and how to make more like it.
+        self._given = None if isinstance(optimizer, type) else handle_of(optimizer)
+        if self._given and options:
             raise TypeError(f"{', '.join(options)} can be given only with an optimizer's class")
-        elif (used := handle_of(optimizer)).params:
-            raise ValueError(
-                f"this {used.op} has parameters already: give a new one, or its class and arguments"
+        if self._given and isinstance(optimizer, GroupedOptimizer):
+            optimizer, takes = (
+                type(optimizer),
+                signature(type(optimizer)).parameters.keys() - {"parameters"},
             )
+            options = {name: x for name, x in self._given.settings().items() if name in takes}
+        elif self._given and self._given.params:
+            optimizer = None
         self._recipe, self._inner = (deepcopy(optimizer), dict(options)), list[_Inner]()
-        super().__init__(params, _options(self._new([np.zeros((2, 2), np.float32)])))
+        super().__init__(
+            params, _options(self._given or self._new([np.zeros((2, 2), np.float32)], ["w"]))
+        )
 
-    def _new(self, params: list[Any]) -> Handle:
+    def _new(self, arrays: list[Array], names: list[str]) -> Handle:
         optimizer, options = self._recipe
-        if isinstance(optimizer, type):
-            return new(optimizer, params, deepcopy(options))
-        (handle := handle_of(deepcopy(optimizer))).adopt(params)
+        if isinstance(optimizer, type) and (self._inner or not self._given):
+            return new(optimizer, arrays, deepcopy(options), names)
+        if self._inner and optimizer is None:
+            raise ValueError("an optimizer that is built already can serve only one group")
+        handle = self._given if self._given and not self._inner else handle_of(deepcopy(optimizer))
+        if not handle.params:
+            handle.adopt(arrays, names)
+        if [*map(footprint, handle.params)] != [*map(footprint, arrays)]:
+            raise ValueError(
+                f"this {handle.op} has other parameters: give a new one, or its class and arguments"
+            )
         return handle
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
@@ -118,17 +135,8 @@ class Bridge(torch.optim.Optimizer):  # type: ignore[misc]
         names = group.get("param_names") or [
             f"param_{first + i}" for i in range(len(group["params"]))
         ]
-        arrays: list[Any] = [
-            _array(p, f"parameter {name!r}") for p, name in zip(group["params"], names, strict=True)
-        ]
-        optimizer = self._recipe[0]
-        by_name = handle_type(
-            optimizer if isinstance(optimizer, type) else type(optimizer), ""
-        ).MODULE
-        named = (
-            [*map(Variable, arrays, names)] if by_name.startswith(("keras", "paddle")) else arrays
-        )
-        handle = self._new(named)
+        pairs = zip(group["params"], names, strict=True)
+        handle = self._new([_array(param, f"parameter {name!r}") for param, name in pairs], names)
         inner = _Inner(handle, [p.data_ptr() for p in group["params"]], _options(handle))
         inner.follow(group)
         return inner
@@ -178,8 +186,8 @@ class Bridge(torch.optim.Optimizer):  # type: ignore[misc]
         """`state` has views of the slots. A rate that follows a schedule of its own is kept
         current."""
         for i, param in enumerate(group["params"]):
-            if param not in self.state and param.grad is not None:
-                self.state[param] = {name: _tensor(x) for name, x in inner.handle.slots(i).items()}
+            if param not in self.state and (slots := inner.handle.slots(i)):
+                self.state[param] = {name: _tensor(x) for name, x in slots.items()}
         if "lr" in group and inner.handle.scheduled:
             group["lr"] = inner.options["lr"] = inner.handle.settings()[inner.handle.RATE]
 
@@ -215,28 +223,29 @@ class Bridge(torch.optim.Optimizer):  # type: ignore[misc]
         self._restore(groups, state_dict["state"])
 
     def _restore(self, groups: list[dict[str, Any]], states: Mapping[int, Any]) -> None:
-        before, self._inner = self._inner, []
+        arrays = optree.tree_map(
+            lambda x: _array(x.cpu(), "") if torch.is_tensor(x) else x, dict(states)
+        )
+        before = [inner.handle.save() for inner in self._inner]
         try:
-            for i, group in enumerate(groups):
-                self._inner.append(inner := self._inner_for(group | self._scheduled_rate()))
-                arrays = optree.tree_map(
-                    lambda x: _array(x.cpu(), "") if torch.is_tensor(x) else x, states[i]
-                )
-                inner.handle.load(arrays)
-                # What was saved has the last step's settings, and the group the next one's.
-                inner.options = _options(inner.handle)
-                group.update({"lr": inner.options["lr"]} if inner.handle.scheduled else {})
+            for i, inner in enumerate(self._inner):
+                inner.handle.load(arrays[i])
         except BaseException:
-            self._inner = before
+            for inner, saved in zip(self._inner, before, strict=True):
+                inner.handle.load(saved)
             raise
         self.param_groups = groups
         self.state.clear()
-
-    def _scheduled_rate(self) -> dict[str, Any]:
-        """A new optimizer's, where a schedule of its own sets the rate and a group cannot."""
-        return {"lr": self.defaults["lr"]} if self._new([np.zeros((2, 2))]).scheduled else {}
+        for group, inner in zip(groups, self._inner, strict=True):
+            # It has the last step's settings now, and the group has the next one's.
+            inner.options = _options(inner.handle)
+            self._show(group, inner)
 
     def __getstate__(self) -> dict[str, Any]:
+        if self._recipe[0] is None:
+            raise TypeError(
+                "the optimizer was built before it was bridged: save its state_dict instead"
+            )
         return dict(
             recipe=self._recipe, groups=self.param_groups, states=self.state_dict()["state"]
         )

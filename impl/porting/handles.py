@@ -10,7 +10,7 @@ from impl.grouped.groups import Group, parameters
 from impl.grouped.optimizer import GroupedOptimizer
 from impl.keras.optimizers.base import Base
 from impl.memory import slot_for
-from impl.operands import Array
+from impl.operands import Array, Variable
 from impl.paddle.regularizer import L2Decay, WeightDecayRegularizer
 from impl.porting.forms import Form, NoFormError
 from impl.rules import descent, nadam
@@ -34,7 +34,7 @@ class Handle:
         """Whether a schedule of its own sets its rate."""
         return False
 
-    def adopt(self, params: list[Array]) -> None:
+    def adopt(self, params: list[Array], names: Sequence[str] = ()) -> None:
         """For one that meets its parameters only when it steps."""
         self.params = params
 
@@ -70,6 +70,10 @@ class Handle:
         raise NotImplementedError
 
 
+def _named(params: list[Array], names: Sequence[str]) -> list[Any]:
+    return [*map(Variable, params, names)] or params
+
+
 def _steps_to(power: float, beta: float) -> int:
     """The t of βᵗ. Once that has run down to 0, any large t gives the same steps."""
     return round(math.log(max(power, 1e-300)) / math.log(beta)) if 0 < beta < 1 else 1
@@ -90,9 +94,9 @@ class _Keras(Handle):
             is not None
         )
 
-    def adopt(self, params: list[Any]) -> None:
-        self.optimizer.build(params)
-        self.__init__(self.optimizer)  # type: ignore[misc]
+    def adopt(self, params: list[Array], names: Sequence[str] = ()) -> None:
+        self.optimizer.build(_named(params, names))
+        _Keras.__init__(self, self.optimizer)
 
     def settings(self, position: int = 0) -> dict[str, Any]:
         config = self.optimizer.get_config() | {
@@ -229,6 +233,10 @@ class _Torch(Handle):
 class _Paddle(_Torch):
     MODULE, RATE = "paddle.optimizer", "learning_rate"
 
+    @property
+    def scheduled(self) -> bool:
+        return not isinstance(self.optimizer._learning_rate, float)
+
     def settings(self, position: int = 0) -> dict[str, Any]:
         group = self._group(position)
         settings = super().settings(position) | {self.RATE: self.optimizer._lr(group)}
@@ -300,10 +308,13 @@ def handle_of(optimizer: Any, name: str = "optimizer") -> Handle:
     return handle_type(type(optimizer), name)(optimizer)
 
 
-def new(kind: type, params: list[Any], options: Mapping[str, Any]) -> Handle:
+def new(
+    kind: type, params: list[Array], options: Mapping[str, Any], names: Sequence[str] = ()
+) -> Handle:
     """An optimizer of a class, for these parameters."""
     handle = handle_type(kind, "optimizer")
     if issubclass(handle, _Torch):
-        return handle(kind(**{"parameters" if handle is _Paddle else "params": params}, **options))
-    (made := handle(kind(**options))).adopt(params)
+        given = {"parameters": _named(params, names)} if handle is _Paddle else {"params": params}
+        return handle(kind(**given, **options))
+    (made := handle(kind(**options))).adopt(params, names)
     return made

@@ -69,7 +69,11 @@ def _move(old: Handle, new: Handle, axes: list[Axes]) -> None:
         if not slots and not new.slots(i) and form.family == "SGD":
             # torch knows its first step by the lack of a velocity.
             continue
-        new.restart(i, its_form, old.counters(i, form))
+        steps, product = old.counters(i, form)
+        if steps is None and form.dampening:
+            # It keeps no count, but its next step is not the first, which alone is not damped.
+            steps = max(new.counters(i, its_form)[0] or 0, 1)
+        new.restart(i, its_form, (steps, product))
         rate = max(form.lr, TINY_RATE) ** (its_form.rate_inside - form.rate_inside)
         unused = {
             "velocity": not form.momentum,

@@ -1,7 +1,7 @@
 """``samestep diff``: what two ops do with the same settings."""
 
 import inspect
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,12 @@ import numpy as np
 from impl.engine import use_backend
 from impl.operands import Array, IndexedSlices
 from impl.porting.forms import EPSILON_AT, KINDS, Form
-from reference.trace import Trace
 from reports.differences import Difference, Run
 from suites.catalogue import inputs
 from suites.check.oracle import Oracle
 from suites.check.probes import SHAPE
 from suites.check.spec import Settings, Spec, concept, flattened, replaced
-from suites.conformance.measure import TOLERANCE, Measure
+from suites.conformance.measure import TOLERANCE
 from suites.conformance.subjects import public
 from suites.errors import UsageError
 from suites.port import schedules
@@ -31,6 +30,7 @@ _REFUSALS = (
     IndexError,
 )
 _STEPS, _LISTED_STEPS, _LONGEST = inputs.LONG, 13, 20_000
+_EPSILON = float(np.finfo(np.float32).eps)
 _UNSTEPPED = {"L-BFGS": "a closure", "Wrappers": "another optimizer"}
 _ROW_0, _ROW_1 = (IndexedSlices([[1.0]], [row]) for row in (0, 1))
 #: Each is a list of steps: a gradient, and what the rate is multiplied by.
@@ -171,25 +171,40 @@ def _stepped(spec: Spec, settings: Settings, w: Array, steps: Sequence[tuple[Any
 
 def _example(spec: Spec, settings: Settings, steps: Sequence[tuple[Any, float]]) -> str:
     try:
-        return f"{_stepped(spec, settings, np.ones((2, 1)), steps)[-1, 0, 0]:.6f}"
+        last = _stepped(spec, settings, np.ones((2, 1)), steps)[-1, 0, 0]
     except _REFUSALS:
         return "refused"
+    return f"{last:.6g}" if spec.schedules else f"{last:.6f}"
 
 
-def _run(name: str, a: Array, b: Array) -> Run:
-    """The measure is that of conformance, in float32, to which some of them round their
-    settings."""
+def _examples(
+    specs: Sequence[Spec], sides: Sequence[Settings], examples: Mapping[str, Any]
+) -> list[list[str]]:
+    pairs = list(zip(specs, sides, strict=True))
+    return [[name, *(_example(*pair, steps) for pair in pairs)] for name, steps in examples.items()]
+
+
+@np.errstate(all="ignore")
+def _run(name: str, a: Array, b: Array, schedules: bool = False) -> Run:
+    """The tolerance is that of conformance in float32, to which some of them round their settings.
+    A weight is held to its largest size so far, and a rate to its own."""
     count = min(len(a), len(b))
     ours, theirs = (x[:count].reshape(count, -1) for x in (a, b))
-    errors = Measure(Trace(list(range(count)), {"w": ours}, ""), "float32").errors(
-        "w", theirs, ours
-    )
-    apart = np.flatnonzero((errors > TOLERANCE).any(axis=1))
+    same = (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))
+    gaps = np.where(same, 0, np.nan_to_num(np.abs(ours - theirs), nan=np.inf, posinf=np.inf))
+    sizes = np.nan_to_num(np.abs(ours), posinf=0)
+    largest = np.maximum.accumulate(sizes)
+    allowed = _EPSILON * (TOLERANCE * sizes + 2 * largest if schedules else 2 * TOLERANCE * largest)
+    apart = np.flatnonzero((gaps > allowed).any(axis=1))
     step = int(apart[0]) if len(apart) else None
-    position = int(errors[-1 if step is None else step].argmax())
-    with np.errstate(all="ignore"):
-        gaps = np.nan_to_num(np.abs(ours - theirs), nan=0, posinf=np.inf).max(axis=1)
-    return Run(name, step, ours[:, position].tolist(), theirs[:, position].tolist(), gaps.tolist())
+    position = int((gaps - allowed)[-1 if step is None else step].argmax())
+    return Run(
+        name,
+        step,
+        ours[:, position].tolist(),
+        theirs[:, position].tolist(),
+        gaps.max(axis=1).tolist(),
+    )
 
 
 def _optimizers(specs: Sequence[Spec], sides: Sequence[Settings], found: Difference) -> None:
@@ -203,19 +218,9 @@ def _optimizers(specs: Sequence[Spec], sides: Sequence[Settings], found: Differe
         ("a changing rate", inputs.rates(random, _STEPS, 1)),
     ):
         steps = list(zip(grads, factors.tolist(), strict=True))
-        found.runs.append(
-            _run(
-                name,
-                *(
-                    _stepped(s, side, start.copy(), steps)
-                    for s, side in zip(specs, sides, strict=True)
-                ),
-            )
-        )
-    found.values = [
-        [name, *(_example(s, side, steps) for s, side in zip(specs, sides, strict=True))]
-        for name, steps in _EXAMPLES.items()
-    ]
+        a, b = (_stepped(*pair, start.copy(), steps) for pair in zip(specs, sides, strict=True))
+        found.runs.append(_run(name, a, b))
+    found.values = _examples(specs, sides, _EXAMPLES)
 
 
 def _schedules(specs: Sequence[Spec], sides: Sequence[Settings], found: Difference) -> None:
@@ -226,7 +231,9 @@ def _schedules(specs: Sequence[Spec], sides: Sequence[Settings], found: Differen
         for s, side in zip(specs, sides, strict=True)
     )
     found.runs.append(
-        run := _run("a flat loss" if specs[0].op.family == "Plateau" else "no other input", a, b)
+        run := _run(
+            "a flat loss" if specs[0].op.family == "Plateau" else "no other input", a, b, True
+        )
     )
     for spec, own, other in ((specs[0], a, b), (specs[1], b, a)):
         found.refusals += [f"{spec.title} refuses to take step {len(own)}."] * (
@@ -236,6 +243,12 @@ def _schedules(specs: Sequence[Spec], sides: Sequence[Settings], found: Differen
         {*range(min(_LISTED_STEPS, len(a), len(b))), run.first_step or 0, len(run.a) - 1}
     ):
         found.values.append([f"step {t}", f"{a[t, 0]:.6g}", f"{b[t, 0]:.6g}"])
+
+
+def _of_one(specs: Sequence[Spec], sides: Sequence[Settings]) -> list[list[str]]:
+    """The examples, where one of the two refuses its settings."""
+    steps = {f"step {t}": [(0, 1.0)] * t for t in range(_LISTED_STEPS)}
+    return _examples(specs, sides, steps if specs[0].schedules else _EXAMPLES)
 
 
 def formula(op: str) -> str:
@@ -267,6 +280,8 @@ def between(a: Spec, b: Spec, given: Settings) -> Difference:
             found.refusals.append(f"{spec.title} refuses these settings: {error}.")
     if len(found.refusals) == 2:
         raise UsageError(found.refusals[0].removesuffix("."))
-    if not found.refusals:
+    if found.refusals:
+        found.values = _of_one(specs, sides)
+    else:
         (_schedules if a.schedules else _optimizers)(specs, sides, found)
     return found

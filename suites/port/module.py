@@ -14,11 +14,10 @@ from suites.catalogue import inputs
 from suites.check.oracle import Oracle
 from suites.check.reader import require_given
 from suites.check.spec import Settings, Spec, settings_of
-from suites.conformance import wrong_rules
 from suites.conformance.subjects import public
 from suites.errors import UsageError
 from suites.port import schedules, targets
-from suites.port.recipe import recipe_for
+from suites.port.recipe import Change, recipe_for
 
 #: The run on which an approximate port's error is measured.
 STEPS = 200
@@ -30,13 +29,11 @@ def small_network() -> tuple[list[Any], list[dict[str, Any]]]:
     return list(start.values()), [{name: x[t] for name, x in feeds.items()} for t in range(STEPS)]
 
 
-def _trained(op: str, settings: Settings, change: wrong_rules.Change) -> Any:
+def _trained(op: str, settings: Settings, change: Change) -> Any:
     (params, batches), numpy = small_network(), backend_named("numpy")
     handle, history = new(public(op), params, settings), []
     with (
-        use_backend(
-            lambda given: numpy([b._replace(step=change(b.step) or b.step) for b in given])
-        ),
+        use_backend(lambda given: numpy([b._replace(step=change(b.step)) for b in given])),
         np.errstate(all="ignore"),
     ):
         for batch in batches:
@@ -45,9 +42,9 @@ def _trained(op: str, settings: Settings, change: wrong_rules.Change) -> Any:
     return np.array(history)
 
 
-def _approximate(op: str, settings: Settings, change: wrong_rules.Change) -> str:
+def _approximate(op: str, settings: Settings, change: Change) -> str:
     gap = float(
-        np.abs(_trained(op, settings, change) - _trained(op, settings, lambda _: None)).max()
+        np.abs(_trained(op, settings, change) - _trained(op, settings, lambda step: step)).max()
     )
     if not math.isfinite(gap):
         raise NoFormError("it has no exact one, and with these settings a small network diverges")

@@ -8,13 +8,23 @@ names.
 """
 
 import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from impl.engine import Rule, Step
 from impl.porting.forms import EPSILON_AT, KINDS, Form, Kind, NoFormError, carried
-from impl.rules import adamax, nadam
-from suites.conformance import wrong_rules
+from impl.rules import adamax, nadam, rmsprop
+
+Hyper = Mapping[str, float]
+Change = Callable[[Step], Step]
+
+_UNDER_THE_ROOT = {
+    rmsprop.outside: rmsprop.inside_without_momentum,
+    rmsprop.outside_with_momentum: rmsprop.blended_inside,
+    rmsprop.centered_outside: rmsprop.centered_inside_without_momentum,
+    rmsprop.centered_outside_with_momentum: rmsprop.blended_centered_inside,
+}
 
 _CLIPS = ("clipvalue", "clipnorm", "global_clipnorm")
 
@@ -28,7 +38,7 @@ class Adjustment(NamedTuple):
 class Approximation(NamedTuple):
     why: str
     #: What it comes to, as a change in the source's own step.
-    change: wrong_rules.Change
+    change: Change
 
 
 @dataclass
@@ -62,6 +72,7 @@ class Recipe:
     def arguments(self) -> dict[str, Any]:
         """Under the stock optimizer's names."""
         given = {name: getattr(self.form, key) for key, name in self.kind.arguments.items()}
+        given = {name: x for name, x in given.items() if x or name not in _CLIPS}
         betas = tuple(given.pop(name) for name in list(given) if name.startswith("betas"))
         return given | ({"betas": betas} if betas else {})
 
@@ -160,23 +171,18 @@ def _epsilon(source: Form, recipe: Recipe) -> None:
         )
     elif at == "inside":
         recipe.form = replace(recipe.form, epsilon=epsilon**2)
-        squared = _with_hyper(lambda hyper: {"epsilon": epsilon**2} if "epsilon" in hyper else None)
+        inside = _rewritten(lambda rule, h: _UNDER_THE_ROOT[rule](**{**h, "epsilon": epsilon**2}))
         recipe.approximation = Approximation(
-            f"{why} Paddle has it under the root, where its square stands in for it.",
-            lambda step: wrong_rules.epsilon_inside(squared(step) or step),
+            f"{why} Paddle has it under the root, where its square stands in for it.", inside
         )
     elif at == "norm":
-        creeping = wrong_rules.in_each_rule(
-            lambda rule, hyper: adamax.creeping_adamax(**hyper) if "epsilon" in hyper else None
-        )
+        creeping = _rewritten(lambda _, hyper: adamax.creeping_adamax(**hyper))
         recipe.approximation = Approximation(f"{why} Paddle {EPSILON_AT[at]}.", creeping)
 
 
-def _with_hyper(changes: Any) -> wrong_rules.Change:
-    def change(rule: Rule, hyper: wrong_rules.Hyper) -> Step | None:
-        return rule(**{**hyper, **new}) if (new := changes(hyper)) else None
-
-    return wrong_rules.in_each_rule(change)
+def _rewritten(update: Callable[[Rule, Hyper], Step]) -> Change:
+    """A step with another in the place of its last rule, which is the update itself."""
+    return lambda step: step[:-1] + update(*step[-1])
 
 
 def recipe_for(source: Form, origin: str, dialect: str) -> Recipe:
@@ -189,7 +195,7 @@ def recipe_for(source: Form, origin: str, dialect: str) -> Recipe:
     if source.family == "Nadam" and origin != dialect:
         recipe.own_update = dialect == "keras"
         if origin == "keras":
-            unrounded = _with_hyper(lambda hyper: {"base": nadam.BASE} if "base" in hyper else None)
+            unrounded = _rewritten(lambda rule, hyper: rule(**{**hyper, "base": nadam.BASE}))
             recipe.approximation = Approximation(
                 "Keras rounds the 0.96 in its momentum to float32.", unrounded
             )

@@ -34,7 +34,7 @@ def test_a_page_followed_to_the_letter(
         ):
             for framework in frameworks:
                 needs(framework)
-            printed = python("-c", block).stdout
+            printed = python("-c", block, cwd=tmp_path).stdout
         else:
             exec(block, {"__name__": __name__})
             printed = capsys.readouterr().out

@@ -1,0 +1,143 @@
+"""``samestep diff`` and ``samestep port``, with no framework."""
+
+import ast
+import json
+
+import pytest
+
+from suites import catalogue
+from suites.port import pairs
+
+K, T, P = "keras.optimizers.", "torch.optim.", "paddle.optimizer."
+KS, TS, PS = K + "schedules.", T + "lr_scheduler.", P + "lr."
+ADAM, RMSPROP = "lr=0.1 epsilon=1e-7", "lr=0.1 rho=0.9 epsilon=0.01"
+CUT, LAZY = (
+    "g 1 twice, the second at a tenth of the rate",
+    "sparse: g 1 on its row, then on another",
+)
+MILESTONES = "lr=0.5 milestones=[3,5] values=[0.5,0.05,0.005]"
+
+
+@pytest.fixture
+def diff(samestep):
+    def run(a, b, settings, *more):
+        code, said = samestep(
+            "diff", a, b, *(f"--set={x}" for x in settings.split()), "--json", *more
+        )
+        if code == 2:
+            return said
+        data = json.loads(said)
+        assert code == (data["verdict"] != "same")
+        return data | {"values": {name: values for name, *values in data["values"]}}
+
+    return run
+
+
+# The values that the real frameworks give.
+@pytest.mark.parametrize(
+    ("a", "b", "settings", "row", "values"),
+    [
+        (K + "Adam", T + "Adam", ADAM, "g 1e-06", "0.975975 0.909091"),
+        (T + "SparseAdam", P + "Adam", ADAM, "g 1e-06", "0.975975 0.909091"),
+        (K + "RMSprop", T + "RMSprop", RMSPROP, "g 0.1", "0.904654 0.759747"),
+        ("tf.train.RMSPropOptimizer", T + "RMSprop", RMSPROP, "g 0.1", "0.989523 0.759747"),
+        (K + "SGD", P + "Momentum", "lr=0.1 momentum=0.9", CUT, "0.800000 0.881000"),
+        (K + "Adam", T + "Adam", "lr=0.1 weight_decay=0.1", "g 0", "0.990000 0.900000"),
+        (K + "Adagrad", P + "Adagrad", "lr=0.1", "g 0.1", "0.969849 0.900001"),
+        (T + "SparseAdam", K + "Adam", "lr=0.1", LAZY, "0.900000 0.832996"),
+        (
+            K + "Adam",
+            T + "SparseAdam",
+            "lr=0.1",
+            "sparse: g 1 twice on its row in one step",
+            "0.858580 0.900000",
+        ),
+        (
+            "tf.raw_ops.ResourceApplyFtrl",
+            K + "Ftrl",
+            "lr=0.1 accum=0.1 l1=0 l2=0 lr_power=-0.5",
+            "g 1",
+            "0.603142 0.603142",
+        ),
+        (TS + "MultiStepLR", KS + "PiecewiseConstantDecay", MILESTONES, "step 3", "0.05 0.5"),
+        (PS + "CosineAnnealingDecay", KS + "CosineDecay", "lr=1.0 T_max=4", "step 8", "1 0"),
+        (
+            TS + "OneCycleLR",
+            PS + "OneCycleLR",
+            "max_lr=1.0 total_steps=10",
+            "step 9",
+            "4e-06 0.0001",
+        ),
+    ],
+)
+def test_the_reported_cases_can_be_read_from_diff(diff, a, b, settings, row, values):
+    assert diff(a, b, settings)["values"][row] == values.split()
+
+
+def test_patience_and_a_repeated_milestone(diff):
+    rates = diff(
+        TS + "ReduceLROnPlateau", "keras.callbacks.ReduceLROnPlateau", "lr=1.0 patience=2"
+    )["values"]
+    cuts = [
+        [t for t in range(1, 9) if rates[f"step {t}"][i] != rates[f"step {t - 1}"][i]]
+        for i in (0, 1)
+    ]
+    assert cuts == [[4, 7], [3, 5, 7]]
+    data = diff(TS + "MultiStepLR", PS + "MultiStepDecay", "lr=1.0 milestones=[2,2]")
+    assert (data["verdict"], data["values"]["step 2"]) == ("differs", ["0.01", "refused"])
+
+
+def test_the_verdict_the_first_step_and_the_words(diff, tmp_path):
+    assert diff(T + "Adam", P + "Adam", "")["verdict"] == "same"
+    assert diff(T + "Adam", P + "Adam", "b.beta2=0.99")["runs"][0]["first_step"] == 2
+    data = diff(K + "SGD", T + "SGD", "lr=0.1 momentum=0.9", "--html", tmp_path / "page.html")
+    assert [run["first_step"] for run in data["runs"]] == [None, 2]
+    assert "Keras's SGD keeps the rate inside its momentum" in data["words"][0]
+    assert ["learning_rate=0.1", "lr=0.1", "defaults differ: 0.01 and 0.001"] in data["arguments"]
+    assert "<img" in (tmp_path / "page.html").read_text()
+
+
+def test_each_family_with_two_dialects_is_on_the_differences_page():
+    rows = pairs.differences(ops := list(catalogue.OPS.values()))
+    dialects = {}
+    for op in ops:
+        if op.kind in ("optimizer", "scheduler") and "minimize" not in op.id:
+            dialects.setdefault(op.family, set()).add(op.dialect)
+    shown = {catalogue.OPS[row["op"]].family for row in rows}
+    assert shown == {family for family, found in dialects.items() if len(found) > 1}
+    assert not [row["command"] for row in rows if "refuses these settings" in row["data"]]
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        (f"diff {K}Adan {T}Adam", "did you mean keras.optimizers.Adam?"),
+        (f"diff {K}Adam {T}Adam --set epsilom=1", "did you mean epsilon?"),
+        (f"diff {K}Adam {T}Adam --set a.maximize=true", "Adam has no setting 'maximize'"),
+        (f"diff {K}Adam {TS}StepLR", "must both be optimizers"),
+        (f"diff {K}Adam tf.cond", "neither an optimizer"),
+        (f"diff {T}SGD {T}Adam --set lr=-1", "lr must"),
+        (f"port {K}Adam --to torch --set beta1=0.5", "did you mean beta_1?"),
+        (f"port {K}Lion --to torch", "no port to torch: keras.optimizers.Lion is not one"),
+        (f"port {K}Adam --to torch --set use_ema=true", "use_ema averages the weights"),
+        (f"port {T}Adagrad --to paddle --set lr_decay=0.1", "does not keep"),
+        (f"port {TS}StepLR --to keras", "no default for step_size, lr"),
+        (f"port {K}Adam --to torch --set epsilon=exit(1)", "is not a number"),
+        (f"port {K}Adam --to torch --set epsilon='exit(1)'", "epsilon"),
+        (f"port {K}Adam --to torch --set epsilon=1e999", "finite"),
+        (
+            f"port {TS}MultiStepLR --to keras --set lr=1 --set milestones=['exit()']",
+            "finite numbers",
+        ),
+    ],
+)
+def test_bad_input(samestep, command, message):
+    code, said = samestep(*command.split())
+    assert (code, message in said) == (2, True), said
+
+
+def test_text_never_reaches_the_code(samestep):
+    attack = """ema_momentum='\"\"\"; boom() #'"""
+    code, said = samestep("port", K + "Adam", "--to", "torch", "--set", attack)
+    assert (code, "boom" in said) == (0, False)
+    assert "exact with a per-step value" in ast.get_docstring(ast.parse(said))

@@ -1,0 +1,239 @@
+"""Each port runs in the real target framework, beside its source in the real source framework."""
+
+import pickle
+import re
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import impl
+from impl.porting.forms import KINDS
+from reference.process import Worker
+from suites.check.spec import Spec
+from suites.conformance.subjects import public
+from suites.port import module, schedules
+from suites.port.recipe import recipe_for
+
+TARGETS = ("torch", "keras", "paddle")
+# float32 holds all of these exactly.
+RATE, B1, B2, EPS, DECAY = 2.0**-6, 0.875, 1 - 2.0**-7, 2.0**-10, 0.125
+TORCH, KERAS = dict(betas=(B1, B2), eps=EPS), dict(beta_1=B1, beta_2=B2, epsilon=EPS)
+PADDLE, SQUARES = dict(beta1=B1, beta2=B2, epsilon=EPS), dict(rho=B1, epsilon=EPS)
+DECAYS = dict(weight_decay=DECAY)
+SOURCES = [
+    ("keras.optimizers.SGD", dict(momentum=B1, global_clipnorm=0.25)),
+    ("keras.optimizers.SGD", dict(momentum=B1, nesterov=True, **DECAYS)),
+    ("keras.optimizers.Adam", KERAS | dict(amsgrad=True, clipvalue=0.0625)),
+    ("keras.optimizers.AdamW", KERAS | DECAYS),
+    ("keras.optimizers.Adagrad", dict(epsilon=EPS, initial_accumulator_value=0.125)),
+    ("keras.optimizers.RMSprop", SQUARES),
+    ("keras.optimizers.RMSprop", SQUARES | DECAYS | dict(momentum=0.5, centered=True)),
+    ("keras.optimizers.Adadelta", SQUARES | DECAYS),
+    ("keras.optimizers.Adamax", KERAS),
+    ("keras.optimizers.Nadam", KERAS | DECAYS),
+    ("torch.optim.SGD", dict(momentum=B1, dampening=0.25, **DECAYS)),
+    ("torch.optim.SGD", dict(momentum=B1, nesterov=True)),
+    ("torch.optim.Adam", TORCH | DECAYS),
+    ("torch.optim.AdamW", TORCH | DECAYS | dict(amsgrad=True)),
+    ("torch.optim.Adagrad", dict(eps=EPS, maximize=True, initial_accumulator_value=0.125)),
+    ("torch.optim.RMSprop", dict(alpha=B1, eps=EPS, momentum=0.5, centered=True)),
+    ("torch.optim.Adadelta", dict(rho=B1, eps=EPS)),
+    ("torch.optim.Adamax", TORCH),
+    ("torch.optim.NAdam", TORCH | DECAYS | dict(momentum_decay=2.0**-8)),
+    ("paddle.optimizer.SGD", DECAYS),
+    ("paddle.optimizer.Momentum", dict(momentum=B1, use_nesterov=True)),
+    ("paddle.optimizer.Adam", PADDLE),
+    ("paddle.optimizer.AdamW", PADDLE | DECAYS),
+    ("paddle.optimizer.Adagrad", dict(epsilon=EPS)),
+    ("paddle.optimizer.RMSProp", SQUARES | dict(momentum=0.5)),
+    ("paddle.optimizer.Adadelta", SQUARES),
+    ("paddle.optimizer.Adamax", PADDLE),
+    ("paddle.optimizer.NAdam", PADDLE | dict(momentum_decay=2.0**-8)),
+    ("tf.train.GradientDescentOptimizer", {}),
+    ("tf.train.MomentumOptimizer", dict(momentum=B1)),
+    ("tf.train.AdamOptimizer", dict(beta1=np.float64(B1), beta2=np.float64(B2), epsilon=EPS)),
+    ("tf.train.AdagradOptimizer", dict(initial_accumulator_value=0.125)),
+    ("tf.train.RMSPropOptimizer", dict(decay=B1, epsilon=EPS, momentum=0.5)),
+    ("tf.train.AdadeltaOptimizer", SQUARES),
+]
+MORE = [
+    ("torch.optim.Adagrad", dict(eps=EPS, lr_decay=0.125), "keras"),
+    ("keras.optimizers.Adam", KERAS | dict(clipnorm=0.125), "torch"),
+]
+PORTS = [
+    (*source, to) for source in SOURCES for to in TARGETS if not source[0].startswith(to)
+] + MORE
+START, BATCHES = module.small_network()
+CHANGING = (RATE * np.random.RandomState(0).randint(2, 9, module.STEPS) / 8).tolist()
+TRAINING = Path(__file__).with_name("training.py").read_text()
+
+
+@pytest.fixture(scope="module")
+def real(needs, tmp_path_factory):
+    """Runs a script in a real framework, with ``given`` as its input."""
+    workers, file = {}, tmp_path_factory.mktemp("port") / "given"
+
+    def run(dialect, code, *given):
+        needs(framework := dialect.replace("tf", "keras"))
+        worker = workers.setdefault(framework, Worker(framework, 1))
+        file.write_bytes(pickle.dumps(given))
+        reading = f"import pickle\ngiven = pickle.load(open({str(file)!r}, 'rb'))"
+        printed = worker.ask("script", source=f"{reading}\n{code}")
+        assert not isinstance(printed, str), printed
+        return printed[0]
+
+    yield run
+    for worker in workers.values():
+        worker.close()
+
+
+def trained(real, dialect, code, start, *given):
+    call = f"print(train({dialect.capitalize()}(make_optimizer, given[0]), *given[1:]))"
+    return real(dialect, f"{TRAINING}\n{code}\n{call}", start, *given)
+
+
+@pytest.fixture(scope="module")
+def source(real):
+    @cache
+    def run(op, settings, rates):
+        dialect = op.partition(".")[0]
+        arguments = {
+            "torch": f"w, {RATE}",
+            "keras": RATE,
+            "paddle": f"{RATE}, parameters=w",
+            "tf": "w",
+        }
+        imported = dialect.replace("tf", "tensorflow.compat.v1 as tf")
+        made = f"{op}({arguments[dialect]}, **{settings})"
+        code = f"import {imported}\nmake_optimizer = lambda w=None: {made}"
+        return trained(real, dialect, code, START, BATCHES, rates)
+
+    return lambda op, settings, rates: run(op, repr(settings), tuple(rates))
+
+
+def restored(op, params, settings, saved=None):
+    """`impl`'s optimizer, with the state of the real one."""
+    dialect, kind = op.partition(".")[0], public(op)
+    if dialect == "keras":
+        (optimizer := kind(**settings)).build(params)
+        if saved is not None:
+            optimizer.set_weights([saved[0], settings["learning_rate"], *saved[2:]])
+    elif dialect == "torch":
+        optimizer = kind(params, **settings)
+        optimizer.load_state_dict(optimizer.state_dict() | {"state": dict(enumerate(saved or []))})
+    else:
+        (optimizer := kind(parameters=params, **settings)).set_state_dict(saved or {})
+    return optimizer
+
+
+def handed_over(op, settings, to, weights, saved):
+    params = [w.reshape(like.shape) for w, like in zip(np.split(weights, [12]), START, strict=True)]
+    spec, kind = Spec.of_any(op), KINDS[op]
+    settings = settings | {spec.rate: CHANGING[100]}
+    recipe = recipe_for(kind.read(spec.defaults | settings), kind.dialect, to)
+    its_settings = {
+        k: x for k, x in recipe.arguments.items() if k in Spec.of_any(recipe.kind.op).names
+    }
+    target = restored(recipe.kind.op, [w.copy() for w in params], its_settings)
+    # Where the stock optimizer can take the next step, that is checked too.
+    plain = not recipe.own_update and {name for name, _, _ in recipe.before} <= {
+        "momentum",
+        "velocity",
+    }
+    plain &= to != "paddle" or not any("clip" in name for name in settings)
+    impl.convert_state(restored(op, params, settings, saved), target, check=plain)
+    if to == "keras":
+        return params, [variable.numpy() for variable in target.variables]
+    state = target.state_dict()
+    return params, [*state["state"].values()] if to == "torch" else state
+
+
+@pytest.mark.parametrize(("op", "settings", "to"), PORTS, ids=[f"{op}-{to}" for op, _, to in PORTS])
+def test_an_optimizer(real, source, op, settings, to):
+    spec = Spec.of_any(op)
+    plain = {name: float(x) if type(x) is np.float64 else x for name, x in settings.items()}
+    code = module.ported(spec, plain | {spec.rate: RATE}, to)
+    assert set(re.findall(r"^(?:import|from) (\w+)", code, re.MULTILINE)) == {to}
+    if stated := re.search(r"This port is approximate.*within\s(\S+)", code, re.DOTALL):
+        constant = [RATE] * module.STEPS
+        gap = np.abs(
+            trained(real, to, code, START, BATCHES, constant)[0] - source(op, settings, constant)[0]
+        )
+        assert float(stated[1]) / 20 < gap.max() <= float(stated[1])
+        return
+    expected, saved = source(op, settings, CHANGING)
+    assert np.abs(expected[-1] - expected[100]).max() > 1e-3
+    np.testing.assert_allclose(
+        trained(real, to, code, START, BATCHES, CHANGING)[0], expected, 0, 1e-10
+    )
+    if saved is not None:
+        params, state = handed_over(op, settings, to, expected[99], saved)
+        later = trained(real, to, code, params, BATCHES[100:], CHANGING[100:], state)[0]
+        np.testing.assert_allclose(later, expected[100:], 0, 1e-10)
+
+
+def test_every_form_is_among_the_sources():
+    assert {op for op, _ in SOURCES} == KINDS.keys()
+
+
+@pytest.mark.parametrize(
+    ("op", "to"), [("keras.optimizers.SGD", "torch"), ("torch.optim.SGD", "keras")]
+)
+def test_momentum_through_a_rate_of_0(real, source, op, to):
+    rates = [0.0 if t % 50 < 2 else rate for t, rate in enumerate(CHANGING)]
+    code = module.ported(Spec.of_any(op), {"momentum": B1}, to)
+    expected = source(op, {"momentum": B1}, rates)[0]
+    np.testing.assert_allclose(
+        trained(real, to, code, START, BATCHES, rates)[0], expected, 0, 1e-10
+    )
+
+
+K, T, P = (schedules.MODULES[dialect] for dialect in ("keras", "torch", "paddle"))
+FALLS = dict(decay_steps=8, decay_rate=0.5)
+SCHEDULES = [
+    (f"{T}.StepLR", dict(step_size=7, gamma=0.5)),
+    (f"{T}.MultiStepLR", dict(milestones=[3, 3, 9], gamma=0.3)),
+    (f"{T}.MultiStepLR", dict(milestones=[0, 9], gamma=0.3)),
+    (f"{T}.ExponentialLR", dict(gamma=1.0625)),
+    (f"{T}.PolynomialLR", dict(total_iters=20, power=2.0)),
+    (f"{T}.CosineAnnealingLR", dict(T_max=12, eta_min=0.1)),
+    (f"{K}.ExponentialDecay", FALLS),
+    (f"{K}.ExponentialDecay", FALLS | dict(staircase=True)),
+    (f"{K}.PiecewiseConstantDecay", dict(boundaries=[3, 9], values=[0.5, 0.05, 0.005])),
+    (f"{K}.PiecewiseConstantDecay", dict(boundaries=[3, 9], values=[0.1, 0.5, 0.2])),
+    (f"{K}.PolynomialDecay", dict(decay_steps=12, power=0.5)),
+    (f"{K}.PolynomialDecay", dict(decay_steps=12, end_learning_rate=0.1, cycle=True)),
+    (f"{K}.CosineDecay", dict(decay_steps=12, alpha=0.1, warmup_target=1.0, warmup_steps=5)),
+    (f"{P}.StepDecay", dict(step_size=7)),
+    (f"{P}.MultiStepDecay", dict(milestones=[3, 9])),
+    (f"{P}.PiecewiseDecay", dict(boundaries=[3, 9], values=[0.1, 0.5, 0.2])),
+    (f"{P}.NaturalExpDecay", dict(gamma=0.1)),
+    (f"{P}.PolynomialDecay", dict(decay_steps=12, end_lr=0.0, power=2.0)),
+    (f"{P}.CosineAnnealingDecay", dict(T_max=12)),
+]
+CURVE = {
+    "torch": "s = make_scheduler(torch.optim.SGD([torch.zeros(1)], lr=given[0]))\n"
+    "print([(s.get_last_lr()[0], s.optimizer.step(), s.step())[0] for t in range(40)])",
+    "keras": "s = make_scheduler()\nprint([float(s(t)) for t in range(40)])",
+    "paddle": "s = make_scheduler()\nprint([(s(), s.step())[0] for t in range(40)])",
+}
+
+
+@pytest.mark.parametrize(("op", "settings"), SCHEDULES)
+def test_a_schedule(real, op, settings):
+    spec = Spec.of_any(op)
+    rate = {
+        name: 0.5 for name in spec.names if name in ("lr", "learning_rate", "initial_learning_rate")
+    }
+    own = spec.op.dialect
+    arguments = settings | ({} if own == "torch" else rate)
+    made = f"import {own}\nmake_scheduler = lambda *optimizer: {op}(*optimizer, **{arguments})"
+    expected = real(own, f"{made}\n{CURVE[own]}", 0.5)
+    for to in TARGETS:
+        code = module.ported(spec, settings | rate, to)
+        rounding = 1e-6 if "keras" in (own, to) else 1e-13
+        np.testing.assert_allclose(
+            real(to, f"{code}\n{CURVE[to]}", 9.0), expected, rounding, rounding / 4
+        )
