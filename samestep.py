@@ -1,5 +1,6 @@
 """The ``samestep`` command's entry point, and `assert_conforms`."""
 
+import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -26,6 +27,8 @@ def main() -> None:
     if Path.cwd().resolve() != here:
         sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != Path.cwd().resolve()]
 
+    # So that a request to end also ends the workers, and removes what is half written.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         from suites.cli.app import main as command
 

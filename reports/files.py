@@ -1,23 +1,63 @@
 """Writing files so that a fault leaves the old ones whole."""
 
 import os
-from collections.abc import Mapping
+import re
+import signal
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+_DRAFT = re.compile(r"\..+\.samestep-(\d+)\.tmp")
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Ctrl-C or a request to end takes effect afterwards."""
+    arrived: list[int] = []
+    numbers = (
+        (signal.SIGINT, signal.SIGTERM)
+        if threading.current_thread() is threading.main_thread()
+        else ()
+    )
+    before = {number: signal.signal(number, lambda n, _: arrived.append(n)) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+        for late in arrived:
+            signal.raise_signal(late)
+
+
+def _sweep(folder: Path) -> None:
+    """Remove the drafts of processes that were killed outright."""
+    for file in folder.glob(".*.tmp") if os.name == "posix" else ():
+        if draft := _DRAFT.fullmatch(file.name):
+            with suppress(OSError, OverflowError):
+                try:
+                    os.kill(int(draft[1]), 0)
+                except ProcessLookupError:
+                    file.unlink()
 
 
 def write_atomically(files: Mapping[Path, bytes]) -> None:
     """No file is replaced until all are on the disk in full; then they are, in order."""
-    drafts = {file: file.with_name(f".{file.name}.{os.getpid()}.tmp") for file in files}
+    drafts = {file: file.with_name(f".{file.name}.samestep-{os.getpid()}.tmp") for file in files}
+    for folder in {file.parent for file in files}:
+        folder.mkdir(parents=True, exist_ok=True)
+        _sweep(folder)
     try:
         for file, draft in drafts.items():
-            file.parent.mkdir(parents=True, exist_ok=True)
+            if file.is_dir():
+                raise IsADirectoryError(f"{file} is a folder")
             with draft.open("wb") as stream:
                 stream.write(files[file])
                 stream.flush()
                 os.fsync(stream.fileno())
-        for file, draft in drafts.items():
-            draft.replace(file)
+        with _uninterrupted():
+            for file, draft in drafts.items():
+                draft.replace(file)
     finally:
         for draft in drafts.values():
-            if draft.exists():
-                draft.unlink()
+            draft.unlink(missing_ok=True)

@@ -1,13 +1,15 @@
 """The report's plots, as SVG images that are embedded in the page."""
 
-import base64
 import io
+import re
 from itertools import cycle
 from typing import Any
+from urllib.parse import quote
 
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
+from markupsafe import Markup
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
@@ -28,6 +30,7 @@ _STYLE: Any = {
     "svg.hashsalt": "samestep",
     "text.parse_math": False,
     "font.size": 10,
+    "font.sans-serif": ["DejaVu Sans"],
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
@@ -40,9 +43,22 @@ _FLOOR, _CEILING = 0.01, 1e9
 
 
 def _image(figure: Figure) -> str:
-    svg = io.BytesIO()
-    figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Type", "Format")))
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+    """As an address. A report has hundreds, so what no eye could see is left out."""
+    figure.savefig(
+        file := io.StringIO(),
+        format="svg",
+        metadata=dict.fromkeys(("Date", "Creator", "Type", "Format")),
+    )
+    svg = file.getvalue()
+    svg = svg[svg.index("<svg") :].replace("'", "&apos;").replace('"', "'")
+    svg = re.sub(r"<[^>]*>", lambda tag: _shortened(tag[0]), re.sub(r">\s+<", "><", svg))
+    # It is safe between double quotes, as it has none, and no ampersand.
+    return Markup("data:image/svg+xml," + quote(svg, safe=" '=:;/,()<>{}*"))
+
+
+def _shortened(tag: str) -> str:
+    tag = re.sub(r"(\.\d\d)\d+", r"\1", " ".join(tag.split()))
+    return "<g>" if tag.startswith("<g id=") and tag.count("=") == 1 else tag
 
 
 def error_per_step(errors: pd.DataFrame, tolerance: float) -> str:
@@ -94,6 +110,18 @@ def divergence(steps: Any, expected: Any, observed: Any, excess: Any, rates: boo
         return _image(figure)
 
 
+def schedule(rates: pd.DataFrame, reference: str) -> str:
+    """One op's rows of the table ``schedules``."""
+    with mpl.rc_context(_STYLE):
+        figure = Figure((5.4, 2.9))
+        axes = figure.add_axes((0.13, 0.17, 0.85, 0.72), xlabel="step", ylabel="rate")
+        steps = rates["step"].to_numpy(int)
+        axes.plot(steps, rates["expected"], color=_ORANGE, lw=5, alpha=0.6, label=reference)
+        axes.plot(steps, rates["rate"], color=_BLUE, lw=1, marker=".", ms=3, label="impl")
+        figure.legend(loc="upper center", ncols=2)
+        return _image(figure)
+
+
 def difference(found: Difference) -> str:
     """Both ops' values in the run that parts first, and for optimizers, the gap in each run."""
     shown = min(found.runs, key=lambda run: np.inf if run.first_step is None else run.first_step)
@@ -117,6 +145,8 @@ def difference(found: Difference) -> str:
             bottom.set(ylabel="largest gap")
             bottom.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{y:g}"))
             bottom.yaxis.set_minor_locator(NullLocator())
+            low, high = bottom.get_ylim()
+            bottom.set_ylim(min(low, high / 100) / 10, high)
             bottom.legend(loc="lower right", ncols=2)
         marked = len(shown.a) < 60
         top.plot(shown.a, color=_BLUE, lw=1.2, marker="o" * marked, ms=4, label=found.ops[0])
@@ -173,8 +203,8 @@ def throughput(timings: pd.DataFrame) -> str:
             (f"{NAMES.get(name, name)} {mode}", rows, ours if name == "impl" else next(peers))
         )
     with mpl.rc_context(_STYLE):
-        figure = Figure((5.4, 3.6))
-        axes = figure.add_axes((0.14, 0.14, 0.83, 0.7), xscale="log", yscale="log")
+        figure = Figure((5.4, 3.8))
+        axes = figure.add_axes((0.14, 0.13, 0.83, 0.67), xscale="log", yscale="log")
         for label, rows, (colour, marker, line) in lines:
             ordered = rows.sort_values("elements")
             size = ordered["elements"].to_numpy(float)

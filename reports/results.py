@@ -18,7 +18,15 @@ __all__ = ["Results", "ResultsError", "Rows", "load", "prepare", "save_page"]
 
 FORMAT = 1
 STAGES = {
-    "conformance": ("conformance", "errors", "mistakes", "coverage"),
+    "conformance": (
+        "conformance",
+        "errors",
+        "mistakes",
+        "coverage",
+        "ops",
+        "schedules",
+        "differences",
+    ),
     "audit": ("findings",),
     "benchmarks": ("benchmarks", "samples"),
 }

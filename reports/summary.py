@@ -17,6 +17,12 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def _named(references: list[dict[str, Any]]) -> str:
+    return ", ".join(
+        f"{NAMES.get(x['reference'], x['reference'])} {x['version']}" for x in references
+    )
+
+
 class Summary:
     def __init__(self, results: Results) -> None:
         self._results = results
@@ -89,17 +95,17 @@ class Summary:
 
     @property
     def caveats(self) -> list[str]:
-        """What was checked against what, and all that a reader might wrongly assume beyond that."""
+        """All that a reader might wrongly assume."""
         facts, lines = self._results.stages.get("conformance"), []
-        for entry in self.references:
-            name = f"{NAMES.get(entry['reference'], entry['reference'])} {entry['version']}"
-            if entry["source"] == "live":
-                lines.append(f"Checked against {name}, live, at every step.")
-            elif facts:
-                why = facts["not_live"].get(entry["reference"], "")
-                lines.append(
-                    f"Checked against recorded traces of {name}, at their kept steps: {why}."
-                )
+        recorded = [entry for entry in self.references if entry["source"] != "live"]
+        if facts and recorded:
+            whys = dict.fromkeys(
+                facts["not_live"].get(entry["reference"], "") for entry in recorded
+            )
+            lines.append(
+                f"Checked against recorded traces of {_named(recorded)}, at their kept steps: {'; "
+                f"'.join(whys)}."
+            )
         if facts and facts["quick"]:
             lines.append("A quick run: only each op's main case and its invalid inputs.")
         if facts and self.ops < facts["catalogue"]:
@@ -116,11 +122,6 @@ class Summary:
             )
         if ties := int(self._checks["ties"].sum()):
             lines.append(f"At a tie, where either outcome conforms: {counted(ties, 'value')}.")
-        if probed := self.trials["total"] - self.trials["other"]:
-            lines.append(
-                f"Of {probed} paths through the frameworks' own code, {self.trials['finding']} "
-                f"gave a finding."
-            )
         for name, why in self._results.stages.get("audit", {}).get("not_live", {}).items():
             lines.append(f"{NAMES.get(name, name)} was not audited: {why}.")
         if noisy := noise(self._results):
@@ -136,7 +137,19 @@ class Summary:
         caught = (
             [f"Planted mistakes caught: {self.caught} of {self.planted}."] if self.planted else []
         )
-        return [*self.caveats, *caught, self.headline + (f": {counts}." if self.verdict else ".")]
+        live = [entry for entry in self.references if entry["source"] == "live"]
+        checked = [f"Checked against {_named(live)}, live, at every step."] * bool(live)
+        if probed := self.trials["total"] - self.trials["other"]:
+            checked.append(
+                f"Of {probed} paths through the frameworks' own code, {self.trials['finding']} "
+                f"gave a finding."
+            )
+        return [
+            *checked,
+            *self.caveats,
+            *caught,
+            self.headline + (f": {counts}." if self.verdict else "."),
+        ]
 
     def to_data(self) -> dict[str, Any]:
         return {

@@ -18,6 +18,9 @@ COLUMNS = {
         "free_running_error steps steps_compared ties first_step slot element detail input kind "
         "family reference version mode stand_in",
         "coverage": "op reference status reason",
+        "ops": "op about equation arguments",
+        "schedules": "op step expected rate",
+        "differences": "family op other outcome command data",
         "errors": "op dtype check step error",
         "mistakes": "mistake op case backend dtype verdict error first_step detail",
         "findings": "op path reference version status symptom detail script",
@@ -29,7 +32,7 @@ COLUMNS = {
 _INTEGERS = {"steps", "steps_compared", "ties", "first_step", "step", "elements", "round", "calls"}
 _INTEGERS |= {"process"}
 _FLOATS = {"error", "tolerance", "stepwise_error", "free_running_error", "first_call_s"}
-_FLOATS |= {"warm_up_s", "temporary_mb", "us", "median_us", "low_us", "high_us"}
+_FLOATS |= {"warm_up_s", "temporary_mb", "us", "median_us", "low_us", "high_us", "expected", "rate"}
 _CHOICES = {"verdict": VERDICTS, "source": ("live", "recorded", "none")}
 _REQUIRED = (
     "op",

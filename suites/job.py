@@ -14,8 +14,10 @@ from suites.benchmarks.runner import bench
 from suites.catalogue.record import Op
 from suites.conformance.runner import conform
 from suites.coverage import coverage
+from suites.descriptions import descriptions
 from suites.errors import UsageError
 from suites.facts import facts
+from suites.port.pairs import differences
 from suites.progress import Track, silently
 from suites.references import References, Source
 
@@ -68,6 +70,7 @@ class Job:
         with References(ops, self.source, self.pythons) as references:
             tables = conform(ops, references, self.seed, self.quick, self.track)
             tables["coverage"] = coverage(references, self.only)
+            tables |= {"ops": descriptions(ops), "differences": differences(ops, self.track)}
             return facts(references.versions, references.not_live), tables
 
     def _audit(self, ops: list[Op]) -> _Outcome:

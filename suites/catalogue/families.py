@@ -42,3 +42,19 @@ _FAMILIES = {name.lower(): family for family, names in _SPELLINGS.items() for na
 def family_of(name: str) -> str:
     """A name that is not listed is a family of its own."""
     return _FAMILIES.get(name.lower(), name)
+
+
+#: For the families that run no rule of the engine. An op's docstring says how it departs from this.
+EQUATIONS = {
+    "L-BFGS": "w ← w − lr·H·g, where H is the inverse Hessian that the last pairs (Δw, Δg) imply",
+    "Piecewise": "lr(t) = vₖ once k boundaries are passed; with a factor, vₖ = lr₀·γᵏ",
+    "Exponential": "lr(t) = lr₀·γ^(t/T), or lr₀·exp(−γ·t/T) if natural; a staircase has ⌊t/T⌋",
+    "Inverse time": "lr(t) = lr₀ / (1 + γ·t/T); Noam's is lr₀·min(t^−0.5, t·W^−1.5) / √d",
+    "Polynomial": "lr(t) = end + (lr₀ − end)·(1 − min(t/T, 1))^p; a line has p = 1",
+    "Cosine": "lr(t) = floor + (lr₀ − floor)·(1 + cos(π·t/T)) / 2",
+    "Restarts": "lr(t) = floor + (peak − floor)·(1 + cos(π·s/Tᵢ)) / 2, at step s of Tᵢ = T₀·mⁱ",
+    "Cycles": "lr(t) = from + (to − from)·x in each phase, as x rises to 1 on a line or a cosine",
+    "Plateau": "lr ← max(lr·factor, least), once the metric has not improved for long enough",
+    "Your function": "lr(t) = lr₀·f(t), or lr(t − 1)·f(t), or f(t, lr)",
+    "Combined": "lr(t) is that of the scheduler whose turn it is, or has all of their factors",
+}

@@ -12,7 +12,7 @@ import impl
 from reference import recorded
 from reports import changes, results
 from reports.summary import Summary
-from suites import catalogue, recording
+from suites import catalogue, descriptions, recording
 from suites.cli import check as checking
 from suites.cli import port, terminal
 from suites.cli.options import (
@@ -181,10 +181,17 @@ def record(
 
 @app.command("list")
 def list_ops(
-    only: Only = None, source: From = Source.auto, python: Python = None, as_json: Json = False
+    only: Only = None,
+    source: From = Source.auto,
+    python: Python = None,
+    as_json: Json = False,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print tables by family.")] = False,
 ) -> None:
     """List the ops, and those of the installed frameworks that are missing."""
     ops = catalogue.select(only or ())
+    if markdown:
+        print(descriptions.as_markdown(ops), end="")
+        return
     with References(ops, source.value, interpreters(python)) as references:
         absent = [row for row in coverage(references, only or ()) if row["status"] != "implemented"]
     rows: list[dict[str, Any]] = [

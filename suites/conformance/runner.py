@@ -5,14 +5,16 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from typing import Any
 
+import numpy as np
+
 from reference.case import Case
-from reference.trace import Trace
+from reference.trace import Trace, run
 from reports.results import Rows
 from suites.catalogue.record import Config, Op
 from suites.conformance.compare import CHECKS, Comparison
 from suites.conformance.measure import TOLERANCE
 from suites.conformance.mistakes import LBFGS_MISTAKES, MISTAKES
-from suites.conformance.subjects import steps_of
+from suites.conformance.subjects import steps_of, subject
 from suites.conformance.verdict import Judgement, judge
 from suites.progress import Track, silently
 from suites.references import NoTraceError, References, is_pinned
@@ -27,7 +29,7 @@ def conform(
     quick: bool = False,
     track: Track = silently,
 ) -> dict[str, Rows]:
-    """The tables ``conformance``, ``errors`` and ``mistakes``."""
+    """The tables ``conformance``, ``errors``, ``mistakes`` and ``schedules``."""
     jobs = [
         (
             op,
@@ -38,7 +40,7 @@ def conform(
         )
         for op in ops
     ]
-    tables: dict[str, Rows] = {"conformance": [], "errors": [], "mistakes": []}
+    tables: dict[str, Rows] = {"conformance": [], "errors": [], "mistakes": [], "schedules": []}
     for op, cases in track(jobs, "Checking"):
         curves: dict[tuple[str, str, int], float] = defaultdict(float)
         rows = list(_verdicts(op, cases, references, curves))
@@ -47,6 +49,8 @@ def conform(
             dict(op=op.id, dtype=dtype, check=check, step=step, error=error)
             for (dtype, check, step), error in sorted(curves.items())
         ]
+        if op.kind == "scheduler" and rows[0]["verdict"] != "not-run":
+            tables["schedules"] += _rates(op, cases[0][1], cases[0][2].result())
         # A mistake shows something only in a case that passes without it.
         if op.kind == "optimizer" and rows[0]["verdict"] == "match":
             config, case, trace = cases[0]
@@ -95,6 +99,19 @@ def _verdicts(
                         )
 
 
+def _rates(op: Op, case: Case, theirs: Trace) -> Rows:
+    """Of the first group, at the steps that both have."""
+    ours, rates = run(subject, case), dict[int, list[float]]()
+    for trace in (theirs, ours):
+        for step, rate in zip(trace.steps[::-1], trace.values.get("lr", [])[::-1], strict=False):
+            rates.setdefault(step, []).append(float(np.ravel(rate)[0]))
+    return [
+        dict(op=op.id, step=step, expected=x[0], rate=x[1])
+        for step, x in sorted(rates.items())
+        if len(x) == 2
+    ]
+
+
 def _outcome(judgement: Judgement) -> dict[str, Any]:
     comparison: Comparison = judgement.comparison
     stepwise, free = (max(comparison.errors[check].values(), default=None) for check in CHECKS)
@@ -113,6 +130,7 @@ def _outcome(judgement: Judgement) -> dict[str, Any]:
     return outcome
 
 
+@np.errstate(all="ignore")
 def planted(op: Op, config: Config, case: Case, trace: Trace, backend: str) -> Rows:
     """The verdict on a case with each mistake that its rules allow."""
     steps, judged = steps_of(case), {}

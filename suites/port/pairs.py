@@ -121,7 +121,7 @@ def differences(ops: Sequence[Op], track: Track = silently) -> Rows:
     ]
     rows = []
     for title, a, b, settings in track(pairs, "Comparing"):
-        specs = Spec(a), Spec(b)
+        specs = Spec(a, whole=True), Spec(b, whole=True)
         given = {name: x for name, x in settings.items() if any(spec.has(name) for spec in specs)}
         found = between(*specs, given)
         options = " ".join(f"--set {name}={str(x).replace(' ', '')}" for name, x in given.items())

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -49,6 +50,19 @@ def needs():
             (pytest.fail if strict else pytest.skip)(f"{framework} is not installed")
 
     return check
+
+
+@pytest.fixture(scope="session")
+def program():
+    """A program's path. As with a framework, its lack skips a test, or in CI fails it."""
+
+    def find(name):
+        if not (path := shutil.which(name)):
+            strict = os.environ.get("SAMESTEP_REQUIRE_LIVE")
+            (pytest.fail if strict else pytest.skip)(f"{name} is not installed")
+        return path
+
+    return find
 
 
 @pytest.fixture(scope="session")

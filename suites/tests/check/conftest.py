@@ -1,22 +1,19 @@
 import json
-import os
-import shutil
 import subprocess
 
 import pytest
 
 
 @pytest.fixture
-def compiled(tmp_path):
-    if not shutil.which("cc"):
-        (pytest.fail if os.environ.get("SAMESTEP_REQUIRE_LIVE") else pytest.skip)("no C compiler")
+def compiled(program, tmp_path):
+    cc = program("cc")
 
     def build(source, *edits, flags="-O2"):
         for old, new in edits:
             assert old in source
             source = source.replace(old, new)
         (tmp_path / "k.c").write_text(source)
-        subprocess.run(["cc", *flags.split(), "k.c", "-o", "k", "-lm"], cwd=tmp_path, check=True)
+        subprocess.run([cc, *flags.split(), "k.c", "-o", "k", "-lm"], cwd=tmp_path, check=True)
         return tmp_path / "k"
 
     return build

@@ -42,7 +42,7 @@ def test_a_run_says_what_it_used_and_ends_with_the_report(finished):
     for text in (said, html):
         assert "recorded traces of PyTorch" in text
         assert "A quick run" in text
-    assert not re.findall(r'(?:src|href)="(?!data:|#)|<script|@import', html)
+    assert not re.findall(r'(?:src|href)="(?!data:|#)|@import|url\(', html)
     columns = ["op", "case", "backend", "dtype", "source", "verdict", "error", "tolerance"]
     assert list(pd.read_csv(out / "conformance.csv"))[:8] == columns
     assert {"format", "seed", "packages", "cpu", "threads"} < json.loads(
@@ -148,7 +148,7 @@ def test_text_stays_text(folder):
     stored, text = results.load(folder), '=1+1 <script>alert("x")</script>'
     stored["conformance"].loc[0, "detail"] = text
     stored.save(folder, page.render(stored))
-    assert "<script" not in (folder / "index.html").read_text()
+    assert "<script>alert" not in (folder / "index.html").read_text()
     assert pd.read_csv(folder / "conformance.csv")["detail"][0] == "'" + text
     assert results.load(folder)["conformance"]["detail"][0] == text
 

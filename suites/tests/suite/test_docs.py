@@ -39,3 +39,17 @@ def test_a_page_followed_to_the_letter(
             exec(block, {"__name__": __name__})
             printed = capsys.readouterr().out
         assert printed.splitlines() == re.findall(r"print\(.*\)  # (.*)", block)
+
+
+def test_the_table_of_ops_is_the_catalogues(samestep):
+    assert samestep("list", "--markdown") == (0, PAGES["ops.md"])
+
+
+def test_every_link_leads_somewhere():
+    for name, text in PAGES.items():
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+            file = ROOT / ("" if name == "README.md" else "docs") / (target or name)
+            assert file.exists(), (name, target)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
+                assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
