@@ -102,10 +102,8 @@ class Summary:
             whys = dict.fromkeys(
                 facts["not_live"].get(entry["reference"], "") for entry in recorded
             )
-            lines.append(
-                f"Checked against recorded traces of {_named(recorded)}, at their kept steps: {'; "
-                f"'.join(whys)}."
-            )
+            traces = f"recorded traces of {_named(recorded)}, at their kept steps"
+            lines.append(f"Checked against {traces}: {'; '.join(whys)}.")
         if facts and facts["quick"]:
             lines.append("A quick run: only each op's main case and its invalid inputs.")
         if facts and self.ops < facts["catalogue"]:
