@@ -42,7 +42,7 @@ def test_a_run_says_what_it_used_and_ends_with_the_report(finished):
     for text in (said, html):
         assert "recorded traces of PyTorch" in text
         assert "A quick run" in text
-    assert not re.findall(r'(?:src|href)="(?!data:|#)|@import|url\(', html)
+    assert not re.findall(r'(?:src|href)="(?!data:|#)|@import|url\((?!%23)', html)
     columns = ["op", "case", "backend", "dtype", "source", "verdict", "error", "tolerance"]
     assert list(pd.read_csv(out / "conformance.csv"))[:8] == columns
     assert {"format", "seed", "packages", "cpu", "threads"} < json.loads(
