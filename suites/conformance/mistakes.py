@@ -19,6 +19,7 @@ from impl.rules.lbfgs import Memory
 from suites.conformance import wrong_rules as wrong
 
 _ORDINALS = ("first", "second", "third")
+UNWRITTEN = "slot is never written"
 _Run = Callable[[], None]
 
 
@@ -118,7 +119,7 @@ def _tail(state: Sequence[Array]) -> Iterator[tuple[Array, Any]]:
 def _slot(k: int) -> Mistake:
     return Mistake(
         f"slot {k} not written",
-        f"its {_ORDINALS[k - 1]} slot is never written",
+        f"its {_ORDINALS[k - 1]} {UNWRITTEN}",
         _has_slots(k),
         _unwritten(lambda state: ((array, slice(None)) for array in state[k : k + 1])),
     )
@@ -170,6 +171,16 @@ MISTAKES = [
         wrong.counting(lambda t: np.inf, only_bias=True),
     ),
     _in_step(
+        "first correction missing",
+        "only the first moment's bias correction is missing",
+        wrong.without_correction("beta1_power"),
+    ),
+    _in_step(
+        "second correction missing",
+        "only the second moment's bias correction is missing",
+        wrong.without_correction("beta2_power"),
+    ),
+    _in_step(
         "step off by one",
         "the step is off by one: it counts from 2",
         wrong.counting(lambda t: t + 1),
@@ -183,12 +194,23 @@ MISTAKES = [
         "counter wraps", "the step counter wraps after 255", wrong.counting(lambda t: t % 256), 257
     ),
     _in_step(
+        "signed counter wraps",
+        "the step counter is a signed byte: it wraps after 127",
+        wrong.counting(lambda t: (t + 128) % 256 - 128),
+        129,
+    ),
+    _in_step(
         "decay decoupled", "weight decay is decoupled, not added to the gradient", wrong.decoupled
     ),
     _in_step(
         "decay coupled", "weight decay is coupled: it is added to the gradient", wrong.coupled
     ),
     _in_step("decay missing", "weight decay is missing", wrong.without_decay),
+    _in_step(
+        "decay without the rate",
+        "decoupled decay is not multiplied by the rate",
+        wrong.decay_without_rate,
+    ),
     _in_step("Nesterov added", "it uses Nesterov momentum", wrong.with_nesterov),
     _in_step("Nesterov missing", "it leaves Nesterov momentum out", wrong.without_nesterov),
     _in_step("wrong sign", "the step has the wrong sign", wrong.uphill),

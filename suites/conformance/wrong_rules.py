@@ -63,6 +63,21 @@ def counting(wrongly: Callable[[float], float], only_bias: bool = False) -> Chan
     return in_each_rule(change)
 
 
+def without_correction(power: str) -> Change:
+    """Adam with only one of its two bias corrections."""
+    running = {adam.adam: adam.running_adam, adam.amsgrad: adam.running_amsgrad}
+
+    def change(rule: Rule, hyper: Hyper) -> Step | None:
+        if rule in running:
+            powers = adam.powers(hyper["beta1"], hyper["beta2"], hyper["t"])
+            rule, hyper = running[rule], {k: x for k, x in hyper.items() if k != "t"} | powers
+        if rule.prepare not in (adam.hat, adam.from_powers) or not hyper[power]:
+            return None
+        return rule(**{**hyper, power: 0.0})
+
+    return in_each_rule(change)
+
+
 def _correction(rule: Rule, hyper: Hyper) -> float | None:
     """√(1 − β₂ᵗ), for a rule that has both that and an epsilon."""
     if not hyper.get("epsilon"):
@@ -167,6 +182,12 @@ def without_decay(rule: Rule, hyper: Hyper) -> Step | None:
         if rule in (modifiers.coupled_decay, modifiers.decoupled_decay) and hyper["decay"]
         else None
     )
+
+
+@in_each_rule
+def decay_without_rate(rule: Rule, hyper: Hyper) -> Step | None:
+    decays = rule is modifiers.decoupled_decay and hyper["decay"]
+    return rule(**{**hyper, "lr": 1.0}) if decays else None
 
 
 def _swapped_decay(old: Rule, new: Callable[[float, float], Step]) -> Change:

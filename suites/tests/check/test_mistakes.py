@@ -54,6 +54,10 @@ WRONG = {
     "epsilon outside the root": (RMSPROP, ("sqrt(v + epsilon)", "(sqrt(v) + epsilon)")),
     "epsilon missing": (ADAM, (" + eps", "")),
     "bias correction missing": (ADAM, ("; w = w - lr", "; c = 1; d = 1; w = w - lr")),
+    "first correction missing": (ADAM, ("(a / c)", "a")),
+    "second correction missing": (ADAM, ("b / d", "b")),
+    "signed counter wraps": (ADAM, ("t + 1", "fmod(t + 129, 256) - 128")),
+    "decay without the rate": (ADAMW, ("lr * weight_decay", "weight_decay")),
     "step off by one": (ADAM, ("t = 0", "t = 1")),
     "step one behind": (ADAM, ("t = 0", "t = -1")),
     "counter wraps": (ADAM, ("t + 1", "fmod(t + 1, 256)")),
@@ -94,7 +98,8 @@ int main(void) {
     char word[99];
     int n;
     if (!fgets(word, sizeof word, stdin)) return 1;
-    for (puts("takes"); fflush(stdout), scanf("%s", word) == 1; puts("")) {
+    for (puts("takes TAKEN"); fflush(stdout), scanf("%s", word) == 1; puts("")) {
+        while (!strcmp(word, "set") && scanf("%*s %*s %s", word) == 1) continue;
         int starts = !strcmp(word, "start") && scanf("%d", &n);
         for (int i = 0; i < n && scanf("%f", &g); i++) {
             w = all[i].w, m = all[i].m, v = all[i].v, u = all[i].u, t = all[i].t;
@@ -117,7 +122,12 @@ def cause(request):
 
     def in_c(op, settings, start, step):
         constants = ", ".join(f"{name} = {float(x)}" for name, x in settings.items())
-        edits = ("SETTINGS", constants), ("START", start), ("STEP", step)
+        edits = (
+            ("SETTINGS", constants),
+            ("START", start),
+            ("STEP", step),
+            ("TAKEN", "amsgrad" * ("amsgrad" in settings)),
+        )
         program = request.getfixturevalue("compiled")(C, *edits)
         given = (f"--set={name}={x}" for name, x in settings.items())
         data = request.getfixturevalue("asked")(op, "--cmd", program, *given)
@@ -138,8 +148,9 @@ def cause(request):
 
             return function
 
+        made = (lambda amsgrad: factory()) if "amsgrad" in settings else factory
         try:
-            return samestep.assert_conforms(factory, op, **settings)
+            return samestep.assert_conforms(made, op, **settings)
         except AssertionError as error:
             return str(error).splitlines()[2]
 
