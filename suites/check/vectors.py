@@ -102,13 +102,18 @@ def as_npz(spec: Spec, found: list[Vector], dtype: str) -> bytes:
     return file.getvalue()
 
 
+def _c_string(text: str) -> str:
+    """Of ASCII text. Two question marks would start a trigraph."""
+    return json.dumps(text).replace("?", r"\?")
+
+
 def as_c(spec: Spec, found: list[Vector], dtype: str) -> bytes:
     real, suffix = ("float", "f") if dtype == "float32" else ("double", "")
     found = [replace(v, settings=flattened(v.settings)) for v in found]
     numeric = [
         k
         for k in found[0].settings
-        if all(isinstance(v.settings.get(k), int | float | None) for v in found)
+        if all(isinstance(v.settings.get(k, ""), int | float | None) for v in found)
     ]
     lines = [
         f"/* Test vectors of samestep for {spec.op.id}. Arrays go by step, and then by element.",
@@ -126,6 +131,7 @@ def as_c(spec: Spec, found: list[Vector], dtype: str) -> bytes:
             f"    double {re.sub(r'[^a-z0-9_]+', '_', name.lower()).strip('_')};"
             for name in numeric
         ),
+        "    const char *other_settings; /* Those that are not numbers, as a JSON object. */",
         "} samestep_vector;",
     ]
     rows = []
@@ -137,11 +143,13 @@ def as_c(spec: Spec, found: list[Vector], dtype: str) -> bytes:
             body = ",\n    ".join(", ".join(cells[k : k + 5]) for k in range(0, len(cells), 5))
             lines.append(f"static const {real} samestep_{name}_{i}[] = {{\n    {body}}};")
         fields = [
-            json.dumps(vector.targets),
+            _c_string(vector.targets),
             *map(str, vector.expected.shape),
             *(f"samestep_{name}_{i}" for name in vector.arrays),
         ]
         fields += [float(vector.settings[k] or 0).hex() for k in numeric]
+        others = {k: x for k, x in vector.settings.items() if k not in numeric}
+        fields.append(_c_string(json.dumps(others)))
         rows.append("    {" + ", ".join(fields) + "},")
     return "\n".join(
         [*lines, "static const samestep_vector samestep_vectors[] = {", *rows, "};", "#endif", ""]
