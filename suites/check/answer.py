@@ -1,22 +1,18 @@
 """From logs to an answer."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from suites.check import causes, probes, reader
+from suites.check import causes, doubts, probes, reader
 from suites.check.factory import Factory
 from suites.check.log import Log
 from suites.check.replay import Divergence, Variant, blocks, divergence
 from suites.check.spec import Settings, Spec, settings_of
 from suites.errors import UsageError
 from suites.settings import require_known
-
-#: What a long log could not tell apart is judged on this many of its steps and cells.
-_DOUBT_STEPS, _DOUBT_CELLS = 1_000, 300_000
 
 
 @dataclass
@@ -46,14 +42,14 @@ class Answer:
     def lines(self) -> list[str]:
         if self.conforms:
             steps, runs = sum(steps for steps, _ in self.checked.values()), len(self.checked)
-            doubts = [f"Not ruled out by these inputs: {'; '.join(self.not_ruled_out)}."] * bool(
+            open_ = [f"Not ruled out by these inputs: {'; '.join(self.not_ruled_out)}."] * bool(
                 self.not_ruled_out
             )
             return [
                 f"Conforms to {self.op}, over {steps:,} steps"
                 + f" in {runs} runs" * (runs > 1)
                 + ".",
-                *doubts,
+                *open_,
                 *self.notes,
             ]
         text = str(self.smallest_input)
@@ -85,21 +81,6 @@ def _curve(spec: Spec, log: Log, position: int, steps: int, dtype: str) -> Any:
             excess=excess,
             rates=spec.schedules,
         )
-
-
-def _doubts(spec: Spec, logs: Sequence[Log], dtype: str) -> list[str]:
-    """Variants that give these numbers too, though other inputs would tell them from the op."""
-    steps = min(_DOUBT_STEPS, max(_DOUBT_CELLS // logs[0].params.shape[1], 300))
-    short = [log.part(steps) for log in logs]
-    chosen = {name: logs[0].settings[name] for name in logs[0].chosen}
-    telling = list(probes.probes(spec, chosen, [probes.CHANGING] * (not spec.schedules), dtype))
-    found = [v for v in causes.mistakes(spec, logs) if causes.reproduces(v, short, dtype)]
-    twins = (
-        v
-        for v in causes.twins(spec)
-        if "defaults" not in v.name and causes.reproduces(v, short, dtype)
-    )
-    return [v.name for v in (*found, *twins) if not causes.reproduces(v, telling, dtype)]
 
 
 def _as_input(log: Log, spec: Spec) -> dict[str, Any]:
@@ -142,6 +123,16 @@ def _shrunk(
     return smallest
 
 
+def _hints(spec: Spec, log: Log, found: Divergence) -> list[str]:
+    """Where the fault may lie in the input."""
+    hints = []
+    if log.unfinished == (found.step, log.index(found.position)):
+        hints.append("That row is the file's last, and has no line end. Was it cut short?")
+    if not spec.schedules and not np.isfinite(old := log.params[found.step - 1, found.position]):
+        hints.append(f"That weight was {old} already before this step.")
+    return hints
+
+
 def _judged(spec: Spec, logs: list[Log], dtype: str, kernel: probes.Kernel | None = None) -> Answer:
     checked = {log.name: (len(log.grads), log.params.shape[1]) for log in logs}
     for log in logs:
@@ -150,14 +141,21 @@ def _judged(spec: Spec, logs: list[Log], dtype: str, kernel: probes.Kernel | Non
             column = "the rate" if spec.schedules else found.column
             values = f"{found.observed:.9g} where {found.expected:.9g} is due"
             answer.detail = f"With {log.name}, {column} is {values}."
-            answer.cause = causes.cause_of(spec, [log, *(x for x in logs if x is not log)], dtype)
+            ordered = [log, *(x for x in logs if x is not log)]
+            answer.cause = causes.cause_of(spec, ordered, dtype, kernel.takes if kernel else ())
+            answer.notes = _hints(spec, log, found)
             if answer.cause is None:
                 answer.smallest_input = _as_input(_shrunk(kernel, spec, log, found, dtype), spec)
             answer.curve = _curve(spec, log, found.position, found.step + 30, dtype)
             return answer
     curve = _curve(spec, logs[0], 0, 300, dtype)
     return Answer(
-        spec.op.id, "conforms", checked, not_ruled_out=_doubts(spec, logs, dtype), curve=curve
+        spec.op.id,
+        "conforms",
+        checked,
+        not_ruled_out=doubts.not_ruled_out(spec, logs, dtype),
+        notes=doubts.unreached(spec, logs),
+        curve=curve,
     )
 
 
@@ -165,7 +163,19 @@ def of_kernel(kernel: probes.Kernel, spec: Spec, given: Settings, dtype: str) ->
     with settings_of(spec, given):
         reader.require_given(spec, given, set(kernel.takes))
         inputs = list(probes.probes(spec, given, kernel.takes, dtype))
-    return _judged(spec, [probes.run(kernel, spec, probe) for probe in inputs], dtype, kernel)
+    logs = [probes.run(kernel, spec, probe) for probe in inputs]
+    answer = _judged(spec, logs, dtype, kernel)
+    if left := logs[0].shortfalls(dtype).get("param"):
+        answer.notes.append(
+            f"The kernel printed at most {left}, so the tolerance was widened to allow for that. "
+            f"Print with %a to lose no digits."
+        )
+    if any(probes.steps_wanted(spec, x.settings) > len(x.grads) == probes.MOST_STEPS for x in logs):
+        answer.notes.append(
+            f"The run was capped at {probes.MOST_STEPS:,} steps, though these settings reach "
+            f"further. Check with smaller ones too."
+        )
+    return answer
 
 
 def of_factory(factory: Any, op: str, given: Settings, dtype: str) -> Answer:
@@ -179,5 +189,6 @@ def of_factory(factory: Any, op: str, given: Settings, dtype: str) -> Answer:
 def of_file(path: Path, spec: Spec, given: Settings, dtype: str) -> Answer:
     with settings_of(spec, given):
         reader.require_given(spec, given, (spec.rate,))
-        log, notes = reader.read(path, spec, given)
-        return replace(_judged(spec, [log], dtype), notes=notes)
+        log, notes = reader.read(path, spec, given, dtype)
+        answer = _judged(spec, [log], dtype)
+        return replace(answer, notes=notes + answer.notes)

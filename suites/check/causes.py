@@ -1,7 +1,7 @@
 """What else a log may be of. A cause is claimed only if its replay gives all of the user's
 numbers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,7 +13,7 @@ from suites.check.log import Log
 from suites.check.oracle import Oracle
 from suites.check.replay import Variant, blocks, divergence
 from suites.check.spec import Settings, Spec, flattened, replaced
-from suites.conformance.mistakes import MISTAKES
+from suites.conformance.mistakes import MISTAKES, UNWRITTEN
 
 #: What `impl` raises for settings that a guess has made invalid.
 _INVALID = (
@@ -29,6 +29,7 @@ _ROUND = [m * 10.0**e for e in range(-12, 4) for m in (1, 2, 5)]
 _NEAR_ONE = sorted({round(1 - x, 9) for x in _ROUND if 1e-5 <= x < 0.5} | {0.3, 0.4, 0.6, 0.7})
 #: A fit looks this many steps past the first that differs, at this many elements, if that is early.
 _FIT_STEPS, _FIT_ELEMENTS, _FIT_UNTIL = 8, 64, 500
+_TURNS = 8
 
 
 def reproduces(variant: Variant, logs: Sequence[Log], dtype: str) -> bool:
@@ -98,7 +99,7 @@ def _stuck(spec: Spec, logs: Sequence[Log], dtype: str) -> str | None:
     found = None
     for log in logs if not spec.schedules else ():
         if divergence(Variant(spec), log, dtype):
-            still = (log.params == log.params[0]).all(axis=0)
+            still = log.still
             if not still.any() or not (
                 still.all() or reproduces(Variant(spec), [log.part(None, ~still)], dtype)
             ):
@@ -107,62 +108,97 @@ def _stuck(spec: Spec, logs: Sequence[Log], dtype: str) -> str | None:
             wrong = [(b.excess > 1).any(axis=0) for b, *_ in blocks(Variant(spec), log, dtype)]
             found = found or [log.index(int(i)) for i in np.flatnonzero(np.any(wrong, axis=0))]
             if still.all():
-                return (
-                    "no element is ever updated"
-                    if all((x.params == x.params[0]).all() for x in logs)
-                    else None
-                )
+                return "no element is ever updated" if all(x.still.all() for x in logs) else None
     if not found:
         return None
     listed = ", ".join(map(str, found[:8])) + f" and {len(found) - 8:,} more" * (len(found) > 8)
     return f"some elements are never updated: {listed}"
 
 
-def _as_if(spec: Spec, name: str, value: Any) -> Variant:
-    spelled = {"betas[0]": "beta1", "betas[1]": "beta2"}.get(name, name)
-    cause = f"it behaves as if {spelled} were {value!r}"
+def spelled(name: str) -> str:
+    return {"betas[0]": "beta1", "betas[1]": "beta2"}.get(name, name)
+
+
+def as_if(spec: Spec, name: str, value: Any) -> Variant:
+    cause = f"it behaves as if {spelled(name)} were {value!r}"
     return Variant(spec, cause, cause, lambda log: replaced(log.settings, name, value))
 
 
-def _fitted(spec: Spec, name: str, now: Any, log: Log, dtype: str) -> Iterator[Any]:
-    """Values for one setting, the roundest first."""
+def _scaled_rate(spec: Spec, factor: float) -> Variant:
+    """Whatever the rate is set to."""
+    name, cause = str(spec.rate), f"its rate is {factor!r} times what it should be"
+    return Variant(
+        spec,
+        cause,
+        cause,
+        lambda log: replaced(log.settings, name, factor * log.settings[name]),
+        reading=lambda log: log if log.rates is None else replace(log, rates=factor * log.rates),
+    )
+
+
+def _fitted(
+    variant: Callable[[float], Variant], negative: bool, log: Log, dtype: str
+) -> Iterator[float]:
+    """Values for a variant's one number, the roundest first."""
 
     def misfit(value: float) -> float:
         try:
-            columns = (b for block in blocks(_as_if(spec, name, value), log, dtype) for b in block)
+            columns = (b for block in blocks(variant(value), log, dtype) for b in block)
             return sum(float(np.log1p(np.minimum(b.excess, 1e12)).sum()) for b in columns)
         except _INVALID:
             return np.inf
 
-    if isinstance(now, bool):
-        yield not now
-        return
-    if isinstance(now, int) and spec.schedules:
-        yield from sorted(range(max(now - 12, 0), now + 13), key=misfit)[:1]
-        return
-    grid = sorted(
-        {0.0, *_NEAR_ONE, *(float(f"{x:g}") * (-1 if (now or 0) < 0 else 1) for x in _ROUND)}
-    )
+    grid = sorted({0.0, *_NEAR_ONE, *(float(f"{x:g}") * (-1 if negative else 1) for x in _ROUND)})
     best = int(np.argmin([misfit(x) for x in grid]))
     yield grid[best]
     low, high = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
-    for _ in range(5):
+    for _ in range(7):
         finer = np.linspace(low, high, 9)
         best = int(np.argmin([misfit(float(x)) for x in finer]))
         low, high = finer[max(best - 1, 0)], finer[min(best + 1, 8)]
     yield from dict.fromkeys(float(f"{finer[best]:.{digits}g}") for digits in range(1, 7))
 
 
+def _values(spec: Spec, name: str, log: Log, short: Log, dtype: str) -> Iterator[Any]:
+    """Those to try for one setting. ``short`` is the part of the log to fit."""
+    now = flattened(log.settings)[name]
+    if isinstance(now, bool):
+        yield not now
+    elif isinstance(now, int) and spec.schedules:
+        # A number of steps shows where the curve turns, or in its slope.
+        slope = np.sign(np.diff(log.params[:, 0]))
+        turns = np.flatnonzero(np.diff(slope))[:_TURNS]
+        yield from dict.fromkeys(int(turn) + k for turn in turns for k in (2, 1))
+        yield from sorted(range(max(now - 12, 0), now + 13), key=lambda x: abs(x - now))
+        fitted = _fitted(lambda x: as_if(spec, name, round(x)), False, short, dtype)
+        yield from dict.fromkeys(map(round, fitted))
+    elif isinstance(now, int | float) or (now is None and name == "weight_decay"):
+        yield from _fitted(partial(as_if, spec, name), (now or 0) < 0, short, dtype)
+
+
 def _another_setting(spec: Spec, logs: Sequence[Log], dtype: str) -> str | None:
     log, found = next((log, d) for log in logs if (d := divergence(Variant(spec), log, dtype)))
+    if found.step > _FIT_UNTIL:
+        return None
     near = np.argsort(np.abs(np.arange(log.params.shape[1]) - found.position))[:_FIT_ELEMENTS]
     short = log.part(found.step + _FIT_STEPS, np.sort(near))
-    for name, now in flattened(log.settings).items() if found.step <= _FIT_UNTIL else ():
-        if isinstance(now, int | float) or (now is None and name == "weight_decay"):
-            for value in _fitted(spec, name, now, short, dtype):
-                if reproduces(variant := _as_if(spec, name, value), [short, *logs], dtype):
-                    return variant.cause
-    return None
+
+    def variants() -> Iterator[Variant]:
+        for name in flattened(log.settings):
+            yield from (as_if(spec, name, x) for x in _values(spec, name, log, short, dtype))
+        if spec.rate:
+            scaled = partial(_scaled_rate, spec)
+            yield from map(scaled, _fitted(scaled, False, short, dtype))
+
+    return next((v.cause for v in variants() if reproduces(v, [short, *logs], dtype)), None)
+
+
+def _option_left_out(
+    spec: Spec, logs: Sequence[Log], dtype: str, takes: Collection[str]
+) -> str | None:
+    options = (name for name, x in logs[0].settings.items() if x is True and name not in takes)
+    variants = (as_if(spec, name, False) for name in options)
+    return next((v.cause for v in variants if reproduces(v, logs, dtype)), None)
 
 
 def named_cause(spec: Spec, logs: Sequence[Log], dtype: str) -> str | None:
@@ -174,10 +210,12 @@ def named_cause(spec: Spec, logs: Sequence[Log], dtype: str) -> str | None:
     return ": ".join(filter(None, firsts)) or None
 
 
-def cause_of(spec: Spec, logs: Sequence[Log], dtype: str) -> str | None:
+def cause_of(
+    spec: Spec, logs: Sequence[Log], dtype: str, takes: Collection[str] = ()
+) -> str | None:
     """Why logs of which some differ do so; None if nothing that was tried gives their numbers."""
-    return (
-        _stuck(spec, logs, dtype)
-        or named_cause(spec, logs, dtype)
-        or _another_setting(spec, logs, dtype)
-    )
+    cause = _stuck(spec, logs, dtype) or named_cause(spec, logs, dtype)
+    if cause and cause.endswith(UNWRITTEN):
+        # A kernel that does not know of an option has no slot for it.
+        return _option_left_out(spec, logs, dtype, takes) or cause
+    return cause or _another_setting(spec, logs, dtype)

@@ -2,6 +2,7 @@
 that."""
 
 import inspect
+import re
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -13,9 +14,15 @@ import numpy as np
 import impl
 from impl.operands import Array
 from reference.drivers.schedulers import built
+from suites.check.precision import Precision
 from suites.check.probes import CHANGING, STRIDES
 from suites.check.spec import Settings, Spec
 from suites.errors import UsageError
+
+#: What an argument for the parameters, or for a scheduler's optimizer, may be called.
+_SUBJECT = re.compile(
+    r"[pwx]s?|opt\w*|\w*(params?|parameters?|weights?|vars?|variables?|tensors?)|var_list|theta|model"
+)
 
 
 class _Run(NamedTuple):
@@ -36,9 +43,39 @@ def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
         raise UsageError(f"{function!r} must be a Python function or class") from None
 
 
+def _subject_of(named: list[inspect.Parameter], spec: Spec) -> str | None:
+    """The argument for the parameters. Any other that must be given has to be a setting."""
+    unknown = [
+        p.name
+        for p in named
+        if p.name in ("params", "parameters", "optimizer")
+        or (p.default is p.empty and p.name not in spec.names)
+    ]
+    subject = next(filter(_SUBJECT.fullmatch, unknown), None)
+    if stray := [
+        p.name for p in named if p.name in unknown and p.name != subject and p.default is p.empty
+    ]:
+        other = "`optimizer`" if spec.schedules else "the parameters, `params`"
+        raise UsageError(
+            f"the factory asks for {', '.join(stray)}, but can be given only {other}, and the "
+            f"settings of {spec.op.id}: {', '.join(spec.names)}"
+        )
+    return subject
+
+
+def _take(w: Array, new: Any) -> None:
+    """A step function changes the weights, or returns the new ones."""
+    if new is not None:
+        if tuple(np.shape(new)) != w.shape:
+            raise UsageError(f"the step function must give None or weights of shape {w.shape}")
+        w[...] = new.detach().numpy() if _is(new, "torch", "Tensor") else new
+
+
 class Factory:
     """It is called with the settings that it has arguments for, and with the parameters if it has
     an argument for those."""
+
+    precision = Precision()
 
     def __init__(
         self, factory: Callable[..., Any], spec: Spec, given: Settings, dtype: str
@@ -46,13 +83,7 @@ class Factory:
         self._factory, self._spec, self._dtype = factory, spec, dtype
         found = _parameters(factory)
         named = [p for p in found if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
-        subjects = (
-            p.name
-            for p in named
-            if p.name in ("params", "parameters", "optimizer")
-            or (p.default is p.empty and p.name not in spec.names)
-        )
-        self._subject = next(subjects, None)
+        self._subject = _subject_of(named, spec)
         anything = any(p.kind is p.VAR_KEYWORD for p in found)
         self._named = {p.name for p in named}
         self.takes = {name for name in spec.names if anything or name in self._named}
@@ -143,6 +174,9 @@ class Factory:
             return run
         if _is(made, "paddle.optimizer", "Optimizer") and (run := self._paddle(w)):
             return run
+        if (tf := sys.modules.get("tensorflow")) and isinstance(made, tf.compat.v1.train.Optimizer):
+            held = tf.Variable(w)
+            return _Run(lambda g: (made.apply_gradients([(tf.constant(g), held)]), held.numpy())[1])
         if hasattr(made, "apply_gradients"):
             keras = _is(made, "keras.optimizers", "Optimizer")
             variable = sys.modules["keras"].Variable(w, dtype=self._dtype) if keras else w
@@ -170,12 +204,15 @@ class Factory:
                 return None
             raise
 
+        if not hasattr(made, "step"):
+            return self._function(made, w, torch.from_numpy)
+
         def step(g: Array) -> Any:
             param.grad = torch.from_numpy(g)
             if self._spec.sparse:
                 rows = torch.arange(len(g))[None]
                 param.grad = torch.sparse_coo_tensor(rows, param.grad, check_invariants=True)
-            made.step() if hasattr(made, "step") else made(param.data, param.grad)
+            made.step()
             return param.detach().numpy()
 
         def set_rate(rate: float) -> None:
@@ -198,7 +235,10 @@ class Factory:
 
         return _Run(step, made.set_lr)
 
-    def _function(self, function: Callable[..., Any], w: Array) -> _Run:
+    def _function(
+        self, function: Callable[..., Any], w: Array, shared: Callable[[Array], Any] = np.asarray
+    ) -> _Run:
+        """``shared`` gives what the function takes for an array, on the same memory."""
         rate = next(
             (p.name for p in _parameters(function) if p.name in ("lr", "learning_rate")), None
         )
@@ -206,12 +246,7 @@ class Factory:
 
         def step(g: Array) -> Array:
             value = self._settings.get(name, self._spec.defaults.get(name))
-            if (new := function(w, g, **({rate: value} if rate else {}))) is not None:
-                if np.shape(new) != w.shape:
-                    raise UsageError(
-                        f"the step function must give None or weights of shape {w.shape}"
-                    )
-                w[...] = new
+            _take(w, function(shared(w), shared(g), **({rate: value} if rate else {})))
             return w
 
         return _Run(step, (lambda _: None) if rate else None)

@@ -6,25 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from impl.operands import Array
+from suites.check.precision import Precision
 from suites.check.spec import Settings
-
-
-@dataclass(frozen=True)
-class Precision:
-    """How far a printed value may lie from the true one."""
-
-    digits: int | None = None
-    decimals: int | None = None
-
-    @property
-    def relative(self) -> float:
-        return 0.0 if self.digits is None else 5 * 10.0**-self.digits
-
-    def of(self, values: Any) -> Any:
-        sizes = np.where(np.isfinite(values), np.abs(values), 0)
-        return np.maximum(
-            self.relative * sizes, 0 if self.decimals is None else 10.0**-self.decimals / 2
-        )
 
 
 @dataclass(frozen=True)
@@ -44,7 +27,27 @@ class Log:
     indices: Array | None = None
     #: The parameter's shape, if its gradient was handed over transposed in memory.
     transposed: tuple[int, int] | None = None
-    precision: Precision = Precision()
+    #: For each column that has been through text: ``param``, ``grad``, ``lr`` or a slot.
+    printed: dict[str, Precision] = field(default_factory=dict)
+    #: The step and the index of a last row that has no line end.
+    unfinished: tuple[int, int] | None = None
+
+    def precision(self, column: str) -> Precision:
+        return self.printed.get(column, Precision())
+
+    def shortfalls(self, dtype: str) -> dict[str, str]:
+        """The columns that printing has cost something, with what they have left."""
+        columns = {"param": self.params, "grad": self.grads, "lr": self.rates, **self.slots}
+        return {
+            name: left
+            for name, values in columns.items()
+            if values is not None and (left := self.precision(name).shortfall(values, dtype))
+        }
+
+    @property
+    def still(self) -> Any:
+        """For each element, whether it never moves."""
+        return (self.params == self.params[0]).all(axis=0)
 
     def index(self, position: int) -> int:
         return position if self.indices is None else int(self.indices[position])

@@ -6,15 +6,17 @@ import select
 import signal
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Sequence
-from contextlib import suppress
-from typing import Any, Self
+from contextlib import ExitStack, suppress
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
 from impl.operands import Array
 from suites.check.cells import number
+from suites.check.precision import Precision, precision_of
 from suites.check.probes import CHANGING, STRIDES
 from suites.check.spec import Spec
 from suites.errors import UsageError
@@ -22,12 +24,25 @@ from suites.settings import require_known
 
 PROTOCOL = 1
 _LONGEST_LINE = 1 << 20
+#: The precision of a run is measured on this many of its last numbers, and of its first.
+_SAMPLE = 1_000
 
 
 def _words(value: Any) -> list[str]:
     if isinstance(value, tuple | list):
         return [word for item in value for word in _words(item)]
     return [] if value is None else [str(int(value) if isinstance(value, bool) else value)]
+
+
+def _leave(number: int, _: object) -> NoReturn:
+    raise SystemExit(128 + number)
+
+
+def _signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"
 
 
 class Program:
@@ -40,23 +55,36 @@ class Program:
         self._command, self._spec, self._timeout, self._patience = command, spec, timeout, patience
         self._unsent, self._received = b"", b""
         self.takes: set[str] = set()
+        self._printed: list[str] = []
+
+    @property
+    def precision(self) -> Precision:
+        # Python prints all that a float holds, however short.
+        sample = {*self._printed[:_SAMPLE], *self._printed[-_SAMPLE:]}
+        return Precision() if "json" in self.takes else precision_of(sample)
 
     def __enter__(self) -> Self:
-        self._errors = tempfile.TemporaryFile()
-        try:
-            pipe = subprocess.PIPE
-            self._process = subprocess.Popen(
-                self._command,
-                stdin=pipe,
-                stdout=pipe,
-                stderr=self._errors,
-                bufsize=0,
-                start_new_session=True,
-            )
-        except OSError as error:
-            self._errors.close()
-            raise UsageError(f"cannot run {self._command[0]}: {error.strerror}") from None
-        try:
+        with ExitStack() as stack:
+            # The kernel has a session of its own, which a signal to this process does not reach.
+            main = threading.current_thread() is threading.main_thread()
+            for fatal in (signal.SIGTERM, signal.SIGHUP) if main else ():
+                if signal.getsignal(fatal) == signal.SIG_DFL:
+                    stack.callback(signal.signal, fatal, signal.signal(fatal, _leave))
+            self._errors = stack.enter_context(tempfile.TemporaryFile())
+            try:
+                pipe = subprocess.PIPE
+                self._process = subprocess.Popen(
+                    self._command,
+                    stdin=pipe,
+                    stdout=pipe,
+                    stderr=self._errors,
+                    bufsize=0,
+                    start_new_session=True,
+                )
+            except OSError as error:
+                raise UsageError(f"cannot run {self._command[0]}: {error.strerror}") from None
+            stack.enter_context(self._process)
+            stack.callback(self._kill)
             first = self._ask(
                 f"samestep {PROTOCOL} {self._spec.op.id}", self._timeout + self._patience
             )
@@ -68,23 +96,22 @@ class Program:
             require_known(
                 self.takes - {"json", CHANGING, STRIDES}, self._spec.names, self._spec.op.id
             )
-        except BaseException:
-            self.__exit__()
-            raise
+            self._cleanup = stack.pop_all()
         return self
 
     def __exit__(self, *error: object) -> None:
+        self._cleanup.close()
+
+    def _kill(self) -> None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)
-        with self._process, self._errors:
-            pass
 
     def _ended(self, request: str) -> UsageError:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(1)
         code = self._process.returncode
         how = "closed its output" if code is None else f"ended with status {code}"
-        how = f"was killed by {signal.Signals(-code).name}" if code and code < 0 else how
+        how = f"was killed by {_signal_name(-code)}" if code and code < 0 else how
         self._errors.seek(max(self._errors.seek(0, os.SEEK_END) - 2000, 0))
         said = self._errors.read().decode(errors="replace").strip().rpartition("\n")[2]
         return UsageError(
@@ -128,6 +155,7 @@ class Program:
 
     def _numbers(self, request: str, values: Array) -> Array:
         answer = self._ask(" ".join([request, *map(repr, values.tolist())]), self._timeout)
+        self._printed += answer.split()
         with suppress(ValueError):
             if len(numbers := [number(word) for word in answer.split()]) == max(len(values), 1):
                 return np.array(numbers)
@@ -141,6 +169,7 @@ class Program:
         self._unsent += " ".join(["set", name, *words]).encode() + b"\n"
 
     def start(self, w: Array) -> Array:
+        self._printed.clear()
         return self._numbers(f"start {len(w)}", w)
 
     def step(self, g: Array) -> Array:

@@ -2,15 +2,16 @@
 
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from impl.engine import use_backend
 from impl.operands import Array
 from suites.check import tables
-from suites.check.cells import precision_of
 from suites.check.log import Log
 from suites.check.oracle import Oracle
+from suites.check.precision import Precision
 from suites.check.spec import Settings, Spec
 from suites.errors import UsageError
 
@@ -55,7 +56,16 @@ def _places(table: tables.Table) -> tuple[Array, Array]:
     return order.reshape(-1, len(indices)), indices.astype(np.int64)
 
 
-def read(path: Path, spec: Spec, given: Settings) -> tuple[Log, list[str]]:
+def _beside_column(path: Path, name: str, rate: Any, rates: Array, printed: Precision) -> list[str]:
+    """A note, if a rate that was set is not the column's. It may be where a schedule starts."""
+    close = printed.of(rates) + np.finfo(np.float32).eps * np.abs(rates)
+    agrees = np.abs(rates - float(rate)) <= close
+    if not agrees.any() and (rates == rates[0]).all():
+        raise UsageError(f"--set {name}={rate} contradicts {path}, whose rate is {rates[0]:.9g}")
+    return [f"The rates are those of the log's column, not {name}={rate}."] * (not agrees.all())
+
+
+def read(path: Path, spec: Spec, given: Settings, dtype: str = "float32") -> tuple[Log, list[str]]:
     """The log, and what the user should know of how it was read."""
     rate = [spec.rate] if spec.rate else []
     trial = (
@@ -85,6 +95,9 @@ def read(path: Path, spec: Spec, given: Settings) -> tuple[Log, list[str]]:
     named = [
         name for name in ("lr", "learning_rate") if name in table.columns and not spec.schedules
     ]
+    printed = {"param": table.precisions[needed[-1]]}
+    printed |= {} if spec.schedules else {"grad": table.precisions["grad"]}
+    notes = []
     if named:
         by_row = column(named[0], 1)
         if len(named) > 1 or (odd := ~(by_row == by_row[:, :1])).any():
@@ -93,11 +106,14 @@ def read(path: Path, spec: Spec, given: Settings) -> tuple[Log, list[str]]:
                 if len(named) > 1
                 else table.fault(rows[1:][odd][0], "lr is not one number for this whole step")
             )
-        rates = by_row[:, 0]
+        rates, printed["lr"] = by_row[:, 0], table.precisions[named[0]]
+        if rate[0] in given:
+            notes += _beside_column(path, rate[0], given[rate[0]], rates, printed["lr"])
         given = {rate[0]: float(rates[0])} | given
     require_given(spec, given)
     logged = {name: column(key, 1) for key, name in slots.items() if key in table.columns}
-    precision = precision_of([params, grads, *logged.values()])
+    printed |= {name: table.precisions[key] for key, name in slots.items() if name in logged}
+    step, position = np.argwhere(rows == rows.size - 1)[0]
     log = Log(
         str(path),
         spec.defaults | given,
@@ -108,16 +124,14 @@ def read(path: Path, spec: Spec, given: Settings) -> tuple[Log, list[str]]:
         logged,
         indices,
         None,
-        precision,
+        printed,
+        (int(step), int(indices[position])) if table.unfinished else None,
     )
-    notes = [f"These columns were not used: {', '.join(table.ignored)}."] * bool(table.ignored)
-    if precision.decimals is not None or (precision.digits or 9) <= 7:
-        how = (
-            f"{precision.decimals} decimals"
-            if precision.decimals is not None
-            else f"{precision.digits} digits"
-        )
-        notes.append(f"The values have only {how}, so the tolerance was widened to allow for that.")
+    notes += [f"These columns were not used: {', '.join(table.ignored)}."] * bool(table.ignored)
+    if short := log.shortfalls(dtype):
+        names = {"param": needed[-1]}
+        how = ", ".join(f"{left} in {names.get(name, name)}" for name, left in short.items())
+        notes.append(f"The log has at most {how}, so the tolerance was widened to allow for that.")
     return log, notes
 
 

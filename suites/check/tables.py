@@ -19,12 +19,15 @@ import numpy as np
 
 from impl.operands import Array
 from suites.check.cells import number
+from suites.check.precision import Precision, extremes, precision_of
 from suites.errors import UsageError
 
 MOST_ROWS, MOST_BYTES = 20_000_000, 2_000_000_000
 #: Rows are converted this many at a time. With more, the garbage collector takes most of the time.
 _CHUNK = 250
 _BANNER_LINES = 200
+#: A column's precision is measured on this many of its first cells, and on later extremes.
+_SAMPLE = 2_000
 
 _Rows = Iterator[tuple[int, list[str]]]
 
@@ -38,7 +41,10 @@ class Table:
     #: Each row's line, or in an ``.npz`` its position.
     lines: Array
     ignored: list[str]
+    precisions: dict[str, Precision]
     unit: str = "line"
+    #: Whether the last row has no line end, and so may have been cut short.
+    unfinished: bool = False
 
     def fault(self, row: int, text: str) -> UsageError:
         return UsageError(f"{self.path}, {self.unit} {self.lines[row]:,}: {text}")
@@ -59,7 +65,7 @@ def _opened(path: Path) -> io.TextIOWrapper:
 
 def _delimited(
     path: Path, file: io.TextIOWrapper, needed: Collection[str]
-) -> tuple[list[str], _Rows]:
+) -> tuple[list[str], _Rows] | None:
     for line, text in enumerate(islice(file, _BANNER_LINES), 1):
         for delimiter in (";", "\t", ",", "|", None):
             cells = (
@@ -71,10 +77,28 @@ def _delimited(
             # A banner may name the columns too, in a sentence.
             if set(needed) <= set(header) and (delimiter or len(header) <= len(needed) + 4):
                 return header, _numbered(file, delimiter, line)
+    return None
+
+
+def _first_record(path: Path, file: io.TextIOWrapper, needed: Collection[str]) -> int:
+    """How many lines are above the first of JSON Lines."""
+    file.seek(0)
+    starts = [text.lstrip() for text in islice(file, _BANNER_LINES)]
+    file.seek(0)
+    for pattern in (r'\{.*"\s*step\s*"\s*:', r'\{\s*"'):
+        for above, text in enumerate(starts):
+            if re.match(pattern, text, re.IGNORECASE):
+                return above
     raise UsageError(
         f"{path} has no header with the columns {', '.join(needed)} in its first {_BANNER_LINES} "
-        f"lines"
+        f"lines, and no JSON object on a line of its own"
     )
+
+
+def _ends_its_line(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(-2, io.SEEK_END)
+        return file.read().strip(b"\0").endswith((b"\n", b"\r"))
 
 
 def _numbered(file: io.TextIOWrapper, delimiter: str | None, before: int) -> _Rows:
@@ -87,7 +111,7 @@ def _numbered(file: io.TextIOWrapper, delimiter: str | None, before: int) -> _Ro
 
 
 def _json_lines(
-    path: Path, file: io.TextIOWrapper, header: list[str], seen: dict[str, None]
+    path: Path, file: io.TextIOWrapper, header: list[str], seen: dict[str, None], above: int
 ) -> _Rows:
     """The cells under ``header``, empty where a line lacks the key. ``seen`` gathers the keys."""
     as_text: Any = dict.fromkeys(("parse_float", "parse_int", "parse_constant"), str)
@@ -102,7 +126,7 @@ def _json_lines(
             raise ValueError(f"it has the key {max(names, key=names.count)} twice")
         return itemgetter(*(names.index(name) if name in names else -1 for name in header))
 
-    for line, text in enumerate(file, 1):
+    for line, text in islice(enumerate(file, 1), above, None):
         try:
             if text.isspace():
                 continue
@@ -170,18 +194,23 @@ def _wanted(
 
 def _text(path: Path, needed: Collection[str], optional: Collection[str]) -> Table:
     with _opened(path) as file:
-        is_json = file.read(4096).lstrip().startswith("{")
+        if re.match(r'\s*\[\s*\{\s*"', file.read(4096)):
+            raise UsageError(
+                f"{path} is a JSON array. Write JSON Lines: one object on each line, with no "
+                f"brackets or commas between them"
+            )
         file.seek(0)
-        if is_json:
-            header, seen = [*needed, *optional], dict[str, None]()
-            rows = _json_lines(path, file, header, seen)
-        else:
-            header, rows = _delimited(path, file, needed)
+        if delimited := _delimited(path, file, needed):
+            header, rows = delimited
             seen = dict.fromkeys(header)
+        else:
+            header, seen = [*needed, *optional], dict[str, None]()
+            rows = _json_lines(path, file, header, seen, _first_record(path, file, needed))
         names, converter = _wanted(path, header, needed, optional), _Converter(path)
         width = max(i for i, name in enumerate(header) if name) + 1
         parts: dict[str, list[tuple[Array, Array]]] = {name: [] for name in names}
         numbers: list[Array] = []
+        samples: dict[str, list[str]] = {n: [] for n in names if n not in ("step", "index")}
         while chunk := list(islice(rows, _CHUNK)):
             kept = []
             for line, cells in chunk:
@@ -197,7 +226,11 @@ def _text(path: Path, needed: Collection[str], optional: Collection[str]) -> Tab
             lines, *columns = zip(*kept, strict=True) if kept else [()] * (width + 1)
             numbers.append(np.array(lines, np.int64))
             for name in names:
-                parts[name].append(converter.column(name, columns[header.index(name)], lines))
+                texts = columns[header.index(name)]
+                parts[name].append(converter.column(name, texts, lines))
+                if (sample := samples.get(name)) is not None:
+                    early = len(sample) < _SAMPLE
+                    sample += texts if early else [texts[i] for i in extremes(parts[name][-1][0])]
             if len(numbers) * _CHUNK > MOST_ROWS + _CHUNK:
                 raise UsageError(f"{path} has more than {MOST_ROWS:,} rows")
     if not sum(map(len, numbers)):
@@ -205,8 +238,20 @@ def _text(path: Path, needed: Collection[str], optional: Collection[str]) -> Tab
     names = _wanted(path, list(seen), needed, optional)
     values, blank = ({k: np.concatenate([p[i] for p in parts[k]]) for k in names} for i in (0, 1))
     return Table(
-        path, values, blank, np.concatenate(numbers), [n for n in seen if n and n not in names]
+        path,
+        values,
+        blank,
+        np.concatenate(numbers),
+        [n for n in seen if n and n not in names],
+        {name: precision_of(sample) for name, sample in samples.items()},
+        unfinished=bool(delimited) and not _ends_its_line(path),
     )
+
+
+def _precision_of_values(values: Array) -> Precision:
+    """They may have been text once."""
+    sample = [*values[:: len(values) // _SAMPLE + 1], *values[extremes(values)]]
+    return precision_of(repr(float(x)) for x in sample)
 
 
 def _archive(path: Path, needed: Collection[str], optional: Collection[str]) -> Table:
@@ -242,6 +287,7 @@ def _archive(path: Path, needed: Collection[str], optional: Collection[str]) -> 
         blank,
         np.arange(lengths.pop()),
         [n for n in header if n not in columns],
+        {name: _precision_of_values(x) for name, x in columns.items()},
         "row",
     )
 
@@ -250,7 +296,7 @@ def read(path: Path, needed: Collection[str], optional: Collection[str]) -> Tabl
     if path.stat().st_size > MOST_BYTES:
         raise UsageError(f"{path} is larger than {MOST_BYTES // 10**9} GB")
     with path.open("rb") as file:
-        zipped = file.read(2) == b"PK"
+        zipped = file.read(4) in (b"PK\3\4", b"PK\5\6")
     try:
         return (_archive if zipped else _text)(path, needed, optional)
     except UsageError:

@@ -1,7 +1,12 @@
 """``samestep check`` on kernels that are written here, right and wrong, in C and in Python."""
 
+import json
+import os
+import select
+import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +14,7 @@ import pytest
 
 import samestep as package
 from suites import catalogue, check
-from suites.check import answer, probes
+from suites.check import answer, probes, vectors
 from suites.check.spec import Spec, can_be_checked
 
 ADAM = "torch.optim.Adam"
@@ -170,6 +175,12 @@ def test_every_element_wise_optimizer_and_every_schedule_can_be_checked():
             "torch.optim.lr_scheduler:OneCycleLR",
             "conforms",
         ),
+        (
+            "tensorflow",
+            "tf.train.ProximalAdagradOptimizer",
+            "tensorflow:compat.v1.train.ProximalAdagradOptimizer",
+            "conforms",
+        ),
         ("paddle", "paddle.optimizer.AdamW", "paddle.optimizer:AdamW", "conforms"),
         ("keras", "keras.optimizers.RMSprop", "keras.optimizers:RMSprop", "conforms"),
     ],
@@ -184,6 +195,7 @@ def test_the_frameworks_own(asked, needs, framework, op, factory, verdict):
     [
         ("time.sleep(60)", "no answer to 'samestep' in 1 s"),
         ("print('takes lr', flush=True); input(); os.abort()", "killed by SIGABRT"),
+        ("os.kill(os.getpid(), 35)", "killed by signal 35"),
         ("sys.exit('no device')", "status 1 before it answered 'samestep': no device"),
         ("print('hello')", "must begin with 'takes'"),
         ("print('takes', flush=True); input(); input(); print('1 2 x')", "35 numbers"),
@@ -210,3 +222,72 @@ def test_a_faulty_kernel_gets_a_message_and_leaves_no_process(samestep, tmp_path
             return
         subprocess.run(["sleep", "0.02"])
     pytest.fail("the kernel's child is still running")
+
+
+@pytest.mark.parametrize("fatal", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_ends_the_kernel_too(tmp_path, fatal):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    kernel = f"sh -c 'read line; exec 3> {pipe}; echo up >&3; exec sleep 60'"
+    command = [sys.executable, "-m", "samestep", "check", ADAM, "--cmd", kernel, "--timeout", "60"]
+    with (
+        subprocess.Popen(
+            command, preexec_fn=lambda: signal.signal(fatal, signal.SIG_DFL)
+        ) as process,
+        pipe.open() as held,
+    ):
+        assert held.readline() == "up\n"
+        process.send_signal(fatal)
+        assert process.wait(20) == 128 + fatal
+        # The pipe has its end once the kernel has gone.
+        assert select.select([held], [], [], 10)[0]
+
+
+def test_a_kernel_that_prints_few_digits_is_told_so(asked, compiled):
+    data = asked(ADAM, "--cmd", compiled(EXAMPLE, ('"%a "', '"%f "')))
+    assert (data["verdict"], "at most 6 decimals" in data["notes"][-1]) == ("conforms", True)
+
+
+def test_the_rate_changes_under_the_examples_settings_too():
+    with pytest.raises(AssertionError, match="and a changing rate"):
+        package.assert_conforms(momentum("rate inside"), "torch.optim.SGD")
+
+
+def test_a_rate_that_is_always_a_little_large_is_fitted():
+    with pytest.raises(AssertionError, match=r"its rate is 1\.002 times"):
+        package.assert_conforms(lambda: lambda w, g, lr: w - 1.002 * lr * g, "torch.optim.SGD")
+
+
+def test_an_option_that_a_kernel_does_not_take_is_named(asked, compiled):
+    data = asked(ADAM, "--cmd", compiled(EXAMPLE), "--set", "amsgrad=True")
+    assert data["cause"] == "it behaves as if amsgrad were False"
+
+
+@pytest.mark.parametrize(
+    ("factory", "stray"),
+    [(lambda learning_rate: 0, "learning_rate"), (lambda lr, beta1, beta2, eps: 0, "beta1, beta2")],
+)
+def test_an_argument_that_is_no_setting_is_named(factory, stray):
+    with pytest.raises(ValueError, match=f"asks for {stray}, but .* lr, betas, eps"):
+        package.assert_conforms(factory, ADAM)
+
+
+def test_a_torch_step_function_may_return_the_weights(asked, needs, tmp_path):
+    needs("torch")
+    (file := tmp_path / "k.py").write_text(
+        "import torch\n"
+        "def make(params, lr):\n"
+        "    torch.zeros_like(params[0])\n"
+        "    return lambda w, g: torch.add(w, g, alpha=-lr)\n"
+    )
+    assert asked("torch.optim.SGD", "--python", f"{file}:make")["verdict"] == "conforms"
+
+
+def test_the_c_vectors_keep_settings_that_are_not_numbers(compiled):
+    spec, settings = Spec.named("torch.optim.lr_scheduler.CyclicLR"), {"mode": '*/ "??/\\ é'}
+    found = [
+        replace(next(vectors.vectors(spec, {"step_size_up": 3}, "float32")), settings=settings)
+    ]
+    main = "#include <stdio.h>\nint main(void) { puts(samestep_vectors[0].other_settings); }\n"
+    header = vectors.as_c(spec, found, "float32").decode()
+    program = compiled(header + main, flags="-std=c99 -pedantic-errors")
+    assert json.loads(subprocess.check_output([program])) == settings

@@ -131,6 +131,7 @@ LINES = CLEAN.splitlines(keepends=True)
         (CLEAN.replace("sum", "sums"), "did you mean sum?"),
         ("step,index,grad,param\n0,0,,1\n1,0,,1", "line 3: grad is empty"),
         ('{"step": 0}\n{"step"', "line 2"),
+        ('[\n {"step": 0}\n]', "is a JSON array"),
         ("", "no header"),
     ],
 )
@@ -141,3 +142,23 @@ def test_a_faulty_log_is_refused_with_its_line(checked, content, message):
 def test_a_file_past_the_limit_is_refused_unread(checked, monkeypatch):
     monkeypatch.setattr(tables, "MOST_BYTES", 100)
     assert "is larger than" in checked(CLEAN)
+
+
+@pytest.mark.parametrize("banner", ["{firmware 1.2}", "PK-200 logger", '{"board": 7}'])
+@pytest.mark.parametrize("content", [CLEAN, SAVED["JSON Lines"].decode()])
+def test_a_banner_does_not_decide_the_format(tmp_path, banner, content):
+    (path := tmp_path / "log").write_text(f"{banner}\n{content}")
+    assert reader.read(path, Spec.named(ADAGRAD[0]), {})[0].grads.shape == (12, 5)
+
+
+def test_a_last_row_that_is_cut_short_is_pointed_out(checked):
+    log = "step,index,grad,param\n0,0,,1.000000\n1,0,1.000000,0."
+    assert "no line end" in checked(log)["notes"][-1]
+    assert "no line end" not in str(checked(log + "\n")["notes"])
+
+
+@pytest.mark.parametrize("start", ["nan", "inf"])
+def test_a_weight_that_starts_as_no_number_must_stay_so(checked, start):
+    log = "step,index,grad,param\n0,0,,{}\n1,0,1,{}\n"
+    assert checked(log.format(start, start))["verdict"] == "conforms"
+    assert f"was {start} already" in checked(log.format(start, 0.9))["notes"][-1]

@@ -1,0 +1,55 @@
+"""What a check that conforms could not tell from the op."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from suites.check import causes, probes
+from suites.check.log import Log
+from suites.check.replay import Variant
+from suites.check.spec import Spec, flattened
+
+#: An optimizer's long log is judged on this many of its steps and cells.
+_STEPS, _CELLS = 1_000, 300_000
+#: A setting is materially other at these times its value, or its distance from 1.
+_FACTORS = (10, 0.1, 2, 0.5)
+
+
+def _other_values(spec: Spec, log: Log) -> Iterator[list[Variant]]:
+    """For each setting, the furthest first."""
+    for name, now in flattened(log.settings).items():
+        overridden = name == spec.rate and log.rates is not None
+        if type(now) in (int, float) and now and name != "last_epoch" and not overridden:
+            values = [round(1 - (1 - now) * k, 12) if 0.5 < now < 1 else now * k for k in _FACTORS]
+            counts = isinstance(now, int) and spec.schedules
+            plain = [round(x) if counts else float(f"{x:.9g}") for x in values]
+            yield [
+                replace(causes.as_if(spec, name, x), name=f"{causes.spelled(name)} = {x!r}")
+                for x in plain
+                if x != now and x * now > 0
+            ]
+
+
+def not_ruled_out(spec: Spec, logs: Sequence[Log], dtype: str) -> list[str]:
+    """Variants that give these numbers too, though other inputs would tell them from the op."""
+    steps = min(_STEPS, max(_CELLS // logs[0].params.shape[1], 300))
+    short = [log.part(None if spec.schedules else steps) for log in logs]
+    chosen = {name: logs[0].settings[name] for name in logs[0].chosen}
+    telling = list(probes.probes(spec, chosen, [probes.CHANGING] * (not spec.schedules), dtype))
+
+    def doubted(variant: Variant) -> bool:
+        return causes.reproduces(variant, short, dtype) and not causes.reproduces(
+            variant, telling, dtype
+        )
+
+    twins = (v for v in causes.twins(spec) if "defaults" not in v.name)
+    named = filter(doubted, (*causes.mistakes(spec, logs), *twins))
+    others = (next(filter(doubted, group), None) for group in _other_values(spec, logs[0]))
+    still = all(log.still.all() for log in logs)
+    return ["never updated"] * still + [v.name for v in (*named, *others) if v]
+
+
+def unreached(spec: Spec, logs: Sequence[Log]) -> list[str]:
+    """A note, for an op that counts its steps."""
+    counts = spec.schedules or any(v.name == "counter wraps" for v in causes.mistakes(spec, logs))
+    steps = max(len(log.grads) for log in logs)
+    return [f"A step counter that wraps later than step {steps:,} is not ruled out."] * counts

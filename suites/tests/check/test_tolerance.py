@@ -1,0 +1,144 @@
+"""Faults that are small beside a weight or a peak rate are caught, and rounding is not."""
+
+import math
+
+import numpy as np
+import pytest
+
+import impl
+from impl.engine import use_backend
+from suites.check import answer, probes
+from suites.check.precision import Precision, precision_of
+from suites.check.spec import Spec
+
+SCHEDULES = "torch.optim.lr_scheduler."
+GRADS = np.random.RandomState(0).randn(30, 4).astype("f") / 100
+
+
+@pytest.fixture
+def logged(tmp_path):
+    """The answer on a log of `impl` in float32, with these formats for param, grad and lr."""
+
+    def check(name, made, given, forms=("%.9g", "%.9g"), rates=None, grads=GRADS, scale=1):
+        w = np.array([0.8, -1.1, 0.95, 1.3], "f") * scale
+        optimizer = getattr(impl.torch.optim, name)([w], **made)
+        lines = ["step,index,param,grad" + ",lr" * (len(forms) - 2)]
+        for t, g in enumerate([0 * w, *grads]):
+            if rates is not None:
+                optimizer.param_groups[0]["lr"] = float(rates[t])
+            if t:
+                with use_backend("numpy"):
+                    optimizer.step([g])
+            cells = [(a, b, optimizer.param_groups[0]["lr"]) for a, b in zip(w, g, strict=True)]
+            lines += [f"{t},{i}," + ",".join(forms) % x[: len(forms)] for i, x in enumerate(cells)]
+        (path := tmp_path / "log.csv").write_text("\n".join([*lines, ""]))
+        return answer.of_file(path, Spec.named(f"torch.optim.{name}"), given, "float32")
+
+    return check
+
+
+@pytest.mark.parametrize(
+    ("made", "given", "cause"),
+    [
+        (dict(lr=0.0), dict(lr=1e-5), "no element is ever updated"),
+        (dict(lr=2e-5), dict(lr=1e-5), "it behaves as if lr were 2e-05"),
+        (dict(betas=(0.9, 0.99)), {}, "it behaves as if beta2 were 0.99"),
+    ],
+)
+def test_a_large_weight_hides_no_wrong_update(logged, made, given, cause):
+    assert logged("Adam", given, given).conforms
+    assert logged("Adam", made, given).cause == cause
+
+
+def test_updates_that_are_lost_in_rounding_rule_little_out(logged):
+    result = logged("Adam", dict(lr=1e-10), dict(lr=1e-10))
+    assert {"never updated", "lr = 1e-09", "beta2 = 0.99"} <= set(result.not_ruled_out)
+    assert "wraps later than step 30 is not ruled out" in result.notes[-1]
+    assert not [x for x in logged("Adam", {}, {}).not_ruled_out if x[:2] in ("lr", "ne")]
+
+
+@pytest.mark.parametrize("rates", [1e-3 * 0.8 ** np.arange(31), 3e-7 * np.arange(31)])
+def test_a_rounded_rate_is_allowed_for(logged, rates):
+    result = logged("SGD", {}, {}, ("%.9g", "%.9g", "%f"), rates, GRADS * 100, 0.01)
+    assert (result.verdict, "at most 6 decimals in lr," in result.notes[0]) == ("conforms", True)
+
+
+def test_each_column_has_its_own_precision(logged):
+    result = logged("Adam", {}, {}, ("%.4f", "%.9g"))
+    assert (result.verdict, "at most 4 decimals in param," in result.notes[0]) == ("conforms", True)
+
+
+def test_round_values_are_not_taken_for_rounded_ones(logged):
+    grads = np.round(GRADS * 100)
+    verdicts = [
+        logged("SGD", dict(lr=0.02), dict(lr=lr), ("%f", "%f"), grads=grads).verdict
+        for lr in (0.02, 0.018)
+    ]
+    assert verdicts == ["conforms", "differs"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "precision"),
+    [
+        ("1.000000 0.990000", Precision(None, 6, True)),
+        ("0,2500 -1,1234", Precision(None, 4, True)),
+        ("0.100000001 0.200000003 1.29999995", Precision(9, 9)),
+        ("1.234e-03", Precision(4, 6)),
+        ("0.001 1e-06 0 1.0", Precision(6)),
+        ("0x1.8p-3 nan", Precision()),
+    ],
+)
+def test_precision_is_read_from_the_text(cells, precision):
+    assert precision_of(cells.split()) == precision
+
+
+def test_a_rate_that_is_set_must_fit_the_column(logged):
+    forms = ("%.9g",) * 3
+    with pytest.raises(ValueError, match=r"lr=0\.5 contradicts"):
+        logged("SGD", {}, dict(lr=0.5), forms)
+    assert logged("SGD", {}, dict(lr=1e-3), forms).conforms
+    assert "not lr=0.5" in logged("SGD", {}, dict(lr=0.5), forms, 0.9 ** np.arange(31)).notes[0]
+
+
+def schedule(op, function, **settings):
+    return answer.of_factory(lambda: function, SCHEDULES + op, settings, "float32")
+
+
+def test_a_schedule_is_followed_past_its_settings(monkeypatch):
+    assert schedule("StepLR", lambda t: 0.1, lr=0.1, step_size=1000).first_step == 1000
+    monkeypatch.setattr(probes, "MOST_STEPS", 400)
+    assert "capped at 400" in schedule("StepLR", lambda t: 0.1, lr=0.1, step_size=1000).notes[-1]
+
+
+def cosine(length):
+    return lambda t: 0.1 * (1 + math.cos(math.pi * t / length)) / 2
+
+
+def test_a_small_rate_is_judged_by_its_own_size():
+    floored = schedule("ExponentialLR", lambda t: max(0.1 * 0.9**t, 1e-5), lr=0.1, gamma=0.9)
+    assert floored.first_step == 88
+    assert not schedule("CosineAnnealingLR", cosine(100), lr=0.1, T_max=100, eta_min=1e-6).conforms
+
+
+def test_schedules_in_float32_conform():
+    f = np.float32
+
+    def triangle(t):
+        x = abs(f(t) / f(700) - f(2 * (t // 1400) + 1))
+        return f(1e-6) + (f(0.1) - f(1e-6)) * (1 - x)
+
+    def wave(t):
+        return f(0.1) * (1 + np.cos(f(np.pi) * f(t) / f(13))) / 2
+
+    assert schedule(
+        "CyclicLR", triangle, base_lr=1e-6, max_lr=0.1, step_size_up=700, lr=0.1
+    ).conforms
+    assert schedule("CosineAnnealingLR", wave, lr=0.1, T_max=13).conforms
+    assert schedule("ExponentialLR", lambda t: f(0.1) * f(0.3) ** t, lr=0.1, gamma=0.3).conforms
+
+
+def test_a_number_of_steps_is_fitted_far_from_its_setting():
+    stepped = schedule("StepLR", lambda t: 0.1 * 0.1 ** (t // 50), lr=0.1, step_size=30)
+    assert stepped.cause == "it behaves as if step_size were 50"
+    smooth = schedule("CosineAnnealingLR", cosine(1234), lr=0.1, T_max=100)
+    assert smooth.cause == "it behaves as if T_max were 1234"
