@@ -47,8 +47,8 @@ def test_each_mistake_is_a_mismatch_that_says_where(backend, dtype):
         for row in planted(op, *main, backend)
     }
     assert found.pop("counter wraps")[:2] == ("mismatch", 257)
-    first_kept = min(step for step in main[2].steps if step >= 128)
-    assert found.pop("signed counter wraps")[:2] == ("mismatch", first_kept)
+    # The stepwise check comes first, and past step 127 a recording holds only the step to 257.
+    assert found.pop("signed counter wraps")[:2] == ("mismatch", 257)
     assert {verdict[:2] for verdict in found.values()} == {("mismatch", 1)}
     assert found["SIMD tail dropped"][2:] == ("var", "[0, 8]")
     assert found["slot 1 not written"][2] == "m"
