@@ -102,6 +102,8 @@ class Summary:
             whys = dict.fromkeys(
                 facts["not_live"].get(entry["reference"], "") for entry in recorded
             )
+            if all(why.endswith(" is not installed") for why in whys) and len(whys) > 1:
+                whys = {"they are not installed": None}
             traces = f"recorded traces of {_named(recorded)}, at their kept steps"
             lines.append(f"Checked against {traces}: {'; '.join(whys)}.")
         if facts and facts["quick"]:
