@@ -10,6 +10,7 @@ import gc
 import importlib
 import importlib.util
 import os
+import re
 import signal
 import sys
 import threading
@@ -72,6 +73,11 @@ def _serve(framework: str, threads: int) -> None:
 
     def run(case: dict[str, Any]) -> Any:
         result = trace.run(adapter.STEPPERS[case["driver"]], Case(**case))
+        refusal = result.refusal
+        lacks = refusal and re.match(r"module .* has no attribute (\S+)", refusal.message)
+        if lacks:
+            # No verdict can be had on what this version does not have.
+            raise NotImplementedError(f"{framework} {adapter.VERSION} has no {lacks[1]}")
         return dict(result.to_data(), version=adapter.VERSION)
 
     def script(source: str) -> Any:

@@ -74,15 +74,21 @@ def _timing(row: Any) -> str | None:
     return f"{name}: {factor:.2f}x {way}, from {row.median_us_old:,.4g} to {row.median_us:,.4g} us"
 
 
+def _verdict(rows: pd.DataFrame) -> str:
+    """One case's change, on all of the backends and dtypes that have it."""
+    first, where = rows.iloc[0], (" and ".join(rows[name].unique()) for name in _CHECK)
+    parts = ", ".join(where), f"was {first['verdict_old']}; now {first['verdict']}", first["detail"]
+    return ": ".join(filter(None, parts))
+
+
 def between(new: Results, old: Results) -> Changes:
     now, then = _facts(new), _facts(old)
     checks, checked = _joined(new["conformance"], old["conformance"], _CHECK, "checks")
     timings, timed = _joined(_ranges(new), _ranges(old), _TIMING, "timings")
     changed = checks[checks["verdict"] != checks["verdict_old"]]
     verdicts = [
-        f"{r.op}, {r.case}, {r.backend}, {r.dtype}: was {r.verdict_old}; now {r.verdict}"
-        + (f": {r.detail}" if r.detail else "")
-        for r in changed.itertuples()
+        _verdict(rows)
+        for _, rows in changed.groupby(["op", "case", "verdict_old", "verdict"], sort=False)
     ]
     slower_or_faster = [line for line in map(_timing, timings.itertuples()) if line]
     return Changes(
@@ -90,7 +96,7 @@ def between(new: Results, old: Results) -> Changes:
         verdicts,
         slower_or_faster,
         [
-            f"{checked} {len(verdicts):,} changed.",
+            f"{checked} {len(changed):,} changed.",
             f"{timed} {len(slower_or_faster):,} changed beyond the noise, "
             f"which hides any change of less than {_LEAST_GAP}x.",
         ],

@@ -36,9 +36,7 @@ class Optimizer(KerasOptimizer):
             case, keras, lambda x, name: keras.Variable(x, dtype=x.dtype.name, name=name)
         )
         self.run = self._run
-        if isinstance(self.optimizer, keras.optimizers.ScheduleFreeAdamW) and not case.args.get(
-            "$as_is"
-        ):
+        if case.op.endswith(".ScheduleFreeAdamW") and not case.args.get("$as_is"):
             self._copy_on_write()
         elif case.steps > 10:
             self.run, self.mode = tf.function(self._run, autograph=False), "tf.function"

@@ -179,6 +179,6 @@ def test_a_report_against_an_older_run_shows_the_verdicts_that_changed(
     samestep("conform", "--quick", "--out", tmp_path / "new", *ONE)
     code, said = samestep("report", tmp_path / "new", "--against", folder)
     assert code == 1
-    assert "torch.optim.SGD, main, numba, float32: was match; now mismatch" in said
+    assert "SGD, main, numba and numpy, float32 and float64: was match; now mismatch" in said
     assert "was match; now mismatch" in (tmp_path / "new/index.html").read_text()
     assert "0 changed" in samestep("report", folder, "--against", folder)[1]

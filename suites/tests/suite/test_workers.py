@@ -51,11 +51,18 @@ def test_a_crash_costs_only_its_own_case(fake_torch, tmp_path):
         WORKING + "import os\ndef zeros(n):\n"
         f"    if not os.path.exists({str(flag)!r}):\n"
         f"        os.mkdir({str(flag)!r}); os._exit(9)\n"
+        "    raise RuntimeError('no tensors')\n"
     )
     first, *others = verdicts()
     assert (first["verdict"], "status 9" in first["detail"]) == ("not-run", True)
     assert {row["source"] for row in others} == {"live"}
     assert {row["verdict"] for row in others} == {"mismatch"}
+
+
+def test_an_op_that_another_version_lacks_is_not_run(fake_torch):
+    fake_torch(WORKING + "def zeros(n): pass\n")
+    found = {(row["verdict"], row["detail"].partition(": ")[2]) for row in verdicts()}
+    assert found == {("not-run", "torch 9 has no 'optim'")}
 
 
 def test_an_interpreter_that_prints_is_named(tmp_path, monkeypatch):
