@@ -13,8 +13,8 @@ _FLOATS = frozenset((FLOAT32, FLOAT64, np.dtype(np.float16)))
 
 
 def is_float(dtype: np.dtype[Any]) -> bool:
-    """Whether the engine takes it. bfloat16 goes by its name, as ``ml_dtypes`` is slow to
-    import."""
+    """Whether the engine takes it."""
+    # bfloat16 goes by its name, as ml_dtypes is slow to import.
     return dtype in _FLOATS or (dtype.type.__name__ == "bfloat16" and dtype.isnative)
 
 

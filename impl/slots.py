@@ -36,9 +36,9 @@ class Pair(NamedTuple):
 
 def _label(variable: object, position: int) -> str:
     """What errors call it."""
-    return (
-        f"variable {variable.name!r}" if isinstance(variable, Variable) else f"variable {position}"
-    )
+    if isinstance(variable, Variable):
+        return f"variable {variable.name!r}"
+    return f"variable {position}"
 
 
 def as_pairs(grads_and_vars: Iterable[tuple[Gradient | None, Parameter]]) -> list[Pair]:

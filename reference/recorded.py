@@ -20,6 +20,8 @@ FOLDER = Path(__file__).parent / "traces"
 _KEPT = (0, 1, 2, 3, 99, 100, 256, 257)
 #: A trace of no more bytes than this is kept whole.
 _SMALL = 8000
+#: What reading a damaged file can raise.
+_DAMAGE = (OSError, EOFError, zlib.error, ValueError, KeyError, TypeError, AttributeError)
 
 
 class TraceFileError(ValueError):
@@ -54,14 +56,6 @@ def load(file: Path) -> dict[str, Trace]:
         version = data["format"]
         if version == FORMAT:
             return {key: Trace.from_data(trace) for key, trace in data["traces"].items()}
-    except (
-        OSError,
-        EOFError,
-        zlib.error,
-        ValueError,
-        KeyError,
-        TypeError,
-        AttributeError,
-    ) as error:
+    except _DAMAGE as error:
         raise TraceFileError(f"{file} is corrupt or not a trace file: {error}") from None
     raise TraceFileError(f"{file} has format {version}, and this samestep reads {FORMAT}")

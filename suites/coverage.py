@@ -27,10 +27,7 @@ def coverage(references: References, patterns: Sequence[str] = ()) -> Rows:
             continue
         for name in names:
             if any(fnmatchcase(name, pattern) for pattern in patterns or ["*"]):
-                status = (
-                    "implemented" if name in OPS else "left out" if name in LEFT_OUT else "missing"
-                )
-                rows.append(
-                    dict(op=name, reference=framework, status=status, reason=LEFT_OUT.get(name))
-                )
+                reason = LEFT_OUT.get(name)
+                status = "implemented" if name in OPS else "left out" if reason else "missing"
+                rows.append(dict(op=name, reference=framework, status=status, reason=reason))
     return rows

@@ -35,8 +35,7 @@ class Job:
     track: Track = silently
 
     def run(self, stages: Sequence[str], out: Path) -> tuple[Results, Path]:
-        """This run's results, and the report, which also has what the folder held of other
-        stages."""
+        """This run's results, and the report, which keeps the folder's other stages too."""
         if self.full and self.quick:
             raise UsageError("--full and --quick do not go together")
         ops = catalogue.select(self.only)
@@ -46,12 +45,9 @@ class Job:
             "benchmarks": (self._benchmarks, [op for op in ops if op.bench and self._times(op)]),
         }
         if not any(work[stage][1] for stage in stages):
-            lacks = (
-                "a path to audit"
-                if "audit" in stages
-                else "a benchmark; 'samestep list' shows which do"
-            )
-            raise UsageError(f"none of these ops has {lacks}")
+            if "audit" in stages:
+                raise UsageError("none of these ops has a path to audit")
+            raise UsageError("none of these ops has a benchmark; 'samestep list' shows which do")
         kept, new = results.prepare(out, stages), Results()
         scope = dict(
             seed=self.seed, quick=self.quick, only=list(self.only), catalogue=len(catalogue.OPS)

@@ -40,8 +40,7 @@ def record(
 def _holds(file: Path, content: bytes) -> bool:
     """Compared unpacked, as another zlib packs the same traces into other bytes."""
     try:
-        return bool(recorded.load(file)) and gzip.decompress(file.read_bytes()) == gzip.decompress(
-            content
-        )
+        traces = recorded.load(file)
     except recorded.TraceFileError:
         return False
+    return bool(traces) and gzip.decompress(file.read_bytes()) == gzip.decompress(content)

@@ -48,9 +48,8 @@ class Reference:
         self._asked: WeakValueDictionary[str, Future[Trace]] = WeakValueDictionary()
         self._queue = ThreadPoolExecutor(1)
         # An interpreter that was named is meant to have the framework.
-        self._hello = self._queue.submit(
-            self._start, "live" if python and source == "auto" else source
-        )
+        wanted = "live" if python and source == "auto" else source
+        self._hello = self._queue.submit(self._start, wanted)
 
     def _start(self, source: Source) -> tuple[str, str, str]:
         if source == "recorded":
@@ -79,6 +78,7 @@ class Reference:
         """The worker gets on with its cases while the caller checks earlier ones."""
         case = op.reference_case(case)
         if (digest := case.digest()) not in self._asked:
+            # The dictionary holds it only weakly, so it is not looked up again.
             self._asked[digest] = pending = self._queue.submit(self._trace, op, case)
             return pending
         return self._asked[digest]

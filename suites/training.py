@@ -96,9 +96,8 @@ class Run:
         seed = index.get("shuffle")
         try:
             changed(TrainInfo(), kept)
-            require(
-                seed is None or 0 <= integer("shuffle", seed) < 2**32, "shuffle", seed, "a seed"
-            )
+            valid = seed is None or 0 <= integer("shuffle", seed) < 2**32
+            require(valid, "shuffle", seed, "a seed")
         except (ValueError, TypeError) as error:
             raise UsageError(f"{file} was changed: {error}") from None
         self.shuffle = seed if self.shuffle is None else self.shuffle

@@ -83,11 +83,9 @@ def _casting(new: Any, old: Any) -> Any:
 
 
 _taken = _over_tuples(lambda *_: lambda x, _, i: x[i])
-_allocated, _stored, _cast = (
-    _over_tuples(_allocation),
-    _over_tuples(_storing),
-    _over_tuples(_casting),
-)
+_allocated = _over_tuples(_allocation)
+_stored = _over_tuples(_storing)
+_cast = _over_tuples(_casting)
 overload(forms.kept, strict=False)(lambda new, old: lambda new, old: _cast(new, old, 0))
 overload(forms.paired)(lambda result: lambda result: result)
 

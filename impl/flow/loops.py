@@ -19,11 +19,9 @@ def _compiles(functions: list[Any], nest: Nest) -> bool:
     """Compiled code takes tuples of arrays, but no lists, dicts or float16."""
 
     def fits(x: Nest) -> bool:
-        return (
-            all(map(fits, x))
-            if type(x) is tuple
-            else x is None or (is_plain(x) and x.dtype != np.float16)
-        )
+        if type(x) is tuple:
+            return all(map(fits, x))
+        return x is None or (is_plain(x) and x.dtype != np.float16)
 
     # Whoever has jitted a function has imported Numba.
     numba = sys.modules.get("numba")

@@ -46,9 +46,9 @@ def gradients(
         )
     if loss.dtype is None or loss.dtype.kind != "f":
         raise ValueError(f"loss must be floating-point, but has dtype {loss.dtype}")
-    listed = (
-        [w for w in variables_of(loss) if w.trainable] if variables is None else list(variables)
-    )
+    if variables is None:
+        variables = [w for w in variables_of(loss) if w.trainable]
+    listed = list(variables)
     for w in listed:
         if not isinstance(w, Variable):
             raise TypeError(f"a gradient is taken for a variable, not for {type(w).__name__}")

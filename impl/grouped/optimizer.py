@@ -19,8 +19,8 @@ from impl.operands import Array, Gradient, IndexedSlices, Parameter, computed_in
 #: Some parameters' positions among all of the optimizer's, and those parameters.
 Members: TypeAlias = tuple[Sequence[int], Sequence[Array]]
 
-
-_ARRAYS, _dtype = {np.ndarray}, attrgetter("dtype")
+_ARRAYS = {np.ndarray}
+_dtype = attrgetter("dtype")
 
 
 @dataclass(slots=True)
@@ -133,9 +133,10 @@ class GroupedOptimizer:
         """
         if (grads is None) == (closure is None):
             raise TypeError("step takes either grads or a closure that returns (loss, grads)")
-        loss, gradients = (
-            (None, self._listed(grads)) if closure is None else self._evaluated(closure)
-        )
+        if closure is None:
+            loss, gradients = None, self._listed(grads)
+        else:
+            loss, gradients = self._evaluated(closure)
         try:
             cohorts: list[Cohort] = []
             for group, members in self._parts(gradients):
@@ -199,9 +200,8 @@ class GroupedOptimizer:
                 values = read(state)
                 key: tuple[Any, ...] = (w.dtype, new, *map(float, values[:counted]))
             except (KeyError, TypeError, ValueError) as error:
-                fault = (
-                    "lacks" if isinstance(error, KeyError) else "has a counter that is no number:"
-                )
+                missing = isinstance(error, KeyError)
+                fault = "lacks" if missing else "has a counter that is no number:"
                 name = groups.label(self.param_groups, i)
                 raise ValueError(f"the state of {name} {fault} {error}") from None
             if (cohort := cohorts.get(key)) is None:
@@ -215,8 +215,7 @@ class GroupedOptimizer:
     def _one_cohort(
         self, group: Group, members: Members, grads: list[Any], slots: tuple[str, ...], read: Any
     ) -> Cohort | None:
-        """The usual case, with no loop in Python: all have dense gradients and the same
-        counters."""
+        """The usual case, with no loop in Python: dense gradients, and equal counters."""
         positions, params = members
         if len(params) < len(grads):
             grads = [grads[i] for i in positions]
@@ -242,9 +241,9 @@ class GroupedOptimizer:
     def _cohort(
         self, group: Group, slots: tuple[str, ...], before: dict[str, float], dtype: Any, new: bool
     ) -> Cohort:
-        counters = (
-            self._stored(self._advance(group, before, computed_in(dtype)), dtype) if before else {}
-        )
+        counters: State = {}
+        if before:
+            counters = self._stored(self._advance(group, before, computed_in(dtype)), dtype)
         after = dict(zip(counters, map(float, counters.values())))  # noqa: B905
         return Cohort(group, slots, Tick(before, after, new), counters, [], [], [])
 
@@ -253,20 +252,14 @@ class GroupedOptimizer:
         state, owner = self.state.get(array), self.state.owner(array)
         if state and owner is not None and owner is not array:
             # The group now holds another view of these elements, so the slots turn with it.
-            state.update(
-                {
-                    k: seen_as(x, owner, array)
-                    for k, x in state.items()
-                    if np.shape(x) == owner.shape != ()
-                }
-            )
+            whole = [k for k, x in state.items() if np.shape(x) == owner.shape != ()]
+            state.update({k: seen_as(state[k], owner, array) for k in whole})
             self.state[array] = self.state.pop(owner)
         return (state, False) if state else (self._new_state(group, array), True)
 
     def _batch(self, cohort: Cohort) -> Batch:
-        return Batch(
-            self._step(cohort.group, cohort.tick), cohort.tensors, partial(self._names, cohort)
-        )
+        step = self._step(cohort.group, cohort.tick)
+        return Batch(step, cohort.tensors, partial(self._names, cohort))
 
     def _names(self, cohort: Cohort, member: int) -> list[str]:
         name = groups.label(self.param_groups, cohort.positions[member])

@@ -11,16 +11,14 @@ from flatbuffers.table import Table
 
 from impl.onert.info import TrainInfo, changed
 
-_OPTIMIZER, _OPTIMIZER_OPTIONS, _LOSS, _EPOCHS, _BATCH, _REDUCTION, _TRAINABLE = (
-    1,
-    3,
-    4,
-    7,
-    8,
-    9,
-    10,
-)
-
+# The fields' positions in the table.
+_OPTIMIZER = 1
+_OPTIMIZER_OPTIONS = 3
+_LOSS = 4
+_EPOCHS = 7
+_BATCH = 8
+_REDUCTION = 9
+_TRAINABLE = 10
 
 #: Each enum's field, and what onert supports of it.
 _CHOICES = {

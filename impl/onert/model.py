@@ -105,9 +105,8 @@ class Model:
             raise ModelError(f"{self.path} {fault}: {error}") from None
 
     def name(self, tensor: int) -> str:
-        return (
-            bytes(self._graph.tensors[tensor].name or b"").decode(errors="replace") or f"#{tensor}"
-        )
+        stored = bytes(self._graph.tensors[tensor].name or b"")
+        return stored.decode(errors="replace") or f"#{tensor}"
 
     def shape(self, tensor: int) -> tuple[int, ...]:
         return tuple(_listed(self._graph.tensors[tensor].shape))
@@ -140,11 +139,8 @@ class Model:
     def _operator(self, position: int, stored: Any) -> Operator:
         code = self._file.operatorCodes[stored.opcodeIndex]
         # Numbers over 126 do not fit the older field.
-        number = (
-            code.builtinCode
-            if code.deprecatedBuiltinCode in (0, 127)
-            else code.deprecatedBuiltinCode
-        )
+        older = code.deprecatedBuiltinCode
+        number = code.builtinCode if older in (0, 127) else older
         kind = _name(BuiltinOperator, number)
         where = f"{self.path}: operator {position}, {kind},"
         if kind not in KINDS:

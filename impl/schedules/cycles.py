@@ -91,11 +91,9 @@ def moved_in_period(
     a scheduler that was built at an epoch far past its first period.
     """
     if step is None:
-        return (
-            (since + 1, length)
-            if since + 1 < length
-            else (wrap(since + 1, length), length * growth)
-        )
+        if since + 1 < length:
+            return since + 1, length
+        return wrap(since + 1, length), length * growth
     require(0 <= number("epoch", step) < np.inf, "epoch", step, "finite and at least 0")
     _, since, length = restarts(step, first, growth)
     return float(since), float(length)

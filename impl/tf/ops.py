@@ -126,11 +126,9 @@ def _normalising(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 add, subtract, multiply = _binary(anp.add), _binary(anp.subtract), _binary(anp.multiply)
-pow, maximum, minimum = (
-    _binary(autodiff.power),
-    _binary(autodiff.maximum),
-    _binary(autodiff.minimum),
-)
+pow = _binary(autodiff.power)
+maximum = _binary(autodiff.maximum)
+minimum = _binary(autodiff.minimum)
 less, less_equal = _binary(anp.less, BOOL), _binary(anp.less_equal, BOOL)
 greater, greater_equal = _binary(anp.greater, BOOL), _binary(anp.greater_equal, BOOL)
 equal, not_equal = _binary(anp.equal, BOOL), _binary(anp.not_equal, BOOL)

@@ -13,9 +13,5 @@ from typing import Any
 def subclasses(path: str, module: Any, base: type) -> list[str]:
     """The ids of a module's public classes that derive from ``base``."""
     members = {name: getattr(module, name) for name in dir(module) if not name.startswith("_")}
-    found = (
-        n
-        for n, x in members.items()
-        if isinstance(x, type) and issubclass(x, base) and x is not base
-    )
-    return [f"{path}.{name}" for name in found]
+    classes = {name: x for name, x in members.items() if isinstance(x, type) and x is not base}
+    return [f"{path}.{name}" for name, x in classes.items() if issubclass(x, base)]

@@ -13,9 +13,8 @@ from reference.workload import Contender, Workload
 def optimizer(workload: Workload, mode: str) -> Contender:
     args = dict(workload.args)
     transformation = getattr(optax, args.pop("name"))(**args)
-    params, grads = (
-        [jax.numpy.array(x) for x in xs] for xs in (workload.params(), workload.grads())
-    )
+    params = [jax.numpy.array(x) for x in workload.params()]
+    grads = [jax.numpy.array(x) for x in workload.grads()]
     held = [params, transformation.init(params)]
 
     def step(params: Any, state: Any, grads: Any) -> Any:

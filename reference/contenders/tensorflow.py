@@ -34,10 +34,8 @@ def raw_op(workload: Workload, mode: str) -> Contender:
             workload, staged(lambda: op(**given) and None, mode), variables["var"].numpy
         )
     row_sets = [tf.constant(rows) for rows in workload.row_sets()]
-    function, turns = (
-        staged(lambda rows: op(indices=rows, **given) and None, mode, row_sets[0]),
-        cycle(row_sets),
-    )
+    function = staged(lambda rows: op(indices=rows, **given) and None, mode, row_sets[0])
+    turns = cycle(row_sets)
     return Contender(workload, lambda: function(next(turns)), variables["var"].numpy)
 
 

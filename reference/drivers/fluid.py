@@ -161,9 +161,8 @@ class Scheduled(_Static):
         error = layers.square_error_cost(layers.matmul(hidden, params["param/1"]), data["y"])
         args.pop("$tensorflow", None)
         loss, lr = layers.mean(error), self.rate(**args.pop("$schedule"))
-        made(
-            self.fluid, self.case.op, args, learning_rate=layers.cast(lr, self.case.dtype)
-        ).minimize(loss)
+        rate = layers.cast(lr, self.case.dtype)
+        made(self.fluid, self.case.op, args, learning_rate=rate).minimize(loss)
         return dict(params, loss=loss, lr=lr)
 
 

@@ -47,10 +47,8 @@ class Training(Stepper):
         raise NotImplementedError
 
     def step(self, feed: Arrays) -> None:
-        train, rows = (
-            not (self.case.args.get("evaluate") and self.steps % 2),
-            int(feed.get("rows", 99)),
-        )
+        train = not (self.case.args.get("evaluate") and self.steps % 2)
+        rows = int(feed.get("rows", 99))
         self.loss = np.float32(self.batch(feed["x"][:rows], feed["y"][:rows], train))
         self.steps += 1
 
@@ -72,13 +70,10 @@ class Rebuilt(Training):
             result = self.layers[op["kind"]](op, *inputs)
             activation = {1: "RELU", 3: "RELU6"}.get(op.get("FusedActivationFunction", 0))
             values[op["name"]] = self.layers[activation](op, result) if activation else result
-            logits = (
-                inputs[0]
-                if op["kind"] == "SOFTMAX"
-                else logits
-                if op["kind"] in ("RESHAPE", "MEAN", "AVERAGE_POOL_2D")
-                else None
-            )
+            if op["kind"] == "SOFTMAX":
+                logits = inputs[0]
+            elif op["kind"] not in ("RESHAPE", "MEAN", "AVERAGE_POOL_2D"):
+                logits = None
         return values[op["name"]], logits
 
 

@@ -64,16 +64,14 @@ class _Timing:
             return None
 
     def enter(self, worker: Worker) -> None:
-        if answer := self.ask(
-            worker, "enter", workload=vars(self.entry.workload), mode=self.entry.mode
-        ):
+        workload, mode = vars(self.entry.workload), self.entry.mode
+        if answer := self.ask(worker, "enter", workload=workload, mode=mode):
             self.result, seconds = answer.pop("result"), answer.pop("seconds")
             self.facts = self.facts or answer
             # Calls in a row are faster than a lone one.
             if seconds < _SAMPLE_SECONDS / 4:
-                seconds = (
-                    self.ask(worker, "time", calls=round(_SAMPLE_SECONDS / 4 / seconds)) or seconds
-                )
+                calls = round(_SAMPLE_SECONDS / 4 / seconds)
+                seconds = self.ask(worker, "time", calls=calls) or seconds
             self.calls = max(1, round(_SAMPLE_SECONDS / seconds))
 
     def take_sample(self, worker: Worker, process: int) -> None:

@@ -84,9 +84,8 @@ def scheduler(
         def build(dtype: str, random: Random) -> Case:
             fed = {k: x for make in (feeds, variant.feeds) if make for k, x in make(random).items()}
             start = {k: np.array(x) for k, x in {"lr": [0.5, 0.03], **variant.start}.items()}
-            return Case(
-                op, driver, dtype, variant.steps or steps, {**base, **variant.args}, start, fed
-            )
+            args = {**base, **variant.args}
+            return Case(op, driver, dtype, variant.steps or steps, args, start, fed)
 
         return Config(name, build, variant.refused, variant.known)
 

@@ -24,10 +24,8 @@ _NO_CAST = Known(
 
 
 def _magnitudes(case: Case, trace: Trace) -> Arrays:
-    lr, power = (
-        case.feeds.get("lr", case.args["learning_rate"]),
-        case.args.get("learning_rate_power", -0.5),
-    )
+    lr = case.feeds.get("lr", case.args["learning_rate"])
+    power = case.args.get("learning_rate_power", -0.5)
     return {
         f"linear/{i}": ftrl_magnitudes(
             trace.values[f"param/{i}"], trace.values[f"accum/{i}"], lr, power

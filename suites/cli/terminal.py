@@ -35,14 +35,10 @@ def show(results: Results, page: Path, as_json: bool, changes: Changes | None = 
     """The summary, and last the report's path."""
     summary = Summary(results)
     if as_json:
-        print(
-            json.dumps(
-                summary.to_data()
-                | {"report": str(page)}
-                | ({"changes": vars(changes)} if changes else {}),
-                indent=2,
-            )
-        )
+        data = summary.to_data() | {"report": str(page)}
+        if changes:
+            data["changes"] = vars(changes)
+        print(json.dumps(data, indent=2))
         return
     for row in speedups(results).to_dict("records"):
         against = f", {row['peer_ratio']:.2f}x {row['peer']}" if row["peer"] else ""

@@ -70,9 +70,9 @@ def train(
         progress.update(task, advance=1, description=f"Loss {loss:<9.4g}")
 
     def stopped(cause: object) -> None:
-        kept = (
-            f"{out} has the run up to step {folder.saved}" if folder.saved else "nothing was saved"
-        )
+        kept = "nothing was saved"
+        if folder.saved:
+            kept = f"{out} has the run up to step {folder.saved}"
         print(f"samestep: {cause}; {kept}", file=sys.stderr)
 
     try:

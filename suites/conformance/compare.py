@@ -71,9 +71,8 @@ def _refusals(ours: Refusal | None, theirs: Refusal | None, named: str | None) -
         return refusal.kinds[0] + (f": {message}" if message else "")
 
     if theirs and (not ours or ours.step > theirs.step):
-        return Difference(
-            "accepts", theirs.step, f"impl accepts, and the reference raises {said(theirs)}"
-        )
+        text = f"impl accepts, and the reference raises {said(theirs)}"
+        return Difference("accepts", theirs.step, text)
     if not ours:
         return None
     if ours.wrote:
@@ -82,13 +81,11 @@ def _refusals(ours: Refusal | None, theirs: Refusal | None, named: str | None) -
         cause = "on an input that is meant to be valid" if named is None else f"without {named!r}"
         return Difference("error", ours.step, f"impl raises {cause}: {said(ours)}")
     if not theirs or ours.step < theirs.step:
-        return Difference(
-            "refuses", ours.step, f"the reference accepts, and impl raises {said(ours)}"
-        )
+        text = f"the reference accepts, and impl raises {said(ours)}"
+        return Difference("refuses", ours.step, text)
     if theirs.kinds[0] not in ours.kinds:
-        return Difference(
-            "error", ours.step, f"the reference raises {said(theirs)}; impl {said(ours)}"
-        )
+        text = f"the reference raises {said(theirs)}; impl {said(ours)}"
+        return Difference("error", ours.step, text)
     if theirs.wrote:
         return Difference("partial write", theirs.step, "both raise, but the reference wrote first")
     return None

@@ -11,7 +11,7 @@ from reference.case import Case
 from reference.trace import Trace, run
 from reports.results import Rows
 from suites.catalogue.record import Config, Op
-from suites.conformance.compare import CHECKS, Comparison
+from suites.conformance.compare import CHECKS
 from suites.conformance.measure import TOLERANCE
 from suites.conformance.mistakes import LBFGS_MISTAKES, MISTAKES
 from suites.conformance.subjects import steps_of, subject
@@ -30,16 +30,14 @@ def conform(
     track: Track = silently,
 ) -> dict[str, Rows]:
     """The tables ``conformance``, ``errors``, ``mistakes`` and ``schedules``."""
-    jobs = [
-        (
-            op,
-            [
-                (config, case, references[op.framework_of(config)].request(op, case))
-                for config, case in op.cases(seed, quick)
-            ],
-        )
-        for op in ops
-    ]
+
+    def requested(op: Op) -> list[_Job]:
+        return [
+            (config, case, references[op.framework_of(config)].request(op, case))
+            for config, case in op.cases(seed, quick)
+        ]
+
+    jobs = [(op, requested(op)) for op in ops]
     tables: dict[str, Rows] = {"conformance": [], "errors": [], "mistakes": [], "schedules": []}
     for op, cases in track(jobs, "Checking"):
         curves: dict[tuple[str, str, int], float] = defaultdict(float)
@@ -94,9 +92,8 @@ def _verdicts(
             if judgement.verdict != "known-difference":
                 for check, errors in judgement.comparison.errors.items():
                     for step, worst in errors.items():
-                        curves[case.dtype, check, step] = max(
-                            curves[case.dtype, check, step], worst
-                        )
+                        key = case.dtype, check, step
+                        curves[key] = max(curves[key], worst)
 
 
 def _rates(op: Op, case: Case, theirs: Trace) -> Rows:
@@ -113,7 +110,7 @@ def _rates(op: Op, case: Case, theirs: Trace) -> Rows:
 
 
 def _outcome(judgement: Judgement) -> dict[str, Any]:
-    comparison: Comparison = judgement.comparison
+    comparison = judgement.comparison
     stepwise, free = (max(comparison.errors[check].values(), default=None) for check in CHECKS)
     outcome = dict(
         verdict=judgement.verdict,
@@ -135,14 +132,10 @@ def planted(op: Op, config: Config, case: Case, trace: Trace, backend: str) -> R
     """The verdict on a case with each mistake that its rules allow."""
     steps, judged = steps_of(case), {}
     for mistake in MISTAKES:
-        if (
-            mistake.steps
-            and mistake.steps <= case.steps
-            and any(mistake.fits(step) for step in steps)
-        ):
-            judged[mistake.name] = judge(
-                op, config, case, trace, mistake.on(backend), stop_early=True
-            )
+        shows = mistake.steps and mistake.steps <= case.steps
+        if shows and any(mistake.fits(step) for step in steps):
+            wrong = mistake.on(backend)
+            judged[mistake.name] = judge(op, config, case, trace, wrong, stop_early=True)
     for name, patched in LBFGS_MISTAKES.items() if op.family == "L-BFGS" else ():
         with patched():
             judged[name] = judge(op, config, case, trace, backend, stop_early=True)

@@ -43,9 +43,8 @@ def compile_callback(function: Any, signature: Any) -> Any:
 def _compile(compiler: Any, function: Any, signature: Any, options: dict[str, bool]) -> Any:
     callees: list[FunctionType] = []
     description = "\n".join([*_describe(function, callees), repr((signature, options, _OPTIONS))])
-    function.__qualname__ = (
-        function.__name__.strip("<>") + "_" + hashlib.sha256(description.encode()).hexdigest()[:20]
-    )
+    digest = hashlib.sha256(description.encode()).hexdigest()[:20]
+    function.__qualname__ = function.__name__.strip("<>") + "_" + digest
     # A fork waits for this lock: see `impl.engine.forks`.
     with global_compiler_lock:
         for callee in callees[1:]:

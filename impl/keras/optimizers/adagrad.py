@@ -112,12 +112,10 @@ class RMSprop(Optimizer):
         centered = "average_gradient" in now.tracked.slots
         if "momentum" in now.tracked.slots:
             rule = rmsprop.blended_centered_inside if centered else rmsprop.blended_inside
+        elif centered:
+            rule = rmsprop.centered_inside_without_momentum
         else:
-            rule = (
-                rmsprop.centered_inside_without_momentum
-                if centered
-                else rmsprop.inside_without_momentum
-            )
+            rule = rmsprop.inside_without_momentum
         return rule(
             lr=now.lr, **{name: self._number(name) for name in ("rho", "momentum", "epsilon")}
         )

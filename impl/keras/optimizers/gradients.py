@@ -67,15 +67,12 @@ class Incoming:
         """Keras's updates treat a sparse gradient as dense, but square its rows before the sum."""
         if self.rows is None:
             return
-        values, repeats = self.values(), len(np.unique(self.rows)) < len(self.rows)
-        with np.errstate(all="ignore"):
-            apart = (
-                dict(squares=self._summed(values * values), sizes=self._summed(abs(values)))
-                if repeats
-                else {}
-            )
+        values, apart = self.values(), {}
+        if len(np.unique(self.rows)) < len(self.rows):
+            with np.errstate(all="ignore"):
+                apart = dict(squares=self._summed(values * values), sizes=self._summed(abs(values)))
         self.densify()
-        if repeats:
+        if apart:
             self.step, self.slots = modifiers.repeated(), apart
 
     def _summed(self, values: Array) -> Array:

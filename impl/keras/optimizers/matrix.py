@@ -130,11 +130,9 @@ class Muon(Optimizer):
             lr = float(np.float32(now.lr) * np.float32(self._number("adam_lr_ratio")))
             return adam.adam_hat(**moments(self, now, "adam_") | {"lr": lr})
         rows, columns = now.tracked.w.shape
-        scale = (
-            1.0
-            if self._setting("rms_rate") is None
-            else muon.adam_scale(rows, columns, self._number("rms_rate"))
-        )
+        scale = 1.0
+        if self._setting("rms_rate") is not None:
+            scale = muon.adam_scale(rows, columns, self._number("rms_rate"))
         return muon.in_own_dtype(
             lr=now.lr * scale,
             momentum=self._number("momentum"),

@@ -257,11 +257,8 @@ class Optimizer(Base):
         if not self.use_ema:
             return ()
         every, done = self.ema_overwrite_frequency, self.iterations
-        momentum = (
-            rounded(dtype, {"ema_momentum": self._number("ema_momentum")})["ema_momentum"]
-            if done
-            else 0.0
-        )
-        return modifiers.moving_average(
-            momentum=momentum, overwrite=bool(every and (done + 1) % every == 0)
-        )
+        momentum = 0.0
+        if done:
+            (momentum,) = rounded(dtype, {"ema_momentum": self._number("ema_momentum")}).values()
+        overwrite = bool(every and (done + 1) % every == 0)
+        return modifiers.moving_average(momentum=momentum, overwrite=overwrite)

@@ -46,11 +46,9 @@ class Tracked:
         """The same, for another view of its elements."""
         if view is self.w:
             return self
-        slots, shared = (
-            {
-                k: seen_as(x, self.w, view) if x.shape == self.w.shape else x
-                for k, x in group.items()
-            }
-            for group in (self.slots, self.shared)
-        )
-        return replace(self, w=view, slots=slots, shared=shared)
+
+        def turned(slots: dict[str, Array]) -> dict[str, Array]:
+            w = self.w
+            return {k: seen_as(x, w, view) if x.shape == w.shape else x for k, x in slots.items()}
+
+        return replace(self, w=view, slots=turned(self.slots), shared=turned(self.shared))

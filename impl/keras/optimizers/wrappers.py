@@ -80,15 +80,12 @@ class LossScaleOptimizer(Base):
                 )
                 finite &= bool(np.isfinite(values).all())
                 with np.errstate(all="ignore"):
-                    grads[i] = (
-                        values / scale if rows is None else IndexedSlices(values / scale, rows)
-                    )
+                    values = values / scale
+                grads[i] = values if rows is None else IndexedSlices(values, rows)
         if not finite:
             return [assignment(self.step_counter, 0), assignment(self.dynamic_scale, scale / 2)]
-        inner, count = (
-            self.inner_optimizer,
-            (int(self.step_counter.array) + 1) % self.dynamic_growth_steps,
-        )
+        inner = self.inner_optimizer
+        count = (int(self.step_counter.array) + 1) % self.dynamic_growth_steps
         return [
             *inner._plan(grads, inner._find(one.w for one in tracked)),
             assignment(self.step_counter, count),
@@ -113,9 +110,9 @@ class OptimizerMap(Configurable, MutableMapping[str, Optimizer]):
         self.update(optimizer_map or {})
 
     def __getitem__(self, name: str) -> Optimizer:
-        patterns = (
-            [name] if name in self.optimizer_map else [p for p in self if re.fullmatch(p, name)]
-        )
+        if name in self.optimizer_map:
+            return self.optimizer_map[name]
+        patterns = [pattern for pattern in self if re.fullmatch(pattern, name)]
         if len(patterns) > 1:
             raise ValueError(f"{name!r} matches several patterns of optimizer_map: {patterns}")
         return self.optimizer_map[patterns[0]] if patterns else self.default_optimizer

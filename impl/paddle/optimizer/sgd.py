@@ -80,9 +80,8 @@ class Momentum(Optimizer):
             # It is part of the kernel, so a group's comes on top of the optimizer's L1 decay.
             other = self.regularization
             first = other._step() if other and not isinstance(other, L2Decay) else ()
-            return (
-                first + rescaled + modifiers.coupled_decay(decay=float(np.float32(penalty._coeff)))
-            )
+            decay = float(np.float32(penalty._coeff))
+            return first + rescaled + modifiers.coupled_decay(decay=decay)
         return super()._decay(group) + rescaled
 
     def _rule(self, group: Group, tick: Tick) -> Step:

@@ -52,11 +52,8 @@ class Adafactor(Optimizer):
             )
 
     def _slots(self, group: Group) -> Mapping[str, float]:
-        return (
-            {"row_var": 0, "col_var": 0}
-            if "_kind" in group and group["_kind"][0]
-            else {"variance": 0}
-        )
+        factored = "_kind" in group and group["_kind"][0]
+        return {"row_var": 0, "col_var": 0} if factored else {"variance": 0}
 
     def _new_state(self, group: Group, w: Array) -> State:
         if w.ndim < 2:

@@ -52,10 +52,8 @@ class PiecewiseDecay(LRScheduler):
         super().__init__(last_epoch=last_epoch, verbose=verbose)
 
     def _at(self, step: Any) -> Any:
-        boundaries, values = (
-            steps_in(float, "boundaries", self.boundaries),
-            steps_in(float, "values", self.values),
-        )
+        boundaries = steps_in(float, "boundaries", self.boundaries)
+        values = steps_in(float, "values", self.values)
         return constant_pieces(step, boundaries, values, early=True)
 
 

@@ -55,9 +55,8 @@ class StepLR(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def _next(self, rate: float, group: int) -> float:
-        return (
-            rate * self.gamma if self.last_epoch and not self.last_epoch % self.step_size else rate
-        )
+        due = self.last_epoch and not self.last_epoch % self.step_size
+        return rate * self.gamma if due else rate
 
     def _at(self, step: Any, group: int) -> Any:
         return decay.exponential(step, self.base_lrs[group], self.gamma, self.step_size, True)

@@ -33,11 +33,8 @@ class ReduceLROnPlateau(LRScheduler):
         one_of("mode", mode, ("min", "max"))
         one_of("threshold_mode", threshold_mode, ("rel", "abs"))
         self.optimizer, self.mode, self.threshold_mode = optimizer, mode, threshold_mode
-        self.factor, self.threshold, self.eps = (
-            factor,
-            number("threshold", threshold),
-            number("eps", eps),
-        )
+        self.factor = factor
+        self.threshold, self.eps = number("threshold", threshold), number("eps", eps)
         self.patience, self.cooldown = number("patience", patience), number("cooldown", cooldown)
         self.best = self.mode_worse = math.inf if mode == "min" else -math.inf
         self.cooldown_counter = 0.0
