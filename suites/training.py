@@ -10,7 +10,6 @@ import numpy as np
 from impl.arguments import integer, require
 from impl.onert import TrainInfo, TrainSession
 from impl.onert.info import OWNERS, changed, flattened
-from reports import plots
 from reports.files import write_atomically
 from suites.errors import UsageError
 from suites.settings import require_known
@@ -158,6 +157,9 @@ class Folder:
 
     def save(self, losses: list[float]) -> None:
         """If the weights are not finite, it raises FloatingPointError and writes nothing."""
+        # Imported late, as matplotlib is slow to load and every command imports this module.
+        from reports import plots
+
         session, rows = self._run.session, [*self._run.history, *enumerate(losses, self._first)]
         table = "step,loss\n" + "".join(f"{step},{loss:.9g}\n" for step, loss in rows)
         index = {

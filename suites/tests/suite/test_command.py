@@ -182,3 +182,8 @@ def test_a_report_against_an_older_run_shows_the_verdicts_that_changed(
     assert "torch.optim.SGD, main, numba, float32: was match; now mismatch" in said
     assert "was match; now mismatch" in (tmp_path / "new/index.html").read_text()
     assert "0 changed" in samestep("report", folder, "--against", folder)[1]
+
+
+def test_the_command_starts_without_matplotlib_or_numba(python):
+    code = "import sys, suites.cli.app; print(*sys.modules)"
+    assert not {"matplotlib", "numba"} & set(python("-c", code).stdout.split())
