@@ -1,10 +1,9 @@
 """The commands."""
 
-import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -12,9 +11,10 @@ import impl
 from reference import recorded
 from reports import changes, results
 from reports.summary import Summary
-from suites import catalogue, descriptions, recording
+from suites import catalogue, recording
 from suites.cli import check as checking
 from suites.cli import port, terminal
+from suites.cli.listing import list_ops
 from suites.cli.options import (
     From,
     Json,
@@ -28,7 +28,6 @@ from suites.cli.options import (
     interpreters,
 )
 from suites.cli.train import train
-from suites.coverage import coverage
 from suites.errors import UsageError
 from suites.facts import package_version
 from suites.references import References
@@ -63,12 +62,13 @@ def _job(
     stages: Sequence[str],
     out: Path,
     only: list[str] | None,
-    quick: bool,
-    seed: int,
-    source: Source,
     python: list[str] | None,
-    threads: int | None,
     as_json: bool,
+    *,
+    threads: int | None = None,
+    quick: bool = False,
+    seed: int = catalogue.SEED,
+    source: Source = Source.auto,
     full: bool = False,
 ) -> None:
     # Imported late: it loads Numba and matplotlib, which the other commands can do without.
@@ -95,7 +95,7 @@ def run(
 ) -> None:
     """The main job: conformance, the audit, the benchmarks and the report."""
     stages = ("conformance", "benchmarks") if quick else ("conformance", "audit", "benchmarks")
-    _job(stages, out, only, quick, seed, source, python, threads, as_json)
+    _job(stages, out, only, python, as_json, threads=threads, quick=quick, seed=seed, source=source)
 
 
 @app.command()
@@ -110,13 +110,14 @@ def conform(
     as_json: Json = False,
 ) -> None:
     """Check impl against the frameworks, step by step."""
-    _job(("conformance",), out, only, quick, seed, source, python, threads, as_json)
+    stages = ("conformance",)
+    _job(stages, out, only, python, as_json, threads=threads, quick=quick, seed=seed, source=source)
 
 
 @app.command()
 def audit(out: Out = _OUT, only: Only = None, python: Python = None, as_json: Json = False) -> None:
     """Probe the installed frameworks' own fast paths for faults."""
-    _job(("audit",), out, only, False, catalogue.SEED, Source.auto, python, None, as_json)
+    _job(("audit",), out, only, python, as_json)
 
 
 @app.command()
@@ -132,18 +133,7 @@ def bench(
     ] = False,
 ) -> None:
     """Time impl beside the frameworks that are installed: a few ops, or those asked for."""
-    _job(
-        ("benchmarks",),
-        out,
-        only,
-        quick,
-        catalogue.SEED,
-        Source.auto,
-        python,
-        threads,
-        as_json,
-        full,
-    )
+    _job(("benchmarks",), out, only, python, as_json, threads=threads, quick=quick, full=full)
 
 
 @app.command()
@@ -156,6 +146,7 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Write a results folder's report anew, from what is stored there."""
+    # Imported late, as matplotlib is slow to load.
     from reports import page
 
     stored = results.load(folder)
@@ -179,48 +170,7 @@ def record(
     print(f"{len(changed)} of {len(ops)} trace files changed in {folder}")
 
 
-@app.command("list")
-def list_ops(
-    only: Only = None,
-    source: From = Source.auto,
-    python: Python = None,
-    as_json: Json = False,
-    markdown: Annotated[bool, typer.Option("--markdown", help="Print tables by family.")] = False,
-) -> None:
-    """List the ops, and those of the installed frameworks that are missing."""
-    ops = catalogue.select(only or ())
-    if markdown:
-        print(descriptions.as_markdown(ops), end="")
-        return
-    with References(ops, source.value, interpreters(python)) as references:
-        absent = [row for row in coverage(references, only or ()) if row["status"] != "implemented"]
-    rows: list[dict[str, Any]] = [
-        dict(
-            op=op.id,
-            status="implemented",
-            kind=op.kind,
-            reference=op.framework,
-            stand_in=op.stand_in and op.stand_in.note,
-            cases=len(op.configs),
-            timed=op.bench is not None,
-        )
-        for op in ops
-    ]
-    if as_json:
-        print(json.dumps(rows + absent, indent=2))
-        return
-    width = max(len(row["op"]) for row in rows)
-    for row in rows:
-        reference = row["reference"] + (" (stand-in)" if row["stand_in"] else "")
-        timed = ", timed" if row["timed"] else ""
-        print(
-            f"{row['op']:{width}}  {row['kind']:12}  {reference:21}  {row['cases']:2} cases{timed}"
-        )
-    for row in absent:
-        what = f"the coverage of {row['reference']}" if row["op"] == "*" else row["op"]
-        print(f"{what:{width}}  {row['status']}" + (f": {row['reason']}" if row["reason"] else ""))
-
-
+app.command("list")(list_ops)
 for _command in (checking.check, checking.vectors, port.diff, port.port, train):
     app.command()(_command)
 

@@ -1,0 +1,57 @@
+"""``samestep list``."""
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+from reports.results import Rows
+from suites import catalogue, descriptions
+from suites.catalogue.record import Op
+from suites.cli.options import From, Json, Only, Python, Source, interpreters
+from suites.coverage import coverage
+from suites.references import References
+
+
+def list_ops(
+    only: Only = None,
+    source: From = Source.auto,
+    python: Python = None,
+    as_json: Json = False,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print tables by family.")] = False,
+) -> None:
+    """List the ops, and those of the installed frameworks that are missing."""
+    ops = catalogue.select(only or ())
+    if markdown:
+        print(descriptions.as_markdown(ops), end="")
+        return
+    with References(ops, source.value, interpreters(python)) as references:
+        absent = [row for row in coverage(references, only or ()) if row["status"] != "implemented"]
+    present = [_row(op) for op in ops]
+    if as_json:
+        print(json.dumps(present + absent, indent=2))
+    else:
+        _show(present, absent)
+
+
+def _row(op: Op) -> dict[str, Any]:
+    return dict(
+        op=op.id,
+        status="implemented",
+        kind=op.kind,
+        reference=op.framework,
+        stand_in=op.stand_in and op.stand_in.note,
+        cases=len(op.configs),
+        timed=op.bench is not None,
+    )
+
+
+def _show(present: Rows, absent: Rows) -> None:
+    width = max(len(row["op"]) for row in present)
+    for row in present:
+        reference = row["reference"] + (" (stand-in)" if row["stand_in"] else "")
+        cases = f"{row['cases']:2} cases" + (", timed" if row["timed"] else "")
+        print(f"{row['op']:{width}}  {row['kind']:12}  {reference:21}  {cases}")
+    for row in absent:
+        what = f"the coverage of {row['reference']}" if row["op"] == "*" else row["op"]
+        print(f"{what:{width}}  {row['status']}" + (f": {row['reason']}" if row["reason"] else ""))
