@@ -13,9 +13,9 @@ from typing import Any, Callable
 import numpy as np
 
 #: Sparse steps take turns with this many sets of rows, so that their rows are not in cache.
-ROW_SETS = 64
+_ROW_SETS = 64
 #: Where float32 Adam's first moment comes to rest under zero gradients: a tenth of it rounds to 0.
-DECAYED = 2.0**-147
+_DECAYED = 2.0**-147
 
 
 @dataclass(frozen=True)
@@ -45,11 +45,11 @@ class Workload:
     def filled_slots(self, param: Any) -> dict[str, Any]:
         """A raw op's slots at the start."""
         slots = {name: np.full_like(param, fill) for name, fill in self.slots.items()}
-        return {k: self._where_dead(x, DECAYED) if k == "m" else x for k, x in slots.items()}
+        return {k: self._where_dead(x, _DECAYED) if k == "m" else x for k, x in slots.items()}
 
     def torch_state(self, param: Any) -> dict[str, Any]:
         """The state of torch's Adam at the start, for dead units."""
-        first = self._where_dead(np.zeros_like(param), DECAYED)
+        first = self._where_dead(np.zeros_like(param), _DECAYED)
         return dict(step=np.zeros((), param.dtype), exp_avg=first, exp_avg_sq=np.zeros_like(param))
 
     def _where_dead(self, array: Any, value: float) -> Any:
@@ -59,7 +59,7 @@ class Workload:
 
     def row_sets(self) -> list[Any]:
         order = np.random.RandomState(0).permutation(self.shapes[0][0])
-        return list(np.resize(order, (ROW_SETS, self.rows)))
+        return list(np.resize(order, (_ROW_SETS, self.rows)))
 
 
 def _noise(shape: tuple[int, ...], seed: int, dtype: str) -> Any:

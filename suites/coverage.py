@@ -8,7 +8,7 @@ from reports.results import Rows
 from suites.catalogue import OPS
 from suites.references import References
 
-LEFT_OUT = {
+_LEFT_OUT = {
     "tf.train.SyncReplicasOptimizer": "It gathers gradients from other machines for another "
     "optimizer, and has no update of its own.",
 }
@@ -27,7 +27,7 @@ def coverage(references: References, patterns: Sequence[str] = ()) -> Rows:
             continue
         for name in names:
             if any(fnmatchcase(name, pattern) for pattern in patterns or ["*"]):
-                reason = LEFT_OUT.get(name)
+                reason = _LEFT_OUT.get(name)
                 status = "implemented" if name in OPS else "left out" if reason else "missing"
                 rows.append(dict(op=name, reference=framework, status=status, reason=reason))
     return rows

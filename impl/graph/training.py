@@ -12,7 +12,7 @@ from impl.graph.operand import as_operand
 from impl.operands import Variable
 
 
-def variables_of(
+def _variables_of(
     loss: Node, through: Callable[[Node], bool] = lambda _: True
 ) -> list[VariableNode]:
     """The variables that ``loss`` is made of, by way of the nodes that ``through`` accepts."""
@@ -47,12 +47,12 @@ def gradients(
     if loss.dtype is None or loss.dtype.kind != "f":
         raise ValueError(f"loss must be floating-point, but has dtype {loss.dtype}")
     if variables is None:
-        variables = [w for w in variables_of(loss) if w.trainable]
+        variables = [w for w in _variables_of(loss) if w.trainable]
     listed = list(variables)
     for w in listed:
         if not isinstance(w, Variable):
             raise TypeError(f"a gradient is taken for a variable, not for {type(w).__name__}")
-    linked = {id(w.array) for w in variables_of(loss, _passes_gradient)}
+    linked = {id(w.array) for w in _variables_of(loss, _passes_gradient)}
     arrays = list({id(w.array): w.array for w in listed if id(w.array) in linked}.values())
 
     def compute(_: Run, value: Any, seed: Any) -> dict[int, Any]:

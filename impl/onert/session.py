@@ -24,13 +24,12 @@ from impl.onert.info import (
     TrainInfo,
     changed,
 )
-from impl.operands import Array
+from impl.operands import FLOAT32, Array
 from impl.rules import adam, descent
 from impl.scalars import rounded
 
 StrPath = str | os.PathLike[str]
 
-_FLOAT32 = np.dtype(np.float32)
 #: The most samples that go through the model at once where no gradient is taken.
 _CHUNK = 256
 
@@ -133,14 +132,12 @@ class TrainSession:
 
     def _rule(self) -> Step:
         info = self._info
-        lr = rounded(_FLOAT32, {"lr": info.learning_rate})
+        lr = rounded(FLOAT32, {"lr": info.learning_rate})
         if not self._slots:
             return descent.gradient_descent(**lr)
         options = info.adam_opt
-        h = rounded(
-            _FLOAT32, dict(beta1=options.beta, beta2=options.beta2, epsilon=options.epsilon)
-        )
-        powers = rounded(_FLOAT32, adam.powers(h["beta1"], h["beta2"], self.step + 1))
+        h = rounded(FLOAT32, dict(beta1=options.beta, beta2=options.beta2, epsilon=options.epsilon))
+        powers = rounded(FLOAT32, adam.powers(h["beta1"], h["beta2"], self.step + 1))
         return adam.adam_hat(**lr, **h, **powers)
 
     def train_step(self, x: ArrayLike, y: ArrayLike) -> float:
@@ -163,7 +160,7 @@ class TrainSession:
             )
 
     def _take_step(self, x: Array, y: Array) -> float:
-        model, x, y = self._model, x.astype(_FLOAT32, copy=False), data.targets(y, self._y_shape)
+        model, x, y = self._model, x.astype(FLOAT32, copy=False), data.targets(y, self._y_shape)
 
         def loss(*weights: Any) -> Any:
             # Only what these reach is recorded, so frozen operators in front have no backward pass.
@@ -184,14 +181,13 @@ class TrainSession:
         for start in range(0, len(x), _CHUNK):
             rows = slice(start, start + _CHUNK)
             with np.errstate(all="ignore"):
-                output = self._model.run(x[rows].astype(_FLOAT32), self._model.constants)
+                output = self._model.run(x[rows].astype(FLOAT32), self._model.constants)
             yield rows, output
 
     def predict(self, x: ArrayLike) -> Array:
         """The model's output for any number of samples."""
-        return np.concatenate(
-            [output for _, output in self._outputs(data.samples(x, self._x_shape))]
-        )
+        outputs = self._outputs(data.samples(x, self._x_shape))
+        return np.concatenate([output for _, output in outputs])
 
     def evaluate(self, x: ArrayLike, y: ArrayLike) -> float:
         """The loss of any number of samples, as if they were one batch. It changes nothing."""
@@ -219,7 +215,8 @@ class TrainSession:
         """
         epochs = self.epochs if epochs is None else integer("epochs", epochs)
         non_negative(epochs=epochs)
-        (x, y), size, losses = self._checked(x, y), self._info.batch_size, []
+        x, y = self._checked(x, y)
+        size, losses = self._info.batch_size, []
         self._warn()
         for _ in range(epochs):
             order = np.arange(len(x))
@@ -254,7 +251,7 @@ class TrainSession:
         _write(Path(path), self.model_bytes())
 
     def _sections(self) -> list[list[Array]]:
-        nothing = np.zeros(0, _FLOAT32)
+        nothing = np.zeros(0, FLOAT32)
         stores = (self._model.constants, *self._slots)
         return [[store.get(use, nothing) for use in self._model.order] for store in stores]
 

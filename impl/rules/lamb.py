@@ -14,7 +14,7 @@ def _lamb(lr: float, decay: float = 0.0, adapts: float = 1.0, **adam: float) -> 
     return dict(from_powers(1.0, **adam), lr=lr, decay=decay, adapts=adapts)
 
 
-def trust_ratio(w: X, update: X) -> X:
+def _trust_ratio(w: X, update: X) -> X:
     """‖w‖ / ‖update‖, or 1 if either is 0."""
     weight, size = np.sqrt(np.sum(w * w)), np.sqrt(np.sum(update * update))
     return weight / size if weight > 0 and size > 0 else 1
@@ -40,7 +40,7 @@ def _averaging(average: Callable[..., X]) -> Rule:
     ) -> tuple[X, ...]:
         m, v = average(m, g, keep1, mix1), average(v, square(g), keep2, mix2)
         update = descend(-decay * w if decay else 0, m, v, rate, epsilon)
-        return w + lr * (trust_ratio(w, update) if adapts else 1) * update, m, v
+        return w + lr * (_trust_ratio(w, update) if adapts else 1) * update, m, v
 
     return lamb
 

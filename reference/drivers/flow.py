@@ -15,12 +15,12 @@ if TYPE_CHECKING:
     from reference.case import Arrays
 
 
-def outlined(result: Any, leaves: list[Any]) -> Any:
+def _outlined(result: Any, leaves: list[Any]) -> Any:
     """A result's structure, with its leaves taken out."""
     if isinstance(result, dict):
-        return {key: outlined(result[key], leaves) for key in sorted(result)}
+        return {key: _outlined(result[key], leaves) for key in sorted(result)}
     if isinstance(result, (list, tuple)):
-        items = [outlined(item, leaves) for item in result]
+        items = [_outlined(item, leaves) for item in result]
         return items if isinstance(result, list) else tuple(items)
     if result is None:
         return None
@@ -66,7 +66,7 @@ class Flow(Stepper):
     def step(self, feed: Arrays) -> None:
         fixed = programs.constants(self.case.dtype) if "program" in self.case.args else {}
         leaves: list[Any] = []
-        structure = outlined(self.run({**fixed, **feed}), leaves)
+        structure = _outlined(self.run({**fixed, **feed}), leaves)
         self.results = {f"result/{i}": np.asarray(leaf) for i, leaf in enumerate(leaves)}
         self.results["structure"] = np.int64(zlib.crc32(repr(structure).encode()))
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from reference.case import Arrays
 
 
-KERAS_NAMES = ("kernel", "embedding", "bias")
+_KERAS_NAMES = ("kernel", "embedding", "bias")
 
 
 def _gradients(feed: Arrays, params: list[Any]) -> list[tuple[Any, Any] | None]:
@@ -162,7 +162,7 @@ class KerasOptimizer(Stepper):
     def __init__(self, case: Case, keras: Any, variable: Callable[[Any, str], Any]) -> None:
         super().__init__(case)
         self.keras = keras
-        self.params = [variable(x, name) for x, name in zip(case.start.values(), KERAS_NAMES)]
+        self.params = [variable(x, name) for x, name in zip(case.start.values(), _KERAS_NAMES)]
         self.optimizer = self.new_optimizer()
 
     def new_optimizer(self) -> Any:

@@ -1,6 +1,6 @@
 """Schedulers.
 
-In a case's arguments ``{"$function": name}`` is one of `FUNCTIONS`, and ``{"$op": name, ...}`` is
+In a case's arguments ``{"$function": name}`` is one of `_FUNCTIONS`, and ``{"$op": name, ...}`` is
 another scheduler of the same module. Feeds: ``metric``; ``epoch`` to jump to, unless it is
 negative; and ``resume``, to go on in new objects from saved state.
 """
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from reference.case import Arrays
 
 
-FUNCTIONS: dict[str, Callable[..., Any]] = {
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "falling": lambda epoch: 1 / (1 + 0.1 * epoch),
     "wavy": lambda epoch: 1.05 - 0.04 * (epoch % 4),
     "of the rate": lambda epoch, rate: rate * 0.9 if epoch % 3 else rate,
@@ -35,7 +35,7 @@ def built(value: Any, nested: Callable[[str, dict[str, Any]], Any] | None = None
     if not isinstance(value, dict):
         return value
     if "$function" in value:
-        return FUNCTIONS[value["$function"]]
+        return _FUNCTIONS[value["$function"]]
     args = {key: built(item, nested) for key, item in value.items() if key != "$op"}
     return nested(value["$op"], args) if nested and "$op" in value else args
 

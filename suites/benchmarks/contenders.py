@@ -23,8 +23,6 @@ from suites.conformance.subjects import public, subject
 VERSION = "impl"
 configure = impl.set_num_threads
 
-__all__ = ["CONTENDERS", "VERSION", "configure", "limit"]
-
 
 def _raw_op(workload: Workload) -> Contender:
     (var,), (grad,) = workload.params(), workload.grads()
@@ -58,16 +56,14 @@ def _bridged(workload: Workload) -> Contender:
 def _paired(workload: Workload) -> Contender:
     params = workload.params()
     args = {k: np.array(x) if k == "global_step" else x for k, x in workload.args.items()}
-    step = partial(
-        public(workload.op)(**args).apply_gradients, [*zip(workload.grads(), params, strict=True)]
-    )
+    pairs = [*zip(workload.grads(), params, strict=True)]
+    step = partial(public(workload.op)(**args).apply_gradients, pairs)
     return Contender(workload, step, lambda: params[-1])
 
 
 def _scan(workload: Workload) -> Contender:
-    call = partial(
-        public(workload.op), numba.njit(BODIES[workload.args["body"]]), workload.grads()[0], 0.0
-    )
+    body = numba.njit(BODIES[workload.args["body"]])
+    call = partial(public(workload.op), body, workload.grads()[0], 0.0)
     return Contender(workload, call, call)
 
 

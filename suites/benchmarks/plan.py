@@ -10,13 +10,12 @@ import numpy as np
 
 from impl.engine import Batch, use_backend
 from reference.workload import Workload
-from suites.benchmarks import contenders, shapes
+from suites.benchmarks import contenders, limit, shapes
 from suites.benchmarks.shapes import Shape
 from suites.catalogue import models, onert
 from suites.catalogue.record import Bench, Op
 
-#: ``quick`` has the small sizes, ``usual`` all four, and ``full`` the work that takes gigabytes
-#: too.
+#: ``quick`` has the small sizes, ``usual`` all four, and ``full`` adds work that takes gigabytes.
 Scope = Literal["quick", "usual", "full"]
 _SCOPES = ("quick", "usual", "full")
 
@@ -147,7 +146,7 @@ def _entries(
 
 
 def _limits(op: Op, workload: Workload, written: int, elements: int) -> list[Entry]:
-    modes = contenders.limit.MODES
+    modes = limit.MODES
     bare = replace(workload, driver="limit", args={"written": written})
     plausible = (
         modes[:1] if elements < 100_000 else modes[:2] if elements <= 1_000_000 else modes[1:]

@@ -24,8 +24,8 @@ from suites.conformance.measure import TOLERANCE
 from suites.progress import Track, silently
 from suites.references import Source, named_python
 
-PROCESSES, ROUNDS = 2, 5
-OURS = "suites.benchmarks.contenders"
+_PROCESSES, _ROUNDS = 2, 5
+_OURS = "suites.benchmarks.contenders"
 _SAMPLE_SECONDS = 0.02
 #: The last contender's threads spin for a while before they sleep.
 _SETTLE_SECONDS = 0.01
@@ -98,11 +98,10 @@ def bench(
     timings = [timing for _, members in races for timing in members]
     versions: dict[str, str] = {}
     absent: dict[str, str] = {}
-    processes = 1 if scope == "quick" else PROCESSES
+    processes = 1 if scope == "quick" else _PROCESSES
     for process in range(processes):
-        with _workers(
-            {t.entry.contender for t in timings}, source, pythons, versions, absent
-        ) as workers:
+        names = {timing.entry.contender for timing in timings}
+        with _workers(names, source, pythons, versions, absent) as workers:
             for timing in timings:
                 timing.status = absent.get(timing.entry.contender, timing.status)
             for race, members in track(races, f"Timing, {process + 1} of {processes}"):
@@ -132,7 +131,7 @@ def _workers(
         workers = {}
         for name in sorted(names - absent.keys()):
             ours, python = name in ("impl", "limit"), pythons.get(name) or named_python(name)
-            workers[name] = Worker(OURS if ours else name, impl.get_num_threads(), python)
+            workers[name] = Worker(_OURS if ours else name, impl.get_num_threads(), python)
             stack.callback(workers[name].close)
             try:
                 if source == "recorded" and not ours:
@@ -150,9 +149,8 @@ def _busy(wanted: bool) -> Iterator[None]:
     """Another process keeps one core busy, until its input closes."""
     with ExitStack() as stack:
         if wanted:
-            stack.enter_context(
-                subprocess.Popen([sys.executable, "-c", _SPIN], stdin=subprocess.PIPE)
-            )
+            command = [sys.executable, "-c", _SPIN]
+            stack.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE))
         yield
 
 
@@ -169,7 +167,7 @@ def _run(timings: list[_Timing], workers: Mapping[str, Worker], process: int) ->
         if timing.status == "ok" and timing.entry.contender != "limit":
             timing.status = _checked(timing, ours[timing.entry.op])
     order = np.random.RandomState(process)
-    for _ in range(ROUNDS):
+    for _ in range(_ROUNDS):
         for timing in (running[i] for i in order.permutation(len(running))):
             if timing.status == "ok" and not hopeless(timing):
                 timing.take_sample(workers[timing.entry.contender], process)

@@ -11,7 +11,7 @@ from suites.catalogue import flow, inputs
 from suites.catalogue.record import FORM, Config, Op, Random
 
 #: Rates that float32 holds exactly, since a schedule's are rounded to it.
-SCHEDULE = dict(warmup=8, boundaries=[20, 33], rates=[0.125, 0.03125, 0.015625])
+_SCHEDULE = dict(warmup=8, boundaries=[20, 33], rates=[0.125, 0.03125, 0.015625])
 
 _KINKS = np.array([[0, 1, -1], [6, 0, 1], [-1, 6, 0], [0, 0, 1]])
 
@@ -46,7 +46,7 @@ def training(op: str, driver: str, name: str, args: dict[str, Any], **more: Any)
     def build(dtype: str, random: Random) -> Case:
         start, feeds = inputs.network_data(random, 40, dtype)
         start = {name: w.astype("float32").astype(dtype) for name, w in start.items()}
-        return Case(op, driver, dtype, 40, {"$schedule": SCHEDULE, **args}, start, feeds)
+        return Case(op, driver, dtype, 40, {"$schedule": _SCHEDULE, **args}, start, feeds)
 
     return Config(name, build, dtypes=["float64"], **more)
 

@@ -14,7 +14,7 @@ from reference.trace import Trace
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 Random: TypeAlias = np.random.RandomState
 
-FLOATS = ("float32", "float64")
+_FLOATS = ("float32", "float64")
 #: In a name, it comes before the form in which `impl` runs a case that is otherwise the same.
 FORM = "; "
 
@@ -89,7 +89,7 @@ class Op:
     framework: str
     #: The first is the op's main one: all that a quick run checks beside the invalid inputs.
     configs: Sequence[Config]
-    dtypes: Sequence[str] = FLOATS
+    dtypes: Sequence[str] = _FLOATS
     stand_in: StandIn | None = None
     #: For slots that are a small difference of large terms: those terms' size, by element.
     magnitudes: Callable[[Case, Trace], Arrays] | None = None

@@ -9,7 +9,7 @@ from impl.engine.compiled.machine import call, pointer, prefetch
 from impl.engine.threads import MOST
 
 #: The fewest and the most elements in a dense unit: from two to twenty microseconds of work.
-LEAST_CHUNK, CHUNK = 1 << 12, 1 << 15
+_LEAST_CHUNK, CHUNK = 1 << 12, 1 << 15
 #: The least work, in dense elements, that repays one more thread.
 WORK_PER_THREAD = 16_000
 #: A sparse row costs about this many dense elements more, for its cache misses.
@@ -32,7 +32,7 @@ def divide(table: Any, most_threads: int) -> int:
         if table[i, t.WIDTH]:
             work += table[i, t.SIZE] // table[i, t.WIDTH] * _ROW_COST
     threads = max(1, min(most_threads, MOST, work // WORK_PER_THREAD))
-    chunk = min(max(work // (8 * threads) & -LEAST_CHUNK, LEAST_CHUNK), CHUNK)
+    chunk = min(max(work // (8 * threads) & -_LEAST_CHUNK, _LEAST_CHUNK), CHUNK)
     units = 0
     for i in range(1, len(table)):
         units += threads if table[i, t.WIDTH] else (table[i, t.SIZE] + chunk - 1) // chunk

@@ -27,8 +27,6 @@ Rate: TypeAlias = Scalar | LearningRateSchedule | Callable[[], Scalar]
 SlotGroups: TypeAlias = Sequence[Mapping[str, float]]
 
 _CLIPS = ("clipnorm", "clipvalue", "global_clipnorm")
-
-
 _ARRAYS = {np.ndarray}
 _options = attrgetter(*_CLIPS, "use_ema", "gradient_accumulation_steps")
 
@@ -134,9 +132,8 @@ class Optimizer(Base):
         if callable(rate):
             self._rate, self._rate_variable = rate, None
         elif self._rate_variable:
-            self._rate_variable.array[...] = as_tensor(
-                "learning_rate", number("learning_rate", rate)
-            )
+            value = as_tensor("learning_rate", number("learning_rate", rate))
+            self._rate_variable.array[...] = value
         else:
             raise TypeError("learning_rate follows a schedule, and cannot be set to a number")
 
@@ -163,9 +160,8 @@ class Optimizer(Base):
 
     def _create(self, tracked: list[Tracked]) -> list[Variable]:
         for one in tracked:
-            one.decays = one.w not in self._spared and not any(
-                p.search(one.name) for p in self._spared_names
-            )
+            named = any(pattern.search(one.name) for pattern in self._spared_names)
+            one.decays = one.w not in self._spared and not named
         wanted = {"average": self.use_ema, "gradient_accumulator": self.gradient_accumulation_steps}
         shared = [one.add(name, shared=True) for name in wanted if wanted[name] for one in tracked]
         return shared + self._build(tracked)
@@ -219,13 +215,12 @@ class Optimizer(Base):
             if key not in batches:
                 step = self._update(Now(lr, t, one.w.dtype, one)) if moves else ()
                 members: list[Incoming] = []
-                batch = Batch(
-                    item.step + step + self._averaging(one.w.dtype), [], Incoming.namer(members)
-                )
-                batches[key] = batch, members
-            item.slots |= (one.slots if moves else {}) | (
-                {"average": one.shared["average"]} if self.use_ema else {}
-            )
+                whole_step = item.step + step + self._averaging(one.w.dtype)
+                batches[key] = Batch(whole_step, [], Incoming.namer(members)), members
+            if moves:
+                item.slots |= one.slots
+            if self.use_ema:
+                item.slots["average"] = one.shared["average"]
             batches[key][0].tensors.append((one.w, item.gradient, *item.slots.values()))
             batches[key][1].append(item)
         counters = [(self._iterations, calls), *(self._advanced(t) if updates else ())]

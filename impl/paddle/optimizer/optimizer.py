@@ -4,26 +4,22 @@ import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
-import numpy as np
-
 from impl.arguments import function, number
 from impl.engine import Step, checks, sparse
 from impl.errors import also
 from impl.grouped.groups import Group, States, label
 from impl.grouped.optimizer import GroupedOptimizer, Members, Tick
-from impl.operands import Array, Gradient, IndexedSlices, Variable
+from impl.operands import FLOAT32, Array, Gradient, IndexedSlices, Variable
 from impl.paddle.clip import ClipGradBase, ClipGradByValue
 from impl.paddle.optimizer import groups, saved
 from impl.paddle.optimizer.lr import LRScheduler
 from impl.paddle.regularizer import WeightDecayRegularizer
 from impl.scalars import rounded
 
-_FLOAT32 = np.dtype(np.float32)
-
 
 def narrowed(group: Group, *names: str) -> dict[str, float]:
     """Options as most of Paddle's kernels take them: through float32, even for float64 weights."""
-    return rounded(_FLOAT32, {name: group[name] for name in names})
+    return rounded(FLOAT32, {name: group[name] for name in names})
 
 
 class Optimizer(GroupedOptimizer):
@@ -107,7 +103,8 @@ class Optimizer(GroupedOptimizer):
 
     def _parts(self, grads: list[Any]) -> Iterator[tuple[Group, Members]]:
         for group, members in super()._parts(grads):
-            if group["grad_clip"] is None and group.get(self._EXEMPTS) is None:
+            picks = group.get(self._EXEMPTS) is not None
+            if group["grad_clip"] is None and not picks:
                 yield group, members
                 continue
             arrays = dict(zip(*members, strict=True))
@@ -115,15 +112,11 @@ class Optimizer(GroupedOptimizer):
             for clip, positions in self._clipped(group, arrays, grads):
                 sorts: dict[bool, list[int]] = {}
                 for i in positions:
-                    exempt = group.get(self._EXEMPTS) is not None and self._exempt(
-                        group, Variable(arrays[i], names[i])
-                    )
+                    exempt = picks and self._exempt(group, Variable(arrays[i], names[i]))
                     sorts.setdefault(exempt, []).append(i)
                 for exempt, sort in sorts.items():
-                    yield (
-                        group | {"clip": clip, "exempt": exempt},
-                        (sort, [arrays[i] for i in sort]),
-                    )
+                    options = group | {"clip": clip, "exempt": exempt}
+                    yield options, (sort, [arrays[i] for i in sort])
 
     def _clipped(self, group: Group, arrays: dict[int, Array], grads: list[Any]) -> Any:
         def values(i: int) -> Array:

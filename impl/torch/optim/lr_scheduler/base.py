@@ -27,7 +27,7 @@ class LRScheduler:
     _is_initial = False
 
     def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
-        self.optimizer = checked_optimizer(optimizer)
+        self.optimizer = _checked_optimizer(optimizer)
         self.last_epoch = integer("last_epoch", last_epoch)
         for i, group in enumerate(optimizer.param_groups):
             if last_epoch == -1:
@@ -160,7 +160,7 @@ def _restore(function: Any, attributes: Any) -> None:
         vars(function).update(attributes)
 
 
-def checked_optimizer(optimizer: object) -> Optimizer:
+def _checked_optimizer(optimizer: object) -> Optimizer:
     if not isinstance(optimizer, Optimizer):
         raise TypeError(f"optimizer must be an impl.torch.optim.Optimizer, not {type(optimizer)}")
     return optimizer
@@ -168,7 +168,7 @@ def checked_optimizer(optimizer: object) -> Optimizer:
 
 def per_group(optimizer: Optimizer, name: str, value: Any) -> list[Any]:
     """An argument that is one value for all groups, or a list with one for each."""
-    count = len(checked_optimizer(optimizer).param_groups)
+    count = len(_checked_optimizer(optimizer).param_groups)
     if isinstance(value, list | tuple) and len(value) != count:
         raise ValueError(f"{name} has {len(value)} values, but there are {count} param_groups")
     return list(value) if isinstance(value, list | tuple) else [value] * count
