@@ -44,12 +44,14 @@ def _changes(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _index(folder: Path) -> dict[str, Any]:
-    """Its ``train.json``, or nothing if it has none of ours."""
+    """Its ``train.json``, or nothing if it has none."""
     try:
         content = json.loads((file := folder / _INDEX).read_bytes())
         version, content["files"] = content["format"], list(content["files"])
-    except (OSError, ValueError, KeyError, TypeError):
+    except (FileNotFoundError, NotADirectoryError):
         return {}
+    except (ValueError, KeyError, TypeError):
+        raise UsageError(f"{file} is corrupt, or is not samestep's") from None
     if version != FORMAT:
         raise UsageError(f"{file} has format {version!r}, and this samestep reads {FORMAT}")
     return dict(content)
@@ -76,22 +78,24 @@ class Run:
         self.session.load_checkpoint(resume)
         if not index:
             self.notes.append(
-                f"{resume} has no {_INDEX} beside it that can be read, so the settings are those "
+                f"{resume} has no {_INDEX} beside it, so the settings are those "
                 "of --set, the model and the defaults"
             )
-        elif index.get("step") == self.session.step:
-            self.history = _history(resume.parent / _LOSSES, self.session.step)
+        elif index.get("step") == self.session.iterations:
+            self.history = _history(resume.parent / _LOSSES, self.session.iterations)
         if not self.history:
             self.notes.append(
                 f"no {_LOSSES} beside {resume} ends at its step, so the losses start at step "
-                f"{self.session.step + 1}"
+                f"{self.session.iterations + 1}"
             )
 
     def _inherit(
         self, file: Path, index: Mapping[str, Any], changes: Mapping[str, Any]
     ) -> tuple[dict[str, Any], list[int] | None]:
         """The changes to make, and the operators to train if no count gives them."""
-        kept = {k: index[k] for k in OWNERS if index.get(k) is not None and k not in changes}
+        kept = {name: index.get(name) for name in OWNERS if name not in changes}
+        if kept.get(_COUNT, 0) is None:
+            del kept[_COUNT]
         seed = index.get("shuffle")
         try:
             changed(TrainInfo(), kept)
@@ -132,7 +136,7 @@ def load_array(path: Path) -> Any:
 class Folder:
     def __init__(self, path: Path, run: Run, overwrite: bool) -> None:
         """Before any training, this makes sure that the run can be saved and harms nothing."""
-        self._run, self._first = run, run.session.step + 1
+        self._run, self._first = run, run.session.iterations + 1
         #: The step that this run last wrote.
         self.saved: int | None = None
         names = (f"model{run.session.suffix}", _CHECKPOINT, _LOSSES, "loss.png", _INDEX)
@@ -164,7 +168,7 @@ class Folder:
         table = "step,loss\n" + "".join(f"{step},{loss:.9g}\n" for step, loss in rows)
         index = {
             "format": FORMAT,
-            "step": session.step,
+            "step": session.iterations,
             "files": [file.name for file in self.files],
             **flattened(session.info),
             "trainable_ops": sorted(session.trainable_ops),
@@ -178,6 +182,6 @@ class Folder:
             json.dumps(index, indent=2).encode() + b"\n",
         )
         write_atomically(dict(zip(self.files, contents, strict=True)))
-        self.saved = session.step
+        self.saved = session.iterations
         for file in self._stale:
             file.unlink(missing_ok=True)

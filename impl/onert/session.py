@@ -82,7 +82,7 @@ class TrainSession:
         #: What `fit` takes by default: the model's own number, or 1.
         self.epochs = own.epochs if own else 1
         #: The steps taken so far.
-        self.step = 0
+        self.iterations = 0
         self._trained = [
             use for k in sorted(self.trainable_ops) for use in model.operators[k].trained
         ]
@@ -137,7 +137,7 @@ class TrainSession:
             return descent.gradient_descent(**lr)
         options = info.adam_opt
         h = rounded(FLOAT32, dict(beta1=options.beta, beta2=options.beta2, epsilon=options.epsilon))
-        powers = rounded(FLOAT32, adam.powers(h["beta1"], h["beta2"], self.step + 1))
+        powers = rounded(FLOAT32, adam.powers(h["beta1"], h["beta2"], self.iterations + 1))
         return adam.adam_hat(**lr, **h, **powers)
 
     def train_step(self, x: ArrayLike, y: ArrayLike) -> float:
@@ -174,7 +174,7 @@ class TrainSession:
             for use, w, g in zip(self._trained, weights, gradients, strict=True)
         ]
         run = plan([Batch(self._rule(), tensors, lambda _: ["a weight"] * (2 + len(self._slots)))])
-        complete(run, partial(setattr, self, "step", self.step + 1))
+        complete(run, partial(setattr, self, "iterations", self.iterations + 1))
         return float(np.float32(total * share))
 
     def _outputs(self, x: Array) -> Iterator[tuple[slice, Array]]:
@@ -205,12 +205,12 @@ class TrainSession:
         y: ArrayLike,
         epochs: int | None = None,
         *,
-        shuffle: int | None = None,
+        shuffle_seed: int | None = None,
         on_step: Callable[[float], object] | None = None,
     ) -> list[float]:
         """Train on batch after batch, and give each step's loss. All data is checked first.
 
-        ``shuffle`` is a seed for a new order in each epoch; with none, the order is that of ``x``.
+        ``shuffle_seed`` gives a new order in each epoch; with none, the order is that of ``x``.
         ``on_step`` is called with each loss.
         """
         epochs = self.epochs if epochs is None else integer("epochs", epochs)
@@ -220,9 +220,11 @@ class TrainSession:
         self._warn()
         for _ in range(epochs):
             order = np.arange(len(x))
-            if shuffle is not None:
+            if shuffle_seed is not None:
                 # By the step, so that a resumed run has the batches of an unbroken one.
-                np.random.RandomState([integer("shuffle", shuffle), self.step]).shuffle(order)
+                np.random.RandomState(
+                    [integer("shuffle_seed", shuffle_seed), self.iterations]
+                ).shuffle(order)
             for start in range(0, len(x), size):
                 rows = order[start : start + size]
                 losses.append(self._take_step(x[rows], y[rows]))
@@ -237,7 +239,9 @@ class TrainSession:
             for use in self._trained:
                 if not np.isfinite(store[use]).all():
                     name = self._model.label(use)
-                    raise FloatingPointError(f"{prefix}{name!r} is not finite at step {self.step}")
+                    raise FloatingPointError(
+                        f"{prefix}{name!r} is not finite at step {self.iterations}"
+                    )
 
     def model_bytes(self) -> bytes:
         """What `export` writes. A run that has diverged raises FloatingPointError."""
@@ -262,7 +266,7 @@ class TrainSession:
             [x.astype(x.dtype.newbyteorder("<")).tobytes() for x in arrays]
             for arrays in self._sections()
         ]
-        return checkpoint.Checkpoint(sections, self.step).packed()
+        return checkpoint.Checkpoint(sections, self.iterations).packed()
 
     def save_checkpoint(self, path: StrPath) -> None:
         """Write the weights, Adam's slots and the step, as onert does."""
@@ -308,7 +312,7 @@ class TrainSession:
                 if array.dtype.kind == "i" and (value != array).any():
                     raise ValueError(f"{path} is of another model: its shapes or axes differ")
                 writes.append(partial(np.copyto, array, value))
-        complete(*writes, partial(setattr, self, "step", saved.step))
+        complete(*writes, partial(setattr, self, "iterations", saved.step))
 
 
 def _write(path: Path, content: bytes) -> None:

@@ -22,7 +22,7 @@ _NO_SETTINGS = {
     *("global_step", "beta1_power", "beta2_power", "name", "accum_name", "linear_name", "verbose"),
     *("foreach", "fused", "capturable", "differentiable", "use_locking", "use_multi_tensor"),
     *("multi_precision", "use_lowprecision_moment", "use_own_namescope_for_non_slot_vars"),
-    *("grad_clip", "lr_ratio", "apply_decay_param_fun"),
+    *("dtype", "grad_clip", "lr_ratio", "apply_decay_param_fun"),
 }
 _NORMS = ("clipnorm", "global_clipnorm")
 _PER_GROUP = ("base_lr", "max_lr", "base_momentum", "max_momentum", "lr_lambda")

@@ -66,7 +66,7 @@ def train(
 
     def on_step(loss: float) -> None:
         if not math.isfinite(loss):
-            raise FloatingPointError(f"the loss of step {session.step} is {loss}")
+            raise FloatingPointError(f"the loss of step {session.iterations} is {loss}")
         progress.update(task, advance=1, description=f"Loss {loss:<9.4g}")
 
     def stopped(cause: object) -> None:
@@ -78,7 +78,7 @@ def train(
     try:
         for epoch in range(1, epochs + 1):
             with progress, warnings.catch_warnings(action="ignore"):
-                losses += session.fit(samples, labels, 1, shuffle=run.shuffle, on_step=on_step)
+                losses += session.fit(samples, labels, 1, shuffle_seed=run.shuffle, on_step=on_step)
             if epoch == epochs or time.monotonic() - saved > _SAVE_SECONDS:
                 folder.save(losses)
                 saved = time.monotonic()
@@ -88,6 +88,6 @@ def train(
         stopped(error)
         raise typer.Exit(1) from None
     except KeyboardInterrupt:
-        stopped(f"interrupted at step {session.step}")
+        stopped(f"interrupted at step {session.iterations}")
         raise
     print(f"Wrote {', '.join(file.name for file in folder.files)} in {out}")

@@ -103,7 +103,7 @@ def test_bad_data_is_refused_before_any_step(session, net, x, y, message, method
     trainer = session(net)
     with pytest.raises(ValueError, match=re.escape(message)):
         getattr(trainer, method)(x, y)
-    assert trainer.step == 0
+    assert trainer.iterations == 0
 
 
 def test_only_cross_entropy_wants_probabilities(session, net):
@@ -242,7 +242,7 @@ def test_a_damaged_model_loads_or_is_refused_by_name(session, where, byte):
         except ValueError as error:
             assert "m.circle" in str(error)  # noqa: PT017
         else:
-            assert loaded.step == 0
+            assert loaded.iterations == 0
 
 
 def test_a_checkpoint_continues_bit_for_bit_or_changes_nothing(session, net, tmp_path):
@@ -264,4 +264,4 @@ def test_a_checkpoint_continues_bit_for_bit_or_changes_nothing(session, net, tmp
         assert_equal(target.weights(), net.constants)
     path.write_bytes(good)
     (resumed := session(net)).load_checkpoint(path)
-    assert resumed.fit(X, Y, 3, shuffle=1) == steady.fit(X, Y, 3, shuffle=1)
+    assert resumed.fit(X, Y, 3, shuffle_seed=1) == steady.fit(X, Y, 3, shuffle_seed=1)

@@ -125,7 +125,7 @@ def test_an_interrupted_run_says_what_it_saved(train, monkeypatch):
     step = TrainSession._take_step
 
     def interrupted(session, x, y):
-        if session.step == 4:
+        if session.iterations == 4:
             raise KeyboardInterrupt
         return step(session, x, y)
 
@@ -163,3 +163,11 @@ def test_an_interrupted_or_diverged_run_leaves_the_last_files_whole(train, tmp_p
     monkeypatch.setattr(os, "fsync", lambda fd: os.fstat(fd).st_size and interrupt(fd))
     assert train("--overwrite", "--set", "learning_rate=0.5")[0] == 130
     assert files(tmp_path / "out") == before
+
+
+@pytest.mark.parametrize(("old", "new"), [("{", ""), ("0.05", "null")])
+def test_a_spoiled_record_of_the_settings_is_refused_by_name(train, old, new):
+    assert train("--set", "learning_rate=0.05")[0] == 0
+    (file := Path("out/train.json")).write_text(file.read_text().replace(old, new))
+    code, said = train("--resume", "out/checkpoint.ckpt")
+    assert (code, "train.json" in said) == (2, True)
