@@ -15,6 +15,7 @@ from impl.grouped.optimizer import GroupedOptimizer
 from impl.memory import footprint
 from impl.operands import Array, IndexedSlices
 from impl.porting.handles import Handle, handle_of, new
+from impl.porting.options import as_settings, options_of, refuse_near_misses
 
 FORMAT = 1
 
@@ -49,16 +50,8 @@ def _gradient(param: Any) -> Any:
     return IndexedSlices(_array(grad.values(), "a gradient"), grad.indices()[0].numpy())
 
 
-def _options(handle: Handle) -> dict[str, Any]:
-    """Its settings as a group has them: torch's schedulers look for ``lr`` and ``betas``."""
-    options = {"lr" if name == handle.RATE else name: x for name, x in handle.settings().items()}
-    for first, second in _BETAS:
-        if first in options and second in options:
-            options["betas"] = options.pop(first), options.pop(second)
-    return options
-
-
-_BETAS = (("beta_1", "beta_2"), ("beta1", "beta2"), ("beta_one", "beta_two"))
+def _value(option: Any) -> Any:
+    return option.item() if torch.is_tensor(option) else option
 
 
 @dataclass
@@ -69,17 +62,17 @@ class _Inner:
     addresses: list[int]
     #: The group's options as the optimizer last had them.
     options: dict[str, Any]
+    #: How many keys the group had when they were last checked.
+    size: int = 0
 
     def follow(self, group: Mapping[str, Any]) -> None:
+        if len(group) != self.size:
+            refuse_near_misses(group, self.options, self.handle.op)
+            self.size = len(group)
         for name, old in self.options.items():
-            value = group[name].item() if torch.is_tensor(group[name]) else group[name]
-            if value == old:
+            if group[name] is old or (value := _value(group[name])) == old:
                 continue
-            changes = {self.handle.RATE if name == "lr" else name: value}
-            if name == "betas" and self.handle.RATE != "lr":
-                names = next(pair for pair in _BETAS if pair[0] in self.handle.settings())
-                changes = dict(zip(names, value, strict=True))
-            for change in changes.items():
+            for change in as_settings(self.handle, name, value).items():
                 self.handle.assign(*change)
             self.options[name] = value
 
@@ -98,21 +91,41 @@ class Bridge(torch.optim.Optimizer):  # type: ignore[misc]
                 signature(type(optimizer)).parameters.keys() - {"parameters"},
             )
             options = {name: x for name, x in self._given.settings().items() if name in takes}
+            options |= {self._given.RATE: self._given.given_rate} if self._given.scheduled else {}
         elif self._given and self._given.params:
             optimizer = None
-        self._recipe, self._inner = (deepcopy(optimizer), dict(options)), list[_Inner]()
-        super().__init__(
-            params, _options(self._given or self._new([np.zeros((2, 2), np.float32)], ["w"]))
-        )
+        #: The user goes on driving what the rate is read from, so every copy shares that.
+        self._rate = self._given.given_rate if self._given else options.get("learning_rate")
+        self._recipe, self._inner = (self._copy(optimizer), dict(options)), list[_Inner]()
+        self._model = self._given or self._new([np.zeros((2, 2), np.float32)], ["w"], {})
+        self._usual = options_of(self._model)
+        super().__init__(params, dict(self._usual))
 
-    def _new(self, arrays: list[Array], names: list[str]) -> Handle:
+    def _copy(self, original: Any) -> Any:
+        return deepcopy(original, {id(self._rate): self._rate})
+
+    def _own_settings(self, group: Mapping[str, Any]) -> dict[str, Any]:
+        """Where a group departs from the optimizer. Its rate decides no slot, and is set later."""
+        settings: dict[str, Any] = {}
+        for name, usual in self._usual.items():
+            if name != "lr" and (value := _value(group[name])) != usual:
+                value = float(value) if (type(value), type(usual)) == (int, float) else value
+                settings |= as_settings(self._model, name, value)
+        return settings
+
+    def _new(self, arrays: list[Array], names: list[str], own: Mapping[str, Any]) -> Handle:
         optimizer, options = self._recipe
         if isinstance(optimizer, type) and (self._inner or not self._given):
-            return new(optimizer, arrays, deepcopy(options), names)
+            takes = {name: x for name, x in own.items() if name in signature(optimizer).parameters}
+            return new(optimizer, arrays, self._copy(options) | takes, names)
         if self._inner and optimizer is None:
             raise ValueError("an optimizer that is built already can serve only one group")
-        handle = self._given if self._given and not self._inner else handle_of(deepcopy(optimizer))
+        handle = (
+            self._given if self._given and not self._inner else handle_of(self._copy(optimizer))
+        )
         if not handle.params:
+            for setting in own.items():
+                handle.assign(*setting)
             handle.adopt(arrays, names)
         if [*map(footprint, handle.params)] != [*map(footprint, arrays)]:
             raise ValueError(
@@ -136,8 +149,10 @@ class Bridge(torch.optim.Optimizer):  # type: ignore[misc]
             f"param_{first + i}" for i in range(len(group["params"]))
         ]
         pairs = zip(group["params"], names, strict=True)
-        handle = self._new([_array(param, f"parameter {name!r}") for param, name in pairs], names)
-        inner = _Inner(handle, [p.data_ptr() for p in group["params"]], _options(handle))
+        arrays = [_array(param, f"parameter {name!r}") for param, name in pairs]
+        refuse_near_misses(group, self._usual, self._model.op)
+        handle = self._new(arrays, names, self._own_settings(group))
+        inner = _Inner(handle, [p.data_ptr() for p in group["params"]], options_of(handle))
         inner.follow(group)
         return inner
 
@@ -238,7 +253,7 @@ class Bridge(torch.optim.Optimizer):  # type: ignore[misc]
         self.state.clear()
         for group, inner in zip(groups, self._inner, strict=True):
             # It has the last step's settings now, and the group has the next one's.
-            inner.options = _options(inner.handle)
+            inner.options = options_of(inner.handle)
             self._show(group, inner)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -252,6 +267,6 @@ class Bridge(torch.optim.Optimizer):  # type: ignore[misc]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         optimizer, options = state["recipe"]
-        groups = [{"params": group["params"]} for group in state["groups"]]
+        groups = [{key: x for key, x in group.items() if key != "lr"} for group in state["groups"]]
         Bridge.__init__(self, optimizer, groups, options)
         self._restore(state["groups"], state["states"])

@@ -10,7 +10,7 @@ from impl.grouped.groups import Group, parameters
 from impl.grouped.optimizer import GroupedOptimizer
 from impl.keras.optimizers.base import Base
 from impl.memory import slot_for
-from impl.operands import Array, Variable
+from impl.operands import Array, Variable, float_array
 from impl.paddle.regularizer import L2Decay, WeightDecayRegularizer
 from impl.porting.forms import Form, NoFormError
 from impl.rules import descent, nadam
@@ -34,9 +34,14 @@ class Handle:
         """Whether a schedule of its own sets its rate."""
         return False
 
+    @property
+    def given_rate(self) -> Any:
+        """The schedule, function or array that it reads its rate from, if it has one."""
+        return None
+
     def adopt(self, params: list[Array], names: Sequence[str] = ()) -> None:
         """For one that meets its parameters only when it steps."""
-        self.params = params
+        self.params = [float_array(w, f"parameter {i}") for i, w in enumerate(params)]
 
     def settings(self, position: int = 0) -> dict[str, Any]:
         """Those of the next step, under its own names."""
@@ -89,10 +94,30 @@ class _Keras(Handle):
 
     @property
     def scheduled(self) -> bool:
-        return (
-            getattr(getattr(self.optimizer, "inner_optimizer", self.optimizer), "_rate", None)
-            is not None
-        )
+        return self.given_rate is not None
+
+    @property
+    def given_rate(self) -> Any:
+        return getattr(getattr(self.optimizer, "inner_optimizer", self.optimizer), "_rate", None)
+
+    def _layout(self) -> Any:
+        """What its slots would be, if it were built now."""
+        shared = ("use_ema", "gradient_accumulation_steps")
+        own: Any = getattr(self.optimizer, "_slots", list)()
+        return own, [getattr(self.optimizer, name, None) or None for name in shared]
+
+    def assign(self, name: str, value: Any) -> None:
+        if name == self.RATE or not self.params:
+            super().assign(name, value)
+            return
+        layout, old = self._layout(), getattr(self.optimizer, name)
+        super().assign(name, value)
+        if self._layout() != layout:
+            super().assign(name, old)
+            raise ValueError(
+                f"{name}={value!r} needs other slots than {self.op} was built with, at "
+                f"{name}={old!r}: give it when the group is made"
+            )
 
     def adopt(self, params: list[Array], names: Sequence[str] = ()) -> None:
         self.optimizer.build(_named(params, names))
@@ -143,6 +168,10 @@ class _Java(Handle):
 
 class _Train(_Java):
     MODULE = "tf.train"
+
+    @property
+    def given_rate(self) -> Any:
+        return self.optimizer._hyper.get(self.RATE)
 
     def settings(self, position: int = 0) -> dict[str, Any]:
         given, fills = self.optimizer._hyper.items(), self.optimizer._slots.fills
@@ -236,6 +265,10 @@ class _Paddle(_Torch):
     @property
     def scheduled(self) -> bool:
         return not isinstance(self.optimizer._learning_rate, float)
+
+    @property
+    def given_rate(self) -> Any:
+        return self.optimizer._learning_rate
 
     def settings(self, position: int = 0) -> dict[str, Any]:
         group = self._group(position)

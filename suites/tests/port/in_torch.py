@@ -157,3 +157,59 @@ def test_refusals():
         stale.backward()
     with pytest.raises(RuntimeError, match="memory has moved"):
         train(net.float(), optimizer, 1)
+
+
+@pytest.mark.parametrize(
+    ("kind", "own"),
+    [
+        (KERAS.SGD, dict(momentum=0.9)),
+        (KERAS.RMSprop, dict(momentum=0.9, centered=True)),
+        (KERAS.Adam, dict(amsgrad=True)),
+    ],
+)
+def test_a_group_decides_its_slots_when_it_is_made(kind, own):
+    net = model()
+    expected = train(net, impl.as_torch_optimizer(kind(**own), net.parameters()), 6)
+    for given in (kind, kind()):
+        net = model()
+        optimizer = impl.as_torch_optimizer(
+            given, [{"params": [w], **own} for w in net.parameters()]
+        )
+        train(net, optimizer, 3)
+        assert torch.equal(train(*copy.deepcopy((net, optimizer)), 3), expected)
+        assert len(optimizer.state[net[2].weight]) == len(own) + ["SGD", "RMSprop", "Adam"].index(
+            kind.__name__
+        )
+    optimizer = impl.as_torch_optimizer(kind(), net.parameters())
+    optimizer.param_groups[0].update(own)
+    with pytest.raises(ValueError, match="needs other slots"):
+        train(net, optimizer, 1)
+
+
+@pytest.mark.parametrize(
+    ("key", "hint"),
+    [
+        ("learning_rate", "'lr'"),
+        ("beta_1", "'betas'"),
+        ("eps", "'epsilon'"),
+        ("weight_decay", "has"),
+    ],
+)
+def test_a_key_that_would_be_ignored_is_refused(key, hint):
+    kind, net = impl.tf.train.AdamOptimizer, model()
+    with pytest.raises(ValueError, match=f"would ignore a group's '{key}'.*{hint}"):
+        impl.as_torch_optimizer(kind(), [{"params": net.parameters(), key: 0.5}])
+    optimizer = impl.as_torch_optimizer(kind(), [{"params": net.parameters(), "name": "mine"}])
+    optimizer.param_groups[0][key] = 0.5
+    with pytest.raises(ValueError, match="would ignore"):
+        train(net, optimizer, 1)
+
+
+def test_a_paddle_scheduler_drives_every_group():
+    ours, theirs = model(), model()
+    rate = impl.paddle.optimizer.lr.ExponentialDecay(0.5, 0.5)
+    params = [{"params": [w]} for w in ours.parameters()]
+    bridged = impl.as_torch_optimizer(impl.paddle.optimizer.SGD, params, learning_rate=rate)
+    stock = torch.optim.SGD(theirs.parameters(), 0.5)
+    expected = train(theirs, stock, 4, torch.optim.lr_scheduler.ExponentialLR(stock, 0.5))
+    torch.testing.assert_close(train(ours, bridged, 4, rate), expected, rtol=0, atol=1e-10)
