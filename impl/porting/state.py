@@ -1,5 +1,6 @@
 """`convert_state`."""
 
+from collections.abc import Sequence
 from copy import deepcopy
 from itertools import permutations
 from typing import Any
@@ -7,40 +8,68 @@ from typing import Any
 import numpy as np
 
 from impl.engine import use_backend
-from impl.operands import Array, computed_in
+from impl.memory import footprint
+from impl.operands import Array, computed_in, float_array
 from impl.porting.forms import EPSILON_AT, TINY_RATE, Form, carried, kind_of
 from impl.porting.handles import Handle, handle_of, in_numbers
 
 #: Of a tensor's largest update. Dialects round their settings to float32 at different places.
 _TOLERANCE = 512 * float(np.finfo(np.float32).eps)
 _DECADES = np.array([1e-4, -1e-3, 1e-2, -1e-1, 1.0])
+#: What must agree for the steps after the next to agree. A port may change the rest at each step.
+_LASTING = (
+    *("lr_decay", "beta1", "beta2", "momentum", "momentum_decay", "dampening", "nesterov"),
+    *("centered", "amsgrad", "maximize", "decay", "decoupled"),
+    *("clipvalue", "clipnorm", "global_clipnorm"),
+)
 
 Axes = tuple[int, ...]
 
 
-def convert_state(source: Any, target: Any, *, check: bool = True) -> None:
+def convert_state(
+    source: Any, target: Any, *, params: Sequence[Any] | None = None, check: bool = True
+) -> None:
     """Let ``target`` go on with the run of ``source``: the same algorithm, in any two dialects.
 
     Their parameters go by position, and must have equal values, though their axes may be in another
-    order. No setting is changed. Copies of both then take the next step, and if those differ this
-    raises a ValueError and changes nothing. ``check=False`` is for state on its way to the hook of
-    a port, whose step the plain target cannot take.
+    order. ``params`` are those of a target that has none yet: one of ``tf.train``'s before its
+    first step, or one of Keras's that is not built.
+
+    No setting is changed. Copies of both take the next step, and if those differ, or the settings
+    would part them later, this raises a ValueError and changes nothing. ``check=False`` is for
+    state on its way to the hook of a port, whose step the plain target cannot take.
     """
     old, new = handle_of(source, "source"), handle_of(target, "target")
     if kind_of(old.op).plain.family != kind_of(new.op).plain.family:
         raise ValueError(f"{old.op} and {new.op} are different algorithms")
-    if not new.params and new.MODULE == "tf.train":
-        new.adopt(old.params)
-    if len(old.params) != len(new.params) or not old.params:
-        raise ValueError(
-            f"source has {len(old.params)} parameters and target {len(new.params)}. One of "
-            f"Keras's has none until it is built."
-        )
-    axes = [_axes(*pair, i) for i, pair in enumerate(zip(old.params, new.params, strict=True))]
-    _move(old, trial := deepcopy(new), axes)
-    for weights in (False, True) if check else ():
-        _compare(deepcopy(old), trial if weights else deepcopy(trial), axes, weights)
+    if not old.params:
+        raise ValueError(f"source has no state to move: this {old.op} has met no parameters yet")
+    trial, copies = deepcopy((new, _missing(new, params)))
+    if copies:
+        trial.adopt(copies)
+    if len(old.params) != len(trial.params):
+        raise ValueError(f"source has {len(old.params)} parameters and target {len(trial.params)}")
+    axes = [_axes(*pair, i) for i, pair in enumerate(zip(old.params, trial.params, strict=True))]
+    _move(old, trial, axes)
+    if check:
+        for scale in (0, 1, 100):
+            _compare(deepcopy(old), deepcopy(trial), axes, scale)
+        for i in range(len(axes)):
+            _compare_forms(old, trial, i)
+    if copies:
+        new.adopt(_missing(new, params))
     _move(old, new, axes)
+
+
+def _missing(new: Handle, params: Sequence[Any] | None) -> list[Any]:
+    """The parameters that the target has yet to be given."""
+    given = [] if params is None else list(params)
+    if not new.params and not given:
+        raise ValueError(f"this {new.op} has met no parameters yet: give the target's as params")
+    arrays = [float_array(w, f"params[{i}]") for i, w in enumerate(given)]
+    if new.params and given and [*map(footprint, arrays)] != [*map(footprint, new.params)]:
+        raise ValueError("target has parameters already, and they are not params")
+    return [] if new.params else given
 
 
 def _axes(w: Array, theirs: Array, position: int) -> Axes:
@@ -98,14 +127,15 @@ def _move(old: Handle, new: Handle, axes: list[Axes]) -> None:
 
 
 @np.errstate(all="ignore")
-def _compare(old: Handle, new: Handle, axes: list[Axes], weights: bool) -> None:
-    """With no weights and no gradient, a step shows the state alone. With both, the settings."""
+def _compare(old: Handle, new: Handle, axes: list[Axes], scale: float) -> None:
+    """At a ``scale`` of 0, with no weights and no gradient, a step shows the state alone. At 1 it
+    shows the settings, and above that, any clipping."""
     hint = _hint(old, new)
-    if not weights:
+    if not scale:
         for w in (*old.params, *new.params):
             w[...] = 0
     before = [w.astype(float) for w in old.params]
-    grads = [np.resize(_DECADES * weights, w.shape).astype(w.dtype) for w in old.params]
+    grads = [np.resize(_DECADES * scale, w.shape).astype(w.dtype) for w in old.params]
     with use_backend("numpy"):
         old.step(grads)
         new.step(
@@ -132,6 +162,28 @@ def _compare(old: Handle, new: Handle, axes: list[Axes], weights: bool) -> None:
             raise ValueError(
                 f"the next step of {new.op} would not be that of {old.op}: parameter {i} is off by "
                 f"{gap.max():.3g} in a step of {largest:.3g}. {hint}"
+            )
+
+
+def _lasting(form: Form) -> dict[str, float]:
+    """Without the settings that have no effect."""
+    idle = {"nesterov", "dampening"} if not form.momentum else set()
+    # In plain SGD, both kinds of decay are one.
+    if not form.decay or (form.family == "SGD" and not form.momentum):
+        idle.add("decoupled")
+    return {key: 0 if key in idle else getattr(form, key) for key in _LASTING}
+
+
+def _compare_forms(old: Handle, new: Handle, position: int) -> None:
+    """For what one step need not show, such as a clip that it does not reach."""
+    ours, theirs = (_lasting(_form(handle, position)) for handle in (old, new))
+    names = {**kind_of(new.op).arguments, **kind_of(old.op).arguments}
+    for key in _LASTING:
+        if not np.isclose(ours[key], theirs[key], 1e-6, 0):
+            raise ValueError(
+                f"{new.op} would part from {old.op} later: {names.get(key, key)} is {ours[key]} in "
+                f"the source, and {theirs[key]} in the target. For a hook of 'samestep port', pass "
+                f"check=False."
             )
 
 

@@ -46,9 +46,13 @@ def test_a_target_whose_next_step_differs_is_refused_and_told_what_it_needs():
 
 def test_to_tf_train_and_back():
     w = run_in_keras(source := KERAS.Adam(0.125, 0.875, 0.9375))
-    impl.convert_state(source, middle := impl.tf.train.AdamOptimizer(0.125, 0.875, 0.9375, 1e-7))
-    (again := KERAS.Adam(0.125, 0.875, 0.9375)).build([w.copy()])
-    impl.convert_state(middle, again)
+    impl.convert_state(
+        source,
+        middle := impl.tf.train.AdamOptimizer(0.125, 0.875, 0.9375, 1e-7),
+        params=[own := w.copy()],
+    )
+    assert (middle.get_slot(own, "m") is None, middle.get_slot(w, "m") is None) == (False, True)
+    impl.convert_state(middle, again := KERAS.Adam(0.125, 0.875, 0.9375), params=[w.copy()])
     for ours, theirs in zip(source.variables, again.variables, strict=True):
         np.testing.assert_array_equal(ours, theirs)
 
@@ -63,7 +67,8 @@ def test_to_tf_train_and_back():
         (lambda w: TORCH.SGD([w], 0.1, 0.9, weight_decay=0.01), "weight_decay=0"),
         (lambda w: TORCH.SGD([w + 1], 0.1, 0.9), "copy the weights first"),
         (lambda w: TORCH.SGD([w[0]], 0.1, 0.9), r"shape \(3,\), not \(3, 3\)"),
-        (lambda w: KERAS.SGD(0.1, 0.9), "until it is built"),
+        (lambda w: KERAS.SGD(0.1, 0.9), "give the target's as params"),
+        (lambda w: impl.tf.train.MomentumOptimizer(0.1, 0.9), "give the target's as params"),
         (lambda w: "SGD", "target must be one of impl's"),
     ],
 )
@@ -71,3 +76,26 @@ def test_refusals(target, message):
     w = run_in_keras(source := KERAS.SGD(0.1, momentum=0.9))
     with pytest.raises((ValueError, TypeError), match=message):
         impl.convert_state(source, target(w.copy()))
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        (dict(momentum=0.9, clipnorm=1.5), "next step"),
+        (dict(momentum=0.9, clipvalue=1e6), "later: clipvalue is 1000000.0 in the source"),
+        ({}, "later: momentum is 0.0 in the source, and 0.9 in the target"),
+    ],
+)
+def test_a_target_that_would_part_later_is_refused_and_stays_unbuilt(settings, message):
+    w = run_in_keras(source := KERAS.SGD(0.1, **settings))
+    with pytest.raises(ValueError, match=message):
+        impl.convert_state(source, target := KERAS.SGD(0.1, momentum=0.9), params=[w.copy()])
+    assert not target.built
+
+
+def test_a_source_with_no_state_and_params_of_another_optimizer():
+    w = run_in_keras(source := KERAS.SGD(0.1))
+    with pytest.raises(ValueError, match="source has no state to move"):
+        impl.convert_state(impl.tf.train.MomentumOptimizer(0.1, 0.9), source)
+    with pytest.raises(ValueError, match="they are not params"):
+        impl.convert_state(source, TORCH.SGD([w.copy()], 0.1), params=[w])
