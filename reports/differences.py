@@ -12,18 +12,31 @@ class Run:
     #: Where they part, if they do.
     first_step: int | None
     #: At each step: the value of the element that parts first, on both sides; and the largest gap.
-    a: list[float]
-    b: list[float]
+    a: Any
+    b: Any
     gaps: list[float]
+    #: The steps that those are for, if a long run was thinned. Its first step apart is among them.
+    steps: list[int] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if self.steps:
+            # Imported late, as it is slow to load. A series is indexed, and plotted, by step.
+            import pandas as pd
+
+            self.a, self.b = pd.Series(self.a, self.steps), pd.Series(self.b, self.steps)
+
+    @property
+    def last(self) -> int:
+        return self.steps[-1] if self.steps else len(self.a) - 1
 
     def sentence(self, schedules: bool) -> str:
         lead = "" if self.name == "no other input" else f" with {self.name}"
         if (t := self.first_step) is None:
-            return f"They stay together{lead}, over {len(self.a) - 1:,} steps."
+            return f"They stay together{lead}, over {self.last:,} steps."
         values = (
             f"{'the rate' if schedules else 'a weight'} is {self.a[t]:.6g} against {self.b[t]:.6g}"
         )
-        gap = f"Over {len(self.a) - 1:,} steps the gap reaches {max(self.gaps):.3g}."
+        gap = f"Over {self.last:,} steps the gap reaches {max(self.gaps):.3g}."
         return f"They part at step {t}{lead}: {values}. {gap}"
 
 
@@ -39,12 +52,14 @@ class Difference:
     #: For each small example: what it is, and both sides' results.
     values: list[list[str]] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)
-    #: Why no step was compared.
+    #: Why no step was compared, or not enough of them.
     unstepped: str = ""
+    #: How they part on sparse gradients, if both take those and they do.
+    sparse: str = ""
 
     @property
     def same(self) -> bool:
-        return not (self.refusals or self.unstepped) and all(
+        return not (self.refusals or self.unstepped or self.sparse) and all(
             run.first_step is None for run in self.runs
         )
 
@@ -57,7 +72,7 @@ class Difference:
         return [
             *(run.sentence(self.schedules) for run in self.runs),
             *self.refusals,
-            *filter(None, [self.unstepped]),
+            *filter(None, [self.sparse, self.unstepped]),
         ]
 
     @property
@@ -66,7 +81,10 @@ class Difference:
 
     def to_json(self) -> str:
         return json.dumps(
-            json.loads(json.dumps(asdict(self)), parse_float=lambda x: float(f"{float(x):.6g}"))
+            json.loads(
+                json.dumps(asdict(self), default=list),
+                parse_float=lambda x: float(f"{float(x):.6g}"),
+            )
         )
 
     @classmethod
@@ -79,7 +97,7 @@ class Difference:
             dict(
                 name=run.name,
                 first_step=run.first_step,
-                steps=len(run.a) - 1,
+                steps=run.last,
                 gap=min(max(run.gaps), 1e308),
             )
             for run in self.runs

@@ -1,24 +1,24 @@
 """``samestep diff``: what two ops do with the same settings."""
 
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from impl.engine import use_backend
 from impl.operands import Array, IndexedSlices
-from impl.porting.forms import EPSILON_AT, KINDS, Form
 from reports.differences import Difference, Run
 from suites.catalogue import inputs
 from suites.check.oracle import Oracle
 from suites.check.probes import SHAPE
-from suites.check.spec import Settings, Spec, concept, flattened, replaced
+from suites.check.spec import Settings, Spec, concept
 from suites.conformance.measure import TOLERANCE
 from suites.conformance.subjects import public
 from suites.errors import UsageError
-from suites.port import schedules
-from suites.settings import require_known
+from suites.port import horizon
+from suites.port.assignment import assigned, spread
+from suites.port.words import words
 
 _REFUSALS = (
     ValueError,
@@ -29,7 +29,7 @@ _REFUSALS = (
     ArithmeticError,
     IndexError,
 )
-_STEPS, _LISTED_STEPS, _LONGEST = inputs.LONG, 13, 20_000
+_STEPS, _LISTED_STEPS, _PLOTTED = inputs.LONG, 13, 2_000
 _EPSILON = float(np.finfo(np.float32).eps)
 _UNSTEPPED = {"L-BFGS": "a closure", "Wrappers": "another optimizer"}
 _ROW_0, _ROW_1 = (IndexedSlices([[1.0]], [row]) for row in (0, 1))
@@ -44,58 +44,13 @@ _EXAMPLES: dict[str, list[tuple[Any, float]]] = {
 }
 
 
-def _assigned(specs: Sequence[Spec], given: Settings) -> list[Settings]:
-    """Each side's settings. A name may be either op's, or have ``a.`` or ``b.`` in front."""
-    names = [[*spec.names, *flattened(spec.defaults)] for spec in specs]
-    bare = {name.removeprefix("a.").removeprefix("b.") for name in given}
-    aliases = {name for name in bare if any(spec.has(name) for spec in specs)}
-    require_known(bare - aliases, [*dict.fromkeys(specs[0].names + specs[1].names)], "this pair")
-    first = specs[0].needed(given)
-    shared = specs[1].needed(given) | first
-    sides = []
-    for spec, own, prefix in zip(specs, names, ("a.", "b."), strict=True):
-        alone = {name[2:]: x for name, x in given.items() if name.startswith(prefix)}
-        require_known((n for n in alone if not spec.has(n)), spec.names, spec.op.id)
-        settings = spec.defaults | spec.needed(given)
-        # What one of them has no default for, it takes from the other's example or default.
-        fallback = {
-            name: x
-            for other in specs
-            if other is not spec
-            for name, x in other.defaults.items()
-            if x is not None
-        } | shared
-        layers = [
-            (fallback, list(spec.needed(given))),
-            ({k: x for k, x in given.items() if k[:2] not in ("a.", "b.")}, own),
-            (alone, own),
-        ]
-        for layer, targets in layers:
-            values = {
-                concept(name): x
-                for name, x in (
-                    flattened({"betas": layer["betas"]}) if "betas" in layer else {}
-                ).items()
-            }
-            values |= {concept(name): x for name, x in layer.items() if name != "betas"}
-            for name in (name for name in targets if concept(name) in values):
-                settings = replaced(settings, name, layer.get(name, values[concept(name)]))
-        sides.append(settings)
-    return sides
-
-
 def _arguments(specs: Sequence[Spec], sides: Sequence[Settings]) -> list[list[str]]:
     """A row for each: both sides' name and value, and a remark."""
 
-    def spread(settings: Settings) -> dict[str, tuple[str, Any]]:
-        flat = (
-            {**settings, **flattened({"betas": settings["betas"]})}
-            if "betas" in settings
-            else settings
-        )
-        return {concept(name): (name, x) for name, x in flat.items() if name != "betas"}
+    def named(settings: Settings) -> dict[str, tuple[str, Any]]:
+        return {concept(name): (name, x) for name, x in spread(settings).items()}
 
-    values, defaults = [*map(spread, sides)], [spread(spec.defaults) for spec in specs]
+    values, defaults = [*map(named, sides)], [named(spec.defaults) for spec in specs]
     rows = []
     for key in {**values[0], **values[1]}:
         cells = [f"{side[key][0]}={side[key][1]!r}" if key in side else "" for side in values]
@@ -103,52 +58,6 @@ def _arguments(specs: Sequence[Spec], sides: Sequence[Settings]) -> list[list[st
         differ = len(usual) == 2 and (usual[0] or 0) != (usual[1] or 0)
         rows.append([*cells, f"defaults differ: {usual[0]!r} and {usual[1]!r}" if differ else ""])
     return sorted(rows, key=lambda row: not (row[0] and row[1]))
-
-
-def _traits(form: Form) -> Iterator[str]:
-    yield EPSILON_AT[form.epsilon_at]
-    inside = form.rate_inside and form.family in ("SGD", "RMSprop")
-    yield (
-        "keeps the rate inside its momentum, so a new rate holds only for new gradients"
-        if inside
-        else "keeps the rate outside its momentum, so a new rate rescales all of it at once"
-    )
-    yield "decays the weights themselves" if form.decoupled else "adds weight decay to the gradient"
-    yield f"starts its squares at {form.start:g}"
-    yield f"warms its momentum up with a momentum_decay of {form.momentum_decay:g}"
-
-
-def _curve_traits(curve: schedules.Curve, spec: Spec) -> Iterator[str]:
-    held = getattr(curve, "held", None)
-    yield {True: "stays at its floor past its end", False: "rises again past its end", None: ""}[
-        held
-    ]
-    late = spec.op.dialect in ("keras", "tf")
-    yield f"changes the rate {'on the step after' if late else 'at'} a boundary" * isinstance(
-        curve, schedules.Piecewise
-    )
-
-
-def _words(specs: Sequence[Spec], sides: Sequence[Settings]) -> list[str]:
-    try:
-        if all(spec.op.id in KINDS for spec in specs):
-            forms = [KINDS[spec.op.id].read(side) for spec, side in zip(specs, sides, strict=True)]
-            decays = all("decay" in KINDS[spec.op.id].arguments for spec in specs)
-            traits = [[x for x in _traits(form) if decays or "decay" not in x] for form in forms]
-            if forms[0].family != forms[1].family:
-                return [f"They are different algorithms: {forms[0].family} and {forms[1].family}."]
-        else:
-            traits = [
-                [*_curve_traits(schedules.read(s.op.id, side), s)]
-                for s, side in zip(specs, sides, strict=True)
-            ]
-    except _REFUSALS:
-        return []
-    return [
-        f"{specs[0].title} {a}. {specs[1].title} {b}."
-        for a, b in zip(*traits, strict=False)
-        if a and b and a != b
-    ]
 
 
 def _stepped(spec: Spec, settings: Settings, w: Array, steps: Sequence[tuple[Any, float]]) -> Array:
@@ -198,13 +107,33 @@ def _run(name: str, a: Array, b: Array, schedules: bool = False) -> Run:
     apart = np.flatnonzero((gaps > allowed).any(axis=1))
     step = int(apart[0]) if len(apart) else None
     position = int((gaps - allowed)[-1 if step is None else step].argmax())
+    largest_gaps, kept = gaps.max(axis=1), np.arange(count)
+    if thinned := count > _PLOTTED:
+        marked = [step or 0, largest_gaps.argmax()]
+        kept = np.union1d(np.linspace(0, count - 1, _PLOTTED).astype(int), marked)
     return Run(
         name,
         step,
-        ours[:, position].tolist(),
-        theirs[:, position].tolist(),
-        gaps.max(axis=1).tolist(),
+        ours[kept, position].tolist(),
+        theirs[kept, position].tolist(),
+        largest_gaps[kept].tolist(),
+        kept.tolist() if thinned else [],
     )
+
+
+def _sparse(specs: Sequence[Spec], sides: Sequence[Settings]) -> str:
+    """What there is to say of the sparse examples."""
+    for name in (name for name in _EXAMPLES if name.startswith("sparse: ")):
+        try:
+            a, b = (
+                _stepped(*pair, np.ones((2, 1)), _EXAMPLES[name])
+                for pair in zip(specs, sides, strict=True)
+            )
+        except _REFUSALS:
+            continue
+        if _run(name, a, b).first_step is not None:
+            return f"They part on sparse gradients: {name.removeprefix('sparse: ')}."
+    return ""
 
 
 def _optimizers(specs: Sequence[Spec], sides: Sequence[Settings], found: Difference) -> None:
@@ -221,15 +150,23 @@ def _optimizers(specs: Sequence[Spec], sides: Sequence[Settings], found: Differe
         a, b = (_stepped(*pair, start.copy(), steps) for pair in zip(specs, sides, strict=True))
         found.runs.append(_run(name, a, b))
     found.values = _examples(specs, sides, _EXAMPLES)
+    found.sparse = _sparse(specs, sides)
+
+
+def _rates(pairs: Sequence[tuple[Spec, Settings]], due: int) -> tuple[list[Array], int]:
+    """Both sides' rates, and the steps that were asked of them: ``due``, if that can be done."""
+    if due > horizon.STEPPED:
+        count = min(due, horizon.AT_ONCE)
+        curves = [x for pair in pairs if (x := horizon.at_once(*pair, count)) is not None]
+        if len(curves) == 2:
+            return curves, count
+    count = min(due, horizon.STEPPED)
+    return [_stepped(*pair, np.zeros(1), [(0, 1)] * count) for pair in pairs], count
 
 
 def _schedules(specs: Sequence[Spec], sides: Sequence[Settings], found: Difference) -> None:
-    lengths = [x for side in sides for x in flattened(side).values() if type(x) is int]
-    count = min(max(2 * max(lengths, default=0) + 1, 40), _LONGEST)
-    a, b = (
-        _stepped(s, side, np.zeros(1), [(0, 1)] * count)
-        for s, side in zip(specs, sides, strict=True)
-    )
+    due = horizon.steps_for(sides)
+    (a, b), count = _rates(list(zip(specs, sides, strict=True)), due)
     found.runs.append(
         run := _run(
             "a flat loss" if specs[0].op.family == "Plateau" else "no other input", a, b, True
@@ -239,9 +176,9 @@ def _schedules(specs: Sequence[Spec], sides: Sequence[Settings], found: Differen
         found.refusals += [f"{spec.title} refuses to take step {len(own)}."] * (
             len(own) < len(other)
         )
-    for t in sorted(
-        {*range(min(_LISTED_STEPS, len(a), len(b))), run.first_step or 0, len(run.a) - 1}
-    ):
+    if found.same and run.last == count < due:
+        found.unstepped = f"Their lengths call for {due:,} steps, and the rest was not compared."
+    for t in sorted({*range(min(_LISTED_STEPS, len(a), len(b))), run.first_step or 0, run.last}):
         found.values.append([f"step {t}", f"{a[t, 0]:.6g}", f"{b[t, 0]:.6g}"])
 
 
@@ -262,13 +199,13 @@ def between(a: Spec, b: Spec, given: Settings) -> Difference:
     if a.op.kind != b.op.kind:
         raise UsageError(f"{a.op.id} and {b.op.id} must both be optimizers, or both schedulers")
     specs = a, b
-    sides = _assigned(specs, given)
+    sides = assigned(specs, given)
     found = Difference(
         [a.op.id, b.op.id],
         a.schedules,
         _arguments(specs, sides),
         [formula(s.op.id) for s in specs],
-        _words(specs, sides),
+        words(specs, sides),
     )
     if needs := _UNSTEPPED.get(a.op.family) or _UNSTEPPED.get(b.op.family):
         found.unstepped = f"No step was compared, as that needs {needs}."

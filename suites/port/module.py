@@ -17,6 +17,7 @@ from suites.check.spec import Settings, Spec, settings_of
 from suites.conformance.subjects import public
 from suites.errors import UsageError
 from suites.port import schedules, targets
+from suites.port.assignment import in_own_names
 from suites.port.recipe import Change, recipe_for
 
 #: The run on which an approximate port's error is measured.
@@ -73,10 +74,7 @@ def _optimizer(spec: Spec, settings: Settings, dialect: str) -> tuple[list[str],
             recipe.approximation.why,
         ]
     if dialect == "paddle" and any("ratio" in a.value for a in recipe.before):
-        notes.append(
-            "Its momentum is not the source's at a rate of exactly 0, or if the rate changes "
-            "just as a run resumes."
-        )
+        notes.append("Its momentum is not the source's at a rate of exactly 0.")
     return notes, targets.of_optimizer(recipe)
 
 
@@ -91,6 +89,7 @@ def _schedule(spec: Spec, settings: Settings, dialect: str) -> tuple[list[str], 
 
 
 def ported(spec: Spec, given: Settings, dialect: str) -> str:
+    given = in_own_names(spec, given)
     with settings_of(spec, given):
         try:
             (schedules.reader_of if spec.schedules else kind_of)(spec.op.id)

@@ -4,7 +4,7 @@ here.
 An adjustment is an assignment in the arithmetic that all three frameworks' tensors share. It may
 use ``w``, ``g``, ``lr``, ``t`` (the step, from 1), ``ratio`` (the last step's rate over this
 one's), ``power`` (β₂ᵗ), ``later`` (0 in the first step and then 1), and the slots by the form's
-names.
+names. In torch it reads a setting from the parameter's ``group``.
 """
 
 import math
@@ -53,6 +53,13 @@ class Recipe:
     #: Whether the stock update is of no use, and is replaced.
     own_update: bool = False
     approximation: Approximation | None = None
+
+    def read(self, key: str) -> str:
+        """A setting of the stock optimizer, as an adjustment says it."""
+        if self.kind.dialect != "torch":
+            return str(getattr(self.form, key))
+        name, bracket, position = self.kind.arguments[key].partition("[")
+        return f'group["{name}"]{bracket}{position}'
 
     @property
     def hooked(self) -> bool:
@@ -105,12 +112,15 @@ def _gradient(source: Form, recipe: Recipe) -> None:
         add(Adjustment("g", "-g", "maximize"))
     damps = bool(source.dampening and source.momentum) and "dampening" not in has
     if source.decay and (damps or ("decoupled" not in has and source.decoupled != plain.decoupled)):
-        recipe.form = replace(recipe.form, decay=0.0)
-        decoupled = Adjustment("w", f"w * (1 - lr * {source.decay})", "The decay is decoupled.")
+        decay = recipe.read("decay")
+        # torch's groups keep their decay, and its hook hides it from the stock step.
+        if recipe.kind.dialect != "torch":
+            recipe.form = replace(recipe.form, decay=0.0)
+        decoupled = Adjustment("w", f"w * (1 - lr * {decay})", "The decay is decoupled.")
         add(
             decoupled
             if source.decoupled
-            else Adjustment("g", f"g + w * {source.decay}", "The decay is in the gradient.")
+            else Adjustment("g", f"g + w * {decay}", "The decay is in the gradient.")
         )
     if damps:
         add(
@@ -132,7 +142,7 @@ def _momentum(source: Form, recipe: Recipe) -> None:
     why = f"The source keeps the rate {'inside' if source.rate_inside else 'outside'} its momentum."
     # Keras and Paddle would round such a momentum to float32, and Nesterov's uses it twice.
     if recipe.kind.dialect == "torch" and not source.nesterov:
-        recipe.before.append(Adjustment("momentum", f"{source.momentum} * ratio", why))
+        recipe.before.append(Adjustment("momentum", f"{recipe.read('momentum')} * ratio", why))
     else:
         recipe.before.append(
             Adjustment("velocity", f"velocity {'*' if source.rate_inside else '/'} ratio", why)
@@ -155,10 +165,11 @@ def _epsilon(source: Form, recipe: Recipe) -> None:
     if not epsilon or at == source.epsilon_at:
         return
     if source.family == "Adam":
+        operator = "*" if at == "uncorrected" else "/"
         recipe.before.append(
             Adjustment(
                 "epsilon",
-                f"{epsilon} {'*' if at == 'uncorrected' else '/'} (1 - power) ** 0.5",
+                f"{recipe.read('epsilon')} {operator} (1 - power) ** 0.5",
                 why,
             )
         )

@@ -15,6 +15,11 @@ class Stock(NamedTuple):
     arguments: dict[str, Any]
 
 
+def _require(holds: bool, what: str) -> None:
+    if not holds:
+        raise NoFormError(what)
+
+
 @dataclass(frozen=True)
 class Curve:
     #: The rate that torch's optimizer is given.
@@ -34,6 +39,10 @@ class Exponential(Curve):
     factor: float
     period: float = 1
     staircase: bool = False
+
+    def __post_init__(self) -> None:
+        _require(self.factor >= 0, "its factor must not be negative")
+        _require(self.period > 0, "its period must be above 0")
 
     def stock(self, dialect: str) -> Stock | None:
         if dialect == "keras":
@@ -107,6 +116,10 @@ class Polynomial(Curve):
     power: float = 1.0
     cycle: bool = False
 
+    def __post_init__(self) -> None:
+        _require(self.length > 0, "its length must be above 0")
+        _require(self.power >= 0, "its power must not be negative")
+
     def stock(self, dialect: str) -> Stock | None:
         shape = dict(decay_steps=self.length, power=self.power, cycle=self.cycle)
         if dialect == "keras":
@@ -148,6 +161,9 @@ class Cosine(Curve):
     warmup: float = 0
     start: float = 0.0
 
+    def __post_init__(self) -> None:
+        _require(self.length > 0, "its length must be above 0")
+
     def stock(self, dialect: str) -> Stock | None:
         if self.held != (dialect == "keras"):
             return None
@@ -163,13 +179,15 @@ class Cosine(Curve):
             )
         shape = dict(T_max=self.length, eta_min=self.floor)
         if dialect == "paddle":
-            return Stock("CosineAnnealingDecay", dict(learning_rate=self.base, **shape))
+            whole = {"learning_rate": self.base, **shape, "T_max": int(self.length)}
+            return None if self.length % 1 else Stock("CosineAnnealingDecay", whole)
         return Stock("CosineAnnealingLR", shape)
 
     @property
     def formula(self) -> str:
         done = f"(t - {self.warmup}) / {self.length}" if self.warmup else f"t / {self.length}"
-        done = f"min({done}, 1)" if self.held else done
+        # Within one period, as float32 would lose the phase of a late step.
+        done = f"min({done}, 1)" if self.held else f"(t % {2 * self.length}) / {self.length}"
         share = f"(1 + math.cos(math.pi * {done})) / 2"
         falling = f"{self.floor} + ({self.base} - {self.floor}) * {share}"
         rising = f"{self.start} + ({self.base} - {self.start}) * t / {self.warmup}"
@@ -184,8 +202,14 @@ def _number(value: Any) -> Any:
     return value
 
 
+def _whole(name: str, steps: float) -> int:
+    """For a count that a scheduler compares with its step, and so would never meet otherwise."""
+    _require(steps >= 0 and not steps % 1, f"{name} must be a whole number of steps, not {steps}")
+    return int(steps)
+
+
 def _milestones(lr: float, milestones: list[int], gamma: float) -> Curve:
-    counts, values = sorted(Counter(t for t in milestones if t >= 0).items()), [lr]
+    counts, values = sorted(Counter(_whole("a milestone", t) for t in milestones).items()), [lr]
     for _, repeats in counts:
         values.append(float(f"{values[-1] * gamma**repeats:.15g}"))
     return Piecewise(lr, [t for t, _ in counts], values)
@@ -223,7 +247,7 @@ MODULES = {"keras": _KERAS, "torch": _TORCH, "paddle": _PADDLE}
 #: By the ops that share it, a function of their settings. ``lr`` stands for any name of the rate.
 _READERS: dict[tuple[str, ...], Callable[..., Curve]] = {
     (f"{_TORCH}.StepLR", f"{_PADDLE}.StepDecay"): lambda lr, step_size, gamma: Exponential(
-        lr, gamma, step_size, True
+        lr, gamma, _whole("step_size", step_size), True
     ),
     (f"{_TORCH}.ExponentialLR", f"{_PADDLE}.ExponentialDecay"): lambda lr, gamma: Exponential(
         lr, gamma
@@ -245,7 +269,7 @@ _READERS: dict[tuple[str, ...], Callable[..., Curve]] = {
         "tf.train.piecewise_constant_decay",
     ): _after,
     (f"{_TORCH}.PolynomialLR",): lambda lr, total_iters, power: Polynomial(
-        lr, 0.0, total_iters, power
+        lr, 0.0, _whole("total_iters", total_iters), power
     ),
     (f"{_PADDLE}.PolynomialDecay",): lambda lr, decay_steps, end_lr, power, cycle: Polynomial(
         lr, end_lr, decay_steps, power, bool(cycle)

@@ -1,5 +1,6 @@
 """A recipe or a curve as a framework's code. Each value in it has been read as a number."""
 
+import hashlib
 import inspect
 import math
 import re
@@ -31,6 +32,13 @@ def _call(name: str, arguments: Mapping[str, Any], *first: str) -> str:
     return "\n".join([f"    return {name}(", *(f"        {word}," for word in words), "    )"])
 
 
+def _rendered(template: str, **values: Any) -> str:
+    """Keras finds a saved class by its registered name, so that has a digest of the class."""
+    render = partial(_TEMPLATES.get_template(f"{template}.jinja").render, values)
+    definition = render(digest="").partition("\ndef make_")[0]
+    return render(digest=hashlib.sha256(definition.encode()).hexdigest()[:12])
+
+
 def of_optimizer(recipe: Recipe) -> str:
     op, takes = recipe.kind.op, inspect.signature(public(recipe.kind.op)).parameters
     # An argument that leaves its part out is left out itself, where that is its default.
@@ -41,15 +49,17 @@ def of_optimizer(recipe: Recipe) -> str:
         and (x or takes[name].default)
         and (recipe.form.decay or "decoupled" not in name)
     }
-    return _TEMPLATES.get_template(f"{recipe.kind.dialect}.jinja").render(
-        vars(recipe),
+    return _rendered(
+        recipe.kind.dialect,
+        **vars(recipe),
+        read=recipe.read,
         op=op,
         slots=recipe.kind.slots,
         hooked=recipe.hooked,
         uses={
             word
             for name, value, _ in recipe.before
-            for word in (name, *re.findall(r"\b[a-z]+", value))
+            for word in (name, *re.findall(r"\b[a-z_]+", value))
         },
         tiny=TINY_RATE,
         made=partial(_call, "Ported" if recipe.hooked else op, arguments),
@@ -58,7 +68,8 @@ def of_optimizer(recipe: Recipe) -> str:
 
 def of_schedule(curve: Curve, dialect: str) -> str:
     stock = curve.stock(dialect)
-    return _TEMPLATES.get_template("schedule.jinja").render(
+    return _rendered(
+        "schedule",
         dialect=dialect,
         module=MODULES[dialect],
         stock=stock,

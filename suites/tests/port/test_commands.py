@@ -1,12 +1,16 @@
 """``samestep diff`` and ``samestep port``, with no framework."""
 
 import ast
+import itertools
 import json
 
 import pytest
 
+from reports.differences import Difference
 from suites import catalogue
-from suites.port import pairs
+from suites.check.spec import Spec
+from suites.port import horizon, pairs
+from suites.port.difference import between
 
 K, T, P = "keras.optimizers.", "torch.optim.", "paddle.optimizer."
 KS, TS, PS = K + "schedules.", T + "lr_scheduler.", P + "lr."
@@ -117,7 +121,22 @@ def test_each_family_with_two_dialects_is_on_the_differences_page():
         (f"diff {K}Adam {TS}StepLR", "must both be optimizers"),
         (f"diff {K}Adam tf.cond", "neither an optimizer"),
         (f"diff {T}SGD {T}Adam --set lr=-1", "lr must"),
-        (f"port {K}Adam --to torch --set beta1=0.5", "did you mean beta_1?"),
+        (f"port {K}Adam --to torch --set beta_=0.5", "did you mean beta_"),
+        (f"port {K}Adam --to torch --set amsgrad=no", "must be true or false"),
+        (f"port {K}Adam --to torch --set lr=1 --set learning_rate=2", "are one setting"),
+        (f"diff {K}Adam {T}Adam --set eps=1 --set epsilon=2", "are one setting"),
+        (f"diff {K}Adam {T}Adam --set betas=(0.5,0.6) --set beta_1=0.7", "are one setting"),
+        (f"diff {K}Adam {T}Adam --set betas=0.9", "betas must be two numbers"),
+        (f"diff {P}Adam {T}Adam --set a.weight_decay=nan", "must be a finite number"),
+        (f"diff {K}Adam {T}Adam --set a.lr=nan", "must be a finite number"),
+        (f"diff {KS}ExponentialDecay {TS}ExponentialLR", "needs decay_steps"),
+        (f"diff {KS}PiecewiseConstantDecay {TS}MultiStepLR --set values=[1,2]", "needs boundaries"),
+        (f"port {TS}PolynomialLR --to keras --set lr=1 --set total_iters=0", "above 0"),
+        (f"port {TS}PolynomialLR --to keras --set lr=1 --set total_iters=2.5", "whole number"),
+        (
+            f"port {KS}ExponentialDecay --to torch --set lr=1 --set decay_steps=2 --set gamma=-0.5",
+            "must not be negative",
+        ),
         (f"port {K}Lion --to torch", "no port to torch: keras.optimizers.Lion is not one"),
         (f"port {K}Adam --to torch --set use_ema=true", "use_ema averages the weights"),
         (f"port {T}Adagrad --to paddle --set lr_decay=0.1", "does not keep"),
@@ -137,7 +156,66 @@ def test_bad_input(samestep, command, message):
 
 
 def test_text_never_reaches_the_code(samestep):
-    attack = """ema_momentum='\"\"\"; boom() #'"""
-    code, said = samestep("port", K + "Adam", "--to", "torch", "--set", attack)
-    assert (code, "boom" in said) == (0, False)
-    assert "exact with a per-step value" in ast.get_docstring(ast.parse(said))
+    text = """ema_overwrite_frequency='\"\"\"; boom() #'"""
+    code, said = samestep("port", K + "Adam", "--to", "torch", "--set", text)
+    assert (code, "def make_optimizer" in said) == (2, False)
+
+
+def test_port_takes_any_spelling(samestep):
+    def ported(op, *settings):
+        code, said = samestep("port", op, "--to", "paddle", *(f"--set={x}" for x in settings))
+        assert code == 0, said
+        return said
+
+    own = ported(K + "Adam", "learning_rate=0.5", "beta_1=0.5")
+    assert "exact with a per-step value" in ast.get_docstring(ast.parse(own))
+    assert ported(K + "Adam", "lr=0.5", "beta1=0.5") == own
+    assert ported(T + "Adam", "beta_1=0.5") == ported(T + "Adam", "betas=(0.5,0.999)")
+
+
+def test_what_is_not_set_is_one_value_for_both(diff):
+    assert diff(TS + "StepLR", PS + "StepDecay", "step_size=3")["verdict"] == "same"
+    assert diff(TS + "StepLR", PS + "StepDecay", "b.learning_rate=2")["verdict"] == "same"
+    for pair in itertools.permutations([TS + "MultiStepLR", PS + "PiecewiseDecay"]):
+        for settings in ("", "milestones=[3,5] gamma=0.5", "milestones=[3] values=[2,0.2]"):
+            assert diff(*pair, settings)["verdict"] == "same"
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "settings", "step"),
+    [
+        (TS + "MultiStepLR", KS + "PiecewiseConstantDecay", "milestones=[30000]", 30000),
+        (PS + "MultiStepDecay", "tf.train.piecewise_constant", "milestones=[30000]", 30000),
+        (
+            TS + "StepLR",
+            KS + "ExponentialDecay",
+            "a.step_size=60 b.decay_steps=5e1 staircase=1",
+            50,
+        ),
+        (TS + "CosineAnnealingLR", PS + "CosineAnnealingDecay", "T_max=30000", None),
+    ],
+)
+def test_schedules_are_compared_past_their_lengths(diff, a, b, settings, step):
+    data = diff(a, b, settings)
+    assert (data["runs"][0]["first_step"], data["verdict"]) == (step, "differs" if step else "same")
+
+
+def test_a_long_run_is_thinned_and_keeps_its_steps():
+    specs = map(Spec.of_any, (TS + "MultiStepLR", KS + "PiecewiseConstantDecay"))
+    found = Difference.from_json(between(*specs, dict(lr=1.0, milestones=[30001])).to_json())
+    assert "at step 30001: the rate is 0.1 against 1. Over 60,004 steps" in found.outcome[0]
+    assert (len(found.runs[0].a) < 2010, found.runs[0].a.index[-1]) == (True, 60004)
+
+
+def test_schedules_too_long_to_compare_are_not_called_the_same(diff, monkeypatch):
+    monkeypatch.setattr(horizon, "AT_ONCE", 1000)
+    data = diff(TS + "MultiStepLR", KS + "PiecewiseConstantDecay", "milestones=[30000]")
+    assert data["verdict"] == "not compared"
+
+
+def test_sparse_gradients_count_and_idle_options_are_marked(diff):
+    data = diff(K + "Adam", T + "SparseAdam", "epsilon=1e-7")
+    assert ([run["first_step"] for run in data["runs"]], data["verdict"]) == ([None] * 2, "differs")
+    assert data["sparse"].startswith("They part on sparse gradients")
+    leads = [line.partition(",")[0] for line in diff(K + "SGD", T + "SGD", "")["words"]]
+    assert leads == ["With momentum", "With weight decay"]

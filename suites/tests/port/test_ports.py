@@ -199,6 +199,7 @@ SCHEDULES = [
     (f"{T}.ExponentialLR", dict(gamma=1.0625)),
     (f"{T}.PolynomialLR", dict(total_iters=20, power=2.0)),
     (f"{T}.CosineAnnealingLR", dict(T_max=12, eta_min=0.1)),
+    (f"{T}.CosineAnnealingLR", dict(T_max=2.5)),
     (f"{K}.ExponentialDecay", FALLS),
     (f"{K}.ExponentialDecay", FALLS | dict(staircase=True)),
     (f"{K}.PiecewiseConstantDecay", dict(boundaries=[3, 9], values=[0.5, 0.05, 0.005])),
@@ -237,3 +238,48 @@ def test_a_schedule(real, op, settings):
         np.testing.assert_allclose(
             real(to, f"{code}\n{CURVE[to]}", 9.0), expected, rounding, rounding / 4
         )
+
+
+def in_use(real, to, function, op, *settings):
+    """Calls one of `in_use`'s functions with a module for each of the settings."""
+    codes = [module.ported(Spec.of_any(op), each, to) for each in settings]
+    text = Path(__file__).with_name("in_use.py").read_text()
+    return real(to, f"{text}\nprint({function}(*map(loaded, given)))", *codes)
+
+
+@pytest.mark.parametrize("nesterov", [False, True])
+def test_torch_groups_a_skipped_gradient_and_step_hooks(real, nesterov):
+    settings = dict(learning_rate=0.5, momentum=B1, nesterov=nesterov, **DECAYS)
+    text = Path(__file__).with_name("in_use.py").read_text()
+    expected = real("keras", f"{text}\nprint(keras_groups(given[0]))", settings)
+    weights, options, calls = in_use(
+        real, "torch", "torch_groups", "keras.optimizers.SGD", settings
+    )
+    np.testing.assert_allclose(weights, expected, 0, 1e-10)
+    assert (options, calls) == ([(B1, DECAY), (0, 0)], 3)
+
+
+def test_torch_refuses_what_a_port_cannot_follow(real):
+    said = in_use(real, "torch", "torch_epsilon", "keras.optimizers.RMSprop", {})
+    assert "no group may change them" in said
+    settings = dict(learning_rate=0.5, step_size=2)
+    several, second = in_use(real, "torch", "torch_schedulers", f"{P}.StepDecay", settings)
+    assert ("the groups have several" in several, "scheduler first" in second) == (True, True)
+
+
+def test_paddle_hooks_every_way_to_step_and_resumes(real):
+    settings = dict(momentum=B1, **DECAYS)
+    ends, said = in_use(real, "paddle", "paddle_ways", "keras.optimizers.SGD", settings)
+    assert ends == dict.fromkeys(["step", "minimize", "scaler", "resumed"], ends["step"])
+    assert "takes no parameter groups" in said
+
+
+@pytest.mark.parametrize(
+    ("op", "settings"),
+    [
+        ("torch.optim.SGD", [dict(weight_decay=x) for x in (0.5, 0.25)]),
+        (f"{T}.CosineAnnealingLR", [dict(lr=0.5, T_max=x) for x in (4, 8)]),
+    ],
+)
+def test_keras_loads_each_port_as_its_own_class(real, op, settings):
+    assert in_use(real, "keras", "keras_classes", op, *settings) == [True, True]

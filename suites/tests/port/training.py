@@ -21,7 +21,9 @@ class Torch:
 
     def save(self):
         state = self.optimizer.state_dict()["state"]
-        return [{name: x.numpy().copy() for name, x in slots.items()} for slots in state.values()]
+        return [
+            {name: np.asarray(x).copy() for name, x in slots.items()} for slots in state.values()
+        ]
 
     def load(self, saved):
         state = {

@@ -1,0 +1,67 @@
+"""The difference between two ops' formulas, in words."""
+
+from collections.abc import Iterator, Sequence
+
+from impl.porting.forms import EPSILON_AT, KINDS, Form
+from suites.check.spec import Settings, Spec
+from suites.port import schedules
+
+#: The options that a trait may hang on, by the form's names.
+_OPTIONS = {"momentum": "momentum", "decay": "weight decay"}
+
+
+def _traits(form: Form) -> Iterator[tuple[str, str]]:
+    """Each with the option that it hangs on, if any."""
+    yield "", EPSILON_AT[form.epsilon_at]
+    yield (
+        "momentum",
+        "keeps the rate inside its momentum, so a new rate holds only for new gradients"
+        if form.rate_inside
+        else "keeps the rate outside its momentum, so a new rate rescales all of it at once",
+    )
+    yield (
+        "decay",
+        "decays the weights themselves" if form.decoupled else "adds weight decay to the gradient",
+    )
+    yield "", f"starts its squares at {form.start:g}"
+    yield "", f"warms its momentum up with a momentum_decay of {form.momentum_decay:g}"
+
+
+def _curve_traits(spec: Spec, settings: Settings) -> Iterator[str]:
+    curve = schedules.read(spec.op.id, settings)
+    held = getattr(curve, "held", None)
+    yield {True: "stays at its floor past its end", False: "rises again past its end", None: ""}[
+        held
+    ]
+    late = spec.op.dialect in ("keras", "tf")
+    yield f"changes the rate {'on the step after' if late else 'at'} a boundary" * isinstance(
+        curve, schedules.Piecewise
+    )
+
+
+def _contrast(specs: Sequence[Spec], a: str, b: str) -> str:
+    return f"{specs[0].title} {a}. {specs[1].title} {b}."
+
+
+def _of_optimizers(specs: Sequence[Spec], sides: Sequence[Settings]) -> Iterator[str]:
+    kinds = [KINDS[spec.op.id] for spec in specs]
+    forms = [kind.read(side) for kind, side in zip(kinds, sides, strict=True)]
+    if forms[0].family != forms[1].family:
+        yield f"They are different algorithms: {forms[0].family} and {forms[1].family}."
+        return
+    for (option, a), (_, b) in zip(*map(_traits, forms), strict=True):
+        if a == b or (option and not all(option in kind.arguments for kind in kinds)):
+            continue
+        off = option and not any(getattr(form, option) for form in forms)
+        yield (f"With {_OPTIONS[option]}, " if off else "") + _contrast(specs, a, b)
+
+
+def words(specs: Sequence[Spec], sides: Sequence[Settings]) -> list[str]:
+    """There are none for ops, or settings, that have no common form."""
+    try:
+        if all(spec.op.id in KINDS for spec in specs):
+            return list(_of_optimizers(specs, sides))
+        traits = zip(*map(_curve_traits, specs, sides), strict=True)
+        return [_contrast(specs, a, b) for a, b in traits if a and b and a != b]
+    except (ValueError, TypeError, ArithmeticError):
+        return []
