@@ -17,7 +17,7 @@ from impl.tfjava.optimizer import Hyper, Optimizer
 
 
 class GradientDescent(Optimizer):
-    """``ResourceApplyGradientDescent``."""
+    """w ← w − lr·g"""
 
     def __init__(self, learning_rate: float = 0.01, *, name: str | None = None) -> None:
         super().__init__(name, {}, learning_rate=learning_rate)
@@ -52,7 +52,7 @@ class Momentum(Optimizer):
 
 
 class AdaDelta(Optimizer):
-    """``ResourceApplyAdadelta``."""
+    """w ← w − lr·g·√(u + ε) / √(v + ε), where v averages g², and u the squares of the updates."""
 
     def __init__(
         self,
@@ -95,7 +95,7 @@ class AdaGrad(Optimizer):
 
 
 class AdaGradDA(Optimizer):
-    """``ResourceApplyAdagradDA``."""
+    """w ← −lr·sign(G)·max(|G| − l1·t, 0) / (l2·t·lr + √S), where G sums g, and S sums g²."""
 
     def __init__(
         self,
@@ -157,7 +157,7 @@ class Adam(Optimizer):
 
 
 class Adamax(Optimizer):
-    """``ResourceApplyAdaMax``."""
+    """v ← max(β₂·v, |g|);  w ← w − lr / (1 − β₁ᵗ)·m / (v + ε)"""
 
     def __init__(
         self,
@@ -221,7 +221,8 @@ class Nadam(Optimizer):
 
 
 class Ftrl(Optimizer):
-    """``ResourceApplyFtrlV2``."""
+    """FTRL-Proximal: w ← (clip(z, ±l1) − z) / (n^−power / lr + 2·l2). n sums g², and z sums
+    g + 2·l2_shrinkage·w, less w times the growth of n^−power / lr."""
 
     def __init__(
         self,
@@ -264,7 +265,8 @@ class Ftrl(Optimizer):
 
 
 class RMSProp(Optimizer):
-    """``ResourceApplyRMSProp`` or ``ResourceApplyCenteredRMSProp``. ``rms`` starts at 1."""
+    """mom ← momentum·mom + lr·g / √(rms + ε);  w ← w − mom. ``rms`` starts at 1, and with
+    ``centered``, the square of g's average is taken from it."""
 
     def __init__(
         self,

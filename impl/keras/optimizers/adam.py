@@ -205,7 +205,8 @@ class Nadam(Optimizer):
 
 
 class ScheduleFreeAdamW(Optimizer):
-    """`impl.rules.schedule_free`. Its slot ``momentum`` starts as a copy of the weights.
+    """z takes RMSprop's step, x is the mean of all z, and w = β₁·x + (1 − β₁)·z. z is the slot
+    ``momentum``, which starts as a copy of the weights.
 
     Keras on TensorFlow has a fault that cancels ``beta_1`` out, and this does not copy it.
     """

@@ -42,7 +42,7 @@ class SGD(Optimizer):
 
 
 class Lion(Optimizer):
-    """`impl.rules.sign.lion`: every element moves by the rate."""
+    """w ← w − lr·sign(β₁·m + (1 − β₁)·g);  m ← β₂·m + (1 − β₂)·g"""
 
     def __init__(
         self,

@@ -16,7 +16,10 @@ from impl.rules import adafactor, adam, muon
 
 
 class Adafactor(Optimizer):
-    """`impl.rules.adafactor` has the equations, and how torch's differs.
+    """w ← w − min(lr, 1 / √t)·max(ε₂, RMS(w))·u / max(1, RMS(u) / d), with u = g / √v. For a
+    matrix, v comes from the averages of its rows and columns.
+
+    `impl.rules.adafactor` says how torch's differs.
 
     As in Keras, the rate is held to 1 / √t whatever ``relative_step`` says.
     """

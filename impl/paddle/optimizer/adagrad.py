@@ -43,7 +43,8 @@ class Adagrad(Optimizer):
 
 
 class Adadelta(Optimizer):
-    """`impl.rules.adagrad.adadelta`, as in the other frameworks. torch's default rate is 1."""
+    """w ← w − lr·g·√(u + ε) / √(v + ε), where v averages g², and u the squares of the updates.
+    torch's default rate is 1."""
 
     _OWN = (*Optimizer._OWN, "epsilon", "rho")
 

@@ -228,7 +228,8 @@ class _Lagging(_Moments):
 
 
 class NAdam(_Lagging):
-    """`impl.rules.nadam`, as in torch.
+    """w ← w − lr·((1 − μₜ)·g / (1 − Πₜ) + μₜ₊₁·m / (1 − Πₜ₊₁)) / (√(v / (1 − β₂ᵗ)) + ε), with
+    Πₜ = μ₁⋯μₜ, as in torch.
 
     Paddle keeps 0.96ᵗ as a running product, which in float32 stops falling after some 2,500 steps.
     The momentum then stops warming up, where torch's goes on to β₁.
@@ -283,7 +284,8 @@ class NAdam(_Lagging):
 
 
 class RAdam(_Lagging):
-    """`impl.rules.radam`, as in torch."""
+    """Adam at a rectified rate once v spans more than 5 steps, as in torch. Until then,
+    w ← w − lr·m / (1 − β₁ᵗ)."""
 
     _COUNTERS: ClassVar[Mapping[str, float]] = {"beta1_pow": 1, "beta2_pow": 1, "rho": 1}
 

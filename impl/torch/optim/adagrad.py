@@ -54,7 +54,8 @@ class Adagrad(Optimizer):
 
 
 class Adadelta(Optimizer):
-    """`impl.rules.adagrad.adadelta`, at the paper's rate of 1. TensorFlow's default is 0.001."""
+    """w ← w − lr·g·√(u + ε) / √(v + ε), where v averages g², and u the squares of the updates.
+    Its default rate is the paper's 1, and TensorFlow's is 0.001."""
 
     def __init__(
         self,

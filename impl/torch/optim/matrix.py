@@ -20,7 +20,11 @@ def _epsilon(dtype: Any) -> float:
 
 
 class Adafactor(Optimizer):
-    """`impl.rules.adafactor` has the equations, and how Keras's differs."""
+    """w ← w − min(lr, 1 / √t)·max(ε₂, RMS(w))·u / max(1, RMS(u) / d), with u = g / √v. For a
+    matrix, v comes from the averages of its rows and columns.
+
+    `impl.rules.adafactor` says how Keras's differs.
+    """
 
     def __init__(
         self,

@@ -76,7 +76,7 @@ class InverseTimeDecay(_Periodic):
 
 
 class PolynomialDecay(LearningRateDecay):
-    """`impl.schedules.decay.polynomial`."""
+    """(learning_rate − end)·(1 − step / decay_steps)^power + end, and then end_learning_rate."""
 
     def __init__(
         self,
@@ -122,7 +122,7 @@ class CosineDecay(LearningRateDecay):
 
 
 class NoamDecay(LearningRateDecay):
-    """`impl.schedules.decay.noam`."""
+    """learning_rate·min(step^−½, step·warmup_steps^−³ᐟ²) / √d_model"""
 
     def __init__(
         self,
