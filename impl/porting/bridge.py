@@ -5,6 +5,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 from importlib import import_module
 from inspect import signature
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -62,6 +63,8 @@ class _Inner:
     addresses: list[int]
     #: The group's options as the optimizer last had them.
     options: dict[str, Any]
+    #: The positions of the parameters whose slots are not yet in the bridge's ``state``.
+    unshown: set[int]
     #: How many keys the group had when they were last checked.
     size: int = 0
 
@@ -152,16 +155,21 @@ class Bridge(torch.optim.Optimizer):  # type: ignore[misc]
         arrays = [_array(param, f"parameter {name!r}") for param, name in pairs]
         refuse_near_misses(group, self._usual, self._model.op)
         handle = self._new(arrays, names, self._own_settings(group))
-        inner = _Inner(handle, [p.data_ptr() for p in group["params"]], options_of(handle))
+        addresses = [param.data_ptr() for param in group["params"]]
+        inner = _Inner(handle, addresses, options_of(handle), set(range(len(arrays))))
         inner.follow(group)
         return inner
 
     def _grads(self, group: dict[str, Any], inner: _Inner) -> list[Any]:
-        if [p.data_ptr() for p in group["params"]] != inner.addresses:
+        if [*map(torch.Tensor.data_ptr, group["params"])] != inner.addresses:
             raise RuntimeError(
                 "a parameter's memory has moved: make the optimizer after model.to(...)"
             )
-        return [*map(_gradient, group["params"])]
+        try:
+            # The usual case takes no Python for each tensor. torch raises for any other.
+            return [*map(torch.Tensor.numpy, map(attrgetter("grad"), group["params"]))]
+        except (TypeError, RuntimeError):
+            return [*map(_gradient, group["params"])]
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Each group's step is all or nothing."""
@@ -200,9 +208,11 @@ class Bridge(torch.optim.Optimizer):  # type: ignore[misc]
     def _show(self, group: dict[str, Any], inner: _Inner) -> None:
         """`state` has views of the slots. A rate that follows a schedule of its own is kept
         current."""
-        for i, param in enumerate(group["params"]):
-            if param not in self.state and (slots := inner.handle.slots(i)):
-                self.state[param] = {name: _tensor(x) for name, x in slots.items()}
+        for i in list(inner.unshown):
+            if slots := inner.handle.slots(i):
+                self.state[group["params"][i]] = {name: _tensor(x) for name, x in slots.items()}
+            if slots or group["params"][i].grad is not None:
+                inner.unshown.remove(i)
         if "lr" in group and inner.handle.scheduled:
             group["lr"] = inner.options["lr"] = inner.handle.settings()[inner.handle.RATE]
 
@@ -253,7 +263,10 @@ class Bridge(torch.optim.Optimizer):  # type: ignore[misc]
         self.state.clear()
         for group, inner in zip(groups, self._inner, strict=True):
             # It has the last step's settings now, and the group has the next one's.
-            inner.options = options_of(inner.handle)
+            inner.options, inner.unshown = (
+                options_of(inner.handle),
+                set(range(len(inner.addresses))),
+            )
             self._show(group, inner)
 
     def __getstate__(self) -> dict[str, Any]:
