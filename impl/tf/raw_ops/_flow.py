@@ -24,7 +24,7 @@ class Merged(NamedTuple):
 
 
 @raising({errors.SelectorSizeError: InvalidArgumentError})
-def Switch(*, data: Any, pred: Any, name: str | None = None) -> Switched:
+def Switch(data: Any, pred: Any, name: str | None = None) -> Switched:
     """``data`` on the side that ``pred`` names. The other is dead, as is all that `impl.tf`'s ops
     and operators compute from it, until a `Merge`."""
 
@@ -41,7 +41,7 @@ def Switch(*, data: Any, pred: Any, name: str | None = None) -> Switched:
     )
 
 
-def Merge(*, inputs: Sequence[Any], name: str | None = None) -> Merged:
+def Merge(inputs: Sequence[Any], name: str | None = None) -> Merged:
     """The first input that is not dead, and its position."""
 
     def merged(_: Any, *inputs: Any) -> Merged:
