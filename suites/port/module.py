@@ -73,6 +73,11 @@ def _optimizer(spec: Spec, settings: Settings, dialect: str) -> tuple[list[str],
             _approximate(op, settings, recipe.approximation.change) + ".",
             recipe.approximation.why,
         ]
+    counts = form.family in ("Adam", "Adamax", "Nadam") or form.lr_decay or form.dampening
+    if counts and (kind.dialect in ("keras", "tf")) != (dialect == "keras"):
+        notes.append(
+            "Every parameter needs a gradient at each step, as the two count steps differently."
+        )
     if dialect == "paddle" and any("ratio" in a.value for a in recipe.before):
         notes.append("Its momentum is not the source's at a rate of exactly 0.")
     return notes, targets.of_optimizer(recipe)
