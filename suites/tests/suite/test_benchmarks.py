@@ -48,7 +48,8 @@ def test_every_mode_is_timed_in_several_processes_and_the_fastest_is_the_one_to_
     paddle, ratios = speedups(results).iloc[0], rows["median_us"] / rows["median_us"]["numba"]
     assert paddle.peer_ratio == ratios[["eager", "multi-tensor"]].min()
     assert paddle.rival_ratio == ratios[["eager", "multi-tensor", "jit"]].min()
-    shown = f"{paddle.peer_ratio:.2f}×</b> ({paddle.peer_low:.2f} to {paddle.peer_high:.2f})"
+    interval = f"({paddle.peer_low:.2f}–{paddle.peer_high:.2f})"
+    shown = f'{paddle.peer_ratio:.2f}×</b> <span class="note">{interval}'
     assert shown in page.render(results)
 
 
