@@ -171,8 +171,9 @@ _OPERATOR_FAULTS = {
     ),
     "a mean over axis -1": Known(
         "value",
-        "onert's gradient of a mean changes when the same axis is counted from the end. "
-        "impl matches Keras.",
+        "onert's gradient of a mean changes when the same axis is counted from the end, and is "
+        "then another in each run. impl matches Keras.",
+        repeatable=False,
     ),
     "a softmax with a beta": Known(
         "value", "onert leaves a softmax's beta out of its gradient. impl matches Keras."

@@ -31,6 +31,8 @@ class Known:
     #: The one way in which the case may differ. Any other is a mismatch.
     way: Way
     reason: str
+    #: If the framework's numbers change from run to run, no figure of them is stored.
+    repeatable: bool = True
 
 
 @dataclass(frozen=True)

@@ -88,8 +88,11 @@ def _verdicts(
         )
         for backend in op.backends:
             judgement = judge(op, config, case, trace, backend, pinned=is_pinned(op, trace.version))
-            yield row | dict(backend=backend) | _outcome(judgement)
-            if judgement.verdict != "known-difference":
+            outcome, known = _outcome(judgement), judgement.verdict == "known-difference"
+            if known and config.known and not config.known.repeatable:
+                outcome = {key: outcome[key] for key in ("verdict", "detail", "steps_compared")}
+            yield row | dict(backend=backend) | outcome
+            if not known:
                 for check, errors in judgement.comparison.errors.items():
                     for step, worst in errors.items():
                         key = case.dtype, check, step

@@ -54,6 +54,16 @@ def test_recording_again_gives_the_same_bytes(live, tmp_path):
         assert recorded.load(file).keys() <= recorded.load(recorded.path(op.id)).keys()
 
 
+def test_known_differences_give_the_same_rows_again(live):
+    """Where a framework is at fault, it may be reading memory that was never set."""
+    ops, references = live
+    ops = [replace(op, configs=[config for config in op.configs if config.known]) for op in ops]
+    ops = [op for op in ops if op.configs]
+    first, second = (conform(ops, references, catalogue.SEED)["conformance"] for _ in "ab")
+    assert {row["verdict"] for row in first} == {"known-difference"}
+    assert first == second
+
+
 def signature(function):
     return [
         [p.name, p.kind.name, repr(p.default)]
