@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from reports.results import Rows
 from suites import catalogue
-from suites.catalogue.families import EQUATIONS
+from suites.catalogue.families import EQUATIONS, SELF_DESCRIBED
 from suites.catalogue.record import Op
 from suites.conformance.subjects import public, steps_of
 
@@ -17,6 +17,8 @@ def _plain(thing: object) -> str:
 
 def equation(op: Op) -> str:
     """For an optimizer, that of the rule which its main case runs; else that of its family."""
+    if op.id.endswith(SELF_DESCRIBED):
+        return ""
     steps = steps_of(next(op.cases(catalogue.SEED))[1]) if op.kind == "optimizer" else []
     rules = [rule for step in steps for rule, _ in step if not rule.modifies][:1]
     texts = [

@@ -27,7 +27,7 @@ def adagrad(w: X, g: X, n: X, /, lr: X, epsilon: X) -> tuple[X, X]:
 
 @rule(_decayed)
 def adagrad_inside(w: X, g: X, n: X, /, lr: X, epsilon: X) -> tuple[X, X]:
-    """As `adagrad`, with √(n + ε): Keras's."""
+    """n ← n + g²;  w ← w − lr·g / √(n + ε): Keras's."""
     n = n + square(g)
     return w - lr * g / sqrt(n + epsilon), n
 

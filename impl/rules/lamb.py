@@ -38,6 +38,7 @@ def _averaging(average: Callable[..., X]) -> Rule:
         keep2: X,
         mix2: X,
     ) -> tuple[X, ...]:
+        """u = (m / c₁) / (√(v / c₂) + ε) + decay·w;  w ← w − lr·(‖w‖ / ‖u‖)·u"""
         m, v = average(m, g, keep1, mix1), average(v, square(g), keep2, mix2)
         update = descend(-decay * w if decay else 0, m, v, rate, epsilon)
         return w + lr * (_trust_ratio(w, update) if adapts else 1) * update, m, v

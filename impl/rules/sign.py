@@ -1,8 +1,4 @@
-"""Rules that go by signs.
-
-AddSign and PowerSign step further where the gradient agrees in sign with its average m. Bello et
-al., "Neural Optimizer Search with Reinforcement Learning", 2017.
-"""
+"""Rules that go by signs."""
 
 from collections.abc import Callable
 
@@ -13,7 +9,10 @@ from impl.rules.averages import blend, weights
 
 @rule(lambda lr, alpha, sign_decay, beta: dict(weights(beta), lr=lr, alpha=alpha, decay=sign_decay))
 def add_sign(w: X, g: X, m: X, /, lr: X, alpha: X, decay: X, keep: X, mix: X) -> tuple[X, X]:
-    """w ← w − lr·(α + decay·sign(g)·sign(m))·g"""
+    """w ← w − lr·(α + decay·sign(g)·sign(m))·g: further where g agrees with its average m.
+
+    Bello et al., "Neural Optimizer Search with Reinforcement Learning", 2017.
+    """
     m = blend(m, g, keep, mix)
     return w - lr * (alpha + decay * (sign(g) * sign(m))) * g, m
 
@@ -25,7 +24,7 @@ def _power_sign(lr: float, logbase: float, sign_decay: float, beta: float) -> di
 
 @rule(_power_sign)
 def power_sign(w: X, g: X, m: X, /, lr: X, up: X, down: X, keep: X, mix: X) -> tuple[X, X]:
-    """w ← w − lr·exp(logbase·decay·sign(g)·sign(m))·g"""
+    """w ← w − lr·exp(logbase·decay·sign(g)·sign(m))·g, where m averages g. Bello et al., 2017."""
     m = blend(m, g, keep, mix)
     agreement = sign(g) * sign(m)
     scale = select(agreement > 0, up, select(agreement < 0, down, like(g, 1) + agreement))

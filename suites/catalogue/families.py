@@ -44,6 +44,16 @@ def family_of(name: str) -> str:
     return _FAMILIES.get(name.lower(), name)
 
 
+#: Their own docstrings say all. A wrapper's case runs another's rule, and the rest fit no family's
+#: equation.
+SELF_DESCRIBED = (
+    "LossScaleOptimizer",
+    "MultiOptimizer",
+    "linear_cosine_decay",
+    "LinearWarmup",
+    "LinearLrWarmup",
+)
+
 #: For the families that run no rule of the engine. An op's docstring says how it departs from this.
 EQUATIONS = {
     "L-BFGS": "w ← w − lr·H·g, where H is the inverse Hessian that the last pairs (Δw, Δg) imply",

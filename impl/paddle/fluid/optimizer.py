@@ -202,7 +202,9 @@ class _EpsilonHatAdam(paddle.Adam):
 
 
 class AdamOptimizer(Optimizer):
-    """It adds ε before the bias correction, as TensorFlow does. Paddle 3 adds it after.
+    """w ← w − lr·√(1 − β₂ᵗ) / (1 − β₁ᵗ) · m / (√v + ε), where m averages g, and v averages g².
+
+    It adds ε before the bias correction, as TensorFlow does. Paddle 3 adds it after.
 
     No gradient is sparse here, so ``lazy_mode`` changes nothing.
     """
