@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import IO, Any
 
 from reference import codec, worker
+from reference.children import Family, ending
 
 #: Each has a module of that name in `reference.adapters`.
 FRAMEWORKS = ("tensorflow", "keras", "torch", "paddle", "fluid", "onert")
@@ -38,6 +39,7 @@ class Worker:
         self._command = [python or sys.executable, worker.__file__, framework, str(threads)]
         self._timeout = timeout
         self._process: subprocess.Popen[bytes] | None = None
+        self._family: Family | None = None
         self._log: IO[bytes] | None = None
         self._asking = threading.Lock()
         self._closed = False
@@ -51,7 +53,7 @@ class Worker:
 
             def give_up() -> None:
                 late.set()
-                process.kill()
+                self._kill()
 
             watchdog = threading.Timer(self._timeout, give_up)
             watchdog.daemon = True
@@ -75,10 +77,13 @@ class Worker:
     def close(self) -> None:
         """End the process, from any thread, even in the middle of a request."""
         self._closed = True
-        if process := self._process:
-            process.kill()
+        self._kill()
         with self._asking:
             self._reap()
+
+    def _kill(self) -> None:
+        if family := self._family:
+            family.kill()
 
     def _start(self) -> subprocess.Popen[bytes]:
         if self._closed:
@@ -91,11 +96,15 @@ class Worker:
                 stdout=subprocess.PIPE,
                 stderr=log,
                 env=os.environ | _ENVIRONMENT,
+                # Not a session, which Linux would give a share of the CPU of its own.
+                process_group=0,
             )
         except OSError as error:
             log.close()
             raise WorkerError(f"cannot start {self._command[0]}: {error.strerror}") from None
-        self._log = log
+        self._family, self._log = Family(self._process), log
+        if self._closed:
+            self._kill()
         return self._process
 
     def _fault(self, process: subprocess.Popen[bytes], late: bool) -> WorkerError:
@@ -109,15 +118,15 @@ class Worker:
             return NotInstalledError(f"{self.framework} is not installed")
         if late:
             return WorkerError(f"the {self.framework} worker gave no answer in {self._timeout:g} s")
-        cause = f"the {self.framework} worker ended with status {process.returncode}"
+        cause = f"the {self.framework} worker {ending(process.returncode)}"
         return WorkerError(f"{cause}: {last_words}" if last_words else cause)
 
     def _reap(self) -> None:
         if self._process is not None:
-            self._process.kill()
-            self._process.wait()
+            if self._family:
+                self._family.close()
             for stream in (self._process.stdin, self._process.stdout, self._log):
                 with suppress(OSError):
                     assert stream is not None
                     stream.close()
-        self._process = None
+        self._process = self._family = None

@@ -1,7 +1,7 @@
 """The process that holds one framework: ``python worker.py FRAMEWORK THREADS``.
 
 It answers each request on its standard input with ``{"result": ...}`` or ``{"error": text}``, and
-ends when that input does. It also ends if the process that started it is killed meanwhile.
+ends when that input does.
 """
 
 from __future__ import annotations
@@ -13,8 +13,6 @@ import os
 import re
 import signal
 import sys
-import threading
-import time
 import traceback
 from pathlib import Path
 from typing import Any
@@ -37,17 +35,6 @@ def is_installed(framework: str) -> bool:
     return Path(str(spec.origin)).with_name("fluid").joinpath("dygraph").is_dir() == (
         framework == "fluid"
     )
-
-
-def _end_with_parent() -> None:
-    parent = os.getppid()
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
 
 
 def _serve(framework: str, threads: int) -> None:
@@ -123,8 +110,7 @@ def _serve(framework: str, threads: int) -> None:
 NOT_INSTALLED = 86
 
 if __name__ == "__main__":
-    # Ctrl-C reaches the whole process group, and it is the parent's to handle.
+    # Ctrl-C is the parent's to handle.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    _end_with_parent()
     _import_package()
     _serve(sys.argv[1], int(sys.argv[2]))

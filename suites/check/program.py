@@ -3,18 +3,17 @@
 import json
 import os
 import select
-import signal
 import subprocess
 import tempfile
-import threading
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
 import numpy as np
 
 from impl.operands import Array
+from reference.children import Family, ending
 from suites.check.cells import number
 from suites.check.precision import Precision, precision_of
 from suites.check.probes import CHANGING, STRIDES
@@ -32,17 +31,6 @@ def _words(value: Any) -> list[str]:
     if isinstance(value, tuple | list):
         return [word for item in value for word in _words(item)]
     return [] if value is None else [str(int(value) if isinstance(value, bool) else value)]
-
-
-def _leave(number: int, _: object) -> NoReturn:
-    raise SystemExit(128 + number)
-
-
-def _signal_name(number: int) -> str:
-    try:
-        return signal.Signals(number).name
-    except ValueError:
-        return f"signal {number}"
 
 
 class Program:
@@ -65,11 +53,6 @@ class Program:
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            # The kernel has a session of its own, which a signal to this process does not reach.
-            main = threading.current_thread() is threading.main_thread()
-            for fatal in (signal.SIGTERM, signal.SIGHUP) if main else ():
-                if signal.getsignal(fatal) == signal.SIG_DFL:
-                    stack.callback(signal.signal, fatal, signal.signal(fatal, _leave))
             self._errors = stack.enter_context(tempfile.TemporaryFile())
             try:
                 pipe = subprocess.PIPE
@@ -84,7 +67,7 @@ class Program:
             except OSError as error:
                 raise UsageError(f"cannot run {self._command[0]}: {error.strerror}") from None
             stack.enter_context(self._process)
-            stack.callback(self._kill)
+            stack.callback(Family(self._process).close)
             first = self._ask(
                 f"samestep {PROTOCOL} {self._spec.op.id}", self._timeout + self._patience
             )
@@ -102,16 +85,11 @@ class Program:
     def __exit__(self, *error: object) -> None:
         self._cleanup.close()
 
-    def _kill(self) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, signal.SIGKILL)
-
     def _ended(self, request: str) -> UsageError:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(1)
         code = self._process.returncode
-        how = "closed its output" if code is None else f"ended with status {code}"
-        how = f"was killed by {_signal_name(-code)}" if code and code < 0 else how
+        how = "closed its output" if code is None else ending(code)
         self._errors.seek(max(self._errors.seek(0, os.SEEK_END) - 2000, 0))
         said = self._errors.read().decode(errors="replace").strip().rpartition("\n")[2]
         return UsageError(

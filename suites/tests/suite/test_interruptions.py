@@ -36,7 +36,8 @@ def test_no_worker_stays_and_earlier_results_are_whole(root, tmp_path, number):
     )
     before = {file.name: file.read_bytes() for file in out.iterdir()}
     tells = f"print(os.getpid(), file=open({str(pid)!r}, 'w'), flush=True)"
-    hangs = f"import os, time\n{tells}\ntime.sleep(999)"
+    # In native code, with the GIL held.
+    hangs = f"import ctypes, os\n{tells}\nwhile True: ctypes.PyDLL(None).sleep(999)"
     (tmp_path / "torch.py").write_text(hangs)
     command = [
         sys.executable,

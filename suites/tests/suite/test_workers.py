@@ -1,6 +1,7 @@
 """Workers, with a module of the test's own in the framework's place."""
 
 import os
+import sys
 
 import numpy as np
 import pytest
@@ -77,6 +78,20 @@ def test_a_hang_is_cut_short(fake_torch):
     fake_torch("import time; time.sleep(1000)")
     with pytest.raises(WorkerError, match=r"no answer in 0\.5 s"):
         Worker("torch", 1, timeout=0.5).ask("version")
+
+
+def test_a_hang_behind_a_wrapper_script_is_cut_short(fake_torch, tmp_path):
+    fake_torch("import ctypes\nwhile True: ctypes.PyDLL(None).sleep(1000)")
+    (wrapper := tmp_path / "wrapper").write_text(f'#!/bin/sh\n"{sys.executable}" "$@"\nexit $?\n')
+    wrapper.chmod(0o755)
+    with pytest.raises(WorkerError, match="no answer in 2 s"):
+        Worker("torch", 1, str(wrapper), timeout=2).ask("version")
+
+
+def test_a_crash_is_named_by_its_signal(fake_torch):
+    fake_torch("import os; os.kill(os.getpid(), 9)")
+    with pytest.raises(WorkerError, match="the torch worker was killed by SIGKILL"):
+        Worker("torch", 1).ask("version")
 
 
 def test_an_absent_framework_falls_back_unless_live_was_asked_for(tmp_path, monkeypatch):
