@@ -1,12 +1,50 @@
 """The ``samestep`` command's entry point, and `assert_conforms`."""
 
+import io
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 __all__ = ["assert_conforms", "main"]
+
+_HERE = Path(__file__).resolve().parent
+_PACKAGES = ("impl", "reference", "reports", "suites")
+#: Our modules whose names are the user's between calls.
+_set_aside: dict[str, ModuleType] = {}
+
+
+def _is_ours(package: str) -> bool:
+    loaded = sys.modules.get(package)
+    origin = getattr(loaded or find_spec(package), "__file__" if loaded else "origin", None)
+    return origin is not None and Path(origin).resolve().parent == _HERE / package
+
+
+@contextmanager
+def _own_packages() -> Iterator[None]:
+    """A kernel's author may well have a ``reference.py``. Meanwhile, such names mean ours."""
+    taken = [package for package in _PACKAGES if not _is_ours(package)]
+
+    def exchange(others: dict[str, ModuleType]) -> dict[str, ModuleType]:
+        names = [name for name in list(sys.modules) if name.partition(".")[0] in taken]
+        removed = {name: sys.modules.pop(name) for name in names}
+        sys.modules.update(others)
+        return removed
+
+    if not taken:
+        yield
+        return
+    theirs = exchange(_set_aside)
+    sys.path.insert(0, str(_HERE))
+    try:
+        yield
+    finally:
+        sys.path.remove(str(_HERE))
+        _set_aside.update(exchange(theirs))
 
 
 def assert_conforms(
@@ -15,20 +53,26 @@ def assert_conforms(
     """For pytest: as ``samestep check OP --python``, in this process. ``settings`` are its
     ``--set``."""
     __tracebackhide__ = True
-    from suites.check.answer import of_factory
+    with _own_packages():
+        from suites.check.answer import of_factory
 
-    if not (answer := of_factory(factory, op, settings, dtype)).conforms:
-        raise AssertionError("\n".join(answer.lines))
+        answer = of_factory(factory, op, settings, dtype)
+        lines = answer.lines
+    if not answer.conforms:
+        raise AssertionError("\n".join(lines))
 
 
 def main() -> None:
     # ``python -m`` puts the working directory first, where a ``reports`` may be the user's own.
-    here = Path(__file__).resolve().parent
-    if Path.cwd().resolve() != here:
-        sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != Path.cwd().resolve()]
+    if (folder := Path.cwd().resolve()) != _HERE:
+        sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != folder]
 
-    # So that a request to end also ends the workers, and removes what is half written.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # So that a request to end also removes what is half written.
+    for name in ("SIGTERM", "SIGHUP"):
+        if (fatal := getattr(signal, name, None)) and signal.getsignal(fatal) == signal.SIG_DFL:
+            signal.signal(fatal, lambda number, _: sys.exit(128 + number))
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         from suites.cli.app import main as command
 

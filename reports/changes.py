@@ -1,11 +1,12 @@
 """What differs between two runs: verdicts, and timings beyond the noise."""
 
+import json
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
-from reports.results import Results
+from reports.results import Results, Rows
 from reports.speed import NAMES, size_label
 
 _CHECK = ["op", "case", "backend", "dtype"]
@@ -23,6 +24,11 @@ class Changes:
     verdicts: list[str]
     timings: list[str]
     scope: list[str]
+    #: The same, as records.
+    records: dict[str, Rows]
+
+    def to_data(self) -> dict[str, Any]:
+        return self.records | {"lines": self.lines}
 
     @property
     def lines(self) -> list[str]:
@@ -81,6 +87,10 @@ def _verdict(rows: pd.DataFrame) -> str:
     return ": ".join(filter(None, parts))
 
 
+def _records(frame: pd.DataFrame, *columns: str) -> Rows:
+    return list(json.loads(frame[list(columns)].to_json(orient="records")))
+
+
 def between(new: Results, old: Results) -> Changes:
     now, then = _facts(new), _facts(old)
     checks, checked = _joined(new["conformance"], old["conformance"], _CHECK, "checks")
@@ -90,9 +100,16 @@ def between(new: Results, old: Results) -> Changes:
         _verdict(rows)
         for _, rows in changed.groupby(["op", "case", "verdict_old", "verdict"], sort=False)
     ]
-    slower_or_faster = [line for line in map(_timing, timings.itertuples()) if line]
+    lines = [*map(_timing, timings.itertuples())]
+    slower_or_faster = [line for line in lines if line]
+    setting = [
+        dict(name=key, value_old=then[key], value=x)
+        for key, x in now.items()
+        if then.get(key, x) != x
+    ]
+    moved = timings.iloc[[i for i, line in enumerate(lines) if line]]
     return Changes(
-        [f"{key}: was {then[key]}; now {x}" for key, x in now.items() if then.get(key, x) != x],
+        ["{name}: was {value_old}; now {value}".format(**fact) for fact in setting],
         verdicts,
         slower_or_faster,
         [
@@ -100,4 +117,9 @@ def between(new: Results, old: Results) -> Changes:
             f"{timed} {len(slower_or_faster):,} changed beyond the noise, "
             f"which hides any change of less than {_LEAST_GAP}x.",
         ],
+        dict(
+            setting=setting,
+            verdicts=_records(changed, *_CHECK, "verdict_old", "verdict", "detail"),
+            timings=_records(moved, *_TIMING, "status_old", "status", "median_us_old", "median_us"),
+        ),
     )

@@ -15,26 +15,28 @@ def _clean(lines: Sequence[str]) -> list[str]:
     return [_NOT_IN_XML.sub("\ufffd", line) for line in lines]
 
 
-def junit(op: str, conforms: bool, lines: Sequence[str]) -> bytes:
-    lines = _clean(lines)
-    suite = ElementTree.Element(
-        "testsuite", name="samestep", tests="1", failures=str(int(not conforms))
-    )
-    case = ElementTree.SubElement(suite, "testcase", classname="samestep.check", name=op)
+def junit(op: str, conforms: bool | None, lines: Sequence[str]) -> bytes:
+    """``conforms`` is None if there is no verdict."""
+    name, *lines = _clean([op, *lines])
+    counts = dict(failures=str(int(conforms is False)), errors=str(int(conforms is None)))
+    suite = ElementTree.Element("testsuite", dict(name="samestep", tests="1") | counts)
+    case = ElementTree.SubElement(suite, "testcase", classname="samestep.check", name=name)
     body = (
         ElementTree.SubElement(case, "system-out")
         if conforms
-        else ElementTree.SubElement(case, "failure", message=lines[0])
+        else ElementTree.SubElement(
+            case, "error" if conforms is None else "failure", message=lines[0]
+        )
     )
     body.text = "\n".join(lines)
     return bytes(ElementTree.tostring(suite, "utf-8", xml_declaration=True))
 
 
-def page(conforms: bool, lines: Sequence[str], curve: Mapping[str, Any]) -> bytes:
+def page(conforms: bool | None, lines: Sequence[str], curve: Mapping[str, Any]) -> bytes:
     template = environment().get_template("check.html")
     return template.render(
         title=_clean(lines)[0],
         conforms=conforms,
         lines=_clean(lines),
-        plot=plots.divergence(**curve),
+        plot=curve and plots.divergence(**curve),
     ).encode()

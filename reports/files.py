@@ -4,7 +4,7 @@ import os
 import re
 import signal
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -41,6 +41,14 @@ def _sweep(folder: Path) -> None:
                     file.unlink()
 
 
+def refuse_foreign(file: Path, is_ours: Callable[[bytes], bool]) -> None:
+    """``is_ours`` judges by the file's first bytes."""
+    if file.is_file():
+        with file.open("rb") as stream:
+            if (start := stream.read(1 << 16)) and not is_ours(start):
+                raise FileExistsError(f"{file} is not samestep's, and would be overwritten")
+
+
 def write_atomically(files: Mapping[Path, bytes]) -> None:
     """No file is replaced until all are on the disk in full; then they are, in order."""
     drafts = {file: file.with_name(f".{file.name}.samestep-{os.getpid()}.tmp") for file in files}
@@ -51,10 +59,16 @@ def write_atomically(files: Mapping[Path, bytes]) -> None:
         for file, draft in drafts.items():
             if file.is_dir():
                 raise IsADirectoryError(f"{file} is a folder")
-            with draft.open("wb") as stream:
-                stream.write(files[file])
-                stream.flush()
-                os.fsync(stream.fileno())
+            if file.exists() and not file.is_file():
+                raise OSError(f"{file} is a device or a pipe, and would be replaced")
+            try:
+                with draft.open("wb") as stream:
+                    stream.write(files[file])
+                    stream.flush()
+                    os.fsync(stream.fileno())
+            except OSError as error:
+                cause = error.strerror or error
+                raise OSError(f"cannot write {file}: {cause}. No file was replaced") from error
         with _uninterrupted():
             for file, draft in drafts.items():
                 draft.replace(file)

@@ -50,6 +50,7 @@ def described(results: Results, ratios: pd.DataFrame) -> list[dict[str, Any]]:
                 first=first,
                 text=texts[op].iloc[0],
                 verdict=worst(checks["verdict"]),
+                rank=VERDICTS.index(worst(checks["verdict"])),
                 error=checks[~known]["error"].max(),
                 known=list(checks[known]["detail"].unique()),
                 findings=list(found[op].query("status == 'finding'").itertuples())
@@ -79,7 +80,6 @@ def matrix(ops: list[dict[str, Any]]) -> list[dict[str, Any]]:
             kind=kind,
             family=family,
             ops=members,
-            rank=max(VERDICTS.index(op["verdict"]) for op in members),
             error=pd.Series([op["error"] for op in members], dtype=float).max(),
             speed=pd.Series([op["speed"] for op in members], dtype=float).min(),
         )

@@ -10,7 +10,7 @@ from reports.changes import Changes
 from reports.differences import Difference
 from reports.results import Results
 from reports.speed import NAMES, by_size, size_label, speedups
-from reports.summary import Summary
+from reports.summary import Summary, counted
 
 _DIALECTS = {
     "tf": "TensorFlow",
@@ -28,6 +28,10 @@ def _figure(value: Any) -> str:
     if pd.isna(value):
         return "–"
     return f"{value:,.0f}" if 100 <= value < 1e7 else f"{value:.3g}"
+
+
+def _times(ratio: Any) -> str:
+    return "" if pd.isna(ratio) else f"{ratio:.2f}×"
 
 
 def _known(checks: pd.DataFrame) -> list[dict[str, Any]]:
@@ -94,7 +98,9 @@ def environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(figure=_figure, size=size_label, count="{:,}".format)
+    templates.filters.update(
+        figure=_figure, times=_times, size=size_label, count="{:,}".format, counted=counted
+    )
     templates.globals.update(marks=_MARKS, dialects=_DIALECTS, names=NAMES, missing=pd.isna)
     return templates
 

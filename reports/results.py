@@ -67,7 +67,7 @@ class Results:
         files = {
             folder / f"{name}.csv": tables.to_csv(frame) for name, frame in self.frames.items()
         }
-        files[folder / _PAGE] = page.encode()
+        files[folder / _PAGE] = page.encode(errors="backslashreplace")
         files[folder / _INDEX] = json.dumps(index, indent=2).encode() + b"\n"
         write_atomically(files)
         return (folder / _PAGE).resolve()
@@ -79,7 +79,7 @@ def _digest(frame: pd.DataFrame) -> str:
 
 
 def save_page(folder: Path, page: str) -> Path:
-    write_atomically({folder / _PAGE: page.encode()})
+    write_atomically({folder / _PAGE: page.encode(errors="backslashreplace")})
     return (folder / _PAGE).resolve()
 
 

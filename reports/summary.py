@@ -39,6 +39,10 @@ class Summary:
         self._unaudited = results["findings"][statuses == "failed"]
         self.trials = {x: int((statuses == x).sum()) for x in ("finding", "agrees", "refused")}
         self.trials |= dict(other=len(statuses) - sum(self.trials.values()), total=len(statuses))
+        # In a whole run, the audit covers what happens to be installed.
+        self._nothing_audited = results.stages.keys() == {"audit"} and (
+            self.trials["other"] == self.trials["total"] and self._unaudited.empty
+        )
 
     @property
     def verdict(self) -> str | None:
@@ -63,6 +67,8 @@ class Summary:
             return f"{counted(len(self._failed), 'benchmark')} failed"
         if len(self._unaudited):
             return "The audit failed"
+        if self._nothing_audited:
+            return "Nothing was audited"
         if self.verdict is None:
             stages = " and ".join(sorted(self._results.stages, reverse=True))
             return f"{stages.capitalize()} only, with no conformance check"
@@ -80,6 +86,7 @@ class Summary:
         lines += [f"not caught: {r.mistake}, planted in {r.op}" for r in self._missed.itertuples()]
         for cause, rows in self._unaudited.groupby("detail"):
             lines.append(f"audit of {', '.join(rows['op'].unique())}: {cause}")
+        lines += ["not-run: the audit needs a live framework"] * self._nothing_audited
         return lines + [
             f"benchmark of {r.op}, {r.elements:,} elements, {r.contender} {r.mode}: {r.status}"
             for r in self._failed.itertuples()
@@ -126,7 +133,13 @@ class Summary:
             lines.append(f"{NAMES.get(name, name)} was not audited: {why}.")
         if noisy := noise(self._results):
             lines.append(noisy)
-        untimed = self._results.stages.get("benchmarks", {}).get("not_live", {})
+        timed = self._results.stages.get("benchmarks", {})
+        if timed.get("quick"):
+            lines.append(
+                "A quick benchmark: small sizes, one set of processes, and no torch.compile, "
+                "which is torch's fastest mode for some optimizers."
+            )
+        untimed = timed.get("not_live", {})
         return lines + [
             f"{NAMES.get(name, name)} was not timed: {why}." for name, why in untimed.items()
         ]

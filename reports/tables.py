@@ -50,7 +50,13 @@ _REQUIRED = (
 _FORMULA = r"^(?=['=+\-@\t\r])"
 
 
+def _encodable(value: Any) -> Any:
+    """A path or a message may hold bytes that are not UTF-8."""
+    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
+
+
 def table(name: str, rows: Rows) -> pd.DataFrame:
+    rows = [{key: _encodable(x) for key, x in row.items()} for row in rows]
     return _typed(pd.DataFrame(rows, columns=COLUMNS[name], dtype=object))
 
 

@@ -34,8 +34,8 @@ class Job:
     pythons: Mapping[str, str] = field(default_factory=dict)
     track: Track = silently
 
-    def run(self, stages: Sequence[str], out: Path) -> tuple[Results, Path]:
-        """This run's results, and the report, which keeps the folder's other stages too."""
+    def run(self, stages: Sequence[str], out: Path) -> tuple[Results, Results, Path]:
+        """This run's results, the folder's other stages, and the report of both."""
         if self.full and self.quick:
             raise UsageError("--full and --quick do not go together")
         ops = catalogue.select(self.only)
@@ -57,7 +57,7 @@ class Job:
             about, tables = take(its_ops)
             new.add(stage, scope | about, tables)
         whole = kept.updated(new)
-        return new, whole.save(out, page.render(whole))
+        return new, kept, whole.save(out, page.render(whole))
 
     def _times(self, op: Op) -> bool:
         return bool(self.only) or self.full or op.id in plan.REPRESENTATIVE

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from reference import recorded
-from reports.files import write_atomically
+from reports.files import refuse_foreign, write_atomically
 from suites.catalogue import SEED
 from suites.catalogue.record import Op
 from suites.errors import UsageError
 from suites.progress import Track, silently
 from suites.references import NoTraceError, References
+
+_GZIP = b"\x1f\x8b"
 
 
 def record(
@@ -18,6 +20,8 @@ def record(
 ) -> list[Path]:
     """Write the files whose traces have changed, all of them or none, and return those."""
     changed: dict[Path, bytes] = {}
+    for op in ops:
+        refuse_foreign(recorded.path(op.id, folder), lambda start: start.startswith(_GZIP))
     for op in track(ops, "Recording"):
         traces = {}
         for config, case in op.cases(SEED):

@@ -12,10 +12,18 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
+_ROOT = Path(__file__).resolve().parents[2]
+
 
 def _load(target: str) -> Any:
     source, _, name = target.rpartition(":")
-    sys.path.insert(0, str(Path(source).resolve().parent if source.endswith(".py") else Path.cwd()))
+    folder = Path(source).resolve().parent if source.endswith(".py") else Path.cwd()
+    sys.path.insert(0, str(folder))
+    # Ours are loaded by now, and give way to any of the user's with the same name.
+    for package in ("impl", "reference", "reports", "suites") if folder != _ROOT else ():
+        if (folder / f"{package}.py").is_file() or any((folder / package).glob("*.py")):
+            for module in [x for x in sys.modules if x.partition(".")[0] == package]:
+                del sys.modules[module]
     first, *rest = name.split(".")
     if source.endswith(".py"):
         scope = runpy.run_path(source)
@@ -31,7 +39,7 @@ def _serve(target: str, dtype: str, settings: str) -> None:
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
     # Ours are imported before the user's folder, with its own ``reports`` perhaps, is on the path.
-    sys.path[0] = str(Path(__file__).resolve().parents[2])
+    sys.path[0] = str(_ROOT)
     import numpy as np
 
     from suites.check.factory import Factory

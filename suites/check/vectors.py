@@ -156,4 +156,10 @@ def as_c(spec: Spec, found: list[Vector], dtype: str) -> bytes:
     ).encode()
 
 
+def is_ours(start: bytes) -> bool:
+    """Whether a file that starts so was written by one of these."""
+    starts = rb'/\* Test vectors of samestep |\{"format": \d+, "op": |PK.{28}index\.npy'
+    return re.match(starts, start, re.DOTALL) is not None
+
+
 WRITERS = {"c": as_c, "jsonl": as_jsonl, "npz": as_npz}

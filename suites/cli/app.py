@@ -77,8 +77,8 @@ def _job(
     job = Job(only or (), quick, full, seed, source.value, interpreters(python), terminal.track)
     if threads:
         impl.set_num_threads(threads)
-    new, path = job.run(stages, out)
-    terminal.show(new, path, as_json)
+    new, kept, path = job.run(stages, out)
+    terminal.show(new, path, as_json, kept=kept)
     raise typer.Exit(0 if Summary(new).passed else 1)
 
 
@@ -160,7 +160,10 @@ def record(
     only: Only = None,
     python: Python = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Default: the package's own traces.")
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Default: the package's own traces, the only ones that a run reads."
+        ),
     ] = None,
 ) -> None:
     """Record the live frameworks' traces, for machines that lack them."""

@@ -3,13 +3,14 @@
 import json
 import shlex
 import sys
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from reports.files import write_atomically
+from reports.files import refuse_foreign, write_atomically
 from suites.check import answer, serve
 from suites.check import vectors as test_vectors
 from suites.check.program import Program
@@ -32,6 +33,8 @@ class Format(StrEnum):
     jsonl = "jsonl"
     npz = "npz"
 
+
+_SUFFIXES = {".h": Format.c, ".c": Format.c, ".npz": Format.npz}
 
 Computes = Annotated[Dtype, typer.Option(help="What your code computes in.")]
 File = Path | None
@@ -85,39 +88,55 @@ def check(
         raise UsageError("give one of --python, --cmd and --trace")
     if trace and trace.resolve() in [file.resolve() for file in (junit, html) if file]:
         raise UsageError(f"{trace} would be overwritten")
-    spec, given = Spec.named(op), parsed(settings)
-    require_known(given, spec.names, spec.op.id)
-    if trace:
-        result = answer.of_file(trace, spec, given, dtype.value)
-    else:
-        command = _command(python, cmd, given, dtype.value)
-        with Program(command, spec, timeout, _IMPORT_SECONDS if python else 0) as kernel:
-            result = answer.of_kernel(kernel, spec, given, dtype.value)
-    if junit or html:
-        _write(result, junit, html)
+    try:
+        spec, given = Spec.named(op), parsed(settings)
+        require_known(given, spec.names, spec.op.id)
+        if trace:
+            result = answer.of_file(trace, spec, given, dtype.value)
+        else:
+            command = _command(python, cmd, given, dtype.value)
+            with Program(command, spec, timeout, _IMPORT_SECONDS if python else 0) as kernel:
+                result = answer.of_kernel(kernel, spec, given, dtype.value)
+    except (UsageError, OSError) as error:
+        # An earlier run's pass must not be left to stand for this one.
+        _write(junit, html, op, None, [f"No verdict: {error}"], {})
+        raise
+    _write(junit, html, result.op, bool(result.conforms), result.lines, result.curve)
     print(json.dumps(result.to_data(), indent=2) if as_json else "\n".join(result.lines))
     raise typer.Exit(0 if result.conforms else 1)
 
 
-def _write(result: answer.Answer, junit: File, html: File) -> None:
+def _write(
+    junit: File,
+    html: File,
+    op: str,
+    conforms: bool | None,
+    lines: Sequence[str],
+    curve: Mapping[str, Any],
+) -> None:
+    if not (junit or html):
+        return
     # Imported late, as matplotlib is slow to load.
     from reports import checks
 
-    files = {junit: checks.junit(result.op, result.conforms, result.lines)} if junit else {}
-    write_atomically(
-        files | ({html: checks.page(result.conforms, result.lines, result.curve)} if html else {})
-    )
+    files = {junit: checks.junit(op, conforms, lines)} if junit else {}
+    write_atomically(files | ({html: checks.page(conforms, lines, curve)} if html else {}))
 
 
 def vectors(
     op: Name,
-    kind: Annotated[Format, typer.Option("--format")] = Format.jsonl,
+    kind: Annotated[
+        Format | None, typer.Option("--format", help="Default: by the suffix of --out, or jsonl.")
+    ] = None,
     settings: Set = None,
     dtype: Computes = Dtype.float32,
     out: Annotated[File, typer.Option(metavar="FILE", help="Default: standard output.")] = None,
 ) -> None:
     """Write test vectors for OP, each for one known mistake."""
     spec, given = Spec.named(op), parsed(settings)
+    kind = kind or _SUFFIXES.get(out.suffix.lower() if out else "", Format.jsonl)
+    if out:
+        refuse_foreign(out, test_vectors.is_ours)
     if kind == Format.npz and not out and sys.stdout.isatty():
         raise UsageError("npz is binary: give --out")
     with settings_of(spec, given):

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from reports.files import write_atomically
+from reports.files import refuse_foreign, write_atomically
 from suites.check.spec import Spec
 from suites.cli.options import Json, Name, Set
 from suites.port.difference import between
@@ -55,6 +55,7 @@ def port(
     """Write a Python module with which another framework takes OP's steps."""
     code = ported(Spec.of_any(op), parsed(settings), to.value)
     if out:
+        refuse_foreign(out, lambda start: b"by samestep port." in b" ".join(start.split()))
         write_atomically({out: code.encode()})
     else:
         print(code, end="")

@@ -31,19 +31,26 @@ def track(items: Sequence[T], description: str, /) -> Iterable[T]:
     )
 
 
-def show(results: Results, page: Path, as_json: bool, changes: Changes | None = None) -> None:
+def show(
+    results: Results,
+    page: Path,
+    as_json: bool,
+    changes: Changes | None = None,
+    kept: Results | None = None,
+) -> None:
     """The summary, and last the report's path."""
     summary = Summary(results)
     if as_json:
         data = summary.to_data() | {"report": str(page)}
         if changes:
-            data["changes"] = vars(changes)
+            data["changes"] = changes.to_data()
         print(json.dumps(data, indent=2))
         return
     for row in speedups(results).to_dict("records"):
         against = f", {row['peer_ratio']:.2f}x {row['peer']}" if row["peer"] else ""
         if row["rival"] and row["rival_outcome"] == "slower":
-            against += f"; slower: {row['rival_ratio']:.2f}x {row['rival']}"
+            same = (row["rival"], row["rival_us"]) == (row["peer"], row["peer_us"])
+            against += "; slower" + ("" if same else f": {row['rival_ratio']:.2f}x {row['rival']}")
         print(f"{row['op']}, {row['work']}: {row['us']:,.0f} us{against}")
     for line in (*summary.problems[:_MOST_PROBLEMS], *summary.lines):
         print(line)
@@ -51,4 +58,8 @@ def show(results: Results, page: Path, as_json: bool, changes: Changes | None = 
         print(f"The report has {len(summary.problems) - _MOST_PROBLEMS} more problems.")
     for line in changes.lines if changes else ():
         print(line)
+    if kept and kept.stages:
+        earlier = Summary(kept)
+        fault = "" if earlier.passed else f", which did not pass: {earlier.headline}"
+        print(f"The report keeps the folder's earlier {' and '.join(kept.stages)}{fault}.")
     print(f"Report: {page}")

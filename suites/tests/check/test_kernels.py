@@ -8,6 +8,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -224,22 +225,49 @@ def test_a_faulty_kernel_gets_a_message_and_leaves_no_process(samestep, tmp_path
     pytest.fail("the kernel's child is still running")
 
 
-@pytest.mark.parametrize("fatal", [signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("fatal", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_a_signal_ends_the_kernel_too(tmp_path, fatal):
     os.mkfifo(pipe := tmp_path / "pipe")
     kernel = f"sh -c 'read line; exec 3> {pipe}; echo up >&3; exec sleep 60'"
     command = [sys.executable, "-m", "samestep", "check", ADAM, "--cmd", kernel, "--timeout", "60"]
     with (
         subprocess.Popen(
-            command, preexec_fn=lambda: signal.signal(fatal, signal.SIG_DFL)
+            command, preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)
         ) as process,
         pipe.open() as held,
     ):
         assert held.readline() == "up\n"
         process.send_signal(fatal)
-        assert process.wait(20) == 128 + fatal
+        assert process.wait(20) == (-fatal if fatal == signal.SIGKILL else 128 + fatal)
         # The pipe has its end once the kernel has gone.
         assert select.select([held], [], [], 10)[0]
+
+
+def test_no_verdict_replaces_an_earlier_pass(samestep, asked, compiled, tmp_path):
+    xml, html = tmp_path / "a.xml", tmp_path / "a.html"
+    asked(ADAM, "--cmd", compiled(EXAMPLE), "--junit", xml, "--html", html)
+    assert ElementTree.parse(xml).getroot().get("errors") == "0"
+    says = r"""sh -c 'printf "</error><b>&\001" >&2'"""
+    assert samestep("check", ADAM, "--cmd", says, "--junit", xml, "--html", html)[0] == 2
+    suite = ElementTree.parse(xml).getroot()
+    assert suite.get("errors") == "1"
+    assert suite.find("testcase/error").text.endswith("</error><b>&\ufffd")
+    assert "No verdict" in html.read_text()
+    assert "<b>&" not in html.read_text()
+
+
+@pytest.mark.parametrize("name", ["reference", "impl"])
+def test_the_users_module_may_have_the_name_of_one_of_our_packages(python, tmp_path, name):
+    step = "def make(lr):\n    return lambda w, g: w - lr * g\n"
+    (tmp_path / f"{name}.py").write_text(step)
+    python("-m", "samestep", "check", "torch.optim.SGD", "--python", f"{name}:make", cwd=tmp_path)
+    code = f"""
+import samestep, {name}
+for _ in range(2):
+    samestep.assert_conforms({name}.make, "torch.optim.SGD")
+from {name} import make
+"""
+    python("-c", code, cwd=tmp_path)
 
 
 def test_a_kernel_that_prints_few_digits_is_told_so(asked, compiled):

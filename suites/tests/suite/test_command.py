@@ -9,10 +9,12 @@ import pandas as pd
 import pytest
 
 from impl.rules import descent
+from reference import process
 from reports import files, page, results
 from suites import catalogue
 
-ONE = ("--only", "torch.optim.SGD", "--source", "recorded")
+SGD = ("--only", "torch.optim.SGD")
+ONE = (*SGD, "--source", "recorded")
 
 
 @pytest.fixture(scope="module")
@@ -166,6 +168,53 @@ def test_a_full_disk_leaves_the_old_results_whole(samestep, folder, monkeypatch)
     assert contents(folder) == before
 
 
+@pytest.mark.parametrize(
+    ("name", "args"),
+    [
+        ("mine.py", ("port", "keras.optimizers.Adam", "--to", "torch")),
+        *((f"v.{suffix}", ("vectors", "torch.optim.SGD")) for suffix in ("h", "jsonl", "npz")),
+    ],
+)
+def test_out_replaces_our_file_and_not_the_users(samestep, tmp_path, name, args):
+    file = tmp_path / name
+    assert [samestep(*args, "--out", file)[0] for _ in range(2)] == [0, 0]
+    assert (
+        file.read_bytes()[:1]
+        == {".py": b'"', ".h": b"/", ".jsonl": b"{", ".npz": b"P"}[file.suffix]
+    )
+    file.write_text("import samestep\n")
+    status, said = samestep(*args, "--out", file)
+    assert (status, "is not samestep's" in said, file.read_text()) == (2, True, "import samestep\n")
+
+
+def test_record_and_a_page_replace_neither_a_users_file_nor_a_pipe(samestep, tmp_path):
+    (tmp_path / "torch.optim.SGD.trace").write_text("mine")
+    assert "is not samestep's" in samestep("record", "--out", tmp_path, *SGD)[1]
+    os.mkfifo(pipe := tmp_path / "pipe")
+    assert "a pipe" in samestep("diff", "torch.optim.SGD", "torch.optim.SGD", "--html", pipe)[1]
+
+
+def test_a_path_that_is_not_utf8_costs_only_its_checks(python, tmp_path):
+    args = "-m", "samestep", "conform", "--quick", "--out", tmp_path, *SGD
+    done = python(*args, check=False, SAMESTEP_PYTHON_TORCH="/caf\udce9", PYTHONIOENCODING="utf-8")
+    assert (done.returncode, done.stderr) == (1, "")
+    assert "cannot start /caf" in (tmp_path / "conformance.csv").read_text()
+
+
+def test_an_audit_of_nothing_is_no_pass_and_names_what_it_keeps(samestep, folder, monkeypatch):
+    def absent(*_):
+        raise process.NotInstalledError("torch is not installed")
+
+    monkeypatch.setattr(process.Worker, "ask", absent)
+    status, said = samestep("audit", "--out", folder, *SGD)
+    assert (status, "Nothing was audited" in said) == (1, True), said
+    assert "keeps the folder's earlier conformance and benchmarks." in said
+
+
+def test_a_quick_benchmark_says_what_it_leaves_out(folder):
+    assert "no torch.compile" in (folder / "index.html").read_text()
+
+
 def test_list(samestep):
     listed = json.loads(samestep("list", "--json", "--only", "tfjava.*", "--source", "recorded")[1])
     assert [row["status"] for row in listed] == ["implemented"] * 12 + ["unknown"] * 2
@@ -181,6 +230,13 @@ def test_a_report_against_an_older_run_shows_the_verdicts_that_changed(
     assert code == 1
     assert "SGD, main, numba and numpy, float32 and float64: was match; now mismatch" in said
     assert "was match; now mismatch" in (tmp_path / "new/index.html").read_text()
+    data = json.loads(samestep("report", tmp_path / "new", "--against", folder, "--json")[1])
+    changed = data["changes"]["verdicts"][0]
+    assert [changed[key] for key in ("case", "verdict_old", "verdict")] == [
+        "main",
+        "match",
+        "mismatch",
+    ]
     assert "0 changed" in samestep("report", folder, "--against", folder)[1]
 
 

@@ -18,7 +18,7 @@ FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "
 def report(tmp_path_factory, root):
     """Conformance as it is now, with the sample's findings and timings."""
     folder = tmp_path_factory.mktemp("report")
-    new, _ = Job(OPS, source="recorded").run(["conformance"], folder)
+    new, *_ = Job(OPS, source="recorded").run(["conformance"], folder)
     whole = results.load(root / "suites/tests/formats/1/run").updated(new)
     whole["conformance"].loc[0, "detail"] = TEXT
     return whole.save(folder, rendering.render(whole)).as_uri()
@@ -80,6 +80,26 @@ def test_the_matrix_can_be_filtered_and_sorted(opened):
     assert shown(page, "output") == ["0 ops"]
 
 
+def test_a_rows_figures_are_those_of_the_ops_that_it_shows(opened):
+    page = opened()
+    figures = {}
+    for words in ("sgd keras", "sgd torch", "sgd"):
+        page.get_by_label("Find").fill(words)
+        figures[words] = shown(page, ".matrix td.n")[:2]
+    errors = [float(error) for error, *_ in figures.values()]
+    assert errors[0] != errors[1]
+    assert errors[2] == max(errors[:2])
+    # Only torch's was timed.
+    assert ["×" in "".join(row) for row in figures.values()] == [False, True, True]
+
+
+def test_back_returns_the_focus_to_the_op(opened):
+    page = opened()
+    page.locator('.chip[title="tf.case"]').press("Enter")
+    page.go_back()
+    page.wait_for_function("document.activeElement.title === 'tf.case'", timeout=10_000)
+
+
 @pytest.mark.parametrize("scripts", [True, False])
 def test_each_page_is_one_click_away(opened, scripts):
     page = opened(java_script_enabled=scripts)
@@ -89,7 +109,7 @@ def test_each_page_is_one_click_away(opened, scripts):
     for part in (
         "w ← w − lr·b",
         "dampening=0",
-        "--only torch.optim.SGD",
+        "--only torch.optim.SGD --out again",
         "Error per step",
         "PyTorch fused",
     ):
