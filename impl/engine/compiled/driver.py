@@ -1,8 +1,10 @@
 """Walks a table's units of work: chunks of dense tensors, and shares of a sparse one's rows."""
 
+import platform
 from typing import Any
 
 import numpy as np
+from llvmlite.binding import get_host_cpu_name
 
 from impl.engine.compiled import table as t
 from impl.engine.compiled.machine import call, pointer, prefetch
@@ -14,9 +16,11 @@ _LEAST_CHUNK, CHUNK = 1 << 12, 1 << 15
 WORK_PER_THREAD = 16_000
 #: A sparse row costs about this many dense elements more, for its cache misses.
 _ROW_COST = 128
-#: From this many bytes on, a step waits for main memory. The CPU's own prefetcher starts afresh at
+#: From this many bytes on, a step waits for main memory. Intel's own prefetcher starts afresh at
 #: each page, and asking ahead for every line gains some 5%. In cache it would lose more.
 _STREAMING_BYTES = 64 << 20
+#: On AMD's Zen 4 the same requests make a step up to half as long again, so only Intel gets them.
+_ASKS_AHEAD = platform.machine() in ("x86_64", "AMD64") and "znver" not in get_host_cpu_name()
 _BLOCK_BYTES, _BYTES_AHEAD = 256, 2048
 _ROWS_AHEAD = 8
 _LINE = 64
@@ -39,7 +43,7 @@ def divide(table: Any, most_threads: int) -> int:
         table[i, t.END] = units
     table[0, t.UNITS] = units
     table[0, t.LENGTH], table[0, t.CHUNK], table[0, t.THREADS] = len(table), chunk, threads
-    table[0, t.STREAMING] = moved >= _STREAMING_BYTES
+    table[0, t.STREAMING] = _ASKS_AHEAD and moved >= _STREAMING_BYTES
     return threads
 
 

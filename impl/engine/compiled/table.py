@@ -7,7 +7,7 @@ UNITS = 1
 CHUNK = 2
 #: The threads that the step is worth. Each sparse tensor has as many units.
 THREADS = 3
-#: Whether the step is too large for any cache.
+#: Whether to prefetch, as the step is too large for any cache.
 STREAMING = 4
 DONE = 5
 

@@ -8,7 +8,8 @@ from numpy.testing import assert_array_equal
 
 import impl
 from impl.engine import Batch, plan, use_backend
-from impl.engine.compiled.driver import _STREAMING_BYTES, CHUNK, WORK_PER_THREAD
+from impl.engine.compiled.driver import CHUNK, WORK_PER_THREAD
+from impl.engine.compiled.table import STREAMING
 from impl.rules import adam
 from suites import catalogue
 from suites.conformance.subjects import steps_of
@@ -162,10 +163,14 @@ def test_results_do_not_depend_on_the_threads(threads, count):
         assert_all_equal(ours, theirs)
 
 
-def test_a_step_too_large_for_the_cache_is_the_same_step():
-    streamed = operands(ADAM, _STREAMING_BYTES // 32 + 77, "float64", np.random.default_rng(0))
+def test_a_step_that_prefetches_is_the_same_step():
+    streamed = operands(ADAM, 3 * CHUNK + 77, "float64", np.random.default_rng(0))
     vectorised = copies(streamed)
-    take(ADAM, streamed)
+    with use_backend("numba"):
+        planned = plan([Batch(ADAM, [tuple(streamed)], lambda i: "wgmv")])
+    # The driver chooses it only on some CPUs.
+    planned.args[0][0, STREAMING] = 1
+    planned()
     with use_backend("numpy"):
         take(ADAM, vectorised)
     assert_all_equal(streamed, vectorised)
