@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 
 import impl
 from impl.engine import Batch, plan, use_backend
-from impl.engine.compiled.driver import CHUNK, WORK_PER_THREAD
+from impl.engine.compiled.driver import _STREAMING_BYTES, CHUNK, WORK_PER_THREAD
 from impl.engine.compiled.table import STREAMING
 from impl.rules import adam
 from suites import catalogue
@@ -45,8 +45,12 @@ def operands(step, shape, dtype, random):
     ]
 
 
+def plan_of(step, *tensors):
+    return plan([Batch(step, [tuple(t) for t in tensors], lambda i: "abcdefgh"[: len(tensors[i])])])
+
+
 def take(step, *tensors):
-    plan([Batch(step, [tuple(t) for t in tensors], lambda i: "abcdefgh"[: len(tensors[i])])])()
+    plan_of(step, *tensors)()
 
 
 def copies(arrays):
@@ -164,10 +168,10 @@ def test_results_do_not_depend_on_the_threads(threads, count):
 
 
 def test_a_step_that_prefetches_is_the_same_step():
-    streamed = operands(ADAM, 3 * CHUNK + 77, "float64", np.random.default_rng(0))
+    streamed = operands(ADAM, _STREAMING_BYTES // 32 + 77, "float64", np.random.default_rng(0))
     vectorised = copies(streamed)
     with use_backend("numba"):
-        planned = plan([Batch(ADAM, [tuple(streamed)], lambda i: "wgmv")])
+        planned = plan_of(ADAM, streamed)
     # The driver chooses it only on some CPUs.
     planned.args[0][0, STREAMING] = 1
     planned()
