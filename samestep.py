@@ -71,8 +71,11 @@ def main() -> None:
     for name in ("SIGTERM", "SIGHUP"):
         if (fatal := getattr(signal, name, None)) and signal.getsignal(fatal) == signal.SIG_DFL:
             signal.signal(fatal, lambda number, _: sys.exit(128 + number))
-    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
-        sys.stdout.reconfigure(errors="backslashreplace")
+    # The answers hold formulas, which a locale's own encoding may have no letters for.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            errors = "backslashreplace" if stream.errors == "strict" else stream.errors
+            stream.reconfigure(encoding="utf-8", errors=errors)
     try:
         from suites.cli.app import main as command
 

@@ -56,3 +56,8 @@ class Objective:
                 grad = sparse.densified(grad, *names)
             flat.append(gradient(np.zeros_like(w) if grad is None else grad, *names)[0].reshape(-1))
         return number("the loss", loss), np.concatenate(flat)
+
+    def negated(self, x: Array) -> tuple[float, Array]:
+        """The function whose minimum is this one's maximum."""
+        loss, grad = self(x)
+        return -loss, -grad

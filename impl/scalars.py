@@ -7,6 +7,8 @@ import numpy as np
 
 from impl.arguments import number
 
+FLOAT32 = np.dtype(np.float32)
+
 
 def rounded(dtype: np.dtype[Any], hyper: dict[str, Any]) -> dict[str, float]:
     """Each value rounded to the dtype that the variable is computed in, as an op's scalar input is.

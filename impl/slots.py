@@ -100,6 +100,16 @@ class Slots:
         slots = self._find(in_place_array(parameter, "variable"))
         return None if slots is None else dict(zip(self.fills, slots, strict=True)).get(name)
 
+    def create(self, pairs: list[Pair]) -> None:
+        """Give slots to the parameters that have none, ahead of their first step."""
+        new = [pair for pair in pairs if self._find(pair.array) is None]
+        refuse_overlap([pair.array for pair in new], lambda i: new[i].label)
+        self._refuse_overlap(new)
+        self._arrays.update((pair.array, self._filled(pair.array)) for pair in new)
+
+    def _filled(self, parameter: Array) -> tuple[Array, ...]:
+        return tuple(slot_for(parameter, fill) for fill in self.fills.values())
+
     def plan(
         self, pairs: list[Pair], step_for: Callable[[np.dtype[Any], Any], Step]
     ) -> Callable[[], None]:
@@ -109,7 +119,7 @@ class Slots:
         for pair in pairs:
             slots = self._find(pair.array) if self.fills else ()
             if slots is None:
-                slots = tuple(slot_for(pair.array, fill) for fill in self.fills.values())
+                slots = self._filled(pair.array)
                 new.append((pair, slots))
             alike.setdefault((pair.array.dtype, pair.kind), []).append((pair, slots))
         batches = []

@@ -8,11 +8,12 @@ import threading
 from contextlib import suppress
 from typing import IO, Any
 
-from reference import codec, worker
+from reference import codec, java, worker
 from reference.children import Family, ending
 
 #: Each has a module of that name in `reference.adapters`.
-FRAMEWORKS = ("tensorflow", "keras", "torch", "paddle", "fluid", "onert")
+PYTHON_FRAMEWORKS = ("tensorflow", "keras", "torch", "paddle", "fluid", "onert")
+FRAMEWORKS = (*PYTHON_FRAMEWORKS, "java")
 
 _ENVIRONMENT = {
     "CUDA_VISIBLE_DEVICES": "-1",
@@ -29,6 +30,14 @@ class NotInstalledError(WorkerError):
     pass
 
 
+def _command(framework: str, threads: int, python: str | None) -> list[str]:
+    if framework != "java":
+        return [python or sys.executable, worker.__file__, framework, str(threads)]
+    if (jar := java.worker_jar()) is None:
+        raise NotInstalledError("its worker, which needs a JDK and Maven, has not been built")
+    return java.command(jar, threads)
+
+
 class Worker:
     """One framework in a process of its own. After a crash, the next request starts a new one."""
 
@@ -36,7 +45,8 @@ class Worker:
         self, framework: str, threads: int, python: str | None = None, timeout: float = 300
     ) -> None:
         self.framework = framework
-        self._command = [python or sys.executable, worker.__file__, framework, str(threads)]
+        self._threads, self._python = threads, python
+        self._command: list[str] = []
         self._timeout = timeout
         self._process: subprocess.Popen[bytes] | None = None
         self._family: Family | None = None
@@ -88,6 +98,7 @@ class Worker:
     def _start(self) -> subprocess.Popen[bytes]:
         if self._closed:
             raise WorkerError(f"the {self.framework} worker is closed")
+        self._command = _command(self.framework, self._threads, self._python)
         log = tempfile.TemporaryFile()  # noqa: SIM115
         try:
             self._process = subprocess.Popen(

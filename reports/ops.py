@@ -26,9 +26,7 @@ def _by_op(frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
 def _cases(checks: pd.DataFrame) -> list[dict[str, Any]]:
     cases: dict[str, dict[str, Any]] = {}
     for row in checks.itertuples():
-        case = cases.setdefault(
-            row.case, dict(name=row.case, input=row.input, cells={}, details={})
-        )
+        case = cases.setdefault(row.case, dict(name=row.case, first=row, cells={}, details={}))
         case["cells"][row.backend, row.dtype] = row
         case["details"] |= {row.detail: None} if row.detail else {}
     return list(cases.values())
@@ -51,7 +49,9 @@ def described(results: Results, ratios: pd.DataFrame) -> list[dict[str, Any]]:
                 text=texts[op].iloc[0],
                 verdict=worst(checks["verdict"]),
                 rank=VERDICTS.index(worst(checks["verdict"])),
-                error=checks[~known]["error"].max(),
+                error=checks[checks["verdict"].isin(["match", "mismatch"])]["error"].max(),
+                stand_ins=int((checks["stand_in"] != "").sum()),
+                checks=len(checks),
                 known=list(checks[known]["detail"].unique()),
                 findings=list(found[op].query("status == 'finding'").itertuples())
                 if op in found
@@ -96,6 +96,5 @@ def columns(ops: list[dict[str, Any]]) -> dict[str, list[str]]:
         first = op["first"]
         name = f"{NAMES.get(first['reference'], first['reference'])} {first['version']}".strip()
         source = "not run" if first["source"] == "none" else first["source"]
-        against = "stand-ins" if op["dialect"] == "tfjava" else f"{name}, {source}"
-        found.setdefault(op["dialect"], set()).add(against)
+        found.setdefault(op["dialect"], set()).add(f"{name}, {source}")
     return {dialect: sorted(lines) for dialect, lines in found.items()}

@@ -20,7 +20,13 @@ _DIALECTS = {
     "paddle": "Paddle",
     "onert": "onert",
 }
-_MARKS = {"match": "✓", "known-difference": "≈", "not-run": "?", "mismatch": "✗"}
+_MARKS = {
+    "match": "✓",
+    "framework-change": "Δ",
+    "known-difference": "≈",
+    "not-run": "?",
+    "mismatch": "✗",
+}
 
 
 def _figure(value: Any) -> str:
@@ -34,9 +40,12 @@ def _times(ratio: Any) -> str:
     return "" if pd.isna(ratio) else f"{ratio:.2f}×"
 
 
-def _known(checks: pd.DataFrame) -> list[dict[str, Any]]:
-    known = checks[checks["verdict"] == "known-difference"].groupby("detail", sort=False)
-    return [dict(reason=reason, ops=list(rows["op"].unique())) for reason, rows in known]
+def _by_text(checks: pd.DataFrame, column: str) -> list[dict[str, Any]]:
+    """Each text in a column, with the ops and the number of checks that have it."""
+    return [
+        dict(text=text, ops=list(rows["op"].unique()), checks=len(rows))
+        for text, rows in checks[checks[column] != ""].groupby(column, sort=False)
+    ]
 
 
 def _mistakes(mistakes: pd.DataFrame) -> list[dict[str, Any]]:
@@ -132,7 +141,8 @@ def render(results: Results, changes: Changes | None = None) -> str:
             dtype: plots.error_per_step(rows, tolerance)
             for dtype, rows in results["errors"].groupby("dtype")
         },
-        known=_known(checks),
+        known=_by_text(checks[checks["verdict"] == "known-difference"], "detail"),
+        stand_ins=_by_text(checks, "stand_in"),
         coverage={
             name: rows.to_dict("records") for name, rows in results["coverage"].groupby("reference")
         },

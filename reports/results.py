@@ -12,11 +12,10 @@ import pandas as pd
 
 from reports import tables
 from reports.files import write_atomically
-from reports.tables import Rows
+from reports.tables import FORMAT, Rows
 
 __all__ = ["Results", "ResultsError", "Rows", "load", "prepare", "save_page"]
 
-FORMAT = 1
 STAGES = {
     "conformance": (
         "conformance",
@@ -89,7 +88,7 @@ def _read_index(folder: Path) -> dict[str, Any]:
         raise ResultsError(f"{folder} is not a results folder: it has no {_INDEX}")
     try:
         index: dict[str, Any] = json.loads(file.read_bytes())
-        if index["format"] == FORMAT:
+        if index["format"] in range(1, FORMAT + 1):
             for stage, facts in index["stages"].items():
                 for key, kind in (_FACTS | _SCOPE).items():
                     if not isinstance(facts[key], kind):
@@ -101,7 +100,9 @@ def _read_index(folder: Path) -> dict[str, Any]:
     except (ValueError, TypeError, AttributeError, KeyError) as error:
         cause = f"at the key {error}" if isinstance(error, KeyError) else error
         raise ResultsError(f"{file} is corrupt, or not samestep's: {cause}") from None
-    raise ResultsError(f"{file} has format {index['format']!r}, and this samestep reads {FORMAT}")
+    raise ResultsError(
+        f"{file} has format {index['format']!r}, and this samestep reads 1 to {FORMAT}"
+    )
 
 
 def load(folder: Path, without: Sequence[str] = ()) -> Results:
@@ -114,7 +115,7 @@ def load(folder: Path, without: Sequence[str] = ()) -> Results:
         for name in STAGES[stage]:
             file = folder / f"{name}.csv"
             try:
-                frame = results.frames[name] = tables.from_csv(name, file.read_bytes())
+                frame = tables.from_csv(name, file.read_bytes(), index["format"])
             except (OSError, ValueError) as error:
                 cause = error.strerror if isinstance(error, OSError) else str(error).strip()
                 raise ResultsError(f"{file} cannot be read: {cause}") from None
@@ -123,6 +124,7 @@ def load(folder: Path, without: Sequence[str] = ()) -> Results:
                 raise ResultsError(
                     f"{file} was changed or cut short after the run that wrote {_INDEX}"
                 )
+            results.frames[name] = tables.upgraded(name, frame)
     return results
 
 

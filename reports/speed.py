@@ -13,6 +13,7 @@ NAMES = {
     "torch": "PyTorch",
     "paddle": "Paddle",
     "fluid": "Paddle fluid",
+    "java": "TensorFlow Java",
 }
 RACE = ["algorithm", "workload", "elements"]
 

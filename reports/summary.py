@@ -1,5 +1,6 @@
 """What a run comes to, in the same words for the terminal and the page."""
 
+from collections import Counter
 from typing import Any
 
 import pandas as pd
@@ -23,6 +24,18 @@ def _named(references: list[dict[str, Any]]) -> str:
     )
 
 
+def _why_recorded(references: list[dict[str, Any]], not_live: dict[str, str]) -> list[str]:
+    """A line for each reason for which recorded traces served."""
+    by_reason: dict[str, list[dict[str, Any]]] = {}
+    for entry in references:
+        why = not_live.get(entry["reference"], "")
+        by_reason.setdefault(why.removeprefix(f"{entry['reference']} is "), []).append(entry)
+    return [
+        f"Checked against recorded traces of {_named(entries)}, at their kept steps: {why}."
+        for why, entries in by_reason.items()
+    ]
+
+
 class Summary:
     def __init__(self, results: Results) -> None:
         self._results = results
@@ -31,6 +44,7 @@ class Summary:
         )
         self.counts = {v: int((self._checks["verdict"] == v).sum()) for v in VERDICTS}
         self.ops = int(self._checks["op"].nunique())
+        self._stand_ins = self._checks[self._checks["stand_in"] != ""]
         self.planted = len(mistakes)
         self._missed = mistakes[mistakes["verdict"] != "mismatch"]
         self.caught = self.planted - len(self._missed)
@@ -50,6 +64,11 @@ class Summary:
         if self.counts["mismatch"] or self.counts["not-run"]:
             return "mismatch" if self.counts["mismatch"] else "not-run"
         return "match" if len(self._checks) else None
+
+    @property
+    def shown_counts(self) -> dict[str, int]:
+        """Only a run on an earlier version of a framework can meet its changes."""
+        return {v: count for v, count in self.counts.items() if count or v != "framework-change"}
 
     @property
     def passed(self) -> bool:
@@ -101,27 +120,47 @@ class Summary:
         ]
 
     @property
+    def framework_changes(self) -> list[dict[str, Any]]:
+        """What the frameworks have changed, and whether this run's version is from ``before``."""
+        changed = self._checks[self._checks["change"] != ""]
+        return [
+            dict(
+                reference=name,
+                since=since,
+                change=text,
+                ops=list(rows["op"].unique()),
+                before=bool((rows["verdict"] == "framework-change").any()),
+            )
+            for (name, since, text), rows in changed.groupby(["reference", "changed_in", "change"])
+        ]
+
+    @property
     def caveats(self) -> list[str]:
         """All that a reader might wrongly assume."""
         facts, lines = self._results.stages.get("conformance"), []
         recorded = [entry for entry in self.references if entry["source"] != "live"]
         if facts and recorded:
-            whys = dict.fromkeys(
-                facts["not_live"].get(entry["reference"], "") for entry in recorded
+            lines += _why_recorded(recorded, facts["not_live"])
+        if facts and not facts.get("jit", True):
+            lines.append(
+                "Numba's JIT was disabled, so no compiled code was checked or timed, only NumPy."
             )
-            if all(why.endswith(" is not installed") for why in whys) and len(whys) > 1:
-                whys = {"they are not installed": None}
-            traces = f"recorded traces of {_named(recorded)}, at their kept steps"
-            lines.append(f"Checked against {traces}: {'; '.join(whys)}.")
         if facts and facts["quick"]:
             lines.append("A quick run: only each op's main case and its invalid inputs.")
         if facts and self.ops < facts["catalogue"]:
             lines.append(
                 f"Only {self.ops} of the catalogue's {facts['catalogue']} ops were asked for."
             )
-        if stand_ins := self._checks[self._checks["stand_in"] != ""]["op"].nunique():
+        if len(self._stand_ins):
+            checks, ops = len(self._stand_ins), self._stand_ins["op"].nunique()
             lines.append(
-                f"For {counted(stand_ins, 'op')}, the reference is a stand-in for the framework."
+                f"In {counted(checks, 'check')} of {counted(ops, 'op')}, the reference is a "
+                "stand-in for the framework."
+            )
+        if changed := self.counts["framework-change"]:
+            lines.append(
+                f"In {counted(changed, 'check')}, the framework is older than a change of its own "
+                "that impl follows."
             )
         if missing := int((self._results["coverage"]["status"] == "missing").sum()):
             lines.append(
@@ -146,12 +185,17 @@ class Summary:
 
     @property
     def lines(self) -> list[str]:
-        counts = ", ".join(f"{count:,} {verdict}" for verdict, count in self.counts.items())
+        counts = ", ".join(f"{count:,} {verdict}" for verdict, count in self.shown_counts.items())
         caught = (
             [f"Planted mistakes caught: {self.caught} of {self.planted}."] if self.planted else []
         )
         live = [entry for entry in self.references if entry["source"] == "live"]
         checked = [f"Checked against {_named(live)}, live, at every step."] * bool(live)
+        for name, count in Counter(x["reference"] for x in self.framework_changes).items():
+            checked.append(
+                f"The report lists {counted(count, 'change')} between releases of "
+                f"{NAMES.get(name, name)}."
+            )
         if probed := self.trials["total"] - self.trials["other"]:
             checked.append(
                 f"Of {probed} paths through the frameworks' own code, {self.trials['finding']} "
@@ -170,7 +214,9 @@ class Summary:
             "verdict": self.verdict,
             "counts": self.counts,
             "ties": int(self._checks["ties"].sum()),
+            "stand_ins": len(self._stand_ins),
             "references": self.references,
+            "framework_changes": self.framework_changes,
             "mistakes": {"planted": self.planted, "caught": self.caught},
             "audit": self.trials,
             "problems": self.problems,

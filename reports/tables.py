@@ -8,7 +8,10 @@ import pandas as pd
 
 Rows = list[dict[str, Any]]
 
-VERDICTS = ("match", "known-difference", "not-run", "mismatch")
+#: The version of a results folder's format.
+FORMAT = 2
+
+VERDICTS = ("match", "framework-change", "known-difference", "not-run", "mismatch")
 
 _RACE = "op workload elements contender mode"
 COLUMNS = {
@@ -16,7 +19,7 @@ COLUMNS = {
     for name, names in {
         "conformance": "op case backend dtype source verdict error tolerance stepwise_error "
         "free_running_error steps steps_compared ties first_step slot element detail input kind "
-        "family reference version mode stand_in",
+        "family reference version mode stand_in changed_in change",
         "coverage": "op reference status reason",
         "ops": "op about equation arguments",
         "schedules": "op step expected rate",
@@ -29,6 +32,8 @@ COLUMNS = {
         "samples": f"{_RACE} process round calls us",
     }.items()
 }
+#: The format that brought each column that format 1 did not have.
+_ADDED_IN = {("conformance", "changed_in"): 2, ("conformance", "change"): 2}
 _INTEGERS = {"steps", "steps_compared", "ties", "first_step", "step", "elements", "round", "calls"}
 _INTEGERS |= {"process"}
 _FLOATS = {"error", "tolerance", "stepwise_error", "free_running_error", "first_call_s"}
@@ -84,12 +89,18 @@ def to_csv(frame: pd.DataFrame) -> bytes:
     return str(safe.to_csv(index=False, float_format="%.6g", lineterminator="\n")).encode()
 
 
-def from_csv(name: str, content: bytes) -> pd.DataFrame:
-    """A table as `to_csv` wrote it, or a ValueError that says what is wrong."""
+def upgraded(name: str, frame: pd.DataFrame) -> pd.DataFrame:
+    """A table of any format, with the columns that were added since left empty."""
+    return frame.reindex(columns=COLUMNS[name], fill_value="")
+
+
+def from_csv(name: str, content: bytes, version: int = FORMAT) -> pd.DataFrame:
+    """A table as that format's `to_csv` wrote it, or a ValueError that says what is wrong."""
+    columns = [column for column in COLUMNS[name] if _ADDED_IN.get((name, column), 1) <= version]
     raw = pd.read_csv(io.StringIO(content.decode("utf-8-sig"), None), dtype=object, na_filter=False)
-    if missing := [column for column in COLUMNS[name] if column not in raw]:
+    if missing := [column for column in columns if column not in raw]:
         raise ValueError(f"its first line lacks the columns {', '.join(missing)}")
-    frame = _typed(raw[COLUMNS[name]])
+    frame = _typed(raw[columns])
     for column in frame:
         wrong = ~raw[column].isin(_CHOICES[column]) if column in _CHOICES else raw[column] == ""
         if wrong.any() and column in (*_CHOICES, *_REQUIRED):

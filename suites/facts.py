@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import impl
+from impl.engine import jit_enabled
 
 
 def package_version(name: str) -> str:
@@ -19,7 +20,7 @@ def package_version(name: str) -> str:
 
 def _cpu() -> str:
     info = Path("/proc/cpuinfo")
-    for line in info.read_text().splitlines() if info.exists() else ():
+    for line in info.read_text("utf-8").splitlines() if info.exists() else ():
         if line.startswith("model name"):
             return line.partition(":")[2].strip()
     return platform.processor() or platform.machine()
@@ -33,5 +34,6 @@ def facts(live: Mapping[str, str], not_live: Mapping[str, str]) -> dict[str, Any
         "cpu": _cpu(),
         "system": f"{platform.system()} {platform.machine()}",
         "threads": impl.get_num_threads(),
+        "jit": jit_enabled(),
         "not_live": dict(not_live),
     }

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from impl.engine import jit_enabled
 from reports import page, results
 from reports.results import Results, Rows
 from suites import catalogue
@@ -38,6 +39,10 @@ class Job:
         """This run's results, the folder's other stages, and the report of both."""
         if self.full and self.quick:
             raise UsageError("--full and --quick do not go together")
+        if not jit_enabled():
+            stages = [stage for stage in stages if stage != "benchmarks"]
+            if not stages:
+                raise UsageError("the benchmarks time compiled code, and NUMBA_DISABLE_JIT is set")
         ops = catalogue.select(self.only)
         work = {
             "conformance": (self._conformance, ops),
@@ -57,7 +62,8 @@ class Job:
             about, tables = take(its_ops)
             new.add(stage, scope | about, tables)
         whole = kept.updated(new)
-        return new, kept, whole.save(out, page.render(whole))
+        (html,) = map(page.render, self.track([whole], "Writing the report"))
+        return new, kept, whole.save(out, html)
 
     def _times(self, op: Op) -> bool:
         return bool(self.only) or self.full or op.id in plan.REPRESENTATIVE

@@ -115,7 +115,11 @@ class Run:
 def _history(file: Path, step: int) -> list[tuple[int, float]]:
     """Its rows, if they end at ``step``."""
     try:
-        cells = [line.split(",") for line in file.read_text().split()[1:]] if file.exists() else []
+        cells = (
+            [line.split(",") for line in file.read_text("utf-8").split()[1:]]
+            if file.exists()
+            else []
+        )
         rows = [(int(number), float(loss)) for number, loss in cells]
     except ValueError:
         raise UsageError(f"{file} was changed, so this run cannot add to it") from None

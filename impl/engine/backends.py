@@ -19,11 +19,19 @@ _MODULES = {"numba": "impl.engine.compiled.backend", "numpy": "impl.engine.vecto
 _chosen: ContextVar[Backend | None] = ContextVar("backend", default=None)
 
 
+def jit_enabled() -> bool:
+    """False under ``NUMBA_DISABLE_JIT``. Steps then run as NumPy, whichever backend is chosen."""
+    with loading:
+        return not import_module("numba").config.DISABLE_JIT
+
+
 @cache
 def backend_named(name: str) -> Backend:
     if name not in _MODULES:
         raise ValueError(f"backend must be 'numba' or 'numpy', not {name!r}")
     with loading:
+        if name == "numba" and not jit_enabled():
+            name = "numpy"
         backend: Backend = import_module(_MODULES[name]).plan
     return backend
 

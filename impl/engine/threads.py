@@ -13,6 +13,7 @@ from queue import SimpleQueue
 import numpy as np
 
 from impl.arguments import integer, positive
+from impl.engine.cores import usable_cores
 
 #: The most threads in one step.
 MOST = 256
@@ -26,15 +27,9 @@ INSIDE, JOINED, AWAKE = 2 * LINE, 2 * LINE + 1, 3 * LINE
 CLAIMS = 4 * LINE
 
 
-def _cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
 class _Pool:
     def __init__(self) -> None:
-        self.count = _cores()
+        self.count = usable_cores()
         self.words = np.zeros(CLAIMS + LINE * MOST, np.int64)
         self.board: int = self.words.ctypes.data
         self.forget()
@@ -67,7 +62,8 @@ if hasattr(os, "register_at_fork"):
 
 
 def get_num_threads() -> int:
-    """The most threads that one step uses; at first, the cores that this process may run on."""
+    """The most threads that one step uses. At first it is the cores that this process may run on,
+    within its CPU quota and ``NUMBA_NUM_THREADS``, or else ``OMP_NUM_THREADS``."""
     return pool.count
 
 

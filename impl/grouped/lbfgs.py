@@ -47,9 +47,12 @@ def step(
     **options: Any,
 ) -> Any:
     """Go on from ``state``, hand the new one to ``keep``, and return the closure's first loss."""
+    maximize = options.pop("maximize", False)
     memory = Memory(**{key: state[key] for key in _KEYS if key in state})
     with Objective(params, partial(evaluated, closure)) as objective:
-        end = minimise(objective, objective.start, memory, **options)
+        end = minimise(
+            objective.negated if maximize else objective, objective.start, memory, **options
+        )
     kept = {key: getattr(memory, key) for key in (_KEYS if memory.n_iter else _COUNTS)}
     complete(lambda: objective.move(end), lambda: keep(kept))
     return objective.losses[0]

@@ -34,6 +34,11 @@ def aspect_scale(rows: int, columns: int) -> float:
     return float(max(1, rows / columns) ** 0.5)
 
 
+def spectral_scale(rows: int, columns: int) -> float:
+    """As `aspect_scale`, but below 1 for a wide matrix."""
+    return float((rows / columns) ** 0.5)
+
+
 def adam_scale(rows: int, columns: int, rms: float = 0.2) -> float:
     """Gives the update the RMS of a typical one of Adam's."""
     return float(rms * max(rows, columns) ** 0.5)

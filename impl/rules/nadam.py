@@ -5,6 +5,8 @@ w ← w − lr·((1 − μₜ)·g / (1 − Πₜ) + μₜ₊₁·m / (1 − Π�
 
 from collections.abc import Callable
 
+import numpy as np
+
 from impl.engine import Rule, rule
 from impl.engine.ops import X, power, sqrt, square
 from impl.engine.rule import Prepare
@@ -14,14 +16,65 @@ from impl.rules.averages import approach, blend, lerp
 BASE = 0.96
 
 
+def _momentum(beta1: X, decayed: X) -> X:
+    return beta1 * (1 - 0.5 * decayed)
+
+
 def momentum_from(beta1: X, momentum_decay: X, base_power: X) -> X:
     """μₜ = β₁·(1 − (0.96ᵗ)^decay / 2), given 0.96ᵗ."""
-    return beta1 * (1 - 0.5 * power(base_power, momentum_decay))
+    return _momentum(beta1, power(base_power, momentum_decay))
 
 
 def momentum_at(beta1: float, momentum_decay: float, t: float, base: float = BASE) -> float:
     """μₜ. The caller keeps the product of these."""
     return float(momentum_from(beta1, t * momentum_decay, base))
+
+
+def _float32_power(base: float, exponent: X) -> np.float32:
+    """Correctly rounded, and so the same on every CPU, which NumPy's float32 power is not."""
+    return np.float32(power(float(np.float32(base)), float(exponent)))
+
+
+def float32_momenta(beta1: float, momentum_decay: float, t: int, before: float) -> dict[str, float]:
+    """μₜ, μₜ₊₁ and Πₜ in float32 arithmetic, given Πₜ₋₁."""
+    exponents = np.float32(momentum_decay) * np.array([t, t + 1], np.float32)
+    mu, mu_next = (_momentum(np.float32(beta1), _float32_power(BASE, x)) for x in exponents)
+    return dict(mu=float(mu), mu_next=float(mu_next), mu_product=float(np.float32(before) * mu))
+
+
+def _coefficients(
+    lr: float,
+    epsilon: float,
+    mu_next: float,
+    one_minus_beta2_power: float,
+    one_minus_mu: float,
+    one_minus_product: float,
+    one_minus_next_product: float,
+) -> dict[str, float]:
+    root = sqrt(one_minus_beta2_power)
+    return dict(
+        g_rate=lr * root * one_minus_mu / one_minus_product,
+        m_rate=lr * root * mu_next / one_minus_next_product,
+        epsilon=epsilon * root,
+    )
+
+
+def _in_float32(
+    lr: float,
+    beta1: float,
+    beta2: float,
+    epsilon: float,
+    mu: float,
+    mu_next: float,
+    mu_product: float,
+    t: float,
+) -> dict[str, float]:
+    terms = [_float32_power(beta2, t), mu, mu_product, mu_product * mu_next]
+    complements = (1 - np.array(terms, np.float32)).astype(np.float64)
+    averaging = moments(*np.array([beta1, beta2], np.float32))
+    with np.errstate(all="ignore"):
+        coefficients = averaging | _coefficients(lr, epsilon, mu_next, *complements)
+    return {name: float(x) for name, x in coefficients.items()}
 
 
 def _given_momenta(
@@ -34,12 +87,8 @@ def _given_momenta(
     mu_next: float,
     mu_product: float,
 ) -> dict[str, float]:
-    root = sqrt(1 - beta2_power)
-    return dict(
-        moments(beta1, beta2),
-        g_rate=lr * root * (1 - mu) / (1 - mu_product),
-        m_rate=lr * root * mu_next / (1 - mu_product * mu_next),
-        epsilon=epsilon * root,
+    return moments(beta1, beta2) | _coefficients(
+        lr, epsilon, mu_next, 1 - beta2_power, 1 - mu, 1 - mu_product, 1 - mu_product * mu_next
     )
 
 
@@ -83,3 +132,5 @@ nadam = _with_nesterov(lerp, blend, _at_step)
 approaching_nadam = _with_nesterov(approach, approach, _at_step)
 #: Paddle's, which keeps the powers as running values.
 running_nadam = _with_nesterov(blend, blend, _given_momenta)
+#: TensorFlow Java's, whose scalars are float32 whatever the variable's dtype.
+float32_nadam = _with_nesterov(blend, blend, _in_float32)

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from impl.arguments import number
@@ -14,7 +13,7 @@ from impl.errors import REFUSALS, also
 from impl.graph import training
 from impl.operands import Array, IndexedSlices, Parameter, Variable
 from impl.saving import Saveable
-from impl.scalars import rounded
+from impl.scalars import FLOAT32, rounded
 from impl.slots import Pair, Slots, as_pairs
 from impl.tf.errors import InvalidArgumentError
 from impl.tfjava.ops import Ops
@@ -56,7 +55,8 @@ class Optimizer(Saveable, ABC):
     """Applies gradients to variables, and keeps their slots.
 
     Hyper-parameters are attributes, and may be set between steps. The slots' starting values
-    are not: only the constructor takes those.
+    are not: only the constructor takes those. All are Java's ``float``, so they are rounded to
+    float32 even for a float64 variable.
     """
 
     VARIABLE_V2 = VARIABLE_V2
@@ -73,7 +73,7 @@ class Optimizer(Saveable, ABC):
         self.name = self.get_optimizer_name() if name is None else name
         #: The steps taken so far.
         self.iterations = 0
-        self._slots = Slots({key: number(key, fill) for key, fill in (slots or {}).items()})
+        self._slots = Slots(rounded(FLOAT32, dict(slots or {})))
         self._hyper_names = tuple(hyper)
         for key, value in hyper.items():
             setattr(self, key, number(key, value))
@@ -83,15 +83,15 @@ class Optimizer(Saveable, ABC):
         """The algorithm's name in Java, whatever this object's ``name``."""
 
     @abstractmethod
-    def _step(self, h: Hyper, dtype: np.dtype[Any], t: int) -> Step:
-        """Step ``t``, counted from 1, with the hyper-parameters ``h`` rounded to ``dtype``."""
+    def _step(self, h: Hyper, t: int) -> Step:
+        """Step ``t``, counted from 1, with the hyper-parameters ``h`` rounded to float32."""
 
     def _hyper(self) -> Hyper:
         return {name: number(name, getattr(self, name)) for name in self._hyper_names}
 
-    def _advanced(self) -> dict[str, float]:
+    def _advanced(self, h: Hyper, t: int) -> dict[str, float]:
         """The attributes that all variables share, as this step will leave them."""
-        return {"iterations": self.iterations + 1}
+        return {"iterations": t}
 
     @staticmethod
     def create_name(variable: Variable, slot_name: str) -> str:
@@ -101,7 +101,7 @@ class Optimizer(Saveable, ABC):
         return f"{variable.name}-{slot_name}"
 
     def get_slot(self, var: Parameter, slot_name: str) -> Array | None:
-        """The slot itself, not a copy. None if there is none, as before the first step."""
+        """The slot itself, not a copy. None if there is none, as before ``apply_gradients``."""
         return self._slots.get(var, slot_name)
 
     def get_tf(self) -> Ops:
@@ -128,20 +128,19 @@ class Optimizer(Saveable, ABC):
         If a gradient is an operand, this returns an op that takes the step when it is run.
         """
         if training.has_operands(given := list(grads_and_vars)):
+            self._slots.create(as_pairs(given))
             return training.update(self._apply, given, name=name)
         return self._apply(given)
 
     def _apply(self, grads_and_vars: Iterable[tuple[ArrayLike | None, Parameter]]) -> None:
         pairs = _dense_pairs(grads_and_vars)
         if pairs:
-            h, t = self._hyper(), self.iterations + 1
+            h, t = rounded(FLOAT32, self._hyper()), self.iterations + 1
             try:
-                run = self._slots.plan(
-                    pairs, lambda dtype, _: self._step(rounded(dtype, h), dtype, t)
-                )
+                run = self._slots.plan(pairs, lambda dtype, kind: self._step(h, t))
             except REFUSALS as error:
                 raise also(InvalidArgumentError, error) from None
-            complete(partial(vars(self).update, self._advanced()), run)
+            complete(partial(vars(self).update, self._advanced(h, t)), run)
 
 
 def _dense_pairs(grads_and_vars: Iterable[tuple[Any, Parameter]]) -> list[Pair]:

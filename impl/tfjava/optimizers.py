@@ -1,19 +1,16 @@
 """TensorFlow Java's ten optimizers: its names and defaults for the ops that it calls.
 
-Three of its defects are not copied. Its Adam and Adamax may advance the powers of beta before the
-update, its AdaGradDA advances the step twice, and its Nadam never does. Here steps count from 1.
+Its defects are not copied. Its Adam and Adamax may advance the powers of beta before the update,
+its AdaGradDA advances the step twice, and its Nadam never does. Here steps count from 1. One of its
+AdaDelta's constructors has another epsilon than the documented default, which holds here.
 """
-
-from typing import Any
-
-import numpy as np
 
 from impl.arguments import flag, non_negative, non_positive, positive
 from impl.engine import Step
 from impl.rules import adagrad, adam, adamax, descent, nadam, proximal, rmsprop
 from impl.rules.ftrl import ftrl
-from impl.scalars import rounded
 from impl.tfjava.optimizer import Hyper, Optimizer
+from impl.tfjava.powers import RunningPower
 
 
 class GradientDescent(Optimizer):
@@ -25,7 +22,7 @@ class GradientDescent(Optimizer):
     def get_optimizer_name(self) -> str:
         return "GradientDescent"
 
-    def _step(self, h: Hyper, dtype: np.dtype[Any], t: int) -> Step:
+    def _step(self, h: Hyper, t: int) -> Step:
         return descent.gradient_descent(lr=h["learning_rate"])
 
 
@@ -46,7 +43,7 @@ class Momentum(Optimizer):
     def get_optimizer_name(self) -> str:
         return "Momentum"
 
-    def _step(self, h: Hyper, dtype: np.dtype[Any], t: int) -> Step:
+    def _step(self, h: Hyper, t: int) -> Step:
         rule = descent.nesterov if self.use_nesterov else descent.heavy_ball
         return rule(lr=h["learning_rate"], momentum=h["momentum"])
 
@@ -68,7 +65,7 @@ class AdaDelta(Optimizer):
     def get_optimizer_name(self) -> str:
         return "Adadelta"
 
-    def _step(self, h: Hyper, dtype: np.dtype[Any], t: int) -> Step:
+    def _step(self, h: Hyper, t: int) -> Step:
         return adagrad.adadelta(lr=h["learning_rate"], rho=h["rho"], epsilon=h["epsilon"])
 
 
@@ -90,7 +87,7 @@ class AdaGrad(Optimizer):
     def get_optimizer_name(self) -> str:
         return "Adagrad"
 
-    def _step(self, h: Hyper, dtype: np.dtype[Any], t: int) -> Step:
+    def _step(self, h: Hyper, t: int) -> Step:
         return adagrad.adagrad(lr=h["learning_rate"])
 
 
@@ -118,7 +115,7 @@ class AdaGradDA(Optimizer):
     def get_optimizer_name(self) -> str:
         return "adagrad-da"
 
-    def _step(self, h: Hyper, dtype: np.dtype[Any], t: int) -> Step:
+    def _step(self, h: Hyper, t: int) -> Step:
         return proximal.dual_averaging(
             lr=h["learning_rate"], l1=h["l1_strength"], l2=h["l2_strength"], t=t
         )
@@ -146,13 +143,17 @@ class Adam(Optimizer):
         super().__init__(
             name, {"m": 0, "v": 0}, learning_rate=learning_rate, epsilon=epsilon, **betas
         )
+        self._powers = RunningPower(), RunningPower()
 
     def get_optimizer_name(self) -> str:
         return "Adam"
 
-    def _step(self, h: Hyper, dtype: np.dtype[Any], t: int) -> Step:
+    def _step(self, h: Hyper, t: int) -> Step:
+        first, second = self._powers
         return adam.adam_hat(
-            **_moments(h), **rounded(dtype, adam.powers(h["beta_one"], h["beta_two"], t))
+            **_moments(h),
+            beta1_power=first.at(h["beta_one"], t),
+            beta2_power=second.at(h["beta_two"], t),
         )
 
 
@@ -172,17 +173,18 @@ class Adamax(Optimizer):
         super().__init__(
             name, {"m": 0, "v": 0}, learning_rate=learning_rate, epsilon=epsilon, **betas
         )
+        self._power = RunningPower()
 
     def get_optimizer_name(self) -> str:
         return "Adamax"
 
-    def _step(self, h: Hyper, dtype: np.dtype[Any], t: int) -> Step:
-        powers = rounded(dtype, adam.powers(h["beta_one"], h["beta_two"], t))
-        return adamax.adamax(**_moments(h), beta1_power=powers["beta1_power"])
+    def _step(self, h: Hyper, t: int) -> Step:
+        return adamax.adamax(**_moments(h), beta1_power=self._power.at(h["beta_one"], t))
 
 
 class Nadam(Optimizer):
-    """torch's ``NAdam`` with ``momentum_decay=0.004``. The slot ``momentum`` stays at 1."""
+    """torch's ``NAdam`` with ``momentum_decay=0.004``, but with its scalars computed in float32.
+    The slot ``momentum`` stays at 1."""
 
     _DECAY = 0.004
     _COUNTERS = ("iterations", "mu_product")
@@ -205,19 +207,14 @@ class Nadam(Optimizer):
     def get_optimizer_name(self) -> str:
         return "Nadam"
 
-    def _next_product(self) -> float:
-        beta1 = self._hyper()["beta_one"]
-        return self.mu_product * nadam.momentum_at(beta1, self._DECAY, self.iterations + 1)
+    def _momenta(self, h: Hyper, t: int) -> dict[str, float]:
+        return nadam.float32_momenta(h["beta_one"], self._DECAY, t, self.mu_product)
 
-    def _step(self, h: Hyper, dtype: np.dtype[Any], t: int) -> Step:
-        # No op rounds these first: Java builds this optimizer from plain arithmetic.
-        exact = _moments(self._hyper())
-        return nadam.nadam(
-            **exact, momentum_decay=self._DECAY, mu_product=self._next_product(), t=t
-        )
+    def _step(self, h: Hyper, t: int) -> Step:
+        return nadam.float32_nadam(**_moments(h), **self._momenta(h, t), t=t)
 
-    def _advanced(self) -> dict[str, float]:
-        return super()._advanced() | {"mu_product": self._next_product()}
+    def _advanced(self, h: Hyper, t: int) -> dict[str, float]:
+        return super()._advanced(h, t) | {"mu_product": self._momenta(h, t)["mu_product"]}
 
 
 class Ftrl(Optimizer):
@@ -254,7 +251,7 @@ class Ftrl(Optimizer):
     def get_optimizer_name(self) -> str:
         return "Ftrl"
 
-    def _step(self, h: Hyper, dtype: np.dtype[Any], t: int) -> Step:
+    def _step(self, h: Hyper, t: int) -> Step:
         return ftrl(h["learning_rate_power"], shrinkage=True)(
             lr=h["learning_rate"],
             l1=h["l1_strength"],
@@ -295,7 +292,7 @@ class RMSProp(Optimizer):
     def get_optimizer_name(self) -> str:
         return "RMSProp"
 
-    def _step(self, h: Hyper, dtype: np.dtype[Any], t: int) -> Step:
+    def _step(self, h: Hyper, t: int) -> Step:
         rule = rmsprop.centered_inside if self.centered else rmsprop.inside
         return rule(
             lr=h["learning_rate"], rho=h["decay"], momentum=h["momentum"], epsilon=h["epsilon"]

@@ -22,11 +22,6 @@ Body = Callable[..., Any]
 _translated = raising({errors.MisuseError: RuntimeError})
 
 
-def _not_empty(xs: Nest, dim: int) -> None:
-    if not control.deferred(xs) and not length_of(xs, "xs", dim):
-        raise EmptyError(f"xs is empty along dim {dim}")
-
-
 def _moved(nest: Nest, source: int, target: int) -> Nest:
     if source == target:
         return nest
@@ -35,7 +30,9 @@ def _moved(nest: Nest, source: int, target: int) -> Nest:
 
 
 def _axis(xs: Nest, dim: int) -> int:
-    _not_empty(xs, integer("dim", dim))
+    integer("dim", dim)
+    if not control.deferred(xs):
+        length_of(xs, "xs", dim)
     return dim if dim >= 0 else int(dim + tree_leaves(xs)[0].ndim)
 
 
@@ -62,15 +59,33 @@ def while_loop(cond_fn: Body, body_fn: Body, carried_inputs: Nest) -> Nest:
 
 
 @_translated
-def scan(combine_fn: Body, init: Nest, xs: Nest, *, dim: int = 0, reverse: bool = False) -> Any:
+def scan(
+    combine_fn: Body,
+    init: Nest,
+    xs: Nest,
+    *,
+    dim: int = 0,
+    reverse: bool = False,
+    length: int | None = None,
+) -> Any:
     """``carry, y = combine_fn(carry, x)`` for each x along ``dim``. Gives the last carry, and the y
-    stacked along ``dim``. Unlike TensorFlow, it refuses an empty input."""
+    stacked along ``dim``. If ``xs`` is None, it runs ``length`` times with None for x."""
     body, (carry, xs) = callable_body("combine_fn", combine_fn), typed((init, xs), "int64")
+    if length is not None and (type(length) is not int or length < 0):
+        raise LengthError(f"length must be an integer of at least 0, but is {length!r}")
     if not tree_leaves(xs):
-        return init, []
-    dim = _axis(xs, dim)
+        if length is None:
+            return init, []
+        # The steps are counted along an array of one axis.
+        xs, dim = None, _axis(np.empty(0), dim)
+    else:
+        dim = _axis(xs, dim)
+        if length is not None:
+            control.require_arrays(xs, "a length beside xs")
+            if length != (count := length_of(xs, "xs", dim)):
+                raise LengthError(f"length is {length}, but xs has {count} elements")
     last, ys = control.scan(
-        forms.carrying, body, carry, _moved(xs, dim, 0), None, flag("reverse", reverse)
+        forms.carrying, body, carry, _moved(xs, dim, 0), length, flag("reverse", reverse)
     )
     return last, _moved(ys, 0, dim)
 
@@ -79,14 +94,14 @@ def scan(combine_fn: Body, init: Nest, xs: Nest, *, dim: int = 0, reverse: bool 
 def map(f: Body, xs: Nest, *args: Nest) -> Nest:
     """``f(x, *args)`` for each element of ``xs``, stacked."""
     xs, args = typed((xs, args), "int64")
-    _not_empty(xs, 0)
+    if not control.deferred(xs) and not length_of(xs, "xs"):
+        raise EmptyError("xs is empty along dim 0")
     return control.scan(forms.mapping, callable_body("f", f), args, xs)[1]
 
 
 @raising(
     {
         errors.NotCallableError: ValueError,
-        EmptyError: ValueError,
         LengthError: ValueError,
         errors.MisuseError: RuntimeError,
     }
@@ -97,7 +112,7 @@ def associative_scan(
     """Each prefix along ``dim`` under ``combine_fn``.
 
     ``"generic"`` calls it on one pair of elements at a time. ``"pointwise"`` calls it on whole
-    slices, which is far faster; torch has that mode only on a GPU.
+    slices, which is far faster.
     """
     one_of("combine_mode", combine_mode, ("pointwise", "generic"))
     body, xs = callable_body("combine_fn", combine_fn), typed(xs, "int64")

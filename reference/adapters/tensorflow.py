@@ -97,20 +97,21 @@ class _Ops:
         return tf.math.log if name == "log" else getattr(tf, name)
 
 
-class Tape(TracedFlow):
+class Gradients(TracedFlow):
     """Gives the loss, and each variable's gradient or None."""
 
     def function(self) -> Any:
         variables = [tf.Variable(self.case.feeds[name][0]) for name in "wv"]
 
-        def taped(given: dict[str, Any]) -> Any:
+        def gradients(given: dict[str, Any]) -> Any:
             for variable, name in zip(variables, "wv"):
                 variable.assign(given[name])
-            with tf.GradientTape() as tape:
-                loss = loss_of(self.case, _Ops(), variables, given)
-            return loss, tape.gradient(loss, variables)
+            loss = partial(loss_of, self.case, _Ops(), variables, given)
+            optimizer = tf.compat.v1.train.GradientDescentOptimizer(1.0)
+            pairs = optimizer.compute_gradients(loss, variables)
+            return loss(), [gradient for gradient, _ in pairs]
 
-        return taped
+        return gradients
 
 
 class Minimize(Stepper):
@@ -155,7 +156,7 @@ class Minimize(Stepper):
 STEPPERS: dict[str, Any] = {
     "tf.raw_op": RawOp,
     "flow": TracedFlow,
-    "tf.gradients": Tape,
+    "tf.gradients": Gradients,
     "tf.minimize": Minimize,
     "fluid.scheduled": Minimize,
     "tf.decay": decay,

@@ -39,7 +39,7 @@ class Flow(Stepper):
         self.extras = {
             "dialect": case.op.partition(".")[0],
             "fast": lambda function: function,
-            "combine_mode": "generic",
+            "combine_mode": "pointwise" if case.args.get("pointwise") else "generic",
             "raw": getattr(module, "raw_ops", None),
             **extras,
         }

@@ -12,7 +12,7 @@ from impl.engine import use_backend
 from impl.operands import Array
 from reference.process import Worker, WorkerError
 from reports.results import Rows
-from suites.audit import scripts
+from suites.audit import java, scripts
 from suites.audit.scripts import Path
 from suites.catalogue.record import Op
 from suites.check import causes, probes
@@ -161,11 +161,13 @@ def _flow_trial(worker: Worker, sources: Sequence[str]) -> dict[str, Any]:
 
 
 def _plan(ops: Sequence[Op]) -> Iterator[tuple[Op, str, Any]]:
-    """Each trial's op and name, and its path or its scripts."""
+    """Each trial's op and name, and its path, its scripts or its Java program."""
     flow = list(scripts.flow_scripts())
     for op in ops:
         if sources := [source for name, source in flow if name == op.id]:
             yield op, "XLA", sources
+        elif op.framework == "java":
+            yield from ((op, trial.name, trial) for trial in java.TRIALS if trial.op == op.id)
         elif can_be_checked(op):
             yield from ((op, path.name, path) for path in scripts.paths(Spec(op)))
 
@@ -184,9 +186,12 @@ def audit(ops: Sequence[Op], references: References, track: Track = silently) ->
             if reference.source != "live":
                 raise WorkerError(reference.why_not_live)
             worker = reference.worker
-            row |= (
-                _trial(worker, Spec(op), how) if isinstance(how, Path) else _flow_trial(worker, how)
-            )
+            if isinstance(how, java.Trial):
+                row |= how.outcome(worker)
+            elif isinstance(how, Path):
+                row |= _trial(worker, Spec(op), how)
+            else:
+                row |= _flow_trial(worker, how)
         except _RefusedError as error:
             row |= dict(status="refused", detail=str(error))
         except WorkerError as error:

@@ -51,7 +51,7 @@ def paths(spec: Spec) -> Iterator[Path]:
         ):
             yield from (Path(mode, dtype) for dtype in dtypes)
             yield from (Path(mode, twist=x) for x in (TRANSPOSED, REPEATED, RESUMED))
-    elif spec.op.stand_in and dialect == "keras":
+    elif spec.op.stand_ins and dialect == "keras":
         # What its stand-in mends would be found on every path.
         yield Path("eager")
     elif dialect == "keras" or spec.op.id.startswith("tf.train"):

@@ -72,7 +72,7 @@ OPS = [
             *_CASE,
             "exclusive",
             "strict",
-            Call("not strict", eager=True),
+            Call("not strict", mode="eager"),
             Call("not strict", known=_NOT_UNPACKED),
             Call("no match", "no default"),
             Call("no pairs", "pred_fn_pairs"),

@@ -9,7 +9,7 @@ import numpy as np
 from reference.case import Case
 from reference.drivers.programs import LOG
 from suites.catalogue.families import family_of
-from suites.catalogue.record import FORM, Arrays, Config, Known, Op, Random
+from suites.catalogue.record import FORM, Arrays, Change, Config, Known, Op, Random
 
 _FRAMEWORKS = {"tf": "tensorflow", "keras": "keras", "torch": "torch", "paddle": "paddle"}
 
@@ -69,7 +69,9 @@ class Call:
     #: The forms in which `impl` runs it. Only in a graph can it see a branch that is not taken.
     forms: Sequence[str] = ("arrays", "graph")
     known: Known | None = None
-    eager: bool = False
+    #: A way to make the call that is not the usual one: ``eager`` or ``pointwise``.
+    mode: str = ""
+    change: Change | None = None
 
 
 def compiled(*names: str) -> list[Call]:
@@ -110,11 +112,14 @@ def flow_op(op: str, root: str | None, calls: Sequence[Call | str], depth: int =
             for form in ("arrays", "graph") if label == "main" or depth > 1 else ():
                 yield config(op, label, form, 12, nested(levels), dtypes=[dtype])
         for call in (Call(x) if isinstance(x, str) else x for x in calls):
-            args = {"call": call.name} | ({"eager": True} if call.eager else {})
-            label = call.name + (", eager" if call.eager else "")
+            args = {"call": call.name} | ({call.mode: True} if call.mode else {})
+            label = f"{call.name}, {call.mode}" if call.mode else call.name
+            expected: dict[str, Any] = dict(
+                refused=call.refused, known=call.known, change=call.change
+            )
             for form in call.forms:
                 steps = 1 if call.refused else 6
-                yield config(op, label, form, steps, args, refused=call.refused, known=call.known)
+                yield config(op, label, form, steps, args, **expected)
 
     family = "Dataflow" if "raw_ops" in op else family_of(name)
     return Op(op, "control flow", family, _FRAMEWORKS[dialect], list(configs()), ["float32"])

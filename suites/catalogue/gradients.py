@@ -1,4 +1,4 @@
-"""``compute_gradients`` against ``tf.GradientTape``, and training through ``minimize``."""
+"""``tf.train``'s ``compute_gradients``, and training through ``minimize``."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -16,7 +16,7 @@ _SCHEDULE = dict(warmup=8, boundaries=[20, 33], rates=[0.125, 0.03125, 0.015625]
 _KINKS = np.array([[0, 1, -1], [6, 0, 1], [-1, 6, 0], [0, 0, 1]])
 
 
-def _gradients(op: str, roots: tuple[str, ...]) -> Op:
+def _gradients(op: str) -> Op:
     def config(name: str, form: str, args: Any, dtypes: tuple[str, ...] = ()) -> Config:
         def build(dtype: str, random: Random) -> Case:
             given = {**(args(random) if callable(args) else args), "$impl": form}
@@ -33,7 +33,7 @@ def _gradients(op: str, roots: tuple[str, ...]) -> Op:
 
     def configs() -> Iterator[Config]:
         yield from (config(name, "arrays", {"loss": name}) for name in LOSSES)
-        for root in roots:
+        for root in flow.GRAMMARS["tf"]:
             for form in ("arrays", "graph"):
                 yield config(f"through {root}", form, through(root), ("float64",))
 
@@ -60,12 +60,8 @@ MOMENTUM = {"$tensorflow": ["MomentumOptimizer", {"momentum": 0.75}]}
 _ADAGRAD = {"$tensorflow": ["AdagradOptimizer", {"initial_accumulator_value": 0.25}]}
 
 OPS = [
-    _gradients("tf.train.Optimizer.compute_gradients", flow.GRAMMARS["tf"]),
-    _gradients("tfjava.Optimizer.compute_gradients", ("cond", "while_loop")),
-    _minimize("tf.train.Optimizer.minimize", MOMENTUM, {"$tensorflow": ["AdamOptimizer", {}]}),
+    _gradients("tf.train.Optimizer.compute_gradients"),
     _minimize(
-        "tfjava.Optimizer.minimize",
-        MOMENTUM | {"$tfjava": ["Momentum", {"momentum": 0.75}]},
-        _ADAGRAD | {"$tfjava": ["AdaGrad", {"initial_accumulator_value": 0.25}]},
+        "tf.train.Optimizer.minimize", MOMENTUM, _ADAGRAD, {"$tensorflow": ["AdamOptimizer", {}]}
     ),
 ]

@@ -11,7 +11,7 @@ from reference.trace import Trace
 from suites.catalogue import inputs
 from suites.catalogue.families import family_of
 from suites.catalogue.inputs import LONG, SHORT, Shape
-from suites.catalogue.record import Arrays, Config, Known, Op, Random, StandIn
+from suites.catalogue.record import Arrays, Config, Known, Op, Random
 from suites.catalogue.tf_raw_ops import ftrl_magnitudes
 
 _Args = Mapping[str, Any]
@@ -59,11 +59,9 @@ _ALIASED = Known(
     "On TensorFlow, ScheduleFreeAdamW keeps a reference where it means to keep the old value of "
     "its slot, which cancels beta_1 out of the update. impl follows the documented algorithm.",
 )
-_COPY_ON_WRITE = StandIn(
-    "But for the known difference, the reference is Keras's own code with a slot copied before it "
-    "is written, which takes that fault out.",
-    lambda case: case,
-    lambda _, trace: trace,
+_COPY_ON_WRITE = (
+    "The reference is Keras's own code with a slot copied before it is written, which takes out "
+    "its known difference."
 )
 
 
@@ -84,7 +82,8 @@ def _config(
             del feeds["skip/1"]
         return Case(op, "keras.optimizer", dtype, steps, dict(args), start, feeds)
 
-    return Config(name, build)
+    patched = op.endswith(".ScheduleFreeAdamW") and "$as_is" not in args
+    return Config(name, build, stand_in=_COPY_ON_WRITE if patched else "")
 
 
 def _refusal(op: str, args: _Args, changes: _Args) -> Config:
@@ -139,10 +138,8 @@ def _op(
 
     dtypes = ["float32"] if name == "Muon" else ["float32", "float64"]
     magnitudes = _ftrl_magnitudes if name == "Ftrl" else None
-    stand_in = _COPY_ON_WRITE if name == "ScheduleFreeAdamW" else None
-    return Op(
-        op, "optimizer", family_of(name), "keras", list(configs()), dtypes, stand_in, magnitudes
-    )
+    family = family_of(name)
+    return Op(op, "optimizer", family, "keras", list(configs()), dtypes, magnitudes=magnitudes)
 
 
 def _loss_scale() -> Op:

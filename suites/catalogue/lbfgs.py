@@ -1,5 +1,6 @@
 """torch's and Paddle's L-BFGS."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,12 +8,16 @@ import numpy as np
 from reference.case import Case
 from reference.trace import Trace
 from suites.catalogue import inputs
-from suites.catalogue.record import Arrays, Config, Known, Op, Random
+from suites.catalogue.record import Arrays, Change, Config, Known, Op, Random
 
 _IGNORED = Known(
     "refuses",
     "Paddle's LBFGS documents weight_decay and grad_clip and accepts several groups, but takes the "
     "same step without the first two, and updates only the last group. impl refuses them.",
+)
+_MAXIMIZE = Change("2.14", "accepts", "LBFGS has maximize.")
+_EMPTY_GROUP = Change(
+    "2.14", "accepts", "LBFGS with an empty group only calls the closure. It used to fail."
 )
 
 
@@ -60,6 +65,15 @@ def _op(op: str, rate: str, *refusals: tuple[str, str, Known | None, dict[str, A
             for name, text, known, args in refusals
         ),
     ]
+    if framework == "torch":
+        configs += [
+            replace(config("maximize", 2, lr=0.1, max_iter=2, maximize=True), change=_MAXIMIZE),
+            replace(
+                config("maximize, strong Wolfe", 1, max_iter=1, max_eval=2, maximize=True, **wolfe),
+                change=_MAXIMIZE,
+            ),
+            replace(config("an empty group", 1, groups=[{"params": []}]), change=_EMPTY_GROUP),
+        ]
     return Op(op, "optimizer", "L-BFGS", framework, configs, ["float64"], magnitudes=_magnitudes)
 
 

@@ -1,7 +1,9 @@
 """Loops."""
 
+from dataclasses import replace
+
 from suites.catalogue.flow import Call, compiled, flow_op, on_arrays, refused
-from suites.catalogue.record import Known
+from suites.catalogue.record import Change, Known
 
 _SWAP_LOST = Known(
     "value",
@@ -13,6 +15,14 @@ _NAME_FIRST = Known(
     "error",
     "TensorFlow documents a TypeError for an fn that is not callable, but first fails with an "
     "AttributeError on its __name__.",
+)
+
+_EMPTY_INPUT = Change(
+    "2.14", "accepts", "scan and associative_scan accept an empty input. They used to refuse it."
+)
+_LENGTH = Change("2.14", "accepts", "scan takes a length, and then needs no xs.")
+_POINTWISE = Change(
+    "2.14", "accepts", "associative_scan's pointwise mode runs on a CPU. It used to need a GPU."
 )
 
 _WHILE: list[Call | str] = [
@@ -102,7 +112,20 @@ OPS = [
     flow_op(
         "torch.scan",
         "carrying_scan",
-        [*_SCAN, *on_arrays("along dim 1"), *refused(empty="empty")],
+        [
+            *_SCAN,
+            *on_arrays("along dim 1"),
+            Call("empty", change=_EMPTY_INPUT),
+            Call("a length and None", change=_LENGTH),
+            *(
+                Call(name, forms=["arrays"], change=_LENGTH)
+                for name in ("a length of 0", "the input's length")
+            ),
+            *(
+                Call(name, "length", ["arrays"], change=replace(_LENGTH, way="error"))
+                for name in ("another length", "negative length")
+            ),
+        ],
         depth=2,
     ),
     flow_op(
@@ -115,8 +138,9 @@ OPS = [
         "torch.associative_scan",
         None,
         [
-            *(Call(name, forms=("arrays", "pointwise")) for name in _PREFIXES),
-            *refused(empty="empty"),
+            *on_arrays(*_PREFIXES),
+            *(Call(x, forms=["arrays"], mode="pointwise", change=_POINTWISE) for x in _PREFIXES),
+            Call("empty", forms=["arrays"], change=_EMPTY_INPUT),
         ],
     ),
     flow_op(
@@ -126,7 +150,7 @@ OPS = [
             *_WHILE,
             "one value, bare",
             "a swap",
-            Call("a swap", forms=["arrays"], known=_SWAP_LOST, eager=True),
+            Call("a swap", forms=["arrays"], known=_SWAP_LOST, mode="eager"),
             *refused(no_values="loop_vars"),
         ],
     ),

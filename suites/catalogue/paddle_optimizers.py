@@ -48,6 +48,10 @@ _L1 = {"$op": "paddle.regularizer.L1Decay", "coeff": 0.03}
 _L2 = {"$op": "paddle.regularizer.L2Decay", "coeff": 0.2}
 _SCHEDULE = {"$op": "paddle.optimizer.lr.ExponentialDecay", "learning_rate": 0.02, "gamma": 0.9}
 _FIRST = {"$function": "is the first"}
+_POWERS_HELD_BACK = (
+    "The reference is Paddle's sparse Adam with its powers of β held back a step, which takes out "
+    "a known difference."
+)
 
 
 def _config(
@@ -70,7 +74,9 @@ def _config(
         return Case(op, "paddle.optimizer", dtype, steps, dict(args), start, feeds)
 
     # Paddle clips by norm in float32 only.
-    return Config(label, build, dtypes=["float32"] if args.get("grad_clip") == _BY_NORM else ())
+    dtypes = ["float32"] if args.get("grad_clip") == _BY_NORM else []
+    stand_in = _POWERS_HELD_BACK if "$held_back" in args else ""
+    return Config(label, build, dtypes=dtypes, stand_in=stand_in)
 
 
 def _sparse(name: str, label: str, args: _Args) -> Config:

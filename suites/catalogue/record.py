@@ -7,7 +7,9 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from packaging.version import Version
 
+from impl.engine import jit_enabled
 from reference.case import Case
 from reference.trace import Trace
 
@@ -36,6 +38,22 @@ class Known:
 
 
 @dataclass(frozen=True)
+class Change:
+    """Something that a release of the framework changed. `impl` follows the change."""
+
+    #: The first release with the present behaviour.
+    since: str
+    #: The one way in which the case may differ from an earlier release.
+    way: Way
+    #: What the framework does now, and what it did before.
+    text: str
+
+    def came_after(self, version: str) -> bool:
+        """A nightly build or a release candidate counts as the release that it leads to."""
+        return Version(version).release < Version(self.since).release
+
+
+@dataclass(frozen=True)
 class Config:
     """One way to call an op. With a dtype and a seed it gives a case."""
 
@@ -48,17 +66,9 @@ class Config:
     dtypes: Sequence[str] = ()
     #: If its reference is not the op's own framework.
     framework: str | None = None
-
-
-@dataclass(frozen=True)
-class StandIn:
-    """The reference for an op whose own framework cannot be run."""
-
-    #: What the report says about it.
-    note: str
-    #: The case as the stand-in runs it, and its trace in the op's own terms.
-    case: Callable[[Case], Case]
-    trace: Callable[[Case, Trace], Trace]
+    #: If the reference is anything but the op itself as the framework ships it: what it is.
+    stand_in: str = ""
+    change: Change | None = None
 
 
 @dataclass(frozen=True)
@@ -92,7 +102,6 @@ class Op:
     #: The first is the op's main one: all that a quick run checks beside the invalid inputs.
     configs: Sequence[Config]
     dtypes: Sequence[str] = _FLOATS
-    stand_in: StandIn | None = None
     #: For slots that are a small difference of large terms: those terms' size, by element.
     magnitudes: Callable[[Case, Trace], Arrays] | None = None
     bench: Bench | None = None
@@ -106,7 +115,7 @@ class Op:
     @property
     def backends(self) -> tuple[str, ...]:
         """Only optimizers run on the engine; the others have one implementation."""
-        return ("numba", "numpy") if self.kind == "optimizer" else ("numpy",)
+        return ("numba", "numpy") if self.kind == "optimizer" and jit_enabled() else ("numpy",)
 
     def cases(self, seed: int, quick: bool = False) -> Iterator[tuple[Config, Case]]:
         for i, config in enumerate(self.configs):
@@ -119,11 +128,22 @@ class Op:
     def reference_case(self, case: Case) -> Case:
         """The argument ``$impl`` picks one of `impl`'s ways to run a case, for the same trace."""
         if "$impl" in case.args:
-            case = replace(case, args={k: x for k, x in case.args.items() if k != "$impl"})
-        return self.stand_in.case(case) if self.stand_in else case
+            return replace(case, args={k: x for k, x in case.args.items() if k != "$impl"})
+        return case
 
     def framework_of(self, config: Config) -> str:
         return config.framework or self.framework
+
+    def stand_in_of(self, config: Config) -> str:
+        """What stands in for the op in this case; empty if the op itself is the reference."""
+        if self.framework_of(config) != self.framework:
+            return f"The reference is the same training, rebuilt in {config.framework}."
+        return config.stand_in
+
+    @property
+    def stand_ins(self) -> list[str]:
+        """The different stand-ins among its cases."""
+        return list(dict.fromkeys(filter(None, map(self.stand_in_of, self.configs))))
 
 
 def edited(

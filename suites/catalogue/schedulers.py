@@ -8,7 +8,7 @@ import numpy as np
 
 from reference.case import Case
 from suites.catalogue.families import family_of
-from suites.catalogue.record import Arrays, Config, Known, Op, Random
+from suites.catalogue.record import Arrays, Change, Config, Known, Op, Random
 
 #: Well past the end of every schedule, and short enough to be recorded whole.
 STEPS = 60
@@ -63,6 +63,7 @@ class Variant:
     known: Known | None = None
     refused: str | None = None
     steps: int | None = None
+    change: Change | None = None
 
 
 def scheduler(
@@ -87,7 +88,7 @@ def scheduler(
             args = {**base, **variant.args}
             return Case(op, driver, dtype, variant.steps or steps, args, start, fed)
 
-        return Config(name, build, variant.refused, variant.known)
+        return Config(name, build, variant.refused, variant.known, change=variant.change)
 
     def configs() -> Iterator[Config]:
         main = {**required, **options}

@@ -1,232 +1,250 @@
-"""TensorFlow Java's optimizers.
+"""TensorFlow Java's optimizers, and the methods of their base class.
 
-Java cannot be run from here. The reference for each class is the TensorFlow op that it calls,
-driven with the defaults and starting values that its source gives, which are listed below.
+The worker calls the constructor that takes a case's arguments in their order, so the order counts.
+An argument that starts with ``$`` says how to run the case: see ``reference/java``.
+
+Java's own code runs in every case. Where a defect would hide the rest of a class, the case meets
+Java on its own terms: racing ops run in an order that the graph allows, and `impl` is given the
+step count that Java uses. Each defect also has a case in which it shows.
 """
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from reference.case import Case
 from reference.trace import Trace
-from suites.catalogue import inputs
+from suites.catalogue import inputs, tfjava_losses
 from suites.catalogue.families import family_of
 from suites.catalogue.inputs import LONG, SHORT, changed
-from suites.catalogue.record import Arrays, Config, Op, Random, StandIn, edited
-from suites.catalogue.tf_raw_ops import counted_feeds, ftrl_magnitudes
+from suites.catalogue.record import Arrays, Config, Known, Op, Random, edited
+from suites.catalogue.tf_raw_ops import ftrl_magnitudes
 
-#: What the op calls each of Java's arguments, where that differs.
-_OP_NAMES = {
-    "learning_rate": "lr",
-    "learning_rate_power": "lr_power",
-    "beta_one": "beta1",
-    "beta_two": "beta2",
-    "decay": "rho",
-    "l1_strength": "l1",
-    "l2_strength": "l2",
-    "l2_shrinkage_regularization_strength": "l2_shrinkage",
-}
-_INITIAL = "initial_accumulator_value"
+_Args = Mapping[str, Any]
 
-#: Java's name for a slot: the op's name for it, and its starting value or the argument with that.
-Slots = Mapping[str, tuple[str, float | str]]
+_POWERS_RACE = Known(
+    "value",
+    "In TensorFlow Java's Adam and Adamax, nothing orders the update and the ops that advance the "
+    "powers of β. When those run first, the bias is corrected for the next step, so results change "
+    "from run to run. impl always updates first.",
+)
+_COUNTS_TWICE = Known(
+    "value",
+    "TensorFlow Java's AdaGradDA advances its step count twice in each step, in a race with the "
+    "update, so l1 and l2 act about twice as strongly as documented. impl counts each step once.",
+)
+_NEVER_COUNTS = Known(
+    "value",
+    "TensorFlow Java's Nadam builds its step count into the graph as a constant, so every run of "
+    "its op is corrected as if it were the first. impl counts the steps.",
+)
+_OTHER_EPSILON = Known(
+    "value",
+    "TensorFlow Java's AdaDelta(graph, name, learningRate) has an epsilon of 1e-8, where its other "
+    "constructors and EPSILON_DEFAULT have 1e-7. In impl, a name changes no number.",
+)
+_NO_BRANCH_GRADIENT = Known(
+    "accepts",
+    "TensorFlow Java has no gradient for its own ifOp, so computeGradients fails on a loss with a "
+    "branch. impl gives the gradient that TensorFlow gives in Python.",
+)
+
+_IN_ORDER = {"$order": "as written"}
+_COUNTERS_FIRST = {"$order": "counters first"}
 
 
-def _configs(
-    op: str, main: Mapping[str, Any], variants: Mapping[str, Mapping[str, Any]]
-) -> list[Config]:
-    def config(
-        name: str, args: Mapping[str, Any], steps: int = LONG, finite: bool = True
-    ) -> Config:
+@dataclass(frozen=True)
+class _Class:
+    name: str
+    #: The arguments of the longest constructor, apart from the name.
+    main: _Args
+    #: What other valid cases change in ``main``.
+    variants: Mapping[str, _Args] = field(default_factory=dict)
+    #: Likewise for the values that the constructor refuses.
+    refuses: Sequence[_Args] = ()
+    #: What its cases need in order to be repeatable.
+    running: _Args = field(default_factory=dict)
+    #: If Java miscounts: the steps that it takes to have gone before step ``t``.
+    miscounts: Callable[[int], int] | None = None
+    steps: int = LONG
+
+    def counts(self, steps: int, args: _Args) -> Arrays:
+        """The feed that puts `impl` at Java's step count."""
+        if self.miscounts is None:
+            return {}
+        counts = [self.miscounts(t) for t in range(1, steps + 1)]
+        return {"iterations": np.array(counts, np.int64) + args.get("$earlier_calls", 0)}
+
+    def config(self, label: str, args: _Args, steps: int, finite: bool = True) -> Config:
         def build(dtype: str, random: Random) -> Case:
             feeds = {"grad": inputs.gradients(random, steps, (41,), dtype)}
             if "learning_rate" in args:
-                feeds["learning_rate"] = inputs.rates(random, steps, args["learning_rate"])
+                rates = inputs.rates(random, steps, args["learning_rate"])
+                feeds["learning_rate"] = rates.astype("float32")
             if not finite:
                 inputs.spoil(feeds["grad"])
+            feeds |= self.counts(steps, args)
             start = {"var": inputs.weights(random, (41,), dtype)}
-            return Case(op, "tfjava.optimizer", dtype, steps, dict(args), start, feeds)
+            given = {**self.running, **args}
+            return Case(
+                f"tfjava.{self.name}", "tfjava.optimizer", dtype, steps, given, start, feeds
+            )
 
-        return Config(name, build)
+        return Config(label, build)
 
-    return [
-        config("main", main),
-        config("defaults", {}),
-        *(config(name, {**main, **changes}) for name, changes in variants.items()),
-        config("NaN and Inf", main, SHORT, finite=False),
-    ]
-
-
-def _renamed(trace: Trace, names: Mapping[str, str]) -> Trace:
-    """``names`` gives the stand-in's name for each of ours. Slots exist from the first step."""
-    steps = len(trace.steps) - 1
-    values = {
-        ours: trace.values[theirs] for ours, theirs in names.items() if theirs in trace.values
-    }
-    late = {name: x[len(x) - steps :] for name, x in values.items() if name != "var"}
-    return replace(trace, values=values | late)
+    def defect(self, label: str, args: _Args, known: Known) -> Config:
+        """A case in which `impl` keeps its own count."""
+        return replace(replace(self, miscounts=None).config(label, args, SHORT), known=known)
 
 
-def _op(
-    name: str,
-    raw: str,
-    defaults: Mapping[str, Any],
-    slots: Slots,
-    main: Mapping[str, Any],
-    variants: Mapping[str, Mapping[str, Any]] = {},
-    counted: tuple[str, ...] = (),
-) -> Op:
-    lr_name, grad_name = ("alpha", "delta") if raw == "GradientDescent" else ("lr", "grad")
-
-    def as_raw(case: Case) -> Case:
-        args = {_OP_NAMES.get(key, key): x for key, x in {**defaults, **case.args}.items()}
-        centered = args.pop("centered", False)
-        start = dict(case.start)
-        for slot, fill in slots.values():
-            if slot != "mg" or centered:
-                start[slot] = np.full_like(start["var"], args[fill] if fill == _INITIAL else fill)
-        args.pop(_INITIAL, None)
-        rates = case.feeds.get("learning_rate", np.full(case.steps, args.pop("lr")))
-        feeds = counted_feeds(counted, args, case.steps, case.dtype)
-        feeds |= {lr_name: rates.astype(case.dtype), grad_name: case.feeds["grad"]}
-        op = f"tf.raw_ops.ResourceApply{'Centered' * centered}{raw}"
-        return Case(op, "tf.raw_op", case.dtype, case.steps, args, start, feeds)
-
-    def magnitudes(case: Case, trace: Trace) -> Arrays:
-        raw_case, (w, n) = as_raw(case), (trace.values[k] for k in ("var", "gradient_accumulator"))
-        size = ftrl_magnitudes(w, n, raw_case.feeds["lr"], raw_case.args["lr_power"])
-        return {"linear_accumulator": size}
-
-    names = {"var": "var"} | {java: slot for java, (slot, _) in slots.items()}
-    configs = _configs(f"tfjava.{name}", main, variants)
-    for label, change in (("shape", inputs.cut_short), ("dtype", inputs.other_dtype)):
-        edit = changed("feeds", "grad", change)
-        configs.append(edited(configs[1], f"gradient {label}", f"has {label}", edit))
-    note = (
-        f"TensorFlow Java was not run. The reference is the op that it calls, ResourceApply{raw}."
-    )
-    return Op(
-        f"tfjava.{name}",
-        "optimizer",
-        family_of(name),
-        "tensorflow",
-        configs,
-        stand_in=StandIn(note, as_raw, lambda _, trace: _renamed(trace, names)),
-        magnitudes=magnitudes if name == "Ftrl" else None,
-    )
-
-
-_ADAM_DEFAULTS = dict(learning_rate=0.001, beta_one=0.9, beta_two=0.999, epsilon=1e-8)
 _ADAM = dict(learning_rate=0.01, beta_one=0.8, beta_two=0.99, epsilon=1e-3)
-_MOMENTS: Slots = {"m": ("m", 0), "v": ("v", 0)}
+_SMALL_BETAS = {"betas below a half": dict(beta_one=0.3, beta_two=0.4)}
 
-
-def _as_torch(case: Case) -> Case:
-    h = {**_ADAM_DEFAULTS, **case.args}
-    betas = (h["beta_one"], h["beta_two"])
-    args = dict(lr=h["learning_rate"], betas=betas, eps=h["epsilon"], momentum_decay=0.004)
-    feeds = {"grad/0": case.feeds["grad"]}
-    if "learning_rate" in case.feeds:
-        feeds["lr"] = case.feeds["learning_rate"][:, None]
-    start = {"param/0": case.start["var"]}
-    return Case("torch.optim.NAdam", "torch.optimizer", case.dtype, case.steps, args, start, feeds)
-
-
-_NADAM_NAMES = {
-    "var": "param/0",
-    "m": "exp_avg/0",
-    "v": "exp_avg_sq/0",
-    "mu_product": "mu_product/0",
+_CLASSES = {
+    kind.name: kind
+    for kind in (
+        _Class("GradientDescent", dict(learning_rate=0.05)),
+        _Class(
+            "Momentum",
+            dict(learning_rate=0.05, momentum=0.9, use_nesterov=False),
+            {"nesterov": {"use_nesterov": True}},
+        ),
+        _Class("AdaDelta", dict(learning_rate=0.5, rho=0.9, epsilon=1e-3)),
+        _Class(
+            "AdaGrad",
+            dict(learning_rate=0.05, initial_accumulator_value=1e-4),
+            refuses=[{"initial_accumulator_value": -1.0}],
+        ),
+        _Class(
+            "AdaGradDA",
+            dict(
+                learning_rate=0.05,
+                initial_accumulator_value=1e-4,
+                l1_strength=1e-4,
+                l2_strength=0.1,
+            ),
+            refuses=[
+                {"initial_accumulator_value": 0.0},
+                {"l1_strength": -1.0},
+                {"l2_strength": -1.0},
+            ],
+            running=_IN_ORDER,
+            miscounts=lambda t: 2 * (t - 1),
+        ),
+        _Class("Adam", _ADAM, _SMALL_BETAS, running=_IN_ORDER),
+        _Class("Adamax", _ADAM, _SMALL_BETAS, running=_IN_ORDER),
+        # Its count stands still, so a longer run would show nothing more.
+        _Class(
+            "Nadam",
+            _ADAM,
+            {
+                **_SMALL_BETAS,
+                **{f"as step {t}": {"$earlier_calls": t - 1} for t in (2, 7, 100, 300)},
+            },
+            miscounts=lambda t: 0,
+            steps=40,
+        ),
+        _Class(
+            "Ftrl",
+            dict(
+                learning_rate=0.1,
+                learning_rate_power=-0.3,
+                initial_accumulator_value=0.2,
+                l1_strength=1e-3,
+                l2_strength=0.02,
+                l2_shrinkage_regularization_strength=0.05,
+            ),
+            refuses=[
+                {"learning_rate_power": 0.5},
+                {"initial_accumulator_value": -1.0},
+                {"l1_strength": -1.0},
+                {"l2_strength": -1.0},
+                {"l2_shrinkage_regularization_strength": -1.0},
+            ],
+        ),
+        _Class(
+            "RMSProp",
+            dict(learning_rate=0.01, decay=0.8, momentum=0.5, epsilon=1e-3, centered=False),
+            {"centered": {"centered": True}},
+        ),
+    )
 }
 
-OPS = [
-    _op(
-        "GradientDescent", "GradientDescent", dict(learning_rate=0.01), {}, dict(learning_rate=0.05)
-    ),
-    _op(
-        "Momentum",
-        "Momentum",
-        dict(learning_rate=0.01, momentum=0.0, use_nesterov=False),
-        {"momentum": ("accum", 0)},
-        dict(learning_rate=0.05, momentum=0.9),
-        {"nesterov": {"use_nesterov": True}},
-    ),
-    _op(
-        "AdaDelta",
-        "Adadelta",
-        dict(learning_rate=0.001, rho=0.95, epsilon=1e-7),
-        {"accum": ("accum", 0), "accum_update": ("accum_update", 0)},
-        dict(learning_rate=0.5, rho=0.9, epsilon=1e-3),
-    ),
-    _op(
-        "AdaGrad",
-        "Adagrad",
-        dict(learning_rate=0.001, initial_accumulator_value=0.01),
-        {"accumulator": ("accum", _INITIAL)},
-        dict(learning_rate=0.05, initial_accumulator_value=1e-4),
-    ),
-    _op(
-        "AdaGradDA",
-        "AdagradDA",
-        dict(learning_rate=0.001, initial_accumulator_value=0.1, l1_strength=0.0, l2_strength=0.0),
-        {
-            "gradient_accumulator": ("gradient_accumulator", 0),
-            "gradient_squared_accumulator": ("gradient_squared_accumulator", _INITIAL),
-        },
-        dict(learning_rate=0.05, initial_accumulator_value=1e-4, l1_strength=1e-4, l2_strength=0.1),
-        counted=("global_step",),
-    ),
-    _op("Adam", "Adam", _ADAM_DEFAULTS, _MOMENTS, _ADAM, counted=("beta1_power", "beta2_power")),
-    _op(
-        "Adamax",
-        "AdaMax",
-        _ADAM_DEFAULTS | {"epsilon": 1e-7},
-        _MOMENTS,
-        _ADAM,
-        counted=("beta1_power",),
-    ),
-    Op(
-        "tfjava.Nadam",
-        "optimizer",
-        "Nadam",
-        "torch",
-        _configs("tfjava.Nadam", _ADAM, {}),
-        stand_in=StandIn(
-            "TensorFlow Java was not run. The reference is torch's NAdam, which has its formula.",
-            _as_torch,
-            lambda _, trace: _renamed(trace, _NADAM_NAMES),
-        ),
-    ),
-    _op(
-        "Ftrl",
-        "FtrlV2",
-        dict(
-            learning_rate=0.001,
-            learning_rate_power=-0.5,
-            initial_accumulator_value=0.1,
-            l1_strength=0.0,
-            l2_strength=0.0,
-            l2_shrinkage_regularization_strength=0.0,
-        ),
-        {"gradient_accumulator": ("accum", _INITIAL), "linear_accumulator": ("linear", 0)},
-        dict(
-            learning_rate=0.1,
-            learning_rate_power=-0.3,
-            initial_accumulator_value=0.2,
-            l1_strength=1e-3,
-            l2_strength=0.02,
-            l2_shrinkage_regularization_strength=0.05,
-        ),
-    ),
-    _op(
-        "RMSProp",
-        "RMSProp",
-        dict(learning_rate=0.001, decay=0.9, momentum=0.0, epsilon=1e-10, centered=False),
-        {"rms": ("ms", 1), "momentum": ("mom", 0), "mg": ("mg", 0)},
-        dict(learning_rate=0.01, decay=0.8, momentum=0.5, epsilon=1e-3),
-        {"centered": {"centered": True}},
-    ),
-]
+#: For each class with a defect: the name of the case that shows it, its arguments, and the defect.
+_DEFECTS = {
+    "AdaDelta": ("with a name", dict(name="mine", learning_rate=0.5), _OTHER_EPSILON),
+    "AdaGradDA": ("at its own step count", _CLASSES["AdaGradDA"].main, _COUNTS_TWICE),
+    "Adam": ("the powers advance first", _ADAM | _COUNTERS_FIRST, _POWERS_RACE),
+    "Adamax": ("the power advances first", _ADAM | _COUNTERS_FIRST, _POWERS_RACE),
+    "Nadam": ("at its own step count", _ADAM, _NEVER_COUNTS),
+}
+
+
+def _ftrl_magnitudes(case: Case, trace: Trace) -> Arrays:
+    w, n = trace.values["var"], trace.values["gradient_accumulator"]
+    rates = case.feeds.get("learning_rate", np.full(case.steps, 0.001))
+    power = case.args.get("learning_rate_power", -0.5)
+    return {"linear_accumulator": ftrl_magnitudes(w, n, rates, power)}
+
+
+def _optimizer(kind: _Class) -> Op:
+    configs = [kind.config("main", kind.main, kind.steps), kind.config("defaults", {}, kind.steps)]
+    for label, changes in kind.variants.items():
+        configs.append(kind.config(label, {**kind.main, **changes}, kind.steps))
+    configs.append(kind.config("NaN and Inf", kind.main, SHORT, finite=False))
+    if kind.name in _DEFECTS:
+        configs.append(kind.defect(*_DEFECTS[kind.name]))
+    for changes in kind.refuses:
+        ((name, value),) = changes.items()
+        config = kind.config(f"{name}={value}", {**kind.main, **changes}, 1)
+        configs.append(replace(config, refused=name))
+    for label, change in (("shape", inputs.cut_short), ("dtype", inputs.other_dtype)):
+        edit = changed("feeds", "grad", change)
+        configs.append(edited(kind.config("", {}, 1), f"gradient {label}", f"has {label}", edit))
+    magnitudes = _ftrl_magnitudes if kind.name == "Ftrl" else None
+    family = family_of(kind.name)
+    return Op(f"tfjava.{kind.name}", "optimizer", family, "java", configs, magnitudes=magnitudes)
+
+
+def _minimize() -> Op:
+    op, steps = "tfjava.Optimizer.minimize", 40
+
+    def config(label: str, kind: _Class, args: _Args) -> Config:
+        def build(dtype: str, random: Random) -> Case:
+            weights, feeds = inputs.network_data(random, steps, dtype)
+            start = dict(zip(("first", "second"), weights.values(), strict=True))
+            given = {"$class": kind.name, "$loss": tfjava_losses.NETWORK, **kind.running, **args}
+            feeds |= kind.counts(steps, args)
+            return Case(op, "tfjava.minimize", dtype, steps, given, start, feeds)
+
+        # Rounding feeds back through the gradients and grows, so it runs in float64 only.
+        return Config(label, build, dtypes=["float64"])
+
+    configs = [config(kind.name, kind, kind.main) for kind in _CLASSES.values()]
+    momentum = _CLASSES["Momentum"]
+    named = {"name": "mine", **momentum.main, "$op_name": "train"}
+    configs.append(config("with names of the caller's", momentum, named))
+    return Op(op, "training", "Minimize", "java", configs)
+
+
+def _compute_gradients() -> Op:
+    op = "tfjava.Optimizer.compute_gradients"
+
+    def config(label: str, loss: Any, known: Known | None = None) -> Config:
+        def build(dtype: str, random: Random) -> Case:
+            feeds = tfjava_losses.values(random, dtype)
+            start = {name: np.zeros_like(x[0]) for name, x in feeds.items()}
+            return Case(
+                op, "tfjava.gradients", dtype, len(feeds["w"]), {"$loss": loss}, start, feeds
+            )
+
+        return Config(label, build, known=known)
+
+    configs = [config(label, loss) for label, loss in tfjava_losses.LOSSES.items()]
+    configs.append(config("through if_op", tfjava_losses.BRANCH, _NO_BRANCH_GRADIENT))
+    return Op(op, "training", "Gradients", "java", configs)
+
+
+OPS = [*map(_optimizer, _CLASSES.values()), _compute_gradients(), _minimize()]

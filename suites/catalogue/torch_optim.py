@@ -10,13 +10,20 @@ from reference.case import Case
 from suites.catalogue import inputs
 from suites.catalogue.families import family_of
 from suites.catalogue.inputs import LONG, SHAPES, SHORT, Shape, changed
-from suites.catalogue.record import Config, Known, Op, Random, edited
+from suites.catalogue.record import Change, Config, Known, Op, Random, edited
 
 _COUNTS_FIRST = Known(
     "partial write",
     "torch has advanced the step count when it refuses the gradient, so a caught error shifts the "
     "rate's decay. impl leaves the state as it was.",
 )
+
+_DAMPENING = Change("2.16", "refuses", "SGD refuses a dampening outside [0, 1].")
+_NAN = Change("2.16", "refuses", "SGD refuses a learning rate, momentum or weight decay of NaN.")
+_LARGE_ALPHA = Change("2.16", "refuses", "RMSprop refuses an alpha above 1.")
+_NEGATIVE_DECAY = Change("2.15", "refuses", "ASGD refuses a negative lambd or alpha.")
+_STEP_SIZES = Change("2.16", "refuses", "Rprop refuses step sizes that are crossed or negative.")
+_SPECTRAL = Change("2.14", "accepts", 'Muon has adjust_lr_fn="spectral_unclamped".')
 
 
 def _op(
@@ -28,6 +35,7 @@ def _op(
     shapes: Sequence[Shape] = SHAPES,
     sparse: Mapping[str, Mapping[str, Any]] = {},
     known: Mapping[str, Known] = {},
+    changed_cases: Mapping[str, Change] = {},
 ) -> Op:
     """``variants``, ``refuses`` and ``sparse`` say what they change in ``main``."""
     op, decays = f"torch.optim.{name}", {"weight_decay": 0} if "weight_decay" in main else {}
@@ -49,7 +57,7 @@ def _op(
                 feeds["lr"] = np.stack([inputs.rates(random, steps, lr) for lr in rates], axis=1)
             return Case(op, "torch.optimizer", dtype, steps, dict(args), start, feeds)
 
-        return Config(label, build, refused, known.get(label))
+        return Config(label, build, refused, known.get(label), change=changed_cases.get(label))
 
     def configs() -> Iterator[Config]:
         yield config("main", main)
@@ -99,7 +107,15 @@ OPS = [
         "SGD",
         dict(lr=0.05, momentum=0.9, dampening=0.3, weight_decay=0.1),
         {"nesterov, maximize": dict(nesterov=True, dampening=0, maximize=True)},
-        refuses=[{"momentum": -0.5}, {"nesterov": True}, {"nesterov": True, "momentum": 0}],
+        refuses=[
+            {"momentum": -0.5},
+            {"nesterov": True},
+            {"nesterov": True, "momentum": 0},
+            {"dampening": -0.1},
+            {"dampening": 1.5},
+            {"lr": np.nan},
+        ],
+        changed_cases={"dampening=-0.1": _DAMPENING, "dampening=1.5": _DAMPENING, "lr=nan": _NAN},
         sparse={"sparse": {"momentum": 0}, "sparse with momentum": {}},
     ),
     _op(
@@ -124,7 +140,8 @@ OPS = [
             "centered": dict(centered=True, momentum=0, weight_decay=0),
             "centered, momentum, maximize": dict(centered=True, maximize=True, weight_decay=0),
         },
-        refuses=[{"alpha": -0.1}, {"momentum": -0.5}, {"eps": -1.0}],
+        refuses=[{"alpha": -0.1}, {"alpha": 1.5}, {"momentum": -0.5}, {"eps": -1.0}],
+        changed_cases={"alpha=1.5": _LARGE_ALPHA},
     ),
     _op(
         "NAdam",
@@ -156,19 +173,23 @@ OPS = [
         "ASGD",
         dict(lr=0.05, lambd=0.1, alpha=0.6, t0=20, weight_decay=0.1),
         {"maximize": dict(maximize=True)},
-        refuses=[],
+        refuses=[{"lambd": -0.1}, {"alpha": -0.1}],
+        changed_cases={"lambd=-0.1": _NEGATIVE_DECAY, "alpha=-0.1": _NEGATIVE_DECAY},
     ),
     _op(
         "Rprop",
         dict(lr=0.02, etas=(0.6, 1.4), step_sizes=(1e-3, 0.1)),
         {
-            "crossed step sizes": dict(step_sizes=(0.1, 0.05)),
+            "crossed step sizes in a group": dict(
+                groups=[{"params": [0, 1, 2], "step_sizes": (0.1, 0.05)}]
+            ),
             "a key of another optimizer's": dict(
                 groups=[{"params": [0, 1, 2], "weight_decay": 0.5}]
             ),
             "maximize": dict(maximize=True),
         },
-        refuses=[{"etas": (0.5, 0.9)}],
+        refuses=[{"etas": (0.5, 0.9)}, {"step_sizes": (0.1, 0.05)}, {"step_sizes": (-0.1, 1)}],
+        changed_cases={"step_sizes=(0.1, 0.05)": _STEP_SIZES, "step_sizes=(-0.1, 1)": _STEP_SIZES},
     ),
     _op(
         "Adafactor",
@@ -188,7 +209,13 @@ OPS = [
                 eps=1e-3,
                 ns_steps=3,
             ),
-            {"plain momentum, Adam's scale": dict(nesterov=False, adjust_lr_fn="match_rms_adamw")},
+            {
+                "the spectral scale": dict(adjust_lr_fn="spectral_unclamped"),
+                "plain momentum, Adam's scale": dict(
+                    nesterov=False, adjust_lr_fn="match_rms_adamw"
+                ),
+            },
+            changed_cases={"the spectral scale": _SPECTRAL},
             refuses=[{"momentum": -0.1}, {"adjust_lr_fn": "other"}],
             shapes=[(9, 4), (2, 3), (1, 2)],
         ),

@@ -1,10 +1,11 @@
 """torch's schedulers."""
 
 from collections.abc import Mapping, Sequence
+from math import nan
 from typing import Any
 
 from suites.catalogue import schedulers as s
-from suites.catalogue.record import Known, Op
+from suites.catalogue.record import Change, Known, Op
 from suites.catalogue.schedulers import FALLING, WAVY, Args, Variant
 
 _LOAD_ORDER = Known(
@@ -12,6 +13,18 @@ _LOAD_ORDER = Known(
     "If the optimizer's state is loaded before a SequentialLR is built, torch resumes from the "
     "rate of step 0, though the scheduler's own state has the right one. impl sets that.",
 )
+_COUNTS_BEFORE_FAILING = Known(
+    "partial write",
+    "torch's ConstantLR has counted the step when it finds that a factor of 0 cannot be undone. "
+    "impl leaves the count as it was.",
+)
+_WHOLE_STEPS = Change("2.16", "refuses", "StepLR refuses a step_size that is no positive integer.")
+_ZERO_FACTOR = Change(
+    "2.16",
+    "error",
+    "ConstantLR raises ValueError where it would undo a factor of 0. It used to divide by zero.",
+)
+_NAN_FACTOR = Change("2.16", "refuses", "ConstantLR and LinearLR refuse a factor of NaN.")
 _EARLIER = {"initial_lr": [0.8, 0.06]}
 _RESUMED = {"saved and restored": Variant(feeds=s.resumes(1))}
 _OUTSIDE = {"rate set from outside": Variant(feeds=s.overrides)}
@@ -62,7 +75,15 @@ OPS = [
         [{"lr_lambda": [FALLING]}, {"lr_lambda": 2}],
     ),
     _op("MultiplicativeLR", {"lr_lambda": WAVY}, refuses=[{"lr_lambda": 2}]),
-    _op("StepLR", {"step_size": 7}, {"gamma": 0.7}),
+    _op(
+        "StepLR",
+        {"step_size": 7},
+        {"gamma": 0.7},
+        {
+            f"step_size={x}": Variant({"step_size": x}, refused="step_size", change=_WHOLE_STEPS)
+            for x in (2.5, 0)
+        },
+    ),
     _op(
         "MultiStepLR",
         {"milestones": [3, 5, 20, 31]},
@@ -70,12 +91,24 @@ OPS = [
         {"repeated, unordered, at 0": {"milestones": [9, 2, 2, 0]}},
         [{"milestones": 3}],
     ),
-    _op("ConstantLR", {}, dict(factor=0.4, total_iters=9), refuses=[{"factor": 1.5}]),
+    _op(
+        "ConstantLR",
+        {},
+        dict(factor=0.4, total_iters=9),
+        {
+            "factor=0": Variant(
+                {"factor": 0}, refused="factor", known=_COUNTS_BEFORE_FAILING, change=_ZERO_FACTOR
+            ),
+            "factor=nan": Variant({"factor": nan}, refused="factor", change=_NAN_FACTOR),
+        },
+        [{"factor": 1.5}],
+    ),
     _op(
         "LinearLR",
         {},
         dict(start_factor=0.9, end_factor=0.2, total_iters=20),
-        refuses=[{"start_factor": 0}, {"end_factor": 1.5}],
+        {"end_factor=nan": Variant({"end_factor": nan}, refused="end_factor", change=_NAN_FACTOR)},
+        [{"start_factor": 0}, {"end_factor": 1.5}],
     ),
     _op("ExponentialLR", {"gamma": 0.95}),
     _op("PolynomialLR", {}, dict(total_iters=30, power=1.7)),

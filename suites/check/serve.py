@@ -36,7 +36,7 @@ def _load(target: str) -> Any:
 def _serve(target: str, dtype: str, settings: str) -> None:
     # The user's code may print. It gets standard error, and the real output is kept for the
     # answers.
-    answers = os.fdopen(os.dup(1), "w", buffering=1)
+    answers = os.fdopen(os.dup(1), "w", buffering=1, encoding="utf-8")
     os.dup2(2, 1)
     # Ours are imported before the user's folder, with its own ``reports`` perhaps, is on the path.
     sys.path[0] = str(_ROOT)

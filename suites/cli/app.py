@@ -27,6 +27,7 @@ from suites.cli.options import (
     Threads,
     interpreters,
 )
+from suites.cli.progress import Progress
 from suites.cli.train import train
 from suites.errors import UsageError
 from suites.facts import package_version
@@ -74,10 +75,11 @@ def _job(
     # Imported late: it loads Numba and matplotlib, which the other commands can do without.
     from suites.job import Job
 
-    job = Job(only or (), quick, full, seed, source.value, interpreters(python), terminal.track)
     if threads:
         impl.set_num_threads(threads)
-    new, kept, path = job.run(stages, out)
+    with Progress(as_json) as progress:
+        job = Job(only or (), quick, full, seed, source.value, interpreters(python), progress.track)
+        new, kept, path = job.run(stages, out)
     terminal.show(new, path, as_json, kept=kept)
     raise typer.Exit(0 if Summary(new).passed else 1)
 
@@ -168,8 +170,8 @@ def record(
 ) -> None:
     """Record the live frameworks' traces, for machines that lack them."""
     ops, folder = catalogue.select(only or ()), out or recorded.FOLDER
-    with References(ops, "live", interpreters(python)) as references:
-        changed = recording.record(ops, references, folder, terminal.track)
+    with References(ops, "live", interpreters(python)) as references, Progress() as progress:
+        changed = recording.record(ops, references, folder, progress.track)
     print(f"{len(changed)} of {len(ops)} trace files changed in {folder}")
 
 

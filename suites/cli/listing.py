@@ -40,7 +40,8 @@ def _row(op: Op) -> dict[str, Any]:
         status="implemented",
         kind=op.kind,
         reference=op.framework,
-        stand_in=op.stand_in and op.stand_in.note,
+        stand_in=" ".join(op.stand_ins) or None,
+        stand_in_cases=sum(bool(op.stand_in_of(config)) for config in op.configs),
         cases=len(op.configs),
         timed=op.bench is not None,
     )
@@ -49,9 +50,12 @@ def _row(op: Op) -> dict[str, Any]:
 def _show(present: Rows, absent: Rows) -> None:
     width = max(len(row["op"]) for row in present)
     for row in present:
-        reference = row["reference"] + (" (stand-in)" if row["stand_in"] else "")
-        cases = f"{row['cases']:2} cases" + (", timed" if row["timed"] else "")
-        print(f"{row['op']:{width}}  {row['kind']:12}  {reference:21}  {cases}")
+        cases = f"{row['cases']:3} cases"
+        if row["stand_in_cases"]:
+            cases += f", {row['stand_in_cases']} against a stand-in"
+        if row["timed"]:
+            cases += ", timed"
+        print(f"{row['op']:{width}}  {row['kind']:12}  {row['reference']:10}  {cases}")
     for row in absent:
         what = f"the coverage of {row['reference']}" if row["op"] == "*" else row["op"]
         print(f"{what:{width}}  {row['status']}" + (f": {row['reason']}" if row["reason"] else ""))

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from reference.process import FRAMEWORKS
+from reference.process import PYTHON_FRAMEWORKS
 from suites.errors import UsageError
 
 
@@ -53,7 +53,10 @@ Python = Annotated[
 Threads = Annotated[
     int | None,
     typer.Option(
-        min=1, max=1024, metavar="N", help="For impl and the frameworks alike. Default: all cores."
+        min=1,
+        max=1024,
+        metavar="N",
+        help="For impl and the frameworks alike. Default: all usable cores.",
     ),
 ]
 Set = Annotated[
@@ -68,10 +71,9 @@ def interpreters(given: list[str] | None) -> dict[str, str]:
     pythons = {}
     for item in given or ():
         framework, _, path = item.partition("=")
-        if framework not in (*FRAMEWORKS, "optax") or not path:
-            raise UsageError(
-                f"--python takes FRAMEWORK=PATH, with one of {', '.join(FRAMEWORKS)}, not {item!r}"
-            )
+        if framework not in (*PYTHON_FRAMEWORKS, "optax") or not path:
+            names = ", ".join(PYTHON_FRAMEWORKS)
+            raise UsageError(f"--python takes FRAMEWORK=PATH, with one of {names}, not {item!r}")
         # Not a Path, which would drop the ./ that keeps a name from being looked up on PATH.
         if (found := which(os.path.expanduser(path))) is None:  # noqa: PTH111
             raise UsageError(f"--python {framework}: {path} is not a program")

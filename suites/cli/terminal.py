@@ -1,34 +1,14 @@
 """What the command prints."""
 
 import json
-from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TypeVar
-
-import rich.progress
-from rich.console import Console
 
 from reports.changes import Changes
 from reports.results import Results
 from reports.speed import speedups
 from reports.summary import Summary
 
-T = TypeVar("T")
-
 _MOST_PROBLEMS = 10
-
-
-def track(items: Sequence[T], description: str, /) -> Iterable[T]:
-    console = Console(stderr=True)
-    # Redrawn only between items: a refreshing thread would disturb the benchmarks.
-    return rich.progress.track(
-        items,
-        description,
-        console=console,
-        transient=True,
-        auto_refresh=False,
-        disable=not console.is_terminal,
-    )
 
 
 def show(

@@ -15,6 +15,12 @@ from suites.conformance.ties import Ties
 
 CHECKS = ("stepwise", "free-running")
 
+#: The errors that `impl` raises for Java's exceptions.
+_FROM_JAVA = {
+    "IllegalArgumentException": "ValueError",
+    "TFInvalidArgumentException": "InvalidArgumentError",
+}
+
 
 @dataclass(frozen=True)
 class Difference:
@@ -83,7 +89,7 @@ def _refusals(ours: Refusal | None, theirs: Refusal | None, named: str | None) -
     if not theirs or ours.step < theirs.step:
         text = f"the reference accepts, and impl raises {said(ours)}"
         return Difference("refuses", ours.step, text)
-    if theirs.kinds[0] not in ours.kinds:
+    if _FROM_JAVA.get(theirs.kinds[0], theirs.kinds[0]) not in ours.kinds:
         text = f"the reference raises {said(theirs)}; impl {said(ours)}"
         return Difference("error", ours.step, text)
     if theirs.wrote:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from impl.engine import jit_enabled
 from reference.case import Case
 from reference.trace import Trace, run
 from reports.results import Rows
@@ -35,11 +36,12 @@ def conform(
         return [
             (config, case, references[op.framework_of(config)].request(op, case))
             for config, case in op.cases(seed, quick)
+            if jit_enabled() or case.args.get("$impl") != "compiled"
         ]
 
-    jobs = [(op, requested(op)) for op in ops]
+    jobs = [(op, requested(op)) for op in track(ops, "Making the cases")]
     tables: dict[str, Rows] = {"conformance": [], "errors": [], "mistakes": [], "schedules": []}
-    for op, cases in track(jobs, "Checking"):
+    for op, cases in track(jobs, "Checking conformance"):
         curves: dict[tuple[str, str, int], float] = defaultdict(float)
         rows = list(_verdicts(op, cases, references, curves))
         tables["conformance"] += rows
@@ -69,7 +71,9 @@ def _verdicts(
             input="invalid" if config.refused else "valid",
             dtype=case.dtype,
             reference=op.framework_of(config),
-            stand_in=op.stand_in and op.stand_in.note,
+            stand_in=op.stand_in_of(config),
+            changed_in=config.change and config.change.since,
+            change=config.change and config.change.text,
             tolerance=TOLERANCE,
             steps=case.steps,
         )
@@ -92,7 +96,7 @@ def _verdicts(
             if known and config.known and not config.known.repeatable:
                 outcome = {key: outcome[key] for key in ("verdict", "detail", "steps_compared")}
             yield row | dict(backend=backend) | outcome
-            if not known:
+            if judgement.verdict in ("match", "mismatch"):
                 for check, errors in judgement.comparison.errors.items():
                     for step, worst in errors.items():
                         key = case.dtype, check, step

@@ -14,7 +14,7 @@ from suites.conformance.subjects import subject
 
 @dataclass(frozen=True)
 class Judgement:
-    verdict: Literal["match", "mismatch", "known-difference", "not-run"]
+    verdict: Literal["match", "mismatch", "known-difference", "framework-change", "not-run"]
     detail: str
     comparison: Comparison
 
@@ -30,15 +30,15 @@ def judge(
     stop_early: bool = False,
 ) -> Judgement:
     """``pinned`` says that the trace is of the version on which the known differences were seen."""
-    if op.stand_in and trace.steps:
-        trace = op.stand_in.trace(case, trace)
     magnitudes = op.magnitudes(case, trace) if op.magnitudes and len(trace.steps) > 1 else {}
     measure = Measure(trace, case.dtype, magnitudes, op.bfloat16)
     with use_backend(backend):
         result = compare(
             subject, case, trace, measure, refused=config.refused, stop_early=stop_early
         )
-    difference, known = result.difference, config.known
+    difference, known, change = result.difference, config.known, config.change
+    if difference and change and difference.way == change.way and change.came_after(trace.version):
+        return Judgement("framework-change", difference.text, result)
     if difference and known and difference.way == known.way:
         return Judgement("known-difference", known.reason, result)
     if difference:

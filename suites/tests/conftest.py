@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import impl
+from reference import java
 from reference.worker import is_installed
 from suites.cli.app import main
 from suites.references import named_python
@@ -44,7 +46,11 @@ def needs():
     """Skips a test whose framework is missing, except in CI, where that fails it."""
 
     def check(framework):
-        if not (named_python(framework) or is_installed(framework)):
+        if framework == "java":
+            present = java.worker_jar()
+        else:
+            present = named_python(framework) or is_installed(framework)
+        if not present:
             # fluid needs a Python of its own, which a machine may have no way to get.
             strict = os.environ.get("SAMESTEP_REQUIRE_LIVE") and framework != "fluid"
             (pytest.fail if strict else pytest.skip)(f"{framework} is not installed")
@@ -92,6 +98,8 @@ def samestep(monkeypatch, capsys):
         monkeypatch.setattr(sys, "argv", ["samestep", *map(str, args)])
         with pytest.raises(SystemExit) as ended:
             main()
-        return ended.value.code, "".join(capsys.readouterr())
+        out, err = capsys.readouterr()
+        # Progress goes to the standard error when the output is JSON.
+        return ended.value.code, out + re.sub(r"(?m)^\[\d+:\d\d\] .*\n", "", err)
 
     return run

@@ -3,21 +3,28 @@
 Numba notices an edit only to the file of the function that it caches, not to those of the
 functions that it calls. So the name under which a function is cached carries a digest of all the
 code that it reaches: the code as loaded, which a later edit of the files cannot falsify.
+
+The digest also covers the CPU and the compiler. Numba would keep their entries in one index, which
+it writes with no lock, so machines that share a cache could be handed each other's code.
 """
 
 import dis
 import hashlib
 import inspect
+import sys
 from collections.abc import Callable, Iterator
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+import llvmlite
 import numba
 import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.errors import NumbaError
+from numba.core.registry import cpu_target
 from numba.extending import overload
 
+from impl.engine.compiled import cache
 from impl.engine.ops import ELEMENT_FORMS
 
 # Python's error model would test every divisor, which rules out SIMD. No fast-math: results,
@@ -42,7 +49,8 @@ def compile_callback(function: Any, signature: Any) -> Any:
 
 def _compile(compiler: Any, function: Any, signature: Any, options: dict[str, bool]) -> Any:
     callees: list[FunctionType] = []
-    description = "\n".join([*_describe(function, callees), repr((signature, options, _OPTIONS))])
+    settings = signature, options, _OPTIONS, _target()
+    description = "\n".join([*_describe(function, callees), repr(settings)])
     digest = hashlib.sha256(description.encode()).hexdigest()[:20]
     function.__qualname__ = function.__name__.strip("<>") + "_" + digest
     # A fork waits for this lock: see `impl.engine.forks`.
@@ -52,12 +60,18 @@ def _compile(compiler: Any, function: Any, signature: Any, options: dict[str, bo
                 _inline(callee)
                 _registered.add(callee)
         try:
-            return compiler(signature, cache=True, **_OPTIONS, **options)(function)
+            with cache.verified(function):
+                return compiler(signature, cache=True, **_OPTIONS, **options)(function)
         except NumbaError:
             raise
         except Exception:
-            # There is no folder to write to, the disk is full, or a cached file is damaged.
+            # There is no folder to write to, or the disk is full.
             return compiler(signature, **_OPTIONS, **options)(function)
+
+
+def _target() -> tuple[object, ...]:
+    versions = sys.version_info[:2], numba.__version__, llvmlite.__version__, np.__version__
+    return *cpu_target.target_context.codegen().magic_tuple(), *versions
 
 
 def _inline(function: FunctionType) -> None:

@@ -1,6 +1,7 @@
 """``torch.optim.LBFGS``."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 from impl.arguments import Scalar, integer, non_negative
 from impl.grouped import lbfgs
@@ -14,6 +15,8 @@ class LBFGS(Optimizer):
     """L-BFGS over all parameters as one vector. ``step`` takes a closure that returns the loss and
     the gradients, and calls it as often as it needs. If that raises, the step is undone."""
 
+    _LATER_OPTIONS: ClassVar[Mapping[str, Any]] = {"maximize": False}
+
     def __init__(
         self,
         params: Params,
@@ -24,6 +27,8 @@ class LBFGS(Optimizer):
         tolerance_change: float = 1e-9,
         history_size: int = 100,
         line_search_fn: str | None = None,
+        *,
+        maximize: bool = False,
     ) -> None:
         non_negative(lr=lr)
         max_eval = integer("max_iter", max_iter) * 5 // 4 if max_eval is None else max_eval
@@ -43,12 +48,16 @@ class LBFGS(Optimizer):
     def step(self, grads: Any = None, *, closure: Any = None) -> Any:
         """Returns the closure's first loss. As in torch, the closure may also come first."""
         (group,) = self.param_groups
+        closure = lbfgs.closure_of(grads, closure)
+        if not group["params"]:
+            return self._evaluated(closure)[0]
         first = group["params"][0]
         return lbfgs.step(
             group["params"],
-            lbfgs.closure_of(grads, closure),
+            closure,
             self._evaluated,
             self.state.get(first, {}),
             lambda state: self.state[first].update(state),
+            maximize=bool(group["maximize"]),
             **lbfgs.options(group, "lr"),
         )

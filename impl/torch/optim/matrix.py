@@ -93,6 +93,7 @@ class Muon(Optimizer):
         None: muon.aspect_scale,
         "original": muon.aspect_scale,
         "match_rms_adamw": muon.adam_scale,
+        "spectral_unclamped": muon.spectral_scale,
     }
 
     def __init__(

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 from impl.arguments import number
 from impl.engine import Step
@@ -20,6 +20,9 @@ class Optimizer(GroupedOptimizer):
     Counters such as ``state[w]["step"]`` have the parameter's dtype. For float64 that is torch
     under ``torch.set_default_dtype(torch.float64)``; otherwise torch keeps them in float32.
     """
+
+    #: Options that an earlier torch did not save, with the values that it behaved as if it had.
+    _LATER_OPTIONS: ClassVar[Mapping[str, Any]] = {}
 
     def __init__(self, params: Params, defaults: dict[str, Any]) -> None:
         if defaults.get("fused") and defaults.get("foreach"):
@@ -61,7 +64,11 @@ class Optimizer(GroupedOptimizer):
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Go on from a `state_dict`, this class's or torch's. If it is refused, nothing changes."""
         param_groups = saved.unpack_groups(
-            state_dict, self.param_groups, self.defaults, _options_of(Optimizer)
+            state_dict,
+            self.param_groups,
+            self.defaults,
+            self._LATER_OPTIONS,
+            _options_of(Optimizer),
         )
         for group in param_groups:
             self._check(group)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from impl.arguments import Scalar, non_negative, number
+from impl.arguments import Scalar, fraction, non_negative, number
 from impl.engine import Step
 from impl.grouped.groups import Group, defaults_from, numbers
 from impl.grouped.optimizer import Tick
@@ -39,7 +39,8 @@ class RMSprop(Optimizer):
         maximize: bool = False,
         differentiable: bool = False,
     ) -> None:
-        non_negative(lr=lr, alpha=alpha, eps=eps, weight_decay=weight_decay, momentum=momentum)
+        non_negative(lr=lr, eps=eps, weight_decay=weight_decay, momentum=momentum)
+        fraction(alpha=alpha)
         super().__init__(params, defaults_from(locals()))
 
     def _slots(self, group: Group) -> Mapping[str, float]:

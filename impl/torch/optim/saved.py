@@ -21,9 +21,14 @@ def pack(groups: list[Group], states: States) -> dict[str, Any]:
 
 
 def unpack_groups(
-    saved: Mapping[str, Any], groups: list[Group], defaults: Group, known: set[str]
+    saved: Mapping[str, Any],
+    groups: list[Group],
+    defaults: Group,
+    later: Mapping[str, Any],
+    known: set[str],
 ) -> list[Group]:
-    """The saved options, on the parameters of ``groups``. ``known`` are those of any optimizer."""
+    """The saved options, on the parameters of ``groups``. ``known`` are those of any optimizer, and
+    ``later`` has the values of those that an earlier release did not save."""
     if not isinstance(saved, Mapping):
         raise TypeError(f"state_dict must be a dict, not {type(saved).__name__}")
     for key in ("state", "param_groups"):
@@ -37,7 +42,7 @@ def unpack_groups(
     result = []
     for i, (theirs, ours) in enumerate(zip(saved["param_groups"], groups, strict=True)):
         where = f"param_groups[{i}] of state_dict"
-        if missing := {"params", *defaults} - {*theirs, *HINTS, "differentiable"}:
+        if missing := {"params", *defaults} - {*theirs, *later, *HINTS, "differentiable"}:
             raise ValueError(f"{where} lacks {sorted(missing)}: is it another optimizer's?")
         if foreign := (known & theirs.keys()) - {*ours, *HINTS, "differentiable"}:
             raise ValueError(f"{where} has {sorted(foreign)}: is it another optimizer's?")
@@ -47,7 +52,9 @@ def unpack_groups(
                 f"but the optimizer's has {len(ours['params'])}"
             )
         names = {"param_names": ours["param_names"]} if "param_names" in ours else {}
-        result.append({**defaults, **names, **deepcopy(dict(theirs)), "params": ours["params"]})
+        result.append(
+            {**defaults, **later, **names, **deepcopy(dict(theirs)), "params": ours["params"]}
+        )
     return result
 
 

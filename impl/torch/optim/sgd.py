@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from impl.arguments import Scalar, non_negative, require
+from impl.arguments import Scalar, fraction, non_negative, require
 from impl.engine import Step, sparse
 from impl.grouped.groups import Group, defaults_from, numbers, pair
 from impl.grouped.optimizer import Tick
@@ -38,6 +38,7 @@ class SGD(Optimizer):
         fused: bool | None = None,
     ) -> None:
         non_negative(lr=lr, momentum=momentum, weight_decay=weight_decay)
+        fraction(dampening=dampening)
         if nesterov and (not momentum or dampening):
             raise ValueError("nesterov needs a momentum, and a dampening of 0")
         super().__init__(params, defaults_from(locals()))
@@ -78,7 +79,7 @@ class ASGD(Optimizer):
         differentiable: bool = False,
         capturable: bool = False,
     ) -> None:
-        non_negative(lr=lr, weight_decay=weight_decay)
+        non_negative(lr=lr, lambd=lambd, alpha=alpha, weight_decay=weight_decay)
         super().__init__(params, defaults_from(locals()))
 
     def _slots(self, group: Group) -> Mapping[str, float]:
@@ -119,6 +120,8 @@ class Rprop(Optimizer):
         require(
             0 < pair("etas", etas)[0] < 1 < etas[1], "etas", etas, "positive, below and above 1"
         )
+        least, most = pair("step_sizes", step_sizes)
+        require(0 <= least <= most, "step_sizes", step_sizes, "at least 0, the smaller first")
         super().__init__(params, defaults_from(locals()))
 
     def _slots(self, group: Group) -> Mapping[str, float]:

@@ -6,7 +6,7 @@ import impl
 from impl.engine import Batch, Step, use_backend
 from reference.case import Case, Stepper
 from reference.drivers.schedulers import keras_schedule
-from suites.conformance.subjects import flow, models, optimizers, schedulers, training
+from suites.conformance.subjects import flow, models, optimizers, schedulers, tfjava, training
 from suites.conformance.subjects.optimizers import public
 
 __all__ = ["public", "steps_of", "subject"]
@@ -14,7 +14,9 @@ __all__ = ["public", "steps_of", "subject"]
 _STEPPERS: dict[str, Callable[[Case], Stepper]] = {
     "tf.raw_op": optimizers.RawOp,
     "tf.optimizer": optimizers.TrainOptimizer,
-    "tfjava.optimizer": optimizers.JavaOptimizer,
+    "tfjava.optimizer": tfjava.ApplyGradients,
+    "tfjava.minimize": tfjava.Minimize,
+    "tfjava.gradients": tfjava.ComputeGradients,
     "keras.optimizer": optimizers.KerasOptimizer,
     "torch.optimizer": optimizers.TorchOptimizer,
     "torch.lbfgs": optimizers.LBFGS,

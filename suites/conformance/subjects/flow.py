@@ -28,8 +28,6 @@ class Flow(flow.Flow):
         extras: dict[str, Any] = {"each": _each}
         if self.form == "compiled":
             extras["fast"] = lambda function: _jitted(function.__code__)
-        if self.form == "pointwise":
-            extras["combine_mode"] = "pointwise"
         path = case.op.rpartition(".")[0].removesuffix(".raw_ops")
         super().__init__(case, module or public(path), **extras)
         self.graph: Any = None
@@ -51,14 +49,9 @@ class Gradients(Flow):
     def function(self) -> Any:
         def gradients(given: dict[str, Any]) -> Any:
             loss = flow.loss_of(self.case, impl.tf, self.variables, given)
-            if self.case.op.startswith("tfjava"):
-                pairs: Any = impl.tfjava.GradientDescent().compute_gradients(loss)
-            else:
-                pairs = impl.tf.train.GradientDescentOptimizer(1.0).compute_gradients(
-                    loss, self.variables
-                )
-            found = {id(w): gradient for gradient, w in pairs}
-            result = loss, [found.get(id(w)) for w in self.variables]
+            optimizer = impl.tf.train.GradientDescentOptimizer(1.0)
+            pairs = optimizer.compute_gradients(loss, self.variables)
+            result = loss, [gradient for gradient, _ in pairs]
             return result if self.form == "graph" else impl.tf.Session().run(result)
 
         return gradients

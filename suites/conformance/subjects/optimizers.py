@@ -33,41 +33,6 @@ class RawOp(Stepper):
             array[...] = state[name]
 
 
-class JavaOptimizer(Stepper):
-    _SLOTS = (
-        *("m", "v", "accum", "accum_update", "accumulator", "rms", "mg", "momentum"),
-        *("gradient_accumulator", "gradient_squared_accumulator", "linear_accumulator"),
-    )
-
-    def __init__(self, case: Case) -> None:
-        super().__init__(case)
-        self.var = case.start["var"].copy()
-        self.optimizer = public(case.op)(**case.args)
-
-    def step(self, feed: Arrays) -> None:
-        if "learning_rate" in feed:
-            self.optimizer.learning_rate = float(feed["learning_rate"])
-        self.optimizer.apply_gradients([(feed["grad"], self.var)])
-
-    def state(self) -> dict[str, Any]:
-        slots = {name: self.optimizer.get_slot(self.var, name) for name in self._SLOTS}
-        if isinstance(self.optimizer, impl.tfjava.Nadam) and self.optimizer.iterations:
-            # Its slot "momentum" is never used, and torch has nothing to compare it with.
-            slots |= {
-                "momentum": None,
-                "mu_product": self.var.dtype.type(self.optimizer.mu_product),
-            }
-        return {"var": self.var} | {name: x for name, x in slots.items() if x is not None}
-
-    def load(self, state: Arrays, step: int) -> None:
-        self.optimizer.iterations = step
-        for name, array in self.state().items():
-            if name == "mu_product":
-                self.optimizer.mu_product = float(state[name])
-            else:
-                array[...] = state[name]
-
-
 def _by_group(case: Case, grads: list[tuple[Any, Any] | None]) -> list[Any]:
     order = [i for group in case.args.get("groups", []) for i in group["params"]]
     listed = [g and _gradient(*g) for g in grads]
@@ -100,7 +65,12 @@ class TorchOptimizer(optimizers.TorchOptimizer):
 
 class LBFGS(TorchOptimizer):
     def step(self, feed: Arrays) -> None:
-        self.optimizer.step(closure=lambda: optimizers.network(self.params, feed))
+        def closure() -> tuple[float, list[Any]]:
+            loss, grads = optimizers.network(self.params, feed)
+            (group,) = self.optimizer.param_groups
+            return loss, grads if group["params"] else []
+
+        self.optimizer.step(closure=closure)
 
     def state(self) -> dict[str, Any]:
         return optimizers.lbfgs_state(super().state(), self.optimizer.defaults["history_size"])

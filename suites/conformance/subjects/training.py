@@ -14,8 +14,7 @@ tf = impl.tf
 
 
 class Minimize(Stepper):
-    """``args["$tensorflow"]`` has the optimizer; ``args["$tfjava"]``, if there, its twin in
-    Java."""
+    """``args["$tensorflow"]`` has the optimizer."""
 
     def __init__(self, case: Case) -> None:
         super().__init__(case)
@@ -25,20 +24,12 @@ class Minimize(Stepper):
         self.lr = self._rate(**case.args["$schedule"])
         self.fetched: dict[str, Any] = {}
         first, second = self.params.values()
-        if java := case.args.get("$tfjava"):
-            self.optimizer = getattr(impl.tfjava, java[0])(**java[1])
-            ops = self.optimizer.get_tf()
-            hidden = ops.math.tanh(ops.linalg.mat_mul(self.fed["x"], first))
-            error = ops.math.sub(ops.linalg.mat_mul(hidden, second), self.fed["y"])
-            self.loss = ops.math.mean(ops.math.square(error))
-            self.ops = [self.optimizer.minimize(self.loss), ops.assign(self.steps, self.steps + 1)]
-        else:
-            name, options = case.args["$tensorflow"]
-            self.optimizer = getattr(tf.train, name)(self.lr, **options)
-            self.loss = tf.reduce_mean(
-                tf.square(tf.tanh(self.fed["x"] @ first) @ second - self.fed["y"])
-            )
-            self.ops = [self.optimizer.minimize(self.loss, self.steps)]
+        name, options = case.args["$tensorflow"]
+        self.optimizer = getattr(tf.train, name)(self.lr, **options)
+        self.loss = tf.reduce_mean(
+            tf.square(tf.tanh(self.fed["x"] @ first) @ second - self.fed["y"])
+        )
+        self.op = self.optimizer.minimize(self.loss, self.steps)
 
     def _rate(self, warmup: int, boundaries: list[int], rates: list[float]) -> Any:
         step = self.steps
@@ -49,10 +40,8 @@ class Minimize(Stepper):
         return tf.case(pairs, lambda: rates[-1])
 
     def step(self, feed: Arrays) -> None:
-        if "$tfjava" in self.case.args:
-            self.optimizer.learning_rate = self.lr.eval()
         given = {self.fed[name]: x for name, x in feed.items()}
-        loss, lr, _ = tf.Session().run([self.loss, self.lr, self.ops], given)
+        loss, lr, _ = tf.Session().run([self.loss, self.lr, self.op], given)
         self.fetched = {"loss": loss[None], "lr": lr[None], **self.params}
 
     def state(self) -> dict[str, Any]:

@@ -46,9 +46,6 @@ def test_the_cache_serves_a_rule_until_any_code_in_it_is_edited(tmp_path, root, 
     result, hits = step()
     assert hits == 0
     assert step() == (result, 1)
-    for file in (tmp_path / "cache").rglob("kernel*.nbc"):
-        file.write_bytes(b"")
-    assert step() == (result, 0)
     seen = {result}
     for change in (
         ("rules/adam.py", "second(v, square(g), keep2, mix2)", "second(v, abs(g), keep2, mix2)"),

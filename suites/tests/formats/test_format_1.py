@@ -27,6 +27,21 @@ def test_a_results_folder(samestep, samples):
         assert len(stored[file.stem]) or file.stem == "coverage", file.name
 
 
+def test_a_results_folder_takes_a_later_stage_and_keeps_its_rows(samestep, samples):
+    before = results.load(samples / "run")["conformance"]
+    code, said = samestep("bench", "--quick", "--only", "tfjava.Adam", "--out", samples / "run")
+    assert code == 0, said
+    assert results.load(samples / "run")["conformance"].equals(before)
+
+
+def test_the_state_of_lbfgs_from_before_it_had_maximize():
+    optimizer = impl.torch.optim.LBFGS([np.ones(1)], maximize=True)
+    saved = optimizer.state_dict()
+    del saved["param_groups"][0]["maximize"]
+    optimizer.load_state_dict(saved)
+    assert optimizer.param_groups[0]["maximize"] is False
+
+
 def test_a_trace_file():
     traces = recorded.load(SAMPLES / "StepLR.trace").values()
     assert {trace.values["lr"][0, 0] for trace in traces if trace.steps} >= {0.5}

@@ -38,7 +38,8 @@ def test_operands_give_an_op_that_steps_only_when_it_is_run():
     array = np.ones(2, np.float32)
     w = optimizer.get_tf().variable(array, "w")
     op = optimizer.apply_gradients(optimizer.compute_gradients(w * w), "train")
-    assert (op.name, optimizer.get_slot(w, "momentum")) == ("train", None)
+    assert op.name == "train"
+    assert_array_equal(optimizer.get_slot(w, "momentum"), [0, 0])
     op.run()
     assert_array_equal(array, [0, 0])
     assert_array_equal(optimizer.get_slot(w, "momentum"), [2, 2])

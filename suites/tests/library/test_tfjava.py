@@ -100,16 +100,32 @@ def test_a_new_array_never_inherits_a_dead_ones_slots():
         del w
 
 
-@pytest.mark.parametrize(
-    ("kind", "name", "value"),
-    [
-        (tfjava.AdaGrad, "initial_accumulator_value", -1),
-        (tfjava.AdaGradDA, "initial_accumulator_value", 0),
-        (tfjava.AdaGradDA, "l1_strength", -1),
-        (tfjava.Ftrl, "learning_rate_power", 0.5),
-        (tfjava.Ftrl, "l2_shrinkage_regularization_strength", -1),
-    ],
-)
-def test_javas_constructors_refuse(kind, name, value):
-    with pytest.raises(ValueError, match=name):
-        kind(**{name: value})
+def test_a_variable_that_is_given_twice_is_refused_as_the_op_is_built():
+    w = impl.tf.Variable(np.ones(2))
+    with pytest.raises(ValueError, match=r"same|overlap"):
+        tfjava.Adam().apply_gradients([(w * 1.0, w), (w * 2.0, w)])
+
+
+def test_a_run_resumes_at_any_step_count():
+    """By then both powers of β have underflowed, so no bias is corrected."""
+    w, optimizer = np.zeros(1), tfjava.Adam(1.0, beta_one=0.5, beta_two=0.75, epsilon=0.0)
+    optimizer.iterations = 10**15
+    optimizer.apply_gradients([(np.ones(1), w)])
+    assert w[0] == -1
+
+
+def test_nadam_counts_its_steps_as_torchs_does(needs, python):
+    """Java's own count stands still, so its cases cannot show this."""
+    needs("torch")
+    code = """
+import numpy as np, torch, impl
+ours, theirs = np.zeros(5, "float32"), torch.zeros(5)
+java, nadam = impl.tfjava.Nadam(0.01), torch.optim.NAdam([theirs], 0.01)
+for grad in np.random.RandomState(0).randn(300, 5).astype("float32"):
+    java.apply_gradients([(grad, ours)])
+    theirs.grad = torch.tensor(grad)
+    nadam.step()
+print(*ours, *theirs.numpy())
+"""
+    ours, theirs = np.array(python("-c", code).stdout.split(), float).reshape(2, 5)
+    assert_allclose(ours, theirs, rtol=0, atol=1e-5)

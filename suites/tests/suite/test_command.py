@@ -11,7 +11,6 @@ import pytest
 from impl.rules import descent
 from reference import process
 from reports import files, page, results
-from suites import catalogue
 
 SGD = ("--only", "torch.optim.SGD")
 ONE = (*SGD, "--source", "recorded")
@@ -93,12 +92,32 @@ def test_a_framework_that_does_not_start_fails_its_benchmark(samestep, tmp_path)
     assert (status, "4 benchmarks failed" in said) == (1, True)
 
 
-def test_the_report_names_a_stand_in(samestep, tmp_path):
-    assert (
-        samestep("conform", "--out", tmp_path, "--only", "tfjava.Nadam", "--source", "recorded")[0]
-        == 0
-    )
-    assert catalogue.OPS["tfjava.Nadam"].stand_in.note[:20] in (tmp_path / "index.html").read_text()
+def test_stand_ins_are_counted_and_shown_case_by_case(samestep, tmp_path):
+    adam = "--only", "paddle.optimizer.Adam", "--source", "recorded"
+    code, said = samestep("conform", "--out", tmp_path, *adam)
+    assert code == 0
+    rows = results.load(tmp_path)["conformance"].query("stand_in != ''")
+    assert set(rows["case"]) == {"sparse", "sparse, with epsilon", "sparse, lazy"}
+    assert f"In {len(rows)} checks of 1 op, the reference is a stand-in" in said
+    assert (tmp_path / "index.html").read_text().count("<b>Stand-in.</b>") == 3
+    assert "3 against a stand-in" in samestep("list", *adam)[1]
+
+
+def test_a_frameworks_changes_are_shown_on_its_newest_release_too(samestep, tmp_path):
+    only = [f"--only=torch.{name}" for name in ("optim.Rprop", "scan", "associative_scan")]
+    code, said = samestep("conform", "--out", tmp_path, *only, "--source", "recorded")
+    assert code == 0, said
+    page = (tmp_path / "index.html").read_text()
+    assert "<b>PyTorch 2.16:</b> Rprop refuses step sizes that are crossed" in page
+    assert "<b>PyTorch 2.14:</b> scan and associative_scan accept an empty input" in page
+
+
+def test_the_answer_comes_in_a_locale_that_has_only_ascii(python):
+    args = "-m", "samestep", "diff", "keras.optimizers.Adam", "torch.optim.Adam"
+    plain = python(*args, check=False, LC_ALL="C", PYTHONUTF8=0)
+    assert not plain.stdout.isascii()
+    assert plain.stdout == python(*args, check=False, PYTHONUTF8=1).stdout
+    assert plain.stderr == ""
 
 
 @pytest.mark.parametrize(
@@ -126,7 +145,7 @@ def test_bad_input(samestep, tmp_path, monkeypatch, args, message):
     ("name", "spoil", "message"),
     [
         ("run.json", lambda text: text[:50], "corrupt"),
-        ("run.json", lambda text: text.replace('"format": 1', '"format": 2'), "has format 2"),
+        ("run.json", lambda text: text.replace('"format": 2', '"format": 3'), "has format 3"),
         ("run.json", lambda text: text.replace('"quick"', '"slow"'), "quick"),
         ("conformance.csv", lambda text: "".join(text.splitlines(True)[:-1]), "cut short"),
         ("conformance.csv", lambda text: text.replace(",", ";"), "lacks the columns"),
@@ -217,7 +236,7 @@ def test_a_quick_benchmark_says_what_it_leaves_out(folder):
 
 def test_list(samestep):
     listed = json.loads(samestep("list", "--json", "--only", "tfjava.*", "--source", "recorded")[1])
-    assert [row["status"] for row in listed] == ["implemented"] * 12 + ["unknown"] * 2
+    assert [row["status"] for row in listed] == ["implemented"] * 12 + ["unknown"]
     assert "tf.cond " in samestep("list", "--source", "recorded")[1]
 
 

@@ -155,3 +155,22 @@ def test_a_known_difference_must_show_and_in_its_own_way():
     assert verdict(replace(config, known=Known("value", "another fault")), trace) == "mismatch"
     trace.values["var"][1] += 1
     assert verdict(config, trace) == "mismatch"
+
+
+def test_a_change_excuses_only_its_own_difference_and_only_on_earlier_releases():
+    op = catalogue.OPS["torch.optim.Rprop"]
+    config, case, refused = stored(op, "step_sizes=(0.1, 0.05)")
+    _, _, valid = stored(op, "main")
+    # What an earlier release gave: no error. Its first state does not matter here.
+    accepted = replace(valid, steps=[], values={})
+
+    def verdict(trace, version):
+        return judge(op, config, case, replace(trace, version=version), "numpy").verdict
+
+    assert verdict(refused, "2.16.0") == "match"
+    assert verdict(accepted, "2.9.1+cpu") == "framework-change"
+    assert verdict(accepted, "2.15.0") == "framework-change"
+    assert verdict(accepted, "2.16.0rc1") == "mismatch"
+    assert verdict(accepted, "2.17.0") == "mismatch"
+    another_error = replace(refused, refusal=replace(refused.refusal, kinds=["KeyError"]))
+    assert verdict(another_error, "2.15.0") == "mismatch"

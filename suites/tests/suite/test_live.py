@@ -85,7 +85,7 @@ IMPORTS = {
 def test_signatures_are_the_frameworks(needs, python, framework):
     needs(framework)
     ops = catalogue.OPS.values()
-    names = [op.id for op in ops if op.framework == framework and op.dialect != "tfjava"]
+    names = [op.id for op in ops if op.framework == framework]
     code = f"import inspect, json\n{IMPORTS[framework]}\n{inspect.getsource(signature)}\n"
     code += "real = lambda name: eval(name.replace('tf.train', 'tf.compat.v1.train'))\n"
     code += f"print(json.dumps({{name: signature(real(name)) for name in {names}}}))"
@@ -95,7 +95,7 @@ def test_signatures_are_the_frameworks(needs, python, framework):
 
 def test_coverage_finds_every_op_and_one_that_is_taken_away(live, monkeypatch):
     ops, references = live
-    own = {op.id for op in ops if op.kind in ("optimizer", "scheduler") and op.dialect != "tfjava"}
+    own = {op.id for op in ops if op.kind in ("optimizer", "scheduler")}
     gone = set(sorted(own)[:1])
     for name in gone:
         monkeypatch.delitem(catalogue.OPS, name)
@@ -195,3 +195,19 @@ for name in "Momentum ASGD Rprop RMSProp Adam Adamax NAdam RAdam Lamb".split():
     errors = [float(error) for error in python("-c", code).stdout.split()]
     assert len(errors) == 9
     assert max(errors) < 1e-14
+
+
+@pytest.mark.parametrize("imports", ["keras, torch", "torch, keras"])
+def test_torch_steps_beside_keras_in_one_process(needs, python, imports):
+    needs("keras")
+    needs("torch")
+    code = f"""
+import {imports}, impl
+w, v = torch.ones(1), keras.Variable([1.0])
+w.grad = torch.ones(1)
+torch.optim.SGD([w], lr=0.25).step()
+impl.as_torch_optimizer(impl.keras.optimizers.SGD(0.25), [w]).step()
+keras.optimizers.SGD(0.5).apply([keras.ops.ones(1)], [v])
+print(w.item(), v.numpy().item())
+"""
+    assert python("-c", code).stdout == "0.5 0.5\n"

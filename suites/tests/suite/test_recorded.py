@@ -2,6 +2,7 @@
 
 import gzip
 import inspect
+import re
 import tomllib
 from collections import Counter
 
@@ -65,6 +66,8 @@ def test_the_traces_are_current_small_and_of_the_pinned_versions(root):
         for pin in pins
     )
     pinned["fluid"] = project["dependency-groups"]["fluid"][0].partition("==")[2]
+    pom = (root / "reference/java/pom.xml").read_text()
+    pinned["java"] = re.search("<tensorflow.version>(.*)<", pom)[1]
     files = set(recorded.FOLDER.iterdir())
     assert files == {recorded.path(op.id) for op in OPS}
     assert sum(file.stat().st_size for file in files) < 10_000_000
@@ -74,6 +77,19 @@ def test_the_traces_are_current_small_and_of_the_pinned_versions(root):
         for config, _, trace in traces(op):
             assert trace.version.partition("+")[0] == pinned[op.framework_of(config)]
             assert config.known or bool(trace.refusal) == bool(config.refused), (op.id, config.name)
+
+
+def test_a_reference_that_is_patched_or_borrowed_is_a_stand_in():
+    """An adapter says in its mode what it has changed in the framework."""
+    as_shipped = {
+        *("", "eager", "tf.function", "single-tensor", "torch.compile, eager backend"),
+        *("static graph", "train backend", "graph", "graph, with its racing ops in a fixed order"),
+    }
+    for op in OPS:
+        for config, _, trace in traces(op):
+            if trace.steps:
+                is_own = op.framework_of(config) == op.framework and trace.mode in as_shipped
+                assert bool(op.stand_in_of(config)) != is_own, (op.id, config.name, trace.mode)
 
 
 #: Any value but the default raises, and a case shows that.

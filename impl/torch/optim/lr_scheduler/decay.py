@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from impl.arguments import fraction, function, number, positive
+from impl.arguments import fraction, function, number, positive, whole
 from impl.schedules import anneal, decay
 from impl.schedules.cycles import each
 from impl.schedules.piecewise import multi_step
@@ -50,7 +50,7 @@ class StepLR(LRScheduler):
     def __init__(
         self, optimizer: Optimizer, step_size: int, gamma: float = 0.1, last_epoch: int = -1
     ) -> None:
-        positive(step_size=step_size)
+        whole(1, step_size=step_size)
         self.step_size, self.gamma = step_size, number("gamma", gamma)
         super().__init__(optimizer, last_epoch)
 
@@ -109,7 +109,11 @@ class ConstantLR(LRScheduler):
     def _next(self, rate: float, group: int) -> float:
         if self.last_epoch == 0:
             return rate * self.factor
-        return rate / self.factor if self.last_epoch == self.total_iters else rate
+        if self.last_epoch != self.total_iters:
+            return rate
+        if self.factor == 0:
+            raise ValueError("a factor of 0 cannot be undone at total_iters")
+        return rate / self.factor
 
     def _at(self, step: Any, group: int) -> Any:
         return self.base_lrs[group] * np.where(step < self.total_iters, self.factor, 1.0)
