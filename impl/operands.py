@@ -46,8 +46,8 @@ class Variable:
         return self.array.dtype
 
     def numpy(self) -> Array:
-        """The array that steps update."""
-        return self.array
+        """A copy of its value, as in the frameworks. ``array`` is what steps update."""
+        return self.array.copy()
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.array(self.array, dtype=dtype, copy=copy)
@@ -65,6 +65,8 @@ class IndexedSlices:
 
     values: ArrayLike
     indices: ArrayLike
+    #: The parameter's shape. If it is given, a step checks it.
+    dense_shape: ArrayLike | None = None
 
 
 Parameter: TypeAlias = Array | Variable

@@ -18,6 +18,10 @@ class Saveable:
     def _kind(self) -> str:
         return f"{type(self).__module__.split('.')[:2][-1]}.{type(self).__name__}"
 
+    def _restart(self) -> None:
+        """For TensorFlow's initializer."""
+        self._slots = Slots(self._slots.fills)
+
     def state_dict(self, var_list: Sequence[Parameter]) -> dict[str, Any]:
         """Copies of the counters, and of these variables' slots. It has no hyper-parameters."""
         return {

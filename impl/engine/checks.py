@@ -53,11 +53,20 @@ def checked(batches: Sequence[Batch]) -> list[list[Tensor]]:
 def gradient(value: object, name: str, w: Array, w_name: str) -> tuple[Array, Array | None]:
     """A gradient's values, and its rows if it is sparse."""
     if not isinstance(value, IndexedSlices):
+        if type(value).__module__.startswith("scipy.sparse"):
+            raise TypeError(
+                f"{name} is a SciPy sparse array. Pass impl.IndexedSlices(values, indices), with "
+                "the rows that it has and their positions, or else its toarray()"
+            )
         grad = _values(value, name, w, w_name)
         _same_shape(grad, name, w, w_name)
         return grad, None
     if w.ndim == 0:
         raise ValueError(f"{w_name} has shape (), so it has no rows for a sparse gradient")
+    if value.dense_shape is not None and tuple(np.ravel(value.dense_shape)) != w.shape:
+        raise ValueError(
+            f"{name} has the dense_shape {value.dense_shape}, but {w_name} has shape {w.shape}"
+        )
     grad = _values(value.values, name, w, w_name)
     rows = _rows(value.indices, f"indices of {name}", len(w), w_name)
     expected = (len(rows), *w.shape[1:])

@@ -24,7 +24,7 @@ def associative_scan(
         return alike(combine(earlier, later), later, "the function's result", "its input")
 
     def prefixes(nest: Nest, count: int) -> Nest:
-        result: Any = tree_map(np.copy, nest)
+        result: Any = tree_map(lambda x: x.copy(), nest)
         if count > 1:
             odd = prefixes(combined(cut(nest, 0, -1, 2), cut(nest, 1, None, 2)), count // 2)
             tree_map(np.copyto, cut(result, 1, None, 2), odd)

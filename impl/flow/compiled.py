@@ -6,21 +6,23 @@ They are not cached on disk, as Numba cannot cache a function of another.
 # Numba joins tuples only with +.
 # ruff: noqa: RUF005
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
 import numba
 import numpy as np
 from numba import types
-from numba.core.errors import TypingError
 from numba.extending import overload
 from numba.np.numpy_support import as_dtype
-from optree import tree_leaves, tree_map
+from optree import tree_map
 
 from impl.flow import forms
 from impl.flow.errors import ShapeError
-from impl.flow.structures import Nest, typed
+from impl.flow.structures import Nest
+
+_BURST_SECONDS = 0.02
 
 
 def _over_tuples(leaf: Callable[[Any, Any], Any]) -> Any:
@@ -68,7 +70,10 @@ def _storing(y: Any, ys: Any) -> Any:
 def _casting(new: Any, old: Any) -> Any:
     """Numba makes ``0.9 * x`` float64 where NumPy keeps float32, so the width is put back."""
     source, target = (as_dtype(getattr(x, "dtype", x)) for x in (new, old))
-    if source.kind != target.kind or getattr(new, "ndim", 0) != getattr(old, "ndim", 0):
+    kinds = {source.kind, target.kind}
+    if (len(kinds) > 1 and kinds != {"i", "u"}) or getattr(new, "ndim", 0) != getattr(
+        old, "ndim", 0
+    ):
         return None
     dtype = target.type
     if not isinstance(new, types.Array):
@@ -87,6 +92,7 @@ _allocated = _over_tuples(_allocation)
 _stored = _over_tuples(_storing)
 _cast = _over_tuples(_casting)
 overload(forms.kept, strict=False)(lambda new, old: lambda new, old: _cast(new, old, 0))
+overload(forms.passed, strict=False)(lambda new, old: lambda new, old: _cast(new, old, 0))
 overload(forms.paired)(lambda result: lambda result: result)
 
 
@@ -118,9 +124,22 @@ def _scanner(form: forms.Form) -> Any:
 
 @numba.njit
 def _repeat(holds: Any, body: Any, state: Any, most: int) -> Any:
+    """The state, and how many of the rounds were left when the condition failed."""
     while most != 0 and holds(*state):
         state, most = forms.kept(_as_state(body(*state), state), state), most - 1
-    return state
+    return state, most
+
+
+def _bursts(total: int | None) -> Iterator[int]:
+    """Numbers of rounds that add up to ``total``. Python sees a Ctrl-C only between them."""
+    rounds = 64
+    while total is None or total > 0:
+        rounds = rounds if total is None else min(rounds, total)
+        start = time.perf_counter()
+        yield rounds
+        total = None if total is None else total - rounds
+        if time.perf_counter() - start < _BURST_SECONDS:
+            rounds *= 4
 
 
 def _like(new: Nest, old: Nest) -> Nest:
@@ -128,40 +147,21 @@ def _like(new: Nest, old: Nest) -> Nest:
     return tree_map(lambda x, model: np.asarray(x, model.dtype)[()], new, old)
 
 
-def _as_under_numpy(ys: Nest, form: forms.Form, body: Any, carry: Nest, xs: Nest) -> Nest:
-    """Numba widens what NumPy does not. Where it may have, the body in Python says what is
-    meant."""
-    given = {x.dtype for x in tree_leaves((carry, xs))}
-    if all(y.dtype in given or y.itemsize < 8 for y in tree_leaves(ys)):
-        return ys
-    start = typed((carry, tree_map(lambda x: x[0], xs)))
-    try:
-        with np.errstate(all="ignore"):
-            like = typed((form(body.py_func, *start)[1], start))[0]
-        return tree_map(lambda y, model: y.astype(model.dtype, copy=False), ys, like)
-    except Exception:
-        # It is a body that only Numba can run.
-        return ys
-
-
-def _explained(error: TypingError) -> TypeError:
-    return TypeError(
-        "the jitted body cannot be compiled into this loop. It must take the loop's state and "
-        f"return one of the same structure, kinds of dtype and ranks. Numba says: {error}"
-    )
-
-
 def scan(form: forms.Form, body: Any, carry: Nest, xs: Nest, count: int, reverse: bool) -> Any:
+    """On plain arrays and NumPy scalars. The outputs have the dtypes that Numba gives them."""
+    if form is forms.counting:
+        for rounds in _bursts(count):
+            carry = _like(_scanner(form)(body, carry, xs, rounds, 0, 1)[0], carry)
+        return carry, ()
     first, stride = (count - 1, -1) if reverse else (0, 1)
-    try:
-        last, ys = _scanner(form)(body, carry, xs, count, first, stride)
-    except TypingError as error:
-        raise _explained(error) from None
-    return _like(last, carry), _as_under_numpy(ys, form, body, carry, xs)
+    last, ys = _scanner(form)(body, carry, xs, count, first, stride)
+    return _like(last, carry), ys
 
 
 def while_loop(holds: Any, body: Any, state: Nest, most: int | None) -> Any:
-    try:
-        return _like(_repeat(holds, body, state, -1 if most is None else max(most, 0)), state)
-    except TypingError as error:
-        raise _explained(error) from None
+    for rounds in _bursts(most):
+        last, left = _repeat(holds, body, state, rounds)
+        state = _like(last, state)
+        if left:
+            break
+    return state

@@ -1,7 +1,7 @@
 """How a loop calls its body. Each takes ``(body, carry, x)`` and gives the next carry and a y.
 
-They are written once, for Python and for Numba, where `impl.flow.compiled` gives `kept` and
-`paired` other bodies.
+They are written once, for Python and for Numba, where `impl.flow.compiled` gives `kept`,
+`passed` and `paired` other bodies.
 """
 
 from collections.abc import Callable
@@ -15,6 +15,11 @@ Form: TypeAlias = Callable[[Any, Nest, Nest], tuple[Nest, Nest]]
 
 def kept(new: Nest, old: Nest) -> Nest:
     return alike(new, old, "the body's result", "the loop's state")
+
+
+def passed(new: Nest, old: Nest) -> Nest:
+    """As `kept`, for TensorFlow's eager loops, where a Python number takes its own default dtype."""
+    return alike(new, old, "the body's result", "the loop's state", keep_numbers=True)
 
 
 def paired(result: Any) -> Any:
@@ -34,7 +39,7 @@ def accumulating(body: Any, carry: Nest, x: Nest) -> tuple[Nest, Nest]:
 
 
 def folding(body: Any, carry: Nest, x: Nest) -> tuple[Nest, Nest]:
-    return kept(body(carry, x), carry), ()
+    return passed(body(carry, x), carry), ()
 
 
 def mapping(body: Any, carry: Nest, x: Nest) -> tuple[Nest, Nest]:
@@ -44,4 +49,4 @@ def mapping(body: Any, carry: Nest, x: Nest) -> tuple[Nest, Nest]:
 
 def counting(body: Any, carry: Nest, x: Nest) -> tuple[Nest, Nest]:
     i, value = carry
-    return kept((i + 1, body(i, value)), carry), ()
+    return passed((i + 1, body(i, value)), carry), ()

@@ -1,102 +1,118 @@
-"""The two loops that all others are made of. Given a Numba-jitted body, each runs compiled."""
+"""The two loops that all others are made of, in Python.
 
-import sys
-from collections.abc import Callable
-from importlib import import_module
-from typing import Any
+``settle`` makes a body's results into the tensors that the next round is given: it reads a variable
+now, and gives a Python number its dtype.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeAlias
 
 import numpy as np
 from optree import tree_flatten, tree_leaves, tree_map
 
-from impl.flow import forms
 from impl.flow.branches import truth
-from impl.flow.errors import EmptyError, StructureError
+from impl.flow.errors import EmptyError, MisuseError, StructureError
 from impl.flow.forms import Form
-from impl.flow.structures import Nest, alike, is_plain, length_of, typed
+from impl.flow.structures import Nest, alike, length_of
+from impl.flow.values import Value
+
+Settle: TypeAlias = Callable[[Nest], Nest]
+
+#: Whether a body is being run only to learn the shapes of its results. It must change nothing.
+rehearsing = ContextVar("rehearsing", default=False)
 
 
-def _compiles(functions: list[Any], nest: Nest) -> bool:
-    """Compiled code takes tuples of arrays, but no lists, dicts or float16."""
+@contextmanager
+def _rehearsal() -> Iterator[None]:
+    token = rehearsing.set(True)
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    finally:
+        rehearsing.reset(token)
 
-    def fits(x: Nest) -> bool:
-        if type(x) is tuple:
-            return all(map(fits, x))
-        return x is None or (is_plain(x) and x.dtype != np.float16)
 
-    # Whoever has jitted a function has imported Numba.
-    numba = sys.modules.get("numba")
-    return bool(numba and all(map(numba.extending.is_jitted, functions)) and fits(nest))
+def joined(join: Callable[..., Any], parts: list[Any]) -> Any:
+    """``np.stack`` or ``np.concatenate`` of tensors, as a tensor."""
+    whole = join(parts)
+    kinds = [type(part) for part in parts if isinstance(part, Value)]
+    return whole.view(kinds[0]) if kinds and isinstance(whole, np.ndarray) else whole
 
 
 def scan(
-    form: Form, body: Any, carry: Nest, xs: Nest, length: int | None = None, reverse: bool = False
+    form: Form,
+    body: Any,
+    carry: Nest,
+    xs: Nest,
+    length: int | None,
+    reverse: bool,
+    settle: Settle,
 ) -> tuple[Nest, Nest]:
     """The last carry, and each step's y stacked in the order of ``xs``."""
     count = length_of(xs, "the input") if length is None else length
     if not count:
-        return carry, _no_outputs(form, body, carry, xs)
-    if _compiles([body], (carry, xs)):
-        return import_module("impl.flow.compiled").scan(form, body, carry, xs, count, reverse)  # type: ignore[no-any-return]
+        return settle(carry), empty_stack(_rehearsed(form, body, carry, xs, settle), settle)
     leaves, structure = tree_flatten(xs)
     ys: list[Nest] = []
     for i in reversed(range(count)) if reverse else range(count):
-        x = structure.unflatten([leaf[i] for leaf in leaves])
-        carry, y = form(body, carry, x)
+        carry, y = form(body, carry, structure.unflatten([leaf[i] for leaf in leaves]))
         if ys:
-            ys.append(typed(alike(y, ys[0], f"output {i}", "the first")))
-        elif tree_leaves(y):
-            # Beside its inputs, a Python number takes their dtype.
-            ys.append(typed((y, carry, x))[0])
-    return carry, tree_map(lambda *rows: np.stack(rows), *ys[:: -1 if reverse else 1]) if ys else y
+            y = alike(y, ys[0], f"output {i}", "the first")
+        carry, y = settle((carry, y))
+        if tree_leaves(y):
+            # A later round may write to an array that this one has returned.
+            ys.append(tree_map(lambda x: x.copy() if isinstance(x, np.ndarray) else x, y))
+    if not ys:
+        return carry, y
+    return carry, tree_map(lambda *rows: joined(np.stack, [*rows]), *ys[:: -1 if reverse else 1])
 
 
-def _no_outputs(form: Form, body: Any, carry: Nest, xs: Nest) -> Nest:
-    """Where only the body knows what a y looks like, it is called once, on zeros."""
-    known: dict[Form, Nest] = {forms.folding: (), forms.counting: (), forms.accumulating: carry}
-    if (y := known.get(form)) is None:
-        zeros = tree_map(lambda x: np.zeros(x.shape[1:], x.dtype)[()], xs)
+def empty_stack(y: Nest, settle: Settle) -> Nest:
+    """No rows of what ``y`` is one of."""
+    return settle(tree_map(lambda x: np.zeros((0, *(x.shape or ())), x.dtype), settle(y)))
+
+
+def _rehearsed(form: Form, body: Any, carry: Nest, xs: Nest, settle: Settle) -> Nest:
+    """Only the body knows what a y looks like. Zeros are safe indices, and ones safe divisors."""
+    for fill in (0, 1):
+        leaves, structure = tree_flatten(xs)
+        x = structure.unflatten([np.full(leaf.shape[1:], fill, leaf.dtype) for leaf in leaves])
         try:
-            with np.errstate(all="ignore"):
-                y = typed((form(body, typed(carry), zeros)[1], carry, zeros))[0]
-        except (ArithmeticError, np.linalg.LinAlgError) as error:
-            raise EmptyError(
-                "the input is empty, so the body was called on zeros to learn the shape of its "
-                f"result, and it failed: {error}"
-            ) from error
-    return tree_map(lambda y: np.zeros((0, *(y.shape or ())), y.dtype), y)
+            with _rehearsal():
+                return settle(form(body, carry, settle(x))[1])
+        except MisuseError:
+            raise
+        except (ArithmeticError, ValueError) as error:
+            failure = error
+    raise EmptyError(
+        "the input is empty, so the body was tried on zeros and on ones to learn the shape of its "
+        f"result, and it failed: {failure}"
+    ) from failure
 
 
-def advanced(body: Any, state: tuple[Any, ...], shapes: bool) -> tuple[Any, ...]:
+def advanced(body: Any, state: tuple[Any, ...], shapes: bool, keep_numbers: bool = False) -> Any:
     """The state after one iteration. A lone value need not be returned in a tuple."""
     new = body(*state)
     lone = len(state) == 1 and not (isinstance(new, tuple | list) and len(new) == 1)
     if not lone and not isinstance(new, tuple | list):
         raise StructureError(f"the body must return {len(state)} values, as the loop's state has")
     new = (new,) if lone else tuple(new)
-    return tuple(alike(new, state, "the body's result", "the loop's state", shapes))
+    return alike(new, state, "the body's result", "the loop's state", shapes, keep_numbers)
 
 
 def while_loop(
-    holds: Any,
-    body: Any,
+    holds: Callable[..., Any],
+    advance: Callable[[tuple[Any, ...]], tuple[Any, ...]],
     state: tuple[Any, ...],
-    most: int | None = None,
-    shapes: bool = True,
-    hand_over: Callable[[Any, tuple[Any, ...], int], Any] = lambda *_: None,
+    most: int | None,
 ) -> tuple[Any, ...]:
-    """``state = body(*state)`` while ``holds(*state)``, at most ``most`` times.
+    """``state = advance(state)`` while ``holds(*state)``, at most ``most`` times.
 
-    ``shapes`` forbids a change of shape. ``hand_over(predicate, state, iterations)`` may take over
-    a loop whose predicate cannot be decided here, by returning its result.
+    As in TensorFlow, the condition is also evaluated once that limit is reached.
     """
-    if shapes and _compiles([holds, body], state):
-        return import_module("impl.flow.compiled").while_loop(holds, body, state, most)  # type: ignore[no-any-return]
     count = 0
-    while most is None or count < most:
-        predicate = holds(*state)
-        if not is_plain(predicate) and (result := hand_over(predicate, state, count)):
-            return tuple(result)
-        if not truth("the loop's condition", predicate):
-            break
-        state, count = advanced(body, state, shapes), count + 1
+    while not rehearsing.get() and truth("the loop's condition", holds(*state)) and count != most:
+        state, count = advance(state), count + 1
     return state

@@ -3,77 +3,91 @@
 from typing import Any, TypeAlias
 
 import numpy as np
-from optree import tree_flatten, tree_leaves, tree_map, tree_paths
+from optree import tree_flatten, tree_leaves, tree_paths
 
+from impl.flow.arithmetic import is_number
 from impl.flow.errors import DtypeError, LengthError, ShapeError, StructureError
+from impl.flow.values import FromNumPy
 from impl.operands import FLOAT32, FLOAT64
 
 Nest: TypeAlias = Any
 
-_NUMBERS = (bool, int, float, complex)
-
 
 def is_plain(leaf: object) -> bool:
-    return isinstance(leaf, (np.ndarray, np.generic, *_NUMBERS))
-
-
-def typed(nest: Nest, integer: str = "int32") -> Nest:
-    """Copies, which a body may write to. A Python number takes the dtype of the first leaf of its
-    kind, and failing that, the frameworks' float32 or ``integer``."""
-    dtypes = {"f": np.dtype("float32"), "i": np.dtype(integer)}
-    for leaf in reversed(tree_leaves(nest)):
-        if getattr(leaf, "dtype", None) is not None:
-            dtypes[leaf.dtype.kind] = leaf.dtype
-
-    def convert(leaf: Any) -> Any:
-        if type(leaf) in _NUMBERS:
-            return np.array(leaf, dtypes.get(np.result_type(leaf).kind))[()]
-        if not hasattr(leaf, "dtype"):
-            raise DtypeError(f"control flow takes arrays and numbers, not {type(leaf).__name__}")
-        return np.array(leaf)[()] if is_plain(leaf) else leaf
-
-    return tree_map(convert, nest)
+    return isinstance(leaf, np.ndarray | np.generic) or is_number(leaf)
 
 
 def _where(nest: Nest, position: int) -> str:
     return "".join(f"[{key!r}]" for key in tree_paths(nest)[position])
 
 
-def _tupled(nest: Nest) -> Nest:
-    if isinstance(nest, dict):
-        return {key: _tupled(item) for key, item in nest.items()}
-    return tuple(map(_tupled, nest)) if isinstance(nest, list | tuple) else nest
+def _leaves_like(new: Nest, old: Nest) -> list[Any]:
+    """The leaves of ``new``, in the order of those of ``old``; a LookupError if they do not pair up.
+
+    A list may stand for a tuple, and any dict for another with the same keys, in any order.
+    """
+    if isinstance(old, dict):
+        if not isinstance(new, dict) or new.keys() != old.keys():
+            raise LookupError
+        keys = tree_flatten(old, lambda node: node is not old)[1].entries()
+        return [leaf for key in keys for leaf in _leaves_like(new[key], old[key])]
+    if isinstance(old, list | tuple):
+        fields = {x._fields for x in (new, old) if hasattr(x, "_fields")}
+        if not isinstance(new, list | tuple) or len(new) != len(old) or len(fields) > 1:
+            raise LookupError
+        return [leaf for pair in zip(new, old, strict=True) for leaf in _leaves_like(*pair)]
+    leaves, structure = tree_flatten(new)
+    if structure != tree_flatten(old)[1]:
+        raise LookupError
+    return list(leaves)
 
 
-def alike(new: Nest, old: Nest, new_name: str, old_name: str, shapes: bool = True) -> Nest:
-    """``new``, if it has the structure, dtypes and shapes of ``old``. A list may stand for a tuple,
-    and a Python number takes its place's dtype."""
+def alike(
+    new: Nest,
+    old: Nest,
+    new_name: str,
+    old_name: str,
+    shapes: bool = True,
+    keep_numbers: bool = False,
+) -> Nest:
+    """``new`` in the containers of ``old``, if it has that one's structure, dtypes and shapes.
+
+    A Python number in ``old`` has no dtype yet, so anything may take its place. One in ``new`` takes
+    its place's dtype, unless ``keep_numbers`` is set.
+    """
     (leaves, structure), (models, expected) = tree_flatten(new), tree_flatten(old)
-    if structure != expected and tree_flatten(_tupled(new))[1] != tree_flatten(_tupled(old))[1]:
-        raise StructureError(
-            f"{new_name} has the structure {_outline(structure)}, "
-            f"but {old_name} has {_outline(expected)}"
-        )
+    if structure != expected:
+        try:
+            leaves = _leaves_like(new, old)
+        except LookupError:
+            raise StructureError(
+                f"{new_name} has the structure {_outline(structure)}, "
+                f"but {old_name} has {_outline(expected)}"
+            ) from None
     for i, (leaf, model) in enumerate(zip(leaves, models, strict=True)):
-        if type(leaf) in _NUMBERS and np.result_type(leaf, model.dtype) == model.dtype:
+        if is_number(model) or (keep_numbers and is_number(leaf)):
+            continue
+        if is_number(leaf) and np.result_type(leaf, model.dtype) == model.dtype:
             leaf = leaves[i] = model.dtype.type(leaf)
         if (dtype := getattr(leaf, "dtype", type(leaf).__name__)) != model.dtype:
-            floats = {dtype, model.dtype} == {FLOAT32, FLOAT64}
-            if floats and shapes and is_plain(leaf) and any(x.dtype.kind == "i" for x in models):
-                # NumPy makes float64 of float32 plus a counter, which no framework does.
-                leaves[i] = leaf.astype(model.dtype)
-            # An array that meets a graph's operand takes its width.
-            elif not (floats and shapes and is_plain(model) and not is_plain(leaf)):
-                at = _where(new, i)
+            widened = isinstance(leaf, FromNumPy) and (dtype, model.dtype) == (FLOAT64, FLOAT32)
+            if not (widened and shapes and any(map(_is_counter, models))):
+                at = _where(old, i)
                 raise DtypeError(
                     f"{new_name}{at} has dtype {dtype}, but {old_name}{at} has {model.dtype}"
                 )
+            # NumPy makes float64 of float32 plus a counter, which no framework does.
+            leaves[i] = leaf.astype(model.dtype)
         if shapes and leaf.shape != model.shape and _is_known(leaf) and _is_known(model):
-            at = _where(new, i)
+            at = _where(old, i)
             raise ShapeError(
                 f"{new_name}{at} has shape {leaf.shape}, but {old_name}{at} has {model.shape}"
             )
     return expected.unflatten(leaves)
+
+
+def _is_counter(leaf: Any) -> bool:
+    return type(leaf) is int or (hasattr(leaf, "dtype") and leaf.dtype.kind == "i")
 
 
 def _is_known(leaf: Any) -> bool:

@@ -1,6 +1,6 @@
 """The one door to ``autograd``, and the functions whose gradients it would get wrong for us.
 
-These keep float32 as it is, and take TensorFlow's side at a kink.
+These keep float32 as it is, and take TensorFlow's side at a kink. Their gradients have gradients.
 """
 
 import warnings
@@ -37,7 +37,7 @@ def differentiable(function: Callable[..., Any], *gradients: Callable[..., Any] 
 
 
 def _only(mask: Any, g: Any) -> Any:
-    return np.where(mask, g, g.dtype.type(0))
+    return anp.where(mask, g, g.dtype.type(0))
 
 
 def _chooser(function: Callable[..., Any], first_wins: Callable[..., Any]) -> Any:
@@ -73,10 +73,10 @@ where = differentiable(
 power = differentiable(
     np.power,
     lambda g, _, x, y: g * y * x ** (y - 1),
-    lambda g, result, x, y: g * result * np.log(np.where(x > 0, x, 1)),
+    lambda g, result, x, y: g * result * anp.log(anp.where(x > 0, x, x.dtype.type(1))),
 )
 sqrt = differentiable(np.sqrt, lambda g, y, x: _only(g != 0, g / (2 * y)))
-absolute = differentiable(np.abs, lambda g, _, x: g * np.sign(x))
+absolute = differentiable(np.abs, lambda g, _, x: g * np.sign(plain(x)))
 tanh = differentiable(np.tanh, lambda g, y, x: g * (1 - y * y))
 # As TensorFlow does, these multiply by the mask.
 relu = differentiable(lambda x: np.maximum(x, 0), lambda g, y, x: g * (y > 0))
@@ -84,17 +84,51 @@ relu6 = differentiable(lambda x: np.clip(x, 0, 6), lambda g, y, x: g * ((y > 0) 
 sigmoid = differentiable(_sigmoid, lambda g, y, x: g * y * (1 - y))
 softmax = differentiable(_softmax, lambda g, y, x, axis: (g - (g * y).sum(axis, keepdims=True)) * y)
 log_softmax = differentiable(
-    _log_softmax, lambda g, y, x, axis: g - g.sum(axis, keepdims=True) * np.exp(y)
+    _log_softmax, lambda g, y, x, axis: g - g.sum(axis, keepdims=True) * anp.exp(y)
 )
 
 
 def total(x: Any, axis: Any = None, keepdims: bool = False) -> Any:
+    if x.dtype == np.float16:
+        return anp.astype(total(anp.astype(x, np.float32), axis, keepdims), x.dtype)
     return anp.sum(x, axis=axis, keepdims=keepdims, dtype=x.dtype)
 
 
 def mean(x: Any, axis: Any = None, keepdims: bool = False) -> Any:
-    summed = total(x, axis, keepdims)
-    return anp.astype(summed / (x.size // max(summed.size, 1)), x.dtype)
+    """That of integers is summed in 64 bits, and rounded towards 0."""
+    summed = total(x, axis, keepdims) if x.dtype.kind == "f" else x.sum(axis, keepdims=keepdims)
+    count = x.size // max(summed.size, 1)
+    if x.dtype.kind == "f":
+        return anp.astype(summed / count, x.dtype)
+    return ((summed - np.fmod(summed, max(count, 1))) // max(count, 1)).astype(x.dtype)
+
+
+def _extreme(function: Callable[..., Any], limit: str, infinity: float) -> Any:
+    """Of no elements it is the opposite limit. Equal extremes share the gradient."""
+
+    def reduce(x: Any, axis: Any, keepdims: bool) -> Any:
+        initial = infinity if x.dtype.kind == "f" else getattr(np.iinfo(x.dtype), limit)
+        return function(x, axis, keepdims=keepdims, initial=initial)
+
+    def gradient(g: Any, result: Any, x: Any, axis: Any, keepdims: bool) -> Any:
+        extreme = reduce(plain(x), axis, True)
+        wins = (plain(x) == extreme).astype(x.dtype)
+        return wins / wins.sum(axis, keepdims=True) * anp.reshape(g, np.shape(extreme))
+
+    return differentiable(reduce, gradient)
+
+
+largest, smallest = _extreme(np.max, "min", -np.inf), _extreme(np.min, "max", np.inf)
+
+
+def pulled_back(function: Callable[..., Any], position: int, g: Any, *inputs: Any) -> Any:
+    """The gradient of one of a function's inputs, given that of its result."""
+
+    def of_one(x: Any) -> Any:
+        return function(*inputs[:position], x, *inputs[position + 1 :])
+
+    backward, _ = make_vjp(of_one, inputs[position])
+    return anp.astype(anp.reshape(backward(g), inputs[position].shape), inputs[position].dtype)
 
 
 def _catch(_: Any, root: Any, arrays: Sequence[Array], found: list[Array | None], i: int) -> Any:

@@ -1,90 +1,125 @@
-"""`impl.flow`, for operands too. What depends on one that has no value yet becomes a node.
+"""`impl.flow`, for operands too. What has its values runs at once, and the rest becomes a node.
 
-Its bodies are then called once, now, and the nodes that they make run each time that it needs them.
+``kind`` is the class of the dialect's constant tensors.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
-from optree import tree_flatten, tree_leaves, tree_map
+from optree import tree_leaves, tree_map
 
-from impl.flow import loops
+from impl.flow import forms, jitted, loops
+from impl.flow.arithmetic import is_number
 from impl.flow.branches import only_value, selector
+from impl.flow.errors import DtypeError
 from impl.flow.forms import Form, carrying
-from impl.flow.structures import Nest, alike, length_of, typed
+from impl.flow.structures import Nest, alike, is_plain, length_of
+from impl.flow.values import TensorFlowValue, Value, bare
+from impl.graph import eager, modes
+from impl.graph.bodies import Body, later
+from impl.graph.eager import EagerTensor
 from impl.graph.executor import Run
-from impl.graph.nodes import Block, Node, building, effects, with_effect
-from impl.graph.operand import apply, as_operand
+from impl.graph.nodes import Node, effects, with_effect
+from impl.graph.operand import Operand, apply, as_operand
+from impl.graph.variables import VariableNode, forbids_effects
 from impl.operands import Variable
+
+Kind: TypeAlias = type[Value]
 
 
 def deferred(nest: Nest) -> bool:
-    return any(isinstance(leaf, Node) for leaf in tree_leaves(nest))
+    """Whether any of it has no value yet."""
+    return any(isinstance(x, Operand) and isinstance(x._used(), Node) for x in tree_leaves(nest))
 
 
-def _operands(result: Nest) -> Nest:
-    return tree_map(lambda x: as_operand(x) if isinstance(x, Variable) else x, result)
+def is_built(nest: Nest, kind: Kind) -> bool:
+    """Whether an op on it becomes a node. In graph mode, all of TensorFlow's do."""
+    return deferred(nest) or (issubclass(kind, TensorFlowValue) and modes.in_graph_mode())
 
 
-class _Body:
-    """A function, as the nodes that it makes of its arguments."""
+def settled(nest: Nest, kind: Kind) -> Nest:
+    """With a tensor for each number and array, and each variable read now."""
 
-    def __init__(self, function: Callable[..., Any], *like: Nest) -> None:
-        self.parameters = tree_map(lambda x: Node(None, (), x.dtype), like)
-        self.block: Block = []
-        with building(self.block), effects() as self.effects:
-            self.result = _operands(function(*self.parameters))
-        own = {*self.block, *tree_leaves(self.parameters)}
-        used = [*tree_leaves(self.result), *(x for node in self.block for x in node.inputs)]
-        self.captured = [x for x in used if isinstance(x, Node) and x not in own]
+    def settle(leaf: Any) -> Any:
+        if isinstance(leaf, Variable):
+            return as_operand(leaf).read_value()
+        if is_plain(leaf):
+            return kind.of(leaf)
+        if not hasattr(leaf, "dtype"):
+            raise DtypeError(f"control flow takes arrays and numbers, not {type(leaf).__name__}")
+        return leaf
 
-    def on(self, run: Run) -> Callable[..., Any]:
-        def call(*args: Nest) -> Nest:
-            run.values.update(zip(tree_leaves(self.parameters), tree_leaves(args), strict=True))
-            run.execute(self.block)
-            return tree_map(run.value, self.result)
-
-        return call
+    return tree_map(settle, nest)
 
 
-def later(compute: Callable[..., Nest], args: Nest, like: Nest, *bodies: _Body) -> Nest:
-    """Nodes for the leaves of ``compute(run, *args)``, which will have the dtypes of ``like``."""
-    (leaves, structure), (models, outline) = tree_flatten(args), tree_flatten(like)
-
-    def whole(run: Run, *values: Any) -> Any:
-        return outline.flatten_up_to(compute(run, *structure.unflatten(values[: len(leaves)])))
-
-    def part(k: int, dtype: Any) -> Node:
-        return Node(lambda _, values: values[k], [node], dtype)
-
-    node = Node(whole, [*leaves, *(x for body in bodies for x in body.captured)])
-    if any(body.effects for body in bodies):
-        with_effect(node)
-    return outline.unflatten([part(k, model.dtype) for k, model in enumerate(models)])
+def as_state(nest: Nest, kind: Kind) -> Nest:
+    """As `settled`, but a Python number is left for the first round to give it a dtype."""
+    return tree_map(lambda leaf: leaf if is_number(leaf) else settled(leaf, kind), nest)
 
 
-def _at_once(function: Callable[..., Nest], *args: Any) -> Nest:
+def as_scan_state(state: Nest, xs: Nest, kind: Kind) -> Nest:
+    """TensorFlow's and Keras's scans make a Python number a tensor at once. Beside an input of
+    another width, where they would fail, it is left for the first round."""
+
+    def start(leaf: Any) -> Any:
+        tensor = settled(leaf, kind)
+        dtypes = {x.dtype for x in tree_leaves(xs) if x.dtype.kind == tensor.dtype.kind}
+        return leaf if is_number(leaf) and dtypes - {tensor.dtype} else tensor
+
+    return tree_map(start, state)
+
+
+def copies(nest: Nest) -> Nest:
+    """A body may write to what it is given."""
+    return tree_map(lambda x: x.copy() if isinstance(x, np.ndarray) else x, nest)
+
+
+def _steered(selectors: Nest) -> bool:
+    return any(isinstance(x, EagerTensor | VariableNode) for x in tree_leaves(selectors))
+
+
+def _decided(result: Nest) -> Nest:
+    """The result of control flow that a variable's value has steered, which no session can repeat."""
+
+    def mark(leaf: Any) -> Any:
+        if isinstance(leaf, VariableNode) and not deferred(leaf):
+            return leaf.view(eager.no_recipe(None))
+        if isinstance(leaf, Node):
+            return later(lambda _, x, never: x, (leaf, eager.no_recipe(None)), leaf)
+        return eager.decided(leaf) if isinstance(leaf, EagerTensor) or is_plain(leaf) else leaf
+
+    return tree_map(mark, result)
+
+
+def _at_once(call: Callable[[], Nest], kind: Kind) -> Nest:
     """Call it now. If it makes nodes with effects, running any of its result runs all of those."""
     with effects() as made:
-        result = function(*args)
+        result = call()
+    # A program runs all of its own nodes anyway.
+    made = [node for node in made if not node.in_block or modes.open_block.get() is not None]
     if not made:
         return result
     done = with_effect(Node(lambda *_: None, made))
-    like = typed(_operands(result))
+    like = settled(result, kind)
     return later(lambda _, result, done: result, (like, done), like) if tree_leaves(like) else done
 
 
 def choose(
-    pick: Callable[..., int], selectors: Sequence[Any], branches: Sequence[Callable[[], Any]]
+    pick: Callable[..., int],
+    selectors: Sequence[Any],
+    branches: Sequence[Callable[[], Any]],
+    kind: Kind,
 ) -> Any:
     """The result of the branch at ``pick(*selectors)``. No other is run."""
-    if not any(isinstance(x, Node) for x in selectors):
-        return _at_once(branches[pick(*selectors)])
-    bodies = [_Body(branch) for branch in branches]
+    if not is_built(selectors, kind):
+        result = _at_once(branches[pick(*selectors)], kind)
+        return _decided(result) if _steered(selectors) else result
+    bodies = [Body(partial(_branch, branch, kind)) for branch in branches]
     # Python's numbers take their dtypes from the other branches.
-    first = next((k for k, body in enumerate(bodies) if deferred(body.result)), 0)
-    like = typed(bodies[first].result)
+    first = next((k for k, body in enumerate(bodies) if _has_dtypes(body.result)), 0)
+    like = settled(bodies[first].result, kind)
     for k, body in enumerate(bodies):
         body.result = alike(body.result, like, f"branch {k}'s result", f"branch {first}'s", False)
     position = apply(pick, *map(as_operand, selectors), dtype=int)
@@ -97,54 +132,190 @@ def choose(
     return result if tree_leaves(like) or not any(body.effects for body in bodies) else done
 
 
+def _branch(branch: Callable[[], Any], kind: Kind) -> Nest:
+    return as_state(branch(), kind)
+
+
+def _has_dtypes(result: Nest) -> bool:
+    return not any(map(is_number, tree_leaves(result)))
+
+
+def _traced(
+    trace: Callable[[Nest], Any], state: Nest, beside: Nest, kind: Kind
+) -> tuple[Nest, Any]:
+    """The state with a dtype for each Python number, and ``trace`` of that state.
+
+    The numbers take the framework's default. If the body refuses that, where the framework would
+    too, they take the dtype of the first tensor of their kind.
+    """
+    start = settled(state, kind)
+    try:
+        return start, trace(start)
+    except TypeError:
+        if _has_dtypes(state) or modes.in_graph_mode():
+            raise
+    tensors = [x for x in tree_leaves((state, beside)) if not is_number(x)]
+    dtypes = {x.dtype.kind: x.dtype for x in reversed(tensors)}
+
+    def adopt(leaf: Any, default: Any) -> Any:
+        dtype = dtypes.get(default.dtype.kind)
+        return np.array(leaf, dtype).view(kind) if is_number(leaf) and dtype else default
+
+    start = tree_map(adopt, state, start)
+    return start, trace(start)
+
+
+def _in_loop(run: Run, loop: Callable[[], Nest]) -> Nest:
+    run.loops += 1
+    result = loop()
+    run.loops -= 1
+    return tree_map(bare, result)
+
+
+def _as_it_is(nest: Nest) -> Nest:
+    return nest
+
+
 def scan(
-    form: Form, body: Any, carry: Nest, xs: Nest, length: Any = None, reverse: bool = False
+    form: Form,
+    body: Any,
+    carry: Nest,
+    xs: Nest,
+    kind: Kind,
+    length: Any = None,
+    reverse: bool = False,
+    outputs: Callable[[Nest], Nest] = _as_it_is,
 ) -> Any:
-    """As `impl.flow.loops.scan`."""
-    if not deferred((xs, length)):
-        return _at_once(loops.scan, form, body, carry, xs, count("length", length), reverse)
-    step = _Body(lambda carry, x: typed((form(body, carry, x), x))[0], carry, xs)
+    """As `impl.flow.loops.scan`. ``carry`` is `as_state` and ``xs`` is `settled`.
+
+    ``outputs`` checks each y, and may give its Python numbers their dtypes.
+    """
+    settle = partial(settled, kind=kind)
+
+    def plain(body: Any, carry: Nest, x: Nest) -> tuple[Nest, Nest]:
+        new, y = form(jitted.python_of(body), carry, x)
+        return new, outputs(y)
+
+    if not is_built((xs, length), kind):
+        steps = length_of(xs, "the input") if length is None else count("length", length) or 0
+        result = jitted.scan(form, body, carry, xs, steps, reverse, settle) or _at_once(
+            lambda: _scan_now(form, plain, body, carry, xs, steps, reverse, settle), kind
+        )
+        return _decided(result) if _steered(length) else result
+
+    def step(carry: Nest, x: Nest) -> Nest:
+        new, y = plain(body, carry, x)
+        return settle((alike(new, carry, "the body's result", "the loop's state"), y))
+
+    carry, traced = _traced(lambda start: Body(step, start, xs), carry, xs, kind)
 
     def compute(run: Run, carry: Nest, xs: Nest, length: Any) -> Any:
         steps = length_of(xs, "the input") if length is None else count("length", length)
-        outer, run.rehearsing = run.rehearsing, run.rehearsing or not steps
-        result = loops.scan(carrying, step.on(run), carry, xs, steps, reverse)
-        run.rehearsing = outer
-        return result
+        loop = partial(loops.scan, carrying, traced.on(run), carry, xs, steps, reverse, _as_it_is)
+        return _in_loop(run, loop)
 
-    return later(compute, (carry, xs, length), step.result, step)
+    return later(compute, (carry, xs, length), traced.result, traced)
+
+
+def _scan_now(
+    form: Form,
+    plain: Form,
+    body: Any,
+    carry: Nest,
+    xs: Nest,
+    steps: int,
+    reverse: bool,
+    settle: Any,
+) -> Nest:
+    if not steps and form in (forms.folding, forms.counting, forms.accumulating):
+        return settle(carry), loops.empty_stack(carry if form is forms.accumulating else (), settle)
+    return loops.scan(plain, body, *copies((carry, xs)), steps, reverse, settle)
+
+
+def vectorized(body: Any, xs: Nest, kind: Kind) -> Nest:
+    """A map. TensorFlow runs each op of the body once for all elements, so it must have no effect."""
+    with modes.setting(forbids_effects, "vectorized_map"):
+        return scan(forms.mapping, body, (), xs, kind)[1]
 
 
 def count(name: str, value: Any) -> int | None:
     return None if value is None else max(only_value(name, selector(name, value, "iu")), 0)
 
 
+def _while_node(
+    holds: Any, body: Any, state: Nest, most: Any, shapes: bool, kind: Kind, first: Any = None
+) -> Nest:
+    """``first`` is the condition's first value, if it has been called for that already."""
+
+    def condition(*state: Any) -> Any:
+        return settled(selector("the loop's condition", holds(*state), "b"), kind)
+
+    def step(*state: Any) -> Nest:
+        return settled(loops.advanced(body, state, shapes), kind)
+
+    state, (test, advance) = _traced(
+        lambda start: (Body(condition, *start), Body(step, *start)), state, (), kind
+    )
+
+    def compute(run: Run, state: Nest, most: Any, first: Any) -> Nest:
+        known = [] if first is None else [first]
+
+        def tested(*state: Any) -> Any:
+            return known.pop() if known else test.on(run)(*state)
+
+        def advanced(state: Nest) -> Any:
+            return loops.advanced(advance.on(run), state, shapes)
+
+        limit = count("maximum_iterations", most)
+        return _in_loop(run, partial(loops.while_loop, tested, advanced, state, limit))
+
+    return later(compute, (state, most, first), state, test, advance)
+
+
 def while_loop(
-    holds: Any, body: Any, state: tuple[Any, ...], most: Any = None, shapes: bool = True
+    holds: Any, body: Any, state: tuple[Any, ...], kind: Kind, most: Any = None, shapes: bool = True
 ) -> tuple[Any, ...]:
-    """As `impl.flow.loops.while_loop`. It runs at once for as long as its condition has a value."""
+    """``state = body(*state)`` while ``holds(*state)``, at most ``most`` times.
 
-    def node(state: tuple[Any, ...], most: Any) -> Any:
-        test = _Body(lambda *state: selector("the loop's condition", holds(*state), "b"), *state)
-        step = _Body(lambda *state: loops.advanced(body, state, shapes), *state)
+    ``state`` is `as_state`, and ``shapes`` forbids a change of shape. The loop runs at once for as
+    long as its condition has a value.
+    """
+    settle = partial(settled, kind=kind)
+    if not is_built((state, most), kind) and shapes and not _steered(most):
+        last = jitted.while_loop(holds, body, state, count("maximum_iterations", most), settle)
+        if last is not None:
+            return tuple(last)
+    holds, body = jitted.python_of(holds), jitted.python_of(body)
+    if is_built((state, most), kind):
+        return tuple(_while_node(holds, body, state, most, shapes, kind))
+    limit, rounds, steered = count("maximum_iterations", most), 0, _steered(most)
+    undecided: list[Any] = []
 
-        def compute(run: Run, state: Nest, most: Any) -> Nest:
-            limit = count("maximum_iterations", most)
-            return loops.while_loop(test.on(run), step.on(run), state, limit, shapes)
+    def decide(*state: Any) -> Any:
+        nonlocal steered
+        if deferred(predicate := holds(*state)):
+            undecided.append(predicate)
+            return False
+        steered = steered or _steered(predicate)
+        return predicate
 
-        return later(compute, (state, most), state, test, step)
+    def advance(state: tuple[Any, ...]) -> Any:
+        nonlocal rounds
+        rounds += 1
+        return settle(loops.advanced(body, state, shapes, issubclass(kind, TensorFlowValue)))
 
-    if deferred((state, most)):
-        return tuple(node(state, most))
-    limit = count("maximum_iterations", most)
+    def run() -> Nest:
+        last = loops.while_loop(decide, advance, copies(state), limit)
+        if not undecided:
+            return settle(last)
+        left = None if limit is None else limit - rounds
+        return _while_node(holds, body, last, left, shapes, kind, settle(undecided[0]))
 
-    def hand_over(predicate: Any, state: tuple[Any, ...], done: int) -> Any:
-        return isinstance(predicate, Node) and node(state, limit and limit - done)
-
-    return tuple(_at_once(loops.while_loop, holds, body, state, limit, shapes, hand_over))
+    result = _at_once(run, kind)
+    return tuple(_decided(result) if steered else result)
 
 
 def require_arrays(nest: Nest, what: str) -> Nest:
-    if deferred(nest):
-        raise TypeError(f"{what} takes arrays, and not a graph's operands")
+    if any(isinstance(leaf, Operand) for leaf in tree_leaves(nest)):
+        raise TypeError(f"{what} takes arrays, and nothing that depends on a variable or a feed")
     return nest

@@ -1,27 +1,29 @@
 """Runs nodes."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from optree import tree_leaves, tree_map
 
-from impl.graph.nodes import Feed, Node, VariableNode, building
+from impl.flow.loops import rehearsing
+from impl.graph.nodes import Feed, Node, as_input, building
 from impl.graph.operand import DEAD
-from impl.graph.tape import Tensor, reached
-from impl.operands import Array
+from impl.graph.tape import Reads, array_of, is_tracked, reached
+from impl.graph.variables import VariableNode, write
+from impl.operands import IndexedSlices
 
 
 class Run:
-    """The values of one run. What depends on a variable is a `Tensor`, and the rest are arrays."""
+    """The values of one run. What a gradient will need is a `Tensor`, and the rest are arrays."""
 
     def __init__(self, feed: Mapping[Any, Any]) -> None:
         self.values: dict[Node, Any] = {}
-        self._reads: dict[int, Any] = {}
-        self._undo: list[tuple[Array, Array]] = []
-        #: Whether nodes are run only to learn their shapes, and so must change nothing.
-        self.rehearsing = False
+        self.reads = Reads()
+        #: Whether what runs now is on the way to a loss.
+        self.recording = False
+        #: How many loops are running.
+        self.loops = 0
         for node, value in feed.items():
             if not isinstance(node, Feed):
                 raise TypeError(f"only a placeholder can be fed, not {node!r}")
@@ -29,14 +31,12 @@ class Run:
 
     def value(self, x: Any) -> Any:
         if isinstance(x, VariableNode):
-            if id(x.array) not in self._reads:
-                # A copy, which stays what the gradient needs after the variable is updated.
-                self._reads[id(x.array)] = Tensor(x.read().copy(), x.array)
-            return self._reads[id(x.array)]
+            array = x.read()
+            return self.reads.of(array) if self.recording and array.dtype.kind == "f" else array
         if not isinstance(x, Node):
             return x
         if x in self.values:
-            return self.values[x]
+            return self.values[x] if self.recording else array_of(self.values[x])
         if isinstance(x, Feed):
             raise ValueError(f"{x.name!r} must be fed")
         raise ValueError(
@@ -45,59 +45,49 @@ class Run:
         )
 
     def execute(self, nodes: Iterable[Node]) -> None:
-        for node in nodes:
-            if node.compute:
-                value = node.compute(self, *map(self.value, node.inputs))
-                stopped = node.stop_gradient and isinstance(value, Tensor)
-                self.values[node] = value.array if stopped else value
+        with building(None), np.errstate(all="ignore"):
+            for node in nodes:
+                if node.compute:
+                    value = node.compute(self, *map(self.value, node.inputs))
+                    self.values[node] = array_of(value) if node.stop_gradient else value
 
     def assign(self, target: Node, value: Any) -> Any:
-        if value is DEAD or self.rehearsing:
+        """fluid's assignment. Its target need not be a variable, and a gradient passes it."""
+        if value is DEAD or rehearsing.get():
             return value
         if not isinstance(target, VariableNode):
             self.values[target] = value
             return value
-        if value.shape != target.shape:
-            raise ValueError(
-                f"{target.name!r} has shape {target.shape}, and cannot take {value.shape}"
-            )
-        self._undo.append((target.array, target.array.copy()))
-        target.array[...] = value
-        self._reads.pop(id(target.array), None)
-        if isinstance(value, Tensor) and value.tracked:
-            self._reads[id(target.array)] = value
+        self.reads.before_writing(target.array)
+        write(target, lambda old, new: new, array_of(value))
+        if is_tracked(value):
+            self.reads.tensors[id(target.array)] = value
         return value
 
-    def updated(self) -> None:
-        """An optimizer has taken a step. That cannot be undone, and so neither is what led to
-        it."""
-        self._reads.clear()
-        self._undo.clear()
-
     def fetched(self, x: Any) -> Any:
-        value = self.value(x)
-        return None if value is None else np.array(value)[()]
+        value = self.value(as_input(x))
+        return value if isinstance(value, IndexedSlices | None) else np.array(value)[()]
 
 
-@contextmanager
-def running(feed: Mapping[Any, Any]) -> Iterator[Run]:
-    """If anything fails inside, the variables that were assigned go back to where they were."""
-    run = Run(feed)
-    try:
-        with building(None), np.errstate(all="ignore"):
-            yield run
-    except BaseException:
-        for array, old in reversed(run._undo):
-            array[...] = old
-        raise
-
-
-def evaluate(fetches: Any, feed: Mapping[Any, Any]) -> Any:
-    """The values of a nest of operands. Only what they need is run, in the order of its making."""
-
+def _needed(ends: Iterable[Any]) -> list[Node]:
     def free(items: Iterable[Any]) -> list[Node]:
         return [x for x in items if isinstance(x, Node) and not x.in_block]
 
-    with running(feed) as run:
-        run.execute(reached(free(tree_leaves(fetches)), lambda node: free(node.inputs)))
-        return tree_map(run.fetched, fetches)
+    return reached(free(ends), lambda node: free(node.inputs))
+
+
+def evaluate(fetches: Any, feed: Mapping[Any, Any]) -> Any:
+    """The values of a nest of operands. Only what they need is run, in the order of its making.
+
+    As in TensorFlow, an assignment that has run stays if a later op fails.
+    """
+    run, nodes = Run(feed), _needed(map(as_input, tree_leaves(fetches)))
+    # A missing feed is found before anything else is touched.
+    for node in sorted(nodes, key=lambda node: not isinstance(node, Feed)):
+        node.prepare(run)
+    recorded = set(_needed(node for node in nodes if node.is_gradient or node.holds_gradient))
+    for node in nodes:
+        run.recording = node in recorded
+        run.execute([node])
+    run.recording = False
+    return tree_map(run.fetched, fetches)

@@ -1,22 +1,22 @@
 """Operands that are computed later, and the blocks that hold them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from impl.graph.operand import Operand, apply
+from impl.flow.values import bare
+from impl.graph import kernels
+from impl.graph.modes import open_block, setting
+from impl.graph.operand import Operand, computed
 from impl.graph.tape import serials
-from impl.operands import Array, Variable
+from impl.operands import Array
 
 #: Nodes that run in turn, all or none.
 Block: TypeAlias = list["Node"]
-
-open_block: ContextVar[Block | None] = ContextVar("open_block", default=None)
-
 
 _effects: ContextVar[list["Node"] | None] = ContextVar("effects", default=None)
 
@@ -28,25 +28,18 @@ def with_effect(node: Any) -> Any:
     return node
 
 
-@contextmanager
-def effects() -> Iterator[list["Node"]]:
-    """The nodes with effects that are made inside."""
-    noted: list[Node] = []
-    token = _effects.set(noted)
-    try:
-        yield noted
-    finally:
-        _effects.reset(token)
+def effects() -> AbstractContextManager[Any]:
+    """Gives a list of the nodes with effects that are made inside."""
+    return setting(_effects, [])
 
 
-@contextmanager
-def building(block: Block | None) -> Iterator[None]:
+def building(block: Block | None) -> AbstractContextManager[Any]:
     """The nodes that are made inside belong to ``block``."""
-    token = open_block.set(block)
-    try:
-        yield
-    finally:
-        open_block.reset(token)
+    return setting(open_block, block)
+
+
+def as_input(value: Any) -> Any:
+    return value._as_input() if isinstance(value, Operand) else bare(value)
 
 
 class Node(Operand):
@@ -57,13 +50,16 @@ class Node(Operand):
     name = "an operand"
     #: What a gradient flows on to, beside the inputs.
     assigned: tuple[Any, ...] = ()
-    #: Whether no gradient passes it, and whether it is one itself.
-    stop_gradient = is_gradient = False
+    #: Whether no gradient passes it.
+    stop_gradient = False
+    #: Whether it takes a gradient, and whether a body of it does.
+    is_gradient = holds_gradient = False
 
     def __init__(
         self, compute: Callable[..., Any] | None, inputs: Sequence[Any] = (), dtype: Any = None
     ) -> None:
-        self.compute, self.inputs, self.serial = compute, tuple(inputs), next(serials)
+        self.compute, self.serial = compute, next(serials)
+        self.inputs = tuple(map(as_input, inputs))
         self.dtype = dtype
         block = self._block() if compute else None
         self.in_block = block is not None
@@ -74,21 +70,32 @@ class Node(Operand):
         return open_block.get()
 
     @classmethod
-    def _node(cls, compute: Callable[..., Any], inputs: Sequence[Any], dtype: Any = None) -> Any:
+    def _node(
+        cls, compute: Callable[..., Any] | None, inputs: Sequence[Any], dtype: Any = None
+    ) -> Any:
         """A node of this dialect."""
         return Node(compute, inputs, dtype)
 
     def _result(self, function: Callable[..., Any], inputs: tuple[Any, ...], dtype: Any) -> Any:
-        return self._node(lambda _, *values: apply(function, *values, dtype=dtype), inputs, dtype)
+        def compute(run: Any, *values: Any) -> Any:
+            dense_here = function is kernels.gather and run.loops
+            return computed(kernels.dense_gather if dense_here else function, values, dtype)
 
-    def eval(self, feed_dict: Mapping[Any, Any] | None = None) -> Any:
+        node = self._node(compute, inputs, dtype)
+        node.stop_gradient = not kernels.passes_gradient(function)
+        return node
+
+    def prepare(self, run: Any) -> None:
+        """Called before anything in a run that needs it. It raises if it cannot run."""
+
+    def eval(self, feed_dict: Mapping[Any, Any] | None = None, session: Any = None) -> Any:
         """Compute it, and all that it needs."""
         # The executor builds on this module.
         from impl.graph.executor import evaluate
 
         return evaluate(self, feed_dict or {})
 
-    def run(self, feed_dict: Mapping[Any, Any] | None = None) -> None:
+    def run(self, feed_dict: Mapping[Any, Any] | None = None, session: Any = None) -> None:
         """As `eval`, for its effect."""
         self.eval(feed_dict)
 
@@ -102,6 +109,12 @@ class Node(Operand):
         return f"<{self.name} of dtype {self.dtype}>" if self.dtype else "<an op>"
 
 
+class Constant(Node):
+    def __init__(self, array: Array) -> None:
+        super().__init__(lambda _: array, (), array.dtype)
+        self.shape = array.shape
+
+
 class Feed(Node):
     """A value that each run is given. In its shape, None or −1 stands for any length."""
 
@@ -109,9 +122,13 @@ class Feed(Node):
         super().__init__(None, (), np.dtype(dtype))
         self.shape, self.name = None if shape is None else tuple(shape), name
 
+    def prepare(self, run: Any) -> None:
+        run.value(self)
+
     def checked(self, value: Any) -> Array:
         array = np.asarray(value)
-        if not np.can_cast(array.dtype, self.dtype, "same_kind"):
+        kinds = array.dtype.kind + self.dtype.kind
+        if kinds != "iu" and not np.can_cast(array.dtype, self.dtype, "same_kind"):
             raise TypeError(f"{self.name!r} is fed {array.dtype}, but has dtype {self.dtype}")
         if not fits(array.shape, self.shape):
             raise ValueError(f"{self.name!r} is fed the shape {array.shape}, but has {self.shape}")
@@ -126,25 +143,3 @@ def fits(shape: tuple[int, ...], pattern: Sequence[int | None] | None) -> bool:
     return len(shape) == len(pattern) and all(
         wanted in (None, -1, length) for length, wanted in zip(shape, pattern, strict=True)
     )
-
-
-class VariableNode(Variable, Node):
-    """An `impl.Variable` that is an operand too. Each use reads the array as it is then."""
-
-    dtype: Any = None
-    shape: Any = None
-
-    def __init__(self, array: Array, name: str, trainable: bool = True) -> None:
-        Variable.__init__(self, array, name)
-        Node.__init__(self, None, (), self.array.dtype)
-        self.shape, self.trainable = self.array.shape, trainable and self.dtype.kind == "f"
-
-    def read(self) -> Array:
-        return self.array
-
-
-def assignment(target: Node, value: Any) -> Any:
-    """A node that gives ``target`` the value, and has that value itself."""
-    if value.dtype != target.dtype:
-        raise TypeError(f"{target.name!r} has dtype {target.dtype}, and cannot take {value.dtype}")
-    return with_effect(target._node(lambda run, x: run.assign(target, x), [value], target.dtype))

@@ -1,71 +1,142 @@
 """What all operands share: the operators, and one way to apply a function to them."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from impl.graph import autodiff
+from impl.engine import sparse
+from impl.flow import arithmetic
+from impl.flow.arithmetic import BOOL, MixedDtypesError, Operator
+from impl.flow.values import TensorFlowValue, bare, like_inputs
+from impl.graph import autodiff, kernels
 from impl.graph.autodiff import anp
-from impl.operands import Variable
-
-BOOL = np.dtype(bool)
+from impl.operands import IndexedSlices, Variable
 
 
 def apply(function: Callable[..., Any], *inputs: Any, dtype: DTypeLike | None = None) -> Any:
-    """``function`` of the inputs' values: later, now with a record, or on plain arrays just now.
+    """``function`` of the inputs' values: later if one has no value yet, and else now.
 
     ``dtype`` is the result's, if that is not the first input's.
     """
-    operands = [x for x in inputs if isinstance(x, Operand)]
-    if not operands:
-        return function(*inputs)
-    leader = max(operands, key=lambda x: x.RANK)
-    return leader._result(function, inputs, np.dtype(inputs[0].dtype if dtype is None else dtype))
+    dtype = np.dtype(inputs[0].dtype if dtype is None else dtype)
+    used = [x._used() if isinstance(x, Operand) else bare(x) for x in inputs]
+    result = computed(function, used, dtype)
+    return result if isinstance(result, Operand) else like_inputs(*inputs).of(result)
+
+
+def computed(function: Callable[..., Any], inputs: Sequence[Any], dtype: np.dtype[Any]) -> Any:
+    """As `apply`, on inputs that are ready: no variable is among them, or it is to be deferred."""
+    inputs = [dense(x) for x in inputs]
+    if operands := [x for x in inputs if isinstance(x, Operand)]:
+        return max(operands, key=lambda x: x.RANK)._result(function, tuple(inputs), dtype)
+    return called(function, inputs)
+
+
+def called(function: Callable[..., Any], arrays: Sequence[Any]) -> Any:
+    """The result shares no memory with an input, which may be a variable's own array."""
+    with np.errstate(all="ignore"):
+        result = np.asarray(function(*arrays))
+    shared = result.base is not None or any(result is array for array in arrays)
+    return result.copy() if shared else result
+
+
+def dense(value: Any) -> Any:
+    """A sparse gradient as an array, which is how an op takes it. Anything else as it is."""
+    if not isinstance(value, IndexedSlices):
+        return value
+    if value.dense_shape is None:
+        raise ValueError("an op takes an IndexedSlices only if it has a dense_shape")
+    values = np.asarray(value.values)
+    like = np.broadcast_to(values.dtype.type(0), tuple(np.asarray(value.dense_shape)))
+    return sparse.densified(value, "the IndexedSlices", like, "its dense form")
 
 
 def as_operand(value: Any) -> Any:
-    """An operand or an array. Python's numbers are float32 and int32, as in the frameworks."""
-    if isinstance(value, Operand):
+    """An operand or a constant tensor. Python's numbers are float32 and int32, as in TensorFlow."""
+    if isinstance(value, Operand | TensorFlowValue):
         return value
     if isinstance(value, Variable):
         # The class of graph variables derives from this module's.
-        from impl.graph.nodes import VariableNode
+        from impl.graph.variables import VariableNode
 
         return VariableNode(value.array, value.name)
-    array = np.asarray(value)
-    if array.dtype.kind not in "fiub":
+    if isinstance(value, list | tuple) and any(map(_holds_operands, value)):
+        return apply(kernels.stack, *matched(*map(_packed, value)))
+    tensor = TensorFlowValue.of(bare(dense(value)))
+    if tensor.dtype.kind not in "fiub":
         raise TypeError(f"an operand must be numbers, not {value!r}")
-    narrow = {"f": np.float32, "i": np.int32}.get(array.dtype.kind)
-    return array if hasattr(value, "dtype") or not narrow else array.astype(narrow)
+    return tensor
+
+
+def _holds_operands(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(_holds_operands, value))
+    return isinstance(value, Operand | Variable)
+
+
+def _packed(value: Any) -> Any:
+    """An operand, if it is or holds one. Numbers and arrays are left to find their dtype."""
+    is_tensor = _holds_operands(value) or isinstance(value, IndexedSlices)
+    return as_operand(value) if is_tensor else value
+
+
+def _precedence(value: Any) -> int:
+    if isinstance(value, Operand):
+        return 1 if value.number is not None else 4
+    if isinstance(value, TensorFlowValue):
+        return 3 if type(value) is TensorFlowValue else 2
+    return 0
 
 
 def matched(*values: Any) -> list[Any]:
-    """The values in one dtype: that of the first operand among them, or of the first array."""
-    values = tuple(as_operand(x) if isinstance(x, Variable) else x for x in values)
-    ranked = sorted(values, key=lambda x: (not isinstance(x, Operand), not hasattr(x, "dtype")))
-    if isinstance(leader := as_operand(ranked[0]), Operand):
-        return [leader._coerced(x) for x in values]
-    return [_converted(x, leader.dtype) for x in values]
+    """The values in one dtype: that of the first tensor among them, or else of the first."""
+    given = [_packed(x) for x in values]
+    leader = as_operand(max(given, key=_precedence))
+    if isinstance(leader, Operand) and leader.number is None:
+        return [leader._coerced(x) for x in given]
+    kind = like_inputs(*given)
+    results = [_coerced(x, leader.dtype) for x in given]
+    return [x if isinstance(x, Operand) else x.view(kind) for x in results]
 
 
-def _converted(value: Any, dtype: np.dtype[Any]) -> Any:
-    array = np.asarray(value)
-    if not np.can_cast(array.dtype, dtype, "same_kind"):
-        raise TypeError(f"{array.dtype} cannot stand beside an operand of dtype {dtype}; cast one")
-    return array.astype(dtype)
+def _coerced(value: Any, dtype: np.dtype[Any]) -> Any:
+    if isinstance(value, Operand) and value.number is not None:
+        return value._as(dtype)
+    if not (isinstance(value, Operand) or type(value) is TensorFlowValue):
+        return arithmetic.converted(bare(value), dtype)
+    if value.dtype != dtype and not isinstance(value, Dead):
+        raise MixedDtypesError(f"tensors of dtypes {dtype} and {value.dtype} meet; cast one")
+    return value
 
 
 def binary(function: Callable[..., Any], x: Any, y: Any, dtype: DTypeLike | None = None) -> Any:
     return apply(function, *matched(x, y), dtype=dtype)
 
 
+def operate(op: Operator, x: Any, y: Any) -> Any:
+    """A binary operator, as TensorFlow has it."""
+    x, y = matched(x, y)
+    if not isinstance(x, Dead):
+        arithmetic.require_kind(x.dtype, op.kinds, op.name)
+    if op.name == "truediv" and x.dtype.kind != "f":
+        x, y = (cast(value, arithmetic.quotient_dtype(x.dtype)) for value in (x, y))
+    function = kernels.OPERATORS.get(op.name, op.function)
+    return apply(function, x, y, dtype=BOOL if op.compares else None)
+
+
+def unary(function: Callable[..., Any], x: Any, kinds: str, name: str) -> Any:
+    x = as_operand(x)
+    if not isinstance(x, Dead):
+        arithmetic.require_kind(x.dtype, kinds, name)
+    return apply(function, x)
+
+
 def cast(x: Any, dtype: DTypeLike) -> Any:
-    target = np.dtype(dtype)
-    keep = (lambda x: x) if target.kind == "f" else autodiff.plain
-    return apply(lambda x: anp.astype(keep(x), target), as_operand(x), dtype=target)
+    x, target = as_operand(x), np.dtype(dtype)
+    return apply(kernels.casting(x.dtype, target), x, dtype=target)
 
 
 def indexed(x: Any, index: Any) -> Any:
@@ -74,84 +145,82 @@ def indexed(x: Any, index: Any) -> Any:
     parts = [(i.start, i.stop, i.step) if isinstance(i, slice) else (i,) for i in items]
     given = [value for part in parts for value in part if isinstance(value, Operand)]
 
-    def take(x: Any, *values: Any) -> Any:
+    def index_of(*values: Any) -> Any:
         rest = iter(values)
-        filled = [[next(rest) if isinstance(v, Operand) else v for v in part] for part in parts]
-        return x[tuple(slice(*part) if len(part) == 3 else part[0] for part in filled)]
+        filled = [[next(rest) if isinstance(v, Operand) else bare(v) for v in p] for p in parts]
+        return tuple(slice(*part) if len(part) == 3 else part[0] for part in filled)
 
-    return apply(take, x, *given)
-
-
-def _operator(function: Callable[..., Any], dtype: DTypeLike | None = None) -> Any:
-    return lambda self, other: binary(function, self, other, dtype)
-
-
-def _both_ways(function: Callable[..., Any]) -> tuple[Any, Any]:
-    return _operator(function), lambda self, other: binary(function, other, self)
+    return apply(kernels.indexing(index_of), x, *given)
 
 
 class Operand:
     #: Of several inputs, the one of the highest rank decides what the result is.
-    RANK = 0
+    RANK: float = 0
     dtype: Any
     #: None until it is computed.
     shape: Any = None
+    #: If it stands for a Python number, and so takes the dtype of a tensor beside it: that number.
+    number: Any = None
+
+    def _used(self) -> "Operand":
+        """What an op that is called now takes in its place."""
+        return self
+
+    def _as_input(self) -> Any:
+        """What a node takes in its place."""
+        return self
+
+    def _as(self, dtype: np.dtype[Any]) -> "Operand":
+        """Its `number` in a dtype."""
+        raise NotImplementedError
 
     def _result(self, function: Callable[..., Any], inputs: tuple[Any, ...], dtype: Any) -> Any:
         raise NotImplementedError
 
     def _coerced(self, other: Any) -> Any:
         """The other side of an operator, in this one's dtype."""
-        if not isinstance(other, Operand):
-            return _converted(other, self.dtype)
-        if other.dtype != self.dtype and other.RANK < Dead.RANK:
-            raise TypeError(f"operands of dtypes {self.dtype} and {other.dtype} meet; cast one")
-        return other
+        return _coerced(other, self.dtype)
 
-    def _divided(self, x: Any, y: Any) -> Any:
-        return binary(operator.truediv, x, y, self.dtype if self.dtype.kind == "f" else float)
+    def _operate(self, op: Operator, x: Any, y: Any) -> Any:
+        other = y if x is self else x
+        if other is None or isinstance(other, str):
+            return NotImplemented
+        return operate(op, x, y)
 
-    __add__, __radd__ = _both_ways(operator.add)
-    __sub__, __rsub__ = _both_ways(operator.sub)
-    __mul__, __rmul__ = _both_ways(operator.mul)
-    __floordiv__, __rfloordiv__ = _both_ways(lambda x, y: autodiff.plain(x) // autodiff.plain(y))
-    __mod__, __rmod__ = _both_ways(operator.mod)
-    __pow__, __rpow__ = _both_ways(autodiff.power)
-    __matmul__, __rmatmul__ = _both_ways(anp.matmul)
-    __and__, __rand__ = _both_ways(operator.and_)
-    __or__, __ror__ = _both_ways(operator.or_)
-    __lt__, __le__ = _operator(operator.lt, BOOL), _operator(operator.le, BOOL)
-    __gt__, __ge__ = _operator(operator.gt, BOOL), _operator(operator.ge, BOOL)
-    __eq__, __ne__ = _operator(operator.eq, BOOL), _operator(operator.ne, BOOL)
     __hash__ = object.__hash__
     # So that NumPy leaves ``array * operand`` to the operand.
     __array_ufunc__: Any = None
-    __iter__ = None
-
-    def __truediv__(self, other: Any) -> Any:
-        return self._divided(self, other)
-
-    def __rtruediv__(self, other: Any) -> Any:
-        return self._divided(other, self)
+    __iter__: Any = None
 
     def __neg__(self) -> Any:
-        return apply(operator.neg, self)
+        return unary(operator.neg, self, "fi", "negative")
 
     def __abs__(self) -> Any:
-        return apply(autodiff.absolute, self)
+        return unary(autodiff.absolute, self, "fi", "abs")
 
     def __invert__(self) -> Any:
-        return apply(operator.invert, self)
+        return unary(operator.invert, self, "biu", "invert")
 
     def __getitem__(self, index: Any) -> Any:
         return indexed(self, index)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        """What `impl.flow` does to its leaves."""
+        """What `impl.flow` does to its leaves. To any other function it is its value."""
+        if function is np.stack and len(args) == 1 and not kwargs:
+            return apply(kernels.stack, *matched(*args[0]))
         if function in (np.stack, np.concatenate):
             join = getattr(anp, function.__name__)
             return apply(lambda *xs: join(xs, *args[1:], **kwargs), *matched(*args[0]))
-        return NotImplemented
+        return function(*_values(args), **{key: _values(x) for key, x in kwargs.items()})
+
+
+def _values(given: Any) -> Any:
+    if type(given) in (list, tuple):
+        return type(given)(map(_values, given))
+    return np.asarray(given) if isinstance(given, Operand) else given
+
+
+arithmetic.with_operators(Operand)
 
 
 class Dead(Operand):

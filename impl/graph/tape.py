@@ -1,16 +1,16 @@
-"""Values that remember how they came about, and the gradients along that record.
+"""Values that remember how they came about. `impl.graph.backward` follows that record.
 
 Only what has run is on the record, so branches and loops need no gradients of their own.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from itertools import count
 from typing import Any, TypeVar
 
 import numpy as np
 
-from impl.graph.autodiff import value_and_gradients
-from impl.graph.operand import Operand
+from impl.graph import kernels
+from impl.graph.operand import Operand, called
 from impl.operands import Array
 
 T = TypeVar("T")
@@ -46,16 +46,16 @@ class Tensor(Operand):
         self.function, self.inputs, self.serial = function, inputs, next(serials)
         self.dtype, self.shape = self.array.dtype, self.array.shape
 
-    @classmethod
-    def _made(cls, array: Any, function: Any, inputs: tuple[Any, ...]) -> "Tensor":
-        return cls(array, None, function, inputs)
+    def _records(self) -> bool:
+        return True
 
     def _result(self, function: Callable[..., Any], inputs: tuple[Any, ...], dtype: Any) -> Any:
-        with np.errstate(all="ignore"):
-            array = function(*(x.array if isinstance(x, Tensor) else x for x in inputs))
+        array = called(function, [array_of(x) for x in inputs])
         # Nothing is kept of a value that no gradient can pass, so that a long loop does not grow.
-        tracked = dtype.kind == "f" and any(isinstance(x, Tensor) and x.tracked for x in inputs)
-        return self._made(array, *((function, inputs) if tracked else (None, ())))
+        passes = dtype.kind == "f" and kernels.passes_gradient(function) and self._records()
+        if passes and any(map(is_tracked, inputs)):
+            return type(self)(array, None, function, inputs)
+        return type(self)(array)
 
     @property
     def tracked(self) -> bool:
@@ -68,31 +68,40 @@ class Tensor(Operand):
         return bool(self.array)
 
 
-def history(loss: Any) -> list[Tensor]:
-    def inputs(tensor: Tensor) -> list[Tensor]:
-        return [x for x in tensor.inputs if isinstance(x, Tensor) and x.tracked]
-
-    return reached([loss], inputs) if isinstance(loss, Tensor) else []
+def array_of(value: Any) -> Any:
+    return value.array if isinstance(value, Tensor) else value
 
 
-def gradients(loss: Any, sources: Sequence[Array], seed: Any = 1) -> list[Array | None]:
-    """Of the sum of ``loss``, for each variable's array; None for one that it does not depend
-    on."""
-    record, positions = history(loss), {id(array): i for i, array in enumerate(sources)}
-    reads = [tensor for tensor in record if id(tensor.source) in positions]
+def is_tracked(value: Any) -> bool:
+    return isinstance(value, Tensor) and value.tracked
 
-    def replay(*arrays: Any) -> Any:
-        values = dict(zip(map(id, reads), arrays, strict=True))
-        for tensor in record:
-            if tensor.function and any(id(x) in values for x in tensor.inputs):
-                given = (values.get(id(x), getattr(x, "array", x)) for x in tensor.inputs)
-                values[id(tensor)] = tensor.function(*given)
-        return values[id(loss)]
 
-    totals: list[Array | None] = [None] * len(sources)
-    found = value_and_gradients(replay, [x.array for x in reads], seed)[1] if reads else []
-    for read, gradient in zip(reads, found, strict=True):
-        if gradient is not None:
-            i = positions[id(read.source)]
-            totals[i] = gradient if (earlier := totals[i]) is None else earlier + gradient
-    return totals
+def history(loss: Any, since: int = 0) -> list[Tensor]:
+    """What the loss was computed from. A result from before the serial ``since`` is a constant."""
+
+    def recent(values: Iterable[Any]) -> list[Tensor]:
+        return [x for x in values if is_tracked(x) and (x.serial >= since or x.source is not None)]
+
+    return reached(recent([loss]), lambda tensor: recent(tensor.inputs))
+
+
+class Reads:
+    """The variables' values on a record. Each is the variable's own array until that is written."""
+
+    def __init__(self) -> None:
+        self.tensors: dict[int, Tensor] = {}
+
+    def of(self, array: Array, kind: type[Tensor] = Tensor) -> Any:
+        if id(array) not in self.tensors:
+            self.tensors[id(array)] = kind(array, array)
+        return self.tensors[id(array)]
+
+    def before_writing(self, array: Array) -> None:
+        if (tensor := self.tensors.pop(id(array), None)) is not None and tensor.array is array:
+            tensor.array = array.copy()
+
+    def before_a_step(self) -> None:
+        """An optimizer may write to any of them."""
+        for tensor in self.tensors.values():
+            tensor.array = tensor.array.copy()
+        self.tensors.clear()

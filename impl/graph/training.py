@@ -1,72 +1,141 @@
-"""Gradients and optimizers' steps as nodes."""
+"""Gradients and optimizers' steps: at once for a function, and as nodes for an operand."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from impl.graph import tape
-from impl.graph.executor import Run
-from impl.graph.nodes import Node, VariableNode, with_effect
-from impl.graph.operand import as_operand
-from impl.operands import Variable
+from impl.flow.loops import rehearsing
+from impl.flow.values import TensorFlowValue
+from impl.graph import backward, modes, tape
+from impl.graph.eager import EagerTensor, NoRecipe, Tape, open_tape
+from impl.graph.executor import Run, evaluate
+from impl.graph.nodes import Node, as_input, with_effect
+from impl.graph.operand import Operand, as_operand, dense
+from impl.graph.variables import VariableNode, require_effects_allowed
+from impl.operands import IndexedSlices, Variable
+
+Pairs = list[tuple[Any, Any]]
 
 
-def _variables_of(
-    loss: Node, through: Callable[[Node], bool] = lambda _: True
-) -> list[VariableNode]:
-    """The variables that ``loss`` is made of, by way of the nodes that ``through`` accepts."""
+def _upstream(loss: Node, through: Callable[[Node], bool] = lambda _: True) -> list[Node]:
+    """What ``loss`` is made of, by way of the nodes that ``through`` accepts."""
 
     def inputs(node: Node) -> list[Node]:
         given = (*node.inputs, *node.assigned) if through(node) else ()
         return [x for x in given if isinstance(x, Node)]
 
-    found = {id(x.array): x for x in tape.reached([loss], inputs) if isinstance(x, VariableNode)}
-    return list(found.values())
+    return tape.reached([loss], inputs)
+
+
+def _variables(nodes: Iterable[Node]) -> dict[int, VariableNode]:
+    return {id(x.array): x.home for x in nodes if isinstance(x, VariableNode)}
 
 
 def _passes_gradient(node: Node) -> bool:
-    if node.is_gradient:
-        raise NotImplementedError("loss is made of a gradient, and those have no gradients here")
+    if isinstance(node, NoRecipe):
+        node.prepare(None)
+    if node.holds_gradient and not node.stop_gradient:
+        raise NotImplementedError("a branch or a loop that takes a gradient has no gradient here")
     return not node.stop_gradient and (node.dtype is None or node.dtype.kind == "f")
 
 
-def gradients(
-    loss: Any, variables: Iterable[Any] | None = None, seed: Any = 1
-) -> list[tuple[Any, Any]]:
-    """A gradient and its variable, for those given or for all trainable ones that ``loss`` has.
-
-    It is None if no run could give one. In a run that takes no branch to the variable it is zeros,
-    as in the frameworks' graphs.
-    """
+def _checked_loss(loss: Any) -> Any:
     loss = as_operand(loss) if isinstance(loss, Variable) else loss
-    if not isinstance(loss, Node):
+    if not isinstance(loss, Operand | TensorFlowValue):
         raise TypeError(
             f"loss must be an operand that is made of variables, not {type(loss).__name__}"
         )
     if loss.dtype is None or loss.dtype.kind != "f":
         raise ValueError(f"loss must be floating-point, but has dtype {loss.dtype}")
+    return loss
+
+
+def _listed(variables: Iterable[Any] | None, found: dict[int, VariableNode]) -> list[Variable]:
     if variables is None:
-        variables = [w for w in _variables_of(loss) if w.trainable]
+        return [w for w in found.values() if w.trainable]
     listed = list(variables)
     for w in listed:
         if not isinstance(w, Variable):
             raise TypeError(f"a gradient is taken for a variable, not for {type(w).__name__}")
-    linked = {id(w.array) for w in _variables_of(loss, _passes_gradient)}
-    arrays = list({id(w.array): w.array for w in listed if id(w.array) in linked}.values())
+    return listed
 
-    def compute(_: Run, value: Any, seed: Any) -> dict[int, Any]:
-        found = tape.gradients(value, arrays, np.asarray(seed))
+
+class _Gradients:
+    """Computes the gradients of one loss for some arrays, by the arrays' ids."""
+
+    def __init__(self, arrays: list[Any], sparse: bool) -> None:
+        self.arrays, self.sparse = arrays, sparse
+        #: Whether another loss is made of them.
+        self.recorded = False
+
+    def __call__(self, _: Run, loss: Any, seed: Any) -> dict[int, Any]:
+        found = backward.gradients(loss, self.arrays, seed, recorded=self.recorded)
         return {
-            id(w): np.zeros_like(w) if g is None else g for g, w in zip(found, arrays, strict=True)
+            id(w): np.zeros_like(w) if g is None else g if self.sparse else dense(g)
+            for g, w in zip(found, self.arrays, strict=True)
         }
+
+
+def gradients(
+    loss: Any, variables: Iterable[Any] | None = None, seed: Any = 1, sparse: bool = True
+) -> Pairs:
+    """A gradient and its variable, for those given or for all trainable ones that ``loss`` has.
+
+    It is a node, or None if no run could give one. In a run that takes no branch to the variable it
+    is zeros, as in the frameworks' graphs.
+    """
+    loss = as_input(_checked_loss(loss))
+    if not isinstance(loss, Node):
+        return [(None, w) for w in _listed(variables, {})]
+    listed = _listed(variables, _variables(_upstream(loss)))
+    path = _upstream(loss, _passes_gradient)
+    for node in path:
+        if isinstance(node.compute, _Gradients):
+            node.compute.recorded = True
+    linked = _variables(path)
+    arrays = list({id(w.array): w.array for w in listed if id(w.array) in linked}.values())
 
     def one(w: Variable) -> Any:
         return loss._node(lambda _, found: found[id(w.array)], [together], w.dtype)
 
-    together = loss._node(compute, [loss, seed])
+    together = loss._node(_Gradients(arrays, sparse), [loss, seed])
     together.is_gradient = True
     return [(one(w) if id(w.array) in linked else None, w) for w in listed]
+
+
+def gradients_now(function: Callable[[], Any], variables: Iterable[Any] | None, seed: Any) -> Pairs:
+    """As `gradients`, with their values. As under TensorFlow's ``GradientTape``, a tensor that was
+    computed before the function is called is a constant."""
+    outer = open_tape.get()
+    with modes.setting(open_tape, Tape(outer.reads) if outer else Tape()) as recording:
+        loss = _checked_loss(function())
+        if isinstance(loss, VariableNode):
+            loss = loss.read_value()
+    if isinstance(loss, Node):
+        pairs = gradients(loss, variables, seed)
+        return list(zip(evaluate([g for g, _ in pairs], {}), [w for _, w in pairs], strict=True))
+    if outer:
+        outer.variables |= recording.variables
+    listed = _listed(variables, recording.variables)
+    arrays = [w.array for w in listed]
+    found = backward.gradients(loss, arrays, seed, recording.since, recorded=outer is not None)
+    return [(_as_tensor(g), w) for g, w in zip(found, listed, strict=True)]
+
+
+def _as_tensor(gradient: Any) -> Any:
+    if isinstance(gradient, IndexedSlices):
+        values, indices = (TensorFlowValue.of(x) for x in (gradient.values, gradient.indices))
+        return IndexedSlices(values, indices, gradient.dense_shape)
+    return gradient if isinstance(gradient, EagerTensor | None) else TensorFlowValue.of(gradient)
+
+
+def may_step() -> bool:
+    """Call it before a step that is taken at once."""
+    require_effects_allowed()
+    if (recording := open_tape.get()) is not None:
+        recording.reads.before_a_step()
+    return not rehearsing.get()
 
 
 def is_deferred(value: Any) -> bool:
@@ -78,17 +147,20 @@ def update(step: Callable[..., object], pairs: Sequence[Any], *more: Any, name: 
     """An op that calls ``step(pairs, *more)`` with the values of the gradients and of ``more``."""
 
     def compute(run: Run, *values: Any) -> None:
-        if run.rehearsing:
+        if rehearsing.get():
             return
-        plain = [x.array if isinstance(x, tape.Tensor) else x for x in values]
+        # A gradient may be a variable's own array, which the step changes.
+        plain = [np.array(x) if isinstance(x, np.ndarray | tape.Tensor) else x for x in values]
+        run.reads.before_a_step()
         step([(g, w) for g, (_, w) in zip(plain, pairs, strict=False)], *plain[len(pairs) :])
-        run.updated()
 
+    require_effects_allowed()
     inputs = [*(g for g, _ in pairs), *more]
-    op = next(x for x in inputs if isinstance(x, Node))._node(compute, inputs)
+    op = next((x for x in inputs if isinstance(x, Node)), Node)._node(compute, inputs)
     op.name = name or op.name
     return with_effect(op)
 
 
-def has_operands(pairs: Sequence[Any]) -> bool:
-    return any(isinstance(pair, tuple | list) and pair and is_deferred(pair[0]) for pair in pairs)
+def gradients_of(pairs: Sequence[Any]) -> list[Any]:
+    """Those of the items that are pairs. The step itself refuses the others."""
+    return [pair[0] for pair in pairs if isinstance(pair, tuple | list) and pair]

@@ -11,7 +11,9 @@ from impl.errors import InvalidArgumentError
 from impl.flow import associative, errors, forms
 from impl.flow.branches import first_true, only_value
 from impl.flow.errors import LengthError, callable_body, raising
-from impl.flow.structures import Nest, length_of, typed
+from impl.flow.jitted import python_of
+from impl.flow.structures import Nest, length_of
+from impl.flow.values import FromNumPy
 from impl.graph import control
 
 __all__ = [
@@ -35,7 +37,9 @@ _branching = raising({errors.StructureError: TypeError})
 def cond(pred: Any, true_fn: Body, false_fn: Body) -> Any:
     """``true_fn()`` if ``pred`` is true or not 0; else ``false_fn()``."""
     branches = [callable_body("true_fn", true_fn), callable_body("false_fn", false_fn)]
-    return control.choose(lambda p: first_true([only_value("pred", p)]), [pred], branches)
+    return control.choose(
+        lambda p: first_true([only_value("pred", p)]), [pred], branches, FromNumPy
+    )
 
 
 @_branching
@@ -46,7 +50,10 @@ def switch(index: Any, branches: Sequence[Body], *operands: Nest) -> Any:
     if not calls:
         raise ValueError("branches is empty")
     return control.choose(
-        lambda k: min(max(int(only_value("index", k)), 0), len(calls) - 1), [index], calls
+        lambda k: min(max(int(only_value("index", k)), 0), len(calls) - 1),
+        [index],
+        calls,
+        FromNumPy,
     )
 
 
@@ -54,20 +61,18 @@ def switch(index: Any, branches: Sequence[Body], *operands: Nest) -> Any:
 def while_loop(cond: Body, body: Body, loop_vars: Nest, maximum_iterations: Any = None) -> Nest:
     """``loop_vars = body(*loop_vars)`` while ``cond(*loop_vars)``. It may be a lone value."""
     several = isinstance(loop_vars, tuple | list)
-    state = typed(tuple(loop_vars) if several else (loop_vars,))
+    state = control.as_state(tuple(loop_vars) if several else (loop_vars,), FromNumPy)
     cond, body = callable_body("cond", cond), callable_body("body", body)
-    last = control.while_loop(cond, body, state, maximum_iterations)
+    last = control.while_loop(cond, body, state, FromNumPy, maximum_iterations)
     return last if several else last[0]
 
 
 @_translated
 def fori_loop(lower: Any, upper: Any, body_fun: Body, init_val: Nest) -> Nest:
     """``value = body_fun(i, value)`` for i from ``lower`` up to, and without, ``upper``."""
-    (first, end), value = typed((lower, upper)), typed(init_val)
-    if not control.deferred((first, end)) and end <= first:
-        return value
+    first, end, value = control.as_state((lower, upper, init_val), FromNumPy)
     body = callable_body("body_fun", body_fun)
-    return control.scan(forms.counting, body, (first, value), None, end - first)[0][1]
+    return control.scan(forms.counting, body, (first, value), None, FromNumPy, end - first)[0][1]
 
 
 @_translated
@@ -87,31 +92,44 @@ def scan(
         raise ValueError(f"unroll must be a positive integer or a boolean, but is {unroll!r}")
     if xs is None and length is None:
         raise ValueError("scan needs xs or a length")
-    carry, xs = typed((init, xs))
+    xs = control.settled(xs, FromNumPy)
+    carry = control.as_scan_state(init, xs, FromNumPy)
     if xs is not None and not control.deferred(xs):
         if length not in (None, count := length_of(xs, "xs")):
             raise LengthError(f"length is {length}, but xs has {count} elements")
         length = count
-    last, ys = control.scan(forms.carrying, callable_body("f", f), carry, xs, length, reverse)
-    if ys is None and not control.deferred((last, xs)):
-        ys = tree_map(lambda c: np.zeros((length or 0, *c.shape), c.dtype), last)
+    body, at_once = callable_body("f", f), not control.is_built((carry, xs), FromNumPy)
+    if at_once and length == 0:
+        # Keras never calls f then, and takes the outputs to be like the carry.
+        last, ys = control.settled(carry, FromNumPy), None
+    else:
+        last, ys = control.scan(forms.carrying, body, carry, xs, FromNumPy, length, reverse)
+    if ys is None and at_once and not control.deferred(last):
+        ys = tree_map(lambda c: FromNumPy.of(np.zeros((length or 0, *c.shape), c.dtype)), last)
     return last, ys
 
 
 @_translated
 def associative_scan(f: Body, elems: Nest, reverse: bool = False, axis: int = 0) -> Nest:
     """Each prefix along ``axis`` under ``f``, which is given whole slices along that axis."""
-    xs = control.require_arrays(typed(elems), "associative_scan")
+    xs = control.require_arrays(control.settled(elems, FromNumPy), "associative_scan")
     return associative.associative_scan(callable_body("f", f), xs, axis, reverse)
 
 
 @_translated
 def map(f: Body, xs: Nest) -> Nest:
-    """``f`` of each element, stacked."""
-    return control.scan(forms.mapping, callable_body("f", f), (), typed(xs))[1]
+    """``f`` of each element, stacked. As in Keras, ``f`` is first called once more on the first
+    element, so an effect of its happens once more too."""
+    body, elements = callable_body("f", f), control.settled(xs, FromNumPy)
+    if not control.is_built(elements, FromNumPy):
+        if not length_of(elements, "xs"):
+            raise InvalidArgumentError("xs is empty, and Keras's map needs its first element")
+        python_of(body)(control.copies(tree_map(lambda x: x[0], elements)))
+    return control.scan(forms.mapping, body, (), elements, FromNumPy)[1]
 
 
 @raising({LengthError: InvalidArgumentError})
 def vectorized_map(function: Body, elements: Nest) -> Nest:
     """As `map`. It is a loop here: jit ``function`` for speed."""
-    return control.scan(forms.mapping, callable_body("function", function), (), typed(elements))[1]
+    xs = control.settled(elements, FromNumPy)
+    return control.vectorized(callable_body("function", function), xs, FromNumPy)

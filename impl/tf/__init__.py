@@ -1,28 +1,28 @@
 """TensorFlow's training ops, its control flow, and the ops of a small graph."""
 
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+
+from impl.graph.modes import Graph
+from impl.operands import IndexedSlices
 from impl.tf import errors, nn, raw_ops, train
 from impl.tf.branches import case, cond, switch_case
 from impl.tf.loops import foldl, foldr, map_fn, scan, vectorized_map, while_loop
 from impl.tf.ops import (
-    Session,
-    Variable,
     abs,
     add,
-    assign,
     cast,
     clip_by_value,
     constant,
     divide,
     equal,
     exp,
-    float32,
-    float64,
     gather,
-    global_variables_initializer,
     greater,
     greater_equal,
-    int32,
-    int64,
+    identity,
     less,
     less_equal,
     log,
@@ -50,22 +50,46 @@ from impl.tf.ops import (
     tanh,
     where,
 )
+from impl.tf.variables import (
+    Session,
+    Variable,
+    assign,
+    disable_eager_execution,
+    enable_eager_execution,
+    executing_eagerly,
+    global_variables_initializer,
+    reset_default_graph,
+)
+
+float16, float32, float64 = map(np.dtype, ("float16", "float32", "float64"))
+int8, int16, int32, int64 = map(np.dtype, ("int8", "int16", "int32", "int64"))
+uint8, bool = np.dtype("uint8"), np.dtype("bool")
+#: The names of both versions are here, so ``tf.compat.v1`` is this module.
+compat = SimpleNamespace(v1=sys.modules[__name__])
 
 __all__ = [
+    "Graph",
+    "IndexedSlices",
     "Session",
     "Variable",
     "abs",
     "add",
     "assign",
+    "bool",
     "case",
     "cast",
     "clip_by_value",
+    "compat",
     "cond",
     "constant",
+    "disable_eager_execution",
     "divide",
+    "enable_eager_execution",
     "equal",
     "errors",
+    "executing_eagerly",
     "exp",
+    "float16",
     "float32",
     "float64",
     "foldl",
@@ -74,6 +98,9 @@ __all__ = [
     "global_variables_initializer",
     "greater",
     "greater_equal",
+    "identity",
+    "int8",
+    "int16",
     "int32",
     "int64",
     "less",
@@ -97,6 +124,7 @@ __all__ = [
     "reduce_mean",
     "reduce_min",
     "reduce_sum",
+    "reset_default_graph",
     "reshape",
     "scan",
     "sigmoid",
@@ -107,6 +135,7 @@ __all__ = [
     "switch_case",
     "tanh",
     "train",
+    "uint8",
     "vectorized_map",
     "where",
     "while_loop",

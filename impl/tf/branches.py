@@ -6,6 +6,7 @@ from typing import Any
 from impl.flow import errors
 from impl.flow.branches import first_true, keyed, only_value, pairs_of, selector, truth
 from impl.flow.errors import callable_body, raising
+from impl.flow.values import FromNumPy
 from impl.graph.control import choose
 from impl.tf.errors import InvalidArgumentError
 
@@ -27,7 +28,9 @@ def cond(
 ) -> Any:
     """``true_fn()`` if ``pred``, a boolean or an array of one, is true; else ``false_fn()``."""
     branches = [callable_body("true_fn", true_fn), callable_body("false_fn", false_fn)]
-    return choose(lambda p: first_true([truth("pred", p)]), [selector("pred", pred, "b")], branches)
+    return choose(
+        lambda p: first_true([truth("pred", p)]), [selector("pred", pred, "b")], branches, FromNumPy
+    )
 
 
 @raising({errors.SelectorSizeError: InvalidArgumentError, errors.StructureError: TypeError})
@@ -54,7 +57,7 @@ def case(
             raise InvalidArgumentError("no predicate is true, and there is no default")
         return taken
 
-    result = choose(pick, predicates, branches)
+    result = choose(pick, predicates, branches, FromNumPy)
     # TensorFlow unpacks where it chooses, and a lone branch leaves it no choice to make.
     if not strict and len(branches) > 1 and isinstance(result, list | tuple) and len(result) == 1:
         return result[0]
@@ -79,4 +82,4 @@ def switch_case(
         k = only_value("branch_index", index)
         return int(k) if k in keys else len(branches) - 1
 
-    return choose(pick, [selector("branch_index", branch_index, "iu")], branches)
+    return choose(pick, [selector("branch_index", branch_index, "iu")], branches, FromNumPy)

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 from optree import tree_flatten, tree_leaves, tree_map
 
-from impl.flow import errors, forms
+from impl.flow import errors, forms, loops
+from impl.flow.arithmetic import is_number
 from impl.flow.errors import EmptyError, callable_body, raising
-from impl.flow.structures import Nest, alike, length_of, typed
+from impl.flow.structures import Nest, alike, length_of
+from impl.flow.values import FromNumPy
 from impl.graph import control
 from impl.graph.nodes import Node, fits
 from impl.tf.errors import InvalidArgumentError
@@ -45,26 +47,33 @@ def while_loop(
         raise TypeError(f"loop_vars must be a list or tuple, not {type(loop_vars).__name__}")
     if parallel_iterations < 1:
         raise TypeError(f"parallel_iterations must be at least 1, but is {parallel_iterations}")
-    state = tuple(typed(loop_vars))
+    state = tuple(control.as_state(loop_vars, FromNumPy))
     if shape_invariants is not None:
         cond = _holding(cond, tree_flatten(state)[1].flatten_up_to(tuple(shape_invariants)))
-    last = control.while_loop(cond, body, state, maximum_iterations, shape_invariants is None)
+    last = control.while_loop(
+        cond, body, state, FromNumPy, maximum_iterations, shape_invariants is None
+    )
     return _passed(tree_flatten(loop_vars)[1].unflatten(tree_leaves(last)), back_prop)
 
 
 def _holding(cond: Body, patterns: list[Any]) -> Body:
     def checked(*state: Any) -> Any:
         for leaf, pattern in zip(tree_leaves(state), patterns, strict=True):
-            if leaf.shape is not None and not fits(leaf.shape, pattern):
-                raise ValueError(f"the shape {leaf.shape} breaks its shape_invariants, {pattern}")
+            shape = () if is_number(leaf) else leaf.shape
+            if shape is not None and not fits(shape, pattern):
+                raise ValueError(f"the shape {shape} breaks its shape_invariants, {pattern}")
         return cond(*state)
 
     return checked
 
 
+def _elements(elems: Nest) -> Nest:
+    return control.settled(elems, FromNumPy)
+
+
 def _started(elems: Nest, initializer: Nest, reverse: bool) -> tuple[Nest, Nest]:
     """The first carry, and the elements that are left."""
-    carry, xs = typed((initializer, elems))
+    carry, xs = control.as_state(initializer, FromNumPy), _elements(elems)
     if initializer is not None:
         return carry, xs
     if not control.deferred(xs) and not length_of(xs, "elems"):
@@ -88,10 +97,14 @@ def scan(
     """Each value of ``a = fn(a, x)``, stacked. With no initializer, the first element is the
     first."""
     first, xs = _started(elems, initializer, reverse)
-    head = typed(tree_map(lambda a: a[None], first)) if initializer is None else None
-    _, ys = control.scan(forms.accumulating, callable_body("fn", fn), first, xs, None, reverse)
-    if head is not None:
-        ys = tree_map(lambda a, y: np.concatenate([y, a] if reverse else [a, y]), head, ys)
+    body, start = callable_body("fn", fn), control.as_scan_state(first, xs, FromNumPy)
+    _, ys = control.scan(forms.accumulating, body, start, xs, FromNumPy, None, reverse)
+
+    def with_first(a: Any, y: Any) -> Any:
+        return loops.joined(np.concatenate, [y, a[None]] if reverse else [a[None], y])
+
+    if initializer is None:
+        ys = tree_map(with_first, first, ys)
     return _passed(ys, back_prop)
 
 
@@ -108,7 +121,9 @@ def _fold(name: str, reverse: bool) -> Callable[..., Nest]:
         """The last value of ``a = fn(a, x)``: foldl goes from the first element, foldr from the
         last."""
         start = _started(elems, initializer, reverse)
-        last, _ = control.scan(forms.folding, callable_body("fn", fn), *start, None, reverse)
+        last, _ = control.scan(
+            forms.folding, callable_body("fn", fn), *start, FromNumPy, None, reverse
+        )
         return _passed(last, back_prop)
 
     fold.__name__ = fold.__qualname__ = name
@@ -132,14 +147,21 @@ def map_fn(
 ) -> Nest:
     """``fn`` of each element, stacked. Its result must have the structure and dtypes of an element,
     or those of ``fn_output_signature``, a nest of dtypes."""
-    xs = typed(elems)
-    _, ys = control.scan(forms.mapping, callable_body("fn", fn), (), xs)
+    xs, body = _elements(elems), callable_body("fn", fn)
     signature = dtype if fn_output_signature is None else fn_output_signature
     like = xs if signature is None else tree_map(lambda d: Node(None, (), np.dtype(d)), signature)
     source = (
         "an element, with no fn_output_signature," if signature is None else "fn_output_signature"
     )
-    return _passed(alike(ys, like, "the result of fn", source, shapes=False), back_prop)
+
+    def checked(result: Nest) -> Nest:
+        return alike(result, like, "the result of fn", source, shapes=False)
+
+    if not control.is_built(xs, FromNumPy) and not length_of(xs, "elems"):
+        # Eagerly, TensorFlow never calls fn, and so cannot know the shape of a result.
+        return tree_map(lambda model: FromNumPy.of(np.zeros(0, model.dtype)), like)
+    _, ys = control.scan(forms.mapping, body, (), xs, FromNumPy, outputs=checked)
+    return _passed(checked(ys), back_prop)
 
 
 @raising({errors.LengthError: InvalidArgumentError})
@@ -148,10 +170,12 @@ def vectorized_map(
 ) -> Nest:
     """``fn`` of each element, stacked. An array of length 1 serves for every element.
 
-    It is a loop here, and so as fast as `map_fn`: jit ``fn`` for speed.
+    It is a loop here, and so as fast as `map_fn`: jit ``fn`` for speed. It must not assign.
     """
-    xs = typed(elems)
-    if not control.deferred(xs) and (lengths := {x.shape[:1] for x in tree_leaves(xs)} - {(1,)}):
-        length = max(lengths)
-        xs = tree_map(lambda x: x.repeat(length, 0) if x.shape[:1] == (1,) and length else x, xs)
-    return control.scan(forms.mapping, callable_body("fn", fn), (), xs)[1]
+    xs = _elements(elems)
+    if not control.deferred(xs) and (
+        lengths := {x.shape[:1] for x in tree_leaves(xs)} - {(1,), ()}
+    ):
+        rows = np.zeros(max(lengths), int)
+        xs = tree_map(lambda x: x[rows] if x.shape[:1] == (1,) else x, xs)
+    return control.vectorized(callable_body("fn", fn), xs, FromNumPy)

@@ -1,66 +1,21 @@
-"""The ops that a small model needs. Given an operand they make one; given arrays, they compute."""
+"""The ops that a small model needs. Each runs at once if its inputs have values."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import DTypeLike
 
-from impl.errors import REFUSALS, also
-from impl.graph import autodiff
+from impl.flow.arithmetic import OPERATORS, converted, require_kind
+from impl.flow.values import TensorFlowValue
+from impl.graph import autodiff, kernels, modes
 from impl.graph.autodiff import anp
-from impl.graph.executor import evaluate
-from impl.graph.nodes import Feed, Node, VariableNode, assignment
-from impl.graph.operand import BOOL, apply, as_operand, binary, indexed, matched
+from impl.graph.nodes import Constant, Feed
+from impl.graph.operand import apply, as_operand, binary, matched, operate, unary
 from impl.graph.operand import cast as _cast
-from impl.tf.errors import InvalidArgumentError
-
-float32, float64, int32, int64 = map(np.dtype, ("float32", "float64", "int32", "int64"))
 
 Axis = int | Sequence[int] | None
-
-
-class Variable(VariableNode):
-    """A variable of the graph. Given a writable array, it holds that array itself; it copies a
-    constant or a variable."""
-
-    def __init__(
-        self,
-        initial_value: ArrayLike,
-        trainable: bool = True,
-        name: str | None = None,
-        dtype: DTypeLike | None = None,
-    ) -> None:
-        array = as_operand(initial_value) if dtype is None else initial_value
-        own = type(array) is np.ndarray and array.flags.writeable
-        super().__init__(
-            np.array(array, dtype, copy=None if own else True), name or "Variable", trainable
-        )
-
-    def assign(self, value: Any) -> Any:
-        return assign(self, value)
-
-    def assign_add(self, delta: Any) -> Any:
-        return assign(self, self + delta)
-
-    def assign_sub(self, delta: Any) -> Any:
-        return assign(self, self - delta)
-
-
-class Session:
-    """It keeps nothing: a variable's value is in its array."""
-
-    def run(self, fetches: Any, feed_dict: Mapping[Any, Any] | None = None) -> Any:
-        """The values of a nest of operands; None for an op. Only what they need is run."""
-        try:
-            return evaluate(fetches, feed_dict or {})
-        except REFUSALS as error:
-            raise also(InvalidArgumentError, error) from None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None: ...
 
 
 def placeholder(
@@ -69,93 +24,121 @@ def placeholder(
     return Feed(dtype, shape, name or "Placeholder")
 
 
-def global_variables_initializer() -> Any:
-    """An op that does nothing: a variable has its value from the start."""
-    return Node(lambda _: None)
+def as_array(value: Any, dtype: DTypeLike | None) -> Any:
+    """A new array of a value that is known now."""
+    if dtype is None:
+        return np.array(as_operand(value))
+    # NumPy's arrays are cast, and Python's numbers must fit the kind.
+    return np.array(value, dtype) if hasattr(value, "dtype") else converted(value, np.dtype(dtype))
 
 
-def gather(params: Any, indices: Any, name: str | None = None) -> Any:
-    """The rows of ``params`` at ``indices``."""
-    return indexed(as_operand(params), as_operand(indices))
-
-
-def constant(value: ArrayLike, dtype: DTypeLike | None = None) -> Any:
-    array = np.array(as_operand(value) if dtype is None else value, dtype)
+def constant(value: Any, dtype: DTypeLike | None = None) -> Any:
+    array = as_array(value, dtype)
     array.flags.writeable = False
-    return array
+    return Constant(array) if modes.in_graph_mode() else TensorFlowValue.of(array)
 
 
-def assign(ref: Any, value: Any) -> Any:
-    """An op that writes to a variable when it is run."""
-    if not isinstance(variable := as_operand(ref), VariableNode):
-        raise TypeError(f"ref must be a variable, not {type(ref).__name__}")
-    return assignment(variable, stop_gradient(matched(variable, value)[1]))
+def _gathering(kernel: kernels.Kernel) -> Callable[..., Any]:
+    def gather(params: Any, indices: Any, *, name: str | None = None) -> Any:
+        """The rows of ``params`` at ``indices``. In Python's TensorFlow its gradient is sparse."""
+        rows = as_operand(
+            np.zeros(0, np.int32) if isinstance(indices, list) and not indices else indices
+        )
+        require_kind(rows.dtype, "i", "gather's indices")
+        return apply(kernel, as_operand(params), rows)
+
+    return gather
 
 
-def stop_gradient(input: Any) -> Any:
-    result = apply(autodiff.plain, as_operand(input))
-    if isinstance(result, Node):
-        result.stop_gradient = True
-    return result
+gather, dense_gather = _gathering(kernels.gather), _gathering(kernels.dense_gather)
 
 
-def cast(x: Any, dtype: DTypeLike) -> Any:
+def identity(input: Any, name: str | None = None) -> Any:
+    return apply(kernels.identity, as_operand(input))
+
+
+def stop_gradient(input: Any, name: str | None = None) -> Any:
+    return apply(kernels.stop_gradient, as_operand(input))
+
+
+def cast(x: Any, dtype: DTypeLike, name: str | None = None) -> Any:
     return _cast(x, dtype)
 
 
-def _unary(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda x, name=None: apply(function, as_operand(x))
+def _unary(op: str, function: Callable[..., Any], kinds: str = "f") -> Callable[..., Any]:
+    return lambda x, name=None: unary(function, x, kinds, op)
 
 
-def _binary(function: Callable[..., Any], dtype: DTypeLike | None = None) -> Callable[..., Any]:
-    return lambda x, y, name=None: binary(function, x, y, dtype)
+def _operator(op: str) -> Callable[..., Any]:
+    return lambda x, y, name=None: operate(OPERATORS[op], x, y)
 
 
-def _reduction(function: Callable[..., Any]) -> Callable[..., Any]:
+def _binary(op: str, function: Callable[..., Any], kinds: str) -> Callable[..., Any]:
+    def call(x: Any, y: Any, name: str | None = None) -> Any:
+        x, y = matched(x, y)
+        require_kind(x.dtype, kinds, op)
+        return apply(function, x, y)
+
+    return call
+
+
+def _reduction(op: str, function: Callable[..., Any]) -> Callable[..., Any]:
     def reduce(
         input_tensor: Any, axis: Axis = None, keepdims: bool = False, name: str | None = None
     ) -> Any:
-        axes = tuple(axis) if isinstance(axis, Sequence) else axis
-        return apply(lambda x: function(x, axis=axes, keepdims=keepdims), as_operand(input_tensor))
+        axes = None if axis is None else tuple(map(operator.index, np.ravel(axis)))
+        return unary(lambda x: function(x, axes, keepdims), input_tensor, "fiu", op)
 
     return reduce
 
 
-def _normalising(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda logits, axis=-1, name=None: apply(lambda x: function(x, axis), as_operand(logits))
+def _normalising(op: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    def normalise(logits: Any, axis: int | None = None, name: str | None = None) -> Any:
+        def checked(x: Any) -> Any:
+            if not x.ndim:
+                raise ValueError(f"the logits of {op} must have an axis")
+            return function(x, -1 if axis is None else axis) if x.size else x
+
+        return unary(checked, logits, "f", op)
+
+    return normalise
 
 
-add, subtract, multiply = _binary(anp.add), _binary(anp.subtract), _binary(anp.multiply)
-pow = _binary(autodiff.power)
-maximum = _binary(autodiff.maximum)
-minimum = _binary(autodiff.minimum)
-less, less_equal = _binary(anp.less, BOOL), _binary(anp.less_equal, BOOL)
-greater, greater_equal = _binary(anp.greater, BOOL), _binary(anp.greater_equal, BOOL)
-equal, not_equal = _binary(anp.equal, BOOL), _binary(anp.not_equal, BOOL)
-logical_and, logical_or = _binary(np.logical_and), _binary(np.logical_or)
-logical_not, negative, abs = _unary(np.logical_not), _unary(anp.negative), _unary(autodiff.absolute)
-square, sqrt, exp, log = _unary(anp.square), _unary(autodiff.sqrt), _unary(anp.exp), _unary(anp.log)
-tanh, sigmoid = _unary(autodiff.tanh), _unary(autodiff.sigmoid)
-relu, relu6 = _unary(autodiff.relu), _unary(autodiff.relu6)
-softmax, log_softmax = _normalising(autodiff.softmax), _normalising(autodiff.log_softmax)
-reduce_sum, reduce_mean = _reduction(autodiff.total), _reduction(autodiff.mean)
-reduce_max, reduce_min = _reduction(anp.max), _reduction(anp.min)
+add, subtract, multiply, pow = map(_operator, ("add", "sub", "mul", "pow"))
+less, less_equal, greater, greater_equal = map(_operator, ("lt", "le", "gt", "ge"))
+equal, not_equal = _operator("eq"), _operator("ne")
+maximum = _binary("maximum", autodiff.maximum, "fiu")
+minimum = _binary("minimum", autodiff.minimum, "fiu")
+logical_and = _binary("logical_and", np.logical_and, "b")
+logical_or = _binary("logical_or", np.logical_or, "b")
+logical_not = _unary("logical_not", np.logical_not, "b")
+negative, abs = _unary("negative", anp.negative, "fi"), _unary("abs", autodiff.absolute, "fi")
+square, sqrt = _unary("square", anp.square, "fiu"), _unary("sqrt", autodiff.sqrt)
+exp, log = _unary("exp", anp.exp), _unary("log", anp.log)
+tanh, sigmoid = _unary("tanh", autodiff.tanh), _unary("sigmoid", autodiff.sigmoid)
+relu, relu6 = _unary("relu", autodiff.relu, "fiu"), _unary("relu6", autodiff.relu6, "fiu")
+softmax = _normalising("softmax", autodiff.softmax)
+log_softmax = _normalising("log_softmax", autodiff.log_softmax)
+reduce_sum = _reduction("reduce_sum", autodiff.total)
+reduce_mean = _reduction("reduce_mean", autodiff.mean)
+reduce_max = _reduction("reduce_max", autodiff.largest)
+reduce_min = _reduction("reduce_min", autodiff.smallest)
 
 
 def divide(x: Any, y: Any, name: str | None = None) -> Any:
-    x, y = matched(x, y)
-    return x / y
+    return operate(OPERATORS["truediv"], x, y)
 
 
-def clip_by_value(t: Any, clip_value_min: Any, clip_value_max: Any) -> Any:
-    return maximum(minimum(t, clip_value_max), clip_value_min)
+def clip_by_value(t: Any, clip_value_min: Any, clip_value_max: Any, name: str | None = None) -> Any:
+    return maximum(minimum(as_operand(t), clip_value_max), clip_value_min)
 
 
-def where(condition: Any, x: Any, y: Any) -> Any:
+def where(condition: Any, x: Any, y: Any, name: str | None = None) -> Any:
     """Both sides are computed, so a NaN in the gradient of either may come through. `cond` has
     none."""
-    x, y = matched(x, y)
-    return apply(autodiff.where, as_operand(condition), x, y, dtype=x.dtype)
+    mask, (x, y) = as_operand(condition), matched(x, y)
+    require_kind(mask.dtype, "b", "where's condition")
+    return apply(autodiff.where, mask, x, y, dtype=x.dtype)
 
 
 def matmul(
@@ -164,8 +147,8 @@ def matmul(
     def turned(x: Any, turn: bool) -> Any:
         return anp.swapaxes(x, -1, -2) if turn else x
 
-    return binary(lambda a, b: anp.matmul(turned(a, transpose_a), turned(b, transpose_b)), a, b)
+    return binary(lambda a, b: kernels.matmul(turned(a, transpose_a), turned(b, transpose_b)), a, b)
 
 
-def reshape(tensor: Any, shape: Sequence[int]) -> Any:
+def reshape(tensor: Any, shape: Sequence[int], name: str | None = None) -> Any:
     return apply(lambda x: anp.reshape(x, tuple(shape)), as_operand(tensor))

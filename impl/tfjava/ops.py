@@ -13,6 +13,12 @@ def _group(names: str, **renamed: Any) -> SimpleNamespace:
     return SimpleNamespace(**{name: getattr(ops, name) for name in names.split()}, **renamed)
 
 
+class _Variable(tf.Variable):
+    """Java's optimizers work only on graphs, so an op on this one is always built to run later."""
+
+    EAGER = False
+
+
 class Ops:
     """It keeps nothing, so the operands of any builder go with any optimizer."""
 
@@ -35,9 +41,9 @@ class Ops:
     reduce_min, clip_by_value = staticmethod(tf.reduce_min), staticmethod(tf.clip_by_value)
     select, stop_gradient = staticmethod(tf.where), staticmethod(tf.stop_gradient)
     if_op, case_op = staticmethod(tf.cond), staticmethod(tf.switch_case)
-    while_op, gather = staticmethod(tf.while_loop), staticmethod(tf.gather)
+    while_op, gather = staticmethod(tf.while_loop), staticmethod(ops.dense_gather)
 
     @staticmethod
     def variable(init: ArrayLike, name: str | None = None) -> tf.Variable:
-        """Given a writable array, the variable holds that array itself, and not a copy."""
-        return tf.Variable(init, name=name)
+        """It keeps a copy of ``init``."""
+        return _Variable(init, name=name)

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from impl.arguments import number
 from impl.engine import Step, complete
 from impl.errors import REFUSALS, also
-from impl.graph import training
+from impl.graph import modes, training
+from impl.graph.operand import Operand
 from impl.operands import Array, IndexedSlices, Parameter, Variable
 from impl.saving import Saveable
 from impl.scalars import FLOAT32, rounded
@@ -93,6 +94,10 @@ class Optimizer(Saveable, ABC):
         """The attributes that all variables share, as this step will leave them."""
         return {"iterations": t}
 
+    def _restart(self) -> None:
+        super()._restart()
+        self.iterations = 0
+
     @staticmethod
     def create_name(variable: Variable, slot_name: str) -> str:
         """The name of a variable's slot: ``<variable name>-<slot name>``."""
@@ -111,7 +116,7 @@ class Optimizer(Saveable, ABC):
     def compute_gradients(self, loss: Any) -> list[Any]:
         """A `GradAndVar` for each variable that ``loss`` is made of. A gradient is an operand, or
         None."""
-        return [GradAndVar(*pair) for pair in training.gradients(loss)]
+        return [GradAndVar(*pair) for pair in training.gradients(loss, sparse=False)]
 
     def minimize(self, loss: Any, name: str | None = None) -> Any:
         """An op that takes one step down ``loss`` each time that it is run."""
@@ -127,7 +132,9 @@ class Optimizer(Saveable, ABC):
 
         If a gradient is an operand, this returns an op that takes the step when it is run.
         """
-        if training.has_operands(given := list(grads_and_vars)):
+        given = list(grads_and_vars)
+        if any(isinstance(gradient, Operand) for gradient in training.gradients_of(given)):
+            modes.default_graph()._add(self)
             self._slots.create(as_pairs(given))
             return training.update(self._apply, given, name=name)
         return self._apply(given)

@@ -207,6 +207,10 @@ class Nadam(Optimizer):
     def get_optimizer_name(self) -> str:
         return "Nadam"
 
+    def _restart(self) -> None:
+        super()._restart()
+        self.mu_product = 1.0
+
     def _momenta(self, h: Hyper, t: int) -> dict[str, float]:
         return nadam.float32_momenta(h["beta_one"], self._DECAY, t, self.mu_product)
 

@@ -14,7 +14,8 @@ from impl.arguments import flag, integer, one_of
 from impl.flow import associative, errors, forms
 from impl.flow.branches import first_true, only_value
 from impl.flow.errors import EmptyError, LengthError, callable_body, raising
-from impl.flow.structures import Nest, length_of, typed
+from impl.flow.structures import Nest, length_of
+from impl.flow.values import TorchValue
 from impl.graph import control
 
 Body = Callable[..., Any]
@@ -26,7 +27,9 @@ def _moved(nest: Nest, source: int, target: int) -> Nest:
     if source == target:
         return nest
     control.require_arrays(nest, "a dim other than 0")
-    return tree_map(lambda x: np.moveaxis(x, source, target) if target < x.ndim else x, nest)
+    return tree_map(
+        lambda x: TorchValue.of(np.moveaxis(x, source, target)) if target < x.ndim else x, nest
+    )
 
 
 def _axis(xs: Nest, dim: int) -> int:
@@ -44,8 +47,11 @@ def cond(pred: Any, true_fn: Body, false_fn: Body, operands: Nest = ()) -> Any:
             f"operands must be a tuple or list, not {type(operands).__name__}"
         )
     bodies = callable_body("true_fn", true_fn), callable_body("false_fn", false_fn)
-    branches = [partial(body, *operands) for body in bodies]
-    return control.choose(lambda p: first_true([only_value("pred", p)]), [pred], branches)
+    tensors = control.copies(control.as_state(tuple(operands), TorchValue))
+    branches = [partial(body, *tensors) for body in bodies]
+    return control.choose(
+        lambda p: first_true([only_value("pred", p)]), [pred], branches, TorchValue
+    )
 
 
 @_translated
@@ -54,7 +60,8 @@ def while_loop(cond_fn: Body, body_fn: Body, carried_inputs: Nest) -> Nest:
     if not isinstance(carried_inputs, tuple | list):
         raise errors.StructureError("carried_inputs must be a tuple or list")
     holds, body = callable_body("cond_fn", cond_fn), callable_body("body_fn", body_fn)
-    last = control.while_loop(holds, body, typed(tuple(carried_inputs), "int64"))
+    state = control.as_state(tuple(carried_inputs), TorchValue)
+    last = control.while_loop(holds, body, state, TorchValue)
     return list(last) if isinstance(carried_inputs, list) else last
 
 
@@ -70,7 +77,8 @@ def scan(
 ) -> Any:
     """``carry, y = combine_fn(carry, x)`` for each x along ``dim``. Gives the last carry, and the y
     stacked along ``dim``. If ``xs`` is None, it runs ``length`` times with None for x."""
-    body, (carry, xs) = callable_body("combine_fn", combine_fn), typed((init, xs), "int64")
+    body = callable_body("combine_fn", combine_fn)
+    carry, xs = control.as_state(init, TorchValue), control.settled(xs, TorchValue)
     if length is not None and (type(length) is not int or length < 0):
         raise LengthError(f"length must be an integer of at least 0, but is {length!r}")
     if not tree_leaves(xs):
@@ -85,7 +93,13 @@ def scan(
             if length != (count := length_of(xs, "xs", dim)):
                 raise LengthError(f"length is {length}, but xs has {count} elements")
     last, ys = control.scan(
-        forms.carrying, body, carry, _moved(xs, dim, 0), length, flag("reverse", reverse)
+        forms.carrying,
+        body,
+        carry,
+        _moved(xs, dim, 0),
+        TorchValue,
+        length,
+        flag("reverse", reverse),
     )
     return last, _moved(ys, 0, dim)
 
@@ -93,10 +107,10 @@ def scan(
 @_translated
 def map(f: Body, xs: Nest, *args: Nest) -> Nest:
     """``f(x, *args)`` for each element of ``xs``, stacked."""
-    xs, args = typed((xs, args), "int64")
+    xs, args = control.settled(xs, TorchValue), control.as_state(args, TorchValue)
     if not control.deferred(xs) and not length_of(xs, "xs"):
         raise EmptyError("xs is empty along dim 0")
-    return control.scan(forms.mapping, callable_body("f", f), args, xs)[1]
+    return control.scan(forms.mapping, callable_body("f", f), args, xs, TorchValue)[1]
 
 
 @raising(
@@ -115,12 +129,13 @@ def associative_scan(
     slices, which is far faster.
     """
     one_of("combine_mode", combine_mode, ("pointwise", "generic"))
-    body, xs = callable_body("combine_fn", combine_fn), typed(xs, "int64")
+    body, xs = callable_body("combine_fn", combine_fn), control.settled(xs, TorchValue)
 
     control.require_arrays(xs, "associative_scan")
 
     def one_by_one(earlier: Nest, later: Nest) -> Nest:
-        return control.scan(forms.mapping, lambda pair: body(*pair), (), (earlier, later))[1]
+        pairs = earlier, later
+        return control.scan(forms.mapping, lambda pair: body(*pair), (), pairs, TorchValue)[1]
 
     dim, combine = _axis(xs, dim), one_by_one if combine_mode == "generic" else body
     prefixes = associative.associative_scan(

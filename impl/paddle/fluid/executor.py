@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from impl.graph.executor import running
+from impl.graph.executor import Run
 from impl.graph.nodes import Node
 from impl.operands import Array
 from impl.paddle.fluid.framework import Data, Program, default_main_program
@@ -34,9 +34,14 @@ class Executor:
             raise TypeError(f"feed must be a dict by name, not {type(feed).__name__}")
         listed = fetch_list if isinstance(fetch_list, list | tuple | None) else [fetch_list]
         fetches = [_found(program, x, "fetch_list", Node) for x in listed or ()]
-        with running({_found(program, k, "feed", Data): x for k, x in (feed or {}).items()}) as run:
-            run.execute(program.block)
-            return [np.asarray(run.fetched(x)) for x in fetches]
+        run = Run({_found(program, k, "feed", Data): x for k, x in (feed or {}).items()})
+        for node in (*program.block, *fetches):
+            for given in (node, *node.inputs):
+                if isinstance(given, Data):
+                    given.prepare(run)
+        run.recording = any(node.is_gradient or node.holds_gradient for node in program.block)
+        run.execute(program.block)
+        return [np.asarray(run.fetched(x)) for x in fetches]
 
     def close(self) -> None: ...
 

@@ -3,14 +3,16 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
-from impl.graph import tape
-from impl.graph.nodes import Block, Feed, Node, VariableNode, building, open_block
+from impl.flow.arithmetic import Operator, floor_divide
+from impl.graph import backward, tape
+from impl.graph.modes import open_block
+from impl.graph.nodes import Block, Feed, Node, building
 from impl.graph.operand import Operand, binary, cast
+from impl.graph.variables import VariableNode
 from impl.operands import Array
 
 
@@ -25,21 +27,37 @@ class Program:
         return [x for x in self.vars.values() if isinstance(x, Stored) and x.trainable]
 
 
-_programs = ContextVar("programs", default=(Program(), Program()))
-imperative = ContextVar("imperative", default=False)
+class _Defaults:
+    """As in Paddle, a guard holds for every thread."""
+
+    programs = (Program(), Program())
+    imperative = False
+
+
+@contextmanager
+def overriding(name: str, value: object) -> Iterator[None]:
+    """One of the defaults, for the length of a ``with``."""
+    outer = getattr(_Defaults, name)
+    setattr(_Defaults, name, value)
+    try:
+        yield
+    finally:
+        setattr(_Defaults, name, outer)
+
+
 _names: Counter[str] = Counter()
 
 
 def default_main_program() -> Program:
-    return _programs.get()[0]
+    return _Defaults.programs[0]
 
 
 def default_startup_program() -> Program:
-    return _programs.get()[1]
+    return _Defaults.programs[1]
 
 
 def in_dygraph_mode() -> bool:
-    return imperative.get()
+    return _Defaults.imperative
 
 
 @contextmanager
@@ -48,12 +66,8 @@ def program_guard(main_program: Program, startup_program: Program | None = None)
     programs = (main_program, startup_program or default_startup_program())
     if not all(isinstance(program, Program) for program in programs):
         raise TypeError("main_program and startup_program must be of fluid.Program")
-    token = _programs.set(programs)
-    try:
-        with building(None):
-            yield
-    finally:
-        _programs.reset(token)
+    with overriding("programs", programs), building(None):
+        yield
 
 
 def unique_name(stem: str) -> str:
@@ -84,10 +98,10 @@ class _Arithmetic(Operand):
             raise AssertionError(f"{other} cannot stand beside {self.dtype}: cast that to a float")
         return array
 
-    def _divided(self, x: Any, y: Any) -> Any:
-        if self.dtype.kind == "f":
-            return super()._divided(x, y)
-        return binary(lambda x, y: (x - np.fmod(x, y)) // y, x, y)
+    def _operate(self, op: Operator, x: Any, y: Any) -> Any:
+        if op.name == "truediv" and self.dtype.kind != "f":
+            return binary(lambda x, y: floor_divide(x - np.fmod(x, y), y), x, y)
+        return super()._operate(op, x, y)
 
     def astype(self, dtype: Any) -> Any:
         return cast(self, dtype)
@@ -96,8 +110,12 @@ class _Arithmetic(Operand):
 class Variable(_Arithmetic, Node):
     """An operand of a program. Making one adds its op to the default main program."""
 
+    # So that control flow on it belongs to its program.
+    RANK = 2.5
+
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
+        self.program = default_main_program()
         if self.compute and self.dtype is not None:
             self.name = unique_name("tmp")
             default_main_program().vars[self.name] = self
@@ -107,7 +125,9 @@ class Variable(_Arithmetic, Node):
         return default_main_program().block if block is None else block
 
     @classmethod
-    def _node(cls, compute: Callable[..., Any], inputs: Sequence[Any], dtype: Any = None) -> Any:
+    def _node(
+        cls, compute: Callable[..., Any] | None, inputs: Sequence[Any], dtype: Any = None
+    ) -> Any:
         return Variable(compute, inputs, dtype)
 
 
@@ -118,11 +138,13 @@ class Data(Feed, Variable):
 class Stored(VariableNode, Variable):
     """One that keeps its value from run to run. The startup program gives it the first."""
 
+    EAGER = False
+
     def __init__(self, first: Array, name: str, trainable: bool) -> None:
         if name in default_main_program().vars:
             raise ValueError(f"the program already has a variable named {name!r}")
         super().__init__(first.copy(), name, trainable)
-        self._started = False
+        self._started, self.program = False, default_main_program()
         default_main_program().vars[name] = self
 
         def start(run: Any) -> None:
@@ -164,10 +186,6 @@ class VarBase(_Arithmetic, tape.Tensor):
     def trainable(self, trainable: bool) -> None:
         self.stop_gradient = not trainable
 
-    @classmethod
-    def _made(cls, array: Any, function: Any, inputs: tuple[Any, ...]) -> "VarBase":
-        return VarBase(array, None, function, inputs)
-
     def numpy(self) -> Array:
         return self.array.copy()
 
@@ -176,7 +194,7 @@ class VarBase(_Arithmetic, tape.Tensor):
         an earlier one. The record of how this came about is then let go."""
         record = tape.history(self)
         parameters: list[Any] = [x for x in record if x.source is not None]
-        found = tape.gradients(self, [w.array for w in parameters])
+        found = backward.gradients(self, [w.source for w in parameters])
         for parameter, gradient in zip(parameters, found, strict=True):
             if gradient is not None:
                 parameter._gradient = gradient

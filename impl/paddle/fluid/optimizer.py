@@ -78,17 +78,17 @@ class Optimizer:
         """
         if not isinstance(loss, Operand):
             raise AssertionError(f"loss must be a variable, not {type(loss).__name__}")
-        if isinstance(loss, Node):
-            program = framework.default_main_program()
+        if isinstance(loss, framework.Variable):
+            program = loss.program
             wanted = parameter_list or self._parameters or program.all_parameters()
             frozen = {getattr(w, "name", w) for w in no_grad_set or ()}
             found = [program.vars[w] if isinstance(w, str) else w for w in wanted]
             startup = startup_program or framework.default_startup_program()
-            return self._add_step(
-                loss,
-                [w for w in found if w.name not in frozen and w.trainable and not w.stop_gradient],
-                startup,
-            )
+            trained = [
+                w for w in found if w.name not in frozen and w.trainable and not w.stop_gradient
+            ]
+            with framework.overriding("programs", (program, startup)):
+                return self._add_step(loss, trained, startup)
         parameters: Any = self._parameters
         if no_grad_set or set(parameter_list or parameters) != set(parameters):
             raise ValueError("in the imperative mode, the constructor's parameter_list is trained")

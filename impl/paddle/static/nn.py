@@ -6,7 +6,8 @@ from typing import Any
 from impl.flow import errors
 from impl.flow.branches import first_true, keyed, only_value, pairs_of, selector, truth
 from impl.flow.errors import callable_body, raising
-from impl.flow.structures import Nest, typed
+from impl.flow.structures import Nest
+from impl.flow.values import TorchValue
 from impl.graph import control
 
 __all__ = ["case", "cond", "switch_case", "while_loop"]
@@ -28,7 +29,10 @@ def cond(
     given = {"true_fn": true_fn, "false_fn": false_fn}
     branches = [(lambda: None) if f is None else callable_body(key, f) for key, f in given.items()]
     return control.choose(
-        lambda p: first_true([truth("pred", p)]), [selector("pred", pred, "b")], branches
+        lambda p: first_true([truth("pred", p)]),
+        [selector("pred", pred, "b")],
+        branches,
+        TorchValue,
     )
 
 
@@ -45,7 +49,7 @@ def case(
     def pick(*predicates: Any) -> int:
         return min(first_true([truth("a predicate", p) for p in predicates]), len(branches) - 1)
 
-    return control.choose(pick, predicates, branches)
+    return control.choose(pick, predicates, branches, TorchValue)
 
 
 @_translated
@@ -63,7 +67,9 @@ def switch_case(
         key = only_value("branch_index", index)
         return keys.index(key) if key in keys else len(branches) - 1
 
-    return control.choose(pick, [selector("branch_index", branch_index, "iu")], branches)
+    return control.choose(
+        pick, [selector("branch_index", branch_index, "iu")], branches, TorchValue
+    )
 
 
 @raising({errors.SelectorSizeError: TypeError})
@@ -80,4 +86,5 @@ def while_loop(
         raise TypeError(f"loop_vars must be a list or tuple, not {type(loop_vars).__name__}")
     if not loop_vars:
         raise ValueError("loop_vars is empty")
-    return list(control.while_loop(cond, body, typed(tuple(loop_vars), "int64")))
+    state = control.as_state(tuple(loop_vars), TorchValue)
+    return list(control.while_loop(cond, body, state, TorchValue))

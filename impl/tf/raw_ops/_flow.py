@@ -8,8 +8,12 @@ import numpy as np
 from impl.flow import errors
 from impl.flow.branches import selector, truth
 from impl.flow.errors import raising
-from impl.graph.control import deferred, later
+from impl.flow.values import FromNumPy
+from impl.graph.bodies import later
+from impl.graph.control import is_built, settled
+from impl.graph.eager import EagerTensor, decided
 from impl.graph.operand import DEAD, as_operand
+from impl.operands import Variable
 from impl.tf.errors import InvalidArgumentError
 
 
@@ -33,12 +37,15 @@ def Switch(data: Any, pred: Any, name: str | None = None) -> Switched:
             return Switched(DEAD, DEAD)
         return Switched(DEAD, data) if truth("pred", pred) else Switched(data, DEAD)
 
-    args = (as_operand(data), pred if pred is DEAD else selector("pred", pred, "b"))
-    return (
-        later(switched, args, Switched(args[0], args[0]))
-        if deferred(args)
-        else switched(None, *args)
+    args = (
+        settled(as_operand(data), FromNumPy),
+        pred if pred is DEAD else selector("pred", pred, "b"),
     )
+    if is_built(args, FromNumPy):
+        return later(switched, args, Switched(args[0], args[0]))  # type: ignore[no-any-return]
+    if isinstance(pred, EagerTensor | Variable):
+        return switched(None, decided(args[0]), pred)
+    return switched(None, *args)
 
 
 def Merge(inputs: Sequence[Any], name: str | None = None) -> Merged:
@@ -50,11 +57,13 @@ def Merge(inputs: Sequence[Any], name: str | None = None) -> Merged:
 
     if not isinstance(inputs, list | tuple):
         raise TypeError(f"inputs must be a list, not {type(inputs).__name__}")
-    args = [as_operand(x) for x in inputs]
+    args = [settled(as_operand(x), FromNumPy) for x in inputs]
     if not args:
         raise ValueError("inputs is empty")
     if len(dtypes := {str(x.dtype) for x in args if x is not DEAD}) > 1:
         raise TypeError(f"inputs must have one dtype, but have {sorted(dtypes)}")
     return (
-        later(merged, args, Merged(args[0], np.int32(0))) if deferred(args) else merged(None, *args)
+        later(merged, args, Merged(args[0], np.int32(0)))
+        if is_built(args, FromNumPy)
+        else merged(None, *args)
     )

@@ -11,15 +11,15 @@ from impl.arguments import Scalar, flag, number
 from impl.engine import Step, complete, sparse
 from impl.engine.locks import exclusive
 from impl.errors import REFUSALS, also
-from impl.graph import training
-from impl.graph.executor import evaluate
+from impl.graph import modes, training
+from impl.graph.eager import EagerTensor
 from impl.operands import Array, Gradient, IndexedSlices, Parameter, in_place_array
 from impl.saving import Saveable
 from impl.scalars import as_tensor, rounded
 from impl.slots import Pair, Slots, as_pairs
 from impl.tf.errors import InvalidArgumentError
 
-#: A number, an array that you change in place, an operand, or a function such as a decay's result.
+#: A number, an array that you change in place, a variable, a tensor, or a function such as a decay's result.
 Value: TypeAlias = Scalar | Callable[[], Scalar]
 Hyper: TypeAlias = dict[str, float]
 
@@ -85,14 +85,14 @@ class Optimizer(Saveable, ABC):
     ) -> list[tuple[Any, Any]]:
         """A gradient, or None, for each of ``var_list`` or of the trainable variables in ``loss``.
 
-        They are operands if ``loss`` is one, and arrays if it is a function that returns one.
+        They have their values if ``loss`` is a function and execution is eager, and else are
+        computed when they are run. That of ``gather`` is an `IndexedSlices`.
         ``grad_loss`` weights its elements. The other arguments are hints.
         """
         seed = 1 if grad_loss is None else grad_loss
-        pairs = training.gradients(called(loss), var_list, seed)
-        if not callable(loss):
-            return pairs
-        return list(zip(evaluate([g for g, _ in pairs], {}), [w for _, w in pairs], strict=True))
+        if callable(loss) and not modes.deferring():
+            return training.gradients_now(loss, var_list, seed)
+        return training.gradients(called(loss), var_list, seed)
 
     def minimize(
         self,
@@ -120,12 +120,18 @@ class Optimizer(Saveable, ABC):
     ) -> Any:
         """Take one step on all of the variables, or on none, and add 1 to ``global_step``.
 
-        A gradient of None skips its variable. The rows of a sparse one are summed first. If a
-        gradient or a hyper-parameter is an operand, this returns an op that takes the step.
+        A gradient of None skips its variable. The rows of a sparse one are summed first. In graph
+        mode, or if a gradient or a hyper-parameter has no value yet, this returns an op that takes
+        the step.
         """
-        given, later = list(grads_and_vars), self._deferred
-        if not later and not training.has_operands(given):
-            return self._apply(given, global_step, self._hyper)
+        given = list(grads_and_vars)
+        waiting = self._deferred or any(map(training.is_deferred, training.gradients_of(given)))
+        if not waiting and not modes.deferring():
+            return self._apply(given, global_step, self._hyper) if training.may_step() else None
+        later = self._deferred | {
+            k: x for k, x in self._hyper.items() if isinstance(x, EagerTensor)
+        }
+        modes.default_graph()._add(self)
 
         def step(pairs: list[Any], *values: Any) -> None:
             self._apply(pairs, global_step, self._hyper | dict(zip(later, values, strict=True)))

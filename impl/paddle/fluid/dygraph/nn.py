@@ -10,22 +10,24 @@ from numpy.typing import DTypeLike
 from impl.arguments import one_of
 from impl.paddle.checks import state_keys
 from impl.paddle.fluid import layers
-from impl.paddle.fluid.framework import VarBase, fresh_names, imperative, unique_name
+from impl.paddle.fluid.framework import (
+    VarBase,
+    fresh_names,
+    in_dygraph_mode,
+    overriding,
+    unique_name,
+)
 
 
 @contextmanager
 def guard(place: object = None) -> Iterator[None]:
     """Inside, ops have their values at once."""
-    token = imperative.set(True)
-    try:
-        with fresh_names():
-            yield
-    finally:
-        imperative.reset(token)
+    with overriding("imperative", True), fresh_names():
+        yield
 
 
 def _require_guard(what: str) -> None:
-    if not imperative.get():
+    if not in_dygraph_mode():
         raise AssertionError(f"{what} must be called inside `with fluid.dygraph.guard()`")
 
 

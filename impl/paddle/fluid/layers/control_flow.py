@@ -59,3 +59,4 @@ class Switch:
             return bool(taken)
 
         self._taken = Variable(run_if_first, [self._taken, condition])
+        self._taken.holds_gradient = any(x.is_gradient or x.holds_gradient for x in block)

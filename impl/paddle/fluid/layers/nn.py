@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from impl.flow.arithmetic import BOOL
 from impl.graph import autodiff
 from impl.graph.autodiff import anp
-from impl.graph.operand import BOOL, Operand, apply, binary
+from impl.graph.operand import Operand, apply, binary
 from impl.graph.operand import cast as _cast
 from impl.paddle.fluid.layers.tensor import assign
 

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from impl.arguments import integer, number
-from impl.graph.nodes import Node, assignment, building
-from impl.graph.operand import Operand
+from impl.graph import kernels
+from impl.graph.nodes import Node, building, with_effect
+from impl.graph.operand import Operand, computed
 from impl.operands import Array
 from impl.paddle.fluid import initializer
 from impl.paddle.fluid.framework import (
@@ -67,11 +68,18 @@ def assign(input: Any, output: Any = None) -> Any:
         output.set_value(input)
         return output
     value = input if isinstance(input, Node) else np.array(input)
+
+    def copy(x: Any) -> Any:
+        return computed(kernels.identity, [x], value.dtype)
+
     if output is None:
-        return Variable(lambda _, x: x, [value], value.dtype)
+        return Variable(lambda _, x: copy(x), [value], value.dtype)
     if not isinstance(output, Variable):
         raise TypeError(f"output must be a variable, not {type(output).__name__}")
-    output.assigned += (assignment(output, value),)
+    if value.dtype != output.dtype:
+        raise TypeError(f"{output.name!r} has dtype {output.dtype}, and cannot take {value.dtype}")
+    op = Variable(lambda run, x: run.assign(output, copy(x)), [value], output.dtype)
+    output.assigned += (with_effect(op),)
     return output
 
 

@@ -1,0 +1,181 @@
+"""Tensors that depend on no variable: NumPy arrays whose operators are a framework's.
+
+A body's ``x / 2`` or ``x + np.ones(3)`` must have the dtype that it has in the framework, and only
+the type of ``x`` can decide that. As with the frameworks' own tensors, NumPy's functions see plain
+arrays, and return plain arrays.
+"""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+import numpy as np
+from optree import tree_map
+
+from impl.errors import InvalidArgumentError, also
+from impl.flow import arithmetic
+from impl.flow.arithmetic import INT32, INT64, MixedDtypesError, Operator, is_number
+from impl.operands import FLOAT32, Array
+
+
+def bare(value: Any) -> Any:
+    """The plain array behind a `Value`. Anything else is returned as it is."""
+    return np.asarray(value) if isinstance(value, Value) else value
+
+
+class Value(np.ndarray[Any, Any]):
+    #: What a Python integer becomes.
+    INTEGER: ClassVar[np.dtype[Any]] = INT32
+    # So that a NumPy scalar on the left leaves the operator to this class.
+    __array_priority__ = 100
+
+    @classmethod
+    def of(cls, value: Any) -> "Value":
+        """A number or an array as a tensor, with no copy. A tensor stays as it is."""
+        if isinstance(value, Value):
+            return value
+        return arithmetic.with_default_dtype(value, cls.INTEGER).view(cls)
+
+    def numpy(self) -> Any:
+        """A plain copy; a NumPy scalar if it has no axes."""
+        return np.array(self)[()]
+
+    def _compute(self, op: Operator, x: Any, y: Any) -> Any:
+        raise NotImplementedError
+
+    def _operate(self, op: Operator, x: Any, y: Any) -> Any:
+        other = y if x is self else x
+        if not (is_number(other) or isinstance(other, np.ndarray | np.generic | list | tuple)):
+            return NotImplemented
+        with np.errstate(all="ignore"):
+            if {self.dtype.kind, np.asarray(other).dtype.kind} <= {*"fiub"}:
+                return self._compute(op, x, y)
+            return self.of(op.function(bare(x), bare(y)))
+
+    def __neg__(self) -> Any:
+        return self._unary(np.negative, "fi")
+
+    def __abs__(self) -> Any:
+        return self._unary(np.absolute, "fi")
+
+    def __invert__(self) -> Any:
+        return self._unary(np.invert, "biu")
+
+    def _unary(self, function: np.ufunc, kinds: str) -> Any:
+        return self.of(function(np.asarray(self)))
+
+    def __getitem__(self, index: Any) -> Any:
+        try:
+            return self.of(np.asarray(self)[index])
+        except IndexError as error:
+            raise also(InvalidArgumentError, error) from None
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[i] for i in range(len(self)))
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return np.asarray(array)[()]
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if not all(issubclass(kind, np.ndarray) for kind in types):
+            return NotImplemented
+        args, kwargs = tree_map(bare, (args, kwargs))
+        return function(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self)[()])
+
+    def __str__(self) -> str:
+        return str(np.asarray(self))
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(np.asarray(self)[()])
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(np.asarray(self)[()], digits)
+
+
+arithmetic.with_operators(Value)
+
+
+class TensorFlowValue(Value):
+    """What is not a tensor takes the dtype of the tensor beside it. Two dtypes never meet."""
+
+    def _compute(self, op: Operator, x: Any, y: Any) -> Any:
+        kind = like_inputs(x, y)
+        try:
+            arithmetic.require_kind(self.dtype, op.kinds, op.name)
+            a, b = (self._matched(value) for value in (x, y))
+        except MixedDtypesError:
+            if kind is TensorFlowValue:
+                raise
+            return kind.of(_numpy_result(op, bare(x), bare(y)))
+        if op.name == "truediv":
+            dtype = arithmetic.quotient_dtype(self.dtype)
+            a, b = a.astype(dtype, copy=False), b.astype(dtype, copy=False)
+        return kind.of(op.function(a, b))
+
+    def _matched(self, value: Any) -> Array:
+        if not isinstance(value, Value):
+            return arithmetic.converted(value, self.dtype)
+        if value.dtype != self.dtype:
+            raise MixedDtypesError(
+                f"tensors of dtypes {self.dtype} and {value.dtype} meet; cast one"
+            )
+        return np.asarray(value)
+
+    def _unary(self, function: np.ufunc, kinds: str) -> Any:
+        if type(self) is TensorFlowValue:
+            arithmetic.require_kind(self.dtype, kinds, function.__name__)
+        return super()._unary(function, kinds)
+
+
+class FromNumPy(TensorFlowValue):
+    """A NumPy array or a Python number that was given to TensorFlow's or Keras's control flow.
+
+    It gives TensorFlow's result wherever that has one. Where TensorFlow refuses two dtypes, as for
+    ``x + i`` with a counter, it gives NumPy's.
+    """
+
+
+def like_inputs(*inputs: Any) -> type[TensorFlowValue]:
+    """The class of a result of TensorFlow's."""
+    return FromNumPy if any(isinstance(x, FromNumPy) for x in inputs) else TensorFlowValue
+
+
+def _numpy_result(op: Operator, x: Any, y: Any) -> Any:
+    dtype = np.result_type(*(v if is_number(v) else np.asarray(v) for v in (x, y)))
+    return op.function(np.asarray(x).astype(dtype), np.asarray(y).astype(dtype))
+
+
+class TorchValue(Value):
+    """torch's promotion, which Paddle has too.
+
+    A float beats an integer, and an integer a boolean. Among those of one kind, a tensor with axes
+    beats one with none, and that one beats a Python number.
+    """
+
+    INTEGER = INT64
+
+    def _compute(self, op: Operator, x: Any, y: Any) -> Any:
+        ranks = [_rank(value) for value in (x, y)]
+        arrays = [np.asarray(self.of(_without_dtype(value))) for value in (x, y)]
+        winners = [a.dtype for a, rank in zip(arrays, ranks, strict=True) if rank == max(ranks)]
+        dtype = np.result_type(*winners)
+        if op.name == "truediv" and dtype.kind != "f":
+            dtype = FLOAT32
+        function = arithmetic.floor_divide if op.name == "floordiv" else op.function
+        return self.of(function(*(np.asarray(value).astype(dtype, copy=False) for value in (x, y))))
+
+
+def _without_dtype(value: Any) -> Any:
+    """torch takes a NumPy scalar as a Python number, of which only the kind counts."""
+    if is_number(value) or isinstance(value, np.generic):
+        return {"b": False, "f": 0.0}.get(np.asarray(value).dtype.kind, 0)
+    return value
+
+
+def _rank(value: Any) -> tuple[int, int]:
+    kind = {"b": 0, "f": 2}.get(np.asarray(value).dtype.kind, 1)
+    if is_number(_without_dtype(value)):
+        return kind, 0
+    return kind, 2 if np.ndim(value) else 1

@@ -1,0 +1,98 @@
+"""Gradients along the record of `impl.graph.tape`, in time linear in its length."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from impl.graph import autodiff, kernels
+from impl.graph.kernels import Kernel, Piece
+from impl.graph.operand import computed, dense
+from impl.graph.tape import Tensor, array_of, history, is_tracked
+from impl.operands import Array, IndexedSlices
+
+
+class _Sum:
+    """The parts of one value's gradient. It stays sparse as long as all of them are."""
+
+    def __init__(self) -> None:
+        self._dense: Any = None
+        self._sparse: list[IndexedSlices] = []
+
+    def add(self, part: Any, like: Tensor) -> None:
+        if isinstance(part, IndexedSlices):
+            self._sparse.append(part)
+        elif isinstance(part, Piece):
+            if self._dense is None:
+                self._dense = np.zeros(like.shape, like.dtype)
+            np.add.at(self._dense, part.index, part.values)
+        elif self._dense is None:
+            self._dense = part if isinstance(part, Tensor) else np.array(part, like.dtype)
+        else:
+            self._dense = computed(kernels.add, [self._dense, part], like.dtype)
+
+    def total(self) -> Any:
+        if not self._sparse:
+            return self._dense
+        rows = IndexedSlices(
+            np.concatenate([part.values for part in self._sparse]),
+            np.concatenate([part.indices for part in self._sparse]),
+            self._sparse[0].dense_shape,
+        )
+        return rows if self._dense is None else self._dense + dense(rows)
+
+
+def _parts(tensor: Tensor, g: Any) -> Iterator[tuple[Any, Any]]:
+    """Each tracked input, with its part of the gradient."""
+    function: Any = tensor.function
+    kernel = function if isinstance(function, Kernel) else Kernel(function)
+    arrays = [array_of(x) for x in tensor.inputs]
+    given = kernel.backward(dense(g), *arrays) if kernel.backward else None
+    for i, x in enumerate(tensor.inputs):
+        if not is_tracked(x):
+            continue
+        if given is not None:
+            yield x, given[i]
+        elif i in kernel.transparent and x.shape == tensor.shape:
+            yield x, g
+        else:
+            yield x, autodiff.pulled_back(function, i, dense(g), *arrays)
+
+
+def _recorded_parts(tensor: Tensor, g: Any) -> Iterator[tuple[Any, Any]]:
+    """As `_parts`, as tensors on the record, so that they have gradients too."""
+    if tensor.function is kernels.gather:
+        raise NotImplementedError("the sparse gradient of gather has no gradient here")
+    for i, x in enumerate(tensor.inputs):
+        if is_tracked(x):
+            pull = partial(autodiff.pulled_back, tensor.function, i)
+            yield x, computed(pull, [g, *tensor.inputs], x.dtype)
+
+
+def gradients(
+    loss: Any, sources: Sequence[Array], seed: Any = 1, since: int = 0, recorded: bool = False
+) -> list[Any]:
+    """Of the sum of ``loss`` times ``seed``, for each variable's array.
+
+    Each is an array, `IndexedSlices`, or None if the loss does not depend on that variable. With
+    ``recorded`` it is a tensor that has gradients of its own. ``since`` is as for `history`.
+    """
+    sums: dict[int, _Sum] = defaultdict(_Sum)
+
+    def key(tensor: Tensor) -> int:
+        return id(tensor if tensor.source is None else tensor.source)
+
+    record = history(loss, since)
+    if record:
+        sums[key(loss)].add(np.broadcast_to(np.asarray(seed), loss.shape), loss)
+    parts = _recorded_parts if recorded else _parts
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.filterwarnings("ignore", "Output seems independent")
+        for tensor in reversed(record):
+            if tensor.source is None and id(tensor) in sums:
+                for x, part in parts(tensor, sums.pop(id(tensor)).total()):
+                    sums[key(x)].add(part, x)
+        return [sums[id(array)].total() for array in sources]

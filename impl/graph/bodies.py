@@ -1,0 +1,78 @@
+"""The bodies of control flow that runs later. Each is called once, now, and the nodes that it makes
+run each time that they are needed."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from optree import tree_flatten, tree_leaves, tree_map
+
+from impl.flow.structures import Nest
+from impl.graph import modes
+from impl.graph.executor import Run
+from impl.graph.nodes import Block, Node, as_input, building, effects, with_effect
+from impl.graph.tape import array_of, reached
+
+
+def _leader(values: Iterable[Any]) -> type[Node]:
+    """The class that makes the nodes: fluid's, if the values belong to a program."""
+    nodes = [x for x in values if isinstance(x, Node)]
+    return type(max(nodes, key=lambda node: node.RANK)) if nodes else Node
+
+
+class Body:
+    """A function, as the nodes that it makes of its arguments."""
+
+    def __init__(self, function: Callable[..., Any], *like: Nest) -> None:
+        maker = _leader(tree_leaves(like))
+        self.parameters = tree_map(lambda x: maker._node(None, (), x.dtype), like)
+        self.block: Block = []
+        with building(self.block), effects() as self.effects:
+            self.result = function(*self.parameters)
+        results = [as_input(x) for x in tree_leaves(self.result)]
+        own = {*self.block, *tree_leaves(self.parameters)}
+        if modes.in_graph_mode():
+            # TensorFlow 1 runs nothing that the result does not need, even an assignment.
+            needed = set(reached(_nodes(results), lambda x: _nodes(x.inputs)))
+            self.block = [node for node in self.block if node in needed]
+            self.effects = [node for node in self.effects if node in needed]
+        used = [*results, *(x for node in self.block for x in node.inputs)]
+        self.captured = [x for x in _nodes(used) if x not in own]
+        self.holds_gradient = any(node.is_gradient or node.holds_gradient for node in self.block)
+
+    def on(self, run: Run) -> Callable[..., Any]:
+        def call(*args: Nest) -> Nest:
+            values = tree_leaves(args)
+            if self.holds_gradient:
+                # A gradient that is taken in one round does not reach into the rounds before.
+                values = [array_of(x) for x in values]
+            run.values.update(zip(tree_leaves(self.parameters), values, strict=True))
+            run.execute(self.block)
+            return tree_map(lambda x: run.value(as_input(x)), self.result)
+
+        return call
+
+
+def _nodes(values: Iterable[Any]) -> list[Node]:
+    return [x for x in values if isinstance(x, Node)]
+
+
+def later(compute: Callable[..., Nest], args: Nest, like: Nest, *bodies: Body) -> Nest:
+    """Nodes for the leaves of ``compute(run, *args)``, which will have the dtypes of ``like``."""
+    (leaves, structure), (models, outline) = tree_flatten(args), tree_flatten(like)
+
+    def whole(run: Run, *values: Any) -> Any:
+        return outline.flatten_up_to(compute(run, *structure.unflatten(values[: len(leaves)])))
+
+    def part(k: int, dtype: Any) -> Any:
+        def take(run: Run, values: Any) -> Any:
+            return values[k] if run.recording else array_of(values[k])
+
+        return maker._node(take, [node], dtype)
+
+    inputs = [*leaves, *(x for body in bodies for x in body.captured)]
+    maker = _leader([*inputs, *(x for body in bodies for x in body.block)])
+    node = maker._node(whole, inputs)
+    node.holds_gradient = any(body.holds_gradient for body in bodies)
+    if any(body.effects for body in bodies):
+        with_effect(node)
+    return outline.unflatten([part(k, model.dtype) for k, model in enumerate(models)])

@@ -1,0 +1,113 @@
+"""TensorFlow's variables and sessions, and its switch between eager execution and graphs."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from impl.errors import REFUSALS, also
+from impl.graph import modes
+from impl.graph.executor import evaluate
+from impl.graph.modes import Graph
+from impl.graph.nodes import Node
+from impl.graph.operand import as_operand
+from impl.graph.training import is_deferred
+from impl.graph.variables import VariableNode, assignment, write
+from impl.tf.errors import InvalidArgumentError
+from impl.tf.ops import as_array
+
+
+def _replaced(old: Any, new: Any) -> Any:
+    return new
+
+
+class Variable(VariableNode):
+    """It keeps a copy of its initial value. An assignment gives the variable itself."""
+
+    def __init__(
+        self,
+        initial_value: Any,
+        trainable: bool = True,
+        name: str | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        value = initial_value() if callable(initial_value) else initial_value
+        self._initial = as_array(value.eval() if is_deferred(value) else value, dtype)
+        super().__init__(self._initial.copy(), name or "Variable", trainable)
+        modes.default_graph()._add(self)
+
+    def assign(self, value: Any) -> Any:
+        return assignment(self, _replaced, value)
+
+    def assign_add(self, delta: Any) -> Any:
+        return assignment(self, np.add, delta)
+
+    def assign_sub(self, delta: Any) -> Any:
+        return assignment(self, np.subtract, delta)
+
+    def _restart(self) -> None:
+        write(self, _replaced, self._initial)
+        self._restarts += 1
+
+
+def assign(ref: Any, value: Any) -> Any:
+    if not isinstance(variable := as_operand(ref), VariableNode):
+        raise TypeError(f"ref must be a variable, not {type(ref).__name__}")
+    return assignment(variable, _replaced, value)
+
+
+def global_variables_initializer() -> Any:
+    """An op that gives each variable of the default graph its initial value again, and each
+    optimizer that has built an op new slots. A variable has its value from the start."""
+    members = modes.default_graph()._stateful()
+
+    def restart(run: Any) -> None:
+        run.reads.before_a_step()
+        for member in members:
+            member._restart()
+
+    return Node(restart)
+
+
+class Session:
+    """It keeps nothing: a variable's value is in its array. Inside a ``with``, ops are built and
+    do not run, as in TensorFlow."""
+
+    def __init__(self, *, graph: Graph | None = None) -> None:
+        self.graph = graph or modes.default_graph()
+        self._entered = ExitStack()
+
+    def run(self, fetches: Any, feed_dict: Mapping[Any, Any] | None = None) -> Any:
+        """The values of a nest of operands; None for an op. Only what they need is run."""
+        try:
+            return evaluate(fetches, feed_dict or {})
+        except REFUSALS as error:
+            raise also(InvalidArgumentError, error) from None
+
+    def close(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        self._entered.enter_context(self.graph.as_default())
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._entered.close()
+
+
+def disable_eager_execution() -> None:
+    """From now on, in every thread, ops are built and run only in a session."""
+    modes.process.eager = False
+
+
+def enable_eager_execution() -> None:
+    modes.process.eager = True
+
+
+def executing_eagerly() -> bool:
+    return not modes.deferring()
+
+
+def reset_default_graph() -> None:
+    modes.process.graph = Graph()
