@@ -7,10 +7,9 @@ from typing import Any
 from optree import tree_flatten, tree_leaves, tree_map
 
 from impl.flow.structures import Nest
-from impl.graph import modes
 from impl.graph.executor import Run
 from impl.graph.nodes import Block, Node, as_input, building, effects, with_effect
-from impl.graph.tape import array_of, reached
+from impl.graph.tape import array_of
 
 
 def _leader(values: Iterable[Any]) -> type[Node]:
@@ -28,16 +27,13 @@ class Body:
         self.block: Block = []
         with building(self.block), effects() as self.effects:
             self.result = function(*self.parameters)
-        results = [as_input(x) for x in tree_leaves(self.result)]
         own = {*self.block, *tree_leaves(self.parameters)}
-        if modes.in_graph_mode():
-            # TensorFlow 1 runs nothing that the result does not need, even an assignment.
-            needed = set(reached(_nodes(results), lambda x: _nodes(x.inputs)))
-            self.block = [node for node in self.block if node in needed]
-            self.effects = [node for node in self.effects if node in needed]
-        used = [*results, *(x for node in self.block for x in node.inputs)]
+        used = [*self.results(), *(x for node in self.block for x in node.inputs)]
         self.captured = [x for x in _nodes(used) if x not in own]
         self.holds_gradient = any(node.is_gradient or node.holds_gradient for node in self.block)
+
+    def results(self) -> list[Any]:
+        return [as_input(x) for x in tree_leaves(self.result)]
 
     def on(self, run: Run) -> Callable[..., Any]:
         def call(*args: Nest) -> Nest:
@@ -50,6 +46,12 @@ class Body:
             return tree_map(lambda x: run.value(as_input(x)), self.result)
 
         return call
+
+
+def set_needs(nodes: Nest, needs: Iterable[Iterable[Any]]) -> None:
+    """Say what each of a body's parameters, or of an op's results, takes its value from."""
+    for node, needed in zip(tree_leaves(nodes), needs, strict=True):
+        node.needs = tuple(map(as_input, needed))
 
 
 def _nodes(values: Iterable[Any]) -> list[Node]:

@@ -18,7 +18,7 @@ from impl.flow.forms import Form, carrying
 from impl.flow.structures import Nest, alike, is_plain, length_of
 from impl.flow.values import TensorFlowValue, Value, bare
 from impl.graph import eager, modes
-from impl.graph.bodies import Body, later
+from impl.graph.bodies import Body, later, set_needs
 from impl.graph.eager import EagerTensor
 from impl.graph.executor import Run
 from impl.graph.nodes import Node, effects, with_effect
@@ -128,6 +128,9 @@ def choose(
         return bodies[int(np.asarray(k))].on(run)(), 0
 
     result, done = later(compute, [position], (like, np.int32(0)), *bodies)
+    results = zip(*(body.results() for body in bodies), strict=True)
+    set_needs(result, ([position, *each] for each in results))
+    set_needs(done, [[position, *(op for body in bodies for op in body.effects)]])
     # Branches that are there for their effects still need an op to run.
     return result if tree_leaves(like) or not any(body.effects for body in bodies) else done
 
@@ -214,7 +217,12 @@ def scan(
         loop = partial(loops.scan, carrying, traced.on(run), carry, xs, steps, reverse, _as_it_is)
         return _in_loop(run, loop)
 
-    return later(compute, (carry, xs, length), traced.result, traced)
+    result = later(compute, (carry, xs, length), traced.result, traced)
+    (carried, elements), (new, y) = traced.parameters, traced.result
+    set_needs(carried, zip(tree_leaves(carry), tree_leaves(new), strict=True))
+    set_needs(elements, ([x] for x in tree_leaves(xs)))
+    set_needs(result, ([x, length] for x in tree_leaves((carried, y))))
+    return result
 
 
 def _scan_now(
@@ -269,7 +277,12 @@ def _while_node(
         limit = count("maximum_iterations", most)
         return _in_loop(run, partial(loops.while_loop, tested, advanced, state, limit))
 
-    return later(compute, (state, most, first), state, test, advance)
+    result = later(compute, (state, most, first), state, test, advance)
+    carried = tree_leaves(advance.parameters)
+    set_needs(carried, zip(tree_leaves(state), advance.results(), strict=True))
+    set_needs(test.parameters, ([x] for x in carried))
+    set_needs(result, ([x, test.result, most, first] for x in carried))
+    return result
 
 
 def while_loop(

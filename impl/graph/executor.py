@@ -24,6 +24,8 @@ class Run:
         self.recording = False
         #: How many loops are running.
         self.loops = 0
+        #: The nodes that the fetched values come from; None in a program, which runs them all.
+        self.needed: set[Node] | None = None
         for node, value in feed.items():
             if not isinstance(node, Feed):
                 raise TypeError(f"only a placeholder can be fed, not {node!r}")
@@ -47,9 +49,15 @@ class Run:
     def execute(self, nodes: Iterable[Node]) -> None:
         with building(None), np.errstate(all="ignore"):
             for node in nodes:
-                if node.compute:
+                if node.changes_state and not self._takes_effect(node):
+                    self.values[node] = None
+                elif node.compute:
                     value = node.compute(self, *map(self.value, node.inputs))
                     self.values[node] = array_of(value) if node.stop_gradient else value
+
+    def _takes_effect(self, node: Node) -> bool:
+        pruned = node.prunable and self.needed is not None and node not in self.needed
+        return not (pruned or rehearsing.get())
 
     def assign(self, target: Node, value: Any) -> Any:
         """fluid's assignment. Its target need not be a variable, and a gradient passes it."""
@@ -69,7 +77,7 @@ class Run:
         return value if isinstance(value, IndexedSlices | None) else np.array(value)[()]
 
 
-def _needed(ends: Iterable[Any]) -> list[Node]:
+def _outside_bodies(ends: Iterable[Any]) -> list[Node]:
     def free(items: Iterable[Any]) -> list[Node]:
         return [x for x in items if isinstance(x, Node) and not x.in_block]
 
@@ -81,11 +89,13 @@ def evaluate(fetches: Any, feed: Mapping[Any, Any]) -> Any:
 
     As in TensorFlow, an assignment that has run stays if a later op fails.
     """
-    run, nodes = Run(feed), _needed(map(as_input, tree_leaves(fetches)))
+    ends = [x for x in map(as_input, tree_leaves(fetches)) if isinstance(x, Node)]
+    run, nodes = Run(feed), _outside_bodies(ends)
+    run.needed = set(reached(ends, lambda node: [x for x in node.needs if isinstance(x, Node)]))
     # A missing feed is found before anything else is touched.
     for node in sorted(nodes, key=lambda node: not isinstance(node, Feed)):
         node.prepare(run)
-    recorded = set(_needed(node for node in nodes if node.is_gradient or node.holds_gradient))
+    recorded = set(_outside_bodies(node for node in nodes if node.is_gradient or node.holds_gradient))
     for node in nodes:
         run.recording = node in recorded
         run.execute([node])

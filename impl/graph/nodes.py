@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from impl.flow.values import bare
 from impl.graph import kernels
-from impl.graph.modes import open_block, setting
+from impl.graph.modes import in_graph_mode, open_block, setting
 from impl.graph.operand import Operand, computed
 from impl.graph.tape import serials
 from impl.operands import Array
@@ -52,6 +52,8 @@ class Node(Operand):
     assigned: tuple[Any, ...] = ()
     #: Whether no gradient passes it.
     stop_gradient = False
+    #: Whether it is an assignment or an optimizer's step, which has no value.
+    changes_state = False
     #: Whether it takes a gradient, and whether a body of it does.
     is_gradient = holds_gradient = False
 
@@ -60,7 +62,11 @@ class Node(Operand):
     ) -> None:
         self.compute, self.serial = compute, next(serials)
         self.inputs = tuple(map(as_input, inputs))
+        #: What its value comes from. A result of control flow need not come from all of the inputs.
+        self.needs = self.inputs
         self.dtype = dtype
+        #: TensorFlow 1 drops an op that no fetched value needs, even inside a body that runs.
+        self.prunable = in_graph_mode()
         block = self._block() if compute else None
         self.in_block = block is not None
         if block is not None:

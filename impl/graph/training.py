@@ -147,8 +147,6 @@ def update(step: Callable[..., object], pairs: Sequence[Any], *more: Any, name: 
     """An op that calls ``step(pairs, *more)`` with the values of the gradients and of ``more``."""
 
     def compute(run: Run, *values: Any) -> None:
-        if rehearsing.get():
-            return
         # A gradient may be a variable's own array, which the step changes.
         plain = [np.array(x) if isinstance(x, np.ndarray | tape.Tensor) else x for x in values]
         run.reads.before_a_step()
@@ -157,7 +155,7 @@ def update(step: Callable[..., object], pairs: Sequence[Any], *more: Any, name: 
     require_effects_allowed()
     inputs = [*(g for g, _ in pairs), *more]
     op = next((x for x in inputs if isinstance(x, Node)), Node)._node(compute, inputs)
-    op.name = name or op.name
+    op.name, op.changes_state = name or op.name, True
     return with_effect(op)
 
 

@@ -78,7 +78,7 @@ class VariableNode(Variable, HasValue, Node):
 
     def _waits(self) -> bool:
         """Whether it is the result of an assignment that has not run."""
-        return any(op.compute and not isinstance(op, _Done) for op in self.inputs)
+        return any(type(op) is _Assignment for op in self.inputs)
 
 
 def write(variable: VariableNode, update: Update, value: Any) -> tuple[Array, Array]:
@@ -95,16 +95,19 @@ def write(variable: VariableNode, update: Update, value: Any) -> tuple[Array, Ar
     return before, after
 
 
-def _deferred_write(variable: VariableNode, update: Update) -> Callable[..., Any]:
-    def compute(run: Any, value: Any, *_: Any) -> None:
-        if value is not DEAD and not rehearsing.get():
-            run.reads.before_writing(variable.array)
-            write(variable, update, array_of(value))
+class _Assignment(Node):
+    changes_state = stop_gradient = True
 
-    return compute
+    def __init__(self, variable: VariableNode, update: Update, inputs: list[Any]) -> None:
+        def compute(run: Any, value: Any, *_: Any) -> None:
+            if value is not DEAD:
+                run.reads.before_writing(variable.array)
+                write(variable, update, array_of(value))
+
+        super().__init__(compute, inputs)
 
 
-class _Done(Node):
+class _Done(_Assignment):
     """The recipe of an assignment that has taken effect as it was made.
 
     A program in TensorFlow 1's style expects it to take effect only when it is run. That is still
@@ -112,7 +115,7 @@ class _Done(Node):
     """
 
     def __init__(self, variable: VariableNode, update: Update, inputs: list[Any]) -> None:
-        super().__init__(_deferred_write(variable, update), inputs)
+        super().__init__(variable, update, inputs)
         self._variable = variable
         self._restarts: int | None = variable._restarts
 
@@ -146,15 +149,12 @@ def assignment(target: VariableNode, update: Update, value: Any) -> Any:
     # Running it also runs the assignment that gave the target.
     inputs = [value, *target.inputs]
     if any(isinstance(x, Node) for x in used):
-        op = with_effect(Node(_deferred_write(variable, update), inputs))
-        op.stop_gradient = True
-        return variable.view(op)
+        return variable.view(with_effect(_Assignment(variable, update, inputs)))
     if value is DEAD or rehearsing.get():
         return variable
     if (tape := open_tape.get()) is not None:
         tape.reads.before_writing(variable.array)
     before, after = write(variable, update, np.array(used[0]))
     op = recipes.limited(_Done(variable, update, inputs))
-    op.stop_gradient = True
     variable._latest = _Write(op, before, after)
     return variable.view(op)

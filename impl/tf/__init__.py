@@ -64,11 +64,13 @@ from impl.tf.variables import (
 float16, float32, float64 = map(np.dtype, ("float16", "float32", "float64"))
 int8, int16, int32, int64 = map(np.dtype, ("int8", "int16", "int32", "int64"))
 uint8, bool = np.dtype("uint8"), np.dtype("bool")
-#: The names of both versions are here, so ``tf.compat.v1`` is this module.
+#: All of the names are in this one module, which so serves as ``tf.compat.v1`` and ``tf.math``.
+math = sys.modules[__name__]
 compat = SimpleNamespace(v1=sys.modules[__name__])
 
 __all__ = [
     "Graph",
+    "math",
     "IndexedSlices",
     "Session",
     "Variable",

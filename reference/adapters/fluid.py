@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import paddle
@@ -11,6 +12,7 @@ from paddle import fluid
 from reference.adapters import subclasses
 from reference.case import Case, Stepper
 from reference.drivers.fluid import FluidScheduler, Imperative, Scheduled, Switches
+from reference.drivers.source import Source
 
 VERSION = paddle.__version__
 
@@ -34,7 +36,13 @@ def _afresh(stepper: Any, case: Case) -> Stepper:
     return built
 
 
+def _program(case: Case, fluid: Any) -> Source:
+    """What Paddle 3 has in ``static.nn`` is in ``layers`` here."""
+    return Source(case, fluid=fluid, static=SimpleNamespace(nn=fluid.layers))
+
+
 STEPPERS: dict[str, Any] = {
+    "source": partial(_afresh, _program),
     "fluid.scheduler": partial(_afresh, FluidScheduler),
     "fluid.imperative": partial(_afresh, Imperative),
     "fluid.scheduled": partial(_afresh, Scheduled),

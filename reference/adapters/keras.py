@@ -63,6 +63,7 @@ class Optimizer(KerasOptimizer):
 STEPPERS: dict[str, Any] = {
     "onert.session": KerasModel,
     "flow": lambda case: tensorflow.TracedFlow(case, keras.ops),
+    "source": lambda case: tensorflow.Program(case, keras=keras),
     "keras.optimizer": Optimizer,
     "keras.schedule": lambda case: keras_schedule(case, keras),
     "keras.callback": lambda case: KerasCallback(case, keras),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 import paddle
 
 from reference.adapters import subclasses
@@ -11,6 +12,7 @@ from reference.case import Case
 from reference.drivers.flow import Flow
 from reference.drivers.optimizers import PaddleOptimizer, lbfgs_state, network
 from reference.drivers.schedulers import PaddleScheduler
+from reference.drivers.source import Source
 
 VERSION = paddle.__version__
 
@@ -110,7 +112,31 @@ class StaticFlow(Flow):
             paddle.disable_static()
 
 
+class StaticProgram(Source):
+    """Its ``result`` is one tensor, which is then fetched."""
+
+    def __init__(self, case: Case) -> None:
+        def tensor(value: Any, dtype: str) -> Any:
+            name = f"tensor_{len(self.feeds)}"
+            self.feeds[name] = np.array(value, dtype)
+            return paddle.static.data(name, self.feeds[name].shape, dtype)
+
+        super().__init__(case, paddle=paddle, tensor=tensor)
+        self.feeds: dict[str, Any] = {}
+
+    def run(self) -> Any:
+        paddle.enable_static()
+        try:
+            self.program = paddle.static.Program()
+            with paddle.static.program_guard(self.program):
+                result = super().run()
+            return paddle.static.Executor().run(self.program, self.feeds, [result])[0]
+        finally:
+            paddle.disable_static()
+
+
 STEPPERS: dict[str, Any] = {
+    "source": StaticProgram,
     "flow": StaticFlow,
     "paddle.optimizer": Optimizer,
     "paddle.lbfgs": LBFGS,

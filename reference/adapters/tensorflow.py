@@ -12,6 +12,7 @@ from reference.case import Case, Stepper, resolve
 from reference.drivers.flow import Flow, loss_of
 from reference.drivers.optimizers import TrainOptimizer
 from reference.drivers.schedulers import tf_decay
+from reference.drivers.source import Source
 
 if TYPE_CHECKING:
     from reference.case import Arrays
@@ -90,6 +91,18 @@ class TracedFlow(Flow):
             raise
 
 
+class Program(Source):
+    def __init__(self, case: Case, **names: Any) -> None:
+        super().__init__(case, tf=tf, **names)
+
+    def run(self) -> Any:
+        try:
+            return super().run()
+        finally:
+            # As in `TracedFlow`; and it lets go of what the program has built.
+            tf.compat.v1.reset_default_graph()
+
+
 class _Ops:
     """``tf``, with the one name that `impl.tf` takes from ``tf.compat.v1``."""
 
@@ -156,6 +169,7 @@ class Minimize(Stepper):
 STEPPERS: dict[str, Any] = {
     "tf.raw_op": RawOp,
     "flow": TracedFlow,
+    "source": Program,
     "tf.gradients": Gradients,
     "tf.minimize": Minimize,
     "fluid.scheduled": Minimize,

@@ -13,6 +13,7 @@ from reference.case import Case
 from reference.drivers.flow import Flow
 from reference.drivers.optimizers import TorchOptimizer, lbfgs_state, network
 from reference.drivers.schedulers import TorchScheduler
+from reference.drivers.source import Source
 
 VERSION = str(torch.__version__)
 
@@ -70,19 +71,28 @@ def _gradient(param: Any, values: Any, indices: Any) -> Any:
     return torch.sparse_coo_tensor(rows, torch.tensor(values), param.shape, check_invariants=True)
 
 
+def _control_flow() -> SimpleNamespace:
+    names = ("scan", "map", "associative_scan")
+    loops = {name: getattr(torch._higher_order_ops, name) for name in names}
+    return SimpleNamespace(cond=torch.cond, while_loop=torch.while_loop, **loops)
+
+
+def program(case: Case) -> Source:
+    def tensor(value: Any, dtype: str) -> Any:
+        return torch.tensor(value, dtype=getattr(torch, dtype))
+
+    torch.set_default_dtype(torch.float32)
+    torch.compiler.reset()
+    return Source(case, torch=_control_flow(), tensor=tensor)
+
+
 class CompiledFlow(Flow):
     """Captured whole, as these ops capture their own bodies."""
 
     mode = "torch.compile, eager backend"
 
     def __init__(self, case: Case) -> None:
-        loops = {
-            name: getattr(torch._higher_order_ops, name)
-            for name in ("scan", "map", "associative_scan")
-        }
-        super().__init__(
-            case, SimpleNamespace(cond=torch.cond, while_loop=torch.while_loop, **loops)
-        )
+        super().__init__(case, _control_flow())
         torch.compiler.reset()
         self.compiled = self.function()
         if "program" in case.args:
@@ -105,6 +115,7 @@ def scheduler(case: Case) -> TorchScheduler:
 STEPPERS: dict[str, Any] = {
     "onert.session": TorchModel,
     "flow": CompiledFlow,
+    "source": program,
     "torch.optimizer": Optimizer,
     "torch.lbfgs": LBFGS,
     "torch.scheduler": scheduler,

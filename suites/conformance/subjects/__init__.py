@@ -6,7 +6,7 @@ import impl
 from impl.engine import Batch, Step, use_backend
 from reference.case import Case, Stepper
 from reference.drivers.schedulers import keras_schedule
-from suites.conformance.subjects import flow, models, optimizers, schedulers, tfjava, training
+from suites.conformance.subjects import flow, models, optimizers, schedulers, source, tfjava, training
 from suites.conformance.subjects.optimizers import public
 
 __all__ = ["public", "steps_of", "subject"]
@@ -30,6 +30,7 @@ _STEPPERS: dict[str, Callable[[Case], Stepper]] = {
     "fluid.scheduler": schedulers.FluidScheduler,
     "onert.session": models.Training,
     "flow": flow.Flow,
+    "source": source.Source,
     "tf.gradients": flow.Gradients,
     "tf.minimize": training.Minimize,
     "fluid.imperative": training.Imperative,

@@ -1,0 +1,57 @@
+"""Programs as Python source. Both sides run the same text, and only its imports differ.
+
+Beside the framework's names it has ``np``, ``OrderedDict``, and ``fast``, which marks a function that
+`impl` is given jitted. It leaves what is compared in ``result``.
+"""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from reference.case import Case, Stepper
+
+if TYPE_CHECKING:
+    from reference.case import Arrays
+
+
+def _leaves(value: Any, path: str) -> dict[str, Any]:
+    """By their paths. A list is as good as a tuple, and any dict as another."""
+    if isinstance(value, dict):
+        items = list(value.items())
+    elif hasattr(value, "dense_shape"):
+        dense = np.zeros(tuple(np.asarray(value.dense_shape)), np.asarray(value.values).dtype)
+        np.add.at(dense, np.asarray(value.indices), np.asarray(value.values))
+        return {path: dense}
+    elif isinstance(value, (list, tuple)):
+        items = list(enumerate(value))
+    else:
+        return {f"{path} is None": np.True_} if value is None else {path: np.array(value)}
+    return {k: x for key, item in items for k, x in _leaves(item, f"{path}/{key}").items()}
+
+
+class Source(Stepper):
+    """Its one step runs ``args["source"]``."""
+
+    mode = "as written"
+
+    def __init__(self, case: Case, **names: Any) -> None:
+        super().__init__(case)
+        self.names = {"np": np, "OrderedDict": OrderedDict, "fast": lambda f: f, **names}
+        self.results: dict[str, Any] = {"ran": np.False_}
+
+    def run(self) -> Any:
+        names = dict(self.names)
+        exec(self.case.args["source"], names)
+        return names["result"]
+
+    def step(self, feed: Arrays) -> None:
+        self.results = {"ran": np.True_, **_leaves(self.run(), "result")}
+
+    def state(self) -> dict[str, Any]:
+        return self.results
+
+    def load(self, state: Arrays, step: int) -> None:
+        self.results = dict(state)

@@ -1,0 +1,1 @@
+"""The random search: seeded programs, run on `impl` and on the live framework."""

@@ -1,0 +1,117 @@
+"""Runs each program on both sides, and makes one that differs as small as it can."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from random import Random
+from typing import Any, Literal
+
+import numpy as np
+
+from reference.case import Case, Stepper
+from reference.process import Worker, WorkerError
+from reference.trace import Trace, run
+from suites.catalogue.record import Arrays
+from suites.conformance.compare import compare
+from suites.conformance.measure import Measure
+from suites.conformance.subjects import subject
+from suites.search import tensorflow, torch
+from suites.search.excuses import excuse
+from suites.search.terms import Term
+
+GENERATORS: dict[str, Callable[[Random], Any]] = {
+    "tensorflow": tensorflow.TensorFlow,
+    "keras": tensorflow.Keras,
+    "torch": torch.Torch,
+    "paddle": torch.Paddle,
+}
+
+#: ``refused`` is by `impl` alone. ``framework fails`` has one of `suites.search.excuses`.
+Outcome = Literal["same", "both refuse", "refused", "framework fails", "differs"]
+_MOST_ATTEMPTS = 300
+
+
+@dataclass(frozen=True)
+class Result:
+    outcome: Outcome
+    detail: str
+    source: str
+
+
+class _Replay(Stepper):
+    """`impl`'s run once more, without the time that it took."""
+
+    def __init__(self, trace: Trace, case: Case) -> None:
+        super().__init__(case)
+        self.trace, self.position = trace, 0
+
+    def step(self, feed: Arrays) -> None:
+        self.position += 1
+
+    def state(self) -> dict[str, Any]:
+        return self.trace.state(self.position)
+
+    def load(self, state: Arrays, step: int) -> None:
+        self.position = step
+
+
+def _said(trace: Trace) -> str:
+    assert trace.refusal
+    return f"{trace.refusal.kinds[0]}: {' '.join(trace.refusal.message.split())}"
+
+
+def judged(source: str, worker: Worker) -> Result:
+    narrow = any(name in source for name in ("float32", "float16", "tf.identity(a", "tf.identity(s"))
+    case = Case(worker.framework, "source", "float32" if narrow else "float64", 1, {"source": source})
+    ours = run(subject, case)
+    try:
+        theirs = Trace.from_data(worker.ask("run", case=vars(case)))
+    except WorkerError as error:
+        return Result("framework fails" if excuse(str(error)) else "differs", str(error), source)
+    if ours.refusal:
+        return Result("both refuse" if theirs.refusal else "refused", _said(ours), source)
+    if theirs.refusal:
+        if reason := excuse(_said(theirs)):
+            return Result("framework fails", reason, source)
+        return Result("differs", f"impl accepts, and the framework raises {_said(theirs)}", source)
+    # A random expression may be a small difference of terms that are as large as its inputs.
+    sizes = {name: np.abs(x[np.isfinite(x)]).max(initial=1) for name, x in theirs.values.items()}
+    measure = Measure(theirs, case.dtype, sizes)
+    found = compare(partial(_Replay, ours), case, theirs, measure, stop_early=True)
+    if found.difference:
+        return Result("differs", found.difference.text, source)
+    return Result("same", "", source)
+
+
+def _shrunk(term: Term, found: Result, worker: Worker) -> Result:
+    """The smallest program that is found to have the same outcome, for the same kind of reason."""
+    tried = {found.source}
+    while len(tried) < _MOST_ATTEMPTS:
+        for smaller in term.simpler():
+            if (source := smaller.source()) in tried or len(source) >= len(found.source):
+                continue
+            tried.add(source)
+            result = judged(source, worker)
+            if (result.outcome, result.detail[:12]) == (found.outcome, found.detail[:12]):
+                term, found = smaller, result
+                break
+        else:
+            break
+    return found
+
+
+def trial(worker: Worker, seed: int, number: int) -> Result:
+    """One of a seed's programs. It does not depend on which others are run."""
+    term = GENERATORS[worker.framework](Random(f"{worker.framework} {seed} {number}")).program()
+    result = judged(term.source(), worker)
+    return _shrunk(term, result, worker) if result.outcome in ("differs", "refused") else result
+
+
+def search(framework: str, seed: int, numbers: Any, python: str | None = None) -> Iterator[Result]:
+    worker = Worker(framework, 1, python)
+    try:
+        worker.ask("version")
+        for number in numbers:
+            yield trial(worker, seed, number)
+    finally:
+        worker.close()
