@@ -271,10 +271,18 @@ def previous(session: nox.Session) -> None:
     with _stage(session, "Stepping torch beside Keras"):
         step = "import torch._dynamo, keras, torch; torch.optim.Adam([torch.ones(1)]).step()"
         session.run("python", "-c", step, silent=True)
-    options = ["--out", session.create_tmp()]
+    out = Path(session.create_tmp(), "results")
+    shutil.rmtree(out, ignore_errors=True)
+    options = ["--out", str(out)]
     for framework, prefix in (("torch", "torch"), ("tensorflow", "tf"), ("keras", "keras")):
         options += ["--only", f"{prefix}.*", "--python", f"{framework}={_python_of(session)}"]
     _samestep(session, _shared_python(session), "conform", *options)
+    # torch 2.14 mended its fused SGD in half precision, so only here can the audit find that.
+    sgd = "--only", "torch.optim.SGD", "--python", f"torch={_python_of(session)}", "--out", str(out)
+    _samestep(session, _shared_python(session), "audit", *sgd)
+    findings = out / "findings.csv"
+    if findings.exists() and "weights do not move" not in findings.read_text("utf-8"):
+        session.error("the audit missed that fused SGD leaves half-precision weights as they were")
 
 
 @nox.session(reuse_venv=False)

@@ -7,7 +7,7 @@ import numpy as np
 
 from reference.case import Case
 from reference.drivers.flow import LOSSES
-from suites.catalogue import flow, inputs
+from suites.catalogue import flow, inputs, tfjava
 from suites.catalogue.record import FORM, Config, Op, Random
 
 #: Rates that float32 holds exactly, since a schedule's are rounded to it.
@@ -64,4 +64,5 @@ OPS = [
     _minimize(
         "tf.train.Optimizer.minimize", MOMENTUM, _ADAGRAD, {"$tensorflow": ["AdamOptimizer", {}]}
     ),
+    *tfjava.TRAINING_OPS,
 ]

@@ -247,4 +247,5 @@ def _compute_gradients() -> Op:
     return Op(op, "training", "Gradients", "java", configs)
 
 
-OPS = [*map(_optimizer, _CLASSES.values()), _compute_gradients(), _minimize()]
+OPS = [_optimizer(kind) for kind in _CLASSES.values()]
+TRAINING_OPS = [_compute_gradients(), _minimize()]

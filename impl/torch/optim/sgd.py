@@ -120,8 +120,12 @@ class Rprop(Optimizer):
         require(
             0 < pair("etas", etas)[0] < 1 < etas[1], "etas", etas, "positive, below and above 1"
         )
-        least, most = pair("step_sizes", step_sizes)
-        require(0 <= least <= most, "step_sizes", step_sizes, "at least 0, the smaller first")
+        require(
+            0 <= pair("step_sizes", step_sizes)[0] <= step_sizes[1],
+            "step_sizes",
+            step_sizes,
+            "at least 0, the smaller first",
+        )
         super().__init__(params, defaults_from(locals()))
 
     def _slots(self, group: Group) -> Mapping[str, float]:

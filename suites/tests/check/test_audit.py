@@ -1,5 +1,7 @@
 """``samestep audit`` finds the defects that people have reported, and nothing where all is well."""
 
+import re
+
 import pytest
 
 from reports import results
@@ -23,8 +25,6 @@ def test_torch(audit, python):
     found = audit("torch", "torch.optim.SGD", "torch.optim.Adam", "*.SequentialLR")
     loaded_first = "resuming with the optimizer loaded before the scheduler is built"
     assert {key: row.symptom.partition(":")[0] for key, row in found.items() if row.symptom} == {
-        ("SGD", "fused, float16"): "weights do not move",
-        ("SGD", "fused, bfloat16"): "weights do not move",
         ("SGD", "fused, a transposed gradient"): "strides are ignored",
         ("Adam", "fused, a transposed gradient"): "strides are ignored",
         ("Adam", "foreach, float16"): "NaN or Inf where a finite weight is due",
@@ -35,8 +35,10 @@ def test_torch(audit, python):
         "agrees",
         "refused",
     )
-    # On its own, a script shows the fault: these weights start at 0, and their gradients are 1.
-    assert python("-c", found["SGD", "fused, bfloat16"].script).stdout == f"{[0.0] * 16}\n"
+    # Before torch 2.14 these weights did not move. The session ``previous`` holds the audit to that.
+    assert found["SGD", "fused, bfloat16"].status == "agrees"
+    # On its own, a script shows the fault.
+    assert re.search("nan|inf", python("-c", found["Adam", "foreach, float16"].script).stdout)
 
 
 def test_keras_and_tensorflow(audit):
