@@ -77,6 +77,12 @@ def restarts(step: Any, first: Any, growth: Any, *, exact: bool = False) -> tupl
     return count, step - start(count), first * np.power(growth, count)
 
 
+def in_period(since: float, length: float, first: int, growth: int, step: int) -> bool:
+    """Whether stepping from 0 to ``step`` leads to this place in a period of this length."""
+    _, expected_since, expected_length = restarts(max(step, 0), first, growth, exact=True)
+    return (since // 1, length) == (expected_since, expected_length)
+
+
 def moved_in_period(
     since: float,
     length: float,

@@ -1,9 +1,13 @@
 """Rates that fall. Each is computed in the dtype of its step."""
 
 from collections.abc import Callable
+from itertools import accumulate, count
+from operator import mul
 from typing import Any
 
 import numpy as np
+
+from impl.schedules.curves import picked
 
 
 def _periods(step: Any, period: Any, staircase: bool) -> Any:
@@ -44,5 +48,4 @@ def noam(step: Any, base: Any, width: float, warmup: float) -> Any:
 
 def running_product(step: Any, factor: Callable[[int], float]) -> Any:
     """factor(1)·factor(2)⋯factor(step)"""
-    last = np.maximum(step, 0).astype(np.int64)
-    return np.cumprod([1.0, *map(factor, range(1, np.max(last, initial=0) + 1))])[last]
+    return picked(accumulate(map(factor, count(1)), mul, initial=1.0), np.maximum(step, 0))

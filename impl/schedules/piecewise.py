@@ -21,6 +21,7 @@ def constant_pieces(
     With ``early`` a boundary's own step has the new value, as in torch and Paddle. In Keras and
     TensorFlow it has the old one.
     """
-    at = np.asarray(step)[..., None]
-    before = at < np.asarray(boundaries) if early else at <= np.asarray(boundaries)
-    return np.asarray(values)[np.where(before.any(axis=-1), before.argmax(axis=-1), -1)]
+    # The first boundary beyond the step decides, so one that is out of order never does.
+    highest = np.fmax.accumulate([-np.inf, *boundaries])[1:]
+    passed = np.searchsorted(highest, step, side="right" if early else "left")
+    return np.asarray(values)[np.where(passed < len(highest), passed, -1)]

@@ -174,6 +174,9 @@ class PiecewiseConstantDecay(LearningRateSchedule):
             boundaries,
             "one fewer than the values",
         )
+        # Out of order the pieces overlap, where Keras adds their values and TensorFlow fails.
+        ordered = (np.diff(steps_in(float, "boundaries", boundaries)) >= 0).all()
+        require(bool(ordered), "boundaries", boundaries, "in increasing order")
         self.boundaries, self.values, self.name = boundaries, values, name
         self(0)
 

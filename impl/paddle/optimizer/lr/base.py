@@ -1,19 +1,23 @@
 """The base of Paddle's schedulers."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from collections.abc import Iterator, Mapping
+from copy import copy
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from impl.arguments import integer, non_negative, number, steps_in
+from impl.arguments import integer, non_negative, number
 from impl.paddle.checks import state_keys
+from impl.schedules import curves
 
 
 class LRScheduler:
     """Building one takes its step 0. A scheduler of your own overrides `get_lr`, as in Paddle."""
 
     _KEYS: ClassVar[tuple[str, ...]] = ("last_epoch", "last_lr")
+    #: Whether ``step(epoch)`` gives `_at`, whatever came before.
+    _JUMPS: ClassVar[bool] = True
 
     def __init__(
         self, learning_rate: float = 0.1, last_epoch: int = -1, verbose: bool = False
@@ -31,10 +35,45 @@ class LRScheduler:
         raise TypeError(f"{type(self).__name__} is not a function of the step")
 
     def curve(self, steps: ArrayLike) -> Any:
-        """The rates at all of the steps. It changes nothing."""
-        if not type(self).get_lr.__module__.startswith("impl."):
-            raise TypeError(f"{type(self).__name__} has a get_lr of its own, and so no curve")
-        return self._at(steps_in(float, "steps", steps))
+        """The rates that stepping gives at the steps.
+
+        It changes nothing. Where no formula gives them, it steps a copy.
+        """
+        self._require_curve()
+        at = curves.checked(steps)
+        if self._follows_formula():
+            return self._at(at)
+        return curves.stepped(at, self.last_epoch, self._walk(), self._walk(restart=True))
+
+    def _require_curve(self) -> None:
+        for method in (type(self).get_lr, type(self).step):
+            if not method.__module__.startswith("impl."):
+                raise TypeError(
+                    f"{type(self).__name__} has a {method.__name__} of its own, and so no curve"
+                )
+
+    def _follows_formula(self) -> bool:
+        """Whether stepping gives `_at`."""
+        return True
+
+    def _is_on_formula(self) -> bool:
+        """A recursive schedule goes on from the rate that it has, and so needs this."""
+        return curves.agree(self.last_lr, self._at(np.float64(self.last_epoch)))
+
+    def _twin(self) -> Self:
+        """A silent copy, which can be stepped apart from this one."""
+        twin = copy(self)
+        twin.verbose = False
+        return twin
+
+    def _walk(self, restart: bool = False) -> Iterator[float]:
+        """The rates of a copy as it is stepped, from the present epoch or from epoch 0."""
+        twin = self._twin()
+        if restart:
+            twin.step(0)
+        while True:
+            yield twin.last_lr
+            twin.step()
 
     def get_lr(self) -> float:
         """The rate at `last_epoch`."""

@@ -98,6 +98,8 @@ class CosineAnnealingWarmRestarts(LRScheduler):
     """
 
     _KEYS = (*LRScheduler._KEYS, "T_cur", "T_i")
+    # A jump counts the restarts with a logarithm, which can come out one short.
+    _JUMPS = False
 
     def __init__(
         self,
@@ -117,6 +119,10 @@ class CosineAnnealingWarmRestarts(LRScheduler):
     def _at(self, step: Any) -> Any:
         _, since, length = cycles.restarts(step, self.T_0, self.T_mult, exact=True)
         return anneal.cosine(self.base_lr, self.eta_min, since / length)
+
+    def _follows_formula(self) -> bool:
+        """One that was built at a later epoch counts its periods from there."""
+        return cycles.in_period(self.T_cur, self.T_i, self.T_0, self.T_mult, self.last_epoch)
 
     def get_lr(self) -> float:
         return float(anneal.cosine(self.base_lr, self.eta_min, self.T_cur / self.T_i))

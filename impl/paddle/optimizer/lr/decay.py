@@ -1,7 +1,7 @@
 """Paddle's schedulers that do not cycle."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -115,6 +115,7 @@ class LinearWarmup(LRScheduler):
     """A line from ``start_lr`` towards ``end_lr``, then ``learning_rate``, a rate or scheduler."""
 
     _INNER = "LinearWarmup_LR"
+    _JUMPS = False
 
     def __init__(
         self,
@@ -141,8 +142,23 @@ class LinearWarmup(LRScheduler):
 
     def _at(self, step: Any) -> Any:
         rate, since = self.learning_rate, np.maximum(step - self.warmup_steps, 0)
-        after = rate.curve(since) if isinstance(rate, LRScheduler) else rate
+        after = rate._at(since) if isinstance(rate, LRScheduler) else rate
         return np.where(step < self.warmup_steps, self._rising(step), after)
+
+    def _require_curve(self) -> None:
+        super()._require_curve()
+        if isinstance(self.learning_rate, LRScheduler):
+            self.learning_rate._require_curve()
+
+    def _follows_formula(self) -> bool:
+        """It moves the other scheduler by ``step(epoch)``."""
+        return not isinstance(self.learning_rate, LRScheduler) or self.learning_rate._JUMPS
+
+    def _twin(self) -> Self:
+        twin = super()._twin()
+        if isinstance(self.learning_rate, LRScheduler):
+            twin.learning_rate = self.learning_rate._twin()
+        return twin
 
     def _rising(self, step: Any) -> Any:
         return anneal.linear(self.start_lr, self.end_lr, step / self.warmup_steps)
@@ -274,6 +290,9 @@ class CosineAnnealingDecay(LRScheduler):
     def _at(self, step: Any) -> Any:
         return anneal.cosine(self.base_lr, self.eta_min, step / self.T_max)
 
+    def _follows_formula(self) -> bool:
+        return self._is_on_formula()
+
     def get_lr(self) -> float:
         if self.last_epoch == 0:
             return self.base_lr
@@ -290,6 +309,8 @@ class LinearLR(LRScheduler):
 
     It is recursive even in ``step(epoch)``, where torch's takes the closed form.
     """
+
+    _JUMPS = False
 
     def __init__(
         self,
@@ -308,6 +329,9 @@ class LinearLR(LRScheduler):
     def _at(self, step: Any) -> Any:
         done = np.minimum(step / self.total_steps, 1)
         return self.base_lr * anneal.linear(self.start_factor, self.end_factor, done)
+
+    def _follows_formula(self) -> bool:
+        return self.total_steps % 1 == 0 and self._is_on_formula()
 
     def get_lr(self) -> float:
         if self.last_epoch == 0:

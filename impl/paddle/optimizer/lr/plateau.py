@@ -39,6 +39,11 @@ class ReduceOnPlateau(LRScheduler):
         self.last_epoch = self.num_bad_epochs = 0
         self.verbose = verbose
 
+    def _require_curve(self) -> None:
+        raise TypeError(
+            f"{type(self).__name__} follows a metric, and is not a function of the step"
+        )
+
     def step(self, metrics: Scalar, epoch: int | None = None) -> None:  # type: ignore[override]
         value = number("metrics", metrics)
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch

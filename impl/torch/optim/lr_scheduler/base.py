@@ -1,15 +1,16 @@
 """The base of torch's schedulers."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from copy import deepcopy
-from types import FunctionType
+from types import FunctionType, SimpleNamespace
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from impl.arguments import integer, number, require, steps_in
+from impl.arguments import integer, number, require
 from impl.operands import Array
+from impl.schedules import curves
 from impl.torch.optim.optimizer import Optimizer
 
 
@@ -49,10 +50,65 @@ class LRScheduler:
         return float(self._at(np.float64(self.last_epoch), group))
 
     def curve(self, steps: ArrayLike) -> Array:
-        """The rates at all of the steps, with a last axis for the groups. It changes nothing."""
-        if not type(self).get_lr.__module__.startswith("impl."):
-            raise TypeError(f"{type(self).__name__} has a get_lr of its own, and so no curve")
-        return self._all_at(steps_in(float, "steps", steps))
+        """The rates that stepping gives at the steps, with a last axis for the groups.
+
+        It changes nothing. Where no formula gives them, it steps a copy.
+        """
+        for part in self._family():
+            part._require_curve()
+        at = curves.checked(steps)
+        if self._follows_formula():
+            return self._all_at(at)
+        return curves.stepped(at, self._epoch(), self._walk(), self._walk(restart=True))
+
+    def _family(self) -> Iterator["LRScheduler"]:
+        """This scheduler, and all that it is made of."""
+        yield self
+
+    def _epoch(self) -> float:
+        return self.last_epoch
+
+    def _require_curve(self) -> None:
+        for method in (type(self).get_lr, type(self).step):
+            if not method.__module__.startswith("impl."):
+                raise TypeError(
+                    f"{type(self).__name__} has a {method.__name__} of its own, and so no curve"
+                )
+
+    def _follows_formula(self) -> bool:
+        """Whether stepping gives `_at`. A recursive schedule goes on from the rate it finds."""
+        if len(self.base_lrs) != len(self.optimizer.param_groups):
+            return False
+        recursive = type(self)._next is not LRScheduler._next
+        # A scheduler that waits for its turn in a SequentialLR is at epoch -1.
+        if not recursive or self.last_epoch < 0:
+            return True
+        return curves.agree(self._rates(), self._all_at(np.float64(self.last_epoch)))
+
+    def _walk(self, restart: bool = False) -> Iterator[list[float]]:
+        """The rates of a copy as it is stepped, from the present epoch or from epoch 0."""
+        groups = [dict(group) for group in self.optimizer.param_groups]
+        # The copy gets groups of its own, and shares the user's functions.
+        functions = [getattr(part, key) for part in self._family() for key in part._FUNCTIONS]
+        copies = {id(function): function for function in functions}
+        copies[id(self.optimizer)] = SimpleNamespace(param_groups=groups)
+        twin = deepcopy(self, copies)
+        if restart:
+            for group in groups:
+                group["lr"] = group.get("initial_lr", np.nan)
+            twin._restart()
+        while True:
+            yield twin._rates()
+            twin._advance()
+
+    def _restart(self) -> None:
+        """Take step 0 again, as building it did."""
+        self.last_epoch = -1
+        self._initial_step()
+
+    def _advance(self) -> None:
+        """As `step`, for a copy that need not stay whole if the step is refused."""
+        self.step()
 
     def _all_at(self, step: Any) -> Array:
         return np.stack([self._at(step, group) for group in range(len(self.base_lrs))], axis=-1)

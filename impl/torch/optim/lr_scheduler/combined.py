@@ -1,7 +1,7 @@
 """torch's schedulers that are made of others."""
 
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -23,6 +23,24 @@ class _Combined(LRScheduler):
             if scheduler.optimizer is not (optimizer or schedulers[0].optimizer):
                 raise ValueError(f"schedulers[{i}] belongs to another optimizer")
         self.optimizer, self._schedulers = schedulers[0].optimizer, list(schedulers)
+
+    def _family(self) -> Iterator[LRScheduler]:
+        yield self
+        for part in self._schedulers:
+            yield from part._family()
+
+    def _follows_formula(self) -> bool:
+        return False
+
+    def _restart(self) -> None:
+        for part in self._schedulers:
+            part._restart()
+
+    def _move(self, epoch: Any) -> None:
+        raise NotImplementedError(
+            f"a {type(self).__name__} cannot take over at a milestone: in a SequentialLR it can "
+            "only come first"
+        )
 
     def state_dict(self) -> dict[str, Any]:
         own = {k: v for k, v in vars(self).items() if k not in ("optimizer", "_schedulers")}
@@ -64,6 +82,13 @@ class ChainedScheduler(_Combined):
             raise
         self._last_lr = self._rates()
 
+    def _advance(self) -> None:
+        for scheduler in self._schedulers:
+            scheduler._advance()
+
+    def _epoch(self) -> float:
+        return self._schedulers[0]._epoch()
+
 
 class SequentialLR(_Combined):
     """Hands over to the next scheduler at each of the ``milestones``.
@@ -87,8 +112,16 @@ class SequentialLR(_Combined):
             "one fewer than the schedulers",
         )
         self._milestones, self.last_epoch = list(milestones), last_epoch + 1
+        self._start()
+
+    def _restart(self) -> None:
+        super()._restart()
+        self.last_epoch = 0
+        self._start()
+
+    def _start(self) -> None:
         # Each part took its step 0 when it was built. Only the first one's is to count.
-        self._set([group["initial_lr"] for group in optimizer.param_groups])
+        self._set([group["initial_lr"] for group in self.optimizer.param_groups])
         _rewind(self)
         first = self._schedulers[bisect_right(self._milestones, 0)]
         first._initial_step()

@@ -99,6 +99,11 @@ class CyclicLR(_WithMomentum):
         super().__init__(optimizer, last_epoch)
         self.base_lrs = lows
 
+    def _follows_formula(self) -> bool:
+        """Its step 0 starts from an earlier scheduler's ``initial_lr``, if there is one."""
+        initial = [group.get("initial_lr") for group in self.optimizer.param_groups]
+        return (self.last_epoch != 0 or initial == self.base_lrs) and super()._follows_formula()
+
     def _height(self, step: Any) -> Any:
         up = self.step_ratio * self.total_size
         shape = (self.mode, self.gamma, self._scale_fn_custom, self.scale_mode)
@@ -202,6 +207,11 @@ class CosineAnnealingWarmRestarts(LRScheduler):
     def _at(self, step: Any, group: int) -> Any:
         _, since, length = cycles.restarts(step, self.T_0, self.T_mult, exact=True)
         return anneal.cosine(self.base_lrs[group], self.eta_min, since / length)
+
+    def _follows_formula(self) -> bool:
+        """One that was built at a later epoch counts its periods from there."""
+        in_step = cycles.in_period(self.T_cur, self.T_i, self.T_0, self.T_mult, self.last_epoch)
+        return in_step and len(self.base_lrs) == len(self.optimizer.param_groups)
 
     def step(self, epoch: float | None = None) -> None:
         """Move on by one epoch, or to ``epoch``, which may be fractional."""

@@ -16,6 +16,11 @@ from impl.torch.optim.optimizer import Optimizer
 _Lambdas: TypeAlias = Callable[[int], float] | Sequence[Callable[[int], float]]
 
 
+def _reached(*epochs: float) -> bool:
+    """Whether stepping lands on each epoch. A closed form also counts those that it never meets."""
+    return all(epoch >= 0 and epoch % 1 == 0 for epoch in epochs)
+
+
 class _OfFunctions(LRScheduler):
     _JUMPS = False
     _FUNCTIONS = ("lr_lambdas",)
@@ -90,6 +95,9 @@ class MultiStepLR(LRScheduler):
     def _at(self, step: Any, group: int) -> Any:
         return multi_step(step, self.base_lrs[group], self.milestones.elements(), self.gamma)
 
+    def _follows_formula(self) -> bool:
+        return _reached(*self.milestones) and super()._follows_formula()
+
 
 class ConstantLR(LRScheduler):
     """The rate times ``factor`` for the first ``total_iters`` epochs."""
@@ -117,6 +125,10 @@ class ConstantLR(LRScheduler):
 
     def _at(self, step: Any, group: int) -> Any:
         return self.base_lrs[group] * np.where(step < self.total_iters, self.factor, 1.0)
+
+    def _follows_formula(self) -> bool:
+        undone = self.factor != 0 and _reached(self.total_iters - 1)
+        return undone and super()._follows_formula()
 
 
 class LinearLR(LRScheduler):
@@ -149,6 +161,9 @@ class LinearLR(LRScheduler):
         positive(total_iters=self.total_iters)
         done = np.minimum(step / self.total_iters, 1)
         return self.base_lrs[group] * anneal.linear(self.start_factor, self.end_factor, done)
+
+    def _follows_formula(self) -> bool:
+        return _reached(self.total_iters - 1) and super()._follows_formula()
 
 
 class ExponentialLR(LRScheduler):
@@ -184,6 +199,9 @@ class PolynomialLR(LRScheduler):
     def _at(self, step: Any, group: int) -> Any:
         positive(total_iters=self.total_iters)
         return decay.polynomial(step, self.base_lrs[group], 0.0, self.total_iters, self.power)
+
+    def _follows_formula(self) -> bool:
+        return _reached(self.total_iters - 1) and super()._follows_formula()
 
 
 class CosineAnnealingLR(LRScheduler):

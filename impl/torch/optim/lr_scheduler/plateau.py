@@ -41,6 +41,11 @@ class ReduceLROnPlateau(LRScheduler):
         self.last_epoch = self.num_bad_epochs = 0
         self._last_lr = self._rates()
 
+    def _require_curve(self) -> None:
+        raise TypeError(
+            f"{type(self).__name__} follows a metric, and is not a function of the step"
+        )
+
     @property
     def in_cooldown(self) -> bool:
         return self.cooldown_counter > 0
