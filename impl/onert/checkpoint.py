@@ -33,6 +33,17 @@ class Checkpoint(NamedTuple):
         return b"".join([header, *parts, _FOOTER.pack(self.step, 0)])
 
 
+def _is_onert_micros(content: bytes, count: int, footer: int) -> bool:
+    """Its header is the same. Its table always has a 0, for the model's input."""
+    start = _HEADER.size + 4 * count
+    if start > footer:
+        return False
+    offsets = struct.unpack_from(f"<{count}I", content, _HEADER.size)
+    present = [offset for offset in offsets if offset]
+    fits = min(present, default=footer) == start and max(present, default=footer) <= footer
+    return 0 in offsets and fits
+
+
 def unpacked(content: bytes) -> Checkpoint:
     """A ValueError's message goes on from the file's name."""
     if len(content) < _HEADER.size or content[:2] != _MAGIC.to_bytes(2, "little"):
@@ -43,6 +54,12 @@ def unpacked(content: bytes) -> Checkpoint:
     if footer + _FOOTER.size != len(content):
         raise ValueError(
             f"is truncated or corrupt: it has {len(content)} bytes, not {footer + _FOOTER.size}"
+        )
+    if _is_onert_micros(content, count, footer):
+        raise ValueError(
+            "is a checkpoint of onert-micro, which has an offset for each tensor of the model and "
+            "0 for those that it leaves out. impl reads only onert's: export the trained model "
+            "from onert-micro, and train that"
         )
     sections = []
     for start, end in pairwise([_HEADER.size, *([m, v] if v else []), footer]):

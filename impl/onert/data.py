@@ -19,11 +19,15 @@ def _wanted(shape: tuple[int, ...]) -> str:
     return f"({', '.join(['samples', *map(str, shape)])})"
 
 
-def samples(x: Any, shape: tuple[int, ...]) -> Array:
-    """``shape`` is that of one. They keep their dtype, so that a large set is not copied."""
+def samples(x: Any, shape: tuple[int, ...], advice: str) -> Array:
+    """``shape`` is that of one, and ``advice`` ends the error if theirs is another.
+
+    They keep their dtype, so that a large set is not copied.
+    """
     array = _numbers(x, "x")
     if array.shape[1:] != shape or array.ndim == 0:
-        raise ValueError(f"x has shape {array.shape}, but the model takes {_wanted(shape)}")
+        mismatch = f"x has shape {array.shape}, but the model takes {_wanted(shape)}"
+        raise ValueError(f"{mismatch}. {advice}" if advice else mismatch)
     if not len(array):
         raise ValueError("x has no samples")
     return array

@@ -1,8 +1,17 @@
-"""What `impl` trains and onert 0.1.0 does not, so that a device will not take the same steps."""
+"""What onert 0.1.0 refuses or computes otherwise, so that a device will not take `impl`'s steps."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from impl.onert.info import (
+    NNFW_TRAIN_LOSS_CATEGORICAL_CROSSENTROPY,
+    NNFW_TRAIN_OPTIMIZER_ADAM,
+    AdamOption,
+    TrainInfo,
+)
+from impl.onert.operators import dilation, softmax_beta
 from impl.onert.order import Use
 
 if TYPE_CHECKING:
@@ -30,16 +39,45 @@ def _backward(model: "Model", op: "Operator") -> str | None:
             return "broadcasts"
     if op.kind == "FULLY_CONNECTED" and len(model.shape_of(op.inputs[0])) != 2:
         return "has an input of more than two axes"
-    if op.dilated:
+    if dilation(op.options) != (1, 1):
         return "is dilated"
     if op.kind == "MEAN" and model.constants[op.inputs[1]].min(initial=0) < 0:
         return "has a negative axis"
+    if op.kind == "SOFTMAX" and softmax_beta(op.options) != 1:
+        return "has a beta, which onert leaves out of the gradient"
+    if op.kind == "SOFTMAX" and len(model.shape(op.output)) > 2:
+        return "has more than two axes, where onert's gradient is wrong"
     return None
 
 
-def found(model: "Model", trainable: frozenset[int]) -> Iterator[str]:
+def _of_the_input(model: "Model") -> Iterator[str]:
+    if (shape := model.shape(model.input))[:1] != (1,):
+        yield f"the input has shape {shape}, and onert needs a first axis of 1"
+    if model.dynamic_axes:
+        yield f"the input's axes {model.dynamic_axes} are dynamic"
+
+
+def _of_cross_entropy(model: "Model") -> Iterator[str]:
+    if len(shape := model.shape(model.output)) > 2:
+        yield f"the output has shape {shape}, and onert's cross-entropy reads only two axes"
+    if model.ends_in_softmax and model.operators[-1].kind != "SOFTMAX":
+        yield "onert's cross-entropy applies a second softmax, as the model's own is not last"
+
+
+def _of_adam(options: AdamOption) -> Iterator[str]:
+    for name, default in vars(AdamOption()).items():
+        if np.float32(value := getattr(options, name)) != np.float32(default):
+            yield f"Adam's {name} is {value:.7g}, and onert ignores that and uses {default}"
+
+
+def found(model: "Model", trainable: frozenset[int], info: TrainInfo) -> Iterator[str]:
     """Operators in front of the first trainable one have no backward pass to fail."""
+    yield from _of_the_input(model)
     first = min(trainable, default=len(model.operators))
     for position, op in enumerate(model.operators):
         if reason := _forward(model, op) or (position >= first and _backward(model, op)):
             yield f"operator {position}, {op.kind}, {reason}"
+    if info.loss_info.loss == NNFW_TRAIN_LOSS_CATEGORICAL_CROSSENTROPY:
+        yield from _of_cross_entropy(model)
+    if info.opt == NNFW_TRAIN_OPTIMIZER_ADAM:
+        yield from _of_adam(info.adam_opt)

@@ -1,30 +1,23 @@
-"""A ``.circle`` or ``.tflite`` file, checked and ready to run.
-
-Circle's schema is a superset of TensorFlow Lite's, so ``circle_schema`` reads and writes both.
-"""
+"""A ``.circle`` or ``.tflite`` file, checked and ready to run."""
 
 import struct
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from copy import copy
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
 from typing import Any
 
-import flatbuffers
 import numpy as np
-from circle_schema.v0_10.circle.Buffer import BufferT
 from circle_schema.v0_10.circle.BuiltinOperator import BuiltinOperator
-from circle_schema.v0_10.circle.Model import ModelT
 from circle_schema.v0_10.circle.TensorType import TensorType
 
 from impl.onert import metadata
-from impl.onert.operators import KINDS, Function, dilation
+from impl.onert.container import SUFFIXES, Container, UnsupportedError, text
+from impl.onert.operators import KINDS, Function
 from impl.onert.order import Use, checkpoint_order
 from impl.operands import Array
 
-_SUFFIXES = {b"CIR0": ".circle", b"TFL3": ".tflite"}
 _DTYPES = {TensorType.FLOAT32: "<f4", TensorType.INT32: "<i4", TensorType.INT64: "<i8"}
 #: What reading a FlatBuffer raises where an offset or a size leads outside it.
 _DAMAGE = (
@@ -59,7 +52,8 @@ class Operator:
     #: A tensor's number, a `Use` for a constant, or None for an input that is left out.
     inputs: list[Any]
     output: int
-    dilated: bool
+    #: The schema's object, or None.
+    options: Any
 
     @property
     def trained(self) -> list[Use]:
@@ -76,13 +70,13 @@ class Model:
 
     def __init__(self, path: Path) -> None:
         self.path, content = path, path.read_bytes()
-        if (suffix := _SUFFIXES.get(content[4:8])) is None:
+        if content[4:8] not in SUFFIXES:
             raise ModelError(f"{path} is not a .circle or .tflite model")
-        self.suffix, self._identifier = suffix, content[4:8]
         #: Each operator's own copy of each of its constants.
         self.constants: dict[Use, Array] = {}
         with self._blaming("is truncated or corrupt"):
-            self._file = ModelT.InitFromPackedBuf(content)
+            self.container = Container(content)
+            self._file, self.suffix = self.container.file, self.container.suffix
             self._graph = self._file.subgraphs[0]
             ends = _listed(self._graph.inputs), _listed(self._graph.outputs)
             if [len(end) for end in ends] != [1, 1]:
@@ -91,9 +85,37 @@ class Model:
                 )
             (self.input,), (self.output,) = ends
             self._check_tensors()
+            self._read_operators()
+            self.container.check_exportable()
+            self._check_memory_plan()
+            self.order = self.order_of(self._graph)
+            self._labels = self._distinct_names()
+
+    def _read_operators(self) -> None:
+        try:
             self.operators = [self._operator(*item) for item in enumerate(self._graph.operators)]
             self._check_shapes()
-            self.order = self._order(self._graph)
+        except ModelError as error:
+            if self.dynamic_axes:
+                raise ModelError(f"{str(error).rstrip('.')}. {self.shape_advice}") from None
+            raise
+
+    @property
+    def dynamic_axes(self) -> list[int]:
+        """The input's axes, after the batch, whose size the model leaves open."""
+        signature = _listed(self._graph.tensors[self.input].shapeSignature)
+        return [axis for axis, size in enumerate(signature) if axis and size < 0]
+
+    @property
+    def shape_advice(self) -> str:
+        """What to add to an error about shapes, if anything."""
+        if not self.dynamic_axes:
+            return ""
+        return (
+            f"The input's axes {self.dynamic_axes} are dynamic in its shape_signature, and only "
+            f"its stored shape {self.shape(self.input)} runs. onert cannot train dynamic axes: "
+            "convert the model with the size of your samples."
+        )
 
     @contextmanager
     def _blaming(self, fault: str) -> Iterator[None]:
@@ -101,12 +123,13 @@ class Model:
             yield
         except ModelError:
             raise
+        except UnsupportedError as error:
+            raise ModelError(f"{self.path} {error}") from None
         except _DAMAGE as error:
             raise ModelError(f"{self.path} {fault}: {error}") from None
 
     def name(self, tensor: int) -> str:
-        stored = bytes(self._graph.tensors[tensor].name or b"")
-        return stored.decode(errors="replace") or f"#{tensor}"
+        return text(self._graph.tensors[tensor].name) or f"#{tensor}"
 
     def shape(self, tensor: int) -> tuple[int, ...]:
         return tuple(_listed(self._graph.tensors[tensor].shape))
@@ -126,8 +149,17 @@ class Model:
                 raise ModelError(
                     f"{where} is {kind}: the model is quantised, and cannot be trained"
                 )
-            if tensor.sparsity or self._file.buffers[tensor.buffer].offset > 1:
-                raise ModelError(f"{where} is sparse, or stored outside the FlatBuffer")
+            if tensor.sparsity:
+                raise ModelError(f"{where} is sparse, and cannot be trained")
+
+    def _check_memory_plan(self) -> None:
+        """An export adds a tensor for each further use of a constant."""
+        planned = any(x.name == b"OfflineMemoryAllocation" for x in self._file.metadata or ())
+        if planned and len({use.tensor for use in self.constants}) < len(self.constants):
+            raise ModelError(
+                f"{self.path} has the metadata OfflineMemoryAllocation, which would not fit once "
+                "training has parted its shared constants. Plan its memory after training"
+            )
 
     def _constant(self, i: int) -> Array:
         tensor, shape = self._graph.tensors[i], self.shape(i)
@@ -163,7 +195,7 @@ class Model:
                 KINDS[kind].build(stored.builtinOptions, self.shape(output)[1:]),
                 inputs,
                 output,
-                dilation(stored.builtinOptions) != (1, 1),
+                stored.builtinOptions,
             )
 
     @contextmanager
@@ -225,7 +257,8 @@ class Model:
                         raise
         return None
 
-    def _order(self, graph: Any) -> list[Use]:
+    def order_of(self, graph: Any) -> list[Use]:
+        """The order in checkpoints, for its subgraph or for a copy with more constants."""
         inputs = [[i for i in _listed(op.inputs) if i >= 0] for op in graph.operators]
         constants = {i for i, tensor in enumerate(graph.tensors) if self._data(tensor) is not None}
         outputs = [op.output for op in self.operators]
@@ -233,63 +266,16 @@ class Model:
             len(graph.tensors), inputs, outputs, (self.input, self.output), constants
         )
 
+    def _distinct_names(self) -> dict[Use, str]:
+        uses: dict[str, Use] = {}
+        for use in self.constants:
+            name = self.name(use.tensor)
+            while name in uses:
+                name += f"@{use.operator}"
+            uses[name] = use
+        return {use: name for name, use in uses.items()}
+
     def label(self, use: Use) -> str:
         """A constant's name. Where several operators share it, all but the first add their
         position."""
-        namesakes = [
-            other for other in self.constants if self.name(other.tensor) == self.name(use.tensor)
-        ]
-        return self.name(use.tensor) + ("" if use == namesakes[0] else f"@{use.operator}")
-
-    def exported(self) -> bytes:
-        """The file again, with the constants as they are now.
-
-        Converters store equal constants once, and training parts them, so each gets a tensor and a
-        buffer. They are numbered so that this file's checkpoints keep the order of the source's.
-        """
-        file, graph = copy(self._file), copy(self._graph)
-        graph.tensors, graph.operators = list(graph.tensors), [copy(op) for op in graph.operators]
-        file.subgraphs = [graph, *file.subgraphs[1:]]
-
-        def place(numbers: Mapping[Use, int]) -> None:
-            for op, stored in zip(self.operators, graph.operators, strict=True):
-                stored.inputs = [-1 if x is None else numbers.get(x, x) for x in op.inputs]
-
-        numbers: dict[Use, int] = {}
-        for use in self.order:
-            shared = use.tensor in numbers.values()
-            numbers[use] = len(graph.tensors) if shared else use.tensor
-            graph.tensors += [graph.tensors[use.tensor]] * shared
-        place(numbers)
-        numbers = {use: new.tensor for use, new in zip(self.order, self._order(graph), strict=True)}
-        place(numbers)
-
-        others = [
-            t
-            for g in file.subgraphs
-            for i, t in enumerate(g.tensors)
-            if g is not graph or i not in numbers.values()
-        ]
-        kept = {0, *(item.buffer for item in (*others, *(file.metadata or ())))}
-        file.buffers = [x if i in kept else BufferT() for i, x in enumerate(file.buffers)]
-        free = [i for i in reversed(range(len(file.buffers))) if i not in kept]
-        for use, i in numbers.items():
-            tensor = graph.tensors[i] = copy(self._graph.tensors[use.tensor])
-            tensor.name, tensor.buffer = self.label(use), free.pop() if free else len(file.buffers)
-            value = self.constants[use]
-            file.buffers[tensor.buffer : tensor.buffer + 1] = [_AlignedBuffer(value)]
-        builder = flatbuffers.Builder()
-        builder.Finish(file.Pack(builder), self._identifier)
-        return bytes(builder.Output())
-
-
-class _AlignedBuffer(BufferT):  # type: ignore[misc]
-    """Runtimes read a buffer in place, so the schema has it start at a multiple of 16 bytes."""
-
-    def __init__(self, value: Array) -> None:
-        super().__init__()
-        self.data = value.astype(value.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
-
-    def Pack(self, builder: Any) -> Any:
-        builder.Prep(16, len(self.data))
-        return super().Pack(builder)
+        return self._labels[use]

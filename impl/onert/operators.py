@@ -102,8 +102,12 @@ def _reshape(_: Any, shape: Shape) -> Function:
     return reshape
 
 
+def softmax_beta(options: Any) -> float:
+    return getattr(options, "beta", 1.0)
+
+
 def _softmax(options: Any, _: Shape) -> Function:
-    beta = getattr(options, "beta", 1.0)
+    beta = softmax_beta(options)
     return lambda x: autodiff.softmax(x if beta == 1 else x * beta, -1)
 
 

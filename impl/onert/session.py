@@ -78,7 +78,7 @@ class TrainSession:
             vars(self._info)["num_of_trainable_ops"] = len(trainable_ops) if last else None
         #: The positions of the operators that are trained.
         self.trainable_ops = frozenset(trainable_ops)
-        self._gaps = list(gaps.found(model, self.trainable_ops))
+        self._gaps = list(gaps.found(model, self.trainable_ops, self._info))
         #: What `fit` takes by default: the model's own number, or 1.
         self.epochs = own.epochs if own else 1
         #: The steps taken so far.
@@ -116,8 +116,11 @@ class TrainSession:
         uses = [use for operator in self._model.operators for use in operator.trained]
         return {self._model.label(use): self._model.constants[use].copy() for use in uses}
 
+    def _samples(self, x: ArrayLike) -> Array:
+        return data.samples(x, self._x_shape, self._model.shape_advice)
+
     def _checked(self, x: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
-        x = data.samples(x, self._x_shape)
+        x = self._samples(x)
         y = data.labels(y, len(x), self._y_shape)
         data.require_finite(x, "x")
         data.require_finite(y, "y")
@@ -151,7 +154,8 @@ class TrainSession:
     def _warn(self) -> None:
         if self._gaps:
             reasons, self._gaps = "; ".join(self._gaps), []
-            warnings.warn(f"onert cannot train {self._model.path}: {reasons}", stacklevel=3)
+            message = f"onert cannot train {self._model.path} as impl does: {reasons}"
+            warnings.warn(message, stacklevel=3)
         if not self._trained:
             warnings.warn(
                 f"no weight is trained: num_of_trainable_ops is {self._info.num_of_trainable_ops}, "
@@ -186,7 +190,7 @@ class TrainSession:
 
     def predict(self, x: ArrayLike) -> Array:
         """The model's output for any number of samples."""
-        outputs = self._outputs(data.samples(x, self._x_shape))
+        outputs = self._outputs(self._samples(x))
         return np.concatenate([output for _, output in outputs])
 
     def evaluate(self, x: ArrayLike, y: ArrayLike) -> float:
@@ -245,8 +249,11 @@ class TrainSession:
 
     def model_bytes(self) -> bytes:
         """What `export` writes. A run that has diverged raises FloatingPointError."""
+        # Imported late, as `Model` is.
+        from impl.onert.export import exported
+
         self._require_finite()
-        return self._model.exported()
+        return exported(self._model)
 
     def export(self, path: StrPath) -> None:
         """Write the model with its weights as they are now, in its own format."""
@@ -279,11 +286,12 @@ class TrainSession:
         if uses == set(self._trained):
             return None
         positions, total = {use.operator for use in uses}, len(operators)
-        counts = [
-            count
-            for count in range(total + 1)
-            if positions == {k for k in range(total - count, total) if operators[k].trained}
-        ]
+        counts, reached = [], set()
+        for count in range(total + 1):
+            if count and operators[total - count].trained:
+                reached.add(total - count)
+            if reached == positions:
+                counts.append(count)
         names = [str(count) for count in counts] + ["-1"] * (total in counts)
         return " or ".join(names) or f"the operators {sorted(positions)}, which no count gives"
 
@@ -299,6 +307,7 @@ class TrainSession:
                 f"{path} is of {'SGD' if self._slots else 'Adam'}, and opt is {self._info.opt.name}"
             )
         writes = []
+        weights = {use for operator in self._model.operators for use in operator.trained}
         for k, (arrays, contents) in enumerate(zip(ours, saved.sections, strict=True)):
             if [x.nbytes for x in arrays] != [len(content) for content in contents]:
                 needed = self._trainable_in(contents) if k else None
@@ -307,10 +316,13 @@ class TrainSession:
                     if needed
                     else f"{path} is of another model: the sizes of its tensors differ"
                 )
-            for array, content in zip(arrays, contents, strict=True):
+            for use, array, content in zip(self._model.order, arrays, contents, strict=True):
                 value = np.frombuffer(content, array.dtype.newbyteorder("<")).reshape(array.shape)
-                if array.dtype.kind == "i" and (value != array).any():
-                    raise ValueError(f"{path} is of another model: its shapes or axes differ")
+                if use not in weights and not np.array_equal(value, array, equal_nan=True):
+                    raise ValueError(
+                        f"{path} is of another model: it has other values in "
+                        f"{self._model.label(use)!r}, which no training changes"
+                    )
                 writes.append(partial(np.copyto, array, value))
         complete(*writes, partial(setattr, self, "iterations", saved.step))
 

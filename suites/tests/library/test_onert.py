@@ -1,7 +1,9 @@
 """What the live cases cannot show of ``impl.onert``."""
 
 import re
+import struct
 import tracemalloc
+import warnings
 
 import numpy as np
 import pytest
@@ -13,8 +15,10 @@ from impl import onert
 from impl.graph import layers
 from impl.onert import LossInfo, TrainInfo, TrainSession
 from reference.drivers import circle
+from suites import catalogue
 from suites.catalogue import models
 from suites.catalogue.onert import INFO
+from suites.conformance.subjects import subject
 
 ALL = TrainInfo(0.01, 4, num_of_trainable_ops=-1)
 SQUARED = TrainInfo(0.01, 4, LossInfo("mean_squared_error"), num_of_trainable_ops=-1)
@@ -159,6 +163,32 @@ def test_what_onert_cannot_train_warns_once(session, recwarn, add, reason, even_
         assert all(re.match(f"onert cannot train .*{reason}", str(w.message)) for w in recwarn)
 
 
+def test_it_warns_exactly_where_the_recorded_onert_differs():
+    """Short batches and evaluations are left out, as they are no property of the session."""
+    warned, differs = set(), set()
+    for config, case in catalogue.OPS["onert.TrainSession"].cases(catalogue.SEED):
+        steps = case.args["info"]["num_of_trainable_ops"] and "evaluate" not in case.args
+        if config.framework != "onert" or config.refused or "rows" in case.feeds or not steps:
+            continue
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            subject(case).session.fit(case.feeds["x"][0], case.feeds["y"][0], epochs=0)
+        if any(str(warning.message).startswith("onert cannot train") for warning in caught):
+            warned.add(config.name)
+        if config.known:
+            differs.add(config.name)
+    assert "a softmax with a beta" in differs
+    assert warned == differs
+
+
+def test_adams_options_in_the_metadata_are_said_to_be_ignored_by_onert(session, net):
+    usual = circle.training_metadata(INFO, [3])
+    other = usual.replace(struct.pack("<f", 0.9), struct.pack("<f", 0.5))
+    session(circle.build([5], net.operators, net.constants, usual), None).train_step(X, Y)
+    trainer = session(circle.build([5], net.operators, net.constants, other), None)
+    with pytest.warns(UserWarning, match="onert cannot train .*: Adam's beta is 0.5, .* 0.9$"):
+        trainer.train_step(X, Y)
+
+
 def test_operators_that_no_count_gives_have_no_count(session, net, tmp_path):
     def model(trainable):
         metadata = circle.training_metadata(INFO, trainable)
@@ -265,3 +295,27 @@ def test_a_checkpoint_continues_bit_for_bit_or_changes_nothing(session, net, tmp
     path.write_bytes(good)
     (resumed := session(net)).load_checkpoint(path)
     assert resumed.fit(X, Y, 3, shuffle_seed=1) == steady.fit(X, Y, 3, shuffle_seed=1)
+
+
+@pytest.mark.parametrize("sections", [1, 3], ids=["sgd", "adam"])
+def test_a_checkpoint_of_onert_micro_is_named(session, net, tmp_path, sections):
+    """It has the last layer alone: tensors 7 and 8 of 13."""
+    content, starts = b"", []
+    for _ in range(sections):
+        starts.append(20 + len(content))
+        offsets = np.zeros(13, "<u4")
+        offsets[7:9] = starts[-1] + offsets.nbytes + np.array([0, 48])
+        content += offsets.tobytes() + bytes(48 + 12)
+    m, v = starts[1:] or (0, 0)
+    header = struct.pack("<HBBIIII", 429, 1, 0, m, v, 20 + len(content), 13)
+    (path := tmp_path / "c.ckpt").write_bytes(header + content + struct.pack("<II", 5, 1))
+    with pytest.raises(ValueError, match=r"c\.ckpt is a checkpoint of onert-micro"):
+        session(net).load_checkpoint(path)
+
+
+def test_a_checkpoint_does_not_replace_a_constant_that_never_trains(session, net, tmp_path):
+    net.add("MUL", np.ones(3, np.float32))
+    session(net).save_checkpoint(tmp_path / "c.ckpt")
+    net.constants["mul_4/0"] *= 2
+    with pytest.raises(ValueError, match="another model: it has other values in 'mul_4/0'"):
+        session(net).load_checkpoint(tmp_path / "c.ckpt")
