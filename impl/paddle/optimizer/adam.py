@@ -33,6 +33,7 @@ class _Moments(Optimizer):
 
     _OWN = (*Optimizer._OWN, *_MOMENTS)
     _COUNTERS: ClassVar[Mapping[str, float]] = {"beta1_pow_acc": 1, "beta2_pow_acc": 1}
+    _WIDE_SLOTS = True
 
     def _slots(self, group: Group) -> Mapping[str, float]:
         return {"moment1": 0, "moment2": 0}

@@ -39,6 +39,8 @@ class Optimizer(GroupedOptimizer):
     _SPARSE: ClassVar[bool] = False
     #: The option, if any, whose function picks the parameters that do not decay.
     _EXEMPTS: ClassVar[str] = ""
+    #: Whether Paddle keeps the slots of a half-precision parameter in float32.
+    _WIDE_SLOTS: ClassVar[bool] = False
 
     def __init__(self, parameters: groups.Parameters, defaults: Group) -> None:
         super().__init__()
@@ -54,12 +56,21 @@ class Optimizer(GroupedOptimizer):
                 raise TypeError(f"grad_clip must be one of impl.paddle.nn's, not {clip!r}")
             if group.get(self._EXEMPTS) is not None:
                 function(self._EXEMPTS, group[self._EXEMPTS])
-            if group.get("multi_precision") and any(w.itemsize == 2 for w in group["params"]):
-                raise NotImplementedError(
-                    "multi_precision is not supported: no master copy is kept"
-                )
+            if any(w.itemsize == 2 for w in group["params"]):
+                self._check_half_precision(group)
             self._slots(group)
             self._check(group)
+
+    def _check_half_precision(self, group: Group) -> None:
+        """Slots here have the parameter's dtype, so what Paddle keeps in float32 is refused."""
+        if group.get("multi_precision"):
+            raise NotImplementedError("multi_precision is not supported: no master copy is kept")
+        if self._WIDE_SLOTS and not group.get("use_lowprecision_moment"):
+            raise NotImplementedError(
+                f"{type(self).__name__} takes no half-precision parameter: Paddle keeps its "
+                "moments in float32, and has no such kernel on a CPU. Use float32 parameters, or "
+                "AdamW with use_lowprecision_moment=True"
+            )
 
     def get_lr(self) -> float:
         rate = self._learning_rate

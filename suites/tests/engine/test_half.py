@@ -13,7 +13,7 @@ from suites.conformance.subjects import subject
 HALVES = [np.float16, ml_dtypes.bfloat16]
 NAMES = "tf.raw_ops.ResourceApplyFtrl tf.raw_ops.ResourceApplyAdam tf.train.RMSPropOptimizer "
 NAMES += "tfjava.Adamax keras.optimizers.Adam keras.optimizers.Lamb torch.optim.NAdam "
-NAMES += "torch.optim.SGD paddle.optimizer.AdamW"
+NAMES += "torch.optim.SGD paddle.optimizer.RMSProp"
 
 
 @pytest.mark.parametrize("dtype", HALVES)

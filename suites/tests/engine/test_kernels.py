@@ -123,10 +123,13 @@ def test_decay_clipping_and_averaging_make_no_temporary(dtype):
     w, g = np.ones(10**6, dtype), np.ones(10**6, dtype)
     clip = impl.paddle.nn.ClipGradByValue(0.5)
     keras = impl.keras.optimizers.Adam(amsgrad=True, weight_decay=0.1, clipvalue=0.5, use_ema=True)
+    paddle = impl.paddle.optimizer.AdamW(
+        parameters=[w], grad_clip=clip, use_lowprecision_moment=True
+    )
     steps = [
         partial(keras.apply, [g], [w]),
         partial(impl.torch.optim.NAdam([w], weight_decay=0.1, maximize=True).step, [g]),
-        partial(impl.paddle.optimizer.AdamW(parameters=[w], grad_clip=clip).step, [g]),
+        partial(paddle.step, [g]),
         partial(impl.tf.train.FtrlOptimizer(0.1).apply_gradients, [(g, w)]),
     ]
     for step in steps:

@@ -62,3 +62,30 @@ def test_the_scheduler_is_saved_with_the_optimizer_and_both_load_or_neither():
     assert new.get_lr() == 0.5
     with pytest.raises(RuntimeError, match="scheduler"):
         new.set_lr(0.1)
+
+
+def test_half_precision_is_refused_where_paddle_keeps_float32_moments(needs, python):
+    needs("paddle")
+    names = ["Adam", "AdamW", "Adamax", "Lamb", "NAdam", "RAdam"]
+    names += ["Adadelta", "Adagrad", "ASGD", "Momentum", "RMSProp", "Rprop"]
+    cases = [(name, {}) for name in names]
+    cases.append(("AdamW", {"use_lowprecision_moment": True}))
+    code = f"""
+import contextlib, paddle
+for name, options in {cases}:
+    w = paddle.nn.Parameter(paddle.ones([2]).astype("float16"))
+    real, w.grad = getattr(paddle.optimizer, name)(0.1, parameters=[w], **options), w.detach()
+    # It makes its slots before it finds that a CPU has no kernel.
+    with contextlib.suppress(RuntimeError):
+        real.step()
+    print(any(x.shape == [2] and x.dtype == paddle.float32 for x in real.state_dict().values()))
+"""
+    wide, refused = [line == "True" for line in python("-c", code).stdout.split()], []
+    for name, options in cases:
+        try:
+            getattr(optimizer, name)(0.1, parameters=[np.ones(2, np.float16)], **options)
+            refused.append(False)
+        except NotImplementedError as error:
+            refused.append("moments in float32" in str(error))
+    assert any(wide)
+    assert refused == wide
