@@ -189,6 +189,12 @@ def record(session: nox.Session) -> None:
 
 
 @job
+def search(session: nox.Session) -> None:
+    """Run random programs of control flow and graph ops, on impl and on the live frameworks."""
+    session.run(_shared_python(session), "-m", "suites.search", *session.posargs, external=True)
+
+
+@job
 def tests(session: nox.Session) -> None:
     """Run the tests, live conformance among them."""
     parallel = "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal"

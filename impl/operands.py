@@ -28,6 +28,10 @@ def widened(array: Array) -> Array:
     return array.astype(FLOAT32) if array.itemsize == 2 else array
 
 
+#: What the frameworks' optimizers read on a variable.
+_UNREAD = ("trainable", "requires_grad", "stop_gradient", "constraint", "regularizer", "need_clip")
+
+
 class Variable:
     """A named parameter. It holds the array itself, not a copy, and stands wherever one does."""
 
@@ -36,6 +40,14 @@ class Variable:
             raise TypeError(f"name must be a string, not {type(name).__name__}")
         self.array = in_place_array(array, f"variable {name!r}")
         self.name = name
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in _UNREAD and type(self) is Variable:
+            raise AttributeError(
+                f"no optimizer of impl's reads a variable's {name}: leave the variable out, give "
+                "it a group of its own, or apply that yourself"
+            )
+        super().__setattr__(name, value)
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -81,6 +81,27 @@ BODIES = {
 }
 
 
+def gradient_through_a_map(tf: Any, workload: Workload) -> Callable[[], Any]:
+    """``tf`` is the framework or `impl`'s, executing eagerly."""
+    w = tf.Variable(workload.params()[0])
+    optimizer = tf.compat.v1.train.GradientDescentOptimizer(1.0)
+    return lambda: optimizer.compute_gradients(lambda: tf.map_fn(lambda x: x * x, w), [w])[0][0]
+
+
+def loop_on_a_variable(tf: Any, workload: Workload) -> Callable[[], Any]:
+    """Each round reads and assigns a variable of 1 MB, and no gradient is asked for."""
+    w, (rounds,) = tf.Variable(_noise((2**18,), 0, "float32")), workload.shapes[0]
+
+    def body(i: Any, x: Any) -> Any:
+        return i + 1, tf.maximum(x, w.assign(-w))
+
+    return lambda: tf.while_loop(lambda i, x: i < rounds, body, (0, w))[1]
+
+
+#: Programs that are timed at two lengths, to show how their time and memory grow.
+PROGRAMS = {"tf.map_fn": gradient_through_a_map, "tf.while_loop": loop_on_a_variable}
+
+
 class UnavailableError(Exception):
     """This machine lacks what a mode needs."""
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from impl.errors import InvalidArgumentError
+from impl.flow.rehearsal import rehearsing
 from impl.operands import FLOAT32, FLOAT64, Array
 
 BOOL, INT32, INT64 = np.dtype(bool), np.dtype(np.int32), np.dtype(np.int64)
@@ -90,7 +91,7 @@ def quotient_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 
 def _require_divisor(x: Any, y: Any) -> None:
-    if y.dtype.kind != "f" and x.size and not y.all():
+    if y.dtype.kind != "f" and x.size and not y.all() and not rehearsing.get():
         raise InvalidArgumentError("integer division by zero")
 
 

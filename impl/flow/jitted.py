@@ -19,6 +19,7 @@ from impl.flow.arithmetic import is_number
 from impl.flow.errors import MisuseError
 from impl.flow.forms import Form
 from impl.flow.loops import Settle
+from impl.flow.rehearsal import rehearsing
 from impl.flow.structures import Nest, is_plain
 from impl.flow.values import Value
 
@@ -136,7 +137,7 @@ def _is_cut(rows: Any, model: Any) -> bool:
 def while_loop(
     holds: Any, body: Any, state: tuple[Any, ...], most: int | None, settle: Settle
 ) -> Any:
-    if not (_is_jitted(holds) and _is_jitted(body) and _fits(state)) or loops.rehearsing.get():
+    if not (_is_jitted(holds) and _is_jitted(body) and _fits(state)) or rehearsing.get():
         return None
     # The first round runs as Python, and gives each Python number its dtype.
     if any(map(is_number, tree_leaves(state))):

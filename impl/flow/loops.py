@@ -4,34 +4,20 @@
 now, and gives a Python number its dtype.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
 from optree import tree_flatten, tree_leaves, tree_map
 
 from impl.flow.branches import truth
-from impl.flow.errors import EmptyError, MisuseError, StructureError
+from impl.flow.errors import EmptyError, StructureError
 from impl.flow.forms import Form
+from impl.flow.rehearsal import rehearsal, rehearsing
 from impl.flow.structures import Nest, alike, length_of
 from impl.flow.values import Value
 
 Settle: TypeAlias = Callable[[Nest], Nest]
-
-#: Whether a body is being run only to learn the shapes of its results. It must change nothing.
-rehearsing = ContextVar("rehearsing", default=False)
-
-
-@contextmanager
-def _rehearsal() -> Iterator[None]:
-    token = rehearsing.set(True)
-    try:
-        with np.errstate(all="ignore"):
-            yield
-    finally:
-        rehearsing.reset(token)
 
 
 def joined(join: Callable[..., Any], parts: list[Any]) -> Any:
@@ -75,21 +61,16 @@ def empty_stack(y: Nest, settle: Settle) -> Nest:
 
 
 def _rehearsed(form: Form, body: Any, carry: Nest, xs: Nest, settle: Settle) -> Nest:
-    """Only the body knows what a y looks like. Zeros are safe indices, and ones safe divisors."""
-    for fill in (0, 1):
-        leaves, structure = tree_flatten(xs)
-        x = structure.unflatten([np.full(leaf.shape[1:], fill, leaf.dtype) for leaf in leaves])
-        try:
-            with _rehearsal():
-                return settle(form(body, carry, settle(x))[1])
-        except MisuseError:
-            raise
-        except (ArithmeticError, ValueError) as error:
-            failure = error
-    raise EmptyError(
-        "the input is empty, so the body was tried on zeros and on ones to learn the shape of its "
-        f"result, and it failed: {failure}"
-    ) from failure
+    """Only the body knows what a y looks like."""
+    zeros = settle(tree_map(lambda x: np.zeros(x.shape[1:], x.dtype), xs))
+    try:
+        with rehearsal():
+            return settle(form(body, carry, zeros)[1])
+    except (ArithmeticError, np.linalg.LinAlgError) as error:
+        raise EmptyError(
+            "the input is empty, so the body was called on zeros to learn the shape of its "
+            f"result, and it failed: {error}"
+        ) from error
 
 
 def advanced(body: Any, state: tuple[Any, ...], shapes: bool, keep_numbers: bool = False) -> Any:

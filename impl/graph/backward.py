@@ -3,12 +3,14 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from impl.graph import autodiff, kernels
+from impl.graph.eager import EagerTensor
 from impl.graph.kernels import Kernel, Piece
 from impl.graph.operand import computed, dense
 from impl.graph.tape import Tensor, array_of, history, is_tracked
@@ -45,19 +47,38 @@ class _Sum:
         return rows if self._dense is None else self._dense + dense(rows)
 
 
+def _stays_sparse(tensor: Tensor, position: int) -> bool:
+    """Eagerly, TensorFlow's sum and difference keep a gradient sparse only beside a constant."""
+    if len(tensor.inputs) == 1 or not isinstance(tensor, EagerTensor):
+        return True
+    other = tensor.inputs[1]
+    return position == 0 and not other.shape and not is_tracked(other)
+
+
+def _times(g: Any, sign: int, dtype: np.dtype[Any]) -> Any:
+    if isinstance(g, IndexedSlices):
+        return replace(g, values=_times(g.values, sign, dtype))
+    return np.asarray(g if sign > 0 else -g, dtype)
+
+
 def _parts(tensor: Tensor, g: Any) -> Iterator[tuple[Any, Any]]:
     """Each tracked input, with its part of the gradient."""
     function: Any = tensor.function
     kernel = function if isinstance(function, Kernel) else Kernel(function)
     arrays = [array_of(x) for x in tensor.inputs]
-    given = kernel.backward(dense(g), *arrays) if kernel.backward else None
+    given = (
+        kernel.backward(g if kernel.takes_sparse else dense(g), *arrays)
+        if kernel.backward
+        else None
+    )
     for i, x in enumerate(tensor.inputs):
         if not is_tracked(x):
             continue
         if given is not None:
             yield x, given[i]
-        elif i in kernel.transparent and x.shape == tensor.shape:
-            yield x, g
+        elif kernel.signs and x.shape == tensor.shape:
+            passed = g if _stays_sparse(tensor, i) else dense(g)
+            yield x, _times(passed, kernel.signs[i], x.dtype)
         else:
             yield x, autodiff.pulled_back(function, i, dense(g), *arrays)
 

@@ -8,13 +8,13 @@ from optree import tree_flatten, tree_leaves, tree_map
 
 from impl.flow.structures import Nest
 from impl.graph.executor import Run
-from impl.graph.nodes import Block, Node, as_input, building, effects, with_effect
+from impl.graph.nodes import Block, Node, as_input, building, effects, only_nodes, with_effect
 from impl.graph.tape import array_of
 
 
 def _leader(values: Iterable[Any]) -> type[Node]:
     """The class that makes the nodes: fluid's, if the values belong to a program."""
-    nodes = [x for x in values if isinstance(x, Node)]
+    nodes = only_nodes(values)
     return type(max(nodes, key=lambda node: node.RANK)) if nodes else Node
 
 
@@ -29,7 +29,7 @@ class Body:
             self.result = function(*self.parameters)
         own = {*self.block, *tree_leaves(self.parameters)}
         used = [*self.results(), *(x for node in self.block for x in node.inputs)]
-        self.captured = [x for x in _nodes(used) if x not in own]
+        self.captured = [x for x in only_nodes(used) if x not in own]
         self.holds_gradient = any(node.is_gradient or node.holds_gradient for node in self.block)
 
     def results(self) -> list[Any]:
@@ -48,14 +48,15 @@ class Body:
         return call
 
 
-def set_needs(nodes: Nest, needs: Iterable[Iterable[Any]]) -> None:
-    """Say what each of a body's parameters, or of an op's results, takes its value from."""
+def set_needs(nodes: Nest, needs: Iterable[Iterable[Any]], for_gradients: bool = False) -> None:
+    """Say what each of a body's parameters, or of an op's results, takes its value from.
+
+    Unless ``for_gradients`` is set, a result's gradient still goes to all of the op's inputs.
+    """
     for node, needed in zip(tree_leaves(nodes), needs, strict=True):
         node.needs = tuple(map(as_input, needed))
-
-
-def _nodes(values: Iterable[Any]) -> list[Node]:
-    return [x for x in values if isinstance(x, Node)]
+        if for_gradients:
+            node.differentiable = node.needs
 
 
 def later(compute: Callable[..., Nest], args: Nest, like: Nest, *bodies: Body) -> Nest:
@@ -69,7 +70,9 @@ def later(compute: Callable[..., Nest], args: Nest, like: Nest, *bodies: Body) -
         def take(run: Run, values: Any) -> Any:
             return values[k] if run.recording else array_of(values[k])
 
-        return maker._node(take, [node], dtype)
+        result = maker._node(take, [node], dtype)
+        result.holds_gradient = node.holds_gradient
+        return result
 
     inputs = [*leaves, *(x for body in bodies for x in body.captured)]
     maker = _leader([*inputs, *(x for body in bodies for x in body.block)])

@@ -4,11 +4,11 @@
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
-from optree import tree_leaves, tree_map
+from optree import tree_flatten, tree_leaves, tree_map
 
 from impl.flow import forms, jitted, loops
 from impl.flow.arithmetic import is_number
@@ -21,8 +21,9 @@ from impl.graph import eager, modes
 from impl.graph.bodies import Body, later, set_needs
 from impl.graph.eager import EagerTensor
 from impl.graph.executor import Run
-from impl.graph.nodes import Node, effects, with_effect
+from impl.graph.nodes import Node, effects, gradient_path, with_effect
 from impl.graph.operand import Operand, apply, as_operand
+from impl.graph.ties import guarded, tied
 from impl.graph.variables import VariableNode, forbids_effects
 from impl.operands import Variable
 
@@ -125,11 +126,23 @@ def choose(
     position = apply(pick, *map(as_operand, selectors), dtype=int)
 
     def compute(run: Run, k: Any) -> Nest:
-        return bodies[int(np.asarray(k))].on(run)(), 0
+        taken = bodies[int(np.asarray(k))]
+        leaves, structure = tree_flatten(taken.on(run)())
+        if run.recording:
+            unused = [[run.value(x) for x in inputs] for inputs in only_in_others(taken)]
+            leaves = [tied(*pair) for pair in zip(leaves, unused, strict=True)]
+        return structure.unflatten(leaves), 0
+
+    @cache
+    def only_in_others(taken: Body) -> list[list[Node]]:
+        """For each result, the inputs that only the other branches would give a gradient."""
+        others = {x for body in bodies for x in body.captured} - {*gradient_path(taken.results())}
+        results = zip(*(body.results() for body in bodies), strict=True)
+        return [[x for x in gradient_path(each) if x in others] for each in results]
 
     result, done = later(compute, [position], (like, np.int32(0)), *bodies)
     results = zip(*(body.results() for body in bodies), strict=True)
-    set_needs(result, ([position, *each] for each in results))
+    set_needs(result, ([position, *each] for each in results), for_gradients=True)
     set_needs(done, [[position, *(op for body in bodies for op in body.effects)]])
     # Branches that are there for their effects still need an op to run.
     return result if tree_leaves(like) or not any(body.effects for body in bodies) else done
@@ -168,11 +181,10 @@ def _traced(
     return start, trace(start)
 
 
-def _in_loop(run: Run, loop: Callable[[], Nest]) -> Nest:
-    run.loops += 1
-    result = loop()
-    run.loops -= 1
-    return tree_map(bare, result)
+def _of_loop(run: Run, result: Nest, inputs: Nest, *bodies: Body) -> Nest:
+    """In a graph, all that goes into a loop has a dense gradient."""
+    captured = [run.value(x) for body in bodies for x in body.captured]
+    return tied(tree_map(bare, result), [*tree_leaves(inputs), *captured])
 
 
 def _as_it_is(nest: Nest) -> Nest:
@@ -188,6 +200,7 @@ def scan(
     length: Any = None,
     reverse: bool = False,
     outputs: Callable[[Nest], Nest] = _as_it_is,
+    is_vectorized: bool = False,
 ) -> Any:
     """As `impl.flow.loops.scan`. ``carry`` is `as_state` and ``xs`` is `settled`.
 
@@ -214,14 +227,14 @@ def scan(
 
     def compute(run: Run, carry: Nest, xs: Nest, length: Any) -> Any:
         steps = length_of(xs, "the input") if length is None else count("length", length)
-        loop = partial(loops.scan, carrying, traced.on(run), carry, xs, steps, reverse, _as_it_is)
-        return _in_loop(run, loop)
+        result = loops.scan(carrying, traced.on(run), carry, xs, steps, reverse, _as_it_is)
+        return guarded(result) if is_vectorized else _of_loop(run, result, (carry, xs), traced)
 
     result = later(compute, (carry, xs, length), traced.result, traced)
     (carried, elements), (new, y) = traced.parameters, traced.result
     set_needs(carried, zip(tree_leaves(carry), tree_leaves(new), strict=True))
-    set_needs(elements, ([x] for x in tree_leaves(xs)))
-    set_needs(result, ([x, length] for x in tree_leaves((carried, y))))
+    set_needs(elements, ([x] for x in tree_leaves(xs)), is_vectorized)
+    set_needs(result, ([x, length] for x in tree_leaves((carried, y))), is_vectorized)
     return result
 
 
@@ -243,7 +256,7 @@ def _scan_now(
 def vectorized(body: Any, xs: Nest, kind: Kind) -> Nest:
     """A map. TensorFlow runs each op of the body once for all elements, so it must have no effect."""
     with modes.setting(forbids_effects, "vectorized_map"):
-        return scan(forms.mapping, body, (), xs, kind)[1]
+        return guarded(scan(forms.mapping, body, (), xs, kind, is_vectorized=True)[1])
 
 
 def count(name: str, value: Any) -> int | None:
@@ -275,7 +288,7 @@ def _while_node(
             return loops.advanced(advance.on(run), state, shapes)
 
         limit = count("maximum_iterations", most)
-        return _in_loop(run, partial(loops.while_loop, tested, advanced, state, limit))
+        return _of_loop(run, loops.while_loop(tested, advanced, state, limit), state, test, advance)
 
     result = later(compute, (state, most, first), state, test, advance)
     carried = tree_leaves(advance.parameters)

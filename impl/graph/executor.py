@@ -1,13 +1,14 @@
 """Runs nodes."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 from optree import tree_leaves, tree_map
 
-from impl.flow.loops import rehearsing
-from impl.graph.nodes import Feed, Node, as_input, building
+from impl.flow.rehearsal import rehearsal, rehearsing
+from impl.graph.nodes import Feed, Node, as_input, building, only_nodes
 from impl.graph.operand import DEAD
 from impl.graph.tape import Reads, array_of, is_tracked, reached
 from impl.graph.variables import VariableNode, write
@@ -22,8 +23,6 @@ class Run:
         self.reads = Reads()
         #: Whether what runs now is on the way to a loss.
         self.recording = False
-        #: How many loops are running.
-        self.loops = 0
         #: The nodes that the fetched values come from; None in a program, which runs them all.
         self.needed: set[Node] | None = None
         for node, value in feed.items():
@@ -49,15 +48,14 @@ class Run:
     def execute(self, nodes: Iterable[Node]) -> None:
         with building(None), np.errstate(all="ignore"):
             for node in nodes:
-                if node.changes_state and not self._takes_effect(node):
+                pruned = node.prunable and self.needed is not None and node not in self.needed
+                if node.changes_state and (pruned or rehearsing.get()):
                     self.values[node] = None
                 elif node.compute:
-                    value = node.compute(self, *map(self.value, node.inputs))
+                    # A loop still needs the shape of a value that is pruned.
+                    with rehearsal() if pruned and node.is_pure else nullcontext():
+                        value = node.compute(self, *map(self.value, node.inputs))
                     self.values[node] = array_of(value) if node.stop_gradient else value
-
-    def _takes_effect(self, node: Node) -> bool:
-        pruned = node.prunable and self.needed is not None and node not in self.needed
-        return not (pruned or rehearsing.get())
 
     def assign(self, target: Node, value: Any) -> Any:
         """fluid's assignment. Its target need not be a variable, and a gradient passes it."""
@@ -89,13 +87,15 @@ def evaluate(fetches: Any, feed: Mapping[Any, Any]) -> Any:
 
     As in TensorFlow, an assignment that has run stays if a later op fails.
     """
-    ends = [x for x in map(as_input, tree_leaves(fetches)) if isinstance(x, Node)]
+    ends = only_nodes(map(as_input, tree_leaves(fetches)))
     run, nodes = Run(feed), _outside_bodies(ends)
-    run.needed = set(reached(ends, lambda node: [x for x in node.needs if isinstance(x, Node)]))
+    run.needed = set(reached(ends, lambda node: only_nodes(node.needs)))
     # A missing feed is found before anything else is touched.
     for node in sorted(nodes, key=lambda node: not isinstance(node, Feed)):
         node.prepare(run)
-    recorded = set(_outside_bodies(node for node in nodes if node.is_gradient or node.holds_gradient))
+    recorded = set(
+        _outside_bodies(node for node in nodes if node.is_gradient or node.holds_gradient)
+    )
     for node in nodes:
         run.recording = node in recorded
         run.execute([node])

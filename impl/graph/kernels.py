@@ -9,6 +9,7 @@ import numpy as np
 
 from impl.errors import InvalidArgumentError, also
 from impl.flow import arithmetic
+from impl.flow.rehearsal import rehearsing
 from impl.graph import autodiff
 from impl.graph.autodiff import anp
 from impl.operands import IndexedSlices
@@ -26,9 +27,12 @@ class Kernel:
     function: Callable[..., Any]
     #: ``backward(g, *inputs)`` gives each input's gradient, at no more cost than the function's.
     backward: Callable[..., Sequence[Any]] | None = None
+    #: Whether ``backward`` may be given a sparse ``g``.
+    takes_sparse: bool = False
     passes_gradient: bool = True
-    #: The inputs whose gradient is the result's own if they have its shape, even a sparse one.
-    transparent: tuple[int, ...] = ()
+    #: For each input, if its gradient is the result's own times a sign. That may stay sparse.
+    signs: tuple[int, ...] = ()
+    indexes: bool = False
 
     def __call__(self, *inputs: Any) -> Any:
         return self.function(*inputs)
@@ -38,10 +42,11 @@ def passes_gradient(function: Callable[..., Any]) -> bool:
     return not isinstance(function, Kernel) or function.passes_gradient
 
 
-identity = Kernel(lambda x: x, transparent=(0,))
+identity = Kernel(lambda x: x, signs=(1,))
+negative = Kernel(operator.neg, signs=(-1,))
 stop_gradient = Kernel(autodiff.plain, passes_gradient=False)
-add = Kernel(operator.add, transparent=(0, 1))
-subtract = Kernel(operator.sub, transparent=(0,))
+add = Kernel(operator.add, signs=(1, 1))
+subtract = Kernel(operator.sub, signs=(1, -1))
 floor_divide = Kernel(arithmetic.floor_of_quotient, passes_gradient=False)
 stack = Kernel(lambda *rows: anp.stack(rows), lambda g, *rows: list(g))
 
@@ -49,6 +54,8 @@ stack = Kernel(lambda *rows: anp.stack(rows), lambda g, *rows: list(g))
 def _gather(params: Any, indices: Any) -> Any:
     if not params.ndim:
         raise InvalidArgumentError("params must have at least one axis")
+    if rehearsing.get():
+        return np.zeros((*indices.shape, *params.shape[1:]), params.dtype)
     outside = (indices < 0) | (indices >= len(params))
     if outside.any():
         index = np.extract(outside, indices)[0]
@@ -63,7 +70,7 @@ def _gathered_rows(g: Any, params: Any, indices: Any) -> list[Any]:
 
 #: Its gradient is sparse, so an optimizer leaves the other rows alone.
 gather = Kernel(_gather, _gathered_rows)
-#: As where TensorFlow makes that gradient dense: in a graph's loops, and in Java.
+#: Java's, whose gradient is dense.
 dense_gather = Kernel(_gather, lambda g, params, indices: [Piece(indices, g), None])
 
 
@@ -79,13 +86,13 @@ def indexing(index_of: Callable[..., Any]) -> Kernel:
     def backward(g: Any, x: Any, *values: Any) -> list[Any]:
         return [Piece(index_of(*values), g), *[None] * len(values)]
 
-    return Kernel(take, backward)
+    return Kernel(take, backward, indexes=True)
 
 
 def casting(source: np.dtype[Any], target: np.dtype[Any]) -> Kernel:
     if source == target:
         return identity
-    return Kernel(lambda x: anp.astype(x, target), passes_gradient=target.kind == "f")
+    return Kernel(lambda x: anp.astype(x, target), passes_gradient=target.kind == "f", signs=(1,))
 
 
 def _matmul(a: Any, b: Any) -> Any:
@@ -95,6 +102,13 @@ def _matmul(a: Any, b: Any) -> Any:
 
 
 matmul = Kernel(_matmul)
+
+
+def is_folded(function: Callable[..., Any]) -> bool:
+    """Whether TensorFlow works out its value while it builds a graph, if its inputs are constants."""
+    is_cast = isinstance(function, Kernel) and function.signs == (1,)
+    return is_cast or function in (stop_gradient, operator.eq, operator.ge)
+
 
 #: For Python's operators, where `impl.flow.arithmetic`'s own function will not do.
 OPERATORS: dict[str, Callable[..., Any]] = {

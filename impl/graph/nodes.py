@@ -1,6 +1,6 @@
 """Operands that are computed later, and the blocks that hold them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import Any, TypeAlias
@@ -12,7 +12,7 @@ from impl.flow.values import bare
 from impl.graph import kernels
 from impl.graph.modes import in_graph_mode, open_block, setting
 from impl.graph.operand import Operand, computed
-from impl.graph.tape import serials
+from impl.graph.tape import reached, serials
 from impl.operands import Array
 
 #: Nodes that run in turn, all or none.
@@ -50,10 +50,12 @@ class Node(Operand):
     name = "an operand"
     #: What a gradient flows on to, beside the inputs.
     assigned: tuple[Any, ...] = ()
+    #: Its value, if that is known while the graph is built.
+    constant: Any = None
     #: Whether no gradient passes it.
     stop_gradient = False
-    #: Whether it is an assignment or an optimizer's step, which has no value.
-    changes_state = False
+    #: Whether it only computes; and whether it is an assignment or a step, which has no value.
+    is_pure = changes_state = False
     #: Whether it takes a gradient, and whether a body of it does.
     is_gradient = holds_gradient = False
 
@@ -64,6 +66,8 @@ class Node(Operand):
         self.inputs = tuple(map(as_input, inputs))
         #: What its value comes from. A result of control flow need not come from all of the inputs.
         self.needs = self.inputs
+        #: What its gradient goes to.
+        self.differentiable = self.inputs
         self.dtype = dtype
         #: TensorFlow 1 drops an op that no fetched value needs, even inside a body that runs.
         self.prunable = in_graph_mode()
@@ -83,12 +87,11 @@ class Node(Operand):
         return Node(compute, inputs, dtype)
 
     def _result(self, function: Callable[..., Any], inputs: tuple[Any, ...], dtype: Any) -> Any:
-        def compute(run: Any, *values: Any) -> Any:
-            dense_here = function is kernels.gather and run.loops
-            return computed(kernels.dense_gather if dense_here else function, values, dtype)
-
-        node = self._node(compute, inputs, dtype)
-        node.stop_gradient = not kernels.passes_gradient(function)
+        node = self._node(lambda _, *values: computed(function, values, dtype), inputs, dtype)
+        node.stop_gradient, node.is_pure = not kernels.passes_gradient(function), True
+        known = [x.constant if isinstance(x, Node) else x for x in node.inputs]
+        if kernels.is_folded(function) and all(x is not None for x in known):
+            node.constant = computed(function, known, dtype)
         return node
 
     def prepare(self, run: Any) -> None:
@@ -115,10 +118,24 @@ class Node(Operand):
         return f"<{self.name} of dtype {self.dtype}>" if self.dtype else "<an op>"
 
 
+def only_nodes(values: Iterable[Any]) -> list[Node]:
+    return [x for x in values if isinstance(x, Node)]
+
+
+def gradient_path(ends: Iterable[Any]) -> list[Node]:
+    """The nodes that a gradient of the ends can reach, in any run."""
+
+    def onward(node: Node) -> list[Node]:
+        passes = not node.stop_gradient and (node.dtype is None or node.dtype.kind == "f")
+        return only_nodes((*node.differentiable, *node.assigned)) if passes else []
+
+    return reached(only_nodes(ends), onward)
+
+
 class Constant(Node):
     def __init__(self, array: Array) -> None:
         super().__init__(lambda _: array, (), array.dtype)
-        self.shape = array.shape
+        self.shape, self.constant = array.shape, array
 
 
 class Feed(Node):

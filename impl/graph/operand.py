@@ -193,7 +193,7 @@ class Operand:
     __iter__: Any = None
 
     def __neg__(self) -> Any:
-        return unary(operator.neg, self, "fi", "negative")
+        return unary(kernels.negative, self, "fi", "negative")
 
     def __abs__(self) -> Any:
         return unary(autodiff.absolute, self, "fi", "abs")

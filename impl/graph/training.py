@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from impl.flow.loops import rehearsing
+from impl.flow.rehearsal import rehearsing
 from impl.flow.values import TensorFlowValue
 from impl.graph import backward, modes, tape
 from impl.graph.eager import EagerTensor, NoRecipe, Tape, open_tape
 from impl.graph.executor import Run, evaluate
-from impl.graph.nodes import Node, as_input, with_effect
+from impl.graph.nodes import Node, as_input, gradient_path, only_nodes, with_effect
 from impl.graph.operand import Operand, as_operand, dense
 from impl.graph.variables import VariableNode, require_effects_allowed
 from impl.operands import IndexedSlices, Variable
@@ -18,26 +18,13 @@ from impl.operands import IndexedSlices, Variable
 Pairs = list[tuple[Any, Any]]
 
 
-def _upstream(loss: Node, through: Callable[[Node], bool] = lambda _: True) -> list[Node]:
-    """What ``loss`` is made of, by way of the nodes that ``through`` accepts."""
-
-    def inputs(node: Node) -> list[Node]:
-        given = (*node.inputs, *node.assigned) if through(node) else ()
-        return [x for x in given if isinstance(x, Node)]
-
-    return tape.reached([loss], inputs)
+def _upstream(loss: Node) -> list[Node]:
+    """All that ``loss`` is made of."""
+    return tape.reached([loss], lambda node: only_nodes((*node.inputs, *node.assigned)))
 
 
 def _variables(nodes: Iterable[Node]) -> dict[int, VariableNode]:
     return {id(x.array): x.home for x in nodes if isinstance(x, VariableNode)}
-
-
-def _passes_gradient(node: Node) -> bool:
-    if isinstance(node, NoRecipe):
-        node.prepare(None)
-    if node.holds_gradient and not node.stop_gradient:
-        raise NotImplementedError("a branch or a loop that takes a gradient has no gradient here")
-    return not node.stop_gradient and (node.dtype is None or node.dtype.kind == "f")
 
 
 def _checked_loss(loss: Any) -> Any:
@@ -89,8 +76,14 @@ def gradients(
     if not isinstance(loss, Node):
         return [(None, w) for w in _listed(variables, {})]
     listed = _listed(variables, _variables(_upstream(loss)))
-    path = _upstream(loss, _passes_gradient)
+    path = gradient_path([loss])
     for node in path:
+        if isinstance(node, NoRecipe):
+            node.prepare(None)
+        if node.holds_gradient:
+            raise NotImplementedError(
+                "a branch or a loop that takes a gradient has no gradient here"
+            )
         if isinstance(node.compute, _Gradients):
             node.compute.recorded = True
     linked = _variables(path)

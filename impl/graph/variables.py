@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from impl.engine.locks import exclusive
-from impl.flow.loops import rehearsing
+from impl.flow.rehearsal import rehearsing
 from impl.graph import kernels, modes
 from impl.graph.eager import NEEDS_GRAPH_MODE, EagerTensor, HasValue, open_tape, recipes
 from impl.graph.nodes import Node, with_effect

@@ -12,9 +12,10 @@ from impl.flow import associative, errors, forms
 from impl.flow.branches import first_true, only_value
 from impl.flow.errors import LengthError, callable_body, raising
 from impl.flow.jitted import python_of
-from impl.flow.structures import Nest, length_of
+from impl.flow.structures import Nest, is_plain, length_of
 from impl.flow.values import FromNumPy
-from impl.graph import control
+from impl.graph import control, modes
+from impl.graph.nodes import Node
 
 __all__ = [
     "associative_scan",
@@ -37,9 +38,15 @@ _branching = raising({errors.StructureError: TypeError})
 def cond(pred: Any, true_fn: Body, false_fn: Body) -> Any:
     """``true_fn()`` if ``pred`` is true or not 0; else ``false_fn()``."""
     branches = [callable_body("true_fn", true_fn), callable_body("false_fn", false_fn)]
-    return control.choose(
-        lambda p: first_true([only_value("pred", p)]), [pred], branches, FromNumPy
-    )
+
+    def pick(pred: Any) -> int:
+        return first_true([only_value("pred", pred)])
+
+    # In a graph, Keras builds only one branch if it knows the predicate.
+    known = pred.constant if isinstance(pred, Node) else pred if is_plain(pred) else None
+    if known is not None and modes.in_graph_mode():
+        return branches[pick(known)]()
+    return control.choose(pick, [pred], branches, FromNumPy)
 
 
 @_branching

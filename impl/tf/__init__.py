@@ -70,7 +70,6 @@ compat = SimpleNamespace(v1=sys.modules[__name__])
 
 __all__ = [
     "Graph",
-    "math",
     "IndexedSlices",
     "Session",
     "Variable",
@@ -112,6 +111,7 @@ __all__ = [
     "logical_not",
     "logical_or",
     "map_fn",
+    "math",
     "matmul",
     "maximum",
     "minimum",

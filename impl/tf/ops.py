@@ -29,28 +29,51 @@ def as_array(value: Any, dtype: DTypeLike | None) -> Any:
     if dtype is None:
         return np.array(as_operand(value))
     # NumPy's arrays are cast, and Python's numbers must fit the kind.
-    return np.array(value, dtype) if hasattr(value, "dtype") else converted(value, np.dtype(dtype))
+    if hasattr(value, "dtype") or not np.size(value):
+        return np.array(value, dtype)
+    return converted(value, np.dtype(dtype))
 
 
-def constant(value: Any, dtype: DTypeLike | None = None) -> Any:
+def constant(
+    value: Any,
+    dtype: DTypeLike | None = None,
+    shape: Sequence[int] | None = None,
+    name: str = "Const",
+) -> Any:
+    """A tensor. Python's floats become float32, and its integers int32, or int64 if they need it.
+
+    Its operators are TensorFlow's: a number or an array beside it takes its dtype, an integer wraps
+    round, and dividing one by zero is an error.
+    """
     array = as_array(value, dtype)
+    if shape is not None:
+        array = (
+            np.full(shape, array.item(), array.dtype) if array.size == 1 else array.reshape(shape)
+        )
     array.flags.writeable = False
     return Constant(array) if modes.in_graph_mode() else TensorFlowValue.of(array)
 
 
-def _gathering(kernel: kernels.Kernel) -> Callable[..., Any]:
-    def gather(params: Any, indices: Any, *, name: str | None = None) -> Any:
-        """The rows of ``params`` at ``indices``. In Python's TensorFlow its gradient is sparse."""
-        rows = as_operand(
-            np.zeros(0, np.int32) if isinstance(indices, list) and not indices else indices
-        )
-        require_kind(rows.dtype, "i", "gather's indices")
-        return apply(kernel, as_operand(params), rows)
+def gather(
+    params: Any,
+    indices: Any,
+    validate_indices: None = None,
+    axis: int | None = None,
+    batch_dims: int = 0,
+    name: str | None = None,
+) -> Any:
+    """The rows of ``params`` at ``indices``. Its gradient is sparse, so an optimizer applies its
+    sparse rule. A negative index is an error."""
+    return gathered(kernels.gather, params, indices, axis or batch_dims)
 
-    return gather
 
-
-gather, dense_gather = _gathering(kernels.gather), _gathering(kernels.dense_gather)
+def gathered(kernel: kernels.Kernel, params: Any, indices: Any, axis: int | None) -> Any:
+    if axis:
+        raise NotImplementedError("gather takes only the axis 0, with no batch_dims")
+    is_empty_list = isinstance(indices, list) and not indices
+    rows = as_operand(np.zeros(0, np.int32) if is_empty_list else indices)
+    require_kind(rows.dtype, "i", "gather's indices")
+    return apply(kernel, as_operand(params), rows)
 
 
 def identity(input: Any, name: str | None = None) -> Any:
@@ -112,7 +135,7 @@ minimum = _binary("minimum", autodiff.minimum, "fiu")
 logical_and = _binary("logical_and", np.logical_and, "b")
 logical_or = _binary("logical_or", np.logical_or, "b")
 logical_not = _unary("logical_not", np.logical_not, "b")
-negative, abs = _unary("negative", anp.negative, "fi"), _unary("abs", autodiff.absolute, "fi")
+negative, abs = _unary("negative", kernels.negative, "fi"), _unary("abs", autodiff.absolute, "fi")
 square, sqrt = _unary("square", anp.square, "fiu"), _unary("sqrt", autodiff.sqrt)
 exp, log = _unary("exp", anp.exp), _unary("log", anp.log)
 tanh, sigmoid = _unary("tanh", autodiff.tanh), _unary("sigmoid", autodiff.sigmoid)

@@ -38,13 +38,24 @@ class Variable(VariableNode):
         super().__init__(self._initial.copy(), name or "Variable", trainable)
         modes.default_graph()._add(self)
 
-    def assign(self, value: Any) -> Any:
+    def assign(
+        self,
+        value: Any,
+        use_locking: bool = False,
+        name: str | None = None,
+        read_value: bool = True,
+    ) -> Any:
+        """Give the variable a value of its own dtype and shape.
+
+        That happens at once, unless the value is not known yet or a graph is being built. Then it
+        happens each time that the result is run. It is atomic, whatever ``use_locking`` is.
+        """
         return assignment(self, _replaced, value)
 
-    def assign_add(self, delta: Any) -> Any:
+    def assign_add(self, delta: Any, use_locking: bool = False, name: str | None = None) -> Any:
         return assignment(self, np.add, delta)
 
-    def assign_sub(self, delta: Any) -> Any:
+    def assign_sub(self, delta: Any, use_locking: bool = False, name: str | None = None) -> Any:
         return assignment(self, np.subtract, delta)
 
     def _restart(self) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from impl import tf
+from impl.graph import kernels
 from impl.tf import ops
 
 
@@ -41,7 +42,12 @@ class Ops:
     reduce_min, clip_by_value = staticmethod(tf.reduce_min), staticmethod(tf.clip_by_value)
     select, stop_gradient = staticmethod(tf.where), staticmethod(tf.stop_gradient)
     if_op, case_op = staticmethod(tf.cond), staticmethod(tf.switch_case)
-    while_op, gather = staticmethod(tf.while_loop), staticmethod(ops.dense_gather)
+    while_op = staticmethod(tf.while_loop)
+
+    @staticmethod
+    def gather(params: Any, indices: Any, axis: int = 0) -> Any:
+        """In Java its gradient is dense."""
+        return ops.gathered(kernels.dense_gather, params, indices, axis)
 
     @staticmethod
     def variable(init: ArrayLike, name: str | None = None) -> tf.Variable:

@@ -9,7 +9,7 @@ from typing import Any, Callable
 import tensorflow as tf
 
 from reference.case import resolve
-from reference.workload import BODIES, Contender, Workload
+from reference.workload import BODIES, PROGRAMS, Contender, Workload
 
 
 def staged(function: Callable[..., Any], mode: str, *like: Any) -> Any:
@@ -67,4 +67,14 @@ def scan(workload: Workload, mode: str) -> Contender:
     return of_result(workload, lambda xs: tf.scan(body, xs, 0.0), mode, workload.grads()[0])
 
 
-CONTENDERS = {"tf.raw_op": raw_op, "tf.optimizer": optimizer, "tf.scan": scan}
+def program(workload: Workload, mode: str) -> Contender:
+    call = PROGRAMS[workload.op](tf, workload)
+    return Contender(workload, call, call)
+
+
+CONTENDERS = {
+    "tf.program": program,
+    "tf.raw_op": raw_op,
+    "tf.optimizer": optimizer,
+    "tf.scan": scan,
+}

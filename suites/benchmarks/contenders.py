@@ -16,7 +16,7 @@ import impl
 from reference.case import Case
 from reference.drivers import models
 from reference.worker import is_installed
-from reference.workload import BODIES, Contender, UnavailableError, Workload
+from reference.workload import BODIES, PROGRAMS, Contender, UnavailableError, Workload
 from suites.benchmarks import limit
 from suites.conformance.subjects import public, subject
 
@@ -64,6 +64,11 @@ def _paired(workload: Workload) -> Contender:
 def _scan(workload: Workload) -> Contender:
     body = numba.njit(BODIES[workload.args["body"]])
     call = partial(public(workload.op), body, workload.grads()[0], 0.0)
+    return Contender(workload, call, call)
+
+
+def _program(workload: Workload) -> Contender:
+    call = PROGRAMS[workload.op](impl.tf, workload)
     return Contender(workload, call, call)
 
 
@@ -115,6 +120,7 @@ CONTENDERS: dict[str, Callable[[Workload, str], Contender]] = {
     "paddle.optimizer": _ours(partial(_grouped, "parameters")),
     "torch.bridge": _ours(_bridged),
     "tf.scan": _ours(_scan),
+    "tf.program": _ours(_program),
     "keras.schedule": _ours(_curve),
     "torch.scheduler": _ours(_torch_scheduler),
     "paddle.scheduler": _ours(_paddle_scheduler),

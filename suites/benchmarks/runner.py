@@ -58,7 +58,7 @@ class _Timing:
         try:
             return worker.ask(job, key=self.key, **args) if self.status == "ok" else None
         except WorkerError as error:
-            message = str(error).splitlines()[0]
+            message = str(error).partition("\n")[0]
             cause = message.partition("UnavailableError: ")[2]
             self.status = f"not run: {cause}" if cause else f"failed: {message}"
             return None

@@ -18,6 +18,7 @@ from suites.catalogue import (
     onert,
     paddle_optimizers,
     paddle_schedulers,
+    programs,
     tf_raw_ops,
     tf_schedules,
     tf_train,
@@ -33,7 +34,7 @@ from suites.errors import UsageError
 SEED = 0
 
 OPS: dict[str, Op] = {
-    op.id: replace(op, bench=bench_of(op))
+    op.id: replace(programs.with_programs(op), bench=bench_of(op))
     for module in (
         tf_raw_ops,
         tf_train,
@@ -47,6 +48,7 @@ OPS: dict[str, Op] = {
         paddle_schedulers,
         branches,
         loops,
+        programs,
         gradients,
         fluid,
         onert,

@@ -74,7 +74,8 @@ OPS = [
         [
             *_MAP,
             "a signature",
-            "empty",
+            Call("empty", forms=["graph"]),
+            Call("empty", forms=["arrays"], mode="eager"),
             Call("another structure", "fn_output_signature"),
             Call("another dtype", "fn_output_signature"),
             *refused(a_scalar="axis"),

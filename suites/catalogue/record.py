@@ -94,7 +94,7 @@ class Bench:
 class Op:
     #: The op's path in `impl`, without the ``impl.``.
     id: str
-    kind: Literal["optimizer", "scheduler", "control flow", "training"]
+    kind: Literal["optimizer", "scheduler", "control flow", "graph", "training"]
     #: The algorithm, under the name that it shares with its twins in other dialects.
     family: str
     #: The framework that runs its reference.

@@ -2,7 +2,10 @@
 
 import re
 
-_EXCUSES: dict[str, str] = {}
+_EXCUSES = {
+    "ZeroDivisionError: float division by zero": "Paddle divides by a number as a product with "
+    "its reciprocal, which Python refuses for 0",
+}
 
 
 def excuse(error: str) -> str | None:

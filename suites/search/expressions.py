@@ -98,7 +98,11 @@ class Expressions:
         return sides
 
     def operators(self, type: Type) -> Sequence[str]:
-        return "+ + - - * * /".split() if type.kind == "f" else "+ + - - * * // %".split()
+        return (
+            ["+", "+", "-", "-", "*", "*", "/"]
+            if type.kind == "f"
+            else ["+", "+", "-", "-", "*", "*", "//", "%"]
+        )
 
     def arithmetic(self, type: Type, scope: Scope, depth: int) -> Term | None:
         if type.kind == "b":

@@ -60,9 +60,9 @@ def _said(trace: Trace) -> str:
     return f"{trace.refusal.kinds[0]}: {' '.join(trace.refusal.message.split())}"
 
 
-def judged(source: str, worker: Worker) -> Result:
-    narrow = any(name in source for name in ("float32", "float16", "tf.identity(a", "tf.identity(s"))
-    case = Case(worker.framework, "source", "float32" if narrow else "float64", 1, {"source": source})
+def judged(source: str, dtype: str, worker: Worker) -> Result:
+    """``dtype`` is that by whose ε the error is measured."""
+    case = Case(worker.framework, "source", dtype, 1, {"source": source})
     ours = run(subject, case)
     try:
         theirs = Trace.from_data(worker.ask("run", case=vars(case)))
@@ -83,7 +83,7 @@ def judged(source: str, worker: Worker) -> Result:
     return Result("same", "", source)
 
 
-def _shrunk(term: Term, found: Result, worker: Worker) -> Result:
+def _shrunk(term: Term, found: Result, dtype: str, worker: Worker) -> Result:
     """The smallest program that is found to have the same outcome, for the same kind of reason."""
     tried = {found.source}
     while len(tried) < _MOST_ATTEMPTS:
@@ -91,7 +91,7 @@ def _shrunk(term: Term, found: Result, worker: Worker) -> Result:
             if (source := smaller.source()) in tried or len(source) >= len(found.source):
                 continue
             tried.add(source)
-            result = judged(source, worker)
+            result = judged(source, dtype, worker)
             if (result.outcome, result.detail[:12]) == (found.outcome, found.detail[:12]):
                 term, found = smaller, result
                 break
@@ -102,9 +102,11 @@ def _shrunk(term: Term, found: Result, worker: Worker) -> Result:
 
 def trial(worker: Worker, seed: int, number: int) -> Result:
     """One of a seed's programs. It does not depend on which others are run."""
-    term = GENERATORS[worker.framework](Random(f"{worker.framework} {seed} {number}")).program()
-    result = judged(term.source(), worker)
-    return _shrunk(term, result, worker) if result.outcome in ("differs", "refused") else result
+    generator = GENERATORS[worker.framework](Random(f"{worker.framework} {seed} {number}"))
+    term = generator.program()
+    dtype = "float64" if generator.floats == ["float64"] else "float32"
+    result = judged(term.source(), dtype, worker)
+    return _shrunk(term, result, dtype, worker) if result.outcome == "differs" else result
 
 
 def search(framework: str, seed: int, numbers: Any, python: str | None = None) -> Iterator[Result]:

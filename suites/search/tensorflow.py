@@ -68,6 +68,9 @@ class TensorFlow(Expressions):
         outputs = [self.draw(self.type(), scope, 3), self.draw(self.type(), scope, 3, self.flow())]
         self._in_loss = True
         loss = self.draw(Type(dtype, self.random.choice([SCALAR, VECTOR])), scope, 3)
+        if self.chance(0.4):
+            rows = self.draw(Type(dtype, MATRIX), scope, 1)
+            loss = Term("(tf.gather(<0>, 1) * 2 + <1>)", (rows, loss))
         template = (_GRAPH if self.graph else _EAGER).format(
             variables=variables, dtype=dtype, fed=self.values(Type(dtype, VECTOR))
         )
@@ -136,7 +139,9 @@ class TensorFlow(Expressions):
 
     def where(self, type: Type, scope: Scope, depth: int) -> Term | None:
         mask = self.draw(Type("bool", type.shape), scope, depth)
-        return self.term(type, "tf.where(<0>, <1>, <2>)", mask, *self.branches(2, type, scope, depth))
+        return self.term(
+            type, "tf.where(<0>, <1>, <2>)", mask, *self.branches(2, type, scope, depth)
+        )
 
     def gather(self, type: Type, scope: Scope, depth: int) -> Term | None:
         if type.shape == SCALAR:
@@ -145,7 +150,9 @@ class TensorFlow(Expressions):
         # A graph reports a bad index only if it does not optimize the op away.
         rows = [abs(row) for row in rows] if self.graph or self._vectorized else rows
         table = self.draw(Type(type.dtype, MATRIX), scope, self.random.choice([0, depth]))
-        return self.term(type, f"tf.gather(<0>, {rows if type.shape == MATRIX else rows[0]})", table)
+        return self.term(
+            type, f"tf.gather(<0>, {rows if type.shape == MATRIX else rows[0]})", table
+        )
 
     def product(self, type: Type, scope: Scope, depth: int) -> Term | None:
         if type.shape != MATRIX or type.dtype not in ("float32", "float64", "int32"):
@@ -162,8 +169,12 @@ class TensorFlow(Expressions):
         if type.kind != "b":
             return None
         if self.chance(0.4):
-            name = self.random.choice("equal not_equal less less_equal greater greater_equal".split())
-            sides = self.branches(2, Type(self.random.choice(self.INTEGERS), type.shape), scope, depth)
+            name = self.random.choice(
+                ["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"]
+            )
+            sides = self.branches(
+                2, Type(self.random.choice(self.INTEGERS), type.shape), scope, depth
+            )
             return self.term(type, f"tf.{name}(<0>, <1>)", *sides)
         calls = ["tf.logical_and(<0>, <1>)", "tf.logical_or(<0>, <1>)", "tf.logical_not(<0> & <1>)"]
         return self.term(type, self.random.choice(calls), *self.branches(2, type, scope, depth))
@@ -235,7 +246,8 @@ class TensorFlow(Expressions):
             condition = f"(c.assign_add(1.0), {condition})[1]"
         limit = ", maximum_iterations=2" if self.chance(0.2) else ""
         call = self.WHILE.format(
-            f"lambda {i}, {s}: {condition}", f"lambda {i}, {s}: ({i} + 1, {following})",
+            f"lambda {i}, {s}: {condition}",
+            f"lambda {i}, {s}: ({i} + 1, {following})",
             f"(0, {first}){limit}",
         )
         return self.term(type, f"tf.identity({call}[1]{key})", *terms)
@@ -247,7 +259,10 @@ class TensorFlow(Expressions):
         dtype, shape = self.dtype(), self.random.choice([VECTOR, MATRIX, MATRIX, (0, 3)])
         whole = Type(dtype, shape)
         term = self.draw(whole, scope, depth if shape[0] else 0)
-        return self.array(whole) if self.chance(0.2) else term, (self.name("x"), Type(dtype, shape[1:]))
+        return self.array(whole) if self.chance(0.2) else term, (
+            self.name("x"),
+            Type(dtype, shape[1:]),
+        )
 
     def fold(self, type: Type, scope: Scope, depth: int) -> Term | None:
         xs, element = self.elements(scope, depth)
@@ -298,7 +313,9 @@ class TensorFlow(Expressions):
         self._vectorized = True
         body = self.draw(row, [*scope, element], depth)
         self._vectorized = False
-        return self.term(type, f"{self.VECTORIZED}(lambda {element[0]}: tf.identity(<0>), <1>)", body, xs)
+        return self.term(
+            type, f"{self.VECTORIZED}(lambda {element[0]}: tf.identity(<0>), <1>)", body, xs
+        )
 
     def jitted(self, type: Type, scope: Scope, depth: int) -> Term | None:
         # Each costs a second of compiling.
@@ -355,7 +372,9 @@ class Keras(TensorFlow):
             return None
         row, xs, element = self._rows(type, scope, depth)
         body = self.draw(row, [*scope, element], depth)
-        return self.term(type, f"keras.ops.map(lambda {element[0]}: tf.identity(<0>), <1>)", body, xs)
+        return self.term(
+            type, f"keras.ops.map(lambda {element[0]}: tf.identity(<0>), <1>)", body, xs
+        )
 
     def associative_scan(self, type: Type, scope: Scope, depth: int) -> Term | None:
         if self.graph or type.shape == SCALAR or type.kind == "b":

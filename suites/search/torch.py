@@ -102,7 +102,9 @@ class Torch(_Promoting):
         xs, element = self._input(type, scope, depth)
         row = Type(type.dtype, type.shape[1:])
         if type.kind != "b" and element[1] == row and self.chance(0.5):
-            return self.term(type, f"torch.map(fast(lambda x: {self.jitted_body(row, 'x')}), <0> * 1)", xs)
+            return self.term(
+                type, f"torch.map(fast(lambda x: {self.jitted_body(row, 'x')}), <0> * 1)", xs
+            )
         body = self.draw(row, [*scope, element], depth)
         call = f"torch.map(lambda {element[0]}: <0> {self._fresh(type)}, <1> * 1)"
         return self.term(type, call, body, xs)
@@ -145,12 +147,15 @@ class Paddle(_Promoting):
         return self.term(type, call, self.index(), *self.branches(3, type, scope, depth))
 
     def while_loop(self, type: Type, scope: Scope, depth: int) -> Term | None:
+        """The keys keep their order: a known difference shows what Paddle does otherwise."""
         i, s, other = self.name("i"), self.name("s"), self.type()
         inner = [*scope, (i, Type("int64", SCALAR)), (f"{s}['p']", type), (f"{s}['a']", other)]
         call = (
             f"paddle.static.nn.while_loop(lambda {i}, {s}: {i} < {self.random.randint(0, 3)}, "
-            f"lambda {i}, {s}: [{i} + 1, dict(a=<1>, p=<0>)], "
+            f"lambda {i}, {s}: [{i} + 1, dict(p=<0>, a=<1>)], "
             "[tensor(0, 'int64'), dict(p=<2>, a=<3>)])[1]['p']"
         )
-        parts = [self.draw(each, names, depth) for names in (inner, scope) for each in (type, other)]
+        parts = [
+            self.draw(each, names, depth) for names in (inner, scope) for each in (type, other)
+        ]
         return self.term(type, call, *parts)

@@ -6,7 +6,15 @@ import impl
 from impl.engine import Batch, Step, use_backend
 from reference.case import Case, Stepper
 from reference.drivers.schedulers import keras_schedule
-from suites.conformance.subjects import flow, models, optimizers, schedulers, source, tfjava, training
+from suites.conformance.subjects import (
+    flow,
+    models,
+    optimizers,
+    schedulers,
+    source,
+    tfjava,
+    training,
+)
 from suites.conformance.subjects.optimizers import public
 
 __all__ = ["public", "steps_of", "subject"]

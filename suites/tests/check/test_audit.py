@@ -35,7 +35,7 @@ def test_torch(audit, python):
         "agrees",
         "refused",
     )
-    # Before torch 2.14 these weights did not move. The session ``previous`` holds the audit to that.
+    # Before torch 2.14 these did not move. The session ``previous`` holds the audit to that.
     assert found["SGD", "fused, bfloat16"].status == "agrees"
     # On its own, a script shows the fault.
     assert re.search("nan|inf", python("-c", found["Adam", "foreach, float16"].script).stdout)

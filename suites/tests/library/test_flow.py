@@ -49,17 +49,20 @@ def test_a_body_that_writes_in_place_spoils_neither_the_inputs_nor_earlier_outpu
     assert (xs.sum(), start.sum()) == (3, 0)
 
 
-def test_a_jitted_body_is_never_called_from_python(monkeypatch):
+def test_a_jitted_loop_does_not_run_in_python(monkeypatch):
     body, holds = numba.njit(lambda a, x: a + x), numba.njit(lambda a, x: a < 10)
     step = numba.njit(lambda a, x: (a + x, x))
-    monkeypatch.setattr(impl.flow.forms, "alike", None)
-    monkeypatch.setattr(impl.flow.loops, "alike", None)
+    monkeypatch.setattr(impl.flow.loops, "scan", None)
+    monkeypatch.setattr(impl.flow.loops, "while_loop", None)
     assert_array_equal(tf.scan(body, np.arange(4)), [0, 1, 3, 6])
+    assert_array_equal(tf.scan(body, np.array([200, 100], "uint8")), [200, 44])
+    assert_array_equal(tf.scan(body, np.array([1.5, 2], ">f4")), [1.5, 3.5])
+    assert tf.foldl(body, np.ones(3), 0.1) == 0.1 + 1 + 1 + 1
     assert tf.while_loop(holds, step, (0, 4)) == (12, 4)
 
 
 def test_a_jitted_body_that_changes_the_state_is_refused():
-    with pytest.raises(TypeError, match="same structure, kinds of dtype"):
+    with pytest.raises(TypeError, match="has dtype float64, but the loop's state has int64"):
         tf.scan(numba.njit(lambda a, x: a / 2), np.arange(3))
     with pytest.raises(ValueError, match="shape"):
         tf.foldl(numba.njit(lambda a, x: a[1:]), np.ones((2, 3)))
@@ -89,3 +92,34 @@ def test_a_jitted_body_has_the_dtypes_that_it_has_under_numpy():
 def test_a_counter_does_not_widen_the_state():
     total = impl.keras.ops.fori_loop(0, 3, lambda i, x: x + i, 0.0)
     assert_array_equal(total, np.float32(3), strict=True)
+
+
+def test_a_result_is_an_array_to_numpy_and_a_tensor_to_operators():
+    result = tf.scan(lambda total, x: total + x, np.array([1, 2], "int8"))
+    assert isinstance(result, np.ndarray)
+    assert type(np.sqrt(result)) is type(result.numpy()) is np.ndarray
+    assert (result / 2).dtype == np.float32
+    assert (result.numpy() / 2).dtype == np.float64
+    assert f"{result} {result[1]:.1f} {round(result[1])} { {3: 'x'}[result[1]] }" == "[1 3] 3.0 3 x"
+    with pytest.raises(TypeError, match="cannot hold its values"):
+        result * np.array([0.5, 0.5])
+
+
+def test_vectorized_map_refuses_what_a_loop_would_do_differently():
+    v = tf.Variable([1.0, 2.0])
+    with pytest.raises(ValueError, match="must not change a variable"):
+        tf.vectorized_map(lambda x: v.assign_add([1.0, 1.0]) * x, np.ones(3, "float32"))
+    with pytest.raises(NotImplementedError, match="sparse gradient"):
+        tf.train.FtrlOptimizer(0.1).minimize(
+            lambda: tf.gather(tf.vectorized_map(tf.negative, v), 0)
+        )
+    assert_array_equal(v.numpy(), [1, 2])
+
+
+def test_learning_the_shape_of_no_outputs_has_no_effect():
+    v = tf.Variable(0)
+    _, ys = impl.torch.scan(
+        lambda a, x: (a, (v.assign_add(1), 1 // x)[1]), np.ones(1), np.zeros((0, 2), int)
+    )
+    assert ys.shape == (0, 2)
+    assert v.numpy() == 0

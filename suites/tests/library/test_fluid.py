@@ -93,10 +93,21 @@ def test_a_switch_sets_a_variable_and_the_startup_program_starts_it_again(progra
         programs.run()
     for _ in range(2):
         programs.run(fluid.default_startup_program())
-        with pytest.raises(ValueError, match="did not run"):
-            programs.run(fetch_list=[inner])
         rates = [programs.run(fetch_list=["rate"])[0] for _ in range(3)]
         assert_array_equal(rates, np.array([[1], [2], [2]], "float32"), strict=True)
+    programs.run(fluid.default_startup_program())
+    with pytest.raises(ValueError, match="did not run"):
+        programs.run(fetch_list=[inner])
+
+
+def test_a_subclass_with_a_rate_of_its_own_has_no_curve():
+    class Seven(fluid.dygraph.ExponentialDecay):
+        def step(self):
+            return 7.0
+
+    with pytest.raises(TypeError, match="a step of its own"):
+        Seven(1.0, 1, 0.5).curve([0, 1])
+    assert fluid.dygraph.LambdaDecay(1.0, lambda epoch: epoch).curve(1.5) == 1.5
 
 
 def test_a_gradient_passes_through_the_case_that_is_taken_only(programs):

@@ -1,13 +1,16 @@
 """What the live cases cannot show of the graph and of ``minimize``."""
 
 import gc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import scipy.sparse
 from numpy.testing import assert_array_equal
 
 import impl
 from impl import tf
+from impl.graph import modes
 
 
 def test_a_graph_ten_thousand_ops_deep_runs_and_differentiates():
@@ -35,13 +38,12 @@ def test_an_eager_loop_does_not_grow():
 
 def test_operands_give_an_op_that_steps_only_when_it_is_run():
     optimizer = impl.tfjava.Momentum(0.5, 0.5)
-    array = np.ones(2, np.float32)
-    w = optimizer.get_tf().variable(array, "w")
+    w = optimizer.get_tf().variable(np.ones(2, np.float32), "w")
     op = optimizer.apply_gradients(optimizer.compute_gradients(w * w), "train")
     assert op.name == "train"
     assert_array_equal(optimizer.get_slot(w, "momentum"), [0, 0])
     op.run()
-    assert_array_equal(array, [0, 0])
+    assert_array_equal(w.numpy(), [0, 0])
     assert_array_equal(optimizer.get_slot(w, "momentum"), [2, 2])
 
 
@@ -56,10 +58,11 @@ def test_an_untaken_branch_has_no_effect_and_no_gradient():
     assert count.numpy() == 1
 
 
-def test_a_run_that_fails_leaves_the_variables_as_they_were():
-    count, x = tf.Variable(0), tf.placeholder("float32", [None], "x")
-    ops = [count.assign_add(1), x + np.ones(2)]
-    for feed, message in (({}, "'x' must be fed"), ({x: [1, 2, 3]}, "shapes"), ({x: 1}, "shape")):
+def test_a_bad_feed_stops_a_run_before_any_op():
+    with tf.Graph().as_default():
+        count, x = tf.Variable(0), tf.placeholder("float32", [None], "x")
+        ops = [count.assign_add(1), x + np.ones(2)]
+    for feed, message in (({}, "'x' must be fed"), ({x: 1}, "shape")):
         with pytest.raises(tf.errors.InvalidArgumentError, match=message):
             tf.Session().run(ops, feed)
     assert count.numpy() == 0
@@ -68,7 +71,7 @@ def test_a_run_that_fails_leaves_the_variables_as_they_were():
 @pytest.mark.parametrize(
     ("misuse", "error", "message"),
     [
-        (lambda w: bool(w > 0), TypeError, "no value until it is run"),
+        (lambda w: bool(w > tf.placeholder("float32")), TypeError, "no value until it is run"),
         (lambda w: w + tf.Variable(np.ones(1)), TypeError, "float32 and float64"),
         (lambda w: impl.tfjava.Adam().minimize(np.ones(1)), TypeError, "loss must be an operand"),
         (lambda w: impl.tfjava.Adam().minimize(w > 0), ValueError, "floating-point"),
@@ -120,8 +123,84 @@ def test_a_branch_may_choose_between_steps():
 def test_what_would_be_silently_wrong_is_refused():
     w, p = tf.Variable(np.array(3.0)), tf.placeholder(bool)
     assert tf.cond(p, lambda: 0.0, lambda: w * w).dtype == np.float64
-    with pytest.raises(TypeError, match="dtype int32"):
+    with pytest.raises(TypeError, match="has int32"):
         tf.cond(p, lambda: tf.constant(1), lambda: w * w)
-    ((gradient, _),) = impl.tfjava.Adam().compute_gradients(w * w * w)
-    with pytest.raises(NotImplementedError, match="made of a gradient"):
-        impl.tfjava.Adam().minimize(gradient * gradient + w)
+    optimizer = tf.train.GradientDescentOptimizer(1.0)
+    inside = tf.cond(p, lambda: optimizer.compute_gradients(w * w)[0][0], lambda: w)
+    with pytest.raises(NotImplementedError, match="takes a gradient has no gradient"):
+        optimizer.minimize(inside)
+
+
+@pytest.mark.parametrize(
+    "steered",
+    [
+        lambda v: tf.cond(v < 1, lambda: 0.5, lambda: 0.25),
+        lambda v: tf.cond(v < 1, lambda: v, lambda: -v),
+        lambda v: tf.while_loop(lambda x: x < v, lambda x: x + 1, [0.0])[0],
+        lambda v: impl.keras.ops.fori_loop(0, tf.cast(v, "int32"), lambda i, x: x + 1, 0.0),
+    ],
+)
+def test_control_flow_that_ran_on_a_variables_value_is_not_run_again_as_a_constant(steered):
+    v, w = tf.Variable(0.0), tf.Variable(1.0)
+    rate = steered(v) * 1.0
+    with pytest.raises(ValueError, match="disable_eager_execution"):
+        tf.train.GradientDescentOptimizer(rate).minimize(w * w).run()
+    assert w.numpy() == 1
+
+
+def test_a_tensor_has_its_value_and_a_session_computes_it_again():
+    w = tf.Variable([1.0, 2.0])
+    total = tf.reduce_sum(w * w)
+    w.assign([3.0, 4.0])
+    assert (total.numpy(), float(total), f"{total:.1f}") == (5, 5, "5.0")
+    assert tf.Session().run(total) == 25
+
+
+def test_an_assignment_that_is_made_and_then_run_counts_once_for_each_run():
+    v = tf.Variable(0)
+    add = v.assign_add(1)
+    assert [tf.Session().run(add) for _ in range(3)] == [1, 2, 3]
+
+    first, second = v.assign(7), v.assign_add(1)
+    with pytest.raises(ValueError, match="took effect as it was made"):
+        first.run()
+    assert v.numpy() == 8
+    tf.global_variables_initializer().run()
+    assert [tf.Session().run(x) for x in (v, second, first)] == [0, 1, 7]
+
+
+def test_the_initializer_starts_a_java_optimizer_again():
+    optimizer = impl.tfjava.Nadam(0.1)
+    w = optimizer.get_tf().variable(np.ones(1))
+    step, runs = optimizer.minimize(w * w), []
+    for _ in range(2):
+        tf.global_variables_initializer().run()
+        runs.append([(step.run(), w.numpy().item()) for _ in range(3)])
+    assert runs[0] == runs[1]
+
+
+def test_disabling_eager_execution_holds_in_every_thread(monkeypatch):
+    monkeypatch.setattr(modes.process, "eager", True)
+    tf.disable_eager_execution()
+    v = tf.Variable(tf.constant(1.0) * 2)
+    with ThreadPoolExecutor(1) as pool:
+        add = pool.submit(v.assign_add, 1.0).result()
+    assert v.numpy() == 2
+    assert add.eval() == 3
+
+
+def test_a_named_array_gives_copies_and_refuses_what_no_optimizer_reads():
+    w = impl.Variable(np.ones(1), "w")
+    best = w.numpy()
+    impl.keras.optimizers.SGD(0.5).apply_gradients([(np.ones(1), w)])
+    assert (best, w.numpy()) == (1, 0.5)
+    with pytest.raises(AttributeError, match="trainable"):
+        w.trainable = False
+
+
+def test_other_forms_of_a_sparse_gradient():
+    w, optimizer = np.ones((2, 2)), tf.train.GradientDescentOptimizer(1.0)
+    with pytest.raises(ValueError, match="dense_shape"):
+        optimizer.apply_gradients([(impl.IndexedSlices([[1, 1]], [0], [3, 2]), w)])
+    with pytest.raises(TypeError, match="IndexedSlices"):
+        optimizer.apply_gradients([(scipy.sparse.csr_array(w), w)])

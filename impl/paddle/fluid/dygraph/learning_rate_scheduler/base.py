@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from impl.arguments import Scalar, integer, number, one_of, steps_in
 from impl.operands import Array
 from impl.paddle.checks import state_keys
+from impl.schedules import curves
 
 
 class Rate(np.ndarray[Any, Any]):
@@ -45,11 +46,20 @@ class LearningRateDecay:
 
     def curve(self, steps: ArrayLike) -> Any:
         """The rates at all of the steps. It changes nothing."""
+        for method in ("step", "get_lr"):
+            own = getattr(type(self), method, None)
+            if own and not own.__module__.startswith("impl."):
+                raise TypeError(
+                    f"{type(self).__name__} has a {method} of its own, so it has no curve"
+                )
+        return self._rates(curves.checked(steps))
+
+    def _rates(self, steps: ArrayLike) -> Any:
         return np.asarray(self._at(steps_in(float, "steps", steps)), self.dtype)
 
     def step(self) -> Any:
         """The rate at `step_num`. It changes nothing."""
-        return self.create_lr_var(self.curve(self.step_num))
+        return self.create_lr_var(self._rates(self.step_num))
 
     def state_dict(self) -> dict[str, Any]:
         values = {key: getattr(self, key) for key in self._KEYS}

@@ -19,6 +19,7 @@ from impl.arguments import (
 from impl.paddle.checks import asserted, increasing
 from impl.paddle.fluid.dygraph.learning_rate_scheduler.base import LearningRateDecay, Rate
 from impl.schedules import decay, plateau
+from impl.schedules.cycles import each
 from impl.schedules.piecewise import multi_step
 
 
@@ -41,7 +42,7 @@ class EpochDecay(LearningRateDecay):
 
     def get_lr(self) -> Rate:
         """The rate of the current epoch."""
-        return self.create_lr_var(self.curve(self.epoch_num))
+        return self.create_lr_var(self._rates(self.epoch_num))
 
     def epoch(self, epoch: int | None = None) -> None:
         """Move on to the next epoch, or to the one given, which may be an earlier one."""
@@ -91,7 +92,7 @@ class LambdaDecay(EpochDecay):
         super().__init__(learning_rate)
 
     def _at(self, step: Any) -> Any:
-        return self.base_lr * np.vectorize(lambda epoch: self.lr_lambda(int(epoch)), "d")(step)
+        return self.base_lr * each(self.lr_lambda, step)
 
 
 class ReduceLROnPlateau(LearningRateDecay):
