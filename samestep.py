@@ -82,6 +82,10 @@ def main() -> None:
         command()
     except KeyboardInterrupt:
         sys.exit(130)
+    except Exception as error:
+        # Python would exit with 1, which here means that something differs.
+        print(f"samestep: cannot start: {type(error).__name__}: {error}", file=sys.stderr)
+        sys.exit(2)
 
 
 if __name__ == "__main__":

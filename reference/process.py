@@ -1,6 +1,7 @@
 """The parent's side of a worker: start it once, ask it, and survive its faults."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -20,6 +21,7 @@ _ENVIRONMENT = {
     "TF_CPP_MIN_LOG_LEVEL": "2",
     "KERAS_BACKEND": "tensorflow",
 }
+_ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 class WorkerError(Exception):
@@ -123,7 +125,9 @@ class Worker:
             process.wait(5)
         assert self._log is not None
         self._log.seek(0)
-        last_words = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
+        # A progress bar redraws its line after a carriage return, often in colour.
+        said = _ESCAPE.sub("", self._log.read().decode(errors="replace")).strip()
+        last_words = said.splitlines()[-1].strip() if said else ""
         self._reap()
         if process.returncode == worker.NOT_INSTALLED:
             return NotInstalledError(f"{self.framework} is not installed")

@@ -8,9 +8,8 @@ import pandas as pd
 
 from reports.results import Results, Rows
 from reports.speed import NAMES, size_label
+from reports.tables import CHECK, TIMING
 
-_CHECK = ["op", "case", "backend", "dtype"]
-_TIMING = ["op", "workload", "elements", "contender", "mode"]
 #: Processes differ by more than one's samples do, and a run has a thousand timings. So all of a
 #: timing's samples must be this factor from all of the other run's: the second if either run has
 #: them from one process, which shows nothing of that spread.
@@ -56,11 +55,11 @@ def _joined(
 def _ranges(results: Results) -> pd.DataFrame:
     """The timings, with their extreme samples and the ``gap`` that would be beyond their noise."""
     samples = results["samples"]
-    medians = samples.groupby([*_TIMING, "process"])["us"].median().groupby(_TIMING)
+    medians = samples.groupby([*TIMING, "process"])["us"].median().groupby(TIMING)
     least = medians.size().map(lambda count: _LEAST_GAP if count > 1 else _LEAST_GAP_OF_ONE)
-    ranges = samples.groupby(_TIMING)["us"].agg(least_us="min", most_us="max")
+    ranges = samples.groupby(TIMING)["us"].agg(least_us="min", most_us="max")
     ranges["gap"] = (medians.max() / medians.min()).clip(lower=least)
-    return results["benchmarks"].merge(ranges.reset_index(), how="left", on=_TIMING)
+    return results["benchmarks"].merge(ranges.reset_index(), how="left", on=TIMING)
 
 
 def _timing(row: Any) -> str | None:
@@ -82,7 +81,7 @@ def _timing(row: Any) -> str | None:
 
 def _verdict(rows: pd.DataFrame) -> str:
     """One case's change, on all of the backends and dtypes that have it."""
-    first, where = rows.iloc[0], (" and ".join(rows[name].unique()) for name in _CHECK)
+    first, where = rows.iloc[0], (" and ".join(rows[name].unique()) for name in CHECK)
     parts = ", ".join(where), f"was {first['verdict_old']}; now {first['verdict']}", first["detail"]
     return ": ".join(filter(None, parts))
 
@@ -93,8 +92,8 @@ def _records(frame: pd.DataFrame, *columns: str) -> Rows:
 
 def between(new: Results, old: Results) -> Changes:
     now, then = _facts(new), _facts(old)
-    checks, checked = _joined(new["conformance"], old["conformance"], _CHECK, "checks")
-    timings, timed = _joined(_ranges(new), _ranges(old), _TIMING, "timings")
+    checks, checked = _joined(new["conformance"], old["conformance"], CHECK, "checks")
+    timings, timed = _joined(_ranges(new), _ranges(old), TIMING, "timings")
     changed = checks[checks["verdict"] != checks["verdict_old"]]
     verdicts = [
         _verdict(rows)
@@ -119,7 +118,7 @@ def between(new: Results, old: Results) -> Changes:
         ],
         dict(
             setting=setting,
-            verdicts=_records(changed, *_CHECK, "verdict_old", "verdict", "detail"),
-            timings=_records(moved, *_TIMING, "status_old", "status", "median_us_old", "median_us"),
+            verdicts=_records(changed, *CHECK, "verdict_old", "verdict", "detail"),
+            timings=_records(moved, *TIMING, "status_old", "status", "median_us_old", "median_us"),
         ),
     )

@@ -7,12 +7,13 @@ from xml.etree import ElementTree
 
 from reports import plots
 from reports.page import environment
+from reports.paths import without_paths
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def _clean(lines: Sequence[str]) -> list[str]:
-    return [_NOT_IN_XML.sub("\ufffd", line) for line in lines]
+    return [_NOT_IN_XML.sub("\ufffd", without_paths(line)) for line in lines]
 
 
 def junit(op: str, conforms: bool | None, lines: Sequence[str]) -> bytes:

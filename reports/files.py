@@ -1,77 +1,152 @@
-"""Writing files so that a fault leaves the old ones whole."""
+"""Writing files so that a fault leaves the old ones whole, and the user's own untouched."""
 
+import hashlib
+import json
 import os
-import re
-import signal
-import threading
+import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-_DRAFT = re.compile(r"\..+\.samestep-(\d+)\.tmp")
+from boltons.fileutils import atomic_save
+from filelock import FileLock
+
+_LOCK = ".samestep.lock"
+#: While a folder's files are replaced, this folder in it holds the ``new`` and the ``old`` ones.
+_SAVING = ".samestep-saving"
+#: In that, what changes. It exists from before the first rename to after the last.
+_JOURNAL = "journal.json"
 
 
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Ctrl-C or a request to end takes effect afterwards."""
-    arrived: list[int] = []
-    numbers = (
-        (signal.SIGINT, signal.SIGTERM)
-        if threading.current_thread() is threading.main_thread()
-        else ()
-    )
-    before = {number: signal.signal(number, lambda n, _: arrived.append(n)) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-        for late in arrived:
-            signal.raise_signal(late)
-
-
-def _sweep(folder: Path) -> None:
-    """Remove the drafts of processes that were killed outright."""
-    for file in folder.glob(".*.tmp") if os.name == "posix" else ():
-        if draft := _DRAFT.fullmatch(file.name):
-            with suppress(OSError, OverflowError):
-                try:
-                    os.kill(int(draft[1]), 0)
-                except ProcessLookupError:
-                    file.unlink()
+def _require_replaceable(file: Path) -> None:
+    if file.is_dir():
+        raise IsADirectoryError(f"{file} is a folder")
+    if file.exists() and not file.is_file():
+        raise OSError(f"{file} is a device or a pipe, and would be replaced")
 
 
 def refuse_foreign(file: Path, is_ours: Callable[[bytes], bool]) -> None:
-    """``is_ours`` judges by the file's first bytes."""
+    """``is_ours`` judges by the file's first megabyte."""
+    _require_replaceable(file)
     if file.is_file():
         with file.open("rb") as stream:
-            if (start := stream.read(1 << 16)) and not is_ours(start):
-                raise FileExistsError(f"{file} is not samestep's, and would be overwritten")
+            start = stream.read(1 << 20)
+        if start and not is_ours(start):
+            raise FileExistsError(f"{file} is not samestep's, and would be overwritten")
 
 
-def write_atomically(files: Mapping[Path, bytes]) -> None:
-    """No file is replaced until all are on the disk in full; then they are, in order."""
-    drafts = {file: file.with_name(f".{file.name}.samestep-{os.getpid()}.tmp") for file in files}
-    for folder in {file.parent for file in files}:
-        folder.mkdir(parents=True, exist_ok=True)
-        _sweep(folder)
+def _save(file: Path, content: bytes) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    draft = file.with_name(f".samestep-{os.urandom(8).hex()}.tmp")
+    saver = atomic_save(str(file), part_file=draft.name)
     try:
-        for file, draft in drafts.items():
-            if file.is_dir():
-                raise IsADirectoryError(f"{file} is a folder")
-            if file.exists() and not file.is_file():
-                raise OSError(f"{file} is a device or a pipe, and would be replaced")
-            try:
-                with draft.open("wb") as stream:
-                    stream.write(files[file])
-                    stream.flush()
-                    os.fsync(stream.fileno())
-            except OSError as error:
-                cause = error.strerror or error
-                raise OSError(f"cannot write {file}: {cause}. No file was replaced") from error
-        with _uninterrupted():
-            for file, draft in drafts.items():
-                draft.replace(file)
+        with saver as stream:
+            stream.write(content)
     finally:
-        for draft in drafts.values():
-            draft.unlink(missing_ok=True)
+        # atomic_save leaves its draft, still open, if the disk fills while it flushes.
+        if saver.part_file:
+            with suppress(OSError):
+                saver.part_file.close()
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _writing(target: Path) -> Iterator[None]:
+    """An error names the user's path, and not a draft's."""
+    try:
+        yield
+    except OSError as error:
+        cause = error.strerror or error
+        raise OSError(f"cannot write {target}: {cause}. No file was replaced") from error
+
+
+def write(file: Path, content: bytes) -> None:
+    """Whatever happens, the file is the old one or the new one. A link is followed."""
+    _require_replaceable(file)
+    with _writing(file):
+        _save(file.resolve(), content)
+
+
+@contextmanager
+def lock(file: Path, wait: bool = True) -> Iterator[None]:
+    """Without ``wait``, it raises TimeoutError if the lock is taken. A kill releases it."""
+    with FileLock(file, timeout=-1 if wait else 0):
+        try:
+            yield
+        finally:
+            # Safe while it is held: filelock tries again if the file that it locked is gone.
+            with suppress(OSError):
+                file.unlink()
+
+
+@contextmanager
+def held(folder: Path) -> Iterator[None]:
+    """Meanwhile no other run saves to the folder, which is as its last finished save left it."""
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        yield
+        return
+    with lock(folder / _LOCK):
+        _undo_unfinished_save(folder)
+        yield
+
+
+def replace_together(folder: Path, files: Mapping[str, bytes | None]) -> None:
+    """Replace all of these files of a `held` folder, or none. None stands for removing one.
+
+    If the process is killed among the renames, the next `held` puts the old files back.
+    """
+    for name in files:
+        _require_replaceable(folder / name)
+    saving = folder / _SAVING
+    try:
+        with _writing(folder):
+            (saving / "old").mkdir(parents=True)
+            for name, content in files.items():
+                if content is not None:
+                    _save(saving / "new" / name, content)
+                if (folder / name).exists():
+                    _back_up(folder / name, saving / "old" / name)
+            changes = {
+                name: dict(digest=_digest(content), added=not (folder / name).exists())
+                for name, content in files.items()
+            }
+            _save(saving / _JOURNAL, json.dumps(changes).encode())
+            for name, content in files.items():
+                if content is None:
+                    (folder / name).unlink(missing_ok=True)
+                else:
+                    (saving / "new" / name).replace(folder / name)
+            (saving / _JOURNAL).unlink()
+    finally:
+        _undo_unfinished_save(folder)
+
+
+def _digest(content: bytes | None) -> str | None:
+    return None if content is None else hashlib.sha256(content).hexdigest()
+
+
+def _back_up(file: Path, backup: Path) -> None:
+    try:
+        backup.hardlink_to(file)
+    except OSError:
+        # Some file systems have no links.
+        _save(backup, file.read_bytes())
+
+
+def _undo_unfinished_save(folder: Path) -> None:
+    """It needs no room on the disk, and may itself be cut short and run again."""
+    saving = folder / _SAVING
+    journal = saving / _JOURNAL
+    if journal.exists():
+        for name, change in json.loads(journal.read_bytes()).items():
+            file, backup = folder / Path(name).name, saving / "old" / Path(name).name
+            if file.exists() and _digest(file.read_bytes()) != change["digest"]:
+                # The save had not got to this file, or the user has put another there since.
+                continue
+            if change["added"]:
+                file.unlink(missing_ok=True)
+            elif backup.exists():
+                backup.replace(file)
+        journal.unlink()
+    if saving.exists():
+        shutil.rmtree(saving)

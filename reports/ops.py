@@ -28,6 +28,7 @@ def _cases(checks: pd.DataFrame) -> list[dict[str, Any]]:
     for row in checks.itertuples():
         case = cases.setdefault(row.case, dict(name=row.case, first=row, cells={}, details={}))
         case["cells"][row.backend, row.dtype] = row
+        case["runs"] = sorted({cell.run for cell in case["cells"].values()})
         case["details"] |= {row.detail: None} if row.detail else {}
     return list(cases.values())
 
@@ -59,6 +60,7 @@ def described(results: Results, ratios: pd.DataFrame) -> list[dict[str, Any]]:
                 ties=checks["ties"].sum(),
                 runs=checks[["backend", "dtype"]].drop_duplicates().to_numpy().tolist(),
                 cases=_cases(checks),
+                from_runs=sorted(checks["run"].unique()),
                 races=list(races.itertuples()),
                 speed=races["peer_ratio"].astype(float).min(),
                 plot=op in errors and plots.error_per_step(errors[op], first["tolerance"]),

@@ -9,7 +9,7 @@ from reports import findings, ops, plots
 from reports.changes import Changes
 from reports.differences import Difference
 from reports.results import Results
-from reports.speed import NAMES, by_size, size_label, speedups
+from reports.speed import NAMES, by_size, size_label, speedups, timed
 from reports.summary import Summary, counted
 
 _DIALECTS = {
@@ -74,7 +74,7 @@ def _differences(pairs: pd.DataFrame) -> dict[str, list[dict[str, Any]]]:
 
 def _speed(results: Results, ratios: pd.DataFrame) -> dict[str, Any]:
     timings = results["benchmarks"]
-    sized = timings[(timings["workload"] == "one tensor") & (timings["status"] == "ok")]
+    sized = timed(results).query("workload == 'one tensor'")
     single = ratios["workload"] == "one tensor"
     return dict(
         sizes=sorted(ratios[single]["elements"].unique()),
@@ -92,7 +92,7 @@ def _speed(results: Results, ratios: pd.DataFrame) -> dict[str, Any]:
             op: plots.throughput(
                 race[(race["op"] == op) | race["contender"].isin(["limit", "optax"])]
             )
-            for _, race in sized.groupby("algorithm", sort=False)
+            for _, race in sized.groupby(["algorithm", "machine"], sort=False)
             for op in race[race["contender"] == "impl"]["op"].unique()
         },
         timings=list(timings.itertuples()),
@@ -131,6 +131,8 @@ def render(results: Results, changes: Changes | None = None) -> str:
         changes=changes,
         summary=summary,
         stages=results.stages,
+        runs=results.runs,
+        mixed={stage for stage, runs in results.runs.items() if len(runs) > 1},
         ops=described,
         paged={op["id"] for op in described},
         matrix=ops.matrix(described),

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,12 +11,16 @@ from typing import Any
 
 import pandas as pd
 
-from reports import tables
-from reports.files import write_atomically
+from reports import files, tables
+from reports.paths import without_paths
 from reports.tables import FORMAT, Rows
 
-__all__ = ["Results", "ResultsError", "Rows", "load", "prepare", "save_page"]
+__all__ = ["Facts", "Results", "ResultsError", "Rows", "is_page", "load", "prepare", "read"]
 
+#: What one run of a stage says about itself.
+Facts = dict[str, Any]
+
+#: Each stage's tables, with its main table first.
 STAGES = {
     "conformance": (
         "conformance",
@@ -30,10 +35,10 @@ STAGES = {
     "benchmarks": ("benchmarks", "samples"),
 }
 
-_INDEX, _PAGE = "run.json", "index.html"
+_INDEX, PAGE = "run.json", "index.html"
 #: What each stage says about its run. Those of the latest stand at the top of ``run.json`` too.
 _FACTS = dict(date=str, seed=int, packages=dict, cpu=str, system=str, threads=int)
-_SCOPE = dict(quick=bool, only=list, catalogue=int, not_live=dict)
+_SCOPE = dict(run=int, quick=bool, only=list, catalogue=int, not_live=dict)
 
 
 class ResultsError(ValueError):
@@ -42,34 +47,45 @@ class ResultsError(ValueError):
 
 @dataclass
 class Results:
-    stages: dict[str, dict[str, Any]] = field(default_factory=dict)
+    #: For each stage, the runs that its rows are from, with the latest last.
+    runs: dict[str, list[Facts]] = field(default_factory=dict)
     frames: dict[str, pd.DataFrame] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> pd.DataFrame:
         """A table; empty if its stage has not run."""
         return self.frames[name] if name in self.frames else tables.table(name, [])
 
-    def add(self, stage: str, facts: dict[str, Any], rows: Mapping[str, Rows]) -> None:
-        self.stages[stage] = facts
+    @property
+    def stages(self) -> dict[str, Facts]:
+        """The latest run of each stage."""
+        return {stage: runs[-1] for stage, runs in self.runs.items()}
+
+    def add(self, stage: str, facts: Facts, rows: Mapping[str, Rows]) -> None:
+        """Make these the stage's only run and rows."""
+        self.runs[stage] = [{"run": 1} | _publishable(facts)]
         for name in STAGES[stage]:
             # Through its stored form, so that this run's report is the one that its folder gives.
             self.frames[name] = tables.from_csv(name, tables.to_csv(tables.table(name, rows[name])))
 
-    def updated(self, newer: "Results") -> "Results":
-        return Results(self.stages | newer.stages, self.frames | newer.frames)
-
     def save(self, folder: Path, page: str) -> Path:
-        """Write the folder, and return the report's path."""
+        """Write a folder that is `files.held`, and return the report's path."""
         latest = max(self.stages.values(), key=lambda facts: facts["date"])
         index = {"format": FORMAT, **{key: latest[key] for key in _FACTS}, "stages": self.stages}
+        index["earlier_runs"] = {stage: runs[:-1] for stage, runs in self.runs.items()}
         index["tables"] = {name: _digest(frame) for name, frame in self.frames.items()}
-        files = {
-            folder / f"{name}.csv": tables.to_csv(frame) for name, frame in self.frames.items()
-        }
-        files[folder / _PAGE] = page.encode(errors="backslashreplace")
-        files[folder / _INDEX] = json.dumps(index, indent=2).encode() + b"\n"
-        write_atomically(files)
-        return (folder / _PAGE).resolve()
+        contents = {f"{name}.csv": tables.to_csv(frame) for name, frame in self.frames.items()}
+        contents[PAGE] = page.encode(errors="backslashreplace")
+        contents[_INDEX] = json.dumps(index, indent=2).encode() + b"\n"
+        files.replace_together(folder, contents)
+        return (folder / PAGE).resolve()
+
+
+def _publishable(facts: Facts) -> Facts:
+    messages = {
+        key: {name: without_paths(str(text)) for name, text in facts[key].items()}
+        for key in ("not_live", "packages")
+    }
+    return facts | messages
 
 
 def _digest(frame: pd.DataFrame) -> str:
@@ -77,9 +93,28 @@ def _digest(frame: pd.DataFrame) -> str:
     return hashlib.sha256(b"\n".join(sorted(tables.to_csv(frame).split(b"\n")))).hexdigest()[:16]
 
 
+def is_page(start: bytes) -> bool:
+    """Whether a file that starts so is a report, or a page of ``check`` or ``diff``."""
+    head = rb"<!doctype html>\s*<html[^>]*>\s*<head>\s*(<meta[^>]*>\s*)*<title>samestep: "
+    return re.match(head, start) is not None
+
+
 def save_page(folder: Path, page: str) -> Path:
-    write_atomically({folder / _PAGE: page.encode(errors="backslashreplace")})
-    return (folder / _PAGE).resolve()
+    files.refuse_foreign(folder / PAGE, is_page)
+    files.replace_together(folder, {PAGE: page.encode(errors="backslashreplace")})
+    return (folder / PAGE).resolve()
+
+
+def _runs(index: Mapping[str, Any], stage: str) -> list[Facts]:
+    if index["format"] == 1:
+        runs = [{"run": 1} | index["stages"][stage]]
+    else:
+        runs = [*index["earlier_runs"][stage], index["stages"][stage]]
+    for facts in runs:
+        for key, kind in (_FACTS | _SCOPE).items():
+            if not isinstance(facts[key], kind):
+                raise TypeError(f"{key} of {stage} is {facts[key]!r}")
+    return [_publishable(facts) for facts in runs]
 
 
 def _read_index(folder: Path) -> dict[str, Any]:
@@ -89,10 +124,7 @@ def _read_index(folder: Path) -> dict[str, Any]:
     try:
         index: dict[str, Any] = json.loads(file.read_bytes())
         if index["format"] in range(1, FORMAT + 1):
-            for stage, facts in index["stages"].items():
-                for key, kind in (_FACTS | _SCOPE).items():
-                    if not isinstance(facts[key], kind):
-                        raise TypeError(f"{key} of {stage} is {facts[key]!r}")
+            index["runs"] = {stage: _runs(index, stage) for stage in index["stages"]}
             expected = {name for stage in index["stages"] for name in STAGES[stage]}
             if not expected or expected != index["tables"].keys():
                 raise ValueError("its stages and its tables do not go together")
@@ -105,39 +137,53 @@ def _read_index(folder: Path) -> dict[str, Any]:
     )
 
 
-def load(folder: Path, without: Sequence[str] = ()) -> Results:
-    """What a folder holds, but for the stages in ``without``."""
+def _table(folder: Path, index: Mapping[str, Any], stage: str, name: str) -> pd.DataFrame:
+    file = folder / f"{name}.csv"
+    try:
+        frame = tables.from_csv(name, file.read_bytes(), index["format"])
+    except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, OSError) else str(error).strip()
+        raise ResultsError(f"{file} cannot be read: {cause}") from None
+    # A table that has lost its mismatches must not give a report that says all is well.
+    if _digest(frame) != index["tables"][name]:
+        raise ResultsError(f"{file} was changed or cut short after the run that wrote {_INDEX}")
+    frame = tables.upgraded(name, frame)
+    if not frame["run"].isin([run["run"] for run in index["runs"][stage]]).all():
+        raise ResultsError(f"{folder / _INDEX} is corrupt: it lacks a run that {file.name} names")
+    return frame
+
+
+def read(folder: Path, dispensable: Sequence[str] = ()) -> Results:
+    """What a `files.held` folder holds. A ``dispensable`` stage is left out if it is spoiled."""
     index, results = _read_index(folder), Results()
-    for stage, facts in index["stages"].items():
-        if stage in without:
-            continue
-        results.stages[stage] = facts
-        for name in STAGES[stage]:
-            file = folder / f"{name}.csv"
-            try:
-                frame = tables.from_csv(name, file.read_bytes(), index["format"])
-            except (OSError, ValueError) as error:
-                cause = error.strerror if isinstance(error, OSError) else str(error).strip()
-                raise ResultsError(f"{file} cannot be read: {cause}") from None
-            # A table that has lost its mismatches must not give a report that says all is well.
-            if _digest(frame) != index["tables"][name]:
-                raise ResultsError(
-                    f"{file} was changed or cut short after the run that wrote {_INDEX}"
-                )
-            results.frames[name] = tables.upgraded(name, frame)
+    for stage, runs in index["runs"].items():
+        try:
+            results.frames |= {name: _table(folder, index, stage, name) for name in STAGES[stage]}
+        except ResultsError:
+            if stage not in dispensable:
+                raise
+        else:
+            results.runs[stage] = runs
     return results
 
 
-def prepare(folder: Path, stages: Sequence[str]) -> Results:
-    """Before any work: make sure that the stages can be saved, and return what will be kept."""
+def load(folder: Path) -> Results:
+    """What a folder holds, once any save that is under way has ended."""
+    with files.held(folder):
+        return read(folder)
+
+
+def prepare(folder: Path, stages: Sequence[str], dispensable: Sequence[str] = ()) -> Results:
+    """Make sure that a `files.held` folder can take these stages, and return what it holds."""
     nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
         raise ResultsError(f"cannot write to {folder}: {nearest} is not a writable folder")
-    ours, kept = set(), Results()
+    ours, earlier = set(), Results()
     if (folder / _INDEX).exists():
-        ours = {_PAGE, *(f"{name}.csv" for name in _read_index(folder)["tables"])}
-        kept = load(folder, without=stages)
-    for name in (_PAGE, *(f"{name}.csv" for stage in stages for name in STAGES[stage])):
-        if (name not in ours and (folder / name).exists()) or (folder / name).is_dir():
-            raise ResultsError(f"{folder / name} is not samestep's, and would be overwritten")
-    return kept
+        ours, earlier = set(_read_index(folder)["tables"]), read(folder, dispensable)
+    files.refuse_foreign(folder / PAGE, lambda start: bool(ours) and is_page(start))
+    for name in (name for stage in stages for name in STAGES[stage]):
+        file = folder / f"{name}.csv"
+        if (name not in ours and file.exists()) or file.is_dir():
+            raise ResultsError(f"{file} is not samestep's, and would be overwritten")
+    return earlier

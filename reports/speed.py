@@ -15,9 +15,10 @@ NAMES = {
     "fluid": "Paddle fluid",
     "java": "TensorFlow Java",
 }
-RACE = ["algorithm", "workload", "elements"]
+RACE = ["algorithm", "workload", "elements", "machine"]
 
 _COLUMNS = ["op", "workload", "elements", "work", "us", "temporary_mb", "of_limit", "optax"]
+_COLUMNS += ["run"]
 _COLUMNS += [
     side + part
     for side in ("peer", "rival")
@@ -62,15 +63,27 @@ def _against(side: str, we: Any, peers: pd.DataFrame) -> dict[str, Any]:
     return {side: ""}
 
 
+def machines(results: Results) -> dict[int, str]:
+    """What each run of the benchmarks ran on."""
+    return {
+        run["run"]: f"{run['cpu']}, {run['system']}, threads: {run['threads']}"
+        for run in results.runs.get("benchmarks", [])
+    }
+
+
+def timed(results: Results) -> pd.DataFrame:
+    """The timings that were taken, each with its ``machine``: only those of one are compared."""
+    rows = results["benchmarks"].query("status == 'ok'")
+    return rows.assign(machine=rows["run"].map(machines(results)))
+
+
 def speedups(results: Results) -> pd.DataFrame:
     """For each op and work: impl's default backend against the ``peer``, which is its own
     framework's fastest mode, and against the ``rival``, the fastest of all that run its
     algorithm, which goes by its op if that is another. ``_low`` and ``_high`` are the least and
     the greatest ratio between the middle halves of the samples."""
     rows = []
-    for (_, workload, elements), race in (
-        results["benchmarks"].query("status == 'ok'").groupby(RACE, sort=False)
-    ):
+    for (_, workload, elements, _), race in timed(results).groupby(RACE, sort=False):
         ranked = race.sort_values("median_us")
         others = ranked[~ranked["contender"].isin(["impl", "limit"])]
         limit, optax = (
@@ -79,7 +92,7 @@ def speedups(results: Results) -> pd.DataFrame:
         size = f"{size_label(elements)} elements"
         for we in race[(race["contender"] == "impl") & (race["mode"] == "numba")].itertuples():
             own = others[(others["op"] == we.op) & (others["contender"] != "optax")]
-            row = dict(op=we.op, workload=workload, elements=elements, us=we.median_us)
+            row = dict(op=we.op, workload=workload, elements=elements, us=we.median_us, run=we.run)
             row |= dict(
                 work=size
                 if workload == "one tensor"
@@ -118,8 +131,8 @@ def by_size(ratios: pd.DataFrame) -> list[dict[str, Any]]:
 
 def noise(results: Results) -> str | None:
     """A warning, if the run was noisy."""
-    timed = results["benchmarks"].query("status == 'ok' and workload != 'a busy machine'")
-    wide = ((timed["high_us"] - timed["low_us"]) / timed["median_us"] > _NOISY_WIDTH).mean()
+    rows = timed(results).query("workload != 'a busy machine'")
+    wide = ((rows["high_us"] - rows["low_us"]) / rows["median_us"] > _NOISY_WIDTH).mean()
     if not wide > _NOISY_SHARE:
         return None
     return (

@@ -1,12 +1,13 @@
 """What a run comes to, in the same words for the terminal and the page."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
 
-from reports.results import Results
-from reports.speed import NAMES, noise
+from reports.results import STAGES, Facts, Results
+from reports.speed import NAMES, machines, noise
 from reports.tables import VERDICTS
 
 
@@ -134,19 +135,46 @@ class Summary:
             for (name, since, text), rows in changed.groupby(["reference", "changed_in", "change"])
         ]
 
+    def _ops_only_from(self, is_such: Callable[[Facts], bool]) -> int:
+        """The number of ops that only such runs have checked."""
+        runs = self._results.runs.get("conformance", [])
+        others = self._checks["run"].isin([run["run"] for run in runs if not is_such(run)])
+        return self.ops - int(self._checks[others]["op"].nunique())
+
+    def _absent(self, stage: str) -> dict[str, str]:
+        """Why a framework was not live, for each that has rows of the stage in which it was not."""
+        rows = self._results[STAGES[stage][0]]
+        column = "contender" if stage == "benchmarks" else "reference"
+        return {
+            name: why
+            for run in self._results.runs.get(stage, [])
+            for name, why in run["not_live"].items()
+            if ((rows["run"] == run["run"]) & (rows[column] == name)).any()
+        }
+
     @property
     def caveats(self) -> list[str]:
         """All that a reader might wrongly assume."""
         facts, lines = self._results.stages.get("conformance"), []
         recorded = [entry for entry in self.references if entry["source"] != "live"]
         if facts and recorded:
-            lines += _why_recorded(recorded, facts["not_live"])
-        if facts and not facts.get("jit", True):
+            lines += _why_recorded(recorded, self._absent("conformance"))
+        if ops := self._ops_only_from(lambda run: not run.get("jit", True)):
+            where = "" if ops == self.ops else f" for {ops} of the ops"
             lines.append(
-                "Numba's JIT was disabled, so no compiled code was checked or timed, only NumPy."
+                f"Numba's JIT was disabled{where}, so no compiled code was checked or timed, "
+                "only NumPy."
             )
-        if facts and facts["quick"]:
-            lines.append("A quick run: only each op's main case and its invalid inputs.")
+        if ops := self._ops_only_from(lambda run: run["quick"]):
+            where = "" if ops == self.ops else f" for {ops} of the ops"
+            lines.append(f"A quick run{where}: only each op's main case and its invalid inputs.")
+        for stage, runs in self._results.runs.items():
+            if len(runs) > 1:
+                first, last = (run["date"][:16].replace("T", " ") for run in (runs[0], runs[-1]))
+                lines.append(
+                    f"The {stage} rows are from {len(runs)} runs, from {first} to {last} UTC. "
+                    "Each row names its run."
+                )
         if facts and self.ops < facts["catalogue"]:
             lines.append(
                 f"Only {self.ops} of the catalogue's {facts['catalogue']} ops were asked for."
@@ -168,17 +196,21 @@ class Summary:
             )
         if ties := int(self._checks["ties"].sum()):
             lines.append(f"At a tie, where either outcome conforms: {counted(ties, 'value')}.")
-        for name, why in self._results.stages.get("audit", {}).get("not_live", {}).items():
+        for name, why in self._absent("audit").items():
             lines.append(f"{NAMES.get(name, name)} was not audited: {why}.")
+        if len(used := dict.fromkeys(machines(self._results).values())) > 1:
+            lines.append(
+                f"The timings are from different machines or thread counts ({'; '.join(used)}). "
+                "Each ratio is within one, but a mean of ratios may span them."
+            )
         if noisy := noise(self._results):
             lines.append(noisy)
-        timed = self._results.stages.get("benchmarks", {})
-        if timed.get("quick"):
+        if any(run.get("quick") for run in self._results.runs.get("benchmarks", [])):
             lines.append(
                 "A quick benchmark: small sizes, one set of processes, and no torch.compile, "
                 "which is torch's fastest mode for some optimizers."
             )
-        untimed = timed.get("not_live", {})
+        untimed = self._absent("benchmarks")
         return lines + [
             f"{NAMES.get(name, name)} was not timed: {why}." for name, why in untimed.items()
         ]

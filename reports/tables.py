@@ -1,10 +1,13 @@
 """The tables of a results folder: their columns, and their form as CSV."""
 
 import io
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
+
+from reports.paths import without_paths
 
 Rows = list[dict[str, Any]]
 
@@ -13,9 +16,14 @@ FORMAT = 2
 
 VERDICTS = ("match", "framework-change", "known-difference", "not-run", "mismatch")
 
-_RACE = "op workload elements contender mode"
+#: The columns that tell one check, and one timing, from another.
+CHECK = ["op", "case", "backend", "dtype"]
+TIMING = ["op", "workload", "elements", "contender", "mode"]
+
+_RACE = " ".join(TIMING)
+#: ``run`` is the number, among the runs of the table's stage, of the one that gave the row.
 COLUMNS = {
-    name: names.split()
+    name: [*names.split(), "run"]
     for name, names in {
         "conformance": "op case backend dtype source verdict error tolerance stepwise_error "
         "free_running_error steps steps_compared ties first_step slot element detail input kind "
@@ -34,8 +42,9 @@ COLUMNS = {
 }
 #: The format that brought each column that format 1 did not have.
 _ADDED_IN = {("conformance", "changed_in"): 2, ("conformance", "change"): 2}
+_ADDED_IN |= {(name, "run"): 2 for name in COLUMNS}
 _INTEGERS = {"steps", "steps_compared", "ties", "first_step", "step", "elements", "round", "calls"}
-_INTEGERS |= {"process"}
+_INTEGERS |= {"process", "run"}
 _FLOATS = {"error", "tolerance", "stepwise_error", "free_running_error", "first_call_s"}
 _FLOATS |= {"warm_up_s", "temporary_mb", "us", "median_us", "low_us", "high_us", "expected", "rate"}
 _CHOICES = {"verdict": VERDICTS, "source": ("live", "recorded", "none")}
@@ -49,20 +58,32 @@ _REQUIRED = (
     "contender",
     "status",
     "tolerance",
+    "run",
 )
+#: The columns that may quote a framework, a worker or the system.
+_MESSAGES = ("detail", "status", "reason", "version")
 
 #: A spreadsheet runs text that starts like this. An apostrophe in front keeps it text.
 _FORMULA = r"^(?=['=+\-@\t\r])"
 
 
-def _encodable(value: Any) -> Any:
-    """A path or a message may hold bytes that are not UTF-8."""
-    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
+def _storable(value: Any) -> Any:
+    """A message may hold bytes that are not UTF-8, or the carriage returns of a progress bar."""
+    if not isinstance(value, str):
+        return value
+    text = re.sub("\r\n?", "\n", value).replace("\0", "")
+    return text.encode(errors="backslashreplace").decode()
 
 
 def table(name: str, rows: Rows) -> pd.DataFrame:
-    rows = [{key: _encodable(x) for key, x in row.items()} for row in rows]
-    return _typed(pd.DataFrame(rows, columns=COLUMNS[name], dtype=object))
+    """The rows of one run, fit to be published."""
+    rows = [{"run": 1} | {key: _storable(x) for key, x in row.items()} for row in rows]
+    return _publishable(_typed(pd.DataFrame(rows, columns=COLUMNS[name], dtype=object)))
+
+
+def _publishable(frame: pd.DataFrame) -> pd.DataFrame:
+    messages = [name for name in _MESSAGES if name in frame]
+    return frame.assign(**{name: frame[name].map(without_paths).astype(str) for name in messages})
 
 
 def _typed(frame: pd.DataFrame) -> pd.DataFrame:
@@ -90,8 +111,10 @@ def to_csv(frame: pd.DataFrame) -> bytes:
 
 
 def upgraded(name: str, frame: pd.DataFrame) -> pd.DataFrame:
-    """A table of any format, with the columns that were added since left empty."""
-    return frame.reindex(columns=COLUMNS[name], fill_value="")
+    """A table of any format, as today's. Format 1 had one run for each stage, and kept paths."""
+    if "run" not in frame:
+        frame = frame.assign(run=1).astype({"run": "Int64"})
+    return _publishable(frame.reindex(columns=COLUMNS[name], fill_value=""))
 
 
 def from_csv(name: str, content: bytes, version: int = FORMAT) -> pd.DataFrame:

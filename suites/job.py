@@ -1,14 +1,14 @@
 """The main job and its parts: run some stages, and write their results folder."""
 
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from impl.engine import jit_enabled
-from reports import page, results
-from reports.results import Results, Rows
-from suites import catalogue
+from reports import files, merging, page, results
+from reports.results import Facts, Results, Rows
+from suites import catalogue, forecast
 from suites.audit import runner as auditing
 from suites.benchmarks import plan
 from suites.benchmarks.runner import bench
@@ -22,7 +22,17 @@ from suites.port.pairs import differences
 from suites.progress import Track, silently
 from suites.references import References, Source
 
-_Outcome = tuple[dict[str, Any], Mapping[str, Rows]]
+_WAYS_OUT = "Give another --out, or replace those rows by a run without --only and --quick"
+
+_Outcome = tuple[Facts, Mapping[str, Rows]]
+
+
+@dataclass(frozen=True)
+class Finished:
+    #: This run's results; those of earlier runs that the folder keeps; and the report of both.
+    new: Results
+    kept: Results
+    report: Path
 
 
 @dataclass(frozen=True)
@@ -35,8 +45,8 @@ class Job:
     pythons: Mapping[str, str] = field(default_factory=dict)
     track: Track = silently
 
-    def run(self, stages: Sequence[str], out: Path) -> tuple[Results, Results, Path]:
-        """This run's results, the folder's other stages, and the report of both."""
+    def run(self, stages: Sequence[str], out: Path) -> Finished:
+        """Run the stages, and add their rows to the folder's."""
         if self.full and self.quick:
             raise UsageError("--full and --quick do not go together")
         if not jit_enabled():
@@ -53,17 +63,70 @@ class Job:
             if "audit" in stages:
                 raise UsageError("none of these ops has a path to audit")
             raise UsageError("none of these ops has a benchmark; 'samestep list' shows which do")
-        kept, new = results.prepare(out, stages), Results()
-        scope = dict(
-            seed=self.seed, quick=self.quick, only=list(self.only), catalogue=len(catalogue.OPS)
-        )
+        with files.held(out):
+            earlier, new = self._prepare(out, stages), Results()
+        for stage in stages:
+            if stage in earlier.runs and (reason := self._obstacle(earlier, stage, work[stage][1])):
+                raise UsageError(f"{out} cannot take this run: {reason}. {_WAYS_OUT}")
         for stage in stages:
             take, its_ops = work[stage]
             about, tables = take(its_ops)
-            new.add(stage, scope | about, tables)
-        whole = kept.updated(new)
-        (html,) = map(page.render, self.track([whole], "Writing the report"))
-        return new, kept, whole.save(out, html)
+            new.add(stage, self._scope | about, tables)
+        (finished,) = (self._save(x, out) for x in self.track([new], "Writing the report"))
+        return finished
+
+    @property
+    def _scope(self) -> Facts:
+        return dict(
+            seed=self.seed, quick=self.quick, only=list(self.only), catalogue=len(catalogue.OPS)
+        )
+
+    @property
+    def _reach(self) -> plan.Scope:
+        return "full" if self.full else "quick" if self.quick else "usual"
+
+    def _prepare(self, out: Path, stages: Sequence[str]) -> Results:
+        """A whole run may replace tables that are spoiled."""
+        return results.prepare(out, stages, stages if merging.is_whole(self._scope) else ())
+
+    def _obstacle(self, earlier: Results, stage: str, ops: list[Op]) -> str | None:
+        """Why the stage's rows could not join the folder's, known before any of its work."""
+        if merging.is_whole(self._scope) and (jit_enabled() or stage != "conformance"):
+            return None
+        with References(ops, self.source, self.pythons) as references:
+            for name, reference in references.items():
+                broken = reference.source == "none"
+                if broken and merging.has_results_of(earlier, stage, name, [op.id for op in ops]):
+                    return f"it has results that would be erased, as {reference.why_not_live}"
+            about = self._scope | facts(references.versions, references.not_live)
+            if stage == "conformance":
+                rows = forecast.checks(ops, references, self.seed, self.quick)
+            elif stage == "benchmarks":
+                rows = forecast.timings(ops, self._reach)
+            else:
+                return None
+        return merging.conflict(earlier, stage, about, rows)
+
+    def _save(self, new: Results, out: Path) -> Finished:
+        out.mkdir(parents=True, exist_ok=True)
+        with files.held(out):
+            # It is read again, as another run may have saved there in the meantime.
+            try:
+                earlier = self._prepare(out, list(new.runs))
+                for stage, about in new.stages.items():
+                    rows = new[results.STAGES[stage][0]]
+                    if reason := merging.conflict(earlier, stage, about, rows):
+                        raise results.ResultsError(reason)
+            except (results.ResultsError, FileExistsError) as error:
+                aside = Path(tempfile.mkdtemp(prefix="run-", dir=out))
+                aside.chmod(out.stat().st_mode)
+                new.save(aside, page.render(new))
+                raise UsageError(
+                    f"{out} changed during this run, and cannot take it: {error}. "
+                    f"This run's results are in {aside}"
+                ) from None
+            whole, kept = merging.merged(earlier, new)
+            return Finished(new, kept, whole.save(out, page.render(whole)))
 
     def _times(self, op: Op) -> bool:
         return bool(self.only) or self.full or op.id in plan.REPRESENTATIVE
@@ -81,6 +144,5 @@ class Job:
             return facts(references.versions, references.not_live), tables
 
     def _benchmarks(self, ops: list[Op]) -> _Outcome:
-        reach: plan.Scope = "full" if self.full else "quick" if self.quick else "usual"
-        tables, versions, absent = bench(ops, reach, self.source, self.pythons, self.track)
+        tables, versions, absent = bench(ops, self._reach, self.source, self.pythons, self.track)
         return facts(versions, absent), tables

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from reference import recorded
-from reports.files import refuse_foreign, write_atomically
+from reports import files
 from suites.catalogue import SEED
 from suites.catalogue.record import Op
 from suites.errors import UsageError
@@ -19,9 +19,9 @@ def record(
     ops: Sequence[Op], references: References, folder: Path, track: Track = silently
 ) -> list[Path]:
     """Write the files whose traces have changed, all of them or none, and return those."""
-    changed: dict[Path, bytes] = {}
+    contents: dict[Path, bytes] = {}
     for op in ops:
-        refuse_foreign(recorded.path(op.id, folder), lambda start: start.startswith(_GZIP))
+        files.refuse_foreign(recorded.path(op.id, folder), lambda start: start.startswith(_GZIP))
     for op in track(ops, "Recording"):
         traces = {}
         for config, case in op.cases(SEED):
@@ -34,11 +34,12 @@ def record(
             except NoTraceError as error:
                 raise UsageError(f"nothing was recorded: {op.id}, {config.name}: {error}") from None
             traces[op.reference_case(case).digest()] = recorded.thinned(trace)
-        file, content = recorded.path(op.id, folder), recorded.dump(traces)
-        if not _holds(file, content):
-            changed[file] = content
-    write_atomically(changed)
-    return list(changed)
+        contents[recorded.path(op.id, folder)] = recorded.dump(traces)
+    folder.mkdir(parents=True, exist_ok=True)
+    with files.held(folder):
+        changed = [file for file, content in contents.items() if not _holds(file, content)]
+        files.replace_together(folder, {file.name: contents[file] for file in changed})
+    return changed
 
 
 def _holds(file: Path, content: bytes) -> bool:

@@ -1,7 +1,11 @@
 """A training run that keeps a folder up to date: the model, a checkpoint, and the loss."""
 
+import hashlib
 import json
-from collections.abc import Mapping
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +14,15 @@ import numpy as np
 from impl.arguments import integer, require
 from impl.onert import TrainInfo, TrainSession
 from impl.onert.info import OWNERS, changed, flattened
-from reports.files import write_atomically
+from reports import files
 from suites.errors import UsageError
 from suites.settings import require_known
 
-FORMAT = 1
+FORMAT = 2
 _INDEX, _CHECKPOINT, _LOSSES = "train.json", "checkpoint.ckpt", "loss.csv"
 _MODELS = ("model.circle", "model.tflite")
+#: Held for as long as a run trains into the folder.
+_TRAINING = ".samestep-train.lock"
 
 _COUNT = "num_of_trainable_ops"
 #: Each spelling that ``--set`` takes, and the setting's own name.
@@ -48,13 +54,30 @@ def _index(folder: Path) -> dict[str, Any]:
     try:
         content = json.loads((file := folder / _INDEX).read_bytes())
         version, content["files"] = content["format"], list(content["files"])
+        if version in range(1, FORMAT + 1):
+            # Format 1 did not say which model it was of.
+            content["models"] = [] if version == 1 else list(content["models"])
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (ValueError, KeyError, TypeError):
         raise UsageError(f"{file} is corrupt, or is not samestep's") from None
-    if version != FORMAT:
-        raise UsageError(f"{file} has format {version!r}, and this samestep reads {FORMAT}")
+    if version not in range(1, FORMAT + 1):
+        raise UsageError(f"{file} has format {version!r}, and this samestep reads 1 to {FORMAT}")
     return dict(content)
+
+
+def _digest(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _weights_by_operator(model: Path) -> list[list[str]]:
+    """Their names."""
+    # The schema's modules are slow to load, and every command imports this module.
+    from impl.onert.model import Model
+
+    loaded = Model(model)
+    return [[loaded.label(use) for use in operator.trained] for operator in loaded.operators]
 
 
 class Run:
@@ -68,26 +91,87 @@ class Run:
         self.notes: list[str] = []
         #: The steps and losses of the run that it resumes.
         self.history: list[tuple[int, float]] = []
-        changes, positions = _changes(settings), None
-        index = _index(resume.parent) if resume else {}
-        if resume and index:
-            changes, positions = self._inherit(resume.parent / _INDEX, index, changes)
-        self.session = TrainSession(model, trainable_ops=positions, changes=changes)
-        if not resume:
+        #: The digests of the model files from which this run, and those that it resumes, began.
+        self.models = [_digest(model)]
+        self.resumed_digest: str | None = None
+        if resume:
+            with files.held(resume.parent):
+                self._resume(resume, _changes(settings))
+        else:
+            self._start(_changes(settings), None)
+
+    def _start(self, changes: Mapping[str, Any], positions: list[int] | None) -> None:
+        self.session = TrainSession(self.model, trainable_ops=positions, changes=changes)
+        self._initial = self.session.weights()
+        weights = _weights_by_operator(self.model)
+        self._trained = {name for k in self.session.trainable_ops for name in weights[k]}
+        if self._trained:
             return
-        self.session.load_checkpoint(resume)
+        if not any(weights):
+            raise UsageError(f"{self.model} has no operator with weights that train")
+        count = self.session.info.num_of_trainable_ops
+        now = f"{_COUNT} is {count}"
+        if count is None:
+            now = f"the trainable operators are {sorted(self.session.trainable_ops)}"
+        least = len(weights) - max(k for k, names in enumerate(weights) if names)
+        raise UsageError(
+            f"no weight would be trained, as {now}. Give --set {_COUNT}=-1 to train all, "
+            f"or {least} for the last operator that has weights"
+        )
+
+    def _resume(self, checkpoint: Path, changes: dict[str, Any]) -> None:
+        folder, positions = checkpoint.parent, None
+        if index := _index(folder):
+            changes, positions = self._inherit(folder / _INDEX, index, changes)
+        self._start(changes, positions)
+        self.session.load_checkpoint(checkpoint)
+        self.resumed_digest = _digest(checkpoint)
         if not index:
             self.notes.append(
-                f"{resume} has no {_INDEX} beside it, so the settings are those "
-                "of --set, the model and the defaults"
+                f"{checkpoint} has no {_INDEX} beside it, so the settings are those of --set, the "
+                "model and the defaults, and nothing says which model it is of"
             )
-        elif index.get("step") == self.session.iterations:
-            self.history = _history(resume.parent / _LOSSES, self.session.iterations)
+            if replaced := self._frozen_but_replaced():
+                self.notes.append(f"{checkpoint} also replaces {replaced[0]!r}, which is frozen")
+        elif not self._is_model_of(checkpoint, index):
+            raise UsageError(
+                f"{checkpoint} is of another model than {self.model}: give the model file that "
+                "its run began from"
+            )
+        else:
+            self.models = list(dict.fromkeys([*index["models"], *self.models]))
+            if index.get("step") == self.session.iterations:
+                self.history = _history(folder / _LOSSES, self.session.iterations)
         if not self.history:
             self.notes.append(
-                f"no {_LOSSES} beside {resume} ends at its step, so the losses start at step "
+                f"no {_LOSSES} beside {checkpoint} ends at its step, so the losses start at step "
                 f"{self.session.iterations + 1}"
             )
+
+    def _changed(self) -> list[str]:
+        """The weights that are not those of the model's file."""
+        now = self.session.weights()
+        return [name for name, x in self._initial.items() if x.tobytes() != now[name].tobytes()]
+
+    def _frozen_but_replaced(self) -> list[str]:
+        return [name for name in self._changed() if name not in self._trained]
+
+    @property
+    def has_trained(self) -> bool:
+        return bool(self.resume or self._changed())
+
+    def _is_model_of(self, checkpoint: Path, index: Mapping[str, Any]) -> bool:
+        """Whether the model is one that the folder's run began from, or the one that it wrote."""
+        written = [checkpoint.with_name(name) for name in _MODELS if name in index["files"]]
+        written = [file for file in written if file.is_file()]
+        if self.models[0] in [*index["models"], *map(_digest, written)]:
+            return True
+        if index["models"] or self._frozen_but_replaced():
+            return False
+        # With no digest on record, the checkpoint must turn this model into the one beside it.
+        if not written or index.get("step") != self.session.iterations:
+            return True
+        return _compute_alike(self.session, written[0])
 
     def _inherit(
         self, file: Path, index: Mapping[str, Any], changes: Mapping[str, Any]
@@ -112,6 +196,18 @@ class Run:
         return merged, None if _COUNT in merged else index.get("trainable_ops")
 
 
+def _compute_alike(session: TrainSession, model: Path) -> bool:
+    from impl.onert.model import Model
+
+    loaded = Model(model)
+    x = np.random.RandomState(0).randn(8, *loaded.shape(loaded.input)[1:])
+    try:
+        ours = session.predict(x)
+    except ValueError:
+        return False
+    return np.array_equal(ours, TrainSession(model, TrainInfo()).predict(x), equal_nan=True)
+
+
 def _history(file: Path, step: int) -> list[tuple[int, float]]:
     """Its rows, if they end at ``step``."""
     try:
@@ -127,41 +223,81 @@ def _history(file: Path, step: int) -> list[tuple[int, float]]:
 
 
 def load_array(path: Path) -> Any:
-    """Mapped, so that a size in its header is never allocated."""
+    """A private copy, mapped: the array need not fit in memory, and its file may change."""
     with path.open("rb") as file:
         if file.read(6) != b"\x93NUMPY":
             raise UsageError(f"{path} is not a .npy file")
-    try:
-        return np.load(path, mmap_mode="r", allow_pickle=False)
-    except Exception as error:
-        raise UsageError(f"{path} is truncated, or is not an array of numbers: {error}") from None
+    with tempfile.NamedTemporaryFile(suffix=".npy") as copy:
+        before = path.stat()
+        try:
+            shutil.copyfile(path, copy.name)
+        except OSError as error:
+            raise UsageError(
+                f"cannot copy {path} to {tempfile.gettempdir()}: {error.strerror or error}. "
+                "TMPDIR names another folder for that"
+            ) from None
+        after = path.stat()
+        if (before.st_size, before.st_mtime_ns) != (after.st_size, after.st_mtime_ns):
+            raise UsageError(f"{path} changed while it was being read")
+        try:
+            return np.load(copy.name, mmap_mode="r", allow_pickle=False)
+        except Exception as error:
+            raise UsageError(
+                f"{path} is truncated, or is not an array of numbers: {error}"
+            ) from None
 
 
 class Folder:
     def __init__(self, path: Path, run: Run, overwrite: bool) -> None:
-        """Before any training, this makes sure that the run can be saved and harms nothing."""
-        self._run, self._first = run, run.session.iterations + 1
+        self._path, self._run, self._overwrite = path, run, overwrite
+        self._first = run.session.iterations + 1
         #: The step that this run last wrote.
         self.saved: int | None = None
-        names = (f"model{run.session.suffix}", _CHECKPOINT, _LOSSES, "loss.png", _INDEX)
-        self.files = [path / name for name in names]
+        self.names = (f"model{run.session.suffix}", _CHECKPOINT, _LOSSES, "loss.png", _INDEX)
+        self._stale: list[str] = []
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keeps other runs out, and makes sure that this one can be saved and harms nothing."""
+        is_new = not self._path.exists()
+        self._path.mkdir(parents=True, exist_ok=True)
+        try:
+            with ExitStack() as stack:
+                try:
+                    stack.enter_context(files.lock(self._path / _TRAINING, wait=False))
+                except TimeoutError:
+                    raise UsageError(
+                        f"another run is training into {self._path}: give another --out"
+                    ) from None
+                with files.held(self._path):
+                    self._require_harmless()
+                yield
+        except UsageError:
+            if is_new:
+                with suppress(OSError):
+                    self._path.rmdir()
+            raise
+
+    def _require_harmless(self) -> None:
+        path, run = self._path, self._run
         ours = _index(path).get("files", [])
-        self._stale = [path / name for name in _MODELS if name in ours and name not in names]
-        if run.model.resolve() in [file.resolve() for file in (self.files[0], *self._stale)]:
+        self._stale = [name for name in _MODELS if name in ours and name not in self.names]
+        models = [path / name for name in (self.names[0], *self._stale)]
+        if run.model.resolve() in [file.resolve() for file in models]:
             raise UsageError(f"{run.model} would be overwritten: give another --out")
-        for file in self.files:
-            if file.exists() and file.name not in ours:
-                raise UsageError(f"{file} is not samestep's, and would be overwritten")
+        for name in self.names:
+            if (path / name).exists() and name not in ours:
+                raise UsageError(f"{path / name} is not samestep's, and would be overwritten")
         checkpoint = path / _CHECKPOINT
-        if checkpoint.exists() and not (
-            overwrite or (run.resume and run.resume.samefile(checkpoint))
-        ):
+        if self._overwrite or not any(file.exists() for file in (checkpoint, *models)):
+            return
+        if not (run.resume and checkpoint.exists() and run.resume.samefile(checkpoint)):
             raise UsageError(
                 f"{path} has a trained model: go on from it with --resume {checkpoint}, "
                 "replace it with --overwrite, or give another --out"
             )
-        write_atomically({(probe := path / f".{_INDEX}.probe"): b""})
-        probe.unlink()
+        if _digest(checkpoint) != run.resumed_digest:
+            raise UsageError(f"another run has just replaced {checkpoint}: start this one again")
 
     def save(self, losses: list[float]) -> None:
         """If the weights are not finite, it raises FloatingPointError and writes nothing."""
@@ -173,7 +309,8 @@ class Folder:
         index = {
             "format": FORMAT,
             "step": session.iterations,
-            "files": [file.name for file in self.files],
+            "files": self.names,
+            "models": self._run.models,
             **flattened(session.info),
             "trainable_ops": sorted(session.trainable_ops),
             "shuffle": self._run.shuffle,
@@ -185,7 +322,7 @@ class Folder:
             plots.loss_per_step(*zip(*rows, strict=True)),
             json.dumps(index, indent=2).encode() + b"\n",
         )
-        write_atomically(dict(zip(self.files, contents, strict=True)))
-        self.saved = session.iterations
-        for file in self._stale:
-            file.unlink(missing_ok=True)
+        with files.held(self._path):
+            new = dict(zip(self.names, contents, strict=True))
+            files.replace_together(self._path, new | dict.fromkeys(self._stale))
+            self.saved, self._stale = session.iterations, []

@@ -317,14 +317,15 @@ class TrainSession:
 
 def _write(path: Path, content: bytes) -> None:
     """Whatever happens, the file is the old one or the new one."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    # Only saving needs it, and ``import impl`` is to stay light.
+    from boltons.fileutils import atomic_save
+
+    draft = path.with_name(f".{path.name}.{os.urandom(8).hex()}.tmp")
     try:
-        with draft.open("wb") as file:
+        with atomic_save(str(path), part_file=draft.name) as file:
             file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
     except OSError as error:
         raise type(error)(error.errno, error.strerror, str(path)) from None
     finally:
+        # atomic_save leaves its draft if the disk fills while it flushes.
         draft.unlink(missing_ok=True)

@@ -236,3 +236,6 @@ def settings_of(spec: Spec, given: Settings) -> Iterator[None]:
         raise
     except (ValueError, TypeError, AssertionError, NotImplementedError) as error:
         raise UsageError(f"{spec.op.id} refuses this: {error}") from None
+    except (KeyError, ArithmeticError) as error:
+        cause = f"{type(error).__name__}: {error}"
+        raise UsageError(f"{spec.op.id} refuses this: {cause}") from None

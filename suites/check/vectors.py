@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from suites.check import causes, probes
 from suites.check.log import Log
 from suites.check.replay import Variant, blocks
 from suites.check.spec import Settings, Spec, flattened
+from suites.errors import UsageError
 
 FORMAT = 1
 #: A mistake must miss by this many times the tolerance, in this many elements if it can.
@@ -40,6 +42,12 @@ def _vector(spec: Spec, targets: str, log: Log, dtype: str) -> Vector:
     tolerance = np.concatenate(
         [block[0].allowed_in_all for block in blocks(Variant(spec), log, dtype)]
     )
+    for name, values in (("expected value", log.params), ("tolerance", tolerance)):
+        if not (np.abs(values) <= np.finfo(dtype).max).all():
+            raise UsageError(
+                f"with these settings, a vector's {name} is not finite in {dtype}, "
+                "so no kernel could be checked against it"
+            )
     if spec.schedules:
         none = np.zeros(0)
         return Vector(targets, log.settings, none, none, none, log.params, tolerance)
@@ -107,6 +115,15 @@ def _c_string(text: str) -> str:
     return json.dumps(text).replace("?", r"\?")
 
 
+def _c_number(value: float, suffix: str = "") -> str:
+    """Exactly. C has no literal for a number that is not finite, such as a limit that is off."""
+    if math.isnan(value):
+        return "NAN"
+    if math.isinf(value):
+        return "INFINITY" if value > 0 else "-INFINITY"
+    return re.sub("0+p", "p", value.hex()) + suffix
+
+
 def as_c(spec: Spec, found: list[Vector], dtype: str) -> bytes:
     real, suffix = ("float", "f") if dtype == "float32" else ("double", "")
     found = [replace(v, settings=flattened(v.settings)) for v in found]
@@ -137,9 +154,7 @@ def as_c(spec: Spec, found: list[Vector], dtype: str) -> bytes:
     rows = []
     for i, vector in enumerate(found):
         for name, array in vector.arrays.items():
-            cells = [
-                re.sub("0+p", "p", float(x).hex()) + suffix for x in array.astype(dtype).flat
-            ] or ["0"]
+            cells = [_c_number(float(x), suffix) for x in array.astype(dtype).flat] or ["0"]
             body = ",\n    ".join(", ".join(cells[k : k + 5]) for k in range(0, len(cells), 5))
             lines.append(f"static const {real} samestep_{name}_{i}[] = {{\n    {body}}};")
         fields = [
@@ -147,10 +162,13 @@ def as_c(spec: Spec, found: list[Vector], dtype: str) -> bytes:
             *map(str, vector.expected.shape),
             *(f"samestep_{name}_{i}" for name in vector.arrays),
         ]
-        fields += [float(vector.settings[k] or 0).hex() for k in numeric]
+        fields += [_c_number(float(vector.settings[k] or 0)) for k in numeric]
         others = {k: x for k, x in vector.settings.items() if k not in numeric}
         fields.append(_c_string(json.dumps(others)))
         rows.append("    {" + ", ".join(fields) + "},")
+    # A kernel for a microcontroller may have no math.h, so only a header that needs it has it.
+    if re.search(r"\b(INFINITY|NAN)\b", "\n".join([*lines, *rows])):
+        lines.insert(lines.index("typedef struct {"), "#include <math.h>")
     return "\n".join(
         [*lines, "static const samestep_vector samestep_vectors[] = {", *rows, "};", "#endif", ""]
     ).encode()

@@ -1,19 +1,23 @@
 """The commands."""
 
+import os
+import signal
 import sys
+import traceback
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 import impl
 from reference import recorded
-from reports import changes, results
+from reports import changes, files, results
 from reports.summary import Summary
 from suites import catalogue, recording
 from suites.cli import check as checking
-from suites.cli import port, terminal
+from suites.cli import crashes, port, terminal
 from suites.cli.listing import list_ops
 from suites.cli.options import (
     From,
@@ -29,11 +33,30 @@ from suites.cli.options import (
 )
 from suites.cli.progress import Progress
 from suites.cli.train import train
-from suites.errors import UsageError
 from suites.facts import package_version
 from suites.references import References
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+class _Commands(TyperGroup):
+    """Typer ends with 1 on these two errors, and here 1 means that something differs."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            try:
+                return super().invoke(ctx)
+            finally:
+                sys.stdout.flush()
+        except BrokenPipeError:
+            # The reader has gone, as after ``| head``. What is still buffered must go somewhere.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(128 + signal.SIGPIPE)
+        except EOFError as error:
+            raise RuntimeError(f"an input ended too soon: {error}") from error
+
+
+app = typer.Typer(
+    cls=_Commands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
+)
 
 _OUT = Path("results")
 
@@ -79,9 +102,9 @@ def _job(
         impl.set_num_threads(threads)
     with Progress(as_json) as progress:
         job = Job(only or (), quick, full, seed, source.value, interpreters(python), progress.track)
-        new, kept, path = job.run(stages, out)
-    terminal.show(new, path, as_json, kept=kept)
-    raise typer.Exit(0 if Summary(new).passed else 1)
+        finished = job.run(stages, out)
+    terminal.show(finished.new, finished.report, as_json, kept=finished.kept)
+    raise typer.Exit(0 if Summary(finished.new).passed else 1)
 
 
 @app.command()
@@ -151,9 +174,12 @@ def report(
     # Imported late, as matplotlib is slow to load.
     from reports import page
 
-    stored = results.load(folder)
-    changed = changes.between(stored, results.load(against)) if against else None
-    terminal.show(stored, results.save_page(folder, page.render(stored, changed)), as_json, changed)
+    old = results.load(against) if against else None
+    with files.held(folder):
+        stored = results.read(folder)
+        changed = changes.between(stored, old) if old else None
+        path = results.save_page(folder, page.render(stored, changed))
+    terminal.show(stored, path, as_json, changed)
     raise typer.Exit(0 if Summary(stored).passed else 1)
 
 
@@ -183,6 +209,8 @@ for _command in (checking.check, checking.vectors, port.diff, port.port, train):
 def main() -> None:
     try:
         app(prog_name="samestep")
-    except (UsageError, results.ResultsError, OSError) as error:
-        print(f"samestep: {error}", file=sys.stderr)
+    except Exception as error:
+        if os.environ.get("SAMESTEP_TRACEBACK"):
+            traceback.print_exc()
+        print(f"samestep: {crashes.described(error)}", file=sys.stderr)
         sys.exit(2)

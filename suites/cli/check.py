@@ -1,20 +1,23 @@
 """``samestep check`` and ``samestep vectors``."""
 
 import json
+import re
 import shlex
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from reports.files import refuse_foreign, write_atomically
+from reports import files, results
 from suites.check import answer, serve
 from suites.check import vectors as test_vectors
 from suites.check.program import Program
 from suites.check.spec import Settings, Spec, settings_of
+from suites.cli import crashes
 from suites.cli.options import Json, Name, Set
 from suites.errors import UsageError
 from suites.settings import parsed, require_known
@@ -84,11 +87,16 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Does your own optimizer or scheduler take OP's steps? If not, why not?"""
-    if sum(way is not None for way in (python, cmd, trace)) != 1:
-        raise UsageError("give one of --python, --cmd and --trace")
-    if trace and trace.resolve() in [file.resolve() for file in (junit, html) if file]:
-        raise UsageError(f"{trace} would be overwritten")
+    named = [file.resolve() for file in (trace, junit, html) if file]
+    if twice := [file for file in named if named.count(file) > 1]:
+        raise UsageError(f"{twice[0]} is named twice, and would be overwritten")
+    if junit:
+        files.refuse_foreign(junit, _is_junit)
     try:
+        if html:
+            files.refuse_foreign(html, results.is_page)
+        if sum(way is not None for way in (python, cmd, trace)) != 1:
+            raise UsageError("give one of --python, --cmd and --trace")
         spec, given = Spec.named(op), parsed(settings)
         require_known(given, spec.names, spec.op.id)
         if trace:
@@ -97,13 +105,18 @@ def check(
             command = _command(python, cmd, given, dtype.value)
             with Program(command, spec, timeout, _IMPORT_SECONDS if python else 0) as kernel:
                 result = answer.of_kernel(kernel, spec, given, dtype.value)
-    except (UsageError, OSError) as error:
+        _write(junit, html, result.op, bool(result.conforms), result.lines, result.curve)
+    except BaseException as error:
         # An earlier run's pass must not be left to stand for this one.
-        _write(junit, html, op, None, [f"No verdict: {error}"], {})
+        with suppress(OSError):
+            _write(junit, html, op, None, [f"No verdict: {crashes.described(error)}"], {})
         raise
-    _write(junit, html, result.op, bool(result.conforms), result.lines, result.curve)
     print(json.dumps(result.to_data(), indent=2) if as_json else "\n".join(result.lines))
     raise typer.Exit(0 if result.conforms else 1)
+
+
+def _is_junit(start: bytes) -> bool:
+    return re.match(rb'(<\?xml[^>]*>\s*)?<testsuite name="samestep"', start) is not None
 
 
 def _write(
@@ -119,8 +132,13 @@ def _write(
     # Imported late, as matplotlib is slow to load.
     from reports import checks
 
-    files = {junit: checks.junit(op, conforms, lines)} if junit else {}
-    write_atomically(files | ({html: checks.page(conforms, lines, curve)} if html else {}))
+    # A file may have appeared while the kernel ran.
+    if junit:
+        files.refuse_foreign(junit, _is_junit)
+        files.write(junit, checks.junit(op, conforms, lines))
+    if html:
+        files.refuse_foreign(html, results.is_page)
+        files.write(html, checks.page(conforms, lines, curve))
 
 
 def vectors(
@@ -136,7 +154,7 @@ def vectors(
     spec, given = Spec.named(op), parsed(settings)
     kind = kind or _SUFFIXES.get(out.suffix.lower() if out else "", Format.jsonl)
     if out:
-        refuse_foreign(out, test_vectors.is_ours)
+        files.refuse_foreign(out, test_vectors.is_ours)
     if kind == Format.npz and not out and sys.stdout.isatty():
         raise UsageError("npz is binary: give --out")
     with settings_of(spec, given):
@@ -144,6 +162,6 @@ def vectors(
             spec, list(test_vectors.vectors(spec, given, dtype.value)), dtype.value
         )
     if out:
-        write_atomically({out: content})
+        files.write(out, content)
     else:
         sys.stdout.buffer.write(content)

@@ -18,7 +18,9 @@ class Source(StrEnum):
     recorded = "recorded"
 
 
-Out = Annotated[Path, typer.Option(metavar="DIR", help="The results folder.")]
+Out = Annotated[
+    Path, typer.Option(metavar="DIR", help="The results folder, to which the run adds.")
+]
 Only = Annotated[
     list[str] | None,
     typer.Option(metavar="GLOB", help="Only the ops that match, such as 'torch.*'. Repeatable."),

@@ -7,9 +7,11 @@ from typing import Annotated
 
 import typer
 
-from reports.files import refuse_foreign, write_atomically
+from reports import files, results
 from suites.check.spec import Spec
 from suites.cli.options import Json, Name, Set
+from suites.errors import UsageError
+from suites.port import seal
 from suites.port.difference import between
 from suites.port.module import ported
 from suites.settings import parsed
@@ -34,12 +36,14 @@ def diff(
 
     A setting may go by either op's name for it. With a. or b. in front, it is for that op alone.
     """
+    if html:
+        files.refuse_foreign(html, results.is_page)
     found = between(Spec.of_any(a), Spec.of_any(b), parsed(settings))
     if html:
         # Imported late, as matplotlib is slow to load.
         from reports import page
 
-        write_atomically({html: page.of_difference(found).encode()})
+        files.write(html, page.of_difference(found).encode())
     print(json.dumps(found.to_data(), indent=2) if as_json else "\n".join(found.lines))
     raise typer.Exit(0 if found.same else 1)
 
@@ -53,9 +57,14 @@ def port(
     ] = None,
 ) -> None:
     """Write a Python module with which another framework takes OP's steps."""
-    code = ported(Spec.of_any(op), parsed(settings), to.value)
+    code = seal.sealed(ported(Spec.of_any(op), parsed(settings), to.value))
     if out:
-        refuse_foreign(out, lambda start: b"by samestep port." in b" ".join(start.split()))
-        write_atomically({out: code.encode()})
+        try:
+            files.refuse_foreign(out, seal.is_intact)
+        except FileExistsError:
+            raise UsageError(
+                f"{out} is not samestep's, or was edited, and would be overwritten"
+            ) from None
+        files.write(out, code.encode())
     else:
         print(code, end="")

@@ -13,6 +13,7 @@ T = TypeVar("T")
 
 #: The longest silence in a log, in seconds.
 HEARTBEAT = 30.0
+_STARTING = "Starting"
 
 
 class Progress:
@@ -22,7 +23,7 @@ class Progress:
         # The standard output is what people redirect, but JSON must have it to itself.
         self._log = sys.stderr if as_json else sys.stdout
         self._logs = not self._log.isatty()
-        self._status = "Starting"
+        self._status = _STARTING
         self._start = time.monotonic()
         self._ended = threading.Event()
         self._heartbeat = threading.Thread(target=self._beat, daemon=True)
@@ -43,6 +44,12 @@ class Progress:
 
     def _beat(self) -> None:
         while not self._ended.wait(HEARTBEAT):
+            self._say()
+
+    def update(self, status: str) -> None:
+        """For work that is no loop over items. The first status is printed, and then the latest."""
+        is_first, self._status = self._status == _STARTING, status
+        if is_first:
             self._say()
 
     def track(self, items: Sequence[T], description: str, /) -> Iterator[T]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from reports.changes import Changes
 from reports.results import Results
 from reports.speed import speedups
-from reports.summary import Summary
+from reports.summary import Summary, counted
 
 _MOST_PROBLEMS = 10
 
@@ -22,6 +22,8 @@ def show(
     summary = Summary(results)
     if as_json:
         data = summary.to_data() | {"report": str(page)}
+        if kept and kept.runs:
+            data["kept"] = dict(stages=list(kept.runs), problems=Summary(kept).problems)
         if changes:
             data["changes"] = changes.to_data()
         print(json.dumps(data, indent=2))
@@ -38,8 +40,9 @@ def show(
         print(f"The report has {len(summary.problems) - _MOST_PROBLEMS} more problems.")
     for line in changes.lines if changes else ():
         print(line)
-    if kept and kept.stages:
-        earlier = Summary(kept)
-        fault = "" if earlier.passed else f", which did not pass: {earlier.headline}"
-        print(f"The report keeps the folder's earlier {' and '.join(kept.stages)}{fault}.")
+    if kept and kept.runs:
+        stages = [f"{x} of what this run left out" if x in results.runs else x for x in kept.runs]
+        print(f"The report keeps the folder's earlier {' and '.join(stages)}.")
+        if problems := Summary(kept).problems:
+            print(f"The earlier results have {counted(len(problems), 'problem')}: {problems[0]}")
     print(f"Report: {page}")

@@ -5,14 +5,15 @@ import sys
 import time
 import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
+import rich.progress
 import typer
 from rich.console import Console
-from rich.progress import Progress
 
 from suites import training
 from suites.cli.options import Set
+from suites.cli.progress import Progress
 from suites.errors import UsageError
 from suites.settings import parsed
 
@@ -46,48 +47,76 @@ def train(
     ] = False,
 ) -> None:
     """Train a .circle or .tflite model as onert does."""
-    console, losses = Console(stderr=True), list[float]()
-    progress = Progress(console=console, transient=True, disable=not console.is_terminal)
-    try:
-        run = training.Run(model, parsed(settings), shuffle, resume)
-        session = run.session
-        samples, labels = training.load_array(x), training.load_array(y)
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            session.fit(samples, labels, epochs=0)
-    except (ValueError, TypeError) as error:
-        raise UsageError(str(error)) from None
-    folder = training.Folder(out, run, overwrite)
-    epochs, saved = epochs or session.epochs, time.monotonic()
-    for note in (*run.notes, *(warning.message for warning in caught)):
-        print(f"samestep: {note}", file=sys.stderr)
-    steps = math.ceil(len(samples) / session.info.batch_size)
-    task = progress.add_task("Training", total=epochs * steps)
+    with Progress() as progress:
+        try:
+            run = training.Run(model, parsed(settings), shuffle, resume)
+            data = training.load_array(x), training.load_array(y)
+            with warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always")
+                run.session.fit(*data, epochs=0)
+        except (ValueError, TypeError) as error:
+            raise UsageError(str(error)) from None
+        folder = training.Folder(out, run, overwrite)
+
+        def stopped(cause: object) -> None:
+            kept = "nothing was saved"
+            if folder.saved:
+                kept = f"{out} has the run up to step {folder.saved}"
+            print(f"samestep: {cause}; {kept}", file=sys.stderr)
+
+        with folder.claimed():
+            for note in (*run.notes, *(warning.message for warning in caught)):
+                print(f"samestep: {note}", file=sys.stderr)
+            try:
+                _fit(run, data, epochs or run.session.epochs, folder, progress)
+            except FloatingPointError as error:
+                stopped(error)
+                raise typer.Exit(1) from None
+            except KeyboardInterrupt:
+                stopped(f"interrupted at step {run.session.iterations}")
+                raise
+    print(f"Wrote {', '.join(folder.names)} in {out}")
+
+
+def _fit(
+    run: training.Run,
+    data: tuple[Any, Any],
+    epochs: int,
+    folder: training.Folder,
+    progress: Progress,
+) -> None:
+    session, console = run.session, Console(stderr=True)
+    steps = math.ceil(len(data[0]) / session.info.batch_size)
+    first, total = session.iterations, epochs * steps
+    bar = rich.progress.Progress(
+        console=console, transient=True, disable=not (console.is_terminal and sys.stdout.isatty())
+    )
+    task = bar.add_task("Training", total=total)
+    progress.update(f"Training: 0 of {total} steps done")
 
     def on_step(loss: float) -> None:
         if not math.isfinite(loss):
             raise FloatingPointError(f"the loss of step {session.iterations} is {loss}")
-        progress.update(task, advance=1, description=f"Loss {loss:<9.4g}")
+        bar.update(task, advance=1, description=f"Loss {loss:<9.4g}")
+        done = session.iterations - first
+        progress.update(f"Training: {done} of {total} steps done, loss {loss:.4g}")
 
-    def stopped(cause: object) -> None:
-        kept = "nothing was saved"
-        if folder.saved:
-            kept = f"{out} has the run up to step {folder.saved}"
-        print(f"samestep: {cause}; {kept}", file=sys.stderr)
-
-    try:
-        for epoch in range(1, epochs + 1):
-            with progress, warnings.catch_warnings(action="ignore"):
-                losses += session.fit(samples, labels, 1, shuffle_seed=run.shuffle, on_step=on_step)
-            if epoch == epochs or time.monotonic() - saved > _SAVE_SECONDS:
-                folder.save(losses)
-                saved = time.monotonic()
-            mean = sum(losses[-steps:]) / steps
-            print(f"Epoch {epoch} of {epochs}: mean loss {mean:.6g}", flush=True)
-    except FloatingPointError as error:
-        stopped(error)
-        raise typer.Exit(1) from None
-    except KeyboardInterrupt:
-        stopped(f"interrupted at step {session.iterations}")
-        raise
-    print(f"Wrote {', '.join(file.name for file in folder.files)} in {out}")
+    losses: list[float] = []
+    saved = time.monotonic()
+    for epoch in range(1, epochs + 1):
+        with bar, warnings.catch_warnings(action="ignore"):
+            losses += session.fit(*data, 1, shuffle_seed=run.shuffle, on_step=on_step)
+        is_due = epoch == epochs or time.monotonic() - saved > _SAVE_SECONDS
+        if is_due and run.has_trained:
+            folder.save(losses)
+            saved = time.monotonic()
+        # In one piece, so that no line of progress can land inside it.
+        sys.stdout.write(
+            f"Epoch {epoch} of {epochs}: mean loss {sum(losses[-steps:]) / steps:.6g}\n"
+        )
+        sys.stdout.flush()
+    if not run.has_trained:
+        raise UsageError(
+            f"no weight moved in {total} steps, so nothing was saved: the gradients are 0, or a "
+            f"learning_rate of {session.info.learning_rate:g} is too small for float32"
+        )

@@ -1,6 +1,7 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -88,6 +89,29 @@ def python():
         )
         assert not (check and done.returncode), done.stdout + done.stderr
         return done
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def killed_after_replacing(python):
+    """Runs the command, and kills it outright as soon as it has replaced a file."""
+    code = """
+import os, signal, sys, samestep
+file, replace = os.path.abspath(sys.argv.pop(1)), os.replace
+
+def fatal(source, target):
+    replace(source, target)
+    if os.path.abspath(target) == file:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+os.replace = fatal
+samestep.main()
+"""
+
+    def run(file, *args):
+        done = python("-c", code, file, *args, check=False)
+        assert done.returncode == -signal.SIGKILL, done.stdout + done.stderr
 
     return run
 

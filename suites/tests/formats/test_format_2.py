@@ -1,5 +1,6 @@
 """Version 2 of the formats that have one. Once released, the samples in ``2/`` never change."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -15,3 +16,23 @@ def test_a_results_folder(samestep, tmp_path):
     assert "framework-change" in said
     changed = results.load(folder)["conformance"].query("verdict == 'framework-change'")
     assert set(changed["changed_in"]) == {"2.16"}
+
+
+def test_a_results_folder_with_rows_of_two_runs():
+    stored = results.read(SAMPLES / "added")
+    assert [run["only"] for run in stored.runs["conformance"]] == [["tf.cond"], ["tf.case"]]
+    runs = stored["conformance"].groupby("op")["run"].unique()
+    assert runs.map(list).to_dict() == {"tf.cond": [1], "tf.case": [2]}
+
+
+def test_a_training_folder_resumes_with_its_own_model_only(samestep, tmp_path):
+    out = shutil.copytree(SAMPLES / "train", tmp_path / "out")
+    inputs = SAMPLES.with_name("1") / "train"
+    data = "--x", inputs / "x.npy", "--y", inputs / "y.npy"
+    args = *data, "--resume", out / "checkpoint.ckpt", "--out", out
+    model, other = inputs / "out/model.circle", tmp_path / "other.circle"
+    other.write_bytes(model.read_bytes() + bytes(4))
+    assert "is of another model" in samestep("train", other, *args)[1]
+    code, said = samestep("train", model, *args)
+    assert code == 0, said
+    assert json.loads((out / "train.json").read_text())["step"] == 4

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from reports import files
+from reports import files, results
 
 
 def until(condition):
@@ -63,23 +63,101 @@ def test_no_worker_stays_and_earlier_results_are_whole(root, tmp_path, number):
     assert {file.name: file.read_bytes() for file in out.iterdir()} == before
 
 
-def test_a_ctrl_c_among_the_renames_comes_after_the_last(tmp_path, monkeypatch):
-    rename = Path.replace
-    monkeypatch.setattr(
-        Path, "replace", lambda *paths: (rename(*paths), signal.raise_signal(signal.SIGINT))
-    )
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    with pytest.raises(KeyboardInterrupt):
-        files.write_atomically({tmp_path / "a": b"1", tmp_path / "b": b"2"})
-    signal.signal(signal.SIGINT, previous)
-    assert sorted(file.name for file in tmp_path.iterdir()) == ["a", "b"]
+def contents(folder):
+    return {file.name: file.read_bytes() for file in folder.iterdir()}
 
 
-def test_only_the_drafts_of_a_dead_run_are_swept_up(tmp_path):
-    with subprocess.Popen(["true"]) as dead:
-        pass
-    kept = [f".a.samestep-{os.getppid()}.tmp", f".mine.{dead.pid}.tmp"]
-    for name in (*kept, f".a.samestep-{dead.pid}.tmp"):
-        (tmp_path / name).touch()
-    files.write_atomically({tmp_path / "a": b""})
-    assert sorted(file.name for file in tmp_path.iterdir()) == [*kept, "a"]
+#: Saves a folder, and is killed before its Nth change to a file's name.
+KILLED = """
+import os, signal, sys
+from pathlib import Path
+from reports import files
+folder, left = Path(sys.argv[1]), int(sys.argv[2])
+
+def watch(event, args):
+    global left
+    if event in ("os.rename", "os.link", "os.remove", "os.mkdir", "os.rmdir"):
+        if (left := left - 1) < 0:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+sys.addaudithook(watch)
+with files.held(folder):
+    files.replace_together(folder, {"a": b"new", "same": b"same", "added": b"new", "gone": None})
+"""
+OLD = {"a": b"old", "same": b"same", "gone": b"old", "mine": b"mine"}
+NEW = {"a": b"new", "same": b"same", "added": b"new", "mine": b"mine"}
+
+
+def filled(folder):
+    folder.mkdir()
+    for name, content in OLD.items():
+        (folder / name).write_bytes(content)
+    return folder
+
+
+def test_a_kill_at_any_moment_of_a_save_leaves_all_old_files_or_all_new(python, tmp_path):
+    outcomes = []
+    for moment in range(100):
+        folder = filled(tmp_path / str(moment))
+        done = python("-c", KILLED, folder, moment, check=False)
+        with files.held(folder):
+            pass
+        assert contents(folder) in (OLD, NEW), moment
+        outcomes.append(contents(folder) == NEW)
+        if done.returncode != -signal.SIGKILL:
+            break
+    assert done.returncode == 0, done.stderr
+    assert outcomes == sorted(outcomes)
+    assert not outcomes[0]
+
+
+@pytest.mark.parametrize("has_links", [True, False])
+def test_a_ctrl_c_among_the_renames_puts_the_old_files_back(tmp_path, monkeypatch, has_links):
+    folder, rename = filled(tmp_path / "folder"), Path.replace
+
+    def interrupted(source, target):
+        rename(source, target)
+        if source.parent.name == "new" and source.name == "added":
+            raise KeyboardInterrupt
+
+    def no_link(*_):
+        raise PermissionError
+
+    monkeypatch.setattr(Path, "replace", interrupted)
+    if not has_links:
+        monkeypatch.setattr(Path, "hardlink_to", no_link)
+    with pytest.raises(KeyboardInterrupt), files.held(folder):
+        files.replace_together(folder, {"a": b"new", "gone": None, "added": b"new", "same": b""})
+    assert contents(folder) == OLD
+
+
+@pytest.mark.parametrize("name", ["conformance.csv", "index.html", "run.json"])
+def test_a_run_killed_among_its_renames_leaves_the_earlier_results(
+    samestep, killed_after_replacing, root, tmp_path, name
+):
+    out = shutil.copytree(root / "suites/tests/formats/1/run", tmp_path / "out")
+    before = contents(out)
+    only = "--only", "tf.cond", "--source", "recorded"
+    killed_after_replacing(out / name, "conform", *only, "--out", out)
+    assert (out / "conformance.csv").read_bytes() != before["conformance.csv"]
+    assert results.load(out)["conformance"]["op"].nunique() == 2
+    assert contents(out) == before
+    assert samestep("report", out)[0] == 0
+
+
+def test_the_lock_lets_one_process_in_at_a_time(root, tmp_path):
+    code = """
+import sys
+from pathlib import Path
+from reports import files
+folder = Path(sys.argv[1])
+for _ in range(100):
+    with files.held(folder):
+        count = int((folder / "count").read_text())
+        files.replace_together(folder, {"count": b"%d" % (count + 1)})
+"""
+    (tmp_path / "count").write_text("0")
+    env = os.environ | {"PYTHONPATH": str(root)}
+    children = [subprocess.Popen([sys.executable, "-c", code, tmp_path], env=env) for _ in range(4)]
+    assert [child.wait(120) for child in children] == [0] * 4
+    assert contents(tmp_path) == {"count": b"400"}

@@ -18,8 +18,9 @@ FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "
 def report(tmp_path_factory, root):
     """Conformance as it is now, with the sample's findings and timings."""
     folder = tmp_path_factory.mktemp("report")
-    new, *_ = Job(OPS, source="recorded").run(["conformance"], folder)
-    whole = results.load(root / "suites/tests/formats/1/run").updated(new)
+    new = Job(OPS, source="recorded").run(["conformance"], folder).new
+    old = results.read(root / "suites/tests/formats/1/run")
+    whole = results.Results(old.runs | new.runs, old.frames | new.frames)
     whole["conformance"].loc[0, "detail"] = TEXT
     return whole.save(folder, rendering.render(whole)).as_uri()
 

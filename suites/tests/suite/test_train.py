@@ -12,6 +12,7 @@ from flatbuffers.table import Table
 from impl.onert import TrainSession
 from reference.drivers import circle
 from reports import plots
+from suites import training
 from suites.catalogue import models, onert
 from suites.cli import train as command
 
@@ -171,3 +172,125 @@ def test_a_spoiled_record_of_the_settings_is_refused_by_name(train, old, new):
     (file := Path("out/train.json")).write_text(file.read_text().replace(old, new))
     code, said = train("--resume", "out/checkpoint.ckpt")
     assert (code, "train.json" in said) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("num_of_trainable_ops=0", "num_of_trainable_ops is 0. Give --set num_of_trainable_ops=-1"),
+        ("learning_rate=1e-30", "no weight moved in 6 steps"),
+    ],
+)
+def test_a_run_that_trains_nothing_is_refused(train, setting, message):
+    code, said = train("--set", setting, "--set", "opt=sgd")
+    assert code == 2
+    assert message in said
+    assert not Path("out").exists()
+    assert train()[0] == 0
+
+
+def write_model(name, seed):
+    """With no training metadata."""
+    net = models.mlp(np.random.RandomState(seed))
+    Path(name).write_bytes(circle.build([5], net.operators, net.constants))
+
+
+def test_the_default_trains_nothing_and_is_refused(train):
+    write_model("m.circle", 0)
+    code, said = train()
+    assert code == 2
+    assert "no weight would be trained, as num_of_trainable_ops is 0" in said
+    assert not Path("out").exists()
+
+
+def test_a_softmax_alone_is_nothing_to_train(train):
+    net = models.mlp(np.random.RandomState(0))
+    net.softmax()
+    Path("m.circle").write_bytes(circle.build([5], net.operators, net.constants))
+    code, said = train("--set", "num_of_trainable_ops=1")
+    assert code == 2
+    assert "or 2 for the last operator that has weights" in said
+
+
+@pytest.mark.parametrize("count", [1, -1])
+@pytest.mark.parametrize("out", ["out", "other"])
+def test_another_models_checkpoint_is_refused(train, tmp_path, count, out):
+    assert train("--set", f"num_of_trainable_ops={count}")[0] == 0
+    before = files(tmp_path / "out")
+    write_model("m.circle", 1)
+    code, said = train("--resume", "out/checkpoint.ckpt", "--out", out)
+    assert code == 2
+    assert "is of another model than m.circle" in said
+    assert files(tmp_path / "out") == before
+    assert not Path("other").exists()
+
+
+def test_a_folder_of_format_1_is_resumed_by_its_own_model_only(train):
+    write_model("m.circle", 0)
+    assert train("--set", "num_of_trainable_ops=1")[0] == 0
+    index = json.loads(Path("out/train.json").read_text()) | {"format": 1}
+    del index["models"]
+    Path("out/train.json").write_text(json.dumps(index))
+    write_model("m.circle", 1)
+    assert "is of another model" in train("--resume", "out/checkpoint.ckpt")[1]
+    write_model("m.circle", 0)
+    assert train("--resume", "out/checkpoint.ckpt")[0] == 0
+    assert json.loads(Path("out/train.json").read_text())["format"] == 2
+
+
+def test_a_run_goes_on_from_the_model_that_it_wrote_and_then_from_the_first_again(train):
+    train()
+    first = Path("m.circle").read_bytes()
+    shutil.copy("out/model.circle", "m.circle")
+    assert train("--resume", "out/checkpoint.ckpt")[0] == 0
+    Path("m.circle").write_bytes(first)
+    assert train("--resume", "out/checkpoint.ckpt")[0] == 0
+
+
+def test_a_bare_checkpoint_that_replaces_frozen_weights_says_so(train):
+    train("--set", "num_of_trainable_ops=1")
+    shutil.copy("out/checkpoint.ckpt", "bare.ckpt")
+    write_model("m.circle", 1)
+    said = train("--set", "num_of_trainable_ops=1", "--resume", "bare.ckpt", "--out", "other")[1]
+    assert "which is frozen" in said
+
+
+def test_the_data_may_shrink_while_it_trains(train, python):
+    np.save("x.npy", np.random.RandomState(0).rand(2000, 5))
+    np.save("y.npy", np.arange(2000) % 3)
+    assert train("--set", "batch_size=500", "--out", "undisturbed")[0] == 0
+    code = """
+import numpy, samestep
+from impl.onert import TrainSession
+step = TrainSession._take_step
+TrainSession._take_step = lambda *args: (numpy.save("x.npy", [0]), step(*args))[1]
+samestep.main()
+"""
+    data = "--x", "x.npy", "--y", "y.npy", "--set", "batch_size=500"
+    done = python("-c", code, "train", "m.circle", *data, "--out", "out")
+    assert files(Path("out")) == files(Path("undisturbed"))
+    assert "] Training: 0 of 8 steps done" in done.stdout
+
+
+def test_a_second_run_into_the_folder_is_refused_while_the_first_trains(train, python, monkeypatch):
+    save, second = training.Folder.save, []
+
+    def save_after_another_run(folder, losses):
+        args = "train", "m.circle", "--x", "x.npy", "--y", "y.npy", "--out", "out", "--overwrite"
+        second.append(python("-m", "samestep", *args, check=False))
+        save(folder, losses)
+
+    monkeypatch.setattr(training.Folder, "save", save_after_another_run)
+    assert train("--epochs", 1)[0] == 0
+    assert second[0].returncode == 2
+    assert "another run is training into out" in second[0].stderr
+
+
+@pytest.mark.parametrize("name", ["model.circle", "checkpoint.ckpt", "train.json"])
+def test_a_kill_among_the_renames_leaves_the_earlier_run(train, killed_after_replacing, name):
+    train("--epochs", 4, "--out", "whole")
+    train()
+    data = "--x", "x.npy", "--y", "y.npy", "--set", "learning_rate=0.5"
+    killed_after_replacing(f"out/{name}", "train", "m.circle", *data, "--out", "out", "--overwrite")
+    assert train("--resume", "out/checkpoint.ckpt")[0] == 0
+    assert files(Path("out")) == files(Path("whole"))
