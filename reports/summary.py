@@ -172,8 +172,8 @@ class Summary:
             if len(runs) > 1:
                 first, last = (run["date"][:16].replace("T", " ") for run in (runs[0], runs[-1]))
                 lines.append(
-                    f"The {stage} rows are from {len(runs)} runs, from {first} to {last} UTC. "
-                    "Each row names its run."
+                    f"{stage.capitalize()}: the rows are from {len(runs)} runs, between {first} "
+                    f"and {last} UTC. Each row names its run."
                 )
         if facts and self.ops < facts["catalogue"]:
             lines.append(

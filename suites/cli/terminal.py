@@ -41,8 +41,10 @@ def show(
     for line in changes.lines if changes else ():
         print(line)
     if kept and kept.runs:
-        stages = [f"{x} of what this run left out" if x in results.runs else x for x in kept.runs]
-        print(f"The report keeps the folder's earlier {' and '.join(stages)}.")
+        rest = (
+            ", but for the rows that this run repeated" if kept.runs.keys() & results.runs else ""
+        )
+        print(f"The report keeps the folder's earlier {' and '.join(kept.runs)}{rest}.")
         if problems := Summary(kept).problems:
             print(f"The earlier results have {counted(len(problems), 'problem')}: {problems[0]}")
     print(f"Report: {page}")

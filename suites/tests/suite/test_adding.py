@@ -44,7 +44,7 @@ def test_a_partial_run_keeps_the_rest_and_each_row_names_its_run(conform, out):
     code, said = conform("--only", STEP)
     assert code == 0
     assert "The op conforms" in said
-    assert "keeps the folder's earlier conformance of what this run left out" in said
+    assert "keeps the folder's earlier conformance, but for the rows that this run repeated" in said
     after = results.load(out)
     for name, frame in before.frames.items():
         assert after[name].drop(columns="run").equals(frame.drop(columns="run")), name

@@ -63,7 +63,7 @@ def test_the_first_screen_says_what_against_what_with_what_result_and_how_fast(o
     assert shown(page, "h1") == ["✓ All 4 ops conform"]
     cards = page.locator(".cards")
     assert cards.bounding_box()["y"] + cards.bounding_box()["height"] < 768
-    for text in ("0 ✗ mismatch", "PyTorch 2.13.0", "recorded", "× at 1e3 elements", "findings"):
+    for text in ("0 ✗ mismatch", "PyTorch 2.16.0", "recorded", "× at 1e3 elements", "findings"):
         assert text in " ".join(cards.inner_text().split())
 
 
