@@ -13,8 +13,21 @@ from optree import tree_map
 
 from impl.errors import InvalidArgumentError, also
 from impl.flow import arithmetic
-from impl.flow.arithmetic import INT32, INT64, MixedDtypesError, Operator, is_number
+from impl.flow.arithmetic import INT32, INT64, OPERATORS, MixedDtypesError, Operator, is_number
 from impl.operands import FLOAT32, Array
+
+_UFUNCS: dict[np.ufunc, str] = {
+    np.add: "add",
+    np.subtract: "sub",
+    np.multiply: "mul",
+    np.true_divide: "truediv",
+    np.floor_divide: "floordiv",
+    np.remainder: "mod",
+    np.power: "pow",
+    np.bitwise_and: "and",
+    np.bitwise_or: "or",
+    np.bitwise_xor: "xor",
+}
 
 
 def bare(value: Any) -> Any:
@@ -25,8 +38,6 @@ def bare(value: Any) -> Any:
 class Value(np.ndarray[Any, Any]):
     #: What a Python integer becomes.
     INTEGER: ClassVar[np.dtype[Any]] = INT32
-    # So that a NumPy scalar on the left leaves the operator to this class.
-    __array_priority__ = 100
 
     @classmethod
     def of(cls, value: Any) -> "Value":
@@ -71,6 +82,14 @@ class Value(np.ndarray[Any, Any]):
 
     def __iter__(self) -> Iterator[Any]:
         return (self[i] for i in range(len(self)))
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        is_operator = ufunc in _UFUNCS and method == "__call__" and not kwargs
+        if is_operator and isinstance(inputs[0], np.generic):
+            # A NumPy scalar never leaves its operator to an array on its right.
+            return self._operate(OPERATORS[_UFUNCS[ufunc]], *inputs)
+        inputs, kwargs = tree_map(bare, (inputs, kwargs))
+        return getattr(ufunc, method)(*inputs, **kwargs)
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         return np.asarray(array)[()]
@@ -151,18 +170,24 @@ class TorchValue(Value):
     """torch's promotion, which Paddle has too.
 
     A float beats an integer, and an integer a boolean. Among those of one kind, a tensor with axes
-    beats one with none, and that one beats a Python number.
+    beats one with none, and that one beats a Python number. A number is divided by a tensor as a
+    product with that one's reciprocal.
     """
 
     INTEGER = INT64
 
     def _compute(self, op: Operator, x: Any, y: Any) -> Any:
+        if op.name == "truediv" and is_number(x) and x != 1:
+            return (1 / y) * x
         ranks = [_rank(value) for value in (x, y)]
         arrays = [np.asarray(self.of(_without_dtype(value))) for value in (x, y)]
         winners = [a.dtype for a, rank in zip(arrays, ranks, strict=True) if rank == max(ranks)]
         dtype = np.result_type(*winners)
         if op.name == "truediv" and dtype.kind != "f":
             dtype = FLOAT32
+        if dtype == np.float16 and op.name in ("mul", "truediv") and any(map(is_number, (x, y))):
+            # The number is not rounded to float16 first.
+            return self.of(op.function(np.float32(bare(x)), np.float32(bare(y))).astype(dtype))
         function = arithmetic.floor_divide if op.name == "floordiv" else op.function
         return self.of(function(*(np.asarray(value).astype(dtype, copy=False) for value in (x, y))))
 

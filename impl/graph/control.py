@@ -8,7 +8,7 @@ from functools import cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
-from optree import tree_flatten, tree_leaves, tree_map
+from optree import tree_leaves, tree_map, tree_structure
 
 from impl.flow import forms, jitted, loops
 from impl.flow.arithmetic import is_number
@@ -127,7 +127,8 @@ def choose(
 
     def compute(run: Run, k: Any) -> Nest:
         taken = bodies[int(np.asarray(k))]
-        leaves, structure = tree_flatten(taken.on(run)())
+        structure = tree_structure(like)
+        leaves = structure.flatten_up_to(taken.on(run)())
         if run.recording:
             unused = [[run.value(x) for x in inputs] for inputs in only_in_others(taken)]
             leaves = [tied(*pair) for pair in zip(leaves, unused, strict=True)]

@@ -123,7 +123,7 @@ def associative_scan(f: Body, elems: Nest, reverse: bool = False, axis: int = 0)
     return associative.associative_scan(callable_body("f", f), xs, axis, reverse)
 
 
-@_translated
+@raising({errors.DtypeError: ValueError})
 def map(f: Body, xs: Nest) -> Nest:
     """``f`` of each element, stacked. As in Keras, ``f`` is first called once more on the first
     element, so an effect of its happens once more too."""

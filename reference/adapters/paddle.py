@@ -113,7 +113,7 @@ class StaticFlow(Flow):
 
 
 class StaticProgram(Source):
-    """Its ``result`` is one tensor, which is then fetched."""
+    """Its ``result`` is one tensor, which is then fetched. It may call ``no_in_place_pass()``."""
 
     def __init__(self, case: Case) -> None:
         def tensor(value: Any, dtype: str) -> Any:
@@ -121,7 +121,11 @@ class StaticProgram(Source):
             self.feeds[name] = np.array(value, dtype)
             return paddle.static.data(name, self.feeds[name].shape, dtype)
 
-        super().__init__(case, paddle=paddle, tensor=tensor)
+        def no_in_place_pass() -> None:
+            self.in_place = False
+
+        super().__init__(case, paddle=paddle, tensor=tensor, no_in_place_pass=no_in_place_pass)
+        self.in_place = True
         self.feeds: dict[str, Any] = {}
 
     def run(self) -> Any:
@@ -130,7 +134,8 @@ class StaticProgram(Source):
             self.program = paddle.static.Program()
             with paddle.static.program_guard(self.program):
                 result = super().run()
-            return paddle.static.Executor().run(self.program, self.feeds, [result])[0]
+            with paddle.base.framework.flag_guard("FLAGS_pir_apply_inplace_pass", self.in_place):
+                return paddle.static.Executor().run(self.program, self.feeds, [result])[0]
         finally:
             paddle.disable_static()
 

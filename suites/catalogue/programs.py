@@ -9,10 +9,11 @@ from textwrap import dedent
 from reference.case import Case
 from suites.catalogue.record import Config, Known, Op, Random
 
-_KEYS_BY_POSITION = Known(
+_WRITES_IN_PLACE = Known(
     "value",
-    "In a static graph, Paddle's while_loop pairs the entries of a dict by position, so a body that "
-    "returns the same keys in another order swaps their values. impl pairs them by key.",
+    "In a static graph, Paddle's in-place pass lets an op write over the result of a cond or a loop, "
+    "though that result is a tensor which is read again. With FLAGS_pir_apply_inplace_pass=0, "
+    "Paddle gives impl's value.",
 )
 
 
@@ -309,6 +310,11 @@ with fluid.program_guard(main, startup):
     loss = layers.reduce_sum(w * w)
 """
 
+_READ_AGAIN = """
+x = tensor([1.0, 2.0], "float32")
+result = paddle.static.nn.cond(tensor(True, "bool"), lambda: x, lambda: x) * -2.0 + x
+"""
+
 PROGRAMS = {
     "tf.train.Optimizer.minimize": _MINIMIZE,
     "tf.train.Optimizer.compute_gradients": _GRADIENTS,
@@ -384,8 +390,11 @@ PROGRAMS = {
             last = paddle.static.nn.while_loop(lambda i, s: i < 1, body, [tensor(0, "int64"), state])
             result = last[1]["w"]
             """,
-            known=_KEYS_BY_POSITION,
         )
+    ],
+    "paddle.static.nn.cond": [
+        Program("a result that is read again", _READ_AGAIN, known=_WRITES_IN_PLACE),
+        Program("a result that is read again, with no in-place pass", "no_in_place_pass()" + _READ_AGAIN),
     ],
     "torch.map": [
         Program(
@@ -396,7 +405,14 @@ PROGRAMS = {
             body = lambda n: (n / 2, n * 0.1, n * wide, n + floats, floats * half, n * half, n // 2)
             result = torch.map(body, x)
             """,
-        )
+        ),
+        Program(
+            "a number beside float16",
+            """
+            x, wide = tensor([[3, 7, 11]], "float16"), tensor([0, 0, 0], "float32")
+            result = torch.map(lambda x: (100 / x + wide, x * 0.1 + wide, x / 0.3 + wide), x)
+            """,
+        ),
     ],
     "paddle.fluid.layers.Switch": [
         Program(

@@ -5,6 +5,7 @@ import re
 _EXCUSES = {
     "ZeroDivisionError: float division by zero": "Paddle divides by a number as a product with "
     "its reciprocal, which Python refuses for 0",
+    "paddle worker was killed by SIGSEGV": "Paddle crashes, as on a loop that yields a value twice",
 }
 
 

@@ -67,7 +67,10 @@ def judged(source: str, dtype: str, worker: Worker) -> Result:
     try:
         theirs = Trace.from_data(worker.ask("run", case=vars(case)))
     except WorkerError as error:
-        return Result("framework fails" if excuse(str(error)) else "differs", str(error), source)
+        if ours.refusal:
+            return Result("both refuse", _said(ours), source)
+        reason = excuse(str(error))
+        return Result("framework fails" if reason else "differs", reason or str(error), source)
     if ours.refusal:
         return Result("both refuse" if theirs.refusal else "refused", _said(ours), source)
     if theirs.refusal:

@@ -119,10 +119,14 @@ class Torch(_Promoting):
 
 
 class Paddle(_Promoting):
-    """Paddle runs them in a static graph."""
+    """Paddle runs them in a static graph, without the pass that a known difference shows to be wrong."""
 
     INTEGERS = ("int32", "int64")
     FLOATS = (["float32"], ["float32", "float64"])
+
+    def program(self) -> Term:
+        term = super().program()
+        return Term(f"no_in_place_pass()\n{term.template}", term.parts)
 
     def mixes(self, type: Type) -> Sequence[str]:
         return self.floats if type.kind == "f" else []
@@ -147,12 +151,11 @@ class Paddle(_Promoting):
         return self.term(type, call, self.index(), *self.branches(3, type, scope, depth))
 
     def while_loop(self, type: Type, scope: Scope, depth: int) -> Term | None:
-        """The keys keep their order: a known difference shows what Paddle does otherwise."""
         i, s, other = self.name("i"), self.name("s"), self.type()
         inner = [*scope, (i, Type("int64", SCALAR)), (f"{s}['p']", type), (f"{s}['a']", other)]
         call = (
             f"paddle.static.nn.while_loop(lambda {i}, {s}: {i} < {self.random.randint(0, 3)}, "
-            f"lambda {i}, {s}: [{i} + 1, dict(p=<0>, a=<1>)], "
+            f"lambda {i}, {s}: [{i} + 1, dict(a=<1>, p=<0>)], "
             "[tensor(0, 'int64'), dict(p=<2>, a=<3>)])[1]['p']"
         )
         parts = [

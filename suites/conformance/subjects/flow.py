@@ -59,4 +59,6 @@ class Gradients(Flow):
     def run(self, inputs: Arrays) -> Any:
         for variable, name in zip(self.variables, "wv", strict=True):
             variable.array[...] = inputs[name]
-        return super().run(inputs)
+        # The reference is traced.
+        with impl.tf.Graph().as_default():
+            return super().run(inputs)

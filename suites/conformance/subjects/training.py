@@ -18,7 +18,11 @@ class Minimize(Stepper):
 
     def __init__(self, case: Case) -> None:
         super().__init__(case)
-        self.params = {name: tf.Variable(x.copy()) for name, x in case.start.items()}
+        with tf.Graph().as_default():
+            self._build(case)
+
+    def _build(self, case: Case) -> None:
+        self.params = {name: tf.Variable(x) for name, x in case.start.items()}
         self.steps = tf.Variable(np.int64(0))
         self.fed = {name: tf.placeholder(case.dtype, [None, None], name) for name in "xy"}
         self.lr = self._rate(**case.args["$schedule"])
