@@ -1,4 +1,4 @@
-"""The frameworks' arithmetic where it is not NumPy's: what numbers become, and which dtypes meet."""
+"""The frameworks' arithmetic where it is not NumPy's: what numbers become, which dtypes meet."""
 
 import operator
 from collections.abc import Callable

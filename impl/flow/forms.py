@@ -18,7 +18,7 @@ def kept(new: Nest, old: Nest) -> Nest:
 
 
 def passed(new: Nest, old: Nest) -> Nest:
-    """As `kept`, for TensorFlow's eager loops, where a Python number takes its own default dtype."""
+    """As `kept`, for TensorFlow's eager loops, where a Python number keeps its own dtype."""
     return alike(new, old, "the body's result", "the loop's state", keep_numbers=True)
 
 

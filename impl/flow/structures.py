@@ -22,7 +22,7 @@ def _where(nest: Nest, position: int) -> str:
 
 
 def _leaves_like(new: Nest, old: Nest) -> list[Any]:
-    """The leaves of ``new``, in the order of those of ``old``; a LookupError if they do not pair up.
+    """The leaves of ``new``, in the order of ``old``'s; a LookupError if they do not pair up.
 
     A list may stand for a tuple, and any dict for another with the same keys, in any order.
     """
@@ -52,8 +52,8 @@ def alike(
 ) -> Nest:
     """``new`` in the containers of ``old``, if it has that one's structure, dtypes and shapes.
 
-    A Python number in ``old`` has no dtype yet, so anything may take its place. One in ``new`` takes
-    its place's dtype, unless ``keep_numbers`` is set.
+    A Python number in ``old`` has no dtype yet, so anything may take its place. One in ``new``
+    takes its place's dtype, unless ``keep_numbers`` is set.
     """
     (leaves, structure), (models, expected) = tree_flatten(new), tree_flatten(old)
     if structure != expected:

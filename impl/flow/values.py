@@ -110,7 +110,7 @@ class Value(np.ndarray[Any, Any]):
         return hash(np.asarray(self)[()])
 
     def __round__(self, digits: int | None = None) -> Any:
-        return round(np.asarray(self)[()], digits)
+        return round(self.numpy(), digits)
 
 
 arithmetic.with_operators(Value)

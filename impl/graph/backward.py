@@ -80,11 +80,13 @@ def _parts(tensor: Tensor, g: Any) -> Iterator[tuple[Any, Any]]:
             passed = g if _stays_sparse(tensor, i) else dense(g)
             yield x, _times(passed, kernel.signs[i], x.dtype)
         else:
+            assert function is not None
             yield x, autodiff.pulled_back(function, i, dense(g), *arrays)
 
 
 def _recorded_parts(tensor: Tensor, g: Any) -> Iterator[tuple[Any, Any]]:
     """As `_parts`, as tensors on the record, so that they have gradients too."""
+    assert tensor.function is not None
     if tensor.function is kernels.gather:
         raise NotImplementedError("the sparse gradient of gather has no gradient here")
     for i, x in enumerate(tensor.inputs):

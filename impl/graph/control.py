@@ -82,7 +82,7 @@ def _steered(selectors: Nest) -> bool:
 
 
 def _decided(result: Nest) -> Nest:
-    """The result of control flow that a variable's value has steered, which no session can repeat."""
+    """The result of control flow that a variable's value has steered. No session can repeat it."""
 
     def mark(leaf: Any) -> Any:
         if isinstance(leaf, VariableNode) and not deferred(leaf):
@@ -251,11 +251,11 @@ def _scan_now(
 ) -> Nest:
     if not steps and form in (forms.folding, forms.counting, forms.accumulating):
         return settle(carry), loops.empty_stack(carry if form is forms.accumulating else (), settle)
-    return loops.scan(plain, body, *copies((carry, xs)), steps, reverse, settle)
+    return loops.scan(plain, body, copies(carry), copies(xs), steps, reverse, settle)
 
 
 def vectorized(body: Any, xs: Nest, kind: Kind) -> Nest:
-    """A map. TensorFlow runs each op of the body once for all elements, so it must have no effect."""
+    """A map. TensorFlow runs each op of the body once for all elements, so none may assign."""
     with modes.setting(forbids_effects, "vectorized_map"):
         return guarded(scan(forms.mapping, body, (), xs, kind, is_vectorized=True)[1])
 

@@ -105,7 +105,7 @@ matmul = Kernel(_matmul)
 
 
 def is_folded(function: Callable[..., Any]) -> bool:
-    """Whether TensorFlow works out its value while it builds a graph, if its inputs are constants."""
+    """Whether TensorFlow works out its value as it builds a graph, given constant inputs."""
     is_cast = isinstance(function, Kernel) and function.signs == (1,)
     return is_cast or function in (stop_gradient, operator.eq, operator.ge)
 

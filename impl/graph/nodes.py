@@ -46,7 +46,7 @@ class Node(Operand):
     """``compute(run, *values of the inputs)`` gives its value. One with no dtype is for its effect,
     or holds several values. One with no ``compute`` is given its value from outside."""
 
-    RANK = 2
+    RANK: float = 2
     name = "an operand"
     #: What a gradient flows on to, beside the inputs.
     assigned: tuple[Any, ...] = ()

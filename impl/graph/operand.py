@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -191,6 +191,14 @@ class Operand:
     # So that NumPy leaves ``array * operand`` to the operand.
     __array_ufunc__: Any = None
     __iter__: Any = None
+
+    if TYPE_CHECKING:
+        # `with_operators` adds them, where a type checker does not see it.
+        def __add__(self, other: Any) -> Any: ...
+
+        __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = __pow__ = __matmul__ = __add__
+        __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rpow__ = __rmatmul__ = __add__
+        __lt__ = __le__ = __gt__ = __ge__ = __and__ = __or__ = __xor__ = __add__
 
     def __neg__(self) -> Any:
         return unary(kernels.negative, self, "fi", "negative")

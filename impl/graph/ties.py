@@ -1,7 +1,7 @@
 """Where the form of a gradient through TensorFlow's control flow does not follow from what ran.
 
-Its graphs give a gradient of zeros for a value that the run did not use. Zeros are not the same as no
-gradient: they make a sparse gradient dense, and FTRL then rewrites every row.
+Its graphs give a gradient of zeros for a value that the run did not use. Zeros are not the same as
+no gradient: they make a sparse gradient dense, and FTRL then rewrites every row.
 """
 
 from collections.abc import Iterable

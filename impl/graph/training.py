@@ -101,7 +101,8 @@ def gradients_now(function: Callable[[], Any], variables: Iterable[Any] | None, 
     """As `gradients`, with their values. As under TensorFlow's ``GradientTape``, a tensor that was
     computed before the function is called is a constant."""
     outer = open_tape.get()
-    with modes.setting(open_tape, Tape(outer.reads) if outer else Tape()) as recording:
+    recording = Tape(outer.reads) if outer else Tape()
+    with modes.setting(open_tape, recording):
         loss = _checked_loss(function())
         if isinstance(loss, VariableNode):
             loss = loss.read_value()

@@ -1,7 +1,7 @@
 """Programs as Python source. Both sides run the same text, and only its imports differ.
 
-Beside the framework's names it has ``np``, ``OrderedDict``, and ``fast``, which marks a function that
-`impl` is given jitted. It leaves what is compared in ``result``.
+Beside the framework's names it has ``np``, ``OrderedDict``, and ``fast``, which marks a function
+that `impl` is given jitted. It leaves what is compared in ``result``.
 """
 
 from __future__ import annotations

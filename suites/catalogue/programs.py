@@ -11,9 +11,9 @@ from suites.catalogue.record import Config, Known, Op, Random
 
 _WRITES_IN_PLACE = Known(
     "value",
-    "In a static graph, Paddle's in-place pass lets an op write over the result of a cond or a loop, "
-    "though that result is a tensor which is read again. With FLAGS_pir_apply_inplace_pass=0, "
-    "Paddle gives impl's value.",
+    "In a static graph, Paddle's in-place pass lets an op write over the result of a cond or a "
+    "loop, though that result is a tensor which is read again. With "
+    "FLAGS_pir_apply_inplace_pass=0, Paddle gives impl's value.",
 )
 
 
@@ -273,7 +273,8 @@ _WHILE = [
     Program("a dict in another order", _KEYS.format("np.int32(1)", "np.int32(2)", "{loop}")),
     Program(
         "a counter beside int8",
-        "result = {loop}(lambda i, x: i < 200, lambda i, x: (i + 1, x + 1), (0, np.zeros(1, 'int8')))",
+        "start = 0, np.zeros(1, 'int8')\n"
+        "result = {loop}(lambda i, x: i < 200, lambda i, x: (i + 1, x + 1), start)",
     ),
     Program(
         "a Python float beside float16",
@@ -371,7 +372,7 @@ PROGRAMS = {
         ),
         Program(
             "jitted, a Python number for some elements",
-            "result = keras.ops.map(fast(lambda x: max(0, x)), np.array([-1, 0.5, 1.5], 'float32'))",
+            "result = keras.ops.map(fast(lambda x: max(0, x)), np.float32([-1, 0.5, 1.5]))",
             "float32",
         ),
     ],
@@ -387,14 +388,17 @@ PROGRAMS = {
             """
             state = dict(w=tensor([1], "int32"), b=tensor([2], "int32"))
             body = lambda i, s: [i + 1, dict(b=s["b"] + 10, w=s["w"] + 20)]
-            last = paddle.static.nn.while_loop(lambda i, s: i < 1, body, [tensor(0, "int64"), state])
+            start = [tensor(0, "int64"), state]
+            last = paddle.static.nn.while_loop(lambda i, s: i < 1, body, start)
             result = last[1]["w"]
             """,
         )
     ],
     "paddle.static.nn.cond": [
         Program("a result that is read again", _READ_AGAIN, known=_WRITES_IN_PLACE),
-        Program("a result that is read again, with no in-place pass", "no_in_place_pass()" + _READ_AGAIN),
+        Program(
+            "a result that is read again, with no in-place pass", "no_in_place_pass()" + _READ_AGAIN
+        ),
     ],
     "torch.map": [
         Program(

@@ -17,7 +17,7 @@ SCALAR, VECTOR, MATRIX = (), (3,), (2, 3)
 SHAPES: tuple[Shape, ...] = (SCALAR, VECTOR, MATRIX)
 PREDICATE = Type("bool", SCALAR)
 
-_VALUES = {
+_VALUES: dict[str, Sequence[float]] = {
     "f": [-2.0, -1.0, -0.5, 0.0, 0.1, 0.25, 1.0, 1.5, 3.0],
     "i": [-100, -7, -1, 0, 1, 2, 3, 100],
     "u": [0, 1, 2, 7, 100, 200],
@@ -86,7 +86,7 @@ class Expressions:
         return self.leaf(type, scope)
 
     def other_side(self, type: Type, scope: Scope, depth: int) -> Term:
-        """What stands beside a tensor of that type: a Python number, or a tensor that broadcasts."""
+        """What stands beside a tensor of that type: a Python number, or one that broadcasts."""
         if self.chance(0.3):
             return Term(self.number(Type("int32", ()) if self.chance(0.3) else type))
         shape = type.shape[self.random.randint(0, len(type.shape)) :]

@@ -221,11 +221,11 @@ class TensorFlow(Expressions):
         return self.array(type) if self.chance(0.15) else self.draw(type, scope, depth)
 
     def parameter(self, start: Term, name: str, type: Type) -> tuple[str, Type]:
-        """TensorFlow hands a number or an array to the first round as it is, and not as a tensor."""
+        """TensorFlow hands a number or an array to the first round as it is, not as a tensor."""
         return (name if start.type else f"tf.identity({name})"), type
 
     def state(self, type: Type, scope: Scope, depth: int) -> tuple[list[str], list[Term]]:
-        """A container of two values: its name, first form, next form and result; and their terms."""
+        """A container of two values: its name, first form, next form and result, and its terms."""
         name, types = self.name("s"), (type, self.type())
         form, keys = self.random.choice(list(_CONTAINERS.items()))
         starts = [self.start(each, scope, depth) for each in types]

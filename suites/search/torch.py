@@ -119,7 +119,7 @@ class Torch(_Promoting):
 
 
 class Paddle(_Promoting):
-    """Paddle runs them in a static graph, without the pass that a known difference shows to be wrong."""
+    """Paddle runs them in a static graph, without the in-place pass: see its known difference."""
 
     INTEGERS = ("int32", "int64")
     FLOATS = (["float32"], ["float32", "float64"])

@@ -19,7 +19,8 @@ from impl.scalars import as_tensor, rounded
 from impl.slots import Pair, Slots, as_pairs
 from impl.tf.errors import InvalidArgumentError
 
-#: A number, an array that you change in place, a variable, a tensor, or a function such as a decay's result.
+#: A number, an array that you change in place, a variable, a tensor, or a function such as a
+#: decay's result.
 Value: TypeAlias = Scalar | Callable[[], Scalar]
 Hyper: TypeAlias = dict[str, float]
 
