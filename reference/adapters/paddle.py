@@ -113,7 +113,7 @@ class StaticFlow(Flow):
 
 
 class StaticProgram(Source):
-    """Its ``result`` is one tensor, which is then fetched. It may call ``no_in_place_pass()``."""
+    """Its ``result`` is one tensor, which is then fetched."""
 
     def __init__(self, case: Case) -> None:
         def tensor(value: Any, dtype: str) -> Any:
@@ -121,12 +121,12 @@ class StaticProgram(Source):
             self.feeds[name] = np.array(value, dtype)
             return paddle.static.data(name, self.feeds[name].shape, dtype)
 
-        def no_in_place_pass() -> None:
-            self.in_place = False
-
-        super().__init__(case, paddle=paddle, tensor=tensor, no_in_place_pass=no_in_place_pass)
+        super().__init__(case, paddle=paddle, tensor=tensor)
         self.in_place = True
         self.feeds: dict[str, Any] = {}
+
+    def no_graph_passes(self) -> None:
+        self.in_place = False
 
     def run(self) -> Any:
         paddle.enable_static()

@@ -95,10 +95,14 @@ class Program(Source):
     def __init__(self, case: Case, **names: Any) -> None:
         super().__init__(case, tf=tf, **names)
 
+    def no_graph_passes(self) -> None:
+        tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+
     def run(self) -> Any:
         try:
             return super().run()
         finally:
+            tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})
             # As in `TracedFlow`; and it lets go of what the program has built.
             tf.compat.v1.reset_default_graph()
 

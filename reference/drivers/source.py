@@ -1,7 +1,9 @@
 """Programs as Python source. Both sides run the same text, and only its imports differ.
 
 Beside the framework's names it has ``np``, ``OrderedDict``, and ``fast``, which marks a function
-that `impl` is given jitted. It leaves what is compared in ``result``.
+that `impl` is given jitted. It leaves what is compared in ``result``. After ``no_graph_passes()``,
+the framework runs a graph without rewriting it: TensorFlow without Grappler, and Paddle without its
+in-place pass.
 """
 
 from __future__ import annotations
@@ -40,7 +42,11 @@ class Source(Stepper):
     def __init__(self, case: Case, **names: Any) -> None:
         super().__init__(case)
         self.names = {"np": np, "OrderedDict": OrderedDict, "fast": lambda f: f, **names}
+        self.names["no_graph_passes"] = self.no_graph_passes
         self.results: dict[str, Any] = {"ran": np.False_}
+
+    def no_graph_passes(self) -> None:
+        """For the rest of this program. A side that has none has nothing to do."""
 
     def run(self) -> Any:
         names = dict(self.names)

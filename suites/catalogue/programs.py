@@ -15,6 +15,17 @@ _WRITES_IN_PLACE = Known(
     "loop, though that result is a tensor which is read again. With "
     "FLAGS_pir_apply_inplace_pass=0, Paddle gives impl's value.",
 )
+_WRONG_SIGN = Known(
+    "value",
+    "In a graph, Grappler's arithmetic optimizer gives the gradient of max(3 − (−w)) the wrong "
+    "sign. Without Grappler, TensorFlow gives impl's value.",
+)
+_DROPS_AN_EFFECT = Known(
+    "value",
+    "tf.cond's documentation says that ops made outside its branches run whichever is taken. If "
+    "the predicate is a constant, Grappler drops an assignment that only the other branch uses. "
+    "Without Grappler, TensorFlow gives impl's value.",
+)
 
 
 @dataclass(frozen=True)
@@ -47,6 +58,12 @@ def _in_graph(name: str, build: str, run: str) -> Program:
         *(f"        {line}" for line in dedent(run).strip().splitlines()),
     ]
     return Program(f"{name}, in a graph", "\n".join(lines))
+
+
+def _rewritten(program: Program, known: Known) -> list[Program]:
+    """One that a framework's graph passes change, and the evidence that they do."""
+    plain = Program(f"{program.name}, with no graph passes", f"no_graph_passes()\n{program.source}")
+    return [replace(program, known=known), plain]
 
 
 def _sparse(optimizer: str) -> list[Program]:
@@ -255,6 +272,17 @@ _GRADIENTS = [
         _GRADIENT_OF + "a = 2 * slope(w * (2 * slope(w * 1.0))), slope(slope(tf.sqrt(w)) * w)",
         "result = session.run(a)",
     ),
+    *_rewritten(
+        _in_graph(
+            "two negations under a maximum",
+            """
+            w, optimizer = tf.Variable([3.0, 1.0]), tf.compat.v1.train.GradientDescentOptimizer(1.0)
+            [(gradient, _)] = optimizer.compute_gradients(tf.reduce_sum(tf.reduce_max(3.0 - (-w))))
+            """,
+            "result = session.run(gradient)",
+        ),
+        _WRONG_SIGN,
+    ),
     Program(
         "a tensor from before is a constant",
         _GRADIENT_OF + "y = w * w\nresult = slope(lambda: y * w)",
@@ -311,6 +339,15 @@ with fluid.program_guard(main, startup):
     loss = layers.reduce_sum(w * w)
 """
 
+_DEAD_BRANCH = _in_graph(
+    "an assignment that only the other branch uses",
+    """
+    v, x = tf.Variable(0.0), tf.compat.v1.placeholder("float32", [])
+    y = v.assign_add(1.0) * 2.0
+    chosen = tf.cond(tf.constant(True), lambda: x, lambda: y)
+    """,
+    "result = session.run(chosen, {x: 1.0}), session.run(v)",
+)
 _READ_AGAIN = """
 x = tensor([1.0, 2.0], "float32")
 result = paddle.static.nn.cond(tensor(True, "bool"), lambda: x, lambda: x) * -2.0 + x
@@ -394,12 +431,10 @@ PROGRAMS = {
             """,
         )
     ],
-    "paddle.static.nn.cond": [
-        Program("a result that is read again", _READ_AGAIN, known=_WRITES_IN_PLACE),
-        Program(
-            "a result that is read again, with no in-place pass", "no_in_place_pass()" + _READ_AGAIN
-        ),
-    ],
+    "paddle.static.nn.cond": _rewritten(
+        Program("a result that is read again", _READ_AGAIN), _WRITES_IN_PLACE
+    ),
+    "tf.cond": _rewritten(_DEAD_BRANCH, _DROPS_AN_EFFECT),
     "torch.map": [
         Program(
             "torch's promotion",

@@ -31,17 +31,17 @@ def main(
         for name in framework or GENERATORS:
             numbers = progress.track(range(programs or _PROGRAMS[name]), f"Searching {name}")
             outcomes: Counter[str] = Counter()
-            refusals: Counter[str] = Counter()
+            reasons: Counter[str] = Counter()
             for result in search(name, seed, numbers, named_python(name)):
                 outcomes[result.outcome] += 1
-                if result.outcome == "refused":
-                    refusals[result.detail] += 1
+                if result.outcome not in ("same", "both refuse", "differs"):
+                    reasons[f"{result.outcome}: {result.detail}"] += 1
                 elif result.outcome == "differs":
                     differs = True
                     print(f"\n{name} differs: {result.detail}\n{result.source}\n", flush=True)
             print(f"{name}: {', '.join(f'{count:,} {x}' for x, count in outcomes.most_common())}")
-            for reason, count in refusals.most_common():
-                print(f"  {count} refused with {reason}")
+            for reason, count in reasons.most_common():
+                print(f"  {count} {reason}")
     raise typer.Exit(differs)
 
 

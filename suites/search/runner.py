@@ -1,7 +1,7 @@
 """Runs each program on both sides, and makes one that differs as small as it can."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from random import Random
 from typing import Any, Literal
@@ -27,7 +27,9 @@ GENERATORS: dict[str, Callable[[Random], Any]] = {
 }
 
 #: ``refused`` is by `impl` alone. ``framework fails`` has one of `suites.search.excuses`.
-Outcome = Literal["same", "both refuse", "refused", "framework fails", "differs"]
+Outcome = Literal[
+    "same", "same without graph passes", "both refuse", "refused", "framework fails", "differs"
+]
 _MOST_ATTEMPTS = 300
 
 
@@ -61,7 +63,20 @@ def _said(trace: Trace) -> str:
 
 
 def judged(source: str, dtype: str, worker: Worker) -> Result:
-    """``dtype`` is that by whose ε the error is measured."""
+    """``dtype`` is that by whose ε the error is measured.
+
+    Where the framework's result depends on how it has rewritten the graph, the program means what
+    it gives as it was written.
+    """
+    result = _compared(source, dtype, worker)
+    if result.outcome != "differs":
+        return result
+    if _compared(f"no_graph_passes()\n{source}", dtype, worker).outcome == "same":
+        return replace(result, outcome="same without graph passes")
+    return result
+
+
+def _compared(source: str, dtype: str, worker: Worker) -> Result:
     case = Case(worker.framework, "source", dtype, 1, {"source": source})
     ours = run(subject, case)
     try:

@@ -119,14 +119,10 @@ class Torch(_Promoting):
 
 
 class Paddle(_Promoting):
-    """Paddle runs them in a static graph, without the in-place pass: see its known difference."""
+    """Paddle runs them in a static graph."""
 
     INTEGERS = ("int32", "int64")
     FLOATS = (["float32"], ["float32", "float64"])
-
-    def program(self) -> Term:
-        term = super().program()
-        return Term(f"no_in_place_pass()\n{term.template}", term.parts)
 
     def mixes(self, type: Type) -> Sequence[str]:
         return self.floats if type.kind == "f" else []

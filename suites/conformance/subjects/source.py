@@ -34,7 +34,6 @@ class Source(source.Source):
             static=impl.paddle.static,
             tensor=_tensor,
             fast=_jitted,
-            no_in_place_pass=lambda: None,
         )
 
     def run(self) -> Any:

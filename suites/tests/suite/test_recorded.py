@@ -82,7 +82,14 @@ def test_the_traces_are_current_small_and_of_the_pinned_versions(root):
 def test_a_reference_that_is_patched_or_borrowed_is_a_stand_in():
     """An adapter says in its mode what it has changed in the framework."""
     as_shipped = {
-        *("", "eager", "tf.function", "single-tensor", "torch.compile, eager backend"),
+        *(
+            "",
+            "as written",
+            "eager",
+            "tf.function",
+            "single-tensor",
+            "torch.compile, eager backend",
+        ),
         *("static graph", "train backend", "graph", "graph, with its racing ops in a fixed order"),
     }
     for op in OPS:
