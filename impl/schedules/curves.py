@@ -11,6 +11,15 @@ from impl.arguments import steps_in
 from impl.operands import Array
 
 
+def require_stock(scheduler: Any) -> None:
+    """A user's subclass may step in any way."""
+    for method in (scheduler.get_lr, scheduler.step):
+        if not method.__module__.startswith("impl."):
+            raise TypeError(
+                f"{scheduler.__name__} has a {method.__name__} of its own, and so no curve"
+            )
+
+
 def checked(steps: ArrayLike) -> Array:
     """The steps that a ``curve`` was asked for, as floats."""
     array: Array = steps_in(float, "steps", steps)

@@ -46,11 +46,7 @@ class LRScheduler:
         return curves.stepped(at, self.last_epoch, self._walk(), self._walk(restart=True))
 
     def _require_curve(self) -> None:
-        for method in (type(self).get_lr, type(self).step):
-            if not method.__module__.startswith("impl."):
-                raise TypeError(
-                    f"{type(self).__name__} has a {method.__name__} of its own, and so no curve"
-                )
+        curves.require_stock(type(self))
 
     def _follows_formula(self) -> bool:
         """Whether stepping gives `_at`."""

@@ -69,11 +69,7 @@ class LRScheduler:
         return self.last_epoch
 
     def _require_curve(self) -> None:
-        for method in (type(self).get_lr, type(self).step):
-            if not method.__module__.startswith("impl."):
-                raise TypeError(
-                    f"{type(self).__name__} has a {method.__name__} of its own, and so no curve"
-                )
+        curves.require_stock(type(self))
 
     def _follows_formula(self) -> bool:
         """Whether stepping gives `_at`. A recursive schedule goes on from the rate it finds."""
