@@ -120,7 +120,12 @@ def upgraded(name: str, frame: pd.DataFrame) -> pd.DataFrame:
 def from_csv(name: str, content: bytes, version: int = FORMAT) -> pd.DataFrame:
     """A table as that format's `to_csv` wrote it, or a ValueError that says what is wrong."""
     columns = [column for column in COLUMNS[name] if _ADDED_IN.get((name, column), 1) <= version]
-    raw = pd.read_csv(io.StringIO(content.decode("utf-8-sig"), None), dtype=object, na_filter=False)
+    text = content.decode("utf-8-sig")
+    # A spreadsheet may have saved it again, with its own separator and empty rows.
+    separator = next((letter for letter in text if letter in ",;\t"), ",")
+    raw = pd.read_csv(io.StringIO(text, None), sep=separator, dtype=object, na_filter=False)
+    raw = raw.rename(columns=lambda column: column.strip().lower())
+    raw = raw[(raw != "").any(axis=1)].reset_index(drop=True)
     if missing := [column for column in columns if column not in raw]:
         raise ValueError(f"its first line lacks the columns {', '.join(missing)}")
     frame = _typed(raw[columns])

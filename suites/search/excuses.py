@@ -5,9 +5,13 @@ import re
 _EXCUSES = {
     "ZeroDivisionError: float division by zero": "Paddle divides by a number as a product with "
     "its reciprocal, which Python refuses for 0",
+    r"RuntimeError: ZeroDivisionError(?s:.*)\[:0\]": "torch runs the body of an empty scan once, "
+    "for the shape of its result",
+    "differ in 'stride": "torch wants a body's result to have the strides of its input",
     "paddle worker was killed by SIGSEGV": "Paddle crashes, as on a loop that yields a value twice",
 }
 
 
-def excuse(error: str) -> str | None:
-    return next((why for pattern, why in _EXCUSES.items() if re.search(pattern, error)), None)
+def excuse(error: str, source: str) -> str | None:
+    text = f"{error}\n{source}"
+    return next((why for pattern, why in _EXCUSES.items() if re.search(pattern, text)), None)

@@ -84,12 +84,12 @@ def _compared(source: str, dtype: str, worker: Worker) -> Result:
     except WorkerError as error:
         if ours.refusal:
             return Result("both refuse", _said(ours), source)
-        reason = excuse(str(error))
+        reason = excuse(str(error), source)
         return Result("framework fails" if reason else "differs", reason or str(error), source)
     if ours.refusal:
         return Result("both refuse" if theirs.refusal else "refused", _said(ours), source)
     if theirs.refusal:
-        if reason := excuse(_said(theirs)):
+        if reason := excuse(_said(theirs), source):
             return Result("framework fails", reason, source)
         return Result("differs", f"impl accepts, and the framework raises {_said(theirs)}", source)
     # A random expression may be a small difference of terms that are as large as its inputs.
