@@ -80,6 +80,9 @@ class IndexedSlices:
     #: The parameter's shape. If it is given, a step checks it.
     dense_shape: ArrayLike | None = None
 
+    def __neg__(self) -> "IndexedSlices":
+        return IndexedSlices(-np.asanyarray(self.values), self.indices, self.dense_shape)
+
 
 Parameter: TypeAlias = Array | Variable
 Gradient: TypeAlias = ArrayLike | IndexedSlices

@@ -50,3 +50,7 @@ def mapping(body: Any, carry: Nest, x: Nest) -> tuple[Nest, Nest]:
 def counting(body: Any, carry: Nest, x: Nest) -> tuple[Nest, Nest]:
     i, value = carry
     return passed((i + 1, body(i, value)), carry), ()
+
+
+#: TensorFlow and Keras run these as eager loops, which leave Python's numbers to Python.
+KEEP_NUMBERS = folding, counting

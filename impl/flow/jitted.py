@@ -4,10 +4,12 @@ Each function returns None where it cannot be sure of that. The caller then runs
 """
 
 import dis
+import inspect
 import sys
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
+from itertools import pairwise
 from types import CodeType
 from typing import Any
 
@@ -21,12 +23,13 @@ from impl.flow.forms import Form
 from impl.flow.loops import Settle
 from impl.flow.rehearsal import rehearsing
 from impl.flow.structures import Nest, is_plain
-from impl.flow.values import Value
+from impl.flow.values import FromNumPy, Value
 
 #: Numba computes narrow integers in 64 bits. Cutting the result down gives the same as wrapping at
 #: each of these operators, unless one of the second kind has seen the wide value in between.
 _WRAPS = {"+", "-", "*", "**", "<<", "UNARY_NEGATIVE", "UNARY_INVERT"}
 _SEES_WIDTH = {"/", "//", "%", ">>", "COMPARE_OP", "CALL", "CALL_KW", "BINARY_SUBSCR"}
+_CONSTANTS = "LOAD_CONST", "LOAD_SMALL_INT"
 
 
 def python_of(function: Any) -> Any:
@@ -46,10 +49,22 @@ def _operations(code: CodeType) -> frozenset[str]:
     for step in dis.get_instructions(code):
         name = step.argrepr.removesuffix("=") if step.opname == "BINARY_OP" else step.opname
         # Taking an item of a tuple by a constant index is no arithmetic.
-        if not (name in ("BINARY_SUBSCR", "[]") and before in ("LOAD_CONST", "LOAD_SMALL_INT")):
+        if not (name in ("BINARY_SUBSCR", "[]") and before in _CONSTANTS):
             found.add("BINARY_SUBSCR" if name == "[]" else name)
+        if name == "**" and before not in _CONSTANTS:
+            found.add("** of a value")
         before = step.opname
     return frozenset(found)
+
+
+def _has_wide_float(function: Any) -> bool:
+    """Whether it uses a Python float that float32 cannot hold, other than as a call's argument."""
+    steps = dis.get_instructions(function)
+    numbers = [x.argval for x, after in pairwise(steps) if "CALL" not in after.opname]
+    outside = inspect.getclosurevars(function)
+    numbers += [*outside.nonlocals.values(), *outside.globals.values()]
+    with np.errstate(over="ignore"):
+        return any(type(x) is float and float(np.float32(x)) != x for x in numbers)
 
 
 def _fits(nest: Nest) -> bool:
@@ -61,7 +76,15 @@ def _fits(nest: Nest) -> bool:
 
 def _is_exact(function: Any, arguments: Nest) -> bool:
     operations = _operations(function.py_func.__code__)
-    integers = [x for x in tree_leaves(arguments) if x.dtype.kind in "iu"]
+    leaves = [np.asarray(x) for x in tree_leaves(arguments)]
+    integers = [x for x in leaves if x.dtype.kind in "iu"]
+    floats = {x.dtype.itemsize for x in leaves if x.dtype.kind == "f"}
+    # Numba's // of floats is Python's, and it raises an integer to a negative power with no error.
+    if (floats and "//" in operations) or (not floats and "** of a value" in operations):
+        return False
+    # Numba compares float32's 0.1 with float64's, and finds it greater.
+    if 4 in floats and operations & {"COMPARE_OP", "%"} and _has_wide_float(function.py_func):
+        return False
     # Numba divides an array of integers by zero with no error.
     if any(x.ndim for x in integers) and operations & {"//", "%"}:
         return False
@@ -75,6 +98,23 @@ def _copies(nest: Nest) -> Nest:
 
 def _tensors(arrays: Nest, like: Nest) -> Nest:
     return tree_map(lambda x, model: np.asarray(x).view(type(model)), arrays, like)
+
+
+def _numbers_in(nest: Nest) -> list[bool]:
+    return [is_number(leaf) for leaf in tree_leaves(nest)]
+
+
+def _widened(nest: Nest) -> Nest:
+    """Python's numbers in the widths in which Python computes them."""
+    return tree_map(lambda x: np.array(x).view(FromNumPy) if is_number(x) else x, nest)
+
+
+def _with_numbers(tensors: Nest, like: Nest) -> Nest:
+    return tree_map(lambda x, model: x.item() if is_number(model) else x, tensors, like)
+
+
+def _given(nest: Nest) -> Nest:
+    return tree_map(lambda x: x if is_number(x) else x.copy(), nest)
 
 
 def _started(state: Nest, first_result: Nest) -> Nest:
@@ -103,14 +143,18 @@ def scan(
     first = tree_map(lambda x: x[-1 if reverse else 0], xs)
     # Numba widens what the frameworks do not, so the plain body shows the dtypes that are meant.
     new, y = carry, carry if form is forms.accumulating else ()
-    if form in (forms.carrying, forms.mapping) or any(map(is_number, tree_leaves(carry))):
-        given = tree_map(lambda x: x if is_number(x) else x.copy(), (carry, first))
-        new, y = form(body.py_func, *given)
+    if form in (forms.carrying, forms.mapping) or any(_numbers_in(carry)):
+        new, y = form(body.py_func, *_given((carry, first)))
         # Such as max(0, x): what it returns for one element says nothing of the others.
-        if any(map(is_number, tree_leaves(y))) or not _fits((new, y)):
+        if any(_numbers_in(y)) or not _fits((new, y)):
             return None
-        new, y = settle((new, y))
-    start = _started(carry, new)
+        if form not in forms.KEEP_NUMBERS:
+            new, y = settle((new, y))
+        elif count > 1 and _numbers_in(form(body.py_func, *_given((new, first)))[0]) != _numbers_in(
+            new
+        ):
+            return None
+    start = _started(carry, settle(_widened(new)))
     if not (_is_same(start, carry) and _is_exact(body, (start, first))):
         return None
     compiled = import_module("impl.flow.compiled")
@@ -121,7 +165,7 @@ def scan(
     if any(_is_cut(*pair) for pair in zip(tree_leaves(ys), tree_leaves(y), strict=True)):
         return None
     ys = tree_map(lambda rows, model: rows.astype(model.dtype, copy=False), ys, y)
-    return _tensors(last, start), _tensors(ys, y)
+    return settle(_with_numbers(_tensors(last, start), new)), _tensors(ys, y)
 
 
 def _is_same(start: Nest, state: Nest) -> bool:
@@ -135,19 +179,22 @@ def _is_cut(rows: Any, model: Any) -> bool:
 
 
 def while_loop(
-    holds: Any, body: Any, state: tuple[Any, ...], most: int | None, settle: Settle
+    holds: Any, body: Any, state: tuple[Any, ...], most: int | None, between: Settle
 ) -> Any:
+    """``between`` makes a round's result the next state."""
     if not (_is_jitted(holds) and _is_jitted(body) and _fits(state)) or rehearsing.get():
         return None
-    # The first round runs as Python, and gives each Python number its dtype.
-    if any(map(is_number, tree_leaves(state))):
+    # Rounds run as Python until it is clear which of Python's numbers become tensors.
+    numbers = None
+    while any(_numbers_in(state)) and _numbers_in(state) != numbers:
         if most == 0 or not holds.py_func(*state):
             return None
-        given = tree_map(lambda x: x if is_number(x) else x.copy(), state)
-        state = settle(loops.advanced(body.py_func, given, True, keep_numbers=True))
+        numbers = _numbers_in(state)
+        state = between(loops.advanced(body.py_func, _given(state), True, keep_numbers=True))
         most = None if most is None else most - 1
-    if not (_fits(state) and _is_exact(holds, state) and _is_exact(body, state)):
+    start = _widened(state)
+    if not (_fits(start) and _is_exact(holds, start) and _is_exact(body, start)):
         return None
     compiled = import_module("impl.flow.compiled")
-    last = _attempt(lambda: compiled.while_loop(holds, body, _copies(state), most))
-    return None if last is None else _tensors(last, state)
+    last = _attempt(lambda: compiled.while_loop(holds, body, _copies(start), most))
+    return None if last is None else _with_numbers(_tensors(last, start), state)

@@ -35,6 +35,14 @@ def bare(value: Any) -> Any:
     return np.asarray(value) if isinstance(value, Value) else value
 
 
+def refuse_list(index: Any) -> None:
+    if isinstance(index, list):
+        raise TypeError(
+            "TensorFlow reads a list as one index for each axis, and NumPy as rows to take: "
+            "use a tuple, gather, or numpy()"
+        )
+
+
 class Value(np.ndarray[Any, Any]):
     #: What a Python integer becomes.
     INTEGER: ClassVar[np.dtype[Any]] = INT32
@@ -132,6 +140,10 @@ class TensorFlowValue(Value):
             dtype = arithmetic.quotient_dtype(self.dtype)
             a, b = a.astype(dtype, copy=False), b.astype(dtype, copy=False)
         return kind.of(op.function(a, b))
+
+    def __getitem__(self, index: Any) -> Any:
+        refuse_list(index)
+        return super().__getitem__(index)
 
     def _matched(self, value: Any) -> Array:
         if not isinstance(value, Value):

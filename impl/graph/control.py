@@ -216,7 +216,7 @@ def scan(
     if not is_built((xs, length), kind):
         steps = length_of(xs, "the input") if length is None else count("length", length) or 0
         result = jitted.scan(form, body, carry, xs, steps, reverse, settle) or _at_once(
-            lambda: _scan_now(form, plain, body, carry, xs, steps, reverse, settle), kind
+            lambda: _scan_now(form, plain, body, carry, xs, steps, reverse, kind), kind
         )
         return _decided(result) if _steered(length) else result
 
@@ -247,11 +247,13 @@ def _scan_now(
     xs: Nest,
     steps: int,
     reverse: bool,
-    settle: Any,
+    kind: Kind,
 ) -> Nest:
+    settle = partial(settled, kind=kind)
     if not steps and form in (forms.folding, forms.counting, forms.accumulating):
         return settle(carry), loops.empty_stack(carry if form is forms.accumulating else (), settle)
-    return loops.scan(plain, body, copies(carry), copies(xs), steps, reverse, settle)
+    between = partial(as_state, kind=kind) if form in forms.KEEP_NUMBERS else settle
+    return settle(loops.scan(plain, body, copies(carry), copies(xs), steps, reverse, between))
 
 
 def vectorized(body: Any, xs: Nest, kind: Kind) -> Nest:
@@ -308,10 +310,13 @@ def while_loop(
     long as its condition has a value.
     """
     settle = partial(settled, kind=kind)
+    # TensorFlow's eager loops leave Python's numbers to Python until the end.
+    keeps_numbers = issubclass(kind, TensorFlowValue)
+    between = partial(as_state if keeps_numbers else settled, kind=kind)
     if not is_built((state, most), kind) and shapes and not _steered(most):
-        last = jitted.while_loop(holds, body, state, count("maximum_iterations", most), settle)
+        last = jitted.while_loop(holds, body, state, count("maximum_iterations", most), between)
         if last is not None:
-            return tuple(last)
+            return tuple(settle(last))
     holds, body = jitted.python_of(holds), jitted.python_of(body)
     if is_built((state, most), kind):
         return tuple(_while_node(holds, body, state, most, shapes, kind))
@@ -329,7 +334,7 @@ def while_loop(
     def advance(state: tuple[Any, ...]) -> Any:
         nonlocal rounds
         rounds += 1
-        return settle(loops.advanced(body, state, shapes, issubclass(kind, TensorFlowValue)))
+        return between(loops.advanced(body, state, shapes, keeps_numbers))
 
     def run() -> Nest:
         last = loops.while_loop(decide, advance, copies(state), limit)

@@ -28,6 +28,8 @@ class Graph:
 
     def __init__(self) -> None:
         self._members: WeakValueDictionary[int, Any] = WeakValueDictionary()
+        #: The session that last ran the initializer.
+        self._owner: Any = None
 
     def as_default(self) -> Any:
         """Inside a ``with``, ops are built and do not run, and new variables belong here."""

@@ -10,8 +10,8 @@ from numpy.typing import DTypeLike
 from impl.engine import sparse
 from impl.flow import arithmetic
 from impl.flow.arithmetic import BOOL, MixedDtypesError, Operator
-from impl.flow.values import TensorFlowValue, bare, like_inputs
-from impl.graph import autodiff, kernels
+from impl.flow.values import TensorFlowValue, bare, like_inputs, refuse_list
+from impl.graph import autodiff, kernels, modes
 from impl.graph.autodiff import anp
 from impl.operands import IndexedSlices, Variable
 
@@ -141,6 +141,7 @@ def cast(x: Any, dtype: DTypeLike) -> Any:
 
 def indexed(x: Any, index: Any) -> Any:
     """``x[index]``, where the index, its items and their bounds may be operands too."""
+    refuse_list(index)
     items = index if isinstance(index, tuple) else (index,)
     parts = [(i.start, i.stop, i.step) if isinstance(i, slice) else (i,) for i in items]
     given = [value for part in parts for value in part if isinstance(value, Operand)]
@@ -185,6 +186,9 @@ class Operand:
         other = y if x is self else x
         if other is None or isinstance(other, str):
             return NotImplemented
+        if op.name in ("eq", "ne") and modes.in_graph_mode():
+            # TensorFlow's graphs compare by identity, and have `equal` for the values.
+            return op.function(id(x), id(y))
         return operate(op, x, y)
 
     __hash__ = object.__hash__

@@ -12,6 +12,7 @@ from impl.graph.eager import EagerTensor, NoRecipe, Tape, open_tape
 from impl.graph.executor import Run, evaluate
 from impl.graph.nodes import Node, as_input, gradient_path, only_nodes, with_effect
 from impl.graph.operand import Operand, as_operand, dense
+from impl.graph.slices import Gradient
 from impl.graph.variables import VariableNode, require_effects_allowed
 from impl.operands import IndexedSlices, Variable
 
@@ -90,7 +91,8 @@ def gradients(
     arrays = list({id(w.array): w.array for w in listed if id(w.array) in linked}.values())
 
     def one(w: Variable) -> Any:
-        return loss._node(lambda _, found: found[id(w.array)], [together], w.dtype)
+        node = Gradient if sparse else loss._node
+        return node(lambda _, found: found[id(w.array)], [together], w.dtype)
 
     together = loss._node(_Gradients(arrays, sparse), [loss, seed])
     together.is_gradient = True

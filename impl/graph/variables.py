@@ -54,6 +54,11 @@ class VariableNode(Variable, HasValue, Node):
     def numpy(self) -> Any:
         return HasValue.numpy(self)
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if copy is False:
+            raise ValueError("a variable's value is its own, so NumPy can only be given a copy")
+        return np.array(self.array, dtype)
+
     def read_value(self) -> Any:
         """Its value now, which a later assignment does not change."""
         return apply(kernels.identity, self)

@@ -1,13 +1,12 @@
 """TensorFlow's training ops, its control flow, and the ops of a small graph."""
 
 import sys
-from types import SimpleNamespace
 
 import numpy as np
 
 from impl.graph.modes import Graph
 from impl.operands import IndexedSlices
-from impl.tf import errors, nn, raw_ops, train
+from impl.tf import compat, errors, nn, raw_ops, train
 from impl.tf.branches import case, cond, switch_case
 from impl.tf.loops import foldl, foldr, map_fn, scan, vectorized_map, while_loop
 from impl.tf.ops import (
@@ -64,9 +63,8 @@ from impl.tf.variables import (
 float16, float32, float64 = map(np.dtype, ("float16", "float32", "float64"))
 int8, int16, int32, int64 = map(np.dtype, ("int8", "int16", "int32", "int64"))
 uint8, bool = np.dtype("uint8"), np.dtype("bool")
-#: All of the names are in this one module, which so serves as ``tf.compat.v1`` and ``tf.math``.
+#: All of the names are in this one module, which so serves as ``tf.math``.
 math = sys.modules[__name__]
-compat = SimpleNamespace(v1=sys.modules[__name__])
 
 __all__ = [
     "Graph",

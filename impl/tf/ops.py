@@ -11,9 +11,11 @@ from impl.flow.arithmetic import OPERATORS, converted, require_kind
 from impl.flow.values import TensorFlowValue
 from impl.graph import autodiff, kernels, modes
 from impl.graph.autodiff import anp
+from impl.graph.eager import EagerTensor
 from impl.graph.nodes import Constant, Feed
 from impl.graph.operand import apply, as_operand, binary, matched, operate, unary
 from impl.graph.operand import cast as _cast
+from impl.graph.slices import on_values
 
 Axis = int | Sequence[int] | None
 
@@ -45,6 +47,10 @@ def constant(
     Its operators are TensorFlow's: a number or an array beside it takes its dtype, an integer wraps
     round, and dividing one by zero is an error.
     """
+    if isinstance(value, EagerTensor) and shape is None and (dtype is None or value.dtype == dtype):
+        return value
+    if isinstance(value, EagerTensor):
+        raise TypeError("constant gives a tensor no other dtype or shape: use cast or reshape")
     array = as_array(value, dtype)
     if shape is not None:
         array = (
@@ -77,15 +83,15 @@ def gathered(kernel: kernels.Kernel, params: Any, indices: Any, axis: int | None
 
 
 def identity(input: Any, name: str | None = None) -> Any:
-    return apply(kernels.identity, as_operand(input))
+    return on_values(lambda x: apply(kernels.identity, as_operand(x)), input)
 
 
 def stop_gradient(input: Any, name: str | None = None) -> Any:
-    return apply(kernels.stop_gradient, as_operand(input))
+    return on_values(lambda x: apply(kernels.stop_gradient, as_operand(x)), input)
 
 
 def cast(x: Any, dtype: DTypeLike, name: str | None = None) -> Any:
-    return _cast(x, dtype)
+    return on_values(lambda values: _cast(values, dtype), x)
 
 
 def _unary(op: str, function: Callable[..., Any], kinds: str = "f") -> Callable[..., Any]:
@@ -153,7 +159,7 @@ def divide(x: Any, y: Any, name: str | None = None) -> Any:
 
 
 def clip_by_value(t: Any, clip_value_min: Any, clip_value_max: Any, name: str | None = None) -> Any:
-    return maximum(minimum(as_operand(t), clip_value_max), clip_value_min)
+    return on_values(lambda x: maximum(minimum(as_operand(x), clip_value_max), clip_value_min), t)
 
 
 def where(condition: Any, x: Any, y: Any, name: str | None = None) -> Any:

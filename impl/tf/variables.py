@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
+from optree import tree_leaves
 
 from impl.errors import REFUSALS, also
 from impl.graph import modes
@@ -69,6 +70,10 @@ def assign(ref: Any, value: Any) -> Any:
     return assignment(variable, _replaced, value)
 
 
+class _Initializer(Node):
+    pass
+
+
 def global_variables_initializer() -> Any:
     """An op that gives each variable of the default graph its initial value again, and each
     optimizer that has built an op new slots. A variable has its value from the start."""
@@ -79,19 +84,27 @@ def global_variables_initializer() -> Any:
         for member in members:
             member._restart()
 
-    return Node(restart)
+    return _Initializer(restart)
 
 
 class Session:
-    """It keeps nothing: a variable's value is in its array. Inside a ``with``, ops are built and
-    do not run, as in TensorFlow."""
+    """It keeps no values: a variable's is in its array. Inside a ``with``, ops are built and do
+    not run, as in TensorFlow."""
 
     def __init__(self, *, graph: Graph | None = None) -> None:
         self.graph = graph or modes.default_graph()
         self._entered = ExitStack()
+        self._has_initialized = False
 
     def run(self, fetches: Any, feed_dict: Mapping[Any, Any] | None = None) -> Any:
         """The values of a nest of operands; None for an op. Only what they need is run."""
+        if any(isinstance(x, _Initializer) for x in tree_leaves(fetches)):
+            self._has_initialized, self.graph._owner = True, self
+        elif self._has_initialized and self.graph._owner is not self:
+            raise NotImplementedError(
+                "another session has initialized this graph's variables since, and sessions here "
+                "share their values: give each session a Graph of its own"
+            )
         try:
             return evaluate(fetches, feed_dict or {})
         except REFUSALS as error:

@@ -102,7 +102,28 @@ _SPARSITY = {
     "beside a branch not taken": "tf.gather(w, 0) + tf.cond(yes, lambda: 1.0, lambda: w[0])",
 }
 
+_EDITS = {
+    "clipped": "tf.clip_by_value(g, -0.75, 0.75)",
+    "negated": "-g",
+    "passed on": "tf.identity(tf.stop_gradient(tf.cast(tf.cast(g, 'float64'), 'float32')))",
+    "multiplied by an op": "tf.multiply(g, 0.5)",
+}
+
+
+def _edited(name: str, edit: str, refused: str | None = None) -> list[Program]:
+    """A sparse gradient that is changed before it is applied."""
+    build = f"""
+        w, optimizer = tf.Variable([1.0, 1.0]), tf.compat.v1.train.FtrlOptimizer(0.1)
+        [(g, _)] = optimizer.compute_gradients(lambda: tf.gather(w, [0, 0]), [w])
+        step = optimizer.apply_gradients([({edit}, w)])
+    """
+    graph = _in_graph(name, build, "session.run(step)\nresult = session.run(w)")
+    return [Program(name, build + "    result = w", refused), replace(graph, refused=refused)]
+
+
 _GATHER = [
+    *(program for name, edit in _EDITS.items() for program in _edited(name, edit)),
+    *_edited("multiplied by an operator", "g * 0.5", "IndexedSlices"),
     *(
         program
         for optimizer in (
@@ -156,6 +177,18 @@ _CONSTANT = [
         "extremes of nothing",
         "result = tf.reduce_max(tf.constant([])), tf.reduce_min(tf.constant([], 'int32'))",
     ),
+    Program(
+        "TensorFlow 1's where",
+        """
+        mask, x = tf.constant([True, False]), tf.constant([[1, 2], [3, 4]])
+        result = tf.compat.v1.where(mask, x, x * 2), tf.where(mask, x, x * 2)
+        """,
+    ),
+    _in_graph(
+        "== compares by identity",
+        "x = tf.compat.v1.placeholder('int32', [])\ny = tf.where(x == 0, 1, 2), tf.equal(x, 0)",
+        "result = session.run(y, {x: 0}), x == x, x != x + 0",
+    ),
     Program("an integer divided by 0", "result = tf.constant([1, 2]) // 0", "zero"),
     Program("a remainder by 0", "result = tf.Variable([1, 2]) % tf.constant([1, 0])", "zero"),
     Program("two dtypes meet", "result = tf.constant(1.0) + tf.constant(1)", "int32"),
@@ -191,7 +224,7 @@ _ASSIGN = [
         """
         z = np.ones(1, "float32")
         a, b = tf.Variable(z), tf.Variable(z)
-        best = a.numpy()
+        best = a.numpy(), np.asarray(a), np.reshape(b, [1, 1])
         optimizer = tf.compat.v1.train.GradientDescentOptimizer(0.1)
         optimizer.minimize(lambda: tf.reduce_sum(a + 2 * b), var_list=[a, b])
         result = a, b, z, best
@@ -288,6 +321,11 @@ _GRADIENTS = [
         _GRADIENT_OF + "y = w * w\nresult = slope(lambda: y * w)",
     ),
     Program(
+        "a constant of a tensor or a variable",
+        _GRADIENT_OF
+        + "result = [slope(lambda: tf.constant(x()) * w) for x in (lambda: w * 2, lambda: w)]",
+    ),
+    Program(
         "an assignment in the loss",
         _GRADIENT_OF + "result = slope(lambda: w * w + w.assign(w * 2) * w), w",
     ),
@@ -313,6 +351,17 @@ _WHILE = [
         "a Python float meets float64",
         "step = tf.constant(0.1, 'float64')\n"
         "result = {loop}(lambda i, t: i < 3, lambda i, t: (i + 1, t + step), (0, 0.1))",
+    ),
+    *(
+        Program(
+            f"Python's numbers stay Python's, {name}",
+            f"""
+            factorial = {form}(lambda i, x: i < 14), {form}(lambda i, x: (i + 1, x * i)), (1, 1)
+            tenths = {form}(lambda i, x: x < 1.0), {form}(lambda i, x: (i + 1, x + 0.1)), (0, 0.0)
+            result = {{loop}}(*factorial), {{loop}}(*tenths)
+            """,
+        )
+        for name, form in (("plain", ""), ("jitted", "fast"))
     ),
     Program(
         "a condition with an effect",
@@ -348,6 +397,17 @@ _DEAD_BRANCH = _in_graph(
     """,
     "result = session.run(chosen, {x: 1.0}), session.run(v)",
 )
+_LONE = """
+v1, holds, start = tf.compat.v1, lambda i: i < 3, [tf.constant(0)]
+lone = [
+    v1.while_loop(holds, lambda i: i + 1, start),
+    v1.while_loop(holds, lambda i: [i + 1], start),
+    v1.while_loop(holds, lambda i: i + 1, start, maximum_iterations=2),
+    v1.while_loop(holds, lambda i: i + 1, start, return_same_structure=True),
+    v1.cond(holds(*start), lambda: start, lambda: start),
+    v1.cond(holds(*start), lambda: start, lambda: start, strict=True),
+]
+"""
 _READ_AGAIN = """
 x = tensor([1.0, 2.0], "float32")
 result = paddle.static.nn.cond(tensor(True, "bool"), lambda: x, lambda: x) * -2.0 + x
@@ -358,6 +418,8 @@ PROGRAMS = {
     "tf.train.Optimizer.compute_gradients": _GRADIENTS,
     "tf.while_loop": [
         *_loops("tf.while_loop"),
+        Program("TensorFlow 1's lone value", _LONE + "result = lone"),
+        _in_graph("TensorFlow 1's lone value", _LONE, "result = session.run(lone)"),
         _in_graph(
             "a counter beside int8",
             "x = tf.compat.v1.placeholder('int8', [1])\n"
@@ -366,6 +428,13 @@ PROGRAMS = {
         ),
     ],
     "keras.ops.while_loop": _loops("keras.ops.while_loop"),
+    "keras.ops.fori_loop": [
+        Program(
+            "Python's numbers stay Python's, plain and jitted",
+            "body = lambda i, x: (x[0] * i, x[1] + 0.1)\n"
+            "result = [keras.ops.fori_loop(1, 14, f, (1, 1e7)) for f in (body, fast(body))]",
+        )
+    ],
     "tf.map_fn": [
         Program(
             "a body that gives the variable",
@@ -417,6 +486,8 @@ PROGRAMS = {
         _jitted_scan("on uint8", "a - x", "np.array([1, 200, 100], 'uint8')"),
         _jitted_scan("an overflow before a division", "a * x // 3", "np.full(3, 100, 'int8')"),
         _jitted_scan("a float divided by 0", "a / x", "np.array([1, 0, 2], 'float32')"),
+        _jitted_scan("a comparison with 0.1", "a + x if x > 0.1 else a", "np.float32([1, 0.1])"),
+        _jitted_scan("a floor of floats", "x // 0.1", "np.array([1, 0.3, 0.7, 1])"),
         _jitted_scan("on big-endian input", "a + x", "np.array([1.5, 2, 3], '>f4')"),
     ],
     "paddle.static.nn.while_loop": [

@@ -103,7 +103,8 @@ class Optimizer:
     def _add_step(
         self, loss: Node, parameters: list[Any], startup: framework.Program
     ) -> tuple[list[Any], list[tuple[Any, Any]]]:
-        pairs = [pair for pair in training.gradients(loss, parameters) if pair[0] is not None]
+        found = training.gradients(loss, parameters, sparse=False)
+        pairs = [pair for pair in found if pair[0] is not None]
         if not pairs:
             raise ValueError("loss has a gradient for no parameter")
         stepper = self._stepper = self._for([w for _, w in pairs])

@@ -109,7 +109,8 @@ class Optimizer(Saveable, ABC):
         """`compute_gradients` and `apply_gradients`: an op, or for a function, a step at once."""
         pairs = self.compute_gradients(loss, var_list, grad_loss=grad_loss)
         if all(gradient is None for gradient, _ in pairs):
-            raise ValueError("loss has a gradient for no variable")
+            hint = ". A tensor that was computed outside its function is a constant"
+            raise ValueError(f"loss has a gradient for no variable{hint if callable(loss) else ''}")
         return self.apply_gradients(pairs, global_step, name)
 
     def apply_gradients(

@@ -204,3 +204,31 @@ def test_other_forms_of_a_sparse_gradient():
         optimizer.apply_gradients([(impl.IndexedSlices([[1, 1]], [0], [3, 2]), w)])
     with pytest.raises(TypeError, match="IndexedSlices"):
         optimizer.apply_gradients([(scipy.sparse.csr_array(w), w)])
+
+
+def test_a_session_whose_values_another_has_reset_is_refused():
+    with tf.Graph().as_default():
+        w = tf.Variable(1.0)
+        add, start = w.assign_add(1.0), tf.global_variables_initializer()
+        first, second = tf.Session(), tf.Session()
+        for session in (first, second):
+            session.run(start)
+            assert session.run(add) == 2
+        with pytest.raises(NotImplementedError, match="Graph of its own"):
+            first.run(w)
+        first.run(start)
+        assert first.run(w) == 1
+
+
+@pytest.mark.parametrize("make", [tf.constant, tf.Variable])
+def test_a_list_as_an_index_is_refused(make):
+    """TensorFlow gives 2.0, and NumPy both rows."""
+    with pytest.raises(TypeError, match="use a tuple"):
+        make([[1.0, 2.0], [3.0, 4.0]])[[0, 1]]
+
+
+def test_tensorflow_1s_import_works():
+    import impl.tf.compat.v1 as v1
+
+    assert v1.Session is tf.Session
+    assert v1.where is not tf.where

@@ -1,5 +1,6 @@
 """A run adds to a results folder, and loses nothing of what was there."""
 
+import csv
 import json
 import shutil
 
@@ -211,3 +212,14 @@ def test_an_audit_without_the_framework_keeps_its_findings(root):
     new = results.Results()
     new.add("audit", facts({}, {}) | dict(quick=False, only=[]), {"findings": rows})
     assert merging.merged(earlier, new)[0]["findings"].equals(earlier["findings"])
+
+
+@pytest.mark.parametrize("separator", [";", "\t"])
+def test_a_table_that_a_spreadsheet_has_saved_again_is_whole(root, out, separator):
+    shutil.copytree(root / "suites/tests/formats/2/added", out)
+    before, file = results.load(out)["conformance"], out / "conformance.csv"
+    header, *rows = csv.reader(file.read_text("utf-8").splitlines(keepends=True))
+    with file.open("w", encoding="utf-8-sig", newline="") as saved:
+        header = [name.title() for name in header]
+        csv.writer(saved, delimiter=separator).writerows([header, *rows, [""] * len(header)])
+    assert results.load(out)["conformance"].equals(before)
