@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from textwrap import dedent
 
 from reference.case import Case
-from suites.catalogue.record import Config, Known, Op, Random
+from suites.catalogue.record import Change, Config, Known, Op, Random
 
 _WRITES_IN_PLACE = Known(
     "value",
@@ -26,6 +26,11 @@ _DROPS_AN_EFFECT = Known(
     "the predicate is a constant, Grappler drops an assignment that only the other branch uses. "
     "Without Grappler, TensorFlow gives impl's value.",
 )
+_BARE_RESULT = Change(
+    "2.22",
+    "accepts",
+    "The body of an eager while_loop may return a lone value outside a list. That used to fail.",
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,7 @@ class Program:
     #: If it is an error: the text by which `impl`'s must name it.
     refused: str | None = None
     known: Known | None = None
+    change: Change | None = None
 
     def config(self, op: str) -> Config:
         args = {"source": dedent(self.source).strip()}
@@ -44,7 +50,7 @@ class Program:
         def build(dtype: str, random: Random) -> Case:
             return Case(op, "source", dtype, 1, args)
 
-        return Config(self.name, build, self.refused, self.known, dtypes=["float32"])
+        return Config(self.name, build, self.refused, self.known, ["float32"], change=self.change)
 
 
 def _in_graph(name: str, build: str, run: str) -> Program:
@@ -403,7 +409,7 @@ lone = [
     v1.while_loop(holds, lambda i: i + 1, start),
     v1.while_loop(holds, lambda i: [i + 1], start),
     v1.while_loop(holds, lambda i: i + 1, start, maximum_iterations=2),
-    v1.while_loop(holds, lambda i: i + 1, start, return_same_structure=True),
+    v1.while_loop(holds, lambda i: [i + 1], start, return_same_structure=True),
     v1.cond(holds(*start), lambda: start, lambda: start),
     v1.cond(holds(*start), lambda: start, lambda: start, strict=True),
 ]
@@ -418,6 +424,11 @@ PROGRAMS = {
     "tf.train.Optimizer.compute_gradients": _GRADIENTS,
     "tf.while_loop": [
         *_loops("tf.while_loop"),
+        Program(
+            "a lone value outside a list",
+            "result = tf.while_loop(lambda i: i < 3, lambda i: i + 1, [tf.constant(0)])",
+            change=_BARE_RESULT,
+        ),
         Program("TensorFlow 1's lone value", _LONE + "result = lone"),
         _in_graph("TensorFlow 1's lone value", _LONE, "result = session.run(lone)"),
         _in_graph(
