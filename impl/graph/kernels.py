@@ -104,12 +104,6 @@ def _matmul(a: Any, b: Any) -> Any:
 matmul = Kernel(_matmul)
 
 
-def is_folded(function: Callable[..., Any]) -> bool:
-    """Whether TensorFlow works out its value as it builds a graph, given constant inputs."""
-    is_cast = isinstance(function, Kernel) and function.signs == (1,)
-    return is_cast or function in (stop_gradient, operator.eq, operator.ge)
-
-
 #: For Python's operators, where `impl.flow.arithmetic`'s own function will not do.
 OPERATORS: dict[str, Callable[..., Any]] = {
     "add": add,

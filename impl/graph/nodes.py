@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
+from impl.errors import REFUSALS
 from impl.flow.values import bare
 from impl.graph import kernels
 from impl.graph.modes import in_graph_mode, open_block, setting
@@ -50,8 +51,6 @@ class Node(Operand):
     name = "an operand"
     #: What a gradient flows on to, beside the inputs.
     assigned: tuple[Any, ...] = ()
-    #: Its value, if that is known while the graph is built.
-    constant: Any = None
     #: Whether no gradient passes it.
     stop_gradient = False
     #: Whether it only computes; and whether it is an assignment or a step, which has no value.
@@ -89,9 +88,6 @@ class Node(Operand):
     def _result(self, function: Callable[..., Any], inputs: tuple[Any, ...], dtype: Any) -> Any:
         node = self._node(lambda _, *values: computed(function, values, dtype), inputs, dtype)
         node.stop_gradient, node.is_pure = not kernels.passes_gradient(function), True
-        known = [x.constant if isinstance(x, Node) else x for x in node.inputs]
-        if kernels.is_folded(function) and all(x is not None for x in known):
-            node.constant = computed(function, known, dtype)
         return node
 
     def prepare(self, run: Any) -> None:
@@ -135,7 +131,24 @@ def gradient_path(ends: Iterable[Any]) -> list[Node]:
 class Constant(Node):
     def __init__(self, array: Array) -> None:
         super().__init__(lambda _: array, (), array.dtype)
-        self.shape, self.constant = array.shape, array
+        self.shape, self.is_pure = array.shape, True
+
+
+def constant_value(end: Node) -> Any:
+    """Its value, if ops of the graph or body that is being built make it of constants; or None."""
+    nodes, block = reached([end], lambda node: only_nodes(node.inputs)), open_block.get()
+    if block is not None and not set(nodes) <= set(block):
+        return None
+    values: dict[Node, Any] = {}
+    for node in nodes:
+        if not (node.is_pure and node.compute):
+            return None
+        inputs = [values[x] if isinstance(x, Node) else x for x in node.inputs]
+        try:
+            values[node] = node.compute(None, *inputs)
+        except REFUSALS:
+            return None
+    return values[end]
 
 
 class Feed(Node):

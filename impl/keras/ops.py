@@ -15,7 +15,7 @@ from impl.flow.jitted import python_of
 from impl.flow.structures import Nest, is_plain, length_of
 from impl.flow.values import FromNumPy
 from impl.graph import control, modes
-from impl.graph.nodes import Node
+from impl.graph.nodes import Node, constant_value
 
 __all__ = [
     "associative_scan",
@@ -43,7 +43,7 @@ def cond(pred: Any, true_fn: Body, false_fn: Body) -> Any:
         return first_true([only_value("pred", pred)])
 
     # In a graph, Keras builds only one branch if it knows the predicate.
-    known = pred.constant if isinstance(pred, Node) else pred if is_plain(pred) else None
+    known = constant_value(pred) if isinstance(pred, Node) else pred if is_plain(pred) else None
     if known is not None and modes.in_graph_mode():
         return branches[pick(known)]()
     return control.choose(pick, [pred], branches, FromNumPy)

@@ -439,6 +439,17 @@ PROGRAMS = {
         ),
     ],
     "keras.ops.while_loop": _loops("keras.ops.while_loop"),
+    "keras.ops.cond": [
+        _in_graph(
+            "a predicate that is made of constants",
+            """
+            w, known = tf.Variable(1.0), tf.reduce_sum(tf.constant([1, 2])) < 3
+            loss = keras.ops.cond(known, lambda: w * 1.0, lambda: tf.constant(1.0))
+            pairs = tf.compat.v1.train.GradientDescentOptimizer(1.0).compute_gradients(loss, [w])
+            """,
+            "result = pairs[0][0] is None",
+        )
+    ],
     "keras.ops.fori_loop": [
         Program(
             "Python's numbers stay Python's, plain and jitted",
