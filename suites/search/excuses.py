@@ -7,7 +7,8 @@ _EXCUSES = {
     "its reciprocal, which Python refuses for 0",
     r"RuntimeError: ZeroDivisionError(?s:.*)\[:0\]": "torch runs the body of an empty scan once, "
     "for the shape of its result",
-    "differ in 'stride": "torch wants a body's result to have the strides of its input",
+    "differ in 'stride|order of strides": "torch wants the results of a loop's rounds, or of two "
+    "branches, to have the same strides",
     "Tensor holds no memory(?s:.*)nn.while_loop": "Paddle frees a loop's initial value, though it "
     "is read again",
     "paddle worker was killed by SIGSEGV": "Paddle crashes, as on a loop that yields a value twice",
