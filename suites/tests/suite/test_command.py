@@ -148,7 +148,7 @@ def test_bad_input(samestep, tmp_path, monkeypatch, args, message):
         ("run.json", lambda text: text.replace('"format": 2', '"format": 3'), "has format 3"),
         ("run.json", lambda text: text.replace('"quick"', '"slow"'), "quick"),
         ("conformance.csv", lambda text: "".join(text.splitlines(True)[:-1]), "cut short"),
-        ("conformance.csv", lambda text: text.replace(",", ";"), "lacks the columns"),
+        ("conformance.csv", lambda text: text.replace("verdict", "x", 1), "lacks the columns"),
         ("benchmarks.csv", lambda text: text.replace(",1000,", ",many,"), "'elements'"),
     ],
 )
