@@ -61,7 +61,8 @@ def test_known_differences_give_the_same_rows_again(live):
     ops = [op for op in ops if op.configs]
     first, second = (conform(ops, references, catalogue.SEED)["conformance"] for _ in "ab")
     assert {row["verdict"] for row in first} == {"known-difference"}
-    assert first == second
+    for row, again in zip(first, second, strict=True):
+        assert row == again
 
 
 def signature(function):
