@@ -150,10 +150,10 @@ def scan(
             return None
         if form not in forms.KEEP_NUMBERS:
             new, y = settle((new, y))
-        elif count > 1 and _numbers_in(form(body.py_func, *_given((new, first)))[0]) != _numbers_in(
-            new
-        ):
-            return None
+        elif count > 1:
+            second, _ = form(body.py_func, *_given((new, first)))
+            if _numbers_in(second) != _numbers_in(new):
+                return None
     start = _started(carry, settle(_widened(new)))
     if not (_is_same(start, carry) and _is_exact(body, (start, first))):
         return None
