@@ -80,7 +80,16 @@ def _config(
 
 
 def _sparse(name: str, label: str, args: _Args) -> Config:
-    return _config(name, label, args, shapes=[(5, 9)], rows=4)
+    walks_every_row = name == "Adam" and not args.get("lazy_mode")
+    indices = _with_last_row if walks_every_row else np.sort
+    return _config(name, label, args, shapes=[(5, 9)], rows=4, indices=indices)
+
+
+def _with_last_row(indices: Any) -> Any:
+    """Paddle's sparse Adam reads past the end of its gradient, unless that has the last row."""
+    indices = np.sort(indices + 1)
+    indices[:, -1] = 4
+    return indices
 
 
 def _unsorted(name: str, known: Known | None) -> Config:
