@@ -82,7 +82,7 @@ BODIES = {
 
 
 def gradient_through_a_map(tf: Any, workload: Workload) -> Callable[[], Any]:
-    """``tf`` is the framework or `impl`'s, executing eagerly."""
+    """``tf`` is the framework or `impl`'s."""
     w = tf.Variable(workload.params()[0])
     optimizer = tf.compat.v1.train.GradientDescentOptimizer(1.0)
     return lambda: optimizer.compute_gradients(lambda: tf.map_fn(lambda x: x * x, w), [w])[0][0]

@@ -105,6 +105,12 @@ def floor_of_quotient(x: Array, y: Array) -> Any:
     return np.floor(x / y) if x.dtype.kind == "f" else floor_divide(x, y)
 
 
+def power(x: Any, y: Any) -> Any:
+    if y.dtype.kind == "i" and (y < 0).any():
+        raise InvalidArgumentError("an integer cannot be raised to a negative power")
+    return x**y
+
+
 def remainder(x: Any, y: Any) -> Any:
     _require_divisor(x, y)
     return x % y
@@ -131,7 +137,7 @@ OPERATORS = {
         Operator("truediv", operator.truediv),
         Operator("floordiv", floor_of_quotient),
         Operator("mod", remainder),
-        Operator("pow", operator.pow, "fi"),
+        Operator("pow", power, "fi"),
         Operator("matmul", operator.matmul),
         Operator("and", operator.and_, "biu"),
         Operator("or", operator.or_, "biu"),

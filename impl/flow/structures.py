@@ -3,7 +3,7 @@
 from typing import Any, TypeAlias
 
 import numpy as np
-from optree import tree_flatten, tree_leaves, tree_paths
+from optree import tree_flatten, tree_leaves, tree_map, tree_paths
 
 from impl.flow.arithmetic import is_number
 from impl.flow.errors import DtypeError, LengthError, ShapeError, StructureError
@@ -108,3 +108,8 @@ def length_of(xs: Nest, name: str, axis: int = 0) -> int:
     if len(lengths := {shape[axis] for shape in shapes}) > 1:
         raise LengthError(f"the arrays of {name} differ in length: {sorted(lengths)}")
     return int(lengths.pop())
+
+
+def copies(nest: Nest) -> Nest:
+    """A body may write to what it is given."""
+    return tree_map(lambda x: x.copy() if isinstance(x, np.ndarray) else x, nest)

@@ -14,6 +14,7 @@ from autograd.extend import defvjp, primitive
 from autograd.numpy.numpy_vjps import unbroadcast_f
 from autograd.tracer import getval, isbox
 
+from impl.flow import arithmetic
 from impl.operands import Array
 
 __all__ = ["anp", "plain"]
@@ -71,7 +72,7 @@ where = differentiable(
     lambda g, _, mask, x, y: _only(~mask, g),
 )
 power = differentiable(
-    np.power,
+    arithmetic.power,
     lambda g, _, x, y: g * y * x ** (y - 1),
     lambda g, result, x, y: g * result * anp.log(anp.where(x > 0, x, x.dtype.type(1))),
 )

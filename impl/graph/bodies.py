@@ -31,6 +31,7 @@ class Body:
         used = [*self.results(), *(x for node in self.block for x in node.inputs)]
         self.captured = [x for x in only_nodes(used) if x not in own]
         self.holds_gradient = any(node.is_gradient or node.holds_gradient for node in self.block)
+        self.is_pure = all(node.is_pure for node in self.block)
 
     def results(self) -> list[Any]:
         return [as_input(x) for x in tree_leaves(self.result)]
@@ -59,7 +60,9 @@ def set_needs(nodes: Nest, needs: Iterable[Iterable[Any]], for_gradients: bool =
             node.differentiable = node.needs
 
 
-def later(compute: Callable[..., Nest], args: Nest, like: Nest, *bodies: Body) -> Nest:
+def later(
+    compute: Callable[..., Nest], args: Nest, like: Nest, *bodies: Body, is_pure: bool = False
+) -> Nest:
     """Nodes for the leaves of ``compute(run, *args)``, which will have the dtypes of ``like``."""
     (leaves, structure), (models, outline) = tree_flatten(args), tree_flatten(like)
 
@@ -71,13 +74,14 @@ def later(compute: Callable[..., Nest], args: Nest, like: Nest, *bodies: Body) -
             return values[k] if run.recording else array_of(values[k])
 
         result = maker._node(take, [node], dtype)
-        result.holds_gradient = node.holds_gradient
+        result.holds_gradient, result.is_pure = node.holds_gradient, is_pure
         return result
 
     inputs = [*leaves, *(x for body in bodies for x in body.captured)]
     maker = _leader([*inputs, *(x for body in bodies for x in body.block)])
     node = maker._node(whole, inputs)
     node.holds_gradient = any(body.holds_gradient for body in bodies)
+    node.is_pure = is_pure
     if any(body.effects for body in bodies):
         with_effect(node)
     return outline.unflatten([part(k, model.dtype) for k, model in enumerate(models)])

@@ -15,7 +15,7 @@ from impl.flow.arithmetic import is_number
 from impl.flow.branches import only_value, selector
 from impl.flow.errors import DtypeError
 from impl.flow.forms import Form, carrying
-from impl.flow.structures import Nest, alike, is_plain, length_of
+from impl.flow.structures import Nest, alike, copies, is_plain, length_of
 from impl.flow.values import TensorFlowValue, Value, bare
 from impl.graph import eager, modes
 from impl.graph.bodies import Body, later, set_needs
@@ -23,7 +23,7 @@ from impl.graph.eager import EagerTensor
 from impl.graph.executor import Run
 from impl.graph.nodes import Node, effects, gradient_path, with_effect
 from impl.graph.operand import Operand, apply, as_operand
-from impl.graph.ties import guarded, tied
+from impl.graph.ties import as_whole_tensors, tied
 from impl.graph.variables import VariableNode, forbids_effects
 from impl.operands import Variable
 
@@ -70,11 +70,6 @@ def as_scan_state(state: Nest, xs: Nest, kind: Kind) -> Nest:
         return leaf if is_number(leaf) and dtypes - {tensor.dtype} else tensor
 
     return tree_map(start, state)
-
-
-def copies(nest: Nest) -> Nest:
-    """A body may write to what it is given."""
-    return tree_map(lambda x: x.copy() if isinstance(x, np.ndarray) else x, nest)
 
 
 def _steered(selectors: Nest) -> bool:
@@ -183,9 +178,9 @@ def _traced(
 
 
 def _of_loop(run: Run, result: Nest, inputs: Nest, *bodies: Body) -> Nest:
-    """In a graph, all that goes into a loop has a dense gradient."""
+    """In a graph, all that goes into a loop has a dense gradient, and so has each result."""
     captured = [run.value(x) for body in bodies for x in body.captured]
-    return tied(tree_map(bare, result), [*tree_leaves(inputs), *captured])
+    return tied(tree_map(bare, result), [*tree_leaves((inputs, result)), *captured])
 
 
 def _as_it_is(nest: Nest) -> Nest:
@@ -201,7 +196,6 @@ def scan(
     length: Any = None,
     reverse: bool = False,
     outputs: Callable[[Nest], Nest] = _as_it_is,
-    is_vectorized: bool = False,
 ) -> Any:
     """As `impl.flow.loops.scan`. ``carry`` is `as_state` and ``xs`` is `settled`.
 
@@ -229,13 +223,13 @@ def scan(
     def compute(run: Run, carry: Nest, xs: Nest, length: Any) -> Any:
         steps = length_of(xs, "the input") if length is None else count("length", length)
         result = loops.scan(carrying, traced.on(run), carry, xs, steps, reverse, _as_it_is)
-        return guarded(result) if is_vectorized else _of_loop(run, result, (carry, xs), traced)
+        return _of_loop(run, result, (carry, xs), traced)
 
     result = later(compute, (carry, xs, length), traced.result, traced)
     (carried, elements), (new, y) = traced.parameters, traced.result
     set_needs(carried, zip(tree_leaves(carry), tree_leaves(new), strict=True))
-    set_needs(elements, ([x] for x in tree_leaves(xs)), is_vectorized)
-    set_needs(result, ([x, length] for x in tree_leaves((carried, y))), is_vectorized)
+    set_needs(elements, ([x] for x in tree_leaves(xs)))
+    set_needs(result, ([x, length] for x in tree_leaves((carried, y))))
     return result
 
 
@@ -259,7 +253,24 @@ def _scan_now(
 def vectorized(body: Any, xs: Nest, kind: Kind) -> Nest:
     """A map. TensorFlow runs each op of the body once for all elements, so none may assign."""
     with modes.setting(forbids_effects, "vectorized_map"):
-        return guarded(scan(forms.mapping, body, (), xs, kind, is_vectorized=True)[1])
+        if not is_built(xs, kind):
+            return scan(forms.mapping, body, (), xs, kind)[1]
+        traced = Body(lambda x: settled(jitted.python_of(body)(x), kind), xs)
+
+    def compute(run: Run, xs: Nest) -> Nest:
+        elements: list[Nest] = []
+
+        def noted(x: Nest) -> Nest:
+            elements.append(x)
+            return traced.on(run)(x)
+
+        _, ys = loops.scan(forms.mapping, noted, (), xs, None, False, _as_it_is)
+        return as_whole_tensors(ys, elements[0], xs)
+
+    result = later(compute, [xs], traced.result, traced, is_pure=traced.is_pure)
+    set_needs(traced.parameters, ([x] for x in tree_leaves(xs)), for_gradients=True)
+    set_needs(result, ([y] for y in traced.results()), for_gradients=True)
+    return result
 
 
 def count(name: str, value: Any) -> int | None:
@@ -298,6 +309,9 @@ def _while_node(
     set_needs(carried, zip(tree_leaves(state), advance.results(), strict=True))
     set_needs(test.parameters, ([x] for x in carried))
     set_needs(result, ([x, test.result, most, first] for x in carried))
+    # The gradient goes back through every float of the state, with zeros for those not used.
+    for node in tree_leaves(result):
+        node.differentiable = (*node.differentiable, *carried)
     return result
 
 

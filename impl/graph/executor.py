@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from optree import tree_leaves, tree_map
 
+from impl.errors import REFUSALS
 from impl.flow.rehearsal import rehearsal, rehearsing
+from impl.graph.modes import open_block
 from impl.graph.nodes import Feed, Node, as_input, building, only_nodes
 from impl.graph.operand import DEAD
 from impl.graph.tape import Reads, array_of, is_tracked, reached
@@ -53,7 +55,7 @@ class Run:
                     self.values[node] = None
                 elif node.compute:
                     # A loop still needs the shape of a value that is pruned.
-                    with rehearsal() if pruned and node.is_pure else nullcontext():
+                    with rehearsal() if pruned and node.function else nullcontext():
                         value = node.compute(self, *map(self.value, node.inputs))
                     self.values[node] = array_of(value) if node.stop_gradient else value
 
@@ -101,3 +103,18 @@ def evaluate(fetches: Any, feed: Mapping[Any, Any]) -> Any:
         run.execute([node])
     run.recording = False
     return tree_map(run.fetched, fetches)
+
+
+def constant_value(end: Node) -> Any:
+    """Its value, if ops of the graph or body that is being built make it of constants; or None."""
+    nodes, block = reached([end], lambda node: only_nodes(node.inputs)), open_block.get()
+    if block is not None and not set(nodes) <= set(block):
+        return None
+    if not all(node.is_pure for node in nodes):
+        return None
+    run = Run({})
+    try:
+        run.execute(nodes)
+    except REFUSALS:
+        return None
+    return run.value(end)

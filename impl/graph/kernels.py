@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -32,7 +32,8 @@ class Kernel:
     passes_gradient: bool = True
     #: For each input, if its gradient is the result's own times a sign. That may stay sparse.
     signs: tuple[int, ...] = ()
-    indexes: bool = False
+    #: Whether it is linear in its floats together, as a sum is, or in each, as a product is.
+    linear: Literal["together", "in each"] | None = None
 
     def __call__(self, *inputs: Any) -> Any:
         return self.function(*inputs)
@@ -42,13 +43,24 @@ def passes_gradient(function: Callable[..., Any]) -> bool:
     return not isinstance(function, Kernel) or function.passes_gradient
 
 
+def read_by_gradient(function: Callable[..., Any], inputs: Sequence[Any], position: int) -> Any:
+    """The inputs whose values it takes to compute the gradient of one of them."""
+    kernel = function if isinstance(function, Kernel) else Kernel(function)
+    if kernel.signs or kernel.linear == "together":
+        return [x for x in inputs if x.dtype.kind != "f"]
+    if kernel.linear == "in each":
+        return [*inputs[:position], *inputs[position + 1 :]]
+    return inputs
+
+
 identity = Kernel(lambda x: x, signs=(1,))
 negative = Kernel(operator.neg, signs=(-1,))
 stop_gradient = Kernel(autodiff.plain, passes_gradient=False)
 add = Kernel(operator.add, signs=(1, 1))
 subtract = Kernel(operator.sub, signs=(1, -1))
 floor_divide = Kernel(arithmetic.floor_of_quotient, passes_gradient=False)
-stack = Kernel(lambda *rows: anp.stack(rows), lambda g, *rows: list(g))
+stack = Kernel(lambda *rows: anp.stack(rows), lambda g, *rows: list(g), linear="together")
+where = Kernel(autodiff.where, linear="together")
 
 
 def _gather(params: Any, indices: Any) -> Any:
@@ -86,7 +98,7 @@ def indexing(index_of: Callable[..., Any]) -> Kernel:
     def backward(g: Any, x: Any, *values: Any) -> list[Any]:
         return [Piece(index_of(*values), g), *[None] * len(values)]
 
-    return Kernel(take, backward, indexes=True)
+    return Kernel(take, backward, linear="together")
 
 
 def casting(source: np.dtype[Any], target: np.dtype[Any]) -> Kernel:
@@ -108,7 +120,8 @@ matmul = Kernel(_matmul)
 OPERATORS: dict[str, Callable[..., Any]] = {
     "add": add,
     "sub": subtract,
+    "mul": Kernel(operator.mul, linear="in each"),
     "floordiv": floor_divide,
     "pow": autodiff.power,
-    "matmul": anp.matmul,
+    "matmul": Kernel(anp.matmul, linear="in each"),
 }

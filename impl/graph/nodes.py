@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from impl.errors import REFUSALS
 from impl.flow.values import bare
 from impl.graph import kernels
 from impl.graph.modes import in_graph_mode, open_block, setting
@@ -57,6 +56,8 @@ class Node(Operand):
     is_pure = changes_state = False
     #: Whether it takes a gradient, and whether a body of it does.
     is_gradient = holds_gradient = False
+    #: What it applies to its inputs' values, if it does no more than that.
+    function: Callable[..., Any] | None = None
 
     def __init__(
         self, compute: Callable[..., Any] | None, inputs: Sequence[Any] = (), dtype: Any = None
@@ -75,6 +76,10 @@ class Node(Operand):
         if block is not None:
             block.append(self)
 
+    @property
+    def passes_gradient(self) -> bool:
+        return not self.stop_gradient and (self.dtype is None or self.dtype.kind == "f")
+
     def _block(self) -> Block | None:
         return open_block.get()
 
@@ -88,6 +93,7 @@ class Node(Operand):
     def _result(self, function: Callable[..., Any], inputs: tuple[Any, ...], dtype: Any) -> Any:
         node = self._node(lambda _, *values: computed(function, values, dtype), inputs, dtype)
         node.stop_gradient, node.is_pure = not kernels.passes_gradient(function), True
+        node.function = function
         return node
 
     def prepare(self, run: Any) -> None:
@@ -122,8 +128,7 @@ def gradient_path(ends: Iterable[Any]) -> list[Node]:
     """The nodes that a gradient of the ends can reach, in any run."""
 
     def onward(node: Node) -> list[Node]:
-        passes = not node.stop_gradient and (node.dtype is None or node.dtype.kind == "f")
-        return only_nodes((*node.differentiable, *node.assigned)) if passes else []
+        return only_nodes((*node.differentiable, *node.assigned)) if node.passes_gradient else []
 
     return reached(only_nodes(ends), onward)
 
@@ -132,23 +137,6 @@ class Constant(Node):
     def __init__(self, array: Array) -> None:
         super().__init__(lambda _: array, (), array.dtype)
         self.shape, self.is_pure = array.shape, True
-
-
-def constant_value(end: Node) -> Any:
-    """Its value, if ops of the graph or body that is being built make it of constants; or None."""
-    nodes, block = reached([end], lambda node: only_nodes(node.inputs)), open_block.get()
-    if block is not None and not set(nodes) <= set(block):
-        return None
-    values: dict[Node, Any] = {}
-    for node in nodes:
-        if not (node.is_pure and node.compute):
-            return None
-        inputs = [values[x] if isinstance(x, Node) else x for x in node.inputs]
-        try:
-            values[node] = node.compute(None, *inputs)
-        except REFUSALS:
-            return None
-    return values[end]
 
 
 class Feed(Node):

@@ -4,18 +4,18 @@ Its graphs give a gradient of zeros for a value that the run did not use. Zeros 
 no gradient: they make a sparse gradient dense, and FTRL then rewrites every row.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from optree import tree_map
+from optree import tree_leaves, tree_map
 
 from impl.flow.structures import Nest
 from impl.graph import kernels
+from impl.graph.autodiff import anp
 from impl.graph.kernels import Kernel
 from impl.graph.operand import computed
 from impl.graph.tape import is_tracked
-from impl.operands import IndexedSlices
 
 _tie = Kernel(
     lambda x, *others: x, lambda g, x, *others: [g, *map(np.zeros_like, others)], takes_sparse=True
@@ -33,30 +33,35 @@ def tied(result: Nest, inputs: Iterable[Any]) -> Nest:
     return tree_map(tie, result)
 
 
-def _only_dense(g: Any, x: Any) -> list[Any]:
-    if isinstance(g, IndexedSlices):
-        raise NotImplementedError(
-            "a sparse gradient cannot pass a vectorized_map that only adds, negates or casts: "
-            "apply those ops to the whole tensor"
-        )
-    return [g]
+def as_whole_tensors(result: Nest, first_elements: Nest, inputs: Nest) -> Nest:
+    """The result of ``vectorized_map`` in a graph, with the gradient that TensorFlow gives it.
+
+    TensorFlow applies the body's ops to whole tensors, and those that only add, negate or cast
+    keep a gradient sparse. So these are applied again here, to the stacked rows.
+    """
+    wholes = dict(zip(map(id, tree_leaves(first_elements)), tree_leaves(inputs), strict=True))
+
+    def lifted(rows: Sequence[Any]) -> Any:
+        first = rows[0]
+        if id(first) in wholes:
+            return wholes[id(first)]
+        kernel = first.function if is_tracked(first) else None
+        is_shared = all(is_tracked(row) and row.function is kernel for row in rows)
+        if not (isinstance(kernel, Kernel) and kernel.signs and is_shared):
+            return computed(kernels.stack, rows, first.dtype)
+        columns = zip(*(row.inputs for row in rows), strict=True)
+        operands = [_with_rank(lifted(column), 1 + len(first.shape)) for column in columns]
+        return computed(kernel, operands, first.dtype)
+
+    def whole(y: Any) -> Any:
+        return lifted(y.inputs) if is_tracked(y) and y.function is kernels.stack else y
+
+    return tree_map(whole, result)
 
 
-_guard = Kernel(lambda x: x, _only_dense, takes_sparse=True)
-
-
-def guarded(result: Nest) -> Nest:
-    """The result of ``vectorized_map``. TensorFlow makes it of ops on whole tensors, some of which
-    keep a gradient sparse. A loop over the rows cannot, so it refuses such a gradient."""
-
-    def keeps_sparse(row: Any) -> bool:
-        kernel = row.function if is_tracked(row) else None
-        if not isinstance(kernel, Kernel):
-            return False
-        return any(map(keeps_sparse, row.inputs)) if kernel.signs else kernel.indexes
-
-    def guard(y: Any) -> Any:
-        at_risk = is_tracked(y) and y.function is kernels.stack and keeps_sparse(y.inputs[0])
-        return computed(_guard, [y], y.dtype) if at_risk else y
-
-    return tree_map(guard, result)
+def _with_rank(x: Any, rank: int) -> Any:
+    """With new axes after its first, so that its rows broadcast as they did alone."""
+    if len(x.shape) == rank:
+        return x
+    shape = (x.shape[0], *[1] * (rank - len(x.shape)), *x.shape[1:])
+    return computed(lambda x: anp.reshape(x, shape), [x], x.dtype)

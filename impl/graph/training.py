@@ -10,8 +10,15 @@ from impl.flow.values import TensorFlowValue
 from impl.graph import backward, modes, tape
 from impl.graph.eager import EagerTensor, NoRecipe, Tape, open_tape
 from impl.graph.executor import Run, evaluate
-from impl.graph.nodes import Node, as_input, gradient_path, only_nodes, with_effect
+from impl.graph.nodes import (
+    Node,
+    as_input,
+    gradient_path,
+    only_nodes,
+    with_effect,
+)
 from impl.graph.operand import Operand, as_operand, dense
+from impl.graph.pruning import read_by_gradient
 from impl.graph.slices import Gradient
 from impl.graph.variables import VariableNode, require_effects_allowed
 from impl.operands import IndexedSlices, Variable
@@ -96,6 +103,9 @@ def gradients(
 
     together = loss._node(_Gradients(arrays, sparse), [loss, seed])
     together.is_gradient = True
+    wanted = {id(array) for array in arrays}
+    sources = [x for x in path if isinstance(x, VariableNode) and id(x.array) in wanted]
+    together.needs = (*read_by_gradient(loss, sources), as_input(seed))
     return [(one(w) if id(w.array) in linked else None, w) for w in listed]
 
 

@@ -12,10 +12,11 @@ from impl.flow import associative, errors, forms
 from impl.flow.branches import first_true, only_value
 from impl.flow.errors import LengthError, callable_body, raising
 from impl.flow.jitted import python_of
-from impl.flow.structures import Nest, is_plain, length_of
+from impl.flow.structures import Nest, copies, is_plain, length_of
 from impl.flow.values import FromNumPy
 from impl.graph import control, modes
-from impl.graph.nodes import Node, constant_value
+from impl.graph.executor import constant_value
+from impl.graph.nodes import Node
 
 __all__ = [
     "associative_scan",
@@ -131,7 +132,7 @@ def map(f: Body, xs: Nest) -> Nest:
     if not control.is_built(elements, FromNumPy):
         if not length_of(elements, "xs"):
             raise InvalidArgumentError("xs is empty, and Keras's map needs its first element")
-        python_of(body)(control.copies(tree_map(lambda x: x[0], elements)))
+        python_of(body)(copies(tree_map(lambda x: x[0], elements)))
     return control.scan(forms.mapping, body, (), elements, FromNumPy)[1]
 
 

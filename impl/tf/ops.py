@@ -12,6 +12,7 @@ from impl.flow.values import TensorFlowValue
 from impl.graph import autodiff, kernels, modes
 from impl.graph.autodiff import anp
 from impl.graph.eager import EagerTensor
+from impl.graph.kernels import Kernel
 from impl.graph.nodes import Constant, Feed
 from impl.graph.operand import apply, as_operand, binary, matched, operate, unary
 from impl.graph.operand import cast as _cast
@@ -111,12 +112,13 @@ def _binary(op: str, function: Callable[..., Any], kinds: str) -> Callable[..., 
     return call
 
 
-def _reduction(op: str, function: Callable[..., Any]) -> Callable[..., Any]:
+def _reduction(op: str, function: Callable[..., Any], linear: Any = None) -> Callable[..., Any]:
     def reduce(
         input_tensor: Any, axis: Axis = None, keepdims: bool = False, name: str | None = None
     ) -> Any:
         axes = None if axis is None else tuple(map(operator.index, np.ravel(axis)))
-        return unary(lambda x: function(x, axes, keepdims), input_tensor, "fiu", op)
+        kernel = Kernel(lambda x: function(x, axes, keepdims), linear=linear)
+        return unary(kernel, input_tensor, "fiu", op)
 
     return reduce
 
@@ -148,8 +150,8 @@ tanh, sigmoid = _unary("tanh", autodiff.tanh), _unary("sigmoid", autodiff.sigmoi
 relu, relu6 = _unary("relu", autodiff.relu, "fiu"), _unary("relu6", autodiff.relu6, "fiu")
 softmax = _normalising("softmax", autodiff.softmax)
 log_softmax = _normalising("log_softmax", autodiff.log_softmax)
-reduce_sum = _reduction("reduce_sum", autodiff.total)
-reduce_mean = _reduction("reduce_mean", autodiff.mean)
+reduce_sum = _reduction("reduce_sum", autodiff.total, "together")
+reduce_mean = _reduction("reduce_mean", autodiff.mean, "together")
 reduce_max = _reduction("reduce_max", autodiff.largest)
 reduce_min = _reduction("reduce_min", autodiff.smallest)
 
@@ -167,7 +169,7 @@ def where(condition: Any, x: Any, y: Any, name: str | None = None) -> Any:
     none."""
     mask, (x, y) = as_operand(condition), matched(x, y)
     require_kind(mask.dtype, "b", "where's condition")
-    return apply(autodiff.where, mask, x, y, dtype=x.dtype)
+    return apply(kernels.where, mask, x, y, dtype=x.dtype)
 
 
 def matmul(
@@ -176,8 +178,12 @@ def matmul(
     def turned(x: Any, turn: bool) -> Any:
         return anp.swapaxes(x, -1, -2) if turn else x
 
-    return binary(lambda a, b: kernels.matmul(turned(a, transpose_a), turned(b, transpose_b)), a, b)
+    def product(a: Any, b: Any) -> Any:
+        return kernels.matmul(turned(a, transpose_a), turned(b, transpose_b))
+
+    return binary(Kernel(product, linear="in each"), a, b)
 
 
 def reshape(tensor: Any, shape: Sequence[int], name: str | None = None) -> Any:
-    return apply(lambda x: anp.reshape(x, tuple(shape)), as_operand(tensor))
+    kernel = Kernel(lambda x: anp.reshape(x, tuple(shape)), linear="together")
+    return apply(kernel, as_operand(tensor))

@@ -14,7 +14,7 @@ from impl.arguments import flag, integer, one_of
 from impl.flow import associative, errors, forms
 from impl.flow.branches import first_true, only_value
 from impl.flow.errors import EmptyError, LengthError, callable_body, raising
-from impl.flow.structures import Nest, length_of
+from impl.flow.structures import Nest, copies, length_of
 from impl.flow.values import TorchValue
 from impl.graph import control
 
@@ -47,7 +47,7 @@ def cond(pred: Any, true_fn: Body, false_fn: Body, operands: Nest = ()) -> Any:
             f"operands must be a tuple or list, not {type(operands).__name__}"
         )
     bodies = callable_body("true_fn", true_fn), callable_body("false_fn", false_fn)
-    tensors = control.copies(control.as_state(tuple(operands), TorchValue))
+    tensors = copies(control.as_state(tuple(operands), TorchValue))
     branches = [partial(body, *tensors) for body in bodies]
     return control.choose(
         lambda p: first_true([only_value("pred", p)]), [pred], branches, TorchValue

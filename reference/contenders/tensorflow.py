@@ -68,7 +68,7 @@ def scan(workload: Workload, mode: str) -> Contender:
 
 
 def program(workload: Workload, mode: str) -> Contender:
-    call = PROGRAMS[workload.op](tf, workload)
+    call = staged(PROGRAMS[workload.op](tf, workload), mode)
     return Contender(workload, call, call)
 
 

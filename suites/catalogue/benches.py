@@ -77,8 +77,11 @@ _EXTRAS: dict[str, dict[str, Any]] = {
 
 _OTHERS = {
     "tf.scan": Bench("tf.scan", {}, ["XLA"], works=["a running sum", "a leaky sum"]),
-    "tf.map_fn": Bench("tf.program", {}, ["eager"], works=["a gradient through a map"]),
-    "tf.while_loop": Bench("tf.program", {}, ["eager"], works=["rounds on a variable of 1 MB"]),
+    # Eagerly, TensorFlow's gradient through a map is much slower.
+    "tf.map_fn": Bench("tf.program", {}, ["tf.function"], works=["a gradient through a map"]),
+    "tf.while_loop": Bench(
+        "tf.program", {}, ["eager", "tf.function"], works=["rounds on a variable of 1 MB"]
+    ),
     "keras.optimizers.schedules.ExponentialDecay": Bench(
         "keras.schedule",
         dict(initial_learning_rate=1.0, decay_steps=20_000, decay_rate=0.5),

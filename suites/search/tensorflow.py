@@ -1,6 +1,5 @@
 """Draws programs of TensorFlow's ops, and of Keras's control flow around them."""
 
-from dataclasses import replace
 from random import Random
 
 from suites.search.expressions import (
@@ -21,7 +20,7 @@ outputs = [<0>, <1>]
 outputs = [tf.identity(x) for x in outputs]
 optimizer = tf.compat.v1.train.FtrlOptimizer(0.5)
 pairs = optimizer.compute_gradients(lambda: tf.reduce_sum(<2>) + u, [w, u])
-optimizer.apply_gradients(pairs)
+optimizer.apply_gradients({edited})
 result = outputs, [g for g, _ in pairs], w, u, c, len(calls)"""
 
 _GRAPH = """\
@@ -31,13 +30,21 @@ with tf.Graph().as_default():
     outputs = [<0>, <1>]
     optimizer = tf.compat.v1.train.FtrlOptimizer(0.5)
     pairs = optimizer.compute_gradients(tf.reduce_sum(<2>) + u, [w, u])
-    step = optimizer.apply_gradients(pairs)
+    step = optimizer.apply_gradients({edited})
     gradients = [0 * w if g is None else g for g, _ in pairs]
     with tf.compat.v1.Session() as session:
         session.run(tf.compat.v1.global_variables_initializer())
         feed = {{fed: {fed}}}
         result = [session.run(x, feed) for x in (outputs, gradients, step, outputs, [w, u, c])]"""
 
+#: What may be done to a gradient before it is applied. Some of these leave a sparse one sparse.
+_EDITS = [
+    "-g",
+    "tf.clip_by_value(g, -0.75, 0.75)",
+    "tf.multiply(g, 0.5)",
+    "tf.identity(g)",
+    "tf.cast(tf.cast(g, 'float64'), v.dtype)",
+]
 _SMOOTH = ["tf.tanh", "tf.sigmoid", "tf.exp", "tf.sqrt", "tf.math.log"]
 _CONTAINERS = {
     "({}, {})": ("[0]", "[1]"),
@@ -71,8 +78,11 @@ class TensorFlow(Expressions):
         if self.chance(0.4):
             rows = self.draw(Type(dtype, MATRIX), scope, 1)
             loss = Term("(tf.gather(<0>, 1) * 2 + <1>)", (rows, loss))
+        edited = "pairs"
+        if self.chance(0.3):
+            edited = f"[({self.random.choice(_EDITS)}, v) for g, v in pairs if g is not None]"
         template = (_GRAPH if self.graph else _EAGER).format(
-            variables=variables, dtype=dtype, fed=self.values(Type(dtype, VECTOR))
+            variables=variables, dtype=dtype, fed=self.values(Type(dtype, VECTOR)), edited=edited
         )
         return Term(template, (*outputs, loss))
 
@@ -85,7 +95,12 @@ class TensorFlow(Expressions):
 
     def flow(self) -> list[Rule]:
         loops = [self.while_loop, self.while_loop, self.fold, self.scan, self.map, self.jitted]
-        return [self.cond, self.case, self.switch, self.dataflow, self.vectorized_map, *loops]
+        loops += [self.python_loop, self.vectorized_map]
+        return [self.cond, self.case, self.switch, self.dataflow, *loops]
+
+    def version(self) -> str:
+        """The module of an op that TensorFlow 1 had in another form."""
+        return "tf.compat.v1" if self.chance(0.25) else "tf"
 
     def other_side(self, type: Type, scope: Scope, depth: int) -> Term:
         if type.kind == "f" and self.chance(0.1):
@@ -139,9 +154,8 @@ class TensorFlow(Expressions):
 
     def where(self, type: Type, scope: Scope, depth: int) -> Term | None:
         mask = self.draw(Type("bool", type.shape), scope, depth)
-        return self.term(
-            type, "tf.where(<0>, <1>, <2>)", mask, *self.branches(2, type, scope, depth)
-        )
+        call = f"{self.version()}.where(<0>, <1>, <2>)"
+        return self.term(type, call, mask, *self.branches(2, type, scope, depth))
 
     def gather(self, type: Type, scope: Scope, depth: int) -> Term | None:
         if type.shape == SCALAR:
@@ -175,12 +189,16 @@ class TensorFlow(Expressions):
             sides = self.branches(
                 2, Type(self.random.choice(self.INTEGERS), type.shape), scope, depth
             )
+            # A graph's == and != compare by identity, and give one of Python's booleans.
+            symbol = {"equal": "==", "not_equal": "!="}.get(name)
+            if symbol and not type.shape and self.chance(0.5):
+                return self.term(type, f"tf.identity(tf.identity(<0>) {symbol} <1>)", *sides)
             return self.term(type, f"tf.{name}(<0>, <1>)", *sides)
         calls = ["tf.logical_and(<0>, <1>)", "tf.logical_or(<0>, <1>)", "tf.logical_not(<0> & <1>)"]
         return self.term(type, self.random.choice(calls), *self.branches(2, type, scope, depth))
 
     def effect(self, type: Type, scope: Scope, depth: int) -> Term | None:
-        if not self._effects_left or (self.graph and self._in_loss):
+        if not self._effects_left:
             return None
         self._effects_left -= 1
         calls = ["(c.assign_add(1.0), <0>)[1]"]
@@ -192,8 +210,11 @@ class TensorFlow(Expressions):
 
     def cond(self, type: Type, scope: Scope, depth: int) -> Term | None:
         parts = self.draw(PREDICATE, scope, depth), *self.branches(2, type, scope, depth)
-        call = "tf.cond(<0>, lambda: dict(y=<1>), lambda: dict(y=<2>))['y']"
+        call = f"{self.cond_module()}.cond(<0>, lambda: dict(y=<1>), lambda: dict(y=<2>))['y']"
         return self.term(type, call, *parts)
+
+    def cond_module(self) -> str:
+        return self.version()
 
     def case(self, type: Type, scope: Scope, depth: int) -> Term | None:
         parts = *self.branches(2, PREDICATE, scope, depth), *self.branches(3, type, scope, depth)
@@ -245,14 +266,21 @@ class TensorFlow(Expressions):
         if not self.graph and self.chance(0.2):
             condition = f"(c.assign_add(1.0), {condition})[1]"
         limit = ", maximum_iterations=2" if self.chance(0.2) else ""
-        call = self.WHILE.format(
-            f"lambda {i}, {s}: {condition}",
-            f"lambda {i}, {s}: ({i} + 1, {following})",
-            f"(0, {first}){limit}",
-        )
+        holds, body = f"lambda {i}, {s}: {condition}", f"lambda {i}, {s}: ({i} + 1, {following})"
+        call = self.while_call(f"{holds}, {body}, (0, {first}){limit}")
         return self.term(type, f"tf.identity({call}[1]{key})", *terms)
 
-    WHILE = "tf.while_loop({}, {}, {}, parallel_iterations=1)"
+    def while_call(self, arguments: str) -> str:
+        return f"{self.version()}.while_loop({arguments}, parallel_iterations=1)"
+
+    def python_loop(self, type: Type, scope: Scope, depth: int) -> Term | None:
+        """An eager loop whose state is Python's numbers from start to end."""
+        if self.graph or type not in (Type("float32", SCALAR), Type("int32", SCALAR)):
+            return None
+        operator, form = self.random.choice("+-*"), self.random.choice(["", "", "", "fast"])
+        body = f"{form}(lambda i, x: (i + 1, x {operator} {self.number(type)}))"
+        call = self.while_call(f"{form}(lambda i, x: i < 4), {body}, (0, {self.number(type)})")
+        return self.term(type, f"tf.identity({call}[1])")
 
     def elements(self, scope: Scope, depth: int) -> tuple[Term, tuple[str, Type]]:
         """A loop's input, and the name and type of one element."""
@@ -328,7 +356,6 @@ class TensorFlow(Expressions):
 
 
 class Keras(TensorFlow):
-    WHILE = "keras.ops.while_loop({}, {}, {})"
     VECTORIZED = "keras.ops.vectorized_map"
 
     def __init__(self, random: Random) -> None:
@@ -338,11 +365,20 @@ class Keras(TensorFlow):
 
     def flow(self) -> list[Rule]:
         loops = [self.while_loop, self.fori_loop, self.scan, self.map, self.vectorized_map]
-        return [self.cond, self.switch, self.associative_scan, self.jitted, *loops]
+        return [
+            self.cond,
+            self.switch,
+            self.associative_scan,
+            self.jitted,
+            self.python_loop,
+            *loops,
+        ]
 
-    def cond(self, type: Type, scope: Scope, depth: int) -> Term | None:
-        term = super().cond(type, scope, depth)
-        return term and replace(term, template=term.template.replace("tf.", "keras.ops."))
+    def cond_module(self) -> str:
+        return "keras.ops"
+
+    def while_call(self, arguments: str) -> str:
+        return f"keras.ops.while_loop({arguments})"
 
     def switch(self, type: Type, scope: Scope, depth: int) -> Term | None:
         operand = self.name("x"), self.type()

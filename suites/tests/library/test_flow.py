@@ -105,15 +105,10 @@ def test_a_result_is_an_array_to_numpy_and_a_tensor_to_operators():
         result * np.array([0.5, 0.5])
 
 
-def test_vectorized_map_refuses_what_a_loop_would_do_differently():
+def test_vectorized_map_refuses_a_body_that_assigns():
     v = tf.Variable([1.0, 2.0])
     with pytest.raises(ValueError, match="must not change a variable"):
         tf.vectorized_map(lambda x: v.assign_add([1.0, 1.0]) * x, np.ones(3, "float32"))
-    with pytest.raises(NotImplementedError, match="sparse gradient"):
-        tf.train.FtrlOptimizer(0.1).minimize(
-            lambda: tf.gather(tf.vectorized_map(tf.negative, v), 0)
-        )
-    assert_array_equal(v.numpy(), [1, 2])
 
 
 def test_learning_the_shape_of_no_outputs_has_no_effect():

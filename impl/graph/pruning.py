@@ -1,0 +1,51 @@
+"""Which values a gradient needs. A TensorFlow graph runs no other op of the loss for it."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from impl.graph import kernels
+from impl.graph.nodes import Feed, Node, only_nodes
+from impl.graph.tape import reached
+
+
+def read_by_gradient(loss: Node, variables: Iterable[Node]) -> list[Node]:
+    """A shape that only a run can show counts as a value, since it takes the op to learn it."""
+    upstream = reached([loss], _sources)
+    on_the_way = set(reached([loss], _differentiated)) & _made_of(variables, upstream)
+    unshaped = _made_of(filter(_has_open_shape, upstream), upstream)
+    read: list[Any] = []
+    for node in on_the_way:
+        if node in unshaped or node.is_gradient:
+            read += [node] if node.dtype is not None or node.is_gradient else []
+        elif node.function:
+            for position, x in enumerate(node.inputs):
+                if isinstance(x, Node) and x in on_the_way:
+                    read += kernels.read_by_gradient(node.function, node.inputs, position)
+        elif node.dtype is not None:
+            # Control flow passes values on, and its gradient needs only what steers it.
+            read += [
+                x for x in only_nodes(node.needs) if x.dtype is not None and x.dtype.kind != "f"
+            ]
+    return only_nodes(read)
+
+
+def _sources(node: Node) -> list[Node]:
+    return only_nodes((*node.inputs, *node.needs, *node.differentiable))
+
+
+def _differentiated(node: Node) -> list[Node]:
+    return only_nodes((*node.needs, *node.differentiable)) if node.passes_gradient else []
+
+
+def _made_of(starts: Iterable[Node], nodes: Iterable[Node]) -> set[Node]:
+    """The starts, and those of the nodes that come from one."""
+    users = defaultdict(list)
+    for node in nodes:
+        for source in _sources(node):
+            users[source].append(node)
+    return set(reached(starts, users.__getitem__))
+
+
+def _has_open_shape(node: Node) -> bool:
+    return isinstance(node, Feed) and (node.shape is None or bool({None, -1} & {*node.shape}))
