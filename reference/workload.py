@@ -89,8 +89,8 @@ def gradient_through_a_map(tf: Any, workload: Workload) -> Callable[[], Any]:
 
 
 def loop_on_a_variable(tf: Any, workload: Workload) -> Callable[[], Any]:
-    """Each round reads and assigns a variable of 1 MB, and no gradient is asked for."""
-    w, (rounds,) = tf.Variable(_noise((2**18,), 0, "float32")), workload.shapes[0]
+    """Each round reads and assigns a variable of 64 kB, and no gradient is asked for."""
+    w, (rounds,) = tf.Variable(_noise((2**14,), 0, "float32")), workload.shapes[0]
 
     def body(i: Any, x: Any) -> Any:
         return i + 1, tf.maximum(x, w.assign(-w))

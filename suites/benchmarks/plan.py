@@ -87,7 +87,7 @@ WORKS: dict[str, list[Work]] = {
     "a running sum": [Work([(100_000,)], "quick", args=lambda: {"body": "running sum"})],
     "a leaky sum": [Work([(100_000,)], "quick", args=lambda: {"body": "leaky sum"})],
     "a gradient through a map": [Work([(length,)]) for length in (1_000, 10_000)],
-    "rounds on a variable of 1 MB": [Work([(rounds,)]) for rounds in (1_000, 10_000)],
+    "rounds on a variable of 64 kB": [Work([(rounds,)]) for rounds in (1_000, 10_000)],
     "a whole curve": [Work([(100_000,)], "quick")],
     "one step": [Work([(1,)], "quick")],
     "an MLP": [Work([(32,)], args=partial(_training, convolves=False))],

@@ -80,7 +80,7 @@ _OTHERS = {
     # Eagerly, TensorFlow's gradient through a map is much slower.
     "tf.map_fn": Bench("tf.program", {}, ["tf.function"], works=["a gradient through a map"]),
     "tf.while_loop": Bench(
-        "tf.program", {}, ["eager", "tf.function"], works=["rounds on a variable of 1 MB"]
+        "tf.program", {}, ["eager", "tf.function"], works=["rounds on a variable of 64 kB"]
     ),
     "keras.optimizers.schedules.ExponentialDecay": Bench(
         "keras.schedule",
