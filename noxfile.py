@@ -194,6 +194,15 @@ def search(session: nox.Session) -> None:
     session.run(_shared_python(session), "-m", "suites.search", *session.posargs, external=True)
 
 
+@nox.session
+def mutants(session: nox.Session) -> None:
+    """Make one-line changes to impl, and count those that conformance catches."""
+    _install(session, "samestep and the tools", "--editable", ".", *_group("pinned", "dev"))
+    # The mutants' compiled code stays out of the cache that the other sessions use.
+    cache = {"NUMBA_CACHE_DIR": str(Path(session.create_tmp()).absolute())}
+    session.run("python", "-m", "suites.mutants", *session.posargs, env=cache)
+
+
 @job
 def tests(session: nox.Session) -> None:
     """Run the tests, live conformance among them."""

@@ -24,7 +24,7 @@ def number(name: str, value: object) -> float:
             raise ValueError(f"{name} is too large for a float") from None
     if hasattr(value, "__array__"):
         array = np.asarray(value)
-        if array.dtype.kind in "fiub":
+        if array.dtype.kind in "fiub" or array.dtype.name == "bfloat16":
             if array.size != 1:
                 raise ValueError(f"{name} must be a scalar, but has shape {array.shape}")
             return float(array.item())

@@ -1,7 +1,8 @@
 """Bytes for JSON data that may hold arrays. Equal data gives equal bytes, and none is pickled.
 
 A message is one line of JSON, then the arrays' elements, little-endian and in C order. In the JSON
-an array is ``{"$array": [dtype, shape, offset]}`` and a tuple is ``{"$tuple": [...]}``.
+an array is ``{"$array": [dtype, shape, offset]}`` and a tuple is ``{"$tuple": [...]}``. The dtype
+is NumPy's code, or ``"bfloat16"``, which NumPy lacks: the reader says what to make of that.
 """
 
 from __future__ import annotations
@@ -15,6 +16,8 @@ import numpy as np
 _LENGTH = struct.Struct("<Q")
 #: Starts each message on a stream, so that a program's own output is not taken for one.
 _MARK = b"\0step"
+#: bfloat16 for a process that has only NumPy: its bits, under its name.
+TAGGED_BFLOAT16 = np.dtype([("bfloat16", "<u2")])
 
 
 def encode(data: Any) -> bytes:
@@ -23,7 +26,9 @@ def encode(data: Any) -> bytes:
     def plain(value: Any) -> Any:
         if isinstance(value, (np.ndarray, np.generic)):
             array = np.asarray(value, value.dtype.newbyteorder("<"))
-            entry = {"$array": [array.dtype.str, array.shape, len(elements)]}
+            is_bfloat16 = value.dtype.name == "bfloat16" or value.dtype == TAGGED_BFLOAT16
+            code = "bfloat16" if is_bfloat16 else array.dtype.str
+            entry = {"$array": [code, array.shape, len(elements)]}
             elements.extend(array.tobytes())
             return entry
         if isinstance(value, dict):
@@ -36,7 +41,7 @@ def encode(data: Any) -> bytes:
     return json.dumps(plain(data), separators=(",", ":")).encode() + b"\n" + elements
 
 
-def decode(message: bytes) -> Any:
+def decode(message: bytes, bfloat16: Any = TAGGED_BFLOAT16) -> Any:
     header, _, elements = message.partition(b"\n")
 
     def rich(entry: dict[str, Any]) -> Any:
@@ -45,7 +50,7 @@ def decode(message: bytes) -> Any:
         if "$array" not in entry:
             return entry
         code, shape, offset = entry["$array"]
-        dtype = np.dtype(code)
+        dtype = np.dtype(bfloat16 if code == "bfloat16" else code)
         data = elements[offset : offset + dtype.itemsize * int(np.prod(shape))]
         return np.frombuffer(data, dtype).reshape(shape).astype(dtype.newbyteorder("="))
 
@@ -58,11 +63,12 @@ def send(stream: IO[bytes], data: Any) -> None:
     stream.flush()
 
 
-def receive(stream: IO[bytes]) -> Any:
+def receive(stream: IO[bytes], bfloat16: Any = TAGGED_BFLOAT16) -> Any:
     """The next message; EOFError if the other side has gone."""
     if _exactly(stream, len(_MARK)) != _MARK:
         raise ValueError("the stream holds something that is no message")
-    return decode(_exactly(stream, _LENGTH.unpack(_exactly(stream, _LENGTH.size))[0]))
+    (size,) = _LENGTH.unpack(_exactly(stream, _LENGTH.size))
+    return decode(_exactly(stream, size), bfloat16)
 
 
 def _exactly(stream: IO[bytes], size: int) -> bytes:

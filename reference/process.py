@@ -9,6 +9,8 @@ import threading
 from contextlib import suppress
 from typing import IO, Any
 
+from ml_dtypes import bfloat16
+
 from reference import codec, java, worker
 from reference.children import Family, ending
 
@@ -72,7 +74,7 @@ class Worker:
             watchdog.start()
             try:
                 codec.send(process.stdin, [job, args])
-                answer = codec.receive(process.stdout)
+                answer = codec.receive(process.stdout, bfloat16)
             except (EOFError, OSError):
                 raise self._fault(process, late.is_set()) from None
             except ValueError:

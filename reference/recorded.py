@@ -9,10 +9,13 @@ import zlib
 from dataclasses import replace
 from pathlib import Path
 
+from ml_dtypes import bfloat16
+
 from reference import codec
 from reference.trace import Trace
 
-FORMAT = 1
+#: Format 2 adds bfloat16, and is otherwise format 1.
+FORMAT = 2
 FOLDER = Path(__file__).parent / "traces"
 
 #: Whole traces would take some 100 MB. A large one keeps these steps and its last two: each pair
@@ -52,10 +55,10 @@ def load(file: Path) -> dict[str, Trace]:
     if not file.exists():
         return {}
     try:
-        data = codec.decode(gzip.decompress(file.read_bytes()))
+        data = codec.decode(gzip.decompress(file.read_bytes()), bfloat16)
         version = data["format"]
-        if version == FORMAT:
+        if version in (1, FORMAT):
             return {key: Trace.from_data(trace) for key, trace in data["traces"].items()}
     except _DAMAGE as error:
         raise TraceFileError(f"{file} is corrupt or not a trace file: {error}") from None
-    raise TraceFileError(f"{file} has format {version}, and this samestep reads {FORMAT}")
+    raise TraceFileError(f"{file} has format {version}, and this samestep reads 1 and {FORMAT}")

@@ -94,9 +94,10 @@ def _serve(framework: str, threads: int) -> None:
         "time": lambda key, calls: contenders[key].seconds(calls),
         "dismiss": dismiss,
     }
+    bfloat16 = getattr(adapter, "BFLOAT16", codec.TAGGED_BFLOAT16)
     while True:
         try:
-            job, args = codec.receive(sys.stdin.buffer)
+            job, args = codec.receive(sys.stdin.buffer, bfloat16)
         except EOFError:
             return
         try:

@@ -19,6 +19,8 @@ _KEYS = {
     "differences": ["op", "other"],
     "findings": ["op"],
     "benchmarks": TIMING,
+    # One sample of mutants replaces another whole.
+    "mutants": [],
 }
 
 
@@ -28,6 +30,8 @@ def is_whole(facts: Facts) -> bool:
 
 
 def _among(rows: pd.DataFrame, others: pd.DataFrame, keys: list[str]) -> pd.Series:
+    if not keys:
+        return pd.Series(True, rows.index, dtype=bool)
     known = set(others[keys].itertuples(index=False))
     found = [key in known for key in rows[keys].itertuples(index=False)]
     return pd.Series(found, rows.index, dtype=bool)
@@ -84,7 +88,7 @@ def conflict(earlier: Results, stage: str, facts: Facts, rows: pd.DataFrame) -> 
     Each finding of the audit names its own version. Timings meet only those of their algorithm,
     and those that a whole run left, as of an earlier ``bench --full``, stand in no run's way.
     """
-    if stage == "audit" or (stage == "benchmarks" and is_whole(facts)):
+    if stage in ("audit", "mutants") or (stage == "benchmarks" and is_whole(facts)):
         return None
     staying = earlier[STAGES[stage][0]][~_replaced(earlier, stage, facts, rows)]
     if stage == "conformance":

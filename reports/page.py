@@ -8,6 +8,7 @@ import pandas as pd
 from reports import findings, ops, plots
 from reports.changes import Changes
 from reports.differences import Difference
+from reports.mutants import Score
 from reports.results import Results
 from reports.speed import NAMES, by_size, size_label, speedups, timed
 from reports.summary import Summary, counted
@@ -149,6 +150,7 @@ def render(results: Results, changes: Changes | None = None) -> str:
             name: rows.to_dict("records") for name, rows in results["coverage"].groupby("reference")
         },
         mistakes=_mistakes(results["mistakes"]),
+        score=Score(results["mutants"]),
         findings=findings.grouped(results),
         differences=_differences(results["differences"]),
         speed=_speed(results, ratios),

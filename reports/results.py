@@ -33,6 +33,7 @@ STAGES = {
     ),
     "audit": ("findings",),
     "benchmarks": ("benchmarks", "samples"),
+    "mutants": ("mutants",),
 }
 
 _INDEX, PAGE = "run.json", "index.html"

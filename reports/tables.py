@@ -38,13 +38,14 @@ COLUMNS = {
         "benchmarks": f"{_RACE} status median_us low_us high_us first_call_s warm_up_s "
         "temporary_mb algorithm",
         "samples": f"{_RACE} process round calls us",
+        "mutants": "folder file line scope before after status checks detail",
     }.items()
 }
 #: The format that brought each column that format 1 did not have.
 _ADDED_IN = {("conformance", "changed_in"): 2, ("conformance", "change"): 2}
 _ADDED_IN |= {(name, "run"): 2 for name in COLUMNS}
 _INTEGERS = {"steps", "steps_compared", "ties", "first_step", "step", "elements", "round", "calls"}
-_INTEGERS |= {"process", "run"}
+_INTEGERS |= {"process", "run", "line", "checks"}
 _FLOATS = {"error", "tolerance", "stepwise_error", "free_running_error", "first_call_s"}
 _FLOATS |= {"warm_up_s", "temporary_mb", "us", "median_us", "low_us", "high_us", "expected", "rate"}
 _CHOICES = {"verdict": VERDICTS, "source": ("live", "recorded", "none")}

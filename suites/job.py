@@ -1,7 +1,7 @@
 """The main job and its parts: run some stages, and write their results folder."""
 
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -74,6 +74,15 @@ class Job:
             new.add(stage, self._scope | about, tables)
         (finished,) = (self._save(x, out) for x in self.track([new], "Writing the report"))
         return finished
+
+    def add(self, stage: str, work: Callable[[], Mapping[str, Rows]], out: Path) -> Finished:
+        """As `run`, for a stage that needs no framework and whose ``work`` gives its tables."""
+        with files.held(out):
+            self._prepare(out, [stage])
+        new = Results()
+        tables = work()
+        new.add(stage, self._scope | facts({}, {}), tables)
+        return self._save(new, out)
 
     @property
     def _scope(self) -> Facts:

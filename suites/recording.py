@@ -25,15 +25,16 @@ def record(
     for op in track(ops, "Recording"):
         traces = {}
         for config, case in op.cases(SEED):
-            if (reference := references[op.framework_of(config)]).source != "live":
-                raise UsageError(
-                    f"only a live framework can be recorded, and {reference.why_not_live}"
-                )
-            try:
-                trace = reference.request(op, case).result()
-            except NoTraceError as error:
-                raise UsageError(f"nothing was recorded: {op.id}, {config.name}: {error}") from None
-            traces[op.reference_case(case).digest()] = recorded.thinned(trace)
+            for framework, run in op.runs(config, case):
+                if (reference := references[framework]).source != "live":
+                    raise UsageError(
+                        f"only a live framework can be recorded, and {reference.why_not_live}"
+                    )
+                try:
+                    traces[run.digest()] = recorded.thinned(reference.request(op, run).result())
+                except NoTraceError as error:
+                    where = f"{op.id}, {config.name}"
+                    raise UsageError(f"nothing was recorded: {where}: {error}") from None
         contents[recorded.path(op.id, folder)] = recorded.dump(traces)
     folder.mkdir(parents=True, exist_ok=True)
     with files.held(folder):

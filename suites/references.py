@@ -26,6 +26,15 @@ def _recorded(op: str) -> dict[str, Trace]:
     return recorded.load(recorded.path(op))
 
 
+def recorded_trace(op: Op, case: Case) -> Trace:
+    try:
+        return _recorded(op.id)[op.reference_case(case).digest()]
+    except recorded.TraceFileError as error:
+        raise NoTraceError(str(error)) from None
+    except KeyError:
+        raise NoTraceError("none is recorded for this case and seed") from None
+
+
 def is_pinned(op: Op, version: str) -> bool:
     """Whether a version is the one that the op's traces were recorded from, in any build."""
     try:
@@ -89,12 +98,11 @@ class Reference:
         try:
             if self.source == "live":
                 return Trace.from_data(self.worker.ask("run", case=vars(case)))
-            trace = _recorded(op.id).get(case.digest())
-        except (WorkerError, recorded.TraceFileError) as error:
+            return recorded_trace(op, case)
+        except WorkerError as error:
             raise NoTraceError(str(error)) from None
-        if trace is None:
-            raise NoTraceError(f"{self.why_not_live}, and none is recorded for this case and seed")
-        return trace
+        except NoTraceError as error:
+            raise NoTraceError(f"{self.why_not_live}, and {error}") from None
 
     def close(self) -> None:
         self._queue.shutdown(wait=False, cancel_futures=True)
@@ -107,7 +115,7 @@ class References(dict[str, Reference]):
     def __init__(
         self, ops: Iterable[Op], source: Source = "auto", pythons: Mapping[str, str] = {}
     ) -> None:
-        frameworks = sorted({op.framework_of(config) for op in ops for config in op.configs})
+        frameworks = sorted({name for op in ops for name in op.frameworks})
         super().__init__({name: Reference(name, source, pythons.get(name)) for name in frameworks})
 
     @property

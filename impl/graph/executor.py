@@ -84,6 +84,15 @@ def _outside_bodies(ends: Iterable[Any]) -> list[Node]:
     return reached(free(ends), lambda node: free(node.inputs))
 
 
+def _refuse_uncertain_effects(needed: set[Node]) -> None:
+    if any(op not in needed for node in needed for op in node.behind):
+        raise NotImplementedError(
+            "the loss has an assignment whose value its gradient does not depend on. TensorFlow "
+            "runs it or not, by how it builds each op's gradient: fetch the loss too, or run the "
+            "assignment apart"
+        )
+
+
 def evaluate(fetches: Any, feed: Mapping[Any, Any]) -> Any:
     """The values of a nest of operands. Only what they need is run, in the order of its making.
 
@@ -92,6 +101,7 @@ def evaluate(fetches: Any, feed: Mapping[Any, Any]) -> Any:
     ends = only_nodes(map(as_input, tree_leaves(fetches)))
     run, nodes = Run(feed), _outside_bodies(ends)
     run.needed = set(reached(ends, lambda node: only_nodes(node.needs)))
+    _refuse_uncertain_effects(run.needed)
     # A missing feed is found before anything else is touched.
     for node in sorted(nodes, key=lambda node: not isinstance(node, Feed)):
         node.prepare(run)

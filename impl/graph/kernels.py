@@ -32,8 +32,8 @@ class Kernel:
     passes_gradient: bool = True
     #: For each input, if its gradient is the result's own times a sign. That may stay sparse.
     signs: tuple[int, ...] = ()
-    #: Whether it is linear in its floats together, as a sum is, or in each, as a product is.
-    linear: Literal["together", "in each"] | None = None
+    #: How it is linear in its floats: as a sum is, as a product is, or as a quotient is.
+    linear: Literal["together", "in each", "in the first"] | None = None
 
     def __call__(self, *inputs: Any) -> Any:
         return self.function(*inputs)
@@ -48,7 +48,7 @@ def read_by_gradient(function: Callable[..., Any], inputs: Sequence[Any], positi
     kernel = function if isinstance(function, Kernel) else Kernel(function)
     if kernel.signs or kernel.linear == "together":
         return [x for x in inputs if x.dtype.kind != "f"]
-    if kernel.linear == "in each":
+    if kernel.linear == "in each" or (kernel.linear == "in the first" and position == 0):
         return [*inputs[:position], *inputs[position + 1 :]]
     return inputs
 
@@ -81,7 +81,7 @@ def _gathered_rows(g: Any, params: Any, indices: Any) -> list[Any]:
 
 
 #: Its gradient is sparse, so an optimizer leaves the other rows alone.
-gather = Kernel(_gather, _gathered_rows)
+gather = Kernel(_gather, _gathered_rows, linear="together")
 #: Java's, whose gradient is dense.
 dense_gather = Kernel(_gather, lambda g, params, indices: [Piece(indices, g), None])
 
@@ -121,6 +121,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "add": add,
     "sub": subtract,
     "mul": Kernel(operator.mul, linear="in each"),
+    "truediv": Kernel(operator.truediv, linear="in the first"),
     "floordiv": floor_divide,
     "pow": autodiff.power,
     "matmul": Kernel(anp.matmul, linear="in each"),

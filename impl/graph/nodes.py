@@ -56,6 +56,8 @@ class Node(Operand):
     is_pure = changes_state = False
     #: Whether it takes a gradient, and whether a body of it does.
     is_gradient = holds_gradient = False
+    #: For a gradient: the assignments that its loss comes from.
+    behind: Sequence["Node"] = ()
     #: What it applies to its inputs' values, if it does no more than that.
     function: Callable[..., Any] | None = None
 

@@ -30,6 +30,11 @@ def read_by_gradient(loss: Node, variables: Iterable[Node]) -> list[Node]:
     return only_nodes(read)
 
 
+def assignments_behind(loss: Node) -> list[Node]:
+    nodes = reached([loss], lambda node: only_nodes(node.needs))
+    return [node for node in nodes if node.changes_state and node.prunable]
+
+
 def _sources(node: Node) -> list[Node]:
     return only_nodes((*node.inputs, *node.needs, *node.differentiable))
 

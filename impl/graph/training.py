@@ -18,7 +18,7 @@ from impl.graph.nodes import (
     with_effect,
 )
 from impl.graph.operand import Operand, as_operand, dense
-from impl.graph.pruning import read_by_gradient
+from impl.graph.pruning import assignments_behind, read_by_gradient
 from impl.graph.slices import Gradient
 from impl.graph.variables import VariableNode, require_effects_allowed
 from impl.operands import IndexedSlices, Variable
@@ -106,6 +106,7 @@ def gradients(
     wanted = {id(array) for array in arrays}
     sources = [x for x in path if isinstance(x, VariableNode) and id(x.array) in wanted]
     together.needs = (*read_by_gradient(loss, sources), as_input(seed))
+    together.behind = assignments_behind(loss)
     return [(one(w) if id(w.array) in linked else None, w) for w in listed]
 
 

@@ -1,10 +1,21 @@
 """Cutting the rate when a metric has stopped improving."""
 
 
-def improves(value: float, best: float, *, rising: bool, threshold: float, relative: bool) -> bool:
-    """Whether ``value`` beats ``best`` by more than the threshold. NaN never does."""
+def improves(
+    value: float, best: float, *, rising: bool, threshold: float, relative: bool, adds: bool = False
+) -> bool:
+    """Whether ``value`` beats ``best`` by more than the threshold. NaN never does.
+
+    Paddle ``adds`` a relative margin, where torch multiplies. So there, no loss beats an infinite
+    best: the bar is ∞ − ∞.
+    """
     margin = threshold if rising else -threshold
-    bar = best * (1 + margin) if relative else best + margin
+    if relative and adds:
+        bar = best + best * margin
+    elif relative:
+        bar = best * (1 + margin)
+    else:
+        bar = best + margin
     return value > bar if rising else value < bar
 
 

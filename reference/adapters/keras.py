@@ -14,6 +14,7 @@ from reference.drivers.optimizers import KerasOptimizer
 from reference.drivers.schedulers import KerasCallback, keras_schedule
 
 VERSION = keras.__version__
+BFLOAT16 = tensorflow.BFLOAT16
 
 configure = tensorflow.configure
 
@@ -60,10 +61,14 @@ class Optimizer(KerasOptimizer):
         )
 
 
+def _parameter(values: Any, name: str = "w") -> Any:
+    return keras.Variable(tf.constant(values, "float32"), name=name)
+
+
 STEPPERS: dict[str, Any] = {
     "onert.session": KerasModel,
     "flow": lambda case: tensorflow.TracedFlow(case, keras.ops),
-    "source": lambda case: tensorflow.Program(case, keras=keras),
+    "source": lambda case: tensorflow.Program(case, keras=keras, parameter=_parameter),
     "keras.optimizer": Optimizer,
     "keras.schedule": lambda case: keras_schedule(case, keras),
     "keras.callback": lambda case: KerasCallback(case, keras),

@@ -89,6 +89,9 @@ class Onert(Training):
     def batch(self, x: Any, y: Any, train: bool) -> float:
         return self.session.batch(x, y, train)
 
+    def checkpoint(self) -> bytes:
+        return self.session.written("checkpoint")
+
     def weights(self) -> dict[str, Any]:
         exported = self.session.weights()
         return {name: exported[name] for name in weight_names(self.case)}

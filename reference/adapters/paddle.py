@@ -9,8 +9,9 @@ import paddle
 
 from reference.adapters import subclasses
 from reference.case import Case
+from reference.codec import TAGGED_BFLOAT16
 from reference.drivers.flow import Flow
-from reference.drivers.optimizers import PaddleOptimizer, lbfgs_state, network
+from reference.drivers.optimizers import PaddleOptimizer, lbfgs_state, objective
 from reference.drivers.schedulers import PaddleScheduler
 from reference.drivers.source import Source
 
@@ -29,13 +30,23 @@ def inventory() -> list[str]:
     ]
 
 
+def _tensor(array: Any) -> Any:
+    """To Paddle, an array of uint16 is bfloat16."""
+    return paddle.to_tensor(array.view("uint16") if array.dtype == TAGGED_BFLOAT16 else array)
+
+
+def _array(tensor: Any) -> Any:
+    array = np.asarray(tensor)
+    return array.view(TAGGED_BFLOAT16) if array.dtype == "uint16" else array
+
+
 def parameter(array: Any, name: str) -> Any:
-    return paddle.base.framework.EagerParamBase.from_tensor(paddle.to_tensor(array), name=name)
+    return paddle.base.framework.EagerParamBase.from_tensor(_tensor(array), name=name)
 
 
 def _set_gradient(param: Any, values: Any, indices: Any) -> None:
     if indices is None:
-        param.grad = paddle.to_tensor(values)
+        param.grad = _tensor(values)
     else:
         # Only an embedding's backward pass makes a sparse gradient.
         rows = paddle.nn.functional.embedding(paddle.to_tensor(indices), param, sparse=True)
@@ -67,6 +78,8 @@ class Optimizer(PaddleOptimizer):
 
     def state(self) -> dict[str, Any]:
         state = super().state()
+        if self.case.dtype == "bfloat16":
+            return {name: _array(x) for name, x in state.items()}
         if self.case.args.get("$held_back"):
             # Shown as the next step will read them.
             state.update({k: x * self.case.args[k[:5]] for k, x in state.items() if "pow" in k})
@@ -76,7 +89,7 @@ class Optimizer(PaddleOptimizer):
 class LBFGS(Optimizer):
     def step(self, feed: Any) -> None:
         def closure() -> Any:
-            loss, grads = network([param.numpy() for param in self.params], feed)
+            loss, grads = objective([param.numpy() for param in self.params], feed)
             for param, grad in zip(self.params, grads):
                 param.grad = paddle.to_tensor(grad)
             return paddle.to_tensor(loss, self.case.dtype)
@@ -140,8 +153,31 @@ class StaticProgram(Source):
             paddle.disable_static()
 
 
+def program(case: Case) -> Source:
+    """Control flow runs in a static graph, and optimizers and schedulers eagerly."""
+
+    def new_parameter(values: Any, name: str = "w") -> Any:
+        return parameter(np.array(values, "float32"), name)
+
+    def step(optimizer: Any, *grads: Any) -> None:
+        params = optimizer._parameter_list
+        if isinstance(params[0], dict):
+            params = [w for group in optimizer._param_groups for w in group["params"]]
+        for param, grad in zip(params, grads):
+            param.clear_gradient(False)
+            if grad is not None:
+                _set_gradient(param, np.array(grad, "float32"), None)
+        optimizer.step()
+
+    if not case.op.startswith("paddle.optimizer."):
+        return StaticProgram(case)
+    # So that the names of the slots do not depend on the cases before.
+    paddle.utils.unique_name.switch()
+    return Source(case, paddle=paddle, parameter=new_parameter, step=step)
+
+
 STEPPERS: dict[str, Any] = {
-    "source": StaticProgram,
+    "source": program,
     "flow": StaticFlow,
     "paddle.optimizer": Optimizer,
     "paddle.lbfgs": LBFGS,

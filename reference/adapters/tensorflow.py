@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from reference.case import Arrays
 
 VERSION = tf.__version__
+BFLOAT16 = tf.bfloat16.as_numpy_dtype
 
 
 def configure(threads: int) -> None:

@@ -10,8 +10,9 @@ import torch
 from reference.adapters import subclasses
 from reference.adapters.torch_models import TorchModel
 from reference.case import Case
+from reference.codec import TAGGED_BFLOAT16
 from reference.drivers.flow import Flow
-from reference.drivers.optimizers import TorchOptimizer, lbfgs_state, network
+from reference.drivers.optimizers import TorchOptimizer, lbfgs_state, objective
 from reference.drivers.schedulers import TorchScheduler
 from reference.drivers.source import Source
 
@@ -30,13 +31,25 @@ def inventory() -> list[str]:
     ]
 
 
+def _tensor(array: Any) -> Any:
+    if array.dtype == TAGGED_BFLOAT16:
+        return torch.tensor(array.view("int16")).view(torch.bfloat16)
+    return torch.tensor(array)
+
+
+def _array(tensor: Any) -> Any:
+    if tensor.dtype == torch.bfloat16:
+        return tensor.view(torch.int16).numpy().view(TAGGED_BFLOAT16)
+    return tensor.numpy()
+
+
 class Optimizer(TorchOptimizer):
     mode = "single-tensor"
 
     def __init__(self, case: Case) -> None:
         # torch keeps ``step`` and ``mu_product`` in the default dtype, whatever the parameter's.
-        torch.set_default_dtype(getattr(torch, case.dtype))
-        super().__init__(case, torch, [torch.tensor(array) for array in case.start.values()])
+        torch.set_default_dtype(torch.float64 if case.dtype == "float64" else torch.float32)
+        super().__init__(case, torch, [_tensor(array) for array in case.start.values()])
 
     def apply(self, grads: list[tuple[Any, Any] | None]) -> None:
         for param, grad in zip(self.params, grads):
@@ -45,7 +58,7 @@ class Optimizer(TorchOptimizer):
 
     def state(self) -> dict[str, Any]:
         return {
-            name: value.to_dense().numpy() if torch.is_tensor(value) else value
+            name: _array(value.to_dense()) if torch.is_tensor(value) else value
             for name, value in super().state().items()
         }
 
@@ -53,7 +66,7 @@ class Optimizer(TorchOptimizer):
 class LBFGS(Optimizer):
     def step(self, feed: Any) -> None:
         def closure() -> float:
-            loss, grads = network([param.numpy() for param in self.params], feed)
+            loss, grads = objective([param.numpy() for param in self.params], feed)
             for param, grad in zip(self.params, grads):
                 param.grad = torch.tensor(grad)
             return loss
@@ -66,9 +79,9 @@ class LBFGS(Optimizer):
 
 def _gradient(param: Any, values: Any, indices: Any) -> Any:
     if indices is None:
-        return torch.tensor(values)
+        return _tensor(values)
     rows = torch.tensor(indices)[None]
-    return torch.sparse_coo_tensor(rows, torch.tensor(values), param.shape, check_invariants=True)
+    return torch.sparse_coo_tensor(rows, _tensor(values), param.shape, check_invariants=True)
 
 
 def _control_flow() -> SimpleNamespace:
@@ -81,9 +94,19 @@ def program(case: Case) -> Source:
     def tensor(value: Any, dtype: str) -> Any:
         return torch.tensor(value, dtype=getattr(torch, dtype))
 
+    def parameter(values: Any, name: str = "") -> Any:
+        return tensor(values, "float32")
+
+    def step(optimizer: Any, *grads: Any) -> None:
+        params = [w for group in optimizer.param_groups for w in group["params"]]
+        for param, grad in zip(params, grads):
+            param.grad = None if grad is None else torch.tensor(grad, dtype=param.dtype)
+        optimizer.step()
+
     torch.set_default_dtype(torch.float32)
     torch.compiler.reset()
-    return Source(case, torch=_control_flow(), tensor=tensor)
+    names = SimpleNamespace(optim=torch.optim, **vars(_control_flow()))
+    return Source(case, torch=names, tensor=tensor, parameter=parameter, step=step)
 
 
 class CompiledFlow(Flow):

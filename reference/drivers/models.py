@@ -2,7 +2,8 @@
 
 ``args`` has the ``model``, a sample's ``shape`` and the fields of the ``info``. With ``evaluate``,
 every other step is an evaluation. With ``metadata``, the info is in the model, with those operators
-trainable. The state is the last loss, and from the first step on, the weights.
+trainable. The state is the last loss, and from the first step on, the weights; with
+``checkpoint``, all that a checkpoint holds too.
 """
 
 from __future__ import annotations
@@ -35,6 +36,21 @@ def weight_names(case: Case, last: int = -1) -> list[str]:
     return [x for op in operators if op["kind"] in _WEIGHTED for x in op["inputs"][1:] if x]
 
 
+def _checkpoint_parts(content: bytes) -> dict[str, Any]:
+    """Each tensor as floats, and all else in the file as integers."""
+    words = np.frombuffer(content, "<u4")
+    m, v, footer, count = words[1:5].tolist()
+    starts = [20, m, v] if v else [20]
+    parts, integers = {}, [words[:5], words[footer // 4 :]]
+    for section, (start, end) in enumerate(zip(starts, [*starts[1:], footer])):
+        offsets = words[start // 4 :][:count]
+        integers.append(offsets)
+        for k, (first, last) in enumerate(zip(offsets, [*offsets[1:], end])):
+            if last > first:
+                parts[f"checkpoint/{section}/{k}"] = words[first // 4 : last // 4].view("<f4")
+    return {**parts, "checkpoint's layout": np.concatenate(integers)}
+
+
 class Training(Stepper):
     def __init__(self, case: Case) -> None:
         super().__init__(case)
@@ -52,8 +68,14 @@ class Training(Stepper):
         self.loss = np.float32(self.batch(feed["x"][:rows], feed["y"][:rows], train))
         self.steps += 1
 
+    def checkpoint(self) -> bytes:
+        raise NotImplementedError
+
     def state(self) -> dict[str, Any]:
-        return dict(self.weights() if self.steps else {}, loss=self.loss)
+        state = dict(self.weights() if self.steps else {}, loss=self.loss)
+        if self.steps and self.case.args.get("checkpoint"):
+            state.update(_checkpoint_parts(self.checkpoint()))
+        return state
 
 
 class Rebuilt(Training):

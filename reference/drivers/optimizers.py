@@ -35,6 +35,18 @@ def network(params: list[Any], feed: Arrays) -> tuple[float, list[Any]]:
     return float(np.sum(error**2) / 2 / len(x)), [x.T @ back / len(x), hidden.T @ error / len(x)]
 
 
+def objective(params: list[Any], feed: Arrays) -> tuple[float, list[Any]]:
+    """What L-BFGS minimises: Rosenbrock's valley, a bowl with ripples, or else `network`."""
+    if "steepness" in feed:
+        ((x, y),), b = params, feed["steepness"]
+        gradient = [2 * (x - 1) - 4 * b * x * (y - x * x), 2 * b * (y - x * x)]
+        return float((1 - x) ** 2 + b * (y - x * x) ** 2), [np.array(gradient)]
+    if "ripples" in feed:
+        (w,), k = params, feed["ripples"]
+        return float(np.sum(w * w / 8 + np.sin(k * w))), [w / 4 + k * np.cos(k * w)]
+    return network(params, feed)
+
+
 def grouped(args: dict[str, Any], params: list[Any]) -> list[Any]:
     """Takes out ``args["groups"]``, which lists each group's options and parameters' positions."""
     groups = args.pop("groups", [])
@@ -47,8 +59,12 @@ class TorchOptimizer(Stepper):
     def __init__(self, case: Case, torch: Any, params: list[Any]) -> None:
         super().__init__(case)
         self.params = params
-        args = dict(case.args)
-        self.optimizer = resolve(torch, case.op)(grouped(args, params), **args)
+        self.kind = resolve(torch, case.op)
+        self.optimizer = self.new_optimizer()
+
+    def new_optimizer(self) -> Any:
+        args = dict(self.case.args)
+        return self.kind(grouped(args, self.params), **args)
 
     def apply(self, grads: list[tuple[Any, Any] | None]) -> None:
         """Step with each parameter's values and indices; the indices are None if it is dense."""
@@ -73,10 +89,14 @@ class PaddleOptimizer(Stepper):
     def __init__(self, case: Case, paddle: Any, parameter: Callable[[Any, str], Any]) -> None:
         super().__init__(case)
         self.params = [parameter(x, f"w{i}") for i, x in enumerate(case.start.values())]
-        args = built(case.args, lambda path, args: resolve(paddle, path)(**args))
+        self.paddle = paddle
+        self.optimizer = self.new_optimizer()
+
+    def new_optimizer(self) -> Any:
+        args = built(self.case.args, lambda path, args: resolve(self.paddle, path)(**args))
         args.pop("$held_back", None)
         self.rate = args.get("learning_rate")
-        self.optimizer = resolve(paddle, case.op)(parameters=grouped(args, self.params), **args)
+        return resolve(self.paddle, self.case.op)(parameters=grouped(args, self.params), **args)
 
     def apply(self, grads: list[tuple[Any, Any] | None]) -> None:
         raise NotImplementedError

@@ -1,9 +1,11 @@
 """Programs as Python source. Both sides run the same text, and only its imports differ.
 
 Beside the framework's names it has ``np``, ``OrderedDict``, and ``fast``, which marks a function
-that `impl` is given jitted. It leaves what is compared in ``result``. After ``no_graph_passes()``,
-the framework runs a graph without rewriting it: TensorFlow without Grappler, and Paddle without its
-in-place pass.
+that `impl` is given jitted. A program of optimizers has ``parameter(values, name)``, and for
+torch's and Paddle's, ``step(optimizer, *gradients)``. It leaves what is compared in ``result``.
+
+After ``no_graph_passes()``, the framework runs a graph without rewriting it: TensorFlow without
+Grappler, and Paddle without its in-place pass.
 """
 
 from __future__ import annotations
@@ -29,8 +31,10 @@ def _leaves(value: Any, path: str) -> dict[str, Any]:
         return {path: dense}
     elif isinstance(value, (list, tuple)):
         items = list(enumerate(value))
+    elif value is None or isinstance(value, str):
+        return {f"{path} is {value}": np.True_}
     else:
-        return {f"{path} is None": np.True_} if value is None else {path: np.array(value)}
+        return {path: np.array(value)}
     return {k: x for key, item in items for k, x in _leaves(item, f"{path}/{key}").items()}
 
 

@@ -14,6 +14,7 @@ from reference.process import Worker, WorkerError
 from reports.results import Rows
 from suites.audit import java, scripts
 from suites.audit.scripts import Path
+from suites.audit.twins import Twins, twins_of
 from suites.catalogue.record import Op
 from suites.check import causes, probes
 from suites.check.log import Log
@@ -27,6 +28,8 @@ _STEPS, _HALF_STEPS = 8, 3
 #: In half precision only gross faults count: off by this share of the element's largest update,
 #: beyond this many ε of its weight.
 _HALF_SHARE, _HALF_ROUNDING = 0.5, 4
+#: Twins that are further apart than this share differ by more than float32's rounding.
+_TWINS_APART = 1e-5
 
 
 class _RefusedError(Exception):
@@ -142,34 +145,50 @@ def _trial(worker: Worker, spec: Spec, path: Path) -> dict[str, Any]:
     )
 
 
-def _flow_trial(worker: Worker, sources: Sequence[str]) -> dict[str, Any]:
-    """Against the same function without XLA."""
+def _outcome(worker: Worker, source: str) -> Array | str:
+    """What it prints, or its error."""
+    try:
+        return _printed(worker, source)
+    except _RefusedError as error:
+        return str(error)
 
-    def outcome(source: str) -> str:
-        try:
-            return f"gives {_printed(worker, source).item():g}"
-        except _RefusedError as error:
-            return f"raises {str(error).partition(':')[0]}"
 
-    for source in sources:
-        compiled, plain = outcome(source), outcome(source.replace("jit_compile=True, ", ""))
-        if compiled != plain and compiled.startswith("gives"):
-            symptom = "an error is lost" if plain.startswith("raises") else "a wrong result"
-            detail = f"It {compiled}. Without XLA it {plain}."
-            return dict(status="finding", symptom=symptom, detail=detail, script=source)
+def _said(outcome: Array | str) -> str:
+    if isinstance(outcome, str):
+        return f"raises {outcome.partition(':')[0]}"
+    return f"gives [{', '.join(f'{x:.10g}' if x % 1 == 0 else f'{x:.6g}' for x in outcome.flat)}]"
+
+
+def _twins_trial(worker: Worker, trials: Sequence[Twins]) -> dict[str, Any]:
+    refusals = []
+    for twins in trials:
+        got, plain = _outcome(worker, twins.script), _outcome(worker, twins.plain)
+        if isinstance(got, str) and isinstance(plain, str):
+            refusals.append(got)
+            continue
+        if isinstance(got, str):
+            symptom = "it fails, where the plain way runs"
+        elif isinstance(plain, str):
+            symptom = "an error is lost"
+        elif got.shape != plain.shape or not np.allclose(got, plain, rtol=_TWINS_APART, atol=1e-12):
+            symptom = twins.symptom
+        else:
+            continue
+        detail = f"It {_said(got)}. {twins.plain_way}, it {_said(plain)}."
+        return dict(status="finding", symptom=symptom, detail=detail, script=twins.script)
+    if len(refusals) == len(trials):
+        raise _RefusedError(refusals[0])
     return dict(status="agrees")
 
 
 def _plan(ops: Sequence[Op]) -> Iterator[tuple[Op, str, Any]]:
-    """Each trial's op and name, and its path, its scripts or its Java program."""
-    flow = list(scripts.flow_scripts())
+    """Each trial's op and name, and its path, its twins or its Java program."""
     for op in ops:
-        if sources := [source for name, source in flow if name == op.id]:
-            yield op, "XLA", sources
-        elif op.framework == "java":
+        if op.framework == "java":
             yield from ((op, trial.name, trial) for trial in java.TRIALS if trial.op == op.id)
         elif can_be_checked(op):
             yield from ((op, path.name, path) for path in scripts.paths(Spec(op)))
+        yield from ((op, name, trials) for name, trials in twins_of(op).items())
 
 
 def audited(ops: Sequence[Op]) -> list[Op]:
@@ -191,7 +210,7 @@ def audit(ops: Sequence[Op], references: References, track: Track = silently) ->
             elif isinstance(how, Path):
                 row |= _trial(worker, Spec(op), how)
             else:
-                row |= _flow_trial(worker, how)
+                row |= _twins_trial(worker, how)
         except _RefusedError as error:
             row |= dict(status="refused", detail=str(error))
         except WorkerError as error:

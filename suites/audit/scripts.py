@@ -5,7 +5,6 @@ A script prints the weights after each step, or a schedule's rate at each.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -60,19 +59,19 @@ def paths(spec: Spec) -> Iterator[Path]:
         yield from [Path("eager", twist=RESUMED)] * (dialect == "keras")
 
 
-def _source(value: Any) -> str:
+def source_of(value: Any) -> str:
     if isinstance(value, list):
-        return f"[{', '.join(map(_source, value))}]"
+        return f"[{', '.join(map(source_of, value))}]"
     if not isinstance(value, dict):
         return repr(value.item() if isinstance(value, np.ndarray) else value)
     if "$function" in value:
         return _FUNCTIONS[value["$function"]]
     options = {name: x for name, x in value.items() if name != "$op"}
-    return _call(f"lr_scheduler.{value['$op']}", options, "optimizer")
+    return call_source(f"lr_scheduler.{value['$op']}", options, "optimizer")
 
 
-def _call(name: str, settings: dict[str, Any], *first: str) -> str:
-    return f"{name}({', '.join([*first, *(f'{k}={_source(x)}' for k, x in settings.items())])})"
+def call_source(name: str, settings: dict[str, Any], *first: str) -> str:
+    return f"{name}({', '.join([*first, *(f'{k}={source_of(x)}' for k, x in settings.items())])})"
 
 
 def _literal(values: Any) -> str:
@@ -89,7 +88,7 @@ def _literal(values: Any) -> str:
 def _torch(
     spec: Spec, path: Path, settings: dict[str, Any], start: str, grads: str
 ) -> Iterator[str]:
-    new = "optimizer = " + _call(spec.op.id, settings | _MODES.get(path.mode, {}), "[w]")
+    new = "optimizer = " + call_source(spec.op.id, settings | _MODES.get(path.mode, {}), "[w]")
     yield from ("import torch", f"w = torch.tensor({start}, dtype=torch.{path.dtype})", new)
     yield f"for values in {grads}:"
     yield "    w.grad = torch.tensor(values, dtype=w.dtype)" + ".t().contiguous().t()" * (
@@ -111,7 +110,7 @@ def _tensorflow(
     spec: Spec, path: Path, settings: dict[str, Any], start: str, grads: str
 ) -> Iterator[str]:
     keras = spec.op.dialect == "keras"
-    new = _call(spec.op.id.replace("tf.train", "tf.compat.v1.train"), settings)
+    new = call_source(spec.op.id.replace("tf.train", "tf.compat.v1.train"), settings)
     counted = "AdagradDA" in new
     yield from ["import keras"] * keras + ["import tensorflow as tf"]
     yield f"start = tf.constant({start}, '{path.dtype}')"
@@ -137,7 +136,7 @@ def _tensorflow(
 
 def _schedule(spec: Spec, path: Path, settings: dict[str, Any], steps: int) -> Iterator[str]:
     sgd = f"optimizer = torch.optim.SGD([torch.zeros(1)], lr={settings.pop('lr')}, momentum=0.9)"
-    new = _source({"$op": spec.op.id.rpartition(".")[2], **settings})
+    new = source_of({"$op": spec.op.id.rpartition(".")[2], **settings})
     new = new.replace("ChainedScheduler(optimizer, ", "ChainedScheduler(")
     restore = ["scheduler = new(optimizer)", "optimizer.load_state_dict(saved[0])"]
     yield from (
@@ -166,28 +165,3 @@ def script(spec: Spec, path: Path, log: Log) -> str:
     return "\n".join(
         (_torch if spec.op.dialect == "torch" else _tensorflow)(spec, path, settings, start, grads)
     )
-
-
-def flow_scripts() -> Iterator[tuple[str, str]]:
-    """Each of TensorFlow's branches and loops at its edges, by op. Each is compiled with XLA."""
-    two = "lambda: 1.0, lambda: 2.0"
-    pairs, loop = (
-        "[(x[0], lambda: 1.0), (x[1], lambda: 2.0)]",
-        "lambda i: i < x, lambda i: [i + 1], [0]",
-    )
-    truths = [list(values) for values in product((True, False), repeat=2)]
-    grid: list[tuple[str, Any]] = [
-        (f"tf.cond(x, {two})", (True, False)),
-        (f"tf.switch_case(x, [{two}])", (-1, 0, 2)),
-        (f"tf.switch_case(x, [{two}], lambda: 3.0)", (-1, 0, 2)),
-        *((f"tf.case({pairs}, lambda: 3.0, exclusive={x})", truths) for x in (False, True)),
-        (f"tf.case({pairs})", truths),
-        *((f"tf.while_loop({loop}, maximum_iterations={x})[0]", (0, 3)) for x in (0, 2, None)),
-    ]
-    for call, inputs in grid:
-        for x in inputs:
-            compiled = f"run = tf.function(lambda x: {call}, jit_compile=True, autograph=False)"
-            yield (
-                call.partition("(")[0],
-                f"import tensorflow as tf\n{compiled}\nprint([float(run(tf.constant({x})))])",
-            )

@@ -27,14 +27,15 @@ from suites.catalogue import (
     torch_schedulers,
 )
 from suites.catalogue.benches import bench_of
-from suites.catalogue.record import Op
+from suites.catalogue.forms import with_forms
+from suites.catalogue.halves import with_halves
+from suites.catalogue.record import SEED, Op
 from suites.errors import UsageError
 
-#: The seed of the cases whose traces are recorded.
-SEED = 0
+__all__ = ["OPS", "SEED", "select"]
 
 OPS: dict[str, Op] = {
-    op.id: replace(programs.with_programs(op), bench=bench_of(op))
+    op.id: replace(programs.with_programs(with_forms(with_halves(op))), bench=bench_of(op))
     for module in (
         tf_raw_ops,
         tf_train,

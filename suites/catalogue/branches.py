@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from suites.catalogue.flow import Call, flow_op, on_arrays, refused
-from suites.catalogue.record import Known
+from suites.catalogue.record import Evidence, Known, with_args
 
 _LAST_UNCHECKED = Known(
     "refuses",
@@ -14,7 +14,8 @@ _LAST_UNCHECKED = Known(
 _NOT_UNPACKED = Known(
     "value",
     "Inside tf.function, tf.case ignores strict=False and leaves a list of one packed. Its "
-    "documentation and its eager mode unpack it, and so does impl.",
+    "documentation and its eager mode unpack it.",
+    Evidence("its eager mode", lambda case: with_args(case, eager=True)),
 )
 
 _DEAD_IS_EMPTY = Known(

@@ -1,6 +1,7 @@
 """The ``fluid`` API of Paddle 1.8."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,29 +10,46 @@ from reference.case import Case
 from suites.catalogue import gradients, inputs
 from suites.catalogue import schedulers as s
 from suites.catalogue.families import family_of
-from suites.catalogue.record import Config, Known, Op, Random
+from suites.catalogue.record import Config, Evidence, Known, Op, Random, with_args
 from suites.catalogue.schedulers import FALLING, Args, Variant
+
+
+def _in_paddle_3(case: Case) -> Case:
+    """fluid counts its steps from 1."""
+    moved = replace(case, op="paddle.optimizer.lr.LinearWarmup", driver="paddle.scheduler")
+    return with_args(moved, last_epoch=0)
+
+
+def _up_to_the_default(case: Case) -> Case:
+    (switch,) = case.args["program"]
+    names = [name for name, _ in switch]
+    return with_args(case, program=[switch[: names.index(None) + 1]])
+
 
 _STARTS_AT_ZERO = Known(
     "value",
     "fluid's LinearLrWarmup leaves start_lr out of its line, which so runs from 0 to end_lr − "
     "start_lr. Its documentation has it run from start_lr to end_lr, as impl's does.",
+    Evidence("Paddle 3's LinearWarmup", _in_paddle_3, "paddle", {"lr": "lr"}),
 )
 _FORGETS_INNER = Known(
     "value",
     "fluid's LinearLrWarmup does not save the scheduler that it wraps, which starts again when it "
     "is restored. impl goes on where it was.",
+    s.UNINTERRUPTED,
 )
 _NAN_AT_THE_END = Known(
     "value",
     "fluid divides the step by multiplying it with a float32 reciprocal. At the schedule's end "
-    "that "
-    "can pass 1, and a fractional power then makes the rate NaN for good. impl gives the end rate.",
+    "that can pass 1, and a fractional power then makes the rate NaN for good. impl gives the end "
+    "rate.",
+    Evidence("fluid in float32", lambda case: with_args(case, ["dtype"])),
 )
 _BOTH_RUN = Known(
     "value",
     "After a false case and a default, fluid runs a later true case as well as the default. Its "
     "documentation says that one branch runs, and in impl that is the default.",
+    Evidence("fluid on the switch without its last case", _up_to_the_default),
 )
 
 
@@ -103,7 +121,10 @@ _SCHEDULERS = [
         "ReduceLROnPlateau",
         _LR,
         dict(decay_rate=0.6, patience=2, threshold=0.05, cooldown=2, min_lr=0.02, eps=0.005),
-        {"rising": dict(mode="max", threshold_mode="abs")},
+        {
+            "rising": dict(mode="max", threshold_mode="abs"),
+            **s.plateau_edges(dict(learning_rate=0.5, decay_rate=0.5, min_lr=0, eps=2.0**-7)),
+        },
         [{"decay_rate": 1.0}, {"mode": "up"}, {"threshold_mode": "x"}],
         feeds=s.metrics,
     ),

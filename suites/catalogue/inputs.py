@@ -113,6 +113,15 @@ def network(config: Config) -> Config:
     return Config("a network", build, dtypes=["float64"])
 
 
+def in_dtype(case: Case, dtype: str) -> Case:
+    """With the arrays that have the case's dtype in another."""
+
+    def cast(arrays: Arrays) -> Arrays:
+        return {k: x.astype(dtype) if x.dtype == case.dtype else x for k, x in arrays.items()}
+
+    return replace(case, dtype=dtype, start=cast(case.start), feeds=cast(case.feeds))
+
+
 def rates(random: Random, steps: int, lr: float) -> Array:
     """A rate that changes at every step."""
     return lr * random.uniform(0.5, 1.5, steps)

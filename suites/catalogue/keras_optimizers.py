@@ -11,7 +11,7 @@ from reference.trace import Trace
 from suites.catalogue import inputs
 from suites.catalogue.families import family_of
 from suites.catalogue.inputs import LONG, SHORT, Shape
-from suites.catalogue.record import Arrays, Config, Known, Op, Random
+from suites.catalogue.record import Arrays, Config, Evidence, Known, Op, Random, with_args
 from suites.catalogue.tf_raw_ops import ftrl_magnitudes
 
 _Args = Mapping[str, Any]
@@ -53,11 +53,23 @@ _MUON_FLOAT64 = Known(
     "accepts",
     "Keras's Muon multiplies its update by a scale that is always float32, so it fails on a "
     "float64 variable. impl keeps the scale in the variable's dtype.",
+    Evidence("Keras in float32", lambda case: inputs.in_dtype(case, "float32")),
 )
 _ALIASED = Known(
     "value",
     "On TensorFlow, ScheduleFreeAdamW keeps a reference where it means to keep the old value of "
     "its slot, which cancels beta_1 out of the update. impl follows the documented algorithm.",
+    Evidence("Keras with that slot copied on write", lambda case: with_args(case, ["$as_is"])),
+)
+_BETAS_ROUNDED = Known(
+    "value",
+    "Keras rounds its hyperparameters to the variable's dtype. In bfloat16, Adam's beta_2 of 0.999 "
+    "becomes 1, and no weight ever moves. impl computes in float32, and rounds the result.",
+    Evidence(
+        "Keras in float32",
+        lambda case: inputs.in_dtype(case, "float32"),
+        slots={"param/0": "param/0"},
+    ),
 )
 _COPY_ON_WRITE = (
     "The reference is Keras's own code with a slot copied before it is written, which takes out "
@@ -122,6 +134,8 @@ def _op(
             yield replace(_config(op, "as it is", {**main, "$as_is": True}, 3), known=_ALIASED)
         if name == "Adam":
             yield inputs.network(_config(op, "", main, 60))
+            rounded = _config(op, "bfloat16, with the default betas", {"learning_rate": 0.25}, 1)
+            yield replace(rounded, dtypes=["bfloat16"], known=_BETAS_ROUNDED)
             for clip in ("clipnorm", "clipvalue", "global_clipnorm"):
                 yield _config(op, f"sparse, {clip}", {**main, clip: 2.0}, SHORT, [(5, 9)], rows=4)
                 yield _config(op, f"NaN and Inf, {clip}", {**main, clip: 2.0}, 3, finite=False)
@@ -145,7 +159,7 @@ def _op(
 def _loss_scale() -> Op:
     op, inner = (
         "keras.optimizers.LossScaleOptimizer",
-        {"$op": "Adam", "learning_rate": 0.02, "epsilon": 1e-3},
+        {"$op": "Adam", "learning_rate": 0.02, **_ADAM},
     )
     main = dict(inner_optimizer=inner, initial_scale=0.5, dynamic_growth_steps=7)
 
@@ -166,7 +180,7 @@ def _multi() -> Op:
     op, sgd = "keras.optimizers.MultiOptimizer", {"$op": "SGD", "momentum": 0.5}
 
     def mapped(*patterns: str) -> _Args:
-        table = {pattern: {"$op": "RMSprop", "epsilon": 1e-3} for pattern in patterns}
+        table = {pattern: {"$op": "RMSprop", "rho": 0.8, "epsilon": 1e-3} for pattern in patterns}
         return {
             "optimizer_map": {
                 "$op": "OptimizerMap",

@@ -21,6 +21,12 @@ _EMPTY_GROUP = Change(
 )
 
 
+_VALLEY, _RIPPLES = {"steepness": 100.0}, {"ripples": 5.0}
+_ONE_SEARCH: dict[str, Any] = dict(max_iter=1, max_eval=26)
+#: Starts and first lengths. Between them, their searches take every branch.
+_SEARCHES = [(x, lr) for x in (-3.1, 0.3, 2.2, 9.0) for lr in (0.003, 0.4, 1.3, 7, 40)]
+
+
 def _magnitudes(case: Case, trace: Trace) -> Arrays:
     """Dot products mix a vector's elements, so each is a sum of terms as large as the largest.
     One list holds differences of gradients, and ``ro`` and ``H_diag`` are ratios of those."""
@@ -49,6 +55,16 @@ def _op(op: str, rate: str, *refusals: tuple[str, str, Known | None, dict[str, A
 
         return Config(name, build)
 
+    def on(name: str, steps: int, feed: dict[str, float], start: Any, **args: Any) -> Config:
+        """On another of `reference.drivers.optimizers.objective`'s functions."""
+
+        def build(dtype: str, random: Random) -> Case:
+            case = config(name, steps, **args).build(dtype, random)
+            feeds = {key: np.full(steps, x, dtype) for key, x in feed.items()}
+            return replace(case, start={"param/0": np.array(start, dtype)}, feeds=feeds)
+
+        return Config(name, build)
+
     wolfe: dict[str, Any] = dict(line_search_fn="strong_wolfe", history_size=3)
     configs = [
         config("main", 3, lr=0.5, max_iter=2, history_size=3),
@@ -56,6 +72,12 @@ def _op(op: str, rate: str, *refusals: tuple[str, str, Known | None, dict[str, A
         *(
             config(f"strong Wolfe from {lr}", 2, lr=lr, max_iter=2, max_eval=20, **wolfe)
             for lr in (1, 0.01, 30)
+        ),
+        on("Rosenbrock, through negative curvature", 1, _VALLEY, [-1.2, 1], max_iter=7),
+        on("Rosenbrock, strong Wolfe", 2, _VALLEY, [-1.2, 1], max_iter=2, max_eval=30, **wolfe),
+        *(
+            on(f"ripples, from {x} by {lr}", 1, _RIPPLES, [x], lr=lr, **_ONE_SEARCH, **wolfe)
+            for x, lr in _SEARCHES
         ),
         config("out of evaluations", 2, lr=1e-3, max_iter=3, max_eval=2, **wolfe),
         config("gradient small enough", 2, tolerance_grad=10.0),
@@ -74,7 +96,16 @@ def _op(op: str, rate: str, *refusals: tuple[str, str, Known | None, dict[str, A
             ),
             replace(config("an empty group", 1, groups=[{"params": []}]), change=_EMPTY_GROUP),
         ]
-    return Op(op, "optimizer", "L-BFGS", framework, configs, ["float64"], magnitudes=_magnitudes)
+    return Op(
+        op,
+        "optimizer",
+        "L-BFGS",
+        framework,
+        configs,
+        ["float64"],
+        magnitudes=_magnitudes,
+        halves=(),
+    )
 
 
 _GROUPS = {"groups": [{"params": [0]}, {"params": [1]}]}

@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 from suites.catalogue.flow import Call, compiled, flow_op, on_arrays, refused
-from suites.catalogue.record import Change, Known
+from suites.catalogue.record import Change, Evidence, Known, with_args
 
 _SWAP_LOST = Known(
     "value",
     "Eagerly, Paddle's while_loop writes each result into the loop's own variable in turn, so a "
-    "body that swaps (1, 2) gives (2, 2). Its static graph swaps them, and so does impl.",
+    "body that swaps (1, 2) gives (2, 2).",
+    Evidence("its static graph", lambda case: with_args(case, ["eager"])),
 )
 
 _NAME_FIRST = Known(

@@ -1,6 +1,6 @@
 """Small models, in the form of `reference.drivers.circle`."""
 
-from math import prod
+from math import ceil, prod
 from typing import Any
 
 import numpy as np
@@ -53,13 +53,16 @@ class Network:
         size: tuple[int, int],
         channels: int,
         *more: Any,
-        stride: int = 1,
+        stride: tuple[int, int] = (1, 1),
+        dilation: tuple[int, int] = (1, 1),
         padding: int = SAME,
         **options: Any,
     ) -> str:
-        reach = [(k - 1) * options.get("DilationHFactor", 1) * padding for k in size]
-        sides = [-(-(n - lost) // stride) for n, lost in zip(self.shape, reach, strict=False)]
-        options |= dict(StrideH=stride, StrideW=stride, Padding=padding)
+        lost = [(size[axis] - 1) * dilation[axis] * padding for axis in (0, 1)]
+        sides = [ceil((self.shape[axis] - lost[axis]) / stride[axis]) for axis in (0, 1)]
+        options |= dict(StrideH=stride[0], StrideW=stride[1], Padding=padding)
+        if dilation != (1, 1):
+            options |= dict(DilationHFactor=dilation[0], DilationWFactor=dilation[1])
         return self.add(kind, *more, shape=[*sides, channels], **options)
 
     def conv(self, channels: int, size: tuple[int, int], **options: Any) -> str:
@@ -104,7 +107,7 @@ def cnn(random: Random) -> Network:
     """It ends in a softmax."""
     net = Network(random, 6, 5, 2)
     net.conv(2, (3, 3), **RELU)
-    net.pool("MAX", (2, 2), stride=2, padding=VALID)
+    net.pool("MAX", (2, 2), stride=(2, 2), padding=VALID)
     net.depthwise((2, 2), padding=VALID, **RELU6)
     net.reshape(prod(net.shape))
     net.dense(3)
@@ -115,13 +118,31 @@ def cnn(random: Random) -> Network:
 def residual(random: Random) -> Network:
     net = Network(random, 5, 4, 2)
     net.add("PAD", np.array([[0, 0], [1, 0], [0, 2], [0, 0]], np.int32), shape=[6, 6, 2])
-    skip = net.conv(3, (2, 3), stride=2)
+    skip = net.conv(3, (2, 3), stride=(2, 2))
     net.add("RELU6")
     net.conv(3, (3, 3))
     net.add("ADD", skip, **RELU)
     net.add("MUL", skip)
     net.add("MEAN", np.array([1, 2], np.int32), shape=[3], KeepDims=False)
     net.dense(3, bias=False)
+    return net
+
+
+def deep(random: Random) -> Network:
+    """It has enough tensors for onert's tables to grow, which changes a checkpoint's order."""
+    net = Network(random, 2)
+    for _ in range(25):
+        name = net.dense(2)
+        net.constants[f"{name}/0"] = np.eye(2, dtype=np.float32) + net.noise(2, 2, fan=400)
+        net.constants[f"{name}/1"] /= 10
+    return net
+
+
+def equal_biases(random: Random) -> Network:
+    """Its file holds the two once, as a converter would write it."""
+    net = Network(random, 2)
+    for name in (net.dense(3), net.dense(3)):
+        net.constants[f"{name}/1"] = np.zeros(3, np.float32)
     return net
 
 
@@ -153,7 +174,7 @@ def digits(random: Random, convolves: bool) -> Network:
     net = Network(random, 28, 28, 1) if convolves else Network(random, 784)
     for channels in (8, 16) if convolves else ():
         net.conv(channels, (3, 3), **RELU)
-        net.pool("MAX", (2, 2), stride=2, padding=VALID)
+        net.pool("MAX", (2, 2), stride=(2, 2), padding=VALID)
     if convolves:
         net.reshape(prod(net.shape))
     else:

@@ -9,8 +9,9 @@ import numpy as np
 from reference.case import Case
 from reference.trace import Trace
 from suites.catalogue import models
+from suites.catalogue.forms import in_form
 from suites.catalogue.models import RELU6, VALID, Network, around
-from suites.catalogue.record import Arrays, Config, Known, Op, Random
+from suites.catalogue.record import Arrays, Config, Evidence, Known, Op, Random, with_args
 
 _OP = "onert.TrainSession"
 INFO = dict(
@@ -21,32 +22,46 @@ INFO = dict(
     reduction_type="sum_over_batch_size",
     num_of_trainable_ops=-1,
 )
+_LAST_TWO: dict[str, Any] = {"num_of_trainable_ops": 2}
 _SUMMED = {"opt": "sgd", "reduction_type": "sum", "evaluate": True}
+
+# The argument only tells its trace from onert's.
+_KERAS = Evidence("the same training in Keras", lambda case: with_args(case, witness=True), "keras")
 
 _NO_SOFTMAX = Known(
     "value",
     "With no backward pass, as in an evaluation or with no trainable operator, onert takes the "
-    "cross-entropy of logits without their softmax, against its documentation. impl applies it, "
-    "and matches Keras.",
+    "cross-entropy of logits without their softmax, against its documentation. impl applies it.",
+    _KERAS,
 )
 _SECOND_SOFTMAX = Known(
     "value",
     "After Softmax and then Reshape, Mean or average pooling, onert's cross-entropy applies a "
-    "second softmax, against its documentation. impl does not, and matches Keras.",
+    "second softmax, against its documentation. impl does not.",
+    _KERAS,
 )
 _TWO_AXES_ONLY = Known(
     "value",
     "onert's cross-entropy reads an output of more than two axes as if it had only the first two, "
     "and leaves the other values out: for logits of shape (batch, 1, 1, classes) its loss is 0. "
-    "impl takes every position, and matches Keras.",
+    "impl takes every position.",
+    _KERAS,
 )
 _NO_ADAM_OPTIONS = Known(
     "value",
-    "onert ignores Adam's betas and epsilon. impl honours them, and matches Keras.",
+    "onert ignores Adam's betas and epsilon. impl honours them.",
+    _KERAS,
+)
+_ONE_BUFFER = Known(
+    "value",
+    "Where a model's file holds equal constants once, onert trains them apart, but exports them "
+    "into the one buffer, so all come out as one of them. impl gives each a buffer.",
+    _KERAS,
 )
 _NO_SHORT_BATCH = Known(
     "accepts",
-    "onert refuses a batch of fewer samples than batch_size. impl trains on it, and matches Keras.",
+    "onert refuses a batch of fewer samples than batch_size. impl trains on it.",
+    _KERAS,
 )
 
 
@@ -57,10 +72,10 @@ def case(
     short: bool = False,
     **changes: Any,
 ) -> Case:
-    """``changes`` are fields of the info, or the arguments ``evaluate`` and ``metadata``."""
+    """``changes`` are fields of the info, or ``evaluate``, ``metadata`` and ``checkpoint``."""
     net = model(random)
     args: dict[str, Any] = {
-        key: changes.pop(key) for key in ("evaluate", "metadata") if key in changes
+        key: changes.pop(key) for key in ("evaluate", "metadata", "checkpoint") if key in changes
     }
     info: dict[str, Any] = INFO | changes
     if info["num_of_trainable_ops"] == "all":
@@ -119,6 +134,13 @@ def _softmax_then_pooling(random: Random) -> Network:
     return net
 
 
+def _pooled_ties(random: Random) -> Network:
+    """The kernel starts at 0, so at the first step all of a window's values are equal."""
+    net: Network = around(lambda net: net.pool("MAX", (2, 3), stride=(2, 3), padding=VALID))(random)
+    net.constants["conv_2d_0/0"] *= 0
+    return net
+
+
 def _grid() -> Iterator[Config]:
     losses = {"cross-entropy": "categorical_crossentropy", "MSE": "mean_squared_error"}
     reductions = {"mean": "sum_over_batch_size", "sum": "sum"}
@@ -135,21 +157,23 @@ def _grid() -> Iterator[Config]:
         )
         frozen = (net, loss, count) == ("MLP", "cross-entropy", 0)
         yield _config(name, networks[net], known=_NO_SOFTMAX if frozen else None, **info)
-        if count in (-1, 2) or frozen:
+        if count in (-1, 2):
             yield from (_config(name, networks[net], on, **info) for on in ("keras", "torch"))
 
 
 _OPERATORS: dict[str, Any] = {
     "a residual block": models.residual,
-    "average pooling": around(lambda net: net.pool("AVERAGE", (2, 2), stride=2, padding=VALID)),
-    "average pooling, padded": around(lambda net: net.pool("AVERAGE", (2, 3), stride=2)),
-    "max pooling, padded": around(lambda net: net.pool("MAX", (3, 2), stride=2, **RELU6)),
-    "max pooling, overlapping": around(lambda net: net.pool("MAX", (3, 3), padding=VALID)),
-    "depthwise, strided": around(lambda net: net.depthwise((3, 2), stride=2)),
-    "depthwise, multiplied": around(lambda net: net.depthwise((3, 3), 2, padding=VALID)),
-    "a dilated convolution": around(
-        lambda net: net.conv(1, (2, 2), DilationHFactor=2, DilationWFactor=2)
+    "average pooling": around(
+        lambda net: net.pool("AVERAGE", (3, 2), stride=(1, 2), padding=VALID)
     ),
+    "average pooling, padded": around(lambda net: net.pool("AVERAGE", (2, 3), stride=(2, 1))),
+    "max pooling, padded": around(lambda net: net.pool("MAX", (3, 2), stride=(2, 1), **RELU6)),
+    "max pooling, overlapping": around(lambda net: net.pool("MAX", (2, 3), padding=VALID)),
+    "max pooling, of ties": _pooled_ties,
+    "a convolution, strided": around(lambda net: net.conv(2, (3, 2), stride=(1, 3))),
+    "depthwise, strided": around(lambda net: net.depthwise((3, 2), stride=(2, 2))),
+    "depthwise, multiplied": around(lambda net: net.depthwise((3, 3), 2, padding=VALID)),
+    "a dilated convolution": around(lambda net: net.conv(1, (2, 3), dilation=(3, 2))),
     "a mean that keeps its axes": around(
         lambda net: net.add("MEAN", np.array([1, 2], np.int32), shape=[1, 1, 2], KeepDims=True)
     ),
@@ -167,21 +191,23 @@ _OPERATORS: dict[str, Any] = {
 }
 _OPERATOR_FAULTS = {
     "a dilated convolution": Known(
-        "accepts", "onert cannot train a dilated convolution. impl can, and matches Keras."
+        "accepts", "onert cannot train a dilated convolution. impl can.", _KERAS
     ),
     "a mean over axis -1": Known(
         "value",
         "onert's gradient of a mean changes when the same axis is counted from the end, and is "
-        "then another in each run. impl matches Keras.",
+        "then another in each run.",
+        _KERAS,
         repeatable=False,
     ),
     "a softmax with a beta": Known(
-        "value", "onert leaves a softmax's beta out of its gradient. impl matches Keras."
+        "value", "onert leaves a softmax's beta out of its gradient.", _KERAS
     ),
     "a softmax over an image": Known(
         "value",
         "onert's gradient of a softmax with more than two axes is not that of its forward pass, "
-        "which is over the last axis. impl matches Keras.",
+        "which is over the last axis.",
+        _KERAS,
     ),
 }
 
@@ -189,7 +215,6 @@ _OPERATOR_FAULTS = {
 def _configs() -> Iterator[Config]:
     yield from _grid()
     for name, model in _OPERATORS.items():
-        yield _config(name, model, "keras", opt="sgd")
         yield _config(name, model, known=_OPERATOR_FAULTS.get(name), opt="sgd")
     # onert crashes on this one.
     yield _config("a constant factor", around(lambda net: net.add("MUL", net.noise(2))), "keras")
@@ -204,10 +229,17 @@ def _configs() -> Iterator[Config]:
         ("Adam's options", models.mlp, _NO_ADAM_OPTIONS, {"adam_opt": (0.5, 0.75, 1e-3)}),
         ("short batches", models.mlp, _NO_SHORT_BATCH, {"short": True}),
     ):
-        yield _config(name, model, "keras", **changes)
         yield _config(name, model, known=known, **changes)
     yield _config("a class for each pixel", models.per_pixel, "torch", opt="sgd")
-    yield _config("the model's own settings", models.mlp, metadata=[0, 1, 2, 3])
+    for config in (
+        _config("the model's own settings", models.mlp, metadata=[0, 1, 2, 3]),
+        _config("equal biases", models.equal_biases, known=_ONE_BUFFER, steps=3, opt="sgd"),
+        _config("a checkpoint", models.residual, steps=3, checkpoint=True),
+        _config("a checkpoint of SGD", models.cnn, steps=2, checkpoint=True, opt="sgd"),
+        _config("a checkpoint, partly frozen", models.mlp, steps=2, checkpoint=True, **_LAST_TWO),
+        _config("a checkpoint of a deep model", models.deep, steps=2, checkpoint=True, opt="sgd"),
+    ):
+        yield from (config, in_form(config, "restored"), in_form(config, "fit on class numbers"))
     own: dict[str, Any] = dict(opt="sgd", loss="mean_squared_error", reduction_type="sum")
     yield _config("its own settings, a layer left out", models.mlp, metadata=[0, 3], **own)
     for count in (-2, 5):

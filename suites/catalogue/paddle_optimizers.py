@@ -10,35 +10,72 @@ from reference.case import Case
 from suites.catalogue import inputs
 from suites.catalogue.families import family_of
 from suites.catalogue.inputs import LONG, SHAPES, SHORT, Shape
-from suites.catalogue.record import Config, Known, Op, Random
+from suites.catalogue.record import Config, Evidence, Known, Op, Random, with_args
 
 _Args = Mapping[str, Any]
+
+
+def _rows_in_order(case: Case) -> Case:
+    order = np.argsort(case.feeds["indices/0"][0])
+    ordered = {name: case.feeds[name][:, order] for name in ("indices/0", "grad/0")}
+    return replace(case, feeds=case.feeds | ordered)
+
+
+def _dense(case: Case) -> Case:
+    feeds = dict(case.feeds)
+    indices, values = feeds.pop("indices/0"), feeds["grad/0"]
+    feeds["grad/0"] = np.zeros((case.steps, *case.start["param/0"].shape), case.dtype)
+    np.add.at(feeds["grad/0"], (np.arange(case.steps)[:, None], indices), values)
+    return replace(with_args(case, ["$held_back"]), feeds=feeds)
+
+
+def _as_a_vector(case: Case) -> Case:
+    start, feeds = (
+        {"param/0": case.start["param/0"][None]},
+        {"grad/0": case.feeds["grad/0"][:, None]},
+    )
+    return replace(case, start=start, feeds=case.feeds | feeds)
+
+
+def _rescaled_beforehand(case: Case) -> Case:
+    # Paddle holds it in float32.
+    scale = float(np.float32(case.args["rescale_grad"]))
+    feeds = {k: x * scale if k.startswith("grad") else x for k, x in case.feeds.items()}
+    return replace(with_args(case, ["rescale_grad"]), feeds=feeds)
+
+
+_DENSE = Evidence("Paddle's Adam on the same gradient, dense", _dense)
 
 _ROWS_LOST = Known(
     "value",
     "Paddle's sparse kernel searches the gradient's rows as if they were sorted, but sorts them "
-    "only if one repeats. Of rows 3, 0, 2 and 1, it updates two. Given in order, they match.",
+    "only if one repeats. Of rows 3, 0, 2 and 1, it updates two.",
+    Evidence("Paddle on the same rows in order", _rows_in_order),
 )
 _EPSILON_UNCORRECTED = Known(
     "value",
     "In the rows that a sparse gradient leaves out, Paddle's Adam adds epsilon before the bias "
-    "correction, and in the others after it, as its dense kernel does. With no epsilon they match.",
+    "correction, and in the others after it, as its dense kernel does.",
+    _DENSE,
 )
 _SCALAR_RESHAPED = Known(
     "accepts",
     "ClipGradByGlobalNorm gives the gradient of a 0-d parameter the shape [1], which Paddle's "
     "kernel then refuses.",
+    Evidence("Paddle on a parameter of shape [1]", _as_a_vector),
 )
 _POWERS_AHEAD = Known(
     "value",
     "Given a sparse gradient, Paddle's Adam corrects the bias with the next step's powers of β. A "
     "first step with g = 1 moves a weight by 0.744·lr, where the same gradient, dense, moves it by "
-    "lr. With the powers held back a step, the two match.",
+    "lr.",
+    _DENSE,
 )
 _NOT_RESCALED = Known(
     "value",
     "Paddle's dense CPU kernel ignores rescale_grad, which its documentation says multiplies the "
-    "gradient. Its sparse kernel applies it, and matches impl.",
+    "gradient. Its sparse kernel applies it.",
+    Evidence("Paddle on gradients that were multiplied beforehand", _rescaled_beforehand),
 )
 
 _BY_VALUE = {"$op": "paddle.nn.ClipGradByValue", "max": 2.0, "min": -0.05}
@@ -108,6 +145,7 @@ def _op(
     *more: Config,
     refuses: Sequence[_Args] = (),
     sparse: _Args | None = None,
+    halves: Sequence[str] = (),
 ) -> Op:
     """``own`` are the options that a group changes. The keyword arguments say what they change
     in ``main``; with no ``sparse``, Paddle has no sparse kernel, and may crash if asked for one."""
@@ -152,7 +190,8 @@ def _op(
         refusal = _config(name, "a parameter in two groups", twice, 1, [(2, 2)])
         yield replace(refusal, refused="parameter 0")
 
-    return Op(f"paddle.optimizer.{name}", "optimizer", family_of(name), "paddle", list(configs()))
+    op = f"paddle.optimizer.{name}"
+    return Op(op, "optimizer", family_of(name), "paddle", list(configs()), halves=halves)
 
 
 _DECAY = {"weight_decay": 0.1}
@@ -182,6 +221,7 @@ OPS = [
         _sparse("SGD", "sparse, clipped by norm", {"grad_clip": _BY_NORM}),
         _sparse("SGD", "sparse, clipped by global norm", {"grad_clip": _GLOBAL}),
         sparse={},
+        halves=["bfloat16"],
     ),
     _op(
         "Momentum",
@@ -208,6 +248,7 @@ OPS = [
         dict(learning_rate_range=(1e-3, 0.1), etas=(0.6, 1.4)),
         {},
         refuses=[{"etas": (0.5, 0.9)}, {"learning_rate_range": (0.5, 1.0)}],
+        halves=["bfloat16"],
         sparse={},
     ),
     _op(

@@ -11,6 +11,7 @@ _FORGETS_PERIOD = Known(
     "value",
     "Paddle's state_dict leaves out T_cur and T_i, so a restored CosineAnnealingWarmRestarts "
     "starts its first cosine again. impl goes on where it was.",
+    s.UNINTERRUPTED,
 )
 
 
@@ -139,6 +140,7 @@ OPS = [
             "rising": {"mode": "MAX"},
             "absolute": {"threshold_mode": "abs"},
             "rising, absolute": dict(mode="max", threshold_mode="abs"),
+            **s.plateau_edges(dict(learning_rate=0.5, factor=0.5, min_lr=0, epsilon=2.0**-7)),
         },
         [{"factor": 1.0}, {"mode": "up"}, {"threshold_mode": "x"}],
         plain=False,

@@ -16,6 +16,9 @@ from reference.trace import Trace
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 Random: TypeAlias = np.random.RandomState
 
+#: The seed of the cases whose traces are recorded.
+SEED = 0
+HALVES = ("float16", "bfloat16")
 _FLOATS = ("float32", "float64")
 #: In a name, it comes before the form in which `impl` runs a case that is otherwise the same.
 FORM = "; "
@@ -27,14 +30,42 @@ Way: TypeAlias = Literal[
 
 
 @dataclass(frozen=True)
+class Evidence:
+    """Another run of a real framework, the **witness**, which `impl`'s run of the case must match.
+
+    It shows that `impl`'s side of a known difference is right, and not merely different.
+    """
+
+    #: What the witness is, to follow "impl matches".
+    what: str
+    #: Makes the witness's case of the one that differs.
+    case: Callable[[Case], Case]
+    #: If it is not the op's own.
+    framework: str | None = None
+    #: What is compared, by `impl`'s name and the witness's. By default, all that the witness has.
+    slots: Mapping[str, str] | None = None
+
+
+def with_args(case: Case, without: Sequence[str] = (), /, **changes: Any) -> Case:
+    kept = {name: x for name, x in case.args.items() if name not in without}
+    return replace(case, args=kept | changes)
+
+
+@dataclass(frozen=True)
 class Known:
     """A fault of the framework's that `impl` does not copy."""
 
     #: The one way in which the case may differ. Any other is a mismatch.
     way: Way
     reason: str
-    #: If the framework's numbers change from run to run, no figure of them is stored.
+    #: Needed wherever `impl` gives a value that the framework does not.
+    evidence: Evidence | None = None
+    #: If the framework's numbers change from run to run, no figure of them is stored or compared.
     repeatable: bool = True
+
+    def __post_init__(self) -> None:
+        if self.way in ("value", "layout", "accepts") and self.evidence is None:
+            raise ValueError(f"this known difference has no evidence: {self.reason}")
 
 
 @dataclass(frozen=True)
@@ -107,6 +138,8 @@ class Op:
     bench: Bench | None = None
     #: The slots that the reference computes through bfloat16, whatever their dtype.
     bfloat16: Sequence[str] = ()
+    #: Those of `HALVES` in which the framework can run the optimizer on a CPU.
+    halves: Sequence[str] = HALVES
 
     @property
     def dialect(self) -> str:
@@ -123,13 +156,28 @@ class Op:
                 for dtype in config.dtypes or self.dtypes:
                     # RandomState's stream is frozen, so every NumPy makes the same case.
                     key = zlib.crc32(f"{self.id} {config.name.partition(FORM)[0]}".encode())
-                    yield config, config.build(dtype, Random([seed, key]))
+                    # A known difference is held to its recorded trace, so it takes no other seed.
+                    random = Random([SEED if config.known else seed, key])
+                    yield config, config.build(dtype, random)
+
+    def runs(self, config: Config, case: Case) -> list[tuple[str, Case]]:
+        """Each framework that a verdict rests on, with its case: the reference, and any witness."""
+        own = self.reference_case(case)
+        runs = [(self.framework_of(config), own)]
+        if evidence := config.known and config.known.evidence:
+            runs.append((evidence.framework or self.framework, evidence.case(own)))
+        return runs
+
+    @property
+    def frameworks(self) -> set[str]:
+        """All that run a case of it, or a witness."""
+        evidence = [x.known.evidence for x in self.configs if x.known and x.known.evidence]
+        witnesses = {x.framework or self.framework for x in evidence}
+        return witnesses | set(map(self.framework_of, self.configs))
 
     def reference_case(self, case: Case) -> Case:
         """The argument ``$impl`` picks one of `impl`'s ways to run a case, for the same trace."""
-        if "$impl" in case.args:
-            return replace(case, args={k: x for k, x in case.args.items() if k != "$impl"})
-        return case
+        return with_args(case, ["$impl"])
 
     def framework_of(self, config: Config) -> str:
         return config.framework or self.framework

@@ -1,14 +1,14 @@
 """What the records of all schedulers are made of. `reference.drivers.schedulers` runs them."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from reference.case import Case
 from suites.catalogue.families import family_of
-from suites.catalogue.record import Arrays, Change, Config, Known, Op, Random
+from suites.catalogue.record import Arrays, Change, Config, Evidence, Known, Op, Random
 
 #: Well past the end of every schedule, and short enough to be recorded whole.
 STEPS = 60
@@ -20,6 +20,11 @@ COUNTS_PAST_THE_END = Known(
     "partial write",
     "A one-cycle scheduler has counted the step past its end when it refuses to take it, so state "
     "saved after the error is of a step that never was. impl leaves the count as it was.",
+)
+
+UNINTERRUPTED = Evidence(
+    "the run that is not interrupted",
+    lambda case: replace(case, feeds={k: x for k, x in case.feeds.items() if k != "resume"}),
 )
 
 FALLING, WAVY = ({"$function": name} for name in ("falling", "wavy"))
@@ -64,6 +69,37 @@ class Variant:
     refused: str | None = None
     steps: int | None = None
     change: Change | None = None
+
+
+def _tied_metrics(sign: int) -> Feeds:
+    """They often stay as they are, and else improve by exactly a quarter, or by more."""
+    return lambda random: {"metric": 20 + sign * np.cumsum(random.choice([0, 0, 0.25, 0.5], STEPS))}
+
+
+def _infinite_at_first(random: Random) -> Arrays:
+    return {"metric": np.append(np.inf, np.linspace(3, 0.5, STEPS - 1))}
+
+
+def _just_over_the_threshold(threshold: float) -> Feeds:
+    """Each is better than the first by a little less than the threshold, until one is by more."""
+    shares = np.where(np.arange(STEPS) % 20 < 5, 0.997, 1.003) * (np.arange(STEPS) > 0)
+    return lambda _: {"metric": 1 - threshold * shares}
+
+
+def plateau_edges(halving: Args, threshold: str = "threshold") -> dict[str, Variant]:
+    """``halving`` makes cuts that come to equal the least that counts, or the floor."""
+    exact = {**halving, "patience": 0, "cooldown": 0}
+    absolute = {"threshold_mode": "abs"} if threshold == "threshold" else {}
+    variants = {
+        "infinite at first": Variant({"patience": 1}, _infinite_at_first),
+        "near the threshold": Variant({threshold: 0.25}, _just_over_the_threshold(0.25)),
+    }
+    for mode, sign in (("min", -1), ("max", 1)):
+        ties = _tied_metrics(sign)
+        variants[f"ties, {mode}"] = Variant({**exact, "mode": mode, threshold: 0}, ties)
+        at_threshold = {**exact, **absolute, "mode": mode, threshold: 0.25}
+        variants[f"ties with the threshold, {mode}"] = Variant(at_threshold, ties)
+    return variants
 
 
 def scheduler(

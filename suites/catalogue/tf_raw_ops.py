@@ -11,7 +11,7 @@ from reference.trace import Trace
 from suites.catalogue import inputs
 from suites.catalogue.families import family_of
 from suites.catalogue.inputs import LONG, SHORT, Shape, changed
-from suites.catalogue.record import Arrays, Bench, Config, Known, Op, Random, edited
+from suites.catalogue.record import HALVES, Arrays, Bench, Config, Known, Op, Random, edited
 
 _PARTIAL_WRITE = Known(
     "partial write",
@@ -41,6 +41,7 @@ class Family:
     grad: str = "grad"
     #: Inputs that follow from the step.
     counted: tuple[str, ...] = ()
+    halves: tuple[str, ...] = HALVES
 
 
 def counted_feeds(
@@ -147,9 +148,11 @@ def _op(family: Family, sparse: bool) -> Op:
         list(configs()),
         magnitudes=magnitudes,
         bench=bench,
+        halves=_FLOAT16 if sparse and family.name.endswith("RMSProp") else family.halves,
     )
 
 
+_FLOAT16 = ("float16",)
 _NESTEROV = {"nesterov": {"use_nesterov": True}}
 _FROZEN = {"slots not updated": {"update_slots": False}}
 _NO_L1 = {"no l1": {"l1": 0.0}}
@@ -174,6 +177,7 @@ _FAMILIES = [
         _NO_L1,
         grad="delta",
         writes_first=True,
+        halves=(),
     ),
     Family("Momentum", {"accum": 0}, dict(lr=0.05, momentum=0.9), _NESTEROV, writes_first=True),
     Family(
@@ -188,6 +192,7 @@ _FAMILIES = [
         _NO_L1,
         refuses=_PENALTIES,
         strict=True,
+        halves=(),
         writes_first=True,
     ),
     Family(
@@ -196,12 +201,13 @@ _FAMILIES = [
         dict(lr=0.05, l1=1e-4, l2=0.1),
         _NO_L1,
         counted=("global_step",),
+        halves=(),
         writes_first=True,
     ),
     Family("Adadelta", {"accum": 0, "accum_update": 0}, dict(lr=0.5, rho=0.9, epsilon=1e-3)),
     Family("Adam", {"m": 0, "v": 0}, _ADAM, _NESTEROV, sparse=False, counted=_POWERS),
     Family("AdamWithAmsgrad", {"m": 0, "v": 0, "vhat": 0}, _ADAM, sparse=False, counted=_POWERS),
-    Family("AdaMax", {"m": 0, "v": 0}, _ADAM, sparse=False, counted=_POWERS[:1]),
+    Family("AdaMax", {"m": 0, "v": 0}, _ADAM, sparse=False, counted=_POWERS[:1], halves=_FLOAT16),
     Family("RMSProp", {"ms": 0, "mom": 0}, _RMSPROP),
     Family("CenteredRMSProp", {"mg": 0, "ms": 0, "mom": 0}, _RMSPROP),
     Family("AddSign", {"m": 0}, dict(lr=0.05, alpha=1.1, sign_decay=0.7, beta=0.9), sparse=False),

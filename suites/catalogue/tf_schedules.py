@@ -100,6 +100,7 @@ OPS = [
         dict(monitor="loss", factor=0.7, patience=2, min_delta=0.02, cooldown=2, min_lr=0.1),
         {
             "rising": dict(mode="max", monitor="accuracy"),
+            **s.plateau_edges(dict(factor=0.5, min_lr=2.0**-6), "min_delta"),
             "no direction": Variant({"monitor": "score"}, refused="mode"),
         },
         [{"factor": 1.0}],

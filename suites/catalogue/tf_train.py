@@ -11,15 +11,25 @@ from reference.trace import Trace
 from suites.catalogue import inputs
 from suites.catalogue.families import family_of
 from suites.catalogue.inputs import LONG, SHORT, Shape
-from suites.catalogue.record import Arrays, Config, Known, Op, Random
+from suites.catalogue.record import Arrays, Config, Evidence, Known, Op, Random, with_args
 from suites.catalogue.tf_raw_ops import ftrl_magnitudes
 
 _Args = Mapping[str, Any]
+
+
+def _cast_beforehand(case: Case) -> Case:
+    """The other eight cast by way of float32."""
+    rate, zero = np.array(np.float32(case.args["learning_rate"]), case.dtype), np.zeros(())
+    return with_args(
+        case, learning_rate=rate, l1_regularization_strength=zero, l2_regularization_strength=zero
+    )
+
 
 _NO_CAST = Known(
     "accepts",
     "The two Proximal optimizers forget to cast their hyper-parameters for a dense gradient, so "
     "with Python's floats they fail on a float64 variable. impl casts them, as the other eight do.",
+    Evidence("TensorFlow with hyperparameters in float64", _cast_beforehand),
 )
 
 
@@ -86,9 +96,10 @@ def _op(
             yield replace(config(f"{key}={value}", {**main, **changes}, 1, [(2,)]), refused=key)
 
     magnitudes = _magnitudes if name == "Ftrl" else None
-    return Op(
+    built = Op(
         op, "optimizer", family_of(name), "tensorflow", list(configs()), magnitudes=magnitudes
     )
+    return replace(built, halves=()) if uncast or name == "AdagradDA" else built
 
 
 _LR = {"learning_rate": 0.05}

@@ -19,40 +19,96 @@ from reference.trace import Trace
 from suites.catalogue import inputs, tfjava_losses
 from suites.catalogue.families import family_of
 from suites.catalogue.inputs import LONG, SHORT, changed
-from suites.catalogue.record import Arrays, Config, Known, Op, Random, edited
+from suites.catalogue.record import (
+    HALVES,
+    Arrays,
+    Config,
+    Evidence,
+    Known,
+    Op,
+    Random,
+    edited,
+    with_args,
+)
 from suites.catalogue.tf_raw_ops import ftrl_magnitudes
 
 _Args = Mapping[str, Any]
+
+_IN_ORDER = {"$order": "as written"}
+_COUNTERS_FIRST = {"$order": "counters first"}
+
+
+def _as_a_raw_op(case: Case) -> Case:
+    args, w = case.args, case.start["var"]
+    start = {
+        "var": w,
+        "gradient_accumulator": np.zeros_like(w),
+        "gradient_squared_accumulator": np.full_like(
+            w, np.float32(args["initial_accumulator_value"])
+        ),
+    }
+    feeds = {
+        "grad": case.feeds["grad"],
+        "lr": case.feeds["learning_rate"].astype(case.dtype),
+        "global_step": np.arange(1, case.steps + 1, dtype=np.int64),
+    }
+    penalties = {name: _as_float(args[f"{name}_strength"]) for name in ("l1", "l2")}
+    op = "tf.raw_ops.ResourceApplyAdagradDA"
+    return Case(op, "tf.raw_op", case.dtype, case.steps, penalties, start, feeds)
+
+
+def _as_torchs_nadam(case: Case) -> Case:
+    betas = _as_float(case.args["beta_one"]), _as_float(case.args["beta_two"])
+    args = dict(betas=betas, eps=_as_float(case.args["epsilon"]), momentum_decay=0.004)
+    start = {"param/0": case.start["var"]}
+    feeds = {"grad/0": case.feeds["grad"], "lr": case.feeds["learning_rate"][:, None]}
+    # Java computes the momentum's schedule in float32, whatever the variable's dtype.
+    torchs = Case(
+        "torch.optim.NAdam", "torch.optimizer", case.dtype, case.steps, args, start, feeds
+    )
+    return inputs.in_dtype(torchs, "float32")
+
+
+def _as_float(value: float) -> float:
+    """Java's hyperparameters are ``float``."""
+    return float(np.float32(value))
+
+
+def _by_select(case: Case) -> Case:
+    return with_args(case, **{"$loss": ["select", *case.args["$loss"][1:]]})
+
 
 _POWERS_RACE = Known(
     "value",
     "In TensorFlow Java's Adam and Adamax, nothing orders the update and the ops that advance the "
     "powers of β. When those run first, the bias is corrected for the next step, so results change "
     "from run to run. impl always updates first.",
+    Evidence("Java when the update runs first", lambda case: with_args(case, **_IN_ORDER)),
 )
 _COUNTS_TWICE = Known(
     "value",
     "TensorFlow Java's AdaGradDA advances its step count twice in each step, in a race with the "
     "update, so l1 and l2 act about twice as strongly as documented. impl counts each step once.",
+    Evidence("TensorFlow's op, given the step", _as_a_raw_op, "tensorflow", {"var": "var"}),
 )
 _NEVER_COUNTS = Known(
     "value",
     "TensorFlow Java's Nadam builds its step count into the graph as a constant, so every run of "
     "its op is corrected as if it were the first. impl counts the steps.",
+    Evidence("torch's NAdam", _as_torchs_nadam, "torch", {"var": "param/0"}),
 )
 _OTHER_EPSILON = Known(
     "value",
     "TensorFlow Java's AdaDelta(graph, name, learningRate) has an epsilon of 1e-8, where its other "
     "constructors and EPSILON_DEFAULT have 1e-7. In impl, a name changes no number.",
+    Evidence("Java without the name", lambda case: with_args(case, ["name"])),
 )
 _NO_BRANCH_GRADIENT = Known(
     "accepts",
     "TensorFlow Java has no gradient for its own ifOp, so computeGradients fails on a loss with a "
-    "branch. impl gives the gradient that TensorFlow gives in Python.",
+    "branch.",
+    Evidence("Java on the same loss with select", _by_select),
 )
-
-_IN_ORDER = {"$order": "as written"}
-_COUNTERS_FIRST = {"$order": "counters first"}
 
 
 @dataclass(frozen=True)
@@ -69,6 +125,7 @@ class _Class:
     #: If Java miscounts: the steps that it takes to have gone before step ``t``.
     miscounts: Callable[[int], int] | None = None
     steps: int = LONG
+    halves: tuple[str, ...] = HALVES
 
     def counts(self, steps: int, args: _Args) -> Arrays:
         """The feed that puts `impl` at Java's step count."""
@@ -132,9 +189,10 @@ _CLASSES = {
             ],
             running=_IN_ORDER,
             miscounts=lambda t: 2 * (t - 1),
+            halves=(),
         ),
         _Class("Adam", _ADAM, _SMALL_BETAS, running=_IN_ORDER),
-        _Class("Adamax", _ADAM, _SMALL_BETAS, running=_IN_ORDER),
+        _Class("Adamax", _ADAM, _SMALL_BETAS, running=_IN_ORDER, halves=("float16",)),
         # Its count stands still, so a longer run would show nothing more.
         _Class(
             "Nadam",
@@ -205,7 +263,15 @@ def _optimizer(kind: _Class) -> Op:
         configs.append(edited(kind.config("", {}, 1), f"gradient {label}", f"has {label}", edit))
     magnitudes = _ftrl_magnitudes if kind.name == "Ftrl" else None
     family = family_of(kind.name)
-    return Op(f"tfjava.{kind.name}", "optimizer", family, "java", configs, magnitudes=magnitudes)
+    return Op(
+        f"tfjava.{kind.name}",
+        "optimizer",
+        family,
+        "java",
+        configs,
+        magnitudes=magnitudes,
+        halves=kind.halves,
+    )
 
 
 def _minimize() -> Op:

@@ -12,11 +12,17 @@ _LOAD_ORDER = Known(
     "value",
     "If the optimizer's state is loaded before a SequentialLR is built, torch resumes from the "
     "rate of step 0, though the scheduler's own state has the right one. impl sets that.",
+    s.UNINTERRUPTED,
 )
 _COUNTS_BEFORE_FAILING = Known(
     "partial write",
     "torch's ConstantLR has counted the step when it finds that a factor of 0 cannot be undone. "
     "impl leaves the count as it was.",
+)
+_COUNTS_BEFORE_HANDING_OVER = Known(
+    "partial write",
+    "torch's SequentialLR has counted the step when it finds that it cannot hand over to another "
+    "SequentialLR. impl leaves the count as it was.",
 )
 _WHOLE_STEPS = Change("2.16", "refuses", "StepLR refuses a step_size that is no positive integer.")
 _ZERO_FACTOR = Change(
@@ -55,6 +61,7 @@ def _op(
 _WARM_UP = {"$op": "LinearLR", "start_factor": 0.1, "total_iters": 3}
 _FALL = {"$op": "ExponentialLR", "gamma": 0.9}
 _COSINE = {"$op": "CosineAnnealingLR", "T_max": 9}
+_SEQUENCE = {"$op": "SequentialLR", "schedulers": [_WARM_UP, _FALL], "milestones": [3]}
 _PLATEAU = {"$op": "ReduceLROnPlateau"}
 _MOMENTUM = dict(base_momentum=[0.7, 0.6], max_momentum=0.99)
 _CYCLE_VARIANTS: dict[str, Args] = {
@@ -167,6 +174,7 @@ OPS = [
             "rising": {"mode": "max"},
             "absolute": {"threshold_mode": "abs"},
             "rising, absolute": dict(mode="max", threshold_mode="abs"),
+            **s.plateau_edges(dict(factor=0.5, min_lr=0, eps=2.0**-7)),
         },
         [{"factor": 1.0}, {"mode": "up"}, {"threshold_mode": "x"}, {"min_lr": [0]}],
         plain=False,
@@ -186,6 +194,12 @@ OPS = [
                 ],
                 "milestones": [9],
             },
+            "inside another": {"schedulers": [_SEQUENCE, _COSINE], "milestones": [9]},
+            "in second place in another": Variant(
+                {"schedulers": [_COSINE, _SEQUENCE], "milestones": [9]},
+                refused="SequentialLR",
+                known=_COUNTS_BEFORE_HANDING_OVER,
+            ),
             "optimizer loaded first": Variant(feeds=s.resumes(2), known=_LOAD_ORDER),
         },
         [{"milestones": [3]}, {"schedulers": []}],

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from reference.case import Case
 from suites import catalogue
-from suites.catalogue.record import Op
+from suites.catalogue.record import HALVES, Op
 from suites.conformance.subjects import public
 from suites.errors import UsageError
 from suites.settings import require_known
@@ -196,6 +196,8 @@ class Spec:
                 # The catalogue's optimizer has two groups, and a probe's has one.
                 per_group = (k for k, x in given.items() if k in _PER_GROUP and isinstance(x, list))
                 given |= {name: given[name][0] for name in per_group}
+            if case.driver != self.case.driver or case.dtype in HALVES or "$impl" in case.args:
+                continue
             usable = not (config.refused or config.known or "last_epoch" in given) and (
                 not found or all(map(_is_plain, given.values()))
             )

@@ -1,19 +1,29 @@
 """The one measure of error, and the one tolerance. docs/conformance.md gives the reasons."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from functools import cache
+from typing import Any, Self
 
+import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
+from reference.case import Case
 from reference.trace import Trace
-from suites.catalogue.record import Arrays
+from suites.catalogue.record import HALVES, Arrays, Op
 
 TOLERANCE = 512.0
 
-#: bfloat16 has 8 bits, and 512 of its ε would pass anything. Its tolerance is 4 ε, which is applied
-#: as a smaller ε, so that one line serves in every table and plot.
-_BFLOAT16_EPSILON = 2.0**-7 * 4 / TOLERANCE
+#: bfloat16 has 8 bits and float16 has 11, so 512 of their ε would pass nearly anything.
+_HALF_TOLERANCE = 4
+
+
+@cache
+def _epsilon(dtype: str) -> float:
+    """A half's tolerance is applied as a smaller ε, so that one line serves in every plot."""
+    finfo: Any = ml_dtypes.finfo
+    epsilon = float(finfo(dtype).eps)
+    return epsilon * _HALF_TOLERANCE / TOLERANCE if dtype in HALVES else epsilon
 
 
 def _largest(values: NDArray[Any]) -> Any:
@@ -30,18 +40,23 @@ class Measure:
         magnitudes: Mapping[str, Any] = {},
         bfloat16: Sequence[str] = (),
     ) -> None:
-        self.epsilon = float(np.finfo(dtype).eps)
+        self.epsilon = _epsilon(dtype)
         self.units: Arrays = {}
         self._flat_units: dict[tuple[str, ...], Any] = {}
         adjacent = np.diff(reference.steps) == 1
         for name, values in reference.values.items():
-            if values.dtype.kind == "f":
+            if values.dtype.kind == "f" or values.dtype == "bfloat16":
                 wide = values.astype(np.float64)
                 with np.errstate(all="ignore"):
                     updates = np.diff(wide, axis=0)[adjacent[len(reference.steps) - len(wide) :]]
                 size = np.maximum(_largest(wide), magnitudes.get(name, 0))
-                epsilon = _BFLOAT16_EPSILON if name.partition("/")[0] in bfloat16 else self.epsilon
+                epsilon = _epsilon("bfloat16" if name.partition("/")[0] in bfloat16 else dtype)
                 self.units[name] = epsilon * (_largest(updates) + size)
+
+    @classmethod
+    def of(cls, op: Op, case: Case, trace: Trace) -> Self:
+        magnitudes = op.magnitudes(case, trace) if op.magnitudes and len(trace.steps) > 1 else {}
+        return cls(trace, case.dtype, magnitudes, op.bfloat16)
 
     def worst(self, ours: Arrays, theirs: Arrays) -> float:
         """The largest of all slots' `errors`, found in one go. NaN if any value is not finite."""
@@ -64,5 +79,5 @@ class Measure:
         if name not in self.units:
             return np.where(same, 0.0, np.inf)
         with np.errstate(all="ignore"):
-            error = np.abs(np.subtract(ours, theirs, dtype=np.float64)) / self.units[name]
+            error = np.abs(np.asarray(ours, float) - np.asarray(theirs, float)) / self.units[name]
         return np.where(same, 0.0, np.where(np.isnan(error), np.inf, error))

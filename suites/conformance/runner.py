@@ -20,7 +20,8 @@ from suites.conformance.verdict import Judgement, judge
 from suites.progress import Track, silently
 from suites.references import NoTraceError, References, is_pinned
 
-_Job = tuple[Config, Case, Future[Trace]]
+#: With the reference's trace, and then the witness's if there is one.
+_Job = tuple[Config, Case, list[Future[Trace]]]
 
 
 def conform(
@@ -34,7 +35,7 @@ def conform(
 
     def requested(op: Op) -> list[_Job]:
         return [
-            (config, case, references[op.framework_of(config)].request(op, case))
+            (config, case, [references[x].request(op, run) for x, run in op.runs(config, case)])
             for config, case in op.cases(seed, quick)
             if jit_enabled() or case.args.get("$impl") != "compiled"
         ]
@@ -50,10 +51,10 @@ def conform(
             for (dtype, check, step), error in sorted(curves.items())
         ]
         if op.kind == "scheduler" and rows[0]["verdict"] != "not-run":
-            tables["schedules"] += _rates(op, cases[0][1], cases[0][2].result())
+            tables["schedules"] += _rates(op, cases[0][1], cases[0][2][0].result())
         # A mistake shows something only in a case that passes without it.
         if op.kind == "optimizer" and rows[0]["verdict"] == "match":
-            config, case, trace = cases[0]
+            config, case, (trace, *_) = cases[0]
             tables["mistakes"] += planted(op, config, case, trace.result(), "numpy")
     return tables
 
@@ -78,7 +79,7 @@ def _verdicts(
             steps=case.steps,
         )
         try:
-            trace = pending.result()
+            trace, *witnesses = (future.result() for future in pending)
         except NoTraceError as error:
             for backend in op.backends:
                 yield row | dict(
@@ -91,7 +92,8 @@ def _verdicts(
             mode=trace.mode,
         )
         for backend in op.backends:
-            judgement = judge(op, config, case, trace, backend, pinned=is_pinned(op, trace.version))
+            witness, pinned = next(iter(witnesses), None), is_pinned(op, trace.version)
+            judgement = judge(op, config, case, trace, backend, witness=witness, pinned=pinned)
             outcome, known = _outcome(judgement), judgement.verdict == "known-difference"
             if known and config.known and not config.known.repeatable:
                 outcome = {key: outcome[key] for key in ("verdict", "detail", "steps_compared")}

@@ -8,8 +8,10 @@ from reference.case import Case
 from reference.trace import Trace
 from suites.catalogue.record import Config, Op
 from suites.conformance.compare import Comparison, compare
+from suites.conformance.known import objection
 from suites.conformance.measure import Measure
 from suites.conformance.subjects import subject
+from suites.references import NoTraceError
 
 
 @dataclass(frozen=True)
@@ -26,12 +28,12 @@ def judge(
     trace: Trace,
     backend: str | Backend,
     *,
+    witness: Trace | None = None,
     pinned: bool = True,
     stop_early: bool = False,
 ) -> Judgement:
     """``pinned`` says that the trace is of the version on which the known differences were seen."""
-    magnitudes = op.magnitudes(case, trace) if op.magnitudes and len(trace.steps) > 1 else {}
-    measure = Measure(trace, case.dtype, magnitudes, op.bfloat16)
+    measure = Measure.of(op, case, trace)
     with use_backend(backend):
         result = compare(
             subject, case, trace, measure, refused=config.refused, stop_early=stop_early
@@ -40,7 +42,15 @@ def judge(
     if difference and change and difference.way == change.way and change.came_after(trace.version):
         return Judgement("framework-change", difference.text, result)
     if difference and known and difference.way == known.way:
-        return Judgement("known-difference", known.reason, result)
+        try:
+            with use_backend(backend):
+                fault = objection(op, config, case, trace, witness)
+        except NoTraceError as error:
+            return Judgement("not-run", f"a known difference needs its trace, and {error}", result)
+        if fault:
+            return Judgement("mismatch", fault, result)
+        evidence = f" Evidence: impl matches {known.evidence.what}." if known.evidence else ""
+        return Judgement("known-difference", known.reason + evidence, result)
     if difference:
         return Judgement("mismatch", difference.text, result)
     if known and pinned:

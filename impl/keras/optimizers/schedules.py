@@ -158,7 +158,7 @@ class CosineDecayRestarts(LearningRateSchedule):
         at, base, first, t_mul, m_mul, alpha = self._typed(
             step, "first_decay_steps", "t_mul", "m_mul", "alpha"
         )
-        count, since, length = cycles.restarts(at, first, t_mul)
+        count, since, length = cycles.restarts(at, first, t_mul, exact=True)
         return base * (anneal.cosine((1 - alpha) * m_mul**count, 0, since / length) + alpha)
 
 

@@ -10,6 +10,7 @@ from impl.flow.jitted import python_of
 from impl.flow.structures import Nest
 from impl.flow.values import FromNumPy
 from impl.graph import control
+from impl.graph.nodes import Node
 from impl.graph.operand import apply, as_operand, matched
 from impl.tf import branches, loops, ops
 from impl.tf.errors import InvalidArgumentError
@@ -36,6 +37,9 @@ def where(condition: Any, x: Any, y: Any, name: str | None = None) -> Any:
     """Nothing broadcasts, and a vector as the condition chooses whole rows."""
     x, y = matched(x, y)
     mask = apply(_rows, as_operand(condition), ops.stop_gradient(x), ops.stop_gradient(y))
+    if isinstance(mask, Node):
+        # Of x and y it takes only the shapes.
+        mask.needs = mask.inputs[:1]
     return ops.where(mask, x, y)
 
 

@@ -1,6 +1,6 @@
 """``torch.optim.SGD``, ``ASGD`` and ``Rprop``."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from impl.arguments import Scalar, fraction, non_negative, require
 from impl.engine import Step, sparse
 from impl.grouped.groups import Group, defaults_from, numbers, pair
-from impl.grouped.optimizer import Tick
+from impl.grouped.optimizer import Cohort, Members, Tick
 from impl.operands import Array, Gradient, IndexedSlices
 from impl.rules import descent, sign
 from impl.torch.optim.groups import Params
@@ -45,6 +45,14 @@ class SGD(Optimizer):
 
     def _slots(self, group: Group) -> Mapping[str, float]:
         return {"momentum_buffer": 0} if group["momentum"] else {}
+
+    def _cohorts(self, group: Group, members: Members, grads: list[Any]) -> Iterable[Cohort]:
+        if group["momentum"]:
+            for state in filter(None, map(self.state.by_id.get, map(id, members[1]))):
+                # To torch, a buffer of None is one that has yet to be started.
+                if state.get("momentum_buffer", 0) is None:
+                    del state["momentum_buffer"]
+        return super()._cohorts(group, members, grads)
 
     def _rule(self, group: Group, tick: Tick) -> Step:
         lr, momentum, dampening = numbers(group, "lr", "momentum", "dampening")

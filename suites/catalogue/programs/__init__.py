@@ -5,11 +5,20 @@ This is where a program goes that the random search has found to differ.
 
 from dataclasses import replace
 
-from suites.catalogue.programs import gradients, sparse, tensorflow, tensors, torch_and_paddle
+from suites.catalogue.programs import (
+    gradients,
+    optimizers,
+    sparse,
+    tensorflow,
+    tensors,
+    torch_and_paddle,
+)
 from suites.catalogue.programs.program import Program
 from suites.catalogue.record import Op
 
-PROGRAMS = gradients.PROGRAMS | tensorflow.PROGRAMS | torch_and_paddle.PROGRAMS
+PROGRAMS = (
+    gradients.PROGRAMS | optimizers.PROGRAMS | tensorflow.PROGRAMS | torch_and_paddle.PROGRAMS
+)
 
 
 def with_programs(op: Op) -> Op:

@@ -3,13 +3,15 @@
 from dataclasses import replace
 from textwrap import dedent
 
-from suites.catalogue.programs.program import Program, in_graph, rewritten
+from suites.catalogue.programs import derivatives
+from suites.catalogue.programs.program import NO_GRAPH_PASSES, Program, in_graph
 from suites.catalogue.record import Known
 
 _WRONG_SIGN = Known(
     "value",
     "In a graph, Grappler's arithmetic optimizer gives the gradient of max(3 − (−w)) the wrong "
-    "sign. Without Grappler, TensorFlow gives impl's value.",
+    "sign.",
+    NO_GRAPH_PASSES,
 )
 
 
@@ -75,7 +77,7 @@ def _pruned(use: str, value: str, refused: str | None = None) -> Program:
 
 
 _GRADIENTS = [
-    *(_pruned(use, _ASSIGNMENT) for use in _USES),
+    _pruned("a factor", _ASSIGNMENT),
     *(_pruned(use, _DIVISION, "zero" if use == "a factor" else None) for use in _USES),
     in_graph(
         "zeros go back through a loop's unused result",
@@ -100,7 +102,7 @@ _GRADIENTS = [
         _GRADIENT_OF + "a = 2 * slope(w * (2 * slope(w * 1.0))), slope(slope(tf.sqrt(w)) * w)",
         "result = session.run(a)",
     ),
-    *rewritten(
+    replace(
         in_graph(
             "two negations under a maximum",
             """
@@ -109,7 +111,7 @@ _GRADIENTS = [
             """,
             "result = session.run(gradient)",
         ),
-        _WRONG_SIGN,
+        known=_WRONG_SIGN,
     ),
     Program(
         "a tensor from before is a constant",
@@ -129,5 +131,5 @@ _GRADIENTS = [
 
 PROGRAMS = {
     "tf.train.Optimizer.minimize": _MINIMIZE,
-    "tf.train.Optimizer.compute_gradients": _GRADIENTS,
+    "tf.train.Optimizer.compute_gradients": [*_GRADIENTS, *derivatives.PROGRAMS],
 }

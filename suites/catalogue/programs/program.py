@@ -1,10 +1,10 @@
 """A short Python program as a case."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from textwrap import dedent
 
 from reference.case import Case
-from suites.catalogue.record import Change, Config, Known, Random
+from suites.catalogue.record import Change, Config, Evidence, Known, Random, with_args
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,8 @@ def in_graph(name: str, build: str, run: str) -> Program:
     return Program(f"{name}, in a graph", "\n".join(lines))
 
 
-def rewritten(program: Program, known: Known) -> list[Program]:
-    """One that a framework's graph passes change, and the evidence that they do."""
-    plain = Program(f"{program.name}, with no graph passes", f"no_graph_passes()\n{program.source}")
-    return [replace(program, known=known), plain]
+def _without_passes(case: Case) -> Case:
+    return with_args(case, source=f"no_graph_passes()\n{case.args['source']}")
+
+
+NO_GRAPH_PASSES = Evidence("the same graph, not rewritten by those passes", _without_passes)

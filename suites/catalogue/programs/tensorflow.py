@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from suites.catalogue.programs.program import Program, in_graph, rewritten
+from suites.catalogue.programs.program import NO_GRAPH_PASSES, Program, in_graph
 from suites.catalogue.record import Change, Known
 
 _DROPS_AN_EFFECT = Known(
     "value",
     "tf.cond's documentation says that ops made outside its branches run whichever is taken. If "
-    "the predicate is a constant, Grappler drops an assignment that only the other branch uses. "
-    "Without Grappler, TensorFlow gives impl's value.",
+    "the predicate is a constant, Grappler drops an assignment that only the other branch uses.",
+    NO_GRAPH_PASSES,
 )
 _BARE_RESULT = Change(
     "2.22",
@@ -197,5 +197,5 @@ PROGRAMS = {
         ),
         _jitted_scan("on big-endian input", "a + x", "np.array([1.5, 2, 3], '>f4')"),
     ],
-    "tf.cond": rewritten(_DEAD_BRANCH, _DROPS_AN_EFFECT),
+    "tf.cond": [replace(_DEAD_BRANCH, known=_DROPS_AN_EFFECT)],
 }

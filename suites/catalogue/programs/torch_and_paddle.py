@@ -1,13 +1,14 @@
 """Programs of torch's and Paddle's control flow, and of fluid."""
 
-from suites.catalogue.programs.program import Program, rewritten
+from suites.catalogue.programs.program import NO_GRAPH_PASSES, Program
 from suites.catalogue.record import Known
 
 _WRITES_IN_PLACE = Known(
     "value",
     "In a static graph, Paddle's in-place pass lets an op write over the result of a cond or a "
-    "loop, though that result is a tensor which is read again. With "
-    "FLAGS_pir_apply_inplace_pass=0, Paddle gives impl's value.",
+    "loop, though that result is a tensor which is read again. Setting "
+    "FLAGS_pir_apply_inplace_pass=0 turns it off.",
+    NO_GRAPH_PASSES,
 )
 
 
@@ -40,9 +41,9 @@ PROGRAMS = {
             """,
         )
     ],
-    "paddle.static.nn.cond": rewritten(
-        Program("a result that is read again", _READ_AGAIN), _WRITES_IN_PLACE
-    ),
+    "paddle.static.nn.cond": [
+        Program("a result that is read again", _READ_AGAIN, known=_WRITES_IN_PLACE)
+    ],
     "torch.map": [
         Program(
             "torch's promotion",

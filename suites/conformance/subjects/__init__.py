@@ -6,6 +6,7 @@ import impl
 from impl.engine import Batch, Step, use_backend
 from reference.case import Case, Stepper
 from reference.drivers.schedulers import keras_schedule
+from suites.catalogue.record import with_args
 from suites.conformance.subjects import (
     flow,
     models,
@@ -15,6 +16,7 @@ from suites.conformance.subjects import (
     tfjava,
     training,
 )
+from suites.conformance.subjects.forms import FORMS
 from suites.conformance.subjects.optimizers import public
 
 __all__ = ["public", "steps_of", "subject"]
@@ -48,6 +50,8 @@ _STEPPERS: dict[str, Callable[[Case], Stepper]] = {
 
 
 def subject(case: Case) -> Stepper:
+    if form := FORMS.get(case.args.get("$impl", "")):
+        return form(_STEPPERS[case.driver], with_args(case, ["$impl"]))
     return _STEPPERS[case.driver](case)
 
 

@@ -27,12 +27,34 @@ class Training(models.Training):
         super().__init__(case)
         with tempfile.TemporaryDirectory() as folder:
             (path := Path(folder) / "model.circle").write_bytes(models.model_file(case))
-            info = None if "metadata" in case.args else train_info(self.info)
-            self.session = onert.TrainSession(path, info)
+            self.session = onert.TrainSession(path, self.info_given())
 
     def batch(self, x: Any, y: Any, train: bool) -> float:
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            return (self.session.train_step if train else self.session.evaluate)(x, y)
+            if not train:
+                return self.session.evaluate(x, y)
+            if self.case.args.get("$impl") == "fit on class numbers":
+                (loss,) = self.session.fit(x, y.argmax(-1))
+                return loss
+            return self.session.train_step(x, y)
+
+    def checkpoint(self) -> bytes:
+        return self.session.checkpoint_bytes()
+
+    def restore(self) -> None:
+        """From the exported model, and the checkpoint."""
+        with tempfile.TemporaryDirectory() as folder:
+            model, checkpoint = Path(folder, "model.circle"), Path(folder, "checkpoint.ckpt")
+            self.session.export(model)
+            self.session.save_checkpoint(checkpoint)
+            self.session = onert.TrainSession(model, self.info_given())
+            exported = self.session.weights()
+            self.session.load_checkpoint(checkpoint)
+        # The weights are to come from the export, and only the rest from the checkpoint.
+        self.load(exported, self.steps)
+
+    def info_given(self) -> onert.TrainInfo | None:
+        return None if "metadata" in self.case.args else train_info(self.info)
 
     def weights(self) -> dict[str, Any]:
         return self.session.weights()

@@ -52,6 +52,10 @@ class TorchOptimizer(optimizers.TorchOptimizer):
     def apply(self, grads: list[tuple[Any, Any] | None]) -> None:
         self.optimizer.step(_by_group(self.case, grads))
 
+    def restore(self) -> None:
+        saved, self.optimizer = self.optimizer.state_dict(), self.new_optimizer()
+        self.optimizer.load_state_dict(saved)
+
     def load(self, state: Arrays, step: int) -> None:
         self.optimizer.state.clear()
         for key, value in state.items():
@@ -66,7 +70,7 @@ class TorchOptimizer(optimizers.TorchOptimizer):
 class LBFGS(TorchOptimizer):
     def step(self, feed: Arrays) -> None:
         def closure() -> tuple[float, list[Any]]:
-            loss, grads = optimizers.network(self.params, feed)
+            loss, grads = optimizers.objective(self.params, feed)
             (group,) = self.optimizer.param_groups
             return loss, grads if group["params"] else []
 
@@ -88,6 +92,10 @@ class PaddleOptimizer(optimizers.PaddleOptimizer):
     def apply(self, grads: list[tuple[Any, Any] | None]) -> None:
         self.optimizer.step(_by_group(self.case, grads))
 
+    def restore(self) -> None:
+        saved, self.optimizer = self.optimizer.state_dict(), self.new_optimizer()
+        self.optimizer.set_state_dict(saved)
+
     def _slots(self, state: Arrays) -> dict[str, Any]:
         """Loads the parameters, and gives the rest under the keys of ``state_dict``."""
         for i, param in enumerate(self.params):
@@ -105,7 +113,7 @@ class PaddleOptimizer(optimizers.PaddleOptimizer):
 
 class PaddleLBFGS(PaddleOptimizer):
     def step(self, feed: Arrays) -> None:
-        self.optimizer.step(lambda: optimizers.network([w.array for w in self.params], feed))
+        self.optimizer.step(lambda: optimizers.objective([w.array for w in self.params], feed))
 
     def state(self) -> dict[str, Any]:
         return optimizers.lbfgs_state(super().state(), self.case.args.get("history_size", 100))
@@ -134,6 +142,13 @@ class KerasOptimizer(optimizers.KerasOptimizer):
     def apply(self, grads: list[tuple[Any, Any] | None]) -> None:
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             self.optimizer.apply([g and _gradient(*g) for g in grads], self.params)
+
+    def restore(self) -> None:
+        store: dict[str, Any] = {}
+        self.optimizer.save_own_variables(store)
+        self.optimizer = self.optimizer.from_config(self.optimizer.get_config())
+        self.optimizer.build(self.params)
+        self.optimizer.load_own_variables(store)
 
     def load(self, state: Arrays, step: int) -> None:
         for name, variable in self.state().items():

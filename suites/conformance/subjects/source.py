@@ -1,6 +1,5 @@
 """Programs as source, with `impl`'s dialects under the frameworks' names."""
 
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,14 @@ def _tensor(value: Any, dtype: str) -> Any:
     return TorchValue.of(np.array(value, dtype))
 
 
+def _parameter(values: Any, name: str = "w") -> impl.Variable:
+    return impl.Variable(np.array(values, "float32"), name)
+
+
+def _step(optimizer: Any, *grads: Any) -> None:
+    optimizer.step(grads)
+
+
 class Source(source.Source):
     def __init__(self, case: Case) -> None:
         super().__init__(
@@ -29,11 +36,13 @@ class Source(source.Source):
             tf=impl.tf,
             keras=impl.keras,
             torch=impl.torch,
-            paddle=SimpleNamespace(static=impl.paddle.static),
+            paddle=impl.paddle,
             fluid=impl.paddle.fluid,
             static=impl.paddle.static,
             tensor=_tensor,
             fast=_jitted,
+            parameter=_parameter,
+            step=_step,
         )
 
     def run(self) -> Any:

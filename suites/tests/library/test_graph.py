@@ -232,3 +232,15 @@ def test_tensorflow_1s_import_works():
 
     assert v1.Session is tf.Session
     assert v1.where is not tf.where
+
+
+def test_an_assignment_that_a_gradient_may_not_need_is_refused():
+    with tf.Graph().as_default(), tf.Session() as session:
+        w, count = tf.Variable(1.0), tf.Variable(0.0)
+        loss = w * w + count.assign_add(1.0)
+        step = tf.train.GradientDescentOptimizer(0.25).minimize(loss, var_list=[w])
+        with pytest.raises(NotImplementedError, match="fetch the loss too"):
+            session.run(step)
+        assert session.run([w, count]) == [1, 0]
+        session.run([step, loss])
+        assert session.run([w, count]) == [0.5, 1]

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from impl.schedules import anneal
 from reference import recorded
 from reference.case import Case
 from reference.trace import run
@@ -152,9 +153,33 @@ def test_a_known_difference_must_show_and_in_its_own_way():
     assert verdict(config, mended) == "mismatch"
     assert verdict(config, mended, pinned=False) == "match"
     assert verdict(replace(config, known=None), trace) == "mismatch"
-    assert verdict(replace(config, known=Known("value", "another fault")), trace) == "mismatch"
+    assert verdict(replace(config, known=Known("error", "another fault")), trace) == "mismatch"
     trace.values["var"][1] += 1
     assert verdict(config, trace) == "mismatch"
+
+
+def test_a_known_difference_pins_both_sides(monkeypatch):
+    op = catalogue.OPS["paddle.fluid.dygraph.LinearLrWarmup"]
+    config, case, trace = stored(op, "from above 0")
+    assert judge(op, config, case, trace, "numpy").verdict == "known-difference"
+
+    changed = replace(trace, values=trace.values | {"lr": trace.values["lr"] * 1.01})
+    found = judge(op, config, case, changed, "numpy")
+    assert found.verdict == "mismatch"
+    assert "no longer does what its known difference records" in found.detail
+
+    mended = run(subject, case)
+    assert judge(op, config, case, mended, "numpy").verdict == "mismatch"
+
+    monkeypatch.setattr(anneal, "linear", lambda start, end, x: (end - start) * x - start)
+    found = judge(op, config, case, trace, "numpy")
+    assert found.verdict == "mismatch"
+    assert "impl does not match Paddle 3's LinearWarmup" in found.detail
+
+
+def test_a_known_difference_in_value_needs_evidence():
+    with pytest.raises(ValueError, match="no evidence"):
+        Known("value", "it is just different")
 
 
 def test_a_change_excuses_only_its_own_difference_and_only_on_earlier_releases():

@@ -23,7 +23,7 @@ from suites.references import References, named_python
 def live(request, needs):
     needs(request.param)
     ops = [op for op in catalogue.OPS.values() if op.framework == request.param]
-    for other in {op.framework_of(config) for op in ops for config in op.configs}:
+    for other in {name for op in ops for name in op.frameworks}:
         needs(other)
     with References(ops, "live") as references:
         yield ops, references

@@ -70,9 +70,9 @@ def test_the_traces_are_current_small_and_of_the_pinned_versions(root):
     pinned["java"] = re.search("<tensorflow.version>(.*)<", pom)[1]
     files = set(recorded.FOLDER.iterdir())
     assert files == {recorded.path(op.id) for op in OPS}
-    assert sum(file.stat().st_size for file in files) < 10_000_000
+    assert sum(file.stat().st_size for file in files) < 15_000_000
     for op in OPS:
-        digests = {op.reference_case(case).digest() for _, case in op.cases(catalogue.SEED)}
+        digests = {run.digest() for job in op.cases(catalogue.SEED) for _, run in op.runs(*job)}
         assert recorded.load(recorded.path(op.id)).keys() == digests, op.id
         for config, _, trace in traces(op):
             assert trace.version.partition("+")[0] == pinned[op.framework_of(config)]
@@ -128,7 +128,7 @@ def test_every_numerical_argument_leaves_its_default_in_some_case(op):
         (lambda good: good[:-20], "corrupt"),
         (lambda good: good[:200] + b"\0" * 8 + good[208:], "corrupt"),
         (lambda good: gzip.compress(b"[]"), "corrupt"),
-        (lambda good: gzip.compress(codec.encode({"format": 2})), "has format 2"),
+        (lambda good: gzip.compress(codec.encode({"format": 3})), "has format 3"),
     ],
 )
 def test_a_bad_trace_file_is_refused_by_name(tmp_path, spoil, message):

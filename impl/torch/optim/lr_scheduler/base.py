@@ -32,7 +32,7 @@ class LRScheduler:
         self.last_epoch = integer("last_epoch", last_epoch)
         for i, group in enumerate(optimizer.param_groups):
             if last_epoch == -1:
-                group.setdefault("initial_lr", group["lr"])
+                group.setdefault("initial_lr", number("lr", group["lr"]))
             elif "initial_lr" not in group:
                 raise KeyError(
                     f"param_groups[{i}] has no 'initial_lr' to resume from at last_epoch="
@@ -83,7 +83,8 @@ class LRScheduler:
 
     def _walk(self, restart: bool = False) -> Iterator[list[float]]:
         """The rates of a copy as it is stepped, from the present epoch or from epoch 0."""
-        groups = [dict(group) for group in self.optimizer.param_groups]
+        pairs = zip(self.optimizer.param_groups, self._rates(), strict=True)
+        groups = [dict(group, lr=rate) for group, rate in pairs]
         # The copy gets groups of its own, and shares the user's functions.
         functions = [getattr(part, key) for part in self._family() for key in part._FUNCTIONS]
         copies = {id(function): function for function in functions}
@@ -155,7 +156,11 @@ class LRScheduler:
 
     def _set(self, rates: list[float]) -> None:
         for group, rate in list(zip(self.optimizer.param_groups, rates, strict=True)):
-            group["lr"] = rate
+            # As in torch, a rate that is held in an array is changed in place.
+            if isinstance(group["lr"], np.ndarray):
+                group["lr"][...] = rate
+            else:
+                group["lr"] = rate
         self._last_lr = rates
 
     def state_dict(self) -> dict[str, Any]:

@@ -72,6 +72,7 @@ class ChainedScheduler(_Combined):
 
     def step(self) -> None:  # type: ignore[override]
         state, groups = self.state_dict(), [dict(group) for group in self.optimizer.param_groups]
+        rates = self._rates()
         try:
             for scheduler in self._schedulers:
                 scheduler.step()
@@ -79,6 +80,7 @@ class ChainedScheduler(_Combined):
             self._load(state)
             for group, before in zip(self.optimizer.param_groups, groups, strict=True):
                 group.update(before)
+            self._set(rates)
             raise
         self._last_lr = self._rates()
 

@@ -140,7 +140,7 @@ class ReduceLROnPlateau(LearningRateDecay):
             self.cooldown_counter -= 1
             return
         self.num_bad_epochs += 1
-        how = dict(rising=self.mode == "max", relative=self.threshold_mode == "rel")
+        how = dict(rising=self.mode == "max", relative=self.threshold_mode == "rel", adds=True)
         best = self.best_loss
         if best is None or plateau.improves(value, best, threshold=self.threshold, **how):
             self.best_loss, self.num_bad_epochs = value, 0

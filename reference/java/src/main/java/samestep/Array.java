@@ -8,7 +8,9 @@ import java.util.Map;
 import org.tensorflow.Tensor;
 import org.tensorflow.ndarray.Shape;
 import org.tensorflow.ndarray.buffer.DataBuffers;
+import org.tensorflow.types.TBfloat16;
 import org.tensorflow.types.TBool;
+import org.tensorflow.types.TFloat16;
 import org.tensorflow.types.TFloat32;
 import org.tensorflow.types.TFloat64;
 import org.tensorflow.types.TInt32;
@@ -19,6 +21,8 @@ import org.tensorflow.types.family.TType;
 final class Array {
   private static final Map<String, Class<? extends TType>> TYPES =
       Map.of(
+          "bfloat16", TBfloat16.class,
+          "<f2", TFloat16.class,
           "<f4", TFloat32.class,
           "<f8", TFloat64.class,
           "<i4", TInt32.class,
@@ -39,7 +43,8 @@ final class Array {
   }
 
   static int byteCount(String dtype, long[] shape) {
-    return Integer.parseInt(dtype.substring(2)) * (int) Shape.of(shape).size();
+    int width = dtype.equals("bfloat16") ? 2 : Integer.parseInt(dtype.substring(2));
+    return width * (int) Shape.of(shape).size();
   }
 
   static Array of(Tensor tensor) {

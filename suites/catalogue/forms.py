@@ -1,0 +1,48 @@
+"""Cases that `impl` runs again in another form: see `suites.conformance.subjects.forms`.
+
+They need no trace of their own, since the framework's values must not depend on the form.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from reference.case import Case
+from suites.catalogue.record import FORM, Config, Op, Random, with_args
+
+_LAYOUTS = ("transposed", "a transposed gradient", "with gaps")
+#: The engine treats all rules alike, so these stand for the rest: dense, sparse, and with groups.
+_THROUGH_THE_ENGINE = {
+    "tf.raw_ops.ResourceApplyAdam": {"use_locking": [*_LAYOUTS, "tiled"]},
+    "tf.raw_ops.ResourceSparseApplyAdagrad": {"use_locking": [*_LAYOUTS, "tiled"]},
+    "torch.optim.Adam": {"half precision": [*_LAYOUTS, "tiled"], "groups": _LAYOUTS},
+    "keras.optimizers.Adam": {"decay with exclusions, clipnorm, EMA": _LAYOUTS},
+    "paddle.optimizer.Momentum": {"clipped by global norm": _LAYOUTS},
+}
+#: By framework, the case that is run with a restore before each step.
+_RESTORED = {"keras": "defaults", "paddle": "groups", "torch": "groups"}
+
+
+def in_form(config: Config, form: str) -> Config:
+    def build(dtype: str, random: Random) -> Case:
+        return with_args(config.build(dtype, random), **{"$impl": form})
+
+    return replace(config, name=config.name + FORM + form, build=build)
+
+
+def _forms(op: Op) -> Iterator[Config]:
+    configs = {config.name: config for config in op.configs}
+    for name, forms in _THROUGH_THE_ENGINE.get(op.id, {}).items():
+        yield from (in_form(configs[name], form) for form in forms)
+    if op.kind == "optimizer" and op.framework in _RESTORED:
+        config = configs.get(_RESTORED[op.framework], configs["main"])
+        yield replace(in_form(config, "restored"), dtypes=op.dtypes[:1])
+    if (
+        op.kind == "scheduler"
+        and op.framework in ("torch", "paddle")
+        and "ties, min" not in configs
+    ):
+        yield in_form(configs["main"], "curve")
+
+
+def with_forms(op: Op) -> Op:
+    return replace(op, configs=[*op.configs, *_forms(op)])

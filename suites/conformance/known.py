@@ -1,0 +1,62 @@
+"""Holds both sides of a known difference: the framework to its record, and `impl` to evidence."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from reference.case import Case
+from reference.trace import Trace, run
+from suites.catalogue.record import HALVES, Config, Op
+from suites.conformance.measure import TOLERANCE, Measure
+from suites.conformance.subjects import subject
+from suites.references import recorded_trace
+
+
+def objection(
+    op: Op, config: Config, case: Case, trace: Trace, witness: Trace | None
+) -> str | None:
+    """Why the difference that a case shows is not the known one; None if it is.
+
+    ``trace`` is the framework's. Without a ``witness``, the recorded one serves.
+    """
+    assert config.known
+    if config.known.repeatable:
+        record = recorded_trace(op, case)
+        if found := _unlike(trace, record, Measure.of(op, case, record)):
+            return f"the framework no longer does what its known difference records: {found}"
+    if evidence := config.known.evidence:
+        _, (_, its_case) = op.runs(config, case)
+        witness = witness or recorded_trace(op, its_case)
+        if witness.refusal:
+            return f"its evidence, {evidence.what}, raises {witness.refusal.kinds[0]}"
+        # A witness in full precision can be followed no closer than the case's own dtype allows.
+        measured = replace(its_case, dtype=case.dtype) if case.dtype in HALVES else its_case
+        measure = Measure.of(op, measured, witness)
+        if found := _unlike(run(subject, case), witness, measure, evidence.slots):
+            return f"impl does not match {evidence.what}: {found}"
+    return None
+
+
+def _unlike(
+    got: Trace, expected: Trace, measure: Measure, slots: Mapping[str, str] | None = None
+) -> str | None:
+    """Where a run first leaves another, at the steps that both have kept."""
+    if _ending(got) != _ending(expected):
+        return f"expected {_ending(expected)}, got {_ending(got)}"
+    for step in sorted(set(got.steps) & set(expected.steps)):
+        ours, theirs = (trace.state(trace.steps.index(step)) for trace in (got, expected))
+        for our_name, name in (slots or {name: name for name in theirs}).items():
+            if our_name not in ours or ours[our_name].size != theirs[name].size:
+                return f"at step {step}, {our_name} is absent or has another size"
+            values = ours[our_name].reshape(theirs[name].shape)
+            wrong = measure.errors(name, values, theirs[name]) > TOLERANCE
+            if wrong.any():
+                first, due = (np.extract(wrong, x)[0] for x in (values, theirs[name]))
+                return f"step {step}, {our_name}: expected {due}, got {first}"
+    return None
+
+
+def _ending(trace: Trace) -> str:
+    refusal = trace.refusal
+    return f"{refusal.kinds[0]} at step {refusal.step}" if refusal else "no error"

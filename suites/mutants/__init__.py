@@ -1,0 +1,1 @@
+"""Mutation testing: does conformance notice a one-line change to `impl`?"""

@@ -1,0 +1,161 @@
+"""The one-line changes that can be made to `impl`."""
+
+import ast
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import impl
+
+ROOT = Path(impl.__file__).parents[1]
+
+_OPERATORS: dict[type, type] = {
+    ast.Add: ast.Sub,
+    ast.Sub: ast.Add,
+    ast.Mult: ast.Div,
+    ast.Div: ast.Mult,
+    ast.FloorDiv: ast.Mult,
+    ast.Mod: ast.FloorDiv,
+    ast.Pow: ast.Mult,
+    ast.BitAnd: ast.BitOr,
+    ast.And: ast.Or,
+    ast.Or: ast.And,
+    ast.Lt: ast.LtE,
+    ast.LtE: ast.Lt,
+    ast.Gt: ast.GtE,
+    ast.GtE: ast.Gt,
+    ast.Eq: ast.NotEq,
+    ast.NotEq: ast.Eq,
+    ast.Is: ast.IsNot,
+    ast.IsNot: ast.Is,
+    ast.In: ast.NotIn,
+    ast.NotIn: ast.In,
+}
+_PAIRS = [("min", "max"), ("minimum", "maximum"), ("floor", "ceil"), ("any", "all")]
+_OPPOSITES = dict(_PAIRS) | {second: first for first, second in _PAIRS}
+
+#: Fields that hold types or a class's options, and keywords that only check the code itself.
+_NO_BEHAVIOUR = ("annotation", "returns", "bases")
+_SELF_CHECKS = ("strict", "stacklevel", "frozen", "slots")
+
+
+@dataclass(frozen=True)
+class Mutant:
+    #: From the project's root.
+    file: str
+    #: The function or class that it is in, such as ``Adam.__init__``; empty at the top level.
+    scope: str
+    #: Where the expression starts and ends: a line from 1, and a byte of that line from 0.
+    start: tuple[int, int]
+    end: tuple[int, int]
+    #: The lines of its statement, and those of its scope.
+    statement: range
+    around: range
+    #: Whether it runs on import or is cached, and so counts for checks that do not run it.
+    runs_once: bool
+    before: str
+    after: str
+
+    @property
+    def folder(self) -> str:
+        return "/".join(Path(self.file).parts[:-1][:2])
+
+    def source(self) -> bytes:
+        """Its file, changed."""
+        lines = (ROOT / self.file).read_bytes().splitlines(keepends=True)
+        (first, start), (last, end) = self.start, self.end
+        head, tail = lines[first - 1][:start], lines[last - 1][end:]
+        return b"".join([*lines[: first - 1], head, self.after.encode(), tail, *lines[last:]])
+
+
+def _with(node: Any, **fields: Any) -> Any:
+    changed = copy(node)
+    vars(changed).update(fields)
+    return changed
+
+
+def _variants(node: ast.AST) -> Iterator[ast.AST]:
+    match node:
+        case ast.BinOp(op=op) | ast.BoolOp(op=op) | ast.AugAssign(op=op) if type(op) in _OPERATORS:
+            yield _with(node, op=_OPERATORS[type(op)]())
+        case ast.Compare(ops=ops):
+            for k, comparison in enumerate(ops):
+                yield _with(node, ops=[*ops[:k], _OPERATORS[type(comparison)](), *ops[k + 1 :]])
+        case ast.UnaryOp(op=ast.Not() | ast.USub() | ast.Invert(), operand=operand):
+            yield operand
+        case ast.Constant(value=bool(value)):
+            yield ast.Constant(not value)
+        case ast.Constant(value=int(value)):
+            yield ast.Constant(value + 1)
+        case ast.Constant(value=float(value)):
+            yield ast.Constant(value * 1.25 if value else 0.25)
+        case ast.Call(func=ast.Name(id=name)) if name in _OPPOSITES:
+            yield _with(node, func=ast.Name(_OPPOSITES[name]))
+        case ast.Call(func=ast.Attribute(attr=name)) if name in _OPPOSITES:
+            yield _with(node, func=_with(node.func, attr=_OPPOSITES[name]))
+
+
+def _only_wording(node: ast.AST) -> bool:
+    """Whether it only builds a message, or checks the code itself."""
+    match node:
+        case ast.Raise() | ast.JoinedStr() | ast.Assert():
+            return True
+        case ast.FunctionDef(name="__repr__") | ast.If(test=ast.Name(id="TYPE_CHECKING")):
+            return True
+        case ast.Call(func=ast.Name(id="print") | ast.Attribute(attr="warn")):
+            return True
+        case ast.keyword(arg=name, value=ast.Constant()):
+            return name in _SELF_CHECKS
+    return False
+
+
+def _lines(node: Any) -> range:
+    """Of a statement; of one that has a body, only those before it."""
+    body = getattr(node, "body", None)
+    last = max(body[0].lineno - 1, node.lineno) if body else node.end_lineno
+    return range(node.lineno, last + 1)
+
+
+class _Place(NamedTuple):
+    file: str
+    scope: str
+    statement: range
+    around: range
+    runs_once: bool
+
+
+def _walk(node: Any, place: _Place) -> Iterator[Mutant]:
+    if _only_wording(node):
+        return
+    if isinstance(node, ast.stmt):
+        place = place._replace(statement=_lines(node))
+    if isinstance(node, ast.FunctionDef | ast.ClassDef):
+        scope = f"{place.scope}.{node.name}".lstrip(".")
+        place = place._replace(scope=scope, around=range(node.lineno, (node.end_lineno or 0) + 1))
+    for variant in _variants(node):
+        after = ast.unparse(variant)
+        yield Mutant(
+            start=(node.lineno, node.col_offset),
+            end=(node.end_lineno, node.end_col_offset),
+            before=ast.unparse(node),
+            after=after if isinstance(node, ast.stmt) else f"({after})",
+            **place._asdict(),
+        )
+    for name, value in ast.iter_fields(node):
+        inner = place
+        if isinstance(node, ast.FunctionDef) and name == "body":
+            inner = place._replace(runs_once="cache" in map(ast.unparse, node.decorator_list))
+        for child in value if isinstance(value, list) else [value]:
+            if isinstance(child, ast.AST) and name not in _NO_BEHAVIOUR:
+                yield from _walk(child, inner)
+
+
+def mutants() -> list[Mutant]:
+    found = []
+    for path in sorted((ROOT / "impl").rglob("*.py")):
+        source, file = path.read_bytes(), path.relative_to(ROOT).as_posix()
+        whole = range(1, source.count(b"\n") + 1)
+        found += _walk(ast.parse(source), _Place(file, "", whole, whole, True))
+    return found
