@@ -190,7 +190,7 @@ def record(session: nox.Session) -> None:
 
 @job
 def search(session: nox.Session) -> None:
-    """Run random programs of control flow and graph ops, on impl and on the live frameworks."""
+    """Try random programs and runs, on impl and on the live frameworks."""
     session.run(_shared_python(session), "-m", "suites.search", *session.posargs, external=True)
 
 
@@ -292,12 +292,16 @@ def previous(session: nox.Session) -> None:
     for framework, prefix in (("torch", "torch"), ("tensorflow", "tf"), ("keras", "keras")):
         options += ["--only", f"{prefix}.*", "--python", f"{framework}={_python_of(session)}"]
     _samestep(session, _shared_python(session), "conform", *options)
-    # torch 2.14 mended its fused SGD in half precision, so only here can the audit find that.
-    sgd = "--only", "torch.optim.SGD", "--python", f"torch={_python_of(session)}", "--out", str(out)
-    _samestep(session, _shared_python(session), "audit", *sgd)
+    # torch 2.14 mended its fused SGD in half precision, and TensorFlow 2.22 its map_fn under XLA,
+    # so only here can the audit find those.
+    mended = ["--out", str(out), "--only", "torch.optim.SGD", "--only", "tf.map_fn"]
+    for framework in ("torch", "tensorflow"):
+        mended += ["--python", f"{framework}={_python_of(session)}"]
+    _samestep(session, _shared_python(session), "audit", *mended)
     findings = out / "findings.csv"
-    if findings.exists() and "weights do not move" not in findings.read_text("utf-8"):
-        session.error("the audit missed that fused SGD leaves half-precision weights as they were")
+    for symptom in ("weights do not move", "an error is lost", "where the plain way runs"):
+        if findings.exists() and symptom not in findings.read_text("utf-8"):
+            session.error(f"the audit missed a fault of the earlier releases: {symptom}")
 
 
 @nox.session(reuse_venv=False)

@@ -11,10 +11,11 @@ from typing import Any, ClassVar
 import numpy as np
 from optree import tree_map
 
+from impl.engine import sparse
 from impl.errors import InvalidArgumentError, also
 from impl.flow import arithmetic
 from impl.flow.arithmetic import INT32, INT64, OPERATORS, MixedDtypesError, Operator, is_number
-from impl.operands import FLOAT32, Array
+from impl.operands import FLOAT32, Array, IndexedSlices
 
 _UFUNCS: dict[np.ufunc, str] = {
     np.add: "add",
@@ -41,6 +42,17 @@ def refuse_list(index: Any) -> None:
             "TensorFlow reads a list as one index for each axis, and NumPy as rows to take: "
             "use a tuple, gather, or numpy()"
         )
+
+
+def dense(value: Any) -> Any:
+    """A sparse gradient as an array, which is how an op takes it. Anything else as it is."""
+    if not isinstance(value, IndexedSlices):
+        return value
+    if value.dense_shape is None:
+        raise ValueError("an op takes an IndexedSlices only if it has a dense_shape")
+    values = np.asarray(value.values)
+    like = np.broadcast_to(values.dtype.type(0), tuple(np.asarray(value.dense_shape)))
+    return sparse.densified(value, "the IndexedSlices", like, "its dense form")
 
 
 class Value(np.ndarray[Any, Any]):
@@ -126,6 +138,9 @@ arithmetic.with_operators(Value)
 
 class TensorFlowValue(Value):
     """What is not a tensor takes the dtype of the tensor beside it. Two dtypes never meet."""
+
+    def _operate(self, op: Operator, x: Any, y: Any) -> Any:
+        return super()._operate(op, dense(x), dense(y))
 
     def _compute(self, op: Operator, x: Any, y: Any) -> Any:
         kind = like_inputs(x, y)

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from impl.flow.values import dense
 from impl.graph import autodiff, kernels
 from impl.graph.eager import EagerTensor
 from impl.graph.kernels import Kernel, Piece
-from impl.graph.operand import computed, dense
+from impl.graph.operand import computed
 from impl.graph.tape import Tensor, array_of, history, is_tracked
 from impl.operands import Array, IndexedSlices
 

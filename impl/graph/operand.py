@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from impl.engine import sparse
 from impl.flow import arithmetic
 from impl.flow.arithmetic import BOOL, MixedDtypesError, Operator
-from impl.flow.values import TensorFlowValue, bare, like_inputs, refuse_list
+from impl.flow.values import TensorFlowValue, bare, dense, like_inputs, refuse_list
 from impl.graph import autodiff, kernels, modes
 from impl.graph.autodiff import anp
 from impl.operands import IndexedSlices, Variable
@@ -41,17 +40,6 @@ def called(function: Callable[..., Any], arrays: Sequence[Any]) -> Any:
         result = np.asarray(function(*arrays))
     shared = result.base is not None or any(result is array for array in arrays)
     return result.copy() if shared else result
-
-
-def dense(value: Any) -> Any:
-    """A sparse gradient as an array, which is how an op takes it. Anything else as it is."""
-    if not isinstance(value, IndexedSlices):
-        return value
-    if value.dense_shape is None:
-        raise ValueError("an op takes an IndexedSlices only if it has a dense_shape")
-    values = np.asarray(value.values)
-    like = np.broadcast_to(values.dtype.type(0), tuple(np.asarray(value.dense_shape)))
-    return sparse.densified(value, "the IndexedSlices", like, "its dense form")
 
 
 def as_operand(value: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from impl.flow.rehearsal import rehearsing
-from impl.flow.values import TensorFlowValue
+from impl.flow.values import TensorFlowValue, dense
 from impl.graph import backward, modes, tape
 from impl.graph.eager import EagerTensor, NoRecipe, Tape, open_tape
 from impl.graph.executor import Run, evaluate
@@ -17,7 +17,7 @@ from impl.graph.nodes import (
     only_nodes,
     with_effect,
 )
-from impl.graph.operand import Operand, as_operand, dense
+from impl.graph.operand import Operand, as_operand
 from impl.graph.pruning import assignments_behind, read_by_gradient
 from impl.graph.slices import Gradient
 from impl.graph.variables import VariableNode, require_effects_allowed

@@ -8,10 +8,11 @@ import numpy as np
 
 from impl.engine.locks import exclusive
 from impl.flow.rehearsal import rehearsing
+from impl.flow.values import dense
 from impl.graph import kernels, modes
 from impl.graph.eager import NEEDS_GRAPH_MODE, EagerTensor, HasValue, open_tape, recipes
 from impl.graph.nodes import Node, with_effect
-from impl.graph.operand import DEAD, Operand, apply, dense, matched
+from impl.graph.operand import DEAD, Operand, apply, matched
 from impl.graph.tape import array_of
 from impl.operands import Array, Variable
 

@@ -23,6 +23,7 @@ class Probe(NamedTuple):
     slope: Any
 
 
+@np.errstate(all="ignore")
 def _cubic_minimum(p: Probe, q: Probe, low: Any, high: Any) -> Any:
     """Of the cubic with the two probes' values and slopes, within the bounds."""
     bend = p.slope + q.slope - 3 * (p.loss - q.loss) / (p.t - q.t)

@@ -59,6 +59,7 @@ def phases(
     return anneal(levels[k], levels[k + 1], (step - marks[k]) / (marks[k + 1] - marks[k]))
 
 
+@np.errstate(all="ignore")
 def restarts(step: Any, first: Any, growth: Any, *, exact: bool = False) -> tuple[Any, Any, Any]:
     """The restarts so far, the steps since the last, and the length of the current period.
 

@@ -12,6 +12,7 @@ from impl.flow.errors import EmptyError, callable_body, raising
 from impl.flow.structures import Nest, alike, length_of
 from impl.flow.values import FromNumPy
 from impl.graph import control
+from impl.graph.eager import open_tape
 from impl.graph.nodes import Node, fits
 from impl.tf.errors import InvalidArgumentError
 from impl.tf.ops import stop_gradient
@@ -22,7 +23,9 @@ _translated = raising({errors.EmptyError: InvalidArgumentError})
 
 
 def _passed(result: Nest, back_prop: bool) -> Nest:
-    return result if back_prop else tree_map(stop_gradient, result)
+    """As in TensorFlow, a loop that runs eagerly under a tape ignores ``back_prop``."""
+    is_taped = open_tape.get() is not None and not control.deferred(result)
+    return result if back_prop or is_taped else tree_map(stop_gradient, result)
 
 
 @_translated

@@ -15,7 +15,7 @@ from impl.graph.modes import Graph
 from impl.graph.nodes import Node
 from impl.graph.operand import as_operand
 from impl.graph.training import is_deferred
-from impl.graph.variables import VariableNode, assignment, write
+from impl.graph.variables import Update, VariableNode, assignment, write
 from impl.tf.errors import InvalidArgumentError
 from impl.tf.ops import as_array
 
@@ -51,13 +51,32 @@ class Variable(VariableNode):
         That happens at once, unless the value is not known yet or a graph is being built. Then it
         happens each time that the result is run. It is atomic, whatever ``use_locking`` is.
         """
-        return assignment(self, _replaced, value)
+        return self._assigned(_replaced, value, read_value)
 
-    def assign_add(self, delta: Any, use_locking: bool = False, name: str | None = None) -> Any:
-        return assignment(self, np.add, delta)
+    def assign_add(
+        self,
+        delta: Any,
+        use_locking: bool = False,
+        name: str | None = None,
+        read_value: bool = True,
+    ) -> Any:
+        return self._assigned(np.add, delta, read_value)
 
-    def assign_sub(self, delta: Any, use_locking: bool = False, name: str | None = None) -> Any:
-        return assignment(self, np.subtract, delta)
+    def assign_sub(
+        self,
+        delta: Any,
+        use_locking: bool = False,
+        name: str | None = None,
+        read_value: bool = True,
+    ) -> Any:
+        return self._assigned(np.subtract, delta, read_value)
+
+    def _assigned(self, update: Update, value: Any, read_value: bool) -> Any:
+        """Without ``read_value``: the op if it has yet to run, and else None."""
+        result = assignment(self, update, value)
+        if read_value:
+            return result
+        return result.inputs[0] if result._waits() else None
 
     def _restart(self) -> None:
         write(self, _replaced, self._initial)

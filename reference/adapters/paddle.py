@@ -154,7 +154,7 @@ class StaticProgram(Source):
 
 
 def program(case: Case) -> Source:
-    """Control flow runs in a static graph, and optimizers and schedulers eagerly."""
+    """One that makes a ``tensor`` runs in a static graph, and any other eagerly."""
 
     def new_parameter(values: Any, name: str = "w") -> Any:
         return parameter(np.array(values, "float32"), name)
@@ -169,7 +169,7 @@ def program(case: Case) -> Source:
                 _set_gradient(param, np.array(grad, "float32"), None)
         optimizer.step()
 
-    if not case.op.startswith("paddle.optimizer."):
+    if "tensor(" in case.args["source"]:
         return StaticProgram(case)
     # So that the names of the slots do not depend on the cases before.
     paddle.utils.unique_name.switch()

@@ -4,6 +4,8 @@ Beside the framework's names it has ``np``, ``OrderedDict``, and ``fast``, which
 that `impl` is given jitted. A program of optimizers has ``parameter(values, name)``, and for
 torch's and Paddle's, ``step(optimizer, *gradients)``. It leaves what is compared in ``result``.
 
+``fails(function, *arguments)`` says whether a call raises, so that one program can try many.
+
 After ``no_graph_passes()``, the framework runs a graph without rewriting it: TensorFlow without
 Grappler, and Paddle without its in-place pass.
 """
@@ -38,6 +40,14 @@ def _leaves(value: Any, path: str) -> dict[str, Any]:
     return {k: x for key, item in items for k, x in _leaves(item, f"{path}/{key}").items()}
 
 
+def _fails(function: Any, *args: Any) -> bool:
+    try:
+        function(*args)
+    except Exception:
+        return True
+    return False
+
+
 class Source(Stepper):
     """Its one step runs ``args["source"]``."""
 
@@ -46,7 +56,7 @@ class Source(Stepper):
     def __init__(self, case: Case, **names: Any) -> None:
         super().__init__(case)
         self.names = {"np": np, "OrderedDict": OrderedDict, "fast": lambda f: f, **names}
-        self.names["no_graph_passes"] = self.no_graph_passes
+        self.names.update(no_graph_passes=self.no_graph_passes, fails=_fails)
         self.results: dict[str, Any] = {"ran": np.False_}
 
     def no_graph_passes(self) -> None:

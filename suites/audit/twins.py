@@ -23,12 +23,13 @@ class Twins:
     symptom: str
 
 
-def _settings(op: Op) -> dict[str, Any]:
-    """The catalogue's fewest, for one group."""
+def _settings(op: Op, name: str = "defaults") -> dict[str, Any]:
+    """Those of one of its cases, or else of the main one, for one group."""
     cases = {config.name: case for config, case in op.cases(catalogue.SEED)}
-    settings = cases.get("defaults", cases["main"]).args
+    settings = cases.get(name, cases["main"]).args
     return {
-        k: x[0] if k.endswith("_lr") and isinstance(x, list) else x for k, x in settings.items()
+        k: x[0] if k.endswith(("_lr", "_momentum")) and isinstance(x, list) else x
+        for k, x in settings.items()
     }
 
 
@@ -63,8 +64,10 @@ def _torch_scheduler(op: Op) -> Iterator[tuple[str, Twins]]:
     yield "chained with a MultiStepLR", twins
 
     if _takes_last_epoch(op) and "schedulers" not in spec:
+        spec |= _settings(op, "main")
         rebuilt = source_of(spec | {"last_epoch": _REBUILT_AT - 1})
-        script = _torch_rates(alone, "rate()", *_at_the_rebuild(rebuilt))
+        script = _torch_rates(source_of(spec), "rate()", *_at_the_rebuild(rebuilt))
+        plain = _torch_rates(source_of(spec))
         yield "building it at an epoch", Twins(script, plain, "Stepped there", "a wrong rate")
 
 

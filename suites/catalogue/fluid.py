@@ -151,11 +151,16 @@ def _optimizer(name: str, args: Args, twin: Args) -> Op:
     op = f"paddle.fluid.optimizer.{name}"
 
     def imperative(
-        label: str, steps: int = 30, refused: str | None = None, **changes: Any
+        label: str,
+        steps: int = 30,
+        refused: str | None = None,
+        defaults: bool = False,
+        **changes: Any,
     ) -> Config:
         def build(dtype: str, random: Random) -> Case:
             start, feeds = inputs.network_data(random, steps, dtype)
-            given = {"learning_rate": 0.05, **args, **changes}
+            own = {k: x for k, x in args.items() if k == "momentum" or not defaults}
+            given = {"learning_rate": 0.05, **own, **changes}
             return Case(op, "fluid.imperative", dtype, steps, given, start, feeds)
 
         # Rounding feeds back through the network, so a float32 run is a short one.
@@ -164,6 +169,7 @@ def _optimizer(name: str, args: Args, twin: Args) -> Op:
     configs = [
         imperative("main"),
         imperative("in float32, on a scheduler", 4, learning_rate=_INNER),
+        imperative("defaults", 4, defaults=True),
         imperative("with no backward pass", 3, habits=[]),
         imperative("with gradients never cleared", habits=["backward"]),
         imperative(

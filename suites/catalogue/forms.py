@@ -3,7 +3,7 @@
 They need no trace of their own, since the framework's values must not depend on the form.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from reference.case import Case
@@ -11,12 +11,22 @@ from suites.catalogue.record import FORM, Config, Op, Random, with_args
 
 _LAYOUTS = ("transposed", "a transposed gradient", "with gaps")
 #: The engine treats all rules alike, so these stand for the rest: dense, sparse, and with groups.
-_THROUGH_THE_ENGINE = {
+_THROUGH_THE_ENGINE: dict[str, dict[str, Sequence[str]]] = {
     "tf.raw_ops.ResourceApplyAdam": {"use_locking": [*_LAYOUTS, "tiled"]},
     "tf.raw_ops.ResourceSparseApplyAdagrad": {"use_locking": [*_LAYOUTS, "tiled"]},
     "torch.optim.Adam": {"half precision": [*_LAYOUTS, "tiled"], "groups": _LAYOUTS},
     "keras.optimizers.Adam": {"decay with exclusions, clipnorm, EMA": _LAYOUTS},
     "paddle.optimizer.Momentum": {"clipped by global norm": _LAYOUTS},
+}
+#: The cases of a scheduler that nothing but its steps drives.
+_CURVES = {
+    "main",
+    "defaults",
+    "cycle",
+    "exp_range",
+    "scaled by step",
+    "three linear phases",
+    "nested",
 }
 #: By framework, the case that is run with a restore before each step.
 _RESTORED = {"keras": "defaults", "paddle": "groups", "torch": "groups"}
@@ -41,7 +51,8 @@ def _forms(op: Op) -> Iterator[Config]:
         and op.framework in ("torch", "paddle")
         and "ties, min" not in configs
     ):
-        yield in_form(configs["main"], "curve")
+        for name in sorted(configs.keys() & _CURVES):
+            yield in_form(configs[name], "curve")
 
 
 def with_forms(op: Op) -> Op:

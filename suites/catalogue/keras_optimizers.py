@@ -129,7 +129,11 @@ def _op(
         last = list(variants.values())[-1] if variants else {}
         yield _config(op, "NaN and Inf", {**main, **last}, 4, [(3, 7)], finite=False)
         if name == "Muon":
-            yield replace(_config(op, "float64", main, 1), dtypes=["float64"], known=_MUON_FLOAT64)
+            yield replace(
+                _config(op, "float64", {**main, "use_ema": True}, 20),
+                dtypes=["float64"],
+                known=_MUON_FLOAT64,
+            )
         if name == "ScheduleFreeAdamW":
             yield replace(_config(op, "as it is", {**main, "$as_is": True}, 3), known=_ALIASED)
         if name == "Adam":
@@ -229,7 +233,10 @@ OPS = [
             l2_shrinkage_regularization_strength=0.05,
             beta=0.3,
         ),
-        {"another power": {"learning_rate_power": -0.3}},
+        {
+            "a strong l2": {"l2_regularization_strength": 20.0},
+            "another power": {"learning_rate_power": -0.3},
+        },
         [_NEGATIVE_START, {"learning_rate_power": 0.5}, {"l1_regularization_strength": -0.1}],
     ),
     _op(
@@ -237,7 +244,10 @@ OPS = [
         dict(
             learning_rate=0.1, beta_2_decay=-0.6, epsilon_1=1e-3, epsilon_2=0.05, clip_threshold=0.8
         ),
-        {"not relative": {"relative_step": False}},
+        {
+            "a large rate and epsilon_2": dict(learning_rate=0.5, epsilon_2=2.0),
+            "not relative": {"relative_step": False},
+        },
     ),
     _op(
         "Muon",

@@ -79,6 +79,14 @@ def _op(op: str, rate: str, *refusals: tuple[str, str, Known | None, dict[str, A
             on(f"ripples, from {x} by {lr}", 1, _RIPPLES, [x], lr=lr, **_ONE_SEARCH, **wolfe)
             for x, lr in _SEARCHES
         ),
+        # At (0, 0) the gradient is (−2, 0), so the slope along the first direction is −4.
+        *(
+            on(f"{name}={x}", 1, _VALLEY, [0, 0], lr=0.25, max_iter=1, **{name: x})
+            for name, values in (("tolerance_grad", (2.0, 1.99)), ("tolerance_change", (4.0, 3.98)))
+            for x in values
+        ),
+        config("a history of one", 1, lr=0.5, max_iter=4, max_eval=9, history_size=1),
+        config("out of evaluations, with no search", 1, lr=0.5, max_iter=5, max_eval=3),
         config("out of evaluations", 2, lr=1e-3, max_iter=3, max_eval=2, **wolfe),
         config("gradient small enough", 2, tolerance_grad=10.0),
         config("change small enough", 2, lr=0.5, tolerance_change=0.02, history_size=5),

@@ -240,6 +240,8 @@ def _configs() -> Iterator[Config]:
         _config("a checkpoint of a deep model", models.deep, steps=2, checkpoint=True, opt="sgd"),
     ):
         yield from (config, in_form(config, "restored"), in_form(config, "fit on class numbers"))
+    by_name = _config("two trainable", models.mlp, steps=3, opt="sgd", **_LAST_TWO)
+    yield in_form(by_name, "by changes and trainable_ops")
     own: dict[str, Any] = dict(opt="sgd", loss="mean_squared_error", reduction_type="sum")
     yield _config("its own settings, a layer left out", models.mlp, metadata=[0, 3], **own)
     for count in (-2, 5):

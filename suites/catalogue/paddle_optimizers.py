@@ -105,7 +105,7 @@ def _config(
         start, feeds = inputs.model(random, steps, shapes, dtype, rows, finite)
         if rows:
             feeds["indices/0"] = indices(feeds["indices/0"])
-        if isinstance(rate := args.get("learning_rate"), float):
+        if isinstance(rate := args.get("learning_rate"), float) and label != "defaults":
             feeds["lr"] = inputs.rates(random, steps, rate)
         op = f"paddle.optimizer.{name}"
         return Case(op, "paddle.optimizer", dtype, steps, dict(args), start, feeds)

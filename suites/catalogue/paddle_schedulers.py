@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from suites.catalogue import schedulers as s
 from suites.catalogue.record import Known, Op
 from suites.catalogue.schedulers import FALLING, WAVY, Args, Variant
@@ -101,6 +103,7 @@ OPS = [
         {**_LR, "T_0": 4},
         dict(T_mult=3, eta_min=0.01),
         {
+            "jumps to a restart": Variant({"T_0": 1}, lambda _: {"epoch": np.full(s.STEPS, 13)}),
             "built at a late epoch": {"last_epoch": 25},
             "fractional epochs": Variant(feeds=s.fractional_jumps),
             "saved and restored": Variant(feeds=s.resumes(1), known=_FORGETS_PERIOD),

@@ -137,7 +137,7 @@ class Op:
     magnitudes: Callable[[Case, Trace], Arrays] | None = None
     bench: Bench | None = None
     #: The slots that the reference computes through bfloat16, whatever their dtype.
-    bfloat16: Sequence[str] = ()
+    bfloat16: Callable[[Case], Sequence[str]] | None = None
     #: Those of `HALVES` in which the framework can run the optimizer on a CPU.
     halves: Sequence[str] = HALVES
 

@@ -76,8 +76,8 @@ def _tied_metrics(sign: int) -> Feeds:
     return lambda random: {"metric": 20 + sign * np.cumsum(random.choice([0, 0, 0.25, 0.5], STEPS))}
 
 
-def _infinite_at_first(random: Random) -> Arrays:
-    return {"metric": np.append(np.inf, np.linspace(3, 0.5, STEPS - 1))}
+def _falling_after(first: float) -> Feeds:
+    return lambda _: {"metric": np.append(first, np.linspace(3, 0.5, STEPS - 1))}
 
 
 def _just_over_the_threshold(threshold: float) -> Feeds:
@@ -91,9 +91,13 @@ def plateau_edges(halving: Args, threshold: str = "threshold") -> dict[str, Vari
     exact = {**halving, "patience": 0, "cooldown": 0}
     absolute = {"threshold_mode": "abs"} if threshold == "threshold" else {}
     variants = {
-        "infinite at first": Variant({"patience": 1}, _infinite_at_first),
+        "infinite at first": Variant({"patience": 1}, _falling_after(np.inf)),
+        "NaN at first": Variant({"patience": 1}, _falling_after(np.nan)),
         "near the threshold": Variant({threshold: 0.25}, _just_over_the_threshold(0.25)),
     }
+    for name in halving.keys() & {"eps", "epsilon"}:
+        least = {**exact, name: halving[name] / 1.005}
+        variants["a cut just over the least"] = Variant(least, _tied_metrics(0))
     for mode, sign in (("min", -1), ("max", 1)):
         ties = _tied_metrics(sign)
         variants[f"ties, {mode}"] = Variant({**exact, "mode": mode, threshold: 0}, ties)

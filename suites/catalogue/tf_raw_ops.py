@@ -56,9 +56,14 @@ def counted_feeds(
 
 
 def ftrl_magnitudes(w: Any, n: Any, lr: Any, lr_power: float) -> Any:
-    """``linear`` is a sum of differences of terms as large as |w|·P(n) / lr."""
+    """``linear`` is a sum of differences of terms as large as |w|·P(n) / lr.
+
+    Where the slots appear with the first step, that step's term has the weight from before it.
+    """
+    sizes = np.abs(w[-len(n) :])
+    sizes[0] = np.maximum(sizes[0], np.abs(w[0]))
     with np.errstate(all="ignore"):
-        terms = np.abs(w[-len(n) :]) * n.astype(float) ** -lr_power / np.abs(lr).min()
+        terms = sizes * n.astype(float) ** -lr_power / np.abs(lr).min()
     return np.max(terms, axis=0, initial=0, where=np.isfinite(terms))
 
 

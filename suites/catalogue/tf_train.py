@@ -41,6 +41,7 @@ def _magnitudes(case: Case, trace: Trace) -> Arrays:
             trace.values[f"param/{i}"], trace.values[f"accum/{i}"], lr, power
         )
         for i in range(len(case.start))
+        if f"accum/{i}" in trace.values
     }
 
 

@@ -134,10 +134,14 @@ class _Class:
         counts = [self.miscounts(t) for t in range(1, steps + 1)]
         return {"iterations": np.array(counts, np.int64) + args.get("$earlier_calls", 0)}
 
-    def config(self, label: str, args: _Args, steps: int, finite: bool = True) -> Config:
+    def config(
+        self, label: str, args: _Args, steps: int, finite: bool = True, fed: bool = True
+    ) -> Config:
+        """If ``fed``, the learning rate changes at each step."""
+
         def build(dtype: str, random: Random) -> Case:
             feeds = {"grad": inputs.gradients(random, steps, (41,), dtype)}
-            if "learning_rate" in args:
+            if fed and "learning_rate" in args:
                 rates = inputs.rates(random, steps, args["learning_rate"])
                 feeds["learning_rate"] = rates.astype("float32")
             if not finite:
@@ -214,6 +218,7 @@ _CLASSES = {
                 l2_strength=0.02,
                 l2_shrinkage_regularization_strength=0.05,
             ),
+            {"a strong l2": {"l2_strength": 4.0}},
             refuses=[
                 {"learning_rate_power": 0.5},
                 {"initial_accumulator_value": -1.0},
@@ -242,7 +247,9 @@ _DEFECTS = {
 
 def _ftrl_magnitudes(case: Case, trace: Trace) -> Arrays:
     w, n = trace.values["var"], trace.values["gradient_accumulator"]
-    rates = case.feeds.get("learning_rate", np.full(case.steps, 0.001))
+    rates = case.feeds.get(
+        "learning_rate", np.full(case.steps, case.args.get("learning_rate", 0.001))
+    )
     power = case.args.get("learning_rate_power", -0.5)
     return {"linear_accumulator": ftrl_magnitudes(w, n, rates, power)}
 
@@ -251,6 +258,7 @@ def _optimizer(kind: _Class) -> Op:
     configs = [kind.config("main", kind.main, kind.steps), kind.config("defaults", {}, kind.steps)]
     for label, changes in kind.variants.items():
         configs.append(kind.config(label, {**kind.main, **changes}, kind.steps))
+    configs.append(kind.config("a constant rate", kind.main, SHORT, fed=False))
     configs.append(kind.config("NaN and Inf", kind.main, SHORT, finite=False))
     if kind.name in _DEFECTS:
         configs.append(kind.defect(*_DEFECTS[kind.name]))

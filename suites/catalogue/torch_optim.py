@@ -26,6 +26,14 @@ _STEP_SIZES = Change("2.16", "refuses", "Rprop refuses step sizes that are cross
 _SPECTRAL = Change("2.14", "accepts", 'Muon has adjust_lr_fn="spectral_unclamped".')
 
 
+_NO_ITERATION = "no iteration"
+
+
+def _through_bfloat16(case: Case) -> list[str]:
+    """Muon's products. Without them its roundings are few, and `impl`'s are the same."""
+    return ["param"] if case.args.get("ns_steps", 5) else []
+
+
 def _op(
     name: str,
     main: Mapping[str, Any],
@@ -52,7 +60,7 @@ def _op(
     ) -> Config:
         def build(dtype: str, random: Random) -> Case:
             start, feeds = inputs.model(random, steps, shapes, dtype, rows, finite)
-            if "lr" in args and not refused:
+            if "lr" in args and not refused and label != _NO_ITERATION:
                 rates = [group.get("lr", args["lr"]) for group in args.get("groups", [{}])]
                 feeds["lr"] = np.stack([inputs.rates(random, steps, lr) for lr in rates], axis=1)
             return Case(op, "torch.optimizer", dtype, steps, dict(args), start, feeds)
@@ -62,7 +70,8 @@ def _op(
     def configs() -> Iterator[Config]:
         yield config("main", main)
         yield config("defaults", {})
-        yield from (config(label, {**main, **changes}) for label, changes in variants.items())
+        for label, changes in variants.items():
+            yield config(label, {**main, **changes}, 3 if label == _NO_ITERATION else LONG)
         last = list(variants.values())[-1]
         groups = [{"params": [1, 2]}, {"params": [0], "lr": 0.003, **decays, **last}]
         yield config("groups", {**main, "groups": groups})
@@ -194,7 +203,7 @@ OPS = [
     _op(
         "Adafactor",
         dict(lr=0.1, beta2_decay=-0.6, eps=(1e-3, 0.05), d=1.1, weight_decay=0.1),
-        {"maximize": dict(maximize=True)},
+        {"a large eps[1]": dict(eps=(1e-3, 2.0)), "maximize": dict(maximize=True)},
         refuses=[{"beta2_decay": 0.1}, {"d": 0.5}, {"eps": (-1.0, 0.1)}],
         shapes=[(5, 7), (2, 2, 3), (9,)],
     ),
@@ -210,6 +219,7 @@ OPS = [
                 ns_steps=3,
             ),
             {
+                _NO_ITERATION: dict(ns_steps=0, eps=30.0),
                 "the spectral scale": dict(adjust_lr_fn="spectral_unclamped"),
                 "plain momentum, Adam's scale": dict(
                     nesterov=False, adjust_lr_fn="match_rms_adamw"
@@ -219,6 +229,6 @@ OPS = [
             refuses=[{"momentum": -0.1}, {"adjust_lr_fn": "other"}],
             shapes=[(9, 4), (2, 3), (1, 2)],
         ),
-        bfloat16=["param"],
+        bfloat16=_through_bfloat16,
     ),
 ]

@@ -24,6 +24,13 @@ _COUNTS_BEFORE_HANDING_OVER = Known(
     "torch's SequentialLR has counted the step when it finds that it cannot hand over to another "
     "SequentialLR. impl leaves the count as it was.",
 )
+_TAKES_ANY_LENGTH = Known(
+    "refuses",
+    "torch does not check a cycle's length or its divisors. One that is not positive gives "
+    "negative rates, or a division by zero at the first step. impl refuses it at once.",
+)
+#: The settings that have that known difference.
+MUST_BE_POSITIVE = {"T_max", "step_size_up", "step_size_down", "div_factor", "final_div_factor"}
 _WHOLE_STEPS = Change("2.16", "refuses", "StepLR refuses a step_size that is no positive integer.")
 _ZERO_FACTOR = Change(
     "2.16",
@@ -56,6 +63,13 @@ def _op(
     return s.scheduler(
         op, "torch.scheduler", "torch", required, options, {**usual, **variants}, refuses, **more
     )
+
+
+def _not_positive(**values: float) -> dict[str, Variant]:
+    return {
+        f"{name}={x}": Variant({name: x}, refused=name, known=_TAKES_ANY_LENGTH, steps=3)
+        for name, x in values.items()
+    }
 
 
 _WARM_UP = {"$op": "LinearLR", "start_factor": 0.1, "total_iters": 3}
@@ -119,7 +133,7 @@ OPS = [
     ),
     _op("ExponentialLR", {"gamma": 0.95}),
     _op("PolynomialLR", {}, dict(total_iters=30, power=1.7)),
-    _op("CosineAnnealingLR", {"T_max": 13}, {"eta_min": 0.01}),
+    _op("CosineAnnealingLR", {"T_max": 13}, {"eta_min": 0.01}, _not_positive(T_max=0)),
     _op(
         "CosineAnnealingWarmRestarts",
         {"T_0": 4},
@@ -137,6 +151,7 @@ OPS = [
         dict(step_size_up=4, step_size_down=7, mode="triangular2", **_MOMENTUM),
         {
             **_CYCLE_VARIANTS,
+            **_not_positive(step_size_up=-1, step_size_down=-1),
             "exp_range": dict(mode="exp_range", gamma=0.97),
             "scaled by cycle": dict(scale_fn=FALLING),
             "scaled by step": dict(scale_fn=WAVY, scale_mode="iterations"),
@@ -149,6 +164,7 @@ OPS = [
         dict(pct_start=0.25, div_factor=10.0, final_div_factor=20.0, **_MOMENTUM),
         {
             **_CYCLE_VARIANTS,
+            **_not_positive(div_factor=-10.0, final_div_factor=-20.0),
             "three linear phases": dict(three_phase=True, anneal_strategy="linear"),
             "by epochs": dict(total_steps=None, epochs=5, steps_per_epoch=11),
             "built at an epoch": Variant({"last_epoch": 3}, start=_ONE_CYCLE_STATE, steps=40),

@@ -55,8 +55,9 @@ class Measure:
 
     @classmethod
     def of(cls, op: Op, case: Case, trace: Trace) -> Self:
-        magnitudes = op.magnitudes(case, trace) if op.magnitudes and len(trace.steps) > 1 else {}
-        return cls(trace, case.dtype, magnitudes, op.bfloat16)
+        has_steps = case.driver != "source" and len(trace.steps) > 1
+        magnitudes = op.magnitudes(case, trace) if op.magnitudes and has_steps else {}
+        return cls(trace, case.dtype, magnitudes, op.bfloat16(case) if op.bfloat16 else ())
 
     def worst(self, ours: Arrays, theirs: Arrays) -> float:
         """The largest of all slots' `errors`, found in one go. NaN if any value is not finite."""

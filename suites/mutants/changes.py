@@ -153,7 +153,7 @@ def _walk(node: Any, place: _Place) -> Iterator[Mutant]:
 
 
 def mutants() -> list[Mutant]:
-    found = []
+    found: list[Mutant] = []
     for path in sorted((ROOT / "impl").rglob("*.py")):
         source, file = path.read_bytes(), path.relative_to(ROOT).as_posix()
         whole = range(1, source.count(b"\n") + 1)

@@ -4,6 +4,7 @@ The change is made as the module is imported, so no file is touched. Numba's cac
 the unchanged code, since `impl.engine.compiled.jit` names each entry by the code as it was loaded.
 """
 
+import io
 import resource
 import signal
 import sys
@@ -16,15 +17,6 @@ from multiprocessing import get_context
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
-#: Loaded once, by the process that each trial's is forked from.
-_PRELOADED = [
-    "numpy",
-    "numba",
-    "autograd.numpy",
-    "optree",
-    "ml_dtypes",
-    "circle_schema.v0_10.circle.Model",
-]
 #: A check that needs more has been sent into an endless loop. The slowest takes a few seconds.
 _CPU_SECONDS, _BYTES = 30, 8 << 30
 
@@ -37,7 +29,7 @@ class Check(NamedTuple):
 
 
 @cache
-def _cases(op_id: str) -> dict[tuple[str, str], Any]:
+def cases_of(op_id: str) -> dict[tuple[str, str], Any]:
     from suites import catalogue
 
     cases = catalogue.OPS[op_id].cases(catalogue.SEED)
@@ -51,7 +43,7 @@ def failure(check: Check) -> str | None:
     from suites.conformance.verdict import judge
     from suites.references import recorded_trace
 
-    op, (config, case) = catalogue.OPS[check.op], _cases(check.op)[check.case, check.dtype]
+    op, (config, case) = catalogue.OPS[check.op], cases_of(check.op)[check.case, check.dtype]
     found = judge(op, config, case, recorded_trace(op, case), check.backend, stop_early=True)
     if found.verdict in ("match", "known-difference"):
         return None
@@ -83,6 +75,7 @@ def _run(path: str, source: bytes, checks: Sequence[Check], answer: Connection) 
     resource.setrlimit(resource.RLIMIT_DATA, (_BYTES, _BYTES))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     warnings.simplefilter("ignore")
+    sys.stdout = io.StringIO()
     fault = None
     try:
         for check in checks:
@@ -98,7 +91,7 @@ def _run(path: str, source: bytes, checks: Sequence[Check], answer: Connection) 
 def caught_by(path: str, source: bytes, checks: Sequence[Check]) -> str | None:
     """The first failure among the checks, when the file at ``path`` has this source."""
     context = get_context("forkserver")
-    context.set_forkserver_preload(_PRELOADED)
+    context.set_forkserver_preload(["suites.mutants.preloaded"])
     reader, writer = context.Pipe(duplex=False)
     process = context.Process(target=_run, args=(path, source, checks, writer))
     process.start()

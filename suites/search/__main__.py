@@ -2,47 +2,75 @@
 
 import sys
 from collections import Counter
+from collections.abc import Iterable
 from typing import Annotated
 
 import typer
 
-from reference.process import WorkerError
+from reference.process import NotInstalledError, WorkerError
 from suites.cli.progress import Progress
 from suites.references import named_python
-from suites.search.runner import GENERATORS, search
+from suites.search import steps
+from suites.search.runner import GENERATORS, Result, search, steps_trial
 
 _PROGRAMS = {"tensorflow": 2000, "keras": 300, "torch": 300, "paddle": 300}
+#: These have only optimizers and schedulers, and are searched where they have been built.
+_OPTIONAL = ("fluid", "java")
+_FRAMEWORKS = (*GENERATORS, *_OPTIONAL)
+
+
+def _differs(title: str, results: Iterable[Result]) -> bool:
+    """Print what differs, and then the counts."""
+    outcomes: Counter[str] = Counter()
+    reasons: Counter[str] = Counter()
+    for result in results:
+        outcomes[result.outcome] += 1
+        if result.outcome == "differs":
+            print(f"\n{title} differ: {result.detail}\n{result.source}\n", flush=True)
+        elif result.outcome not in ("same", "both refuse"):
+            reasons[f"{result.outcome}: {result.detail}"] += 1
+    print(f"{title}: {', '.join(f'{count:,} {x}' for x, count in outcomes.most_common())}")
+    for reason, count in reasons.most_common():
+        print(f"  {count} {reason}")
+    return "differs" in outcomes
 
 
 def main(
-    seed: Annotated[int, typer.Option(min=0, help="Other programs.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="Other programs and runs.")] = 0,
     framework: Annotated[
-        list[str] | None, typer.Option(help=f"One of {', '.join(GENERATORS)}. Repeatable.")
+        list[str] | None, typer.Option(help=f"One of {', '.join(_FRAMEWORKS)}. Repeatable.")
     ] = None,
     programs: Annotated[
-        int | None, typer.Option(min=1, help="Default: 2,000 for TensorFlow, and 300 for others.")
+        int | None, typer.Option(min=0, help="Default: 2,000 for TensorFlow, and 300 for others.")
     ] = None,
+    runs: Annotated[int, typer.Option(min=0, help="Of each optimizer and scheduler.")] = 20,
 ) -> None:
-    """Run random programs on impl and on the live frameworks. Exits with 1 if any differs."""
-    if unknown := set(framework or ()) - GENERATORS.keys():
-        raise typer.BadParameter(f"no programs are drawn for {', '.join(sorted(unknown))}")
-    differs = False
+    """Try random programs and runs on impl and the live frameworks. Exits with 1 if any differs."""
+    if unknown := set(framework or ()) - set(_FRAMEWORKS):
+        raise typer.BadParameter(f"nothing is drawn for {', '.join(sorted(unknown))}")
+    differences = []
     with Progress() as progress:
-        for name in framework or GENERATORS:
-            numbers = progress.track(range(programs or _PROGRAMS[name]), f"Searching {name}")
-            outcomes: Counter[str] = Counter()
-            reasons: Counter[str] = Counter()
-            for result in search(name, seed, numbers, named_python(name)):
-                outcomes[result.outcome] += 1
-                if result.outcome not in ("same", "both refuse", "differs"):
-                    reasons[f"{result.outcome}: {result.detail}"] += 1
-                elif result.outcome == "differs":
-                    differs = True
-                    print(f"\n{name} differs: {result.detail}\n{result.source}\n", flush=True)
-            print(f"{name}: {', '.join(f'{count:,} {x}' for x, count in outcomes.most_common())}")
-            for reason, count in reasons.most_common():
-                print(f"  {count} {reason}")
-    raise typer.Exit(differs)
+        for name in framework or _FRAMEWORKS:
+            python = named_python(name)
+            if name in GENERATORS and programs != 0:
+                title = f"{name}'s programs"
+                numbers = progress.track(range(programs or _PROGRAMS[name]), f"Searching {title}")
+                differences.append(_differs(title, search(name, seed, numbers, python)))
+            if runs:
+                title = f"{name}'s optimizers and schedulers"
+                numbers = progress.track(
+                    range(runs * len(steps.ops_of(name))), f"Searching {title}"
+                )
+                try:
+                    results = search(name, seed, numbers, python, steps_trial)
+                    differences.append(_differs(title, results))
+                except NotInstalledError as error:
+                    if framework or name not in _OPTIONAL:
+                        raise
+                    print(f"{title}: not searched, as {error}")
+    if not differences:
+        raise typer.BadParameter("these options leave nothing to search")
+    raise typer.Exit(any(differences))
 
 
 if __name__ == "__main__":

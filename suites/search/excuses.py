@@ -12,6 +12,14 @@ _EXCUSES = {
     "Tensor holds no memory(?s:.*)nn.while_loop": "Paddle frees a loop's initial value, though it "
     "is read again",
     "paddle worker was killed by SIGSEGV": "Paddle crashes, as on a loop that yields a value twice",
+    "for /: 'IndexedSlices'(?s:.*)loss_scale_factor": "Keras cannot unscale a sparse gradient",
+    "constants hold the learning rate": "Java's rate is fed by its value, which another has too",
+    # Known differences, which the catalogue holds to their evidence.
+    "the reference nan(?s:.*)fluid.dygraph.PolynomialDecay": "fluid's PolynomialDecay ends in NaN",
+    r"LinearLrWarmup\(learning_rate=\{(?s:.*)resume:": "fluid does not save an inner scheduler",
+    r"Momentum\(.*rescale_grad=": "Paddle's dense Momentum ignores rescale_grad",
+    r"(same dimension|\[1\] in the reference)(?s:.*)ClipGradByGlobalNorm": "Paddle's clipping "
+    "reshapes a scalar's gradient",
 }
 
 

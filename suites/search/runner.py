@@ -11,11 +11,11 @@ import numpy as np
 from reference.case import Case, Stepper
 from reference.process import Worker, WorkerError
 from reference.trace import Trace, run
-from suites.catalogue.record import Arrays
+from suites.catalogue.record import Arrays, Op
 from suites.conformance.compare import compare
-from suites.conformance.measure import Measure
+from suites.conformance.measure import TOLERANCE, Measure
 from suites.conformance.subjects import subject
-from suites.search import tensorflow, torch
+from suites.search import steps, tensorflow, torch
 from suites.search.excuses import excuse
 from suites.search.terms import Term
 
@@ -28,7 +28,13 @@ GENERATORS: dict[str, Callable[[Random], Any]] = {
 
 #: ``refused`` is by `impl` alone. ``framework fails`` has one of `suites.search.excuses`.
 Outcome = Literal[
-    "same", "same without graph passes", "both refuse", "refused", "framework fails", "differs"
+    "same",
+    "same without graph passes",
+    "both refuse",
+    "refused",
+    "framework fails",
+    "rounding decides",
+    "differs",
 ]
 _MOST_ATTEMPTS = 300
 
@@ -84,14 +90,11 @@ def _compared(source: str, dtype: str, worker: Worker) -> Result:
     except WorkerError as error:
         if ours.refusal:
             return Result("both refuse", _said(ours), source)
-        reason = excuse(str(error), source)
-        return Result("framework fails" if reason else "differs", reason or str(error), source)
+        return _differing(str(error), source)
     if ours.refusal:
         return Result("both refuse" if theirs.refusal else "refused", _said(ours), source)
     if theirs.refusal:
-        if reason := excuse(_said(theirs), source):
-            return Result("framework fails", reason, source)
-        return Result("differs", f"impl accepts, and the framework raises {_said(theirs)}", source)
+        return _differing(f"impl accepts, and the framework raises {_said(theirs)}", source)
     # A random expression may be a small difference of terms that are as large as its inputs.
     sizes = {name: np.abs(x[np.isfinite(x)]).max(initial=1) for name, x in theirs.values.items()}
     measure = Measure(theirs, case.dtype, sizes)
@@ -127,7 +130,68 @@ def trial(worker: Worker, seed: int, number: int) -> Result:
     return _shrunk(term, result, dtype, worker) if result.outcome == "differs" else result
 
 
-def search(framework: str, seed: int, numbers: Any, python: str | None = None) -> Iterator[Result]:
+def _differing(detail: str, source: str) -> Result:
+    reason = excuse(detail, source)
+    return Result("framework fails" if reason else "differs", reason or detail, source)
+
+
+def _stepped(op: Op, case: Case, worker: Worker) -> Result:
+    source, ours = steps.described(case), run(subject, case)
+    try:
+        theirs = Trace.from_data(worker.ask("run", case=vars(case)))
+    except WorkerError as error:
+        return (
+            Result("both refuse", _said(ours), source)
+            if ours.refusal
+            else _differing(str(error), source)
+        )
+    measure = Measure.of(op, case, theirs)
+    found = compare(subject, case, replace(theirs, refusal=None), measure).difference
+    if found and not (ours.refusal and found.way == "refuses"):
+        if op.kind == "optimizer" and _is_chaotic(case, ours, measure):
+            return Result("rounding decides", case.op, source)
+        return _differing(found.text, source)
+    if ours.refusal:
+        return Result("both refuse" if theirs.refusal else "refused", _said(ours), source)
+    if theirs.refusal:
+        return _differing(f"impl accepts, and the framework raises {_said(theirs)}", source)
+    return Result("same", "", source)
+
+
+def _is_chaotic(case: Case, ours: Trace, measure: Measure) -> bool:
+    """Whether `impl` leaves its own run when the weights start a few ε apart."""
+    other = run(subject, steps.nudged(case))
+    return any(
+        (measure.errors(name, other.values[name], values) > TOLERANCE).any()
+        for name, values in ours.values.items()
+        if name in other.values and other.values[name].shape == values.shape
+    )
+
+
+def steps_trial(worker: Worker, seed: int, number: int) -> Result:
+    """As `trial`, of the framework's optimizers and schedulers in turn."""
+    ops = steps.ops_of(worker.framework)
+    op = ops[number % len(ops)]
+    case = steps.drawn(op, np.random.RandomState([seed, number]))
+    found = _stepped(op, case, worker)
+    while found.outcome == "differs":
+        for smaller in steps.simpler(case):
+            result = _stepped(op, smaller, worker)
+            if (result.outcome, result.detail[:4]) == (found.outcome, found.detail[:4]):
+                case, found = smaller, result
+                break
+        else:
+            break
+    return found
+
+
+def search(
+    framework: str,
+    seed: int,
+    numbers: Any,
+    python: str | None = None,
+    trial: Callable[[Worker, int, int], Result] = trial,
+) -> Iterator[Result]:
     worker = Worker(framework, 1, python)
     try:
         worker.ask("version")

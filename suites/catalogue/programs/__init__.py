@@ -7,22 +7,26 @@ from dataclasses import replace
 
 from suites.catalogue.programs import (
     gradients,
+    methods,
     optimizers,
+    options,
     sparse,
     tensorflow,
     tensors,
     torch_and_paddle,
 )
+from suites.catalogue.programs.edges import edges_of
 from suites.catalogue.programs.program import Program
+from suites.catalogue.programs.signatures import signature_of
 from suites.catalogue.record import Op
 
-PROGRAMS = (
-    gradients.PROGRAMS | optimizers.PROGRAMS | tensorflow.PROGRAMS | torch_and_paddle.PROGRAMS
-)
+_BY_OP = gradients, methods, optimizers, options, tensorflow, torch_and_paddle
 
 
 def with_programs(op: Op) -> Op:
-    return replace(op, configs=[*op.configs, *(x.config(op.id) for x in PROGRAMS.get(op.id, []))])
+    programs = [x for module in _BY_OP for x in module.PROGRAMS.get(op.id, [])]
+    programs += [*signature_of(op), *edges_of(op)]
+    return replace(op, configs=[*op.configs, *(program.config(op.id) for program in programs)])
 
 
 def _op(name: str, family: str, programs: list[Program]) -> Op:

@@ -16,6 +16,14 @@ _WRONG_SIGN = Known(
 
 
 _MINIMIZE = [
+    in_graph(
+        "hyperparameters that are fed",
+        """
+        w, beta = tf.Variable(1.0), tf.compat.v1.placeholder("float32", [])
+        step = tf.compat.v1.train.MomentumOptimizer(beta / 4, beta).minimize(w * w * w)
+        """,
+        "result = [session.run(step, {beta: x}) for x in (0.5, 0.25)], session.run(w)",
+    ),
     Program(
         "a variable as the rate",
         """
@@ -60,6 +68,9 @@ _DIVISION, _ASSIGNMENT = "tf.cast(tf.constant(1) // n, 'float32')", "c.assign_ad
 _USES = {
     "a term": "w + {}",
     "a factor": "w * ({})",
+    "a numerator": "(w + {}) / 2",
+    "a denominator": "w / ({})",
+    "a side of where": "tf.where(w > 0, w, {})",
     "the start of a loop": "tf.while_loop(lambda i, x: i < 2, lambda i, x: (i + 1, x * 3), "
     "(0, w + {}))[1]",
 }
@@ -78,7 +89,10 @@ def _pruned(use: str, value: str, refused: str | None = None) -> Program:
 
 _GRADIENTS = [
     _pruned("a factor", _ASSIGNMENT),
-    *(_pruned(use, _DIVISION, "zero" if use == "a factor" else None) for use in _USES),
+    *(
+        _pruned(use, _DIVISION, "zero" if use in ("a factor", "a denominator") else None)
+        for use in _USES
+    ),
     in_graph(
         "zeros go back through a loop's unused result",
         _GRADIENT_OF + "body = lambda i, x, y: (i + 1, x * 2, tf.math.log(w - 3))\n"

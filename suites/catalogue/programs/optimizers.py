@@ -40,15 +40,18 @@ def _late_restart(call: str) -> Program:
 
 _KERAS = "keras.optimizers.schedules"
 
+#: Each schedule's other arguments, and how it goes wrong.
+_OF_INTEGERS: dict[str, tuple[str, Way]] = {
+    "ExponentialDecay": ("10, 0.5", "layout"),
+    "InverseTimeDecay": ("10, 0.5", "layout"),
+    "PolynomialDecay": ("10, 0.5", "value"),
+    "CosineDecay": ("2", "value"),
+}
+
 _SCHEDULES = {
     **{
         f"{_KERAS}.{name}": [_integer_rate(f"{_KERAS}.{name}(rate, {arguments})(1)", way)]
-        for name, arguments, way in (
-            ("ExponentialDecay", "10, 0.5", "layout"),
-            ("InverseTimeDecay", "10, 0.5", "layout"),
-            ("PolynomialDecay", "10, 0.5", "value"),
-            ("CosineDecay", "2", "value"),
-        )
+        for name, (arguments, way) in _OF_INTEGERS.items()
     },
     f"{_KERAS}.CosineDecayRestarts": [
         _integer_rate(f"{_KERAS}.CosineDecayRestarts(rate, 4)(1)", "accepts"),
@@ -72,6 +75,17 @@ _TORCH = {
                 step(optimizer, [2.0, 1.0])
             result = w, optimizer.state[w]
             """,
+        )
+    ],
+    "torch.optim.lr_scheduler.ChainedScheduler": [
+        Program(
+            "another optimizer",
+            """
+            first, second = (torch.optim.SGD([parameter([1.0])], 0.1) for _ in "ab")
+            schedulers = [torch.optim.lr_scheduler.ExponentialLR(first, 0.5)]
+            result = torch.optim.lr_scheduler.ChainedScheduler(schedulers, second).get_last_lr()
+            """,
+            "optimizer",
         )
     ],
     "torch.optim.lr_scheduler.ExponentialLR": [

@@ -36,6 +36,9 @@ _SPARSITY = {
     "beside a dense use": "tf.gather(w, 0) + w[0]",
     "of a negation": "tf.gather(-w, 0)",
     "of a sum": "tf.gather(w + w, 0)",
+    "of a sum with a number": "tf.gather(w + 1.0, 0)",
+    "of a number less it": "tf.gather(1.0 - w, 0)",
+    "of a sum with a constant": "tf.gather(w + tf.constant([1.0, 2.0]), 0)",
     "of a product": "tf.gather(w * 2.0, 0)",
     "through a vectorized_map that negates": "tf.gather(tf.vectorized_map(lambda x: 1 - x, w), 0)",
     "through a vectorized_map that scales": "tf.gather(tf.vectorized_map(lambda x: 2 * x, w), 0)",
@@ -47,6 +50,7 @@ _EDITS = {
     "clipped": "tf.clip_by_value(g, -0.75, 0.75)",
     "negated": "-g",
     "passed on": "tf.identity(tf.stop_gradient(tf.cast(tf.cast(g, 'float64'), 'float32')))",
+    "beside a tensor": "tf.constant([0.5, 2.0]) * g",
     "multiplied by an op": "tf.multiply(g, 0.5)",
 }
 
@@ -63,6 +67,15 @@ def _edited(name: str, edit: str, refused: str | None = None) -> list[Program]:
 
 
 GATHER = [
+    in_graph(
+        "through a vectorized_map that adds a scalar to each row",
+        """
+        w, u = tf.Variable([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]), tf.Variable([1.0, 2.0])
+        loss = tf.gather(tf.vectorized_map(lambda x: x[0] - x[1], (w, u)), 1) * [1.0, 2.0, 4.0]
+        step = tf.compat.v1.train.FtrlOptimizer(0.1).minimize(loss)
+        """,
+        "session.run(step)\nresult = session.run([w, u])",
+    ),
     *(program for name, edit in _EDITS.items() for program in _edited(name, edit)),
     *_edited("multiplied by an operator", "g * 0.5", "IndexedSlices"),
     *(

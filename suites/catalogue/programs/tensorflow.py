@@ -56,6 +56,14 @@ _WHILE = [
         "result = {loop}(fast(lambda i, x: i < 6), body, (0, 7))",
     ),
     Program(
+        "many rounds, jitted, with a limit",
+        """
+        holds, body = fast(lambda i, x: i < 500), fast(lambda i, x: (i + 1, x + i))
+        start = np.int32(0), np.int32(0)
+        result = [{loop}(holds, body, start, maximum_iterations=k) for k in (0, 70, 499, 900)]
+        """,
+    ),
+    Program(
         "a condition with an effect",
         "v = tf.Variable(0.0)\n"
         "result = {loop}(lambda i: v.assign_add(1.0) < 3, lambda i: (i + 1,), (0,)), v",
@@ -120,6 +128,11 @@ PROGRAMS = {
             pairs = tf.compat.v1.train.GradientDescentOptimizer(1.0).compute_gradients(loss, [w])
             """,
             "result = pairs[0][0] is None",
+        ),
+        in_graph(
+            "a predicate that is made of a variable",
+            "w = tf.Variable(1.0)\ny = keras.ops.cond(w * 2 < 3, lambda: w + 1, lambda: w - 1)",
+            "result = [session.run(x) for x in (y, w.assign(2.0), y)]",
         ),
         in_graph(
             "a predicate that is a vectorized_map of constants",
@@ -195,7 +208,26 @@ PROGRAMS = {
             _jitted_scan("an integer to a negative power", "a**x", "np.array([2, -1], 'int64')"),
             refused="negative",
         ),
+        _jitted_scan("a row of integers", "a // x", "np.array([[9, 8], [2, 3]], 'int64')"),
+        Program(
+            "jitted, a nest of three",
+            """
+            body = fast(lambda a, x: (a[1] + x[0], a[2] * x[1], a[0] - x[2]))
+            xs = np.float32([[1, 2, 3], [4, 5, 6], [7, 8, 9]])
+            result = tf.scan(body, tuple(xs), tuple(np.float32([0.5, 2, 3])), reverse=True)
+            """,
+        ),
         _jitted_scan("on big-endian input", "a + x", "np.array([1.5, 2, 3], '>f4')"),
     ],
-    "tf.cond": [replace(_DEAD_BRANCH, known=_DROPS_AN_EFFECT)],
+    "tf.cond": [
+        replace(_DEAD_BRANCH, known=_DROPS_AN_EFFECT),
+        in_graph(
+            "a branch with an effect and a value",
+            """
+            v, p = tf.Variable(1.0), tf.compat.v1.placeholder("bool", [])
+            y = tf.cond(p, lambda: v.assign_add(2.0) * 10, lambda: 5.0)
+            """,
+            "result = [(session.run(y, {p: x}), session.run(v)) for x in (True, False)]",
+        ),
+    ],
 }

@@ -36,6 +36,58 @@ CONSTANT = [
         "x = tf.compat.v1.placeholder('int32', [])\ny = tf.where(x == 0, 1, 2), tf.equal(x, 0)",
         "result = session.run(y, {x: 0}), x == x, x != x + 0",
     ),
+    Program(
+        "quotients of integers",
+        """
+        kinds = "int8", "int16", "int32", "int64", "uint8"
+        constants = [tf.constant([7, 2], kind) for kind in kinds]
+        result = [(x / x[1], tf.Variable(x) / 3, tf.divide(x, 4)) for x in constants]
+        """,
+    ),
+    Program(
+        "what Python can do with a tensor",
+        """
+        v, k = tf.Variable([[1.5, -2.0], [0.0, 4.0], [5.0, 6.0]]), tf.Variable(2)
+        x = v * 1
+        result = (
+            (len(x), fails(len, x[0, 0]), x.ndim, list(x), bool(x[1, 0]), float(x[0, 0])),
+            (int(k + 1), [10, 20, 30][k * 1], f"{x[0, 1]:.2f}", x[k], x[: k - 1], x[..., None]),
+            (~(x > 0), (x > 0) ^ (x < 5), abs(x), 2**x, 7 % x[2], 7 // x[2], 1 - x, x == 4, x != 4),
+            (np.sum(x), np.stack([x, x], 1), np.concatenate([x, x]), tf.executing_eagerly()),
+        )
+        """,
+    ),
+    Program(
+        "what an op does not take",
+        """
+        n, x, yes = tf.Variable([1, 2]), tf.Variable([1.0, 2.0]), tf.constant([True, False])
+        byte = tf.constant([1], "uint8")
+        calls = [
+            *((op, n) for op in (tf.tanh, tf.sqrt, tf.nn.softmax, tf.logical_not, tf.square)),
+            *((op, byte) for op in (tf.negative, tf.nn.relu)),
+            *((tf.add, a, b) for a, b in ((yes, yes), (n, 0.5), (x, n), (x, 2), (yes, 1))),
+            *((tf.gather, x, i) for i in (2, 1, 0.0, [])),
+            (tf.gather, x[0], 0), (tf.matmul, x, x), (tf.nn.softmax, x[0]), (tf.where, x, x, x),
+            (x.assign, [1.0]), (x.assign, n), (tf.reshape, x, [3]), (tf.constant, "1", "int32"),
+            (lambda: x[2],), (lambda: x[-2],), (lambda: ~x,), (lambda: n ** -1,),
+            (tf.compat.v1.where, yes, x, x[0]), (tf.compat.v1.where, yes[:1], x, x),
+        ]
+        result = [fails(*call) for call in calls]
+        """,
+    ),
+    in_graph(
+        "what a placeholder takes",
+        """
+        x, n = tf.compat.v1.placeholder("float32", [None, 2]), tf.compat.v1.placeholder("int8")
+        y = x + tf.cast(tf.reduce_sum(n), "float32")
+        """,
+        """
+        run = lambda a, b: session.run(y, {x: a, n: b})
+        rows = [[1, 2]], [1, 2], [[1, 2, 3]], np.zeros((0, 2))
+        result = [fails(run, a, 1) for a in rows], run([[1, 2]], [3, 4]), fails(session.run, y)
+        result += (fails(bool, y), fails(np.asarray, y), tf.executing_eagerly())
+        """,
+    ),
     Program("an integer divided by 0", "result = tf.constant([1, 2]) // 0", "zero"),
     Program("a remainder by 0", "result = tf.Variable([1, 2]) % tf.constant([1, 0])", "zero"),
     Program("two dtypes meet", "result = tf.constant(1.0) + tf.constant(1)", "int32"),

@@ -65,7 +65,7 @@ class _Strided(_Around):
     """The weights and the gradients are views that are not laid out in C's order."""
 
     def __init__(self, weights: Any, gradients: Any, build: Build, case: Case) -> None:
-        start = {name: array.view(_LaidOut) for name, array in case.start.items()}
+        start: dict[str, Any] = {name: array.view(_LaidOut) for name, array in case.start.items()}
         for array in start.values():
             array.layout = weights
         super().__init__(build, replace(case, start=start))

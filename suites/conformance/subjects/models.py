@@ -27,7 +27,12 @@ class Training(models.Training):
         super().__init__(case)
         with tempfile.TemporaryDirectory() as folder:
             (path := Path(folder) / "model.circle").write_bytes(models.model_file(case))
-            self.session = onert.TrainSession(path, self.info_given())
+            if case.args.get("$impl") == "by changes and trainable_ops":
+                changes, total = dict(self.info), len(case.args["model"])
+                last = range(total - changes.pop("num_of_trainable_ops"), total)
+                self.session = onert.TrainSession(path, trainable_ops=last, changes=changes)
+            else:
+                self.session = onert.TrainSession(path, self.info_given())
 
     def batch(self, x: Any, y: Any, train: bool) -> float:
         with warnings.catch_warnings(action="ignore", category=UserWarning):

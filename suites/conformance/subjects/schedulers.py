@@ -15,7 +15,7 @@ class TorchScheduler(schedulers.TorchScheduler):
         super().__init__(case, impl.torch, lambda: np.zeros(1))
 
     def load(self, state: Arrays, step: int) -> None:
-        _load_progress(self.scheduler, state)
+        _load_progress(self.scheduler, state, step)
         for group, lr in zip(self.optimizer.param_groups, state["lr"], strict=True):
             group["lr"] = float(lr)
 
@@ -25,7 +25,7 @@ class PaddleScheduler(schedulers.PaddleScheduler):
         super().__init__(case, impl.paddle)
 
     def load(self, state: Arrays, step: int) -> None:
-        _load_progress(self.scheduler, state)
+        _load_progress(self.scheduler, state, step)
         self.scheduler.last_lr = float(state["lr"])
 
 
@@ -34,13 +34,15 @@ class KerasCallback(schedulers.KerasCallback):
         super().__init__(case, impl.keras)
 
     def load(self, state: Arrays, step: int) -> None:
-        _load_progress(self.callback, state)
+        _load_progress(self.callback, state, step)
         self.epoch, self.optimizer.learning_rate = step, float(state["lr"])
 
 
-def _load_progress(scheduler: Any, state: Arrays) -> None:
+def _load_progress(scheduler: Any, state: Arrays, step: int) -> None:
     for name in state.keys() & schedulers.PROGRESS:
-        setattr(scheduler, name, None if np.isnan(state[name]) else float(state[name]))
+        # Until the first step, NaN stands for a best of None.
+        is_unset = step == 0 and np.isnan(state[name])
+        setattr(scheduler, name, None if is_unset else float(state[name]))
     if hasattr(scheduler, "last_epoch"):
         scheduler.last_epoch = int(state["epoch"])
 
@@ -58,5 +60,6 @@ class FluidScheduler(fluid.FluidScheduler):
         saved = self.scheduler.state_dict()
         for key in saved.keys() & state.keys():
             whole = key not in ("learning_rate", "best_loss")
-            saved[key] = None if np.isnan(state[key]) else (int if whole else float)(state[key])
+            is_unset = step == 0 and np.isnan(state[key])
+            saved[key] = None if is_unset else (int if whole else float)(state[key])
         self.scheduler.set_state_dict(saved)

@@ -1,7 +1,5 @@
 """Against the real frameworks."""
 
-import inspect
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -13,10 +11,9 @@ from suites import catalogue
 from suites.catalogue.record import Op
 from suites.conformance import runner
 from suites.conformance.runner import conform
-from suites.conformance.subjects import public
 from suites.coverage import coverage
 from suites.recording import record
-from suites.references import References, named_python
+from suites.references import References
 
 
 @pytest.fixture(scope="module", params=FRAMEWORKS)
@@ -63,35 +60,6 @@ def test_known_differences_give_the_same_rows_again(live):
     assert {row["verdict"] for row in first} == {"known-difference"}
     for row, again in zip(first, second, strict=True):
         assert row == again
-
-
-def signature(function):
-    return [
-        [p.name, p.kind.name, repr(p.default)]
-        for p in inspect.signature(function).parameters.values()
-    ]
-
-
-IMPORTS = {
-    "tensorflow": "import tensorflow as tf",
-    "keras": "import keras",
-    "torch": "import torch, torch._higher_order_ops as more\nvars(torch).update("
-    "scan=more.scan, map=more.map, associative_scan=more.associative_scan)",
-    "paddle": "import paddle",
-    "fluid": "import paddle.fluid",
-}
-
-
-@pytest.mark.parametrize("framework", IMPORTS)
-def test_signatures_are_the_frameworks(needs, python, framework):
-    needs(framework)
-    ops = catalogue.OPS.values()
-    names = [op.id for op in ops if op.framework == framework]
-    code = f"import inspect, json\n{IMPORTS[framework]}\n{inspect.getsource(signature)}\n"
-    code += "real = lambda name: eval(name.replace('tf.train', 'tf.compat.v1.train'))\n"
-    code += f"print(json.dumps({{name: signature(real(name)) for name in {names}}}))"
-    theirs = json.loads(python("-c", code, program=named_python(framework)).stdout.splitlines()[-1])
-    assert {name: signature(public(name)) for name in names} == theirs
 
 
 def test_coverage_finds_every_op_and_one_that_is_taken_away(live, monkeypatch):

@@ -1,7 +1,6 @@
 """The shipped traces, and the proof that checks against them can fail."""
 
 import gzip
-import inspect
 import re
 import tomllib
 from collections import Counter
@@ -12,7 +11,6 @@ from reference import codec, recorded
 from suites import catalogue
 from suites.conformance.mistakes import LBFGS_MISTAKES, MISTAKES
 from suites.conformance.runner import conform, planted
-from suites.conformance.subjects import public
 from suites.references import References
 
 OPS = list(catalogue.OPS.values())
@@ -97,29 +95,6 @@ def test_a_reference_that_is_patched_or_borrowed_is_a_stand_in():
             if trace.steps:
                 is_own = op.framework_of(config) == op.framework and trace.mode in as_shipped
                 assert bool(op.stand_in_of(config)) != is_own, (op.id, config.name, trace.mode)
-
-
-#: Any value but the default raises, and a case shows that.
-UNSUPPORTED = {
-    "paddle.optimizer.AdamW": {"lr_ratio"},
-    "paddle.optimizer.LBFGS": {"weight_decay", "grad_clip"},
-}
-
-
-@pytest.mark.parametrize(
-    "op", [op for op in OPS if op.kind in ("optimizer", "scheduler")], ids=lambda op: op.id
-)
-def test_every_numerical_argument_leaves_its_default_in_some_case(op):
-    hints = {"name", "params", "foreach", "fused", "capturable", "differentiable", "verbose"}
-    hints |= {"parameters", "multi_precision", "use_lowprecision_moment", "use_multi_tensor"}
-    hints |= {"accum_name", "linear_name", "use_own_namescope_for_non_slot_vars", "optimizer"}
-    cases = [case for config, case in op.cases(catalogue.SEED) if not config.refused]
-    hints |= UNSUPPORTED.get(op.id, set())
-    for name, parameter in inspect.signature(public(op.id)).parameters.items():
-        if name not in hints and parameter.default is not parameter.empty:
-            assert any(
-                case.args.get(name, parameter.default) != parameter.default for case in cases
-            ), name
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,19 @@
+"""What the process that each trial's is forked from has ready: all but `impl` itself."""
+
+import sys
+from importlib import import_module
+
+from suites import catalogue
+from suites.mutants.trial import cases_of
+from suites.references import recorded_trace
+
+for library in ("numba", "autograd.numpy", "optree", "circle_schema.v0_10.circle.Model"):
+    import_module(library)
+
+for op in catalogue.OPS.values():
+    for _, case in cases_of(op.id).values():
+        recorded_trace(op, case)
+
+# The catalogue has only asked it whether Numba is on. Each trial imports it anew, changed.
+for name in [name for name in sys.modules if name.partition(".")[0] == "impl"]:
+    del sys.modules[name]
