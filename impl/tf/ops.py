@@ -77,8 +77,7 @@ def gather(
 def gathered(kernel: kernels.Kernel, params: Any, indices: Any, axis: int | None) -> Any:
     if axis:
         raise NotImplementedError("gather takes only the axis 0, with no batch_dims")
-    is_empty_list = isinstance(indices, list) and not indices
-    rows = as_operand(np.zeros(0, np.int32) if is_empty_list else indices)
+    rows = as_operand(indices)
     require_kind(rows.dtype, "i", "gather's indices")
     return apply(kernel, as_operand(params), rows)
 

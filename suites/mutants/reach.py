@@ -1,10 +1,9 @@
 """Which conformance checks reach each line of `impl`."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from functools import cache
 from itertools import chain, zip_longest
 from multiprocessing import get_context
 from pathlib import Path
@@ -20,53 +19,61 @@ from suites.progress import Track
 #: Numba runs much of this folder as machine code, in which no line can be seen.
 _COMPILED = "impl/engine/compiled/"
 
-#: The lines that a check runs, by file.
-Lines = dict[str, set[int]]
+#: By file and line, the checks that run it.
+ByLine = dict[str, dict[int, list[Check]]]
 
 
-@cache
-def _tracer() -> coverage.Coverage:
-    return coverage.Coverage(data_file=None, include=f"{ROOT}/impl/*", config_file=False)
-
-
-def _reached(op_id: str) -> dict[Check, Lines]:
-    """Of one op's checks, which must all pass as `impl` is."""
-    op, found = catalogue.OPS[op_id], {}
+def _checks(op_id: str) -> Iterator[Check]:
+    op = catalogue.OPS[op_id]
     for config, case in op.cases(catalogue.SEED):
         for backend in op.backends:
-            # Both backends run the same rules, so the slower one is asked only what is its own.
-            if backend == "numba" and case.dtype == "float64" and case.steps > 10:
-                continue
-            check = Check(op_id, config.name, case.dtype, backend)
-            tracer = _tracer()
-            tracer.erase()
-            with tracer.collect():
-                fault = failure(check)
-            if fault:
+            # Both backends run the same rules, so the second is asked only for the engine's sake.
+            if (
+                backend == "numpy"
+                or config is op.configs[0]
+                or "$impl" in case.args
+                or case.steps < 10
+            ):
+                yield Check(op_id, config.name, case.dtype, backend)
+
+
+def _reached(op_id: str) -> ByLine:
+    """By one op's checks, which must all pass as `impl` is."""
+    checks = list(_checks(op_id))
+    tracer = coverage.Coverage(data_file=None, include=f"{ROOT}/impl/*", config_file=False)
+    # Of Python's tracers, only this one tells apart the checks that reach a line.
+    tracer.set_option("run:core", "ctrace")
+    with tracer.collect():
+        for position, check in enumerate(checks):
+            tracer.switch_context(str(position))
+            if fault := failure(check):
                 raise UsageError(f"conformance must pass before mutants mean anything: {fault}")
-            data = tracer.get_data()
-            found[check] = {
-                Path(file).relative_to(ROOT).as_posix(): set(data.lines(file) or ())
-                for file in data.measured_files()
-            }
-    return found
+    data = tracer.get_data()
+    return {
+        Path(file).relative_to(ROOT).as_posix(): {
+            line: [checks[k] for k in sorted(map(int, filter(None, positions)))]
+            for line, positions in data.contexts_by_lineno(file).items()
+        }
+        for file in data.measured_files()
+    }
 
 
 @dataclass
 class Reach:
-    #: By file and line.
-    checks: dict[str, dict[int, list[Check]]]
+    checks: ByLine
 
     @classmethod
     def measured(cls, processes: int, track: Track) -> "Reach":
-        checks: dict[str, dict[int, list[Check]]] = defaultdict(lambda: defaultdict(list))
-        with ProcessPoolExecutor(processes, get_context("spawn")) as pool:
+        checks: ByLine = defaultdict(lambda: defaultdict(list))
+        pool = ProcessPoolExecutor(processes, get_context("spawn"))
+        try:
             pending = [pool.submit(_reached, op) for op in catalogue.OPS]
             for future in track(pending, "Finding the lines that each check reaches"):
-                for check, files in future.result().items():
-                    for file, lines in files.items():
-                        for line in lines:
-                            checks[file][line].append(check)
+                for file, lines in future.result().items():
+                    for line, found in lines.items():
+                        checks[file][line] += found
+        finally:
+            pool.shutdown(cancel_futures=True)
         return cls({file: dict(lines) for file, lines in checks.items()})
 
     def _of(self, file: str, lines: Iterable[int]) -> list[Check]:
@@ -74,12 +81,15 @@ class Reach:
         return list(dict.fromkeys(chain.from_iterable(by_line.get(line, ()) for line in lines)))
 
     def serving(self, mutant: Mutant) -> list[Check]:
-        """Those that run its statement; for one that runs on import, those that use its scope."""
+        """Those that run its statement, or else those that use its scope, its file or its folder.
+
+        No check is seen to run what runs on import, comes from a cache, or is machine code.
+        """
         if mutant.file.startswith(_COMPILED):
             backend = self.checks[f"{_COMPILED}backend.py"]
             return _in_turns(self._of(f"{_COMPILED}backend.py", backend))
         found = self._of(mutant.file, mutant.statement)
-        if mutant.runs_once:
+        if mutant.runs_once or not found:
             found += self._of(mutant.file, mutant.around)
             found = found or self._of(mutant.file, self.checks.get(mutant.file, ()))
             for file, lines in self.checks.items():

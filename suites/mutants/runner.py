@@ -35,13 +35,13 @@ def sample(seed: int, count: int, files: Sequence[str] = ()) -> list[Mutant]:
 
 def _row(mutant: Mutant, reach: Reach) -> dict[str, Any]:
     checks = reach.serving(mutant)[:MOST_CHECKS]
-    fault = caught_by(str(ROOT / mutant.file), mutant.source(), checks) if checks else None
+    fault = caught_by(str(ROOT / mutant.file), mutant.source(), checks)
     if fault:
         status, detail = "caught", fault.partition("\n")[0]
     elif equivalent := reason("equivalent", mutant):
         status, detail = "equivalent", equivalent
     else:
-        status, detail = "survived", "" if checks else "no check reaches it"
+        status, detail = "survived", ""
     place = dict(folder=mutant.folder, file=mutant.file, line=mutant.start[0], scope=mutant.scope)
     change = dict(before=mutant.before, after=mutant.after)
     return place | change | dict(status=status, checks=len(checks), detail=detail)

@@ -30,7 +30,9 @@ def _edges(value: Any) -> list[Any]:
     """Values of its type on and beside the usual limits, 0 and 1."""
     if isinstance(value, tuple):
         return [(*value[:k], x, *value[k + 1 :]) for k in range(2) for x in _edges(value[k])]
-    return {float: [-0.01, 0.0, 0.99, 1.0, 1.01], int: [-1, 0, 1, 2]}.get(type(value), [])
+    if type(value) is float:
+        return [-0.01, 0.0, 0.99, 1.0, 1.01]
+    return [-1, 0, 1, 2] if type(value) is int else []
 
 
 def _for_one_group(name: str, value: Any) -> Any:
