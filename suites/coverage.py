@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from reference.process import WorkerError
 from reports.results import Rows
-from suites.catalogue import OPS
+from suites.catalogue import OPS, select
 from suites.references import References
 
 _LEFT_OUT = {
@@ -17,7 +17,11 @@ _LEFT_OUT = {
 def coverage(references: References, patterns: Sequence[str] = ()) -> Rows:
     """A row for each op that a live framework has, and one for each that could not be asked."""
     rows: Rows = []
+    # Another framework may be among them only as a witness.
+    asked = {op.framework for op in select(patterns)}
     for framework, reference in references.items():
+        if framework not in asked:
+            continue
         try:
             if reference.source != "live":
                 raise WorkerError(reference.why_not_live)

@@ -18,6 +18,7 @@ from impl.flow.structures import Nest
 _WRAPS = {"+", "-", "*", "**", "<<", "UNARY_NEGATIVE", "UNARY_INVERT"}
 _SEES_WIDTH = {"/", "//", "%", ">>", "COMPARE_OP", "CALL", "CALL_KW", "BINARY_SUBSCR"}
 _CONSTANTS = "LOAD_CONST", "LOAD_SMALL_INT"
+_ADDS = {operator.add, operator.iadd, operator.sub, operator.isub}
 _GROWS = {
     operator.mul,
     operator.imul,
@@ -70,13 +71,17 @@ def is_exact(function: Any, arguments: Nest) -> bool:
     return not (narrow and operations & _WRAPS and operations & _SEES_WIDTH)
 
 
-def multiplies_integers(function: Any) -> bool:
+def grows_integers(function: Any) -> bool:
     """Python's integers have no limit, and Numba's wrap round. Ask once it has been compiled."""
     for compiled in function.overloads.values():
+        typed = compiled.type_annotation
         # Code that came from Numba's cache no longer has its types.
-        if not hasattr(compiled.type_annotation, "calltypes"):
-            return bool(_operations(function.py_func.__code__) & {"*", "**", "<<"})
-        for call, signature in compiled.type_annotation.calltypes.items():
-            if getattr(call, "fn", None) in _GROWS and str(signature.return_type) == "int64":
-                return True
+        if not hasattr(typed, "calltypes"):
+            return True
+        for call, signature in typed.calltypes.items():
+            if getattr(call, "op", "").endswith("binop") and str(signature.return_type) == "int64":
+                # Adding a literal, as a counter does, would take centuries to overflow.
+                sides = {str(typed.typemap[side.name]) for side in (call.lhs, call.rhs)}
+                if call.fn in _GROWS or (call.fn in _ADDS and sides == {"int64"}):
+                    return True
     return False

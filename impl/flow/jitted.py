@@ -14,7 +14,7 @@ from optree import tree_leaves, tree_map
 from impl.flow import forms, loops
 from impl.flow.arithmetic import is_number
 from impl.flow.errors import MisuseError
-from impl.flow.exactness import is_exact, multiplies_integers
+from impl.flow.exactness import grows_integers, is_exact
 from impl.flow.forms import Form
 from impl.flow.loops import Settle
 from impl.flow.rehearsal import rehearsing
@@ -103,8 +103,7 @@ def scan(
         return None
     compiled = import_module("impl.flow.compiled")
     result = _attempt(lambda: compiled.scan(form, body, *_plain((start, xs)), count, reverse))
-    # The counter of a counting loop is a Python integer too, but its bounds keep it small.
-    if result is None or _may_have_wrapped(new[1] if form is forms.counting else new, body):
+    if result is None or _may_wrap(new, body):
         return None
     last, ys = result
     if any(_is_cut(*pair) for pair in zip(tree_leaves(ys), tree_leaves(y), strict=True)):
@@ -119,9 +118,9 @@ def _is_same(start: Nest, state: Nest) -> bool:
     return all(x.dtype.kind == "f" or x.item() == was for x, was in pairs if is_number(was))
 
 
-def _may_have_wrapped(state: Nest, *functions: Any) -> bool:
+def _may_wrap(state: Nest, *functions: Any) -> bool:
     has_integer = any(type(leaf) is int for leaf in tree_leaves(state))
-    return has_integer and any(map(multiplies_integers, functions))
+    return has_integer and any(map(grows_integers, functions))
 
 
 def _is_cut(rows: Any, model: Any) -> bool:
@@ -146,7 +145,12 @@ def while_loop(
     if not (_fits(start) and is_exact(holds, start) and is_exact(body, start)):
         return None
     compiled = import_module("impl.flow.compiled")
-    last = _attempt(lambda: compiled.while_loop(holds, body, _plain(start), most))
-    if last is None or _may_have_wrapped(state, holds, body):
+
+    def run(rounds: int | None) -> Any:
+        return _attempt(lambda: compiled.while_loop(holds, body, _plain(start), rounds))
+
+    # One round compiles both, which shows their types. A loop that wraps might never end.
+    if most == 0 or run(1) is None or _may_wrap(state, holds, body):
         return None
-    return _with_numbers(_tensors(last, start), state)
+    last = run(most)
+    return None if last is None else _with_numbers(_tensors(last, start), state)

@@ -265,7 +265,7 @@ def vectorized(body: Any, xs: Nest, kind: Kind) -> Nest:
             return traced.on(run)(x)
 
         _, ys = loops.scan(forms.mapping, noted, (), xs, None, False, _as_it_is)
-        return as_whole_tensors(ys, elements[0], xs)
+        return as_whole_tensors(ys, elements, xs)
 
     result = later(compute, [xs], traced.result, traced, is_pure=traced.is_pure)
     set_needs(traced.parameters, ([x] for x in tree_leaves(xs)), for_gradients=True)

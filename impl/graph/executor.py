@@ -87,9 +87,8 @@ def _outside_bodies(ends: Iterable[Any]) -> list[Node]:
 def _refuse_uncertain_effects(needed: set[Node]) -> None:
     if any(op not in needed for node in needed for op in node.behind):
         raise NotImplementedError(
-            "the loss has an assignment whose value its gradient does not depend on. TensorFlow "
-            "runs it or not, by how it builds each op's gradient: fetch the loss too, or run the "
-            "assignment apart"
+            "the loss has an assignment whose value no op's gradient reads, so TensorFlow "
+            "may drop it: fetch the loss too, or run the assignment apart"
         )
 
 

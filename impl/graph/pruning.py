@@ -1,7 +1,7 @@
 """Which values a gradient needs. A TensorFlow graph runs no other op of the loss for it."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from impl.graph import kernels
@@ -9,7 +9,14 @@ from impl.graph.nodes import Feed, Node, only_nodes
 from impl.graph.tape import reached
 
 
-def read_by_gradient(loss: Node, variables: Iterable[Node]) -> list[Node]:
+def needs_of_gradient(loss: Node, variables: Sequence[Node], gated: bool) -> list[Node]:
+    """If ``gated``, an op's gradients for all of its inputs wait for each other. Grappler drops the
+    pure ops that this brings in, and keeps the assignments."""
+    waited_for = _read(loss, variables, for_all_inputs=True) if gated else []
+    return [*_read(loss, variables, for_all_inputs=False), *assignments_behind(waited_for)]
+
+
+def _read(loss: Node, variables: Sequence[Node], for_all_inputs: bool) -> list[Node]:
     """A shape that only a run can show counts as a value, since it takes the op to learn it."""
     upstream = reached([loss], _sources)
     on_the_way = set(reached([loss], _differentiated)) & _made_of(variables, upstream)
@@ -20,7 +27,7 @@ def read_by_gradient(loss: Node, variables: Iterable[Node]) -> list[Node]:
             read += [node] if node.dtype is not None or node.is_gradient else []
         elif node.function:
             for position, x in enumerate(node.inputs):
-                if isinstance(x, Node) and x in on_the_way:
+                if for_all_inputs or (isinstance(x, Node) and x in on_the_way):
                     read += kernels.read_by_gradient(node.function, node.inputs, position)
         elif node.dtype is not None:
             # Control flow passes values on, and its gradient needs only what steers it.
@@ -30,8 +37,8 @@ def read_by_gradient(loss: Node, variables: Iterable[Node]) -> list[Node]:
     return only_nodes(read)
 
 
-def assignments_behind(loss: Node) -> list[Node]:
-    nodes = reached([loss], lambda node: only_nodes(node.needs))
+def assignments_behind(ends: Sequence[Node]) -> list[Node]:
+    nodes = reached(ends, lambda node: only_nodes(node.needs))
     return [node for node in nodes if node.changes_state and node.prunable]
 
 

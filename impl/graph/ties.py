@@ -33,18 +33,21 @@ def tied(result: Nest, inputs: Iterable[Any]) -> Nest:
     return tree_map(tie, result)
 
 
-def as_whole_tensors(result: Nest, first_elements: Nest, inputs: Nest) -> Nest:
+def as_whole_tensors(result: Nest, elements: Sequence[Nest], inputs: Nest) -> Nest:
     """The result of ``vectorized_map`` in a graph, with the gradient that TensorFlow gives it.
 
     TensorFlow applies the body's ops to whole tensors, and those that only add, negate or cast
     keep a gradient sparse. So these are applied again here, to the stacked rows.
     """
-    wholes = dict(zip(map(id, tree_leaves(first_elements)), tree_leaves(inputs), strict=True))
+    rows_of_inputs = zip(*map(tree_leaves, elements), strict=True)
+    wholes = {
+        tuple(map(id, rows)): x for rows, x in zip(rows_of_inputs, tree_leaves(inputs), strict=True)
+    }
 
     def lifted(rows: Sequence[Any]) -> Any:
         first = rows[0]
-        if id(first) in wholes:
-            return wholes[id(first)]
+        if (key := tuple(map(id, rows))) in wholes:
+            return wholes[key]
         kernel = first.function if is_tracked(first) else None
         is_shared = all(is_tracked(row) and row.function is kernel for row in rows)
         if not (isinstance(kernel, Kernel) and kernel.signs and is_shared):

@@ -18,7 +18,7 @@ from impl.graph.nodes import (
     with_effect,
 )
 from impl.graph.operand import Operand, as_operand
-from impl.graph.pruning import assignments_behind, read_by_gradient
+from impl.graph.pruning import assignments_behind, needs_of_gradient
 from impl.graph.slices import Gradient
 from impl.graph.variables import VariableNode, require_effects_allowed
 from impl.operands import IndexedSlices, Variable
@@ -73,7 +73,11 @@ class _Gradients:
 
 
 def gradients(
-    loss: Any, variables: Iterable[Any] | None = None, seed: Any = 1, sparse: bool = True
+    loss: Any,
+    variables: Iterable[Any] | None = None,
+    seed: Any = 1,
+    sparse: bool = True,
+    gated: bool = False,
 ) -> Pairs:
     """A gradient and its variable, for those given or for all trainable ones that ``loss`` has.
 
@@ -105,8 +109,8 @@ def gradients(
     together.is_gradient = True
     wanted = {id(array) for array in arrays}
     sources = [x for x in path if isinstance(x, VariableNode) and id(x.array) in wanted]
-    together.needs = (*read_by_gradient(loss, sources), as_input(seed))
-    together.behind = assignments_behind(loss)
+    together.needs = (*needs_of_gradient(loss, sources, gated), as_input(seed))
+    together.behind = assignments_behind([loss])
     return [(one(w) if id(w.array) in linked else None, w) for w in listed]
 
 

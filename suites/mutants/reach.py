@@ -1,9 +1,9 @@
 """Which conformance checks reach each line of `impl`."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, zip_longest
 from multiprocessing import get_context
 from pathlib import Path
@@ -11,6 +11,7 @@ from pathlib import Path
 import coverage
 
 from suites import catalogue
+from suites.catalogue.programs.signatures import SIGNATURE, signature_of
 from suites.errors import UsageError
 from suites.mutants.changes import ROOT, Mutant
 from suites.mutants.trial import Check, failure
@@ -18,6 +19,7 @@ from suites.progress import Track
 
 #: Numba runs much of this folder as machine code, in which no line can be seen.
 _COMPILED = "impl/engine/compiled/"
+_BACKEND = _COMPILED + "backend.py"
 
 #: By file and line, the checks that run it.
 ByLine = dict[str, dict[int, list[Check]]]
@@ -37,7 +39,7 @@ def _checks(op_id: str) -> Iterator[Check]:
                 yield Check(op_id, config.name, case.dtype, backend)
 
 
-def _reached(op_id: str) -> ByLine:
+def reached_by(op_id: str) -> ByLine:
     """By one op's checks, which must all pass as `impl` is."""
     checks = list(_checks(op_id))
     tracer = coverage.Coverage(data_file=None, include=f"{ROOT}/impl/*", config_file=False)
@@ -61,13 +63,14 @@ def _reached(op_id: str) -> ByLine:
 @dataclass
 class Reach:
     checks: ByLine
+    _known_paths: dict[str, dict[Check, int]] = field(default_factory=dict)
 
     @classmethod
     def measured(cls, processes: int, track: Track) -> "Reach":
         checks: ByLine = defaultdict(lambda: defaultdict(list))
         pool = ProcessPoolExecutor(processes, get_context("spawn"))
         try:
-            pending = [pool.submit(_reached, op) for op in catalogue.OPS]
+            pending = [pool.submit(reached_by, op) for op in catalogue.OPS]
             for future in track(pending, "Finding the lines that each check reaches"):
                 for file, lines in future.result().items():
                     for line, found in lines.items():
@@ -80,29 +83,56 @@ class Reach:
         by_line = self.checks.get(file, {})
         return list(dict.fromkeys(chain.from_iterable(by_line.get(line, ()) for line in lines)))
 
+    def _paths(self, file: str) -> dict[Check, int]:
+        """For each check, a number that it shares with those that run the same lines there."""
+        if file not in self._known_paths:
+            lines: dict[Check, list[int]] = defaultdict(list)
+            for line, checks in self.checks.get(file, {}).items():
+                for check in checks:
+                    lines[check].append(line)
+            self._known_paths[file] = {check: hash(tuple(x)) for check, x in lines.items()}
+        return self._known_paths[file]
+
+    def _near(self, mutant: Mutant) -> list[Check]:
+        """Those that use its scope, or else its file, or else its folder."""
+        found = self._of(mutant.file, mutant.around)
+        found = found or self._of(mutant.file, self.checks.get(mutant.file, ()))
+        for file, lines in self.checks.items():
+            if not found and file.startswith(mutant.folder):
+                found = self._of(file, lines)
+        return found
+
     def serving(self, mutant: Mutant) -> list[Check]:
-        """Those that run its statement, or else those that use its scope, its file or its folder.
+        """Those that run its statement, with the least alike first.
 
         No check is seen to run what runs on import, comes from a cache, or is machine code.
         """
-        if mutant.file.startswith(_COMPILED):
-            backend = self.checks[f"{_COMPILED}backend.py"]
-            return _in_turns(self._of(f"{_COMPILED}backend.py", backend))
-        found = self._of(mutant.file, mutant.statement)
-        if mutant.runs_once or not found:
-            found += self._of(mutant.file, mutant.around)
-            found = found or self._of(mutant.file, self.checks.get(mutant.file, ()))
-            for file, lines in self.checks.items():
-                if not found and file.startswith(mutant.folder):
-                    found += self._of(file, lines)
-        if not mutant.file.startswith("impl/engine/"):
+        file = _BACKEND if mutant.file.startswith(_COMPILED) else mutant.file
+        if file == _BACKEND:
+            found = self._of(file, self.checks[file])
+        else:
+            found = self._of(file, mutant.statement)
+        signatures = []
+        if file != _BACKEND and (mutant.runs_once or not found):
+            found += self._near(mutant)
+            ops = dict.fromkeys(check.op for check in found)
+            signatures = [
+                Check(op, SIGNATURE, "float32", "numpy") for op in ops if _has_signature(op)
+            ]
+        if not file.startswith("impl/engine/"):
             found = [check for check in found if check.backend == "numpy"] or found
-        return _in_turns(found)
+        paths = self._paths(file)
+        by_op = _in_turns(found, lambda check: check.op)
+        return _in_turns([*signatures, *by_op], paths.get)
 
 
-def _in_turns(checks: list[Check]) -> list[Check]:
-    """One of each op's and then the next, so that an early one is likely to tell."""
-    by_op = defaultdict(list)
+def _has_signature(op_id: str) -> bool:
+    return bool(signature_of(catalogue.OPS[op_id]))
+
+
+def _in_turns(checks: list[Check], kind: Callable[[Check], Hashable]) -> list[Check]:
+    """One of each kind, and then the next of each."""
+    by_kind = defaultdict(list)
     for check in dict.fromkeys(checks):
-        by_op[check.op].append(check)
-    return [check for turn in zip_longest(*by_op.values()) for check in turn if check]
+        by_kind[kind(check)].append(check)
+    return [check for turn in zip_longest(*by_kind.values()) for check in turn if check]

@@ -17,7 +17,6 @@ _EXCUSES = {
     # Known differences, which the catalogue holds to their evidence.
     "the reference nan(?s:.*)fluid.dygraph.PolynomialDecay": "fluid's PolynomialDecay ends in NaN",
     r"LinearLrWarmup\(learning_rate=\{(?s:.*)resume:": "fluid does not save an inner scheduler",
-    r"Momentum\(.*rescale_grad=": "Paddle's dense Momentum ignores rescale_grad",
     r"(same dimension|\[1\] in the reference)(?s:.*)ClipGradByGlobalNorm": "Paddle's clipping "
     "reshapes a scalar's gradient",
 }

@@ -148,7 +148,11 @@ def _stepped(op: Op, case: Case, worker: Worker) -> Result:
     measure = Measure.of(op, case, theirs)
     found = compare(subject, case, replace(theirs, refusal=None), measure).difference
     if found and not (ours.refusal and found.way == "refuses"):
-        if op.kind == "optimizer" and _is_chaotic(case, ours, measure):
+        if (
+            found.way == "value"
+            and op.kind == "optimizer"
+            and _is_rounding(case, ours, theirs, measure)
+        ):
             return Result("rounding decides", case.op, source)
         return _differing(found.text, source)
     if ours.refusal:
@@ -158,14 +162,17 @@ def _stepped(op: Op, case: Case, worker: Worker) -> Result:
     return Result("same", "", source)
 
 
-def _is_chaotic(case: Case, ours: Trace, measure: Measure) -> bool:
-    """Whether `impl` leaves its own run when the weights start a few ε apart."""
-    other = run(subject, steps.nudged(case))
-    return any(
-        (measure.errors(name, other.values[name], values) > TOLERANCE).any()
-        for name, values in ours.values.items()
-        if name in other.values and other.values[name].shape == values.shape
-    )
+def _is_rounding(case: Case, ours: Trace, theirs: Trace, measure: Measure) -> bool:
+    """Whether starting a few ε apart takes `impl` about as far from its own run as the other is."""
+
+    def distance(other: Trace) -> float:
+        return max(
+            measure.errors(name, other.values[name], values).max(initial=0)
+            for name, values in ours.values.items()
+            if name in other.values and other.values[name].shape == values.shape
+        )
+
+    return TOLERANCE < distance(theirs) <= 10 * distance(run(subject, steps.nudged(case)))
 
 
 def steps_trial(worker: Worker, seed: int, number: int) -> Result:

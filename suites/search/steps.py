@@ -40,6 +40,8 @@ def _plain_cases(op_id: str) -> list[Case]:
         and case.driver == jobs[0][1].driver
         and case.dtype not in HALVES
         and "$impl" not in case.args
+        # Crossed with a dense gradient, it is a known difference.
+        and "rescale_grad" not in case.args
     ] or [jobs[0][1]]
 
 

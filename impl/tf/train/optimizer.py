@@ -93,7 +93,8 @@ class Optimizer(Saveable, ABC):
         seed = 1 if grad_loss is None else grad_loss
         if callable(loss) and not modes.deferring():
             return training.gradients_now(loss, var_list, seed)
-        return training.gradients(called(loss), var_list, seed)
+        gated = gate_gradients == self.GATE_OP and not callable(loss)
+        return training.gradients(called(loss), var_list, seed, gated=gated)
 
     def minimize(
         self,
@@ -107,7 +108,7 @@ class Optimizer(Saveable, ABC):
         grad_loss: Any = None,
     ) -> Any:
         """`compute_gradients` and `apply_gradients`: an op, or for a function, a step at once."""
-        pairs = self.compute_gradients(loss, var_list, grad_loss=grad_loss)
+        pairs = self.compute_gradients(loss, var_list, gate_gradients, grad_loss=grad_loss)
         if all(gradient is None for gradient, _ in pairs):
             hint = ". A tensor that was computed outside its function is a constant"
             raise ValueError(f"loss has a gradient for no variable{hint if callable(loss) else ''}")

@@ -68,6 +68,7 @@ _DIVISION, _ASSIGNMENT = "tf.cast(tf.constant(1) // n, 'float32')", "c.assign_ad
 _USES = {
     "a term": "w + {}",
     "a factor": "w * ({})",
+    "a baseline": "(w - tf.stop_gradient({})) * 3",
     "a numerator": "(w + {}) / 2",
     "a denominator": "w / ({})",
     "a side of where": "tf.where(w > 0, w, {})",
@@ -88,7 +89,7 @@ def _pruned(use: str, value: str, refused: str | None = None) -> Program:
 
 
 _GRADIENTS = [
-    _pruned("a factor", _ASSIGNMENT),
+    *(_pruned(use, _ASSIGNMENT) for use in ("a factor", "a numerator", "a baseline")),
     *(
         _pruned(use, _DIVISION, "zero" if use in ("a factor", "a denominator") else None)
         for use in _USES

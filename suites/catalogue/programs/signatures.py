@@ -3,6 +3,8 @@
 from suites.catalogue.programs.program import Program
 from suites.catalogue.record import Change, Op
 
+SIGNATURE = "its signature"
+
 _CHANGES = {
     "torch.optim.LBFGS": Change("2.14", "layout", "LBFGS has maximize."),
     "torch.scan": Change("2.14", "layout", "scan takes a length, and then needs no xs."),
@@ -20,4 +22,4 @@ def signature_of(op: Op) -> list[Program]:
     if op.framework in ("java", "onert"):
         return []
     path = op.id.replace("tf.train.", "tf.compat.v1.train.").replace("paddle.fluid.", "fluid.")
-    return [Program("its signature", _SOURCE.format(op=path), change=_CHANGES.get(op.id))]
+    return [Program(SIGNATURE, _SOURCE.format(op=path), change=_CHANGES.get(op.id))]

@@ -56,6 +56,16 @@ _WHILE = [
         "result = {loop}(fast(lambda i, x: i < 6), body, (0, 7))",
     ),
     Program(
+        "Python integers that are added past 64 bits, jitted",
+        "body = fast(lambda i, a, b: (i + 1, b, a + b) if i < 100 else (i + 1, a % 97, b % 97))\n"
+        "result = {loop}(fast(lambda i, a, b: i < 101), body, (0, 0, 1))",
+    ),
+    Program(
+        "a jitted body that calls a function",
+        "body = fast(lambda i, x: (i + 1, np.sqrt(abs(x))))\n"
+        "result = {loop}(fast(lambda i, x: i < 5), body, (0, np.float32(2)))",
+    ),
+    Program(
         "many rounds, jitted, with a limit",
         """
         holds, body = fast(lambda i, x: i < 500), fast(lambda i, x: (i + 1, x + i))
@@ -118,6 +128,23 @@ PROGRAMS = {
             "result = session.run(loop, {x: [1]})",
         ),
     ],
+    "tf.vectorized_map": [
+        in_graph(
+            "a branch that some elements take",
+            """
+            w = tf.Variable([[1.0, 2.0], [-2.0, 0.5], [-3.0, 1.0]])
+            bodies = (
+                lambda e: tf.cond(e[0] > 0, lambda: e, lambda: -e),
+                lambda e: tf.cond(e[0] > 0, lambda: e + 1.0, lambda: e * 3.0 + 1.0),
+                lambda e: tf.cond(e[0] > 0, lambda: e + 1.0, lambda: 2.0 - e),
+            )
+            ys = [tf.vectorized_map(body, w) for body in bodies]
+            optimizer = tf.compat.v1.train.GradientDescentOptimizer(0.1)
+            gradients = [optimizer.compute_gradients(y * y)[0][0] for y in ys]
+            """,
+            "result = session.run([ys, gradients])",
+        )
+    ],
     "keras.ops.while_loop": _loops("keras.ops.while_loop"),
     "keras.ops.cond": [
         in_graph(
@@ -149,7 +176,11 @@ PROGRAMS = {
             "Python's numbers stay Python's, plain and jitted",
             "body = lambda i, x: (x[0] * i, x[1] + 0.1)\n"
             "result = [keras.ops.fori_loop(1, 14, f, (1, 1e7)) for f in (body, fast(body))]",
-        )
+        ),
+        Program(
+            "a power of the counter past 64 bits, jitted",
+            "result = keras.ops.fori_loop(0, 30, fast(lambda i, x: x + float(i**20)), 0.0)",
+        ),
     ],
     "tf.map_fn": [
         Program(

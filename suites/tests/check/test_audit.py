@@ -30,6 +30,8 @@ def test_torch(audit, python):
         ("Adam", "foreach, float16"): "NaN or Inf where a finite weight is due",
         ("Adam", "single-tensor, float16"): "NaN or Inf where a finite weight is due",
         ("SequentialLR", loaded_first): "a wrong rate",
+        ("SequentialLR", "inside a SequentialLR"): "a wrong rate",
+        ("SequentialLR", "chained with a MultiStepLR"): "the milestone is forgotten",
     }
     assert (found["Adam", "fused"].status, found["Adam", "fused, repeated indices"].status) == (
         "agrees",
@@ -41,9 +43,28 @@ def test_torch(audit, python):
     assert re.search("nan|inf", python("-c", found["Adam", "foreach, float16"].script).stdout)
 
 
+def test_a_scheduler_is_held_to_its_own_plain_steps(audit):
+    found = audit("torch", "torch.*.CosineAnnealingWarmRestarts", "torch.*.ExponentialLR")
+    assert {key for key, row in found.items() if row.symptom and "resuming" not in key[1]} == {
+        ("CosineAnnealingWarmRestarts", "building it at an epoch"),
+        ("CosineAnnealingWarmRestarts", "chained with a MultiStepLR"),
+    }
+    detail = found["CosineAnnealingWarmRestarts", "chained with a MultiStepLR"].detail
+    assert re.search(r"0\.05, 0\.146447, .*0\.05, 0\.0146447,", detail)
+
+
+def test_paddles_cosine_built_at_an_epoch(audit):
+    found = audit("paddle", "paddle.*.CosineAnnealingDecay", "paddle.optimizer.lr.StepDecay")
+    assert {name: row.status for (name, _), row in found.items()} == {
+        "CosineAnnealingDecay": "finding",
+        "StepDecay": "agrees",
+    }
+
+
 def test_keras_and_tensorflow(audit):
     found = audit("keras", "keras.optimizers.Adam", "tf.case", "tf.switch_case", "tf.train.Ftrl*")
     assert found["Adam", "eager, bfloat16"].symptom == "weights do not move"
+    assert found["Adam", "load_model, with a weight excluded from decay"].status == "finding"
     assert "sum" in found["Adam", "eager, repeated indices"].symptom
     assert (found["case", "XLA"].symptom, "exclusive=True" in found["case", "XLA"].script) == (
         "an error is lost",

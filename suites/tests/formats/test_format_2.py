@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+from reference import recorded
 from reports import results
 
 SAMPLES = Path(__file__).with_name("2")
@@ -23,6 +24,13 @@ def test_a_results_folder_with_rows_of_two_runs():
     assert [run["only"] for run in stored.runs["conformance"]] == [["tf.cond"], ["tf.case"]]
     runs = stored["conformance"].groupby("op")["run"].unique()
     assert runs.map(list).to_dict() == {"tf.cond": [1], "tf.case": [2]}
+
+
+def test_a_trace_file_with_bfloat16():
+    (trace,) = recorded.load(SAMPLES / "bfloat16.trace").values()
+    weights = trace.values["param/0"]
+    assert weights.dtype.name == "bfloat16"
+    assert weights[-1, :2].astype(float).tolist() == [-0.94921875, 0.07421875]
 
 
 def test_a_training_folder_resumes_with_its_own_model_only(samestep, tmp_path):

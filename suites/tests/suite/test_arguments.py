@@ -137,7 +137,8 @@ def unnoticed(op):
             values = [call[name] for call in calls]
             if any(value is not parameter.default for value in values):
                 departures[name].append((config, case))
-            for position in () if config.refused else numbers_in(values[0]):
+            is_valid = not config.refused and case.dtype in op.dtypes
+            for position in numbers_in(values[0]) if is_valid else ():
                 numbers[name, position, case.dtype].append((config, case))
     for name, parameter in parameters.items():
         if parameter.default is not parameter.empty and not has_no_effect(op, name):

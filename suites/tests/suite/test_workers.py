@@ -2,6 +2,7 @@
 
 import os
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,7 +14,8 @@ from suites.cli.options import interpreters
 from suites.conformance.runner import conform
 from suites.references import References
 
-OPS = catalogue.select(["torch.optim.lr_scheduler.MultiStepLR"])
+_OP = catalogue.OPS["torch.optim.lr_scheduler.MultiStepLR"]
+OPS = [replace(_OP, configs=_OP.configs[:3])]
 WORKING = "__version__ = '9'\nprint('noise')\ndef set_num_threads(n): pass\n"
 
 
