@@ -110,7 +110,7 @@ def gradients(
     wanted = {id(array) for array in arrays}
     sources = [x for x in path if isinstance(x, VariableNode) and id(x.array) in wanted]
     together.needs = (*needs_of_gradient(loss, sources, gated), as_input(seed))
-    together.behind = assignments_behind([loss])
+    together.behind = assignments_behind([loss, *path])
     return [(one(w) if id(w.array) in linked else None, w) for w in listed]
 
 

@@ -167,7 +167,7 @@ def _is_rounding(case: Case, ours: Trace, theirs: Trace, measure: Measure) -> bo
 
     def distance(other: Trace) -> float:
         return max(
-            measure.errors(name, other.values[name], values).max(initial=0)
+            float(measure.errors(name, other.values[name], values).max(initial=0))
             for name, values in ours.values.items()
             if name in other.values and other.values[name].shape == values.shape
         )

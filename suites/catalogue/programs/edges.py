@@ -1,5 +1,6 @@
 """For each optimizer and scheduler, a program that finds which values of its settings it takes."""
 
+from dataclasses import replace
 from typing import Any
 
 from suites.catalogue.programs.program import Program
@@ -52,4 +53,7 @@ def edges_of(op: Op) -> list[Program]:
             tried[name] = [x for x in tried[name] if x > 0]
     use = _USES[case.driver].format(op=op.id.replace("tf.train.", "tf.compat.v1.train."))
     source = _SOURCE.format(settings=settings, use=use, tried=tried)
-    return [Program("the limits of its settings", source)]
+    # Here, a limit that a release has added shows as another value.
+    added = [x.change for x in op.configs if x.change and x.change.way == "refuses"]
+    change = replace(added[0], way="value") if added else None
+    return [Program("the limits of its settings", source, change=change)]
