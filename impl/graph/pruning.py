@@ -19,7 +19,8 @@ def needs_of_gradient(loss: Node, variables: Sequence[Node], gated: bool) -> lis
 def _read(loss: Node, variables: Sequence[Node], for_all_inputs: bool) -> list[Node]:
     """A shape that only a run can show counts as a value, since it takes the op to learn it."""
     upstream = reached([loss], _sources)
-    on_the_way = set(reached([loss], _differentiated)) & _made_of(variables, upstream)
+    path = [node for node in reached([loss], _differentiated) if node.passes_gradient]
+    on_the_way = _made_of(variables, path).intersection(path)
     unshaped = _made_of(filter(_has_open_shape, upstream), upstream)
     read: list[Any] = []
     for node in on_the_way:

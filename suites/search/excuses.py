@@ -9,10 +9,14 @@ _EXCUSES = {
     "for the shape of its result",
     "differ in 'stride|order of strides": "torch wants the results of a loop's rounds, or of two "
     "branches, to have the same strides",
+    r"differ in 'shape: torch.Size\(\[u\d": "torch loses track of the size of a branch's result",
+    r"raises AssertionError: \n(?s:.*)tf\.case": "TensorFlow fails an assertion of its own in the "
+    "gradient of some nested branches",
     "Tensor holds no memory(?s:.*)nn.while_loop": "Paddle frees a loop's initial value, though it "
     "is read again",
     "paddle worker was killed by SIGSEGV": "Paddle crashes, as on a loop that yields a value twice",
     "for /: 'IndexedSlices'(?s:.*)loss_scale_factor": "Keras cannot unscale a sparse gradient",
+    r"GatherV2(?s:.*)Adafactor\(": "Keras's sparse division fails on a divisor of 0 or NaN",
     "constants hold the learning rate": "Java's rate is fed by its value, which another has too",
     # Known differences, which the catalogue holds to their evidence.
     "the reference nan(?s:.*)fluid.dygraph.PolynomialDecay": "fluid's PolynomialDecay ends in NaN",

@@ -113,6 +113,9 @@ def _shrunk(term: Term, found: Result, dtype: str, worker: Worker) -> Result:
                 continue
             tried.add(source)
             result = judged(source, dtype, worker)
+            # A part that is taken out of a body may have lost a name that it uses.
+            if "is not defined" in result.detail:
+                continue
             if (result.outcome, result.detail[:12]) == (found.outcome, found.detail[:12]):
                 term, found = smaller, result
                 break
@@ -147,7 +150,7 @@ def _stepped(op: Op, case: Case, worker: Worker) -> Result:
         )
     measure = Measure.of(op, case, theirs)
     found = compare(subject, case, replace(theirs, refusal=None), measure).difference
-    if found and not (ours.refusal and found.way == "refuses"):
+    if found and not (ours.refusal and found.way in ("refuses", "error")):
         if (
             found.way == "value"
             and op.kind == "optimizer"
