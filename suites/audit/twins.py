@@ -110,7 +110,7 @@ def _keras_optimizer(op: Op) -> Iterator[tuple[str, Twins]]:
     optimizer = call_source(op.id, dict(learning_rate=0.1, weight_decay=0.5))
     script, plain = (_KERAS_MODEL.format(optimizer=optimizer, between=x) for x in (_RELOAD, ""))
     yield (
-        "load_model, with a weight excluded from decay",
+        "load_model with a weight excluded from decay",
         Twins(script, plain, "Uninterrupted", "a wrong step"),
     )
 

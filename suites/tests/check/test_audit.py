@@ -64,7 +64,7 @@ def test_paddles_cosine_built_at_an_epoch(audit):
 def test_keras_and_tensorflow(audit):
     found = audit("keras", "keras.optimizers.Adam", "tf.case", "tf.switch_case", "tf.train.Ftrl*")
     assert found["Adam", "eager, bfloat16"].symptom == "weights do not move"
-    assert found["Adam", "load_model, with a weight excluded from decay"].status == "finding"
+    assert found["Adam", "load_model with a weight excluded from decay"].status == "finding"
     assert "sum" in found["Adam", "eager, repeated indices"].symptom
     assert (found["case", "XLA"].symptom, "exclusive=True" in found["case", "XLA"].script) == (
         "an error is lost",

@@ -58,7 +58,8 @@ def test_a_jitted_loop_does_not_run_in_python(monkeypatch):
     assert_array_equal(tf.scan(body, np.array([200, 100], "uint8")), [200, 44])
     assert_array_equal(tf.scan(body, np.array([1.5, 2], ">f4")), [1.5, 3.5])
     assert tf.foldl(body, np.ones(3), 0.1) == 0.1 + 1 + 1 + 1
-    assert tf.while_loop(holds, step, (0, 4)) == (12, 4)
+    # A sum of Python's integers might pass 64 bits, so only one of NumPy's stays compiled.
+    assert tf.while_loop(holds, step, (np.int64(0), np.int64(4))) == (12, 4)
 
 
 def test_a_jitted_body_that_changes_the_state_is_refused():
