@@ -259,10 +259,11 @@ def vectorized(body: Any, xs: Nest, kind: Kind) -> Nest:
 
     def compute(run: Run, xs: Nest) -> Nest:
         elements: list[Nest] = []
+        call = traced.on(run)
 
         def noted(x: Nest) -> Nest:
             elements.append(x)
-            return traced.on(run)(x)
+            return call(x)
 
         _, ys = loops.scan(forms.mapping, noted, (), xs, None, False, _as_it_is)
         return as_whole_tensors(ys, elements, xs)

@@ -8,6 +8,7 @@ from typing import Any
 
 from suites import catalogue
 from suites.audit.scripts import call_source, source_of
+from suites.catalogue.programs.edges import for_one_group
 from suites.catalogue.record import Op
 from suites.conformance.subjects import public
 
@@ -27,10 +28,7 @@ def _settings(op: Op, name: str = "defaults") -> dict[str, Any]:
     """Those of one of its cases, or else of the main one, for one group."""
     cases = {config.name: case for config, case in op.cases(catalogue.SEED)}
     settings = cases.get(name, cases["main"]).args
-    return {
-        k: x[0] if k.endswith(("_lr", "_momentum")) and isinstance(x, list) else x
-        for k, x in settings.items()
-    }
+    return {key: for_one_group(key, x) for key, x in settings.items()}
 
 
 def _torch_rates(scheduler: str, rate: str = "rate()", *more: str) -> str:

@@ -36,7 +36,7 @@ def _edges(value: Any) -> list[Any]:
     return [-1, 0, 1, 2] if type(value) is int else []
 
 
-def _for_one_group(name: str, value: Any) -> Any:
+def for_one_group(name: str, value: Any) -> Any:
     if isinstance(value, list) and name.endswith(("_lr", "_momentum")):
         return value[0]
     return value.item() if hasattr(value, "item") else value
@@ -46,7 +46,7 @@ def edges_of(op: Op) -> list[Program]:
     _, case = next(op.cases(SEED))
     if case.driver not in _USES or "$" in repr(case.args):
         return []
-    settings = {name: _for_one_group(name, x) for name, x in case.args.items()}
+    settings = {name: for_one_group(name, x) for name, x in case.args.items()}
     tried = {name: _edges(x) for name, x in settings.items() if _edges(x)}
     if op.framework == "torch":
         for name in tried.keys() & MUST_BE_POSITIVE:
