@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import IO, Any
 
@@ -46,8 +47,14 @@ class Worker:
     """One framework in a process of its own. After a crash, the next request starts a new one."""
 
     def __init__(
-        self, framework: str, threads: int, python: str | None = None, timeout: float = 300
+        self,
+        framework: str,
+        threads: int,
+        python: str | None = None,
+        timeout: float = 300,
+        environment: Mapping[str, str] = {},
     ) -> None:
+        self._environment = {**_ENVIRONMENT, **environment}
         self.framework = framework
         self._threads, self._python = threads, python
         self._command: list[str] = []
@@ -110,7 +117,7 @@ class Worker:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
-                env=os.environ | _ENVIRONMENT,
+                env=os.environ | self._environment,
                 # Not a session, which Linux would give a share of the CPU of its own.
                 process_group=0,
             )

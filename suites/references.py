@@ -16,6 +16,9 @@ from suites.catalogue.record import Op
 
 Source = Literal["auto", "live", "recorded"]
 
+#: The workers run side by side, so a thread that spins while it waits takes another's core.
+_NO_SPINNING = {"OMP_WAIT_POLICY": "PASSIVE"}
+
 
 class NoTraceError(Exception):
     """No reference is to be had for a case. The message says why."""
@@ -53,7 +56,7 @@ class Reference:
 
     def __init__(self, framework: str, source: Source, python: str | None = None) -> None:
         python = python or named_python(framework)
-        self.worker = Worker(framework, impl.get_num_threads(), python)
+        self.worker = Worker(framework, impl.get_num_threads(), python, environment=_NO_SPINNING)
         self._asked: WeakValueDictionary[str, Future[Trace]] = WeakValueDictionary()
         self._queue = ThreadPoolExecutor(1)
         # An interpreter that was named is meant to have the framework.

@@ -20,6 +20,8 @@ Shape = tuple[int, ...]
 
 #: Past 256, where a counter of one byte wraps.
 LONG = 300
+#: For a variant of a long case, which has shown what only time can.
+MEDIUM = 40
 #: For edge cases, whose point is made at once.
 SHORT = 6
 

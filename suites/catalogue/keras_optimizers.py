@@ -10,7 +10,7 @@ from reference.case import Case
 from reference.trace import Trace
 from suites.catalogue import inputs
 from suites.catalogue.families import family_of
-from suites.catalogue.inputs import LONG, SHORT, Shape
+from suites.catalogue.inputs import LONG, MEDIUM, SHORT, Shape
 from suites.catalogue.record import Arrays, Config, Evidence, Known, Op, Random, with_args
 from suites.catalogue.tf_raw_ops import ftrl_magnitudes
 
@@ -122,10 +122,10 @@ def _op(
 
     def configs() -> Iterator[Config]:
         yield _config(op, "main", main)
-        yield _config(op, "defaults", {}, 40)
+        yield _config(op, "defaults", {}, MEDIUM)
         for label, changes in {**variants, **_SHARED}.items():
-            yield _config(op, label, {**main, **changes}, 40)
-        yield _config(op, "sparse", main, 40, [(5, 9)], rows=4)
+            yield _config(op, label, {**main, **changes}, MEDIUM)
+        yield _config(op, "sparse", main, MEDIUM, [(5, 9)], rows=4)
         last = list(variants.values())[-1] if variants else {}
         yield _config(op, "NaN and Inf", {**main, **last}, 4, [(3, 7)], finite=False)
         if name == "Muon":
@@ -168,7 +168,7 @@ def _loss_scale() -> Op:
     main = dict(inner_optimizer=inner, initial_scale=0.5, dynamic_growth_steps=7)
 
     def overflowing(dtype: str, random: Random) -> Case:
-        case = _config(op, "", main, 40).build(dtype, random)
+        case = _config(op, "", main, MEDIUM).build(dtype, random)
         case.feeds["grad/2"][[4, 20, 21], 1] = np.inf, np.nan, -np.inf
         return case
 
@@ -194,7 +194,7 @@ def _multi() -> Op:
         }
 
     configs = [
-        _config(op, "main", {**mapped("emb.*", "ias"), "loss_scale_factor": 3.0}, 40),
+        _config(op, "main", {**mapped("emb.*", "ias"), "loss_scale_factor": 3.0}, MEDIUM),
         _config(op, "defaults", mapped("bias"), SHORT),
         replace(
             _config(op, "two patterns match", mapped("k.*", ".*l"), 1), refused="optimizer_map"

@@ -9,7 +9,7 @@ import numpy as np
 from reference.case import Case
 from suites.catalogue import inputs
 from suites.catalogue.families import family_of
-from suites.catalogue.inputs import LONG, SHAPES, SHORT, Shape
+from suites.catalogue.inputs import LONG, MEDIUM, SHAPES, SHORT, Shape
 from suites.catalogue.record import Config, Evidence, Known, Op, Random, with_args
 
 _Args = Mapping[str, Any]
@@ -95,7 +95,7 @@ def _config(
     name: str,
     label: str,
     args: _Args,
-    steps: int = 40,
+    steps: int = MEDIUM,
     shapes: Sequence[Shape] = SHAPES,
     rows: int = 0,
     finite: bool = True,

@@ -10,7 +10,7 @@ from reference.case import Case
 from reference.trace import Trace
 from suites.catalogue import inputs
 from suites.catalogue.families import family_of
-from suites.catalogue.inputs import LONG, SHORT, Shape, changed
+from suites.catalogue.inputs import LONG, MEDIUM, SHORT, Shape, changed
 from suites.catalogue.record import HALVES, Arrays, Bench, Config, Known, Op, Random, edited
 
 _PARTIAL_WRITE = Known(
@@ -80,7 +80,7 @@ def _op(family: Family, sparse: bool) -> Op:
     def config(
         name: str,
         changes: Mapping[str, Any] = {},
-        steps: int = LONG,
+        steps: int = MEDIUM,
         # 45 elements fill four AVX registers, then one, and leave a tail.
         shape: Shape = (5, 9),
         rows: int = 4,
@@ -106,7 +106,7 @@ def _op(family: Family, sparse: bool) -> Op:
         return Config(name, build, refused)
 
     def configs() -> Iterator[Config]:
-        yield config("main")
+        yield config("main", steps=LONG)
         yield from (config(name, changes) for name, changes in family.variants.items())
         yield config("NaN and Inf", steps=SHORT, finite=False)
         yield config("use_locking", {"use_locking": True}, 2, (3, 2))

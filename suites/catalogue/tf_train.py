@@ -10,7 +10,7 @@ from reference.case import Case
 from reference.trace import Trace
 from suites.catalogue import inputs
 from suites.catalogue.families import family_of
-from suites.catalogue.inputs import LONG, SHORT, Shape
+from suites.catalogue.inputs import LONG, MEDIUM, SHORT, Shape
 from suites.catalogue.record import Arrays, Config, Evidence, Known, Op, Random, with_args
 from suites.catalogue.tf_raw_ops import ftrl_magnitudes
 
@@ -57,7 +57,7 @@ def _op(
     def config(
         label: str,
         args: _Args,
-        steps: int = LONG,
+        steps: int = MEDIUM,
         shapes: Sequence[Shape] = ((37,), (2, 3), ()),
         rows: int = 0,
         finite: bool = True,
@@ -79,8 +79,8 @@ def _op(
         return Config(label, build)
 
     def configs() -> Iterator[Config]:
-        yield config("main", main)
-        defaults = config("defaults", required, plain=True)
+        yield config("main", main, LONG)
+        defaults = config("defaults", required, LONG, plain=True)
         yield replace(defaults, dtypes=["float32"] if uncast else [])
         if uncast:
             yield replace(defaults, name="defaults in float64", dtypes=["float64"], known=_NO_CAST)

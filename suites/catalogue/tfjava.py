@@ -18,7 +18,7 @@ from reference.case import Case
 from reference.trace import Trace
 from suites.catalogue import inputs, tfjava_losses
 from suites.catalogue.families import family_of
-from suites.catalogue.inputs import LONG, SHORT, changed
+from suites.catalogue.inputs import LONG, MEDIUM, SHORT, changed
 from suites.catalogue.record import (
     HALVES,
     Arrays,
@@ -206,7 +206,7 @@ _CLASSES = {
                 **{f"as step {t}": {"$earlier_calls": t - 1} for t in (2, 7, 100, 300)},
             },
             miscounts=lambda t: 0,
-            steps=40,
+            steps=MEDIUM,
         ),
         _Class(
             "Ftrl",
@@ -257,7 +257,9 @@ def _ftrl_magnitudes(case: Case, trace: Trace) -> Arrays:
 def _optimizer(kind: _Class) -> Op:
     configs = [kind.config("main", kind.main, kind.steps), kind.config("defaults", {}, kind.steps)]
     for label, changes in kind.variants.items():
-        configs.append(kind.config(label, {**kind.main, **changes}, kind.steps))
+        # Each earlier call adds to the graph, and the count stands still from then on.
+        steps = 3 if "$earlier_calls" in changes else MEDIUM
+        configs.append(kind.config(label, {**kind.main, **changes}, steps))
     configs.append(kind.config("a constant rate", kind.main, SHORT, fed=False))
     configs.append(kind.config("NaN and Inf", kind.main, SHORT, finite=False))
     if kind.name in _DEFECTS:

@@ -9,7 +9,7 @@ import numpy as np
 from reference.case import Case
 from suites.catalogue import inputs
 from suites.catalogue.families import family_of
-from suites.catalogue.inputs import LONG, SHAPES, SHORT, Shape, changed
+from suites.catalogue.inputs import LONG, MEDIUM, SHAPES, SHORT, Shape, changed
 from suites.catalogue.record import Change, Config, Known, Op, Random, edited
 
 _COUNTS_FIRST = Known(
@@ -52,7 +52,7 @@ def _op(
     def config(
         label: str,
         args: Mapping[str, Any],
-        steps: int = LONG,
+        steps: int = MEDIUM,
         shapes: Sequence[Shape] = shapes,
         rows: int = rows,
         finite: bool = True,
@@ -68,10 +68,10 @@ def _op(
         return Config(label, build, refused, known.get(label), change=changed_cases.get(label))
 
     def configs() -> Iterator[Config]:
-        yield config("main", main)
-        yield config("defaults", {})
+        yield config("main", main, LONG)
+        yield config("defaults", {}, LONG)
         for label, changes in variants.items():
-            yield config(label, {**main, **changes}, 3 if label == _NO_ITERATION else LONG)
+            yield config(label, {**main, **changes}, 3 if label == _NO_ITERATION else MEDIUM)
         last = list(variants.values())[-1]
         groups = [{"params": [1, 2]}, {"params": [0], "lr": 0.003, **decays, **last}]
         yield config("groups", {**main, "groups": groups})
