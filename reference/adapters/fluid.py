@@ -6,6 +6,7 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import paddle
 from paddle import fluid
 
@@ -36,9 +37,14 @@ def _afresh(stepper: Any, case: Case) -> Stepper:
     return built
 
 
+def _called(scheduler: Any, steps: range) -> Any:
+    """A call gives the learning rate, and takes a step."""
+    return np.concatenate([scheduler().numpy() for _ in steps])
+
+
 def _program(case: Case, fluid: Any) -> Source:
     """What Paddle 3 has in ``static.nn`` is in ``layers`` here."""
-    return Source(case, fluid=fluid, static=SimpleNamespace(nn=fluid.layers))
+    return Source(case, fluid=fluid, static=SimpleNamespace(nn=fluid.layers), stepped=_called)
 
 
 STEPPERS: dict[str, Any] = {

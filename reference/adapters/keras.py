@@ -61,8 +61,8 @@ class Optimizer(KerasOptimizer):
         )
 
 
-def _parameter(values: Any, name: str = "w") -> Any:
-    return keras.Variable(tf.constant(values, "float32"), name=name)
+def _parameter(values: Any, name: str = "w", dtype: str = "float32") -> Any:
+    return keras.Variable(tf.constant(values, dtype), dtype=dtype, name=name)
 
 
 STEPPERS: dict[str, Any] = {

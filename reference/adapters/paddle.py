@@ -156,8 +156,17 @@ class StaticProgram(Source):
 def program(case: Case) -> Source:
     """One that makes a ``tensor`` runs in a static graph, and any other eagerly."""
 
-    def new_parameter(values: Any, name: str = "w") -> Any:
-        return parameter(np.array(values, "float32"), name)
+    def new_parameter(values: Any, name: str = "w", dtype: str = "float32") -> Any:
+        return parameter(np.array(values, dtype), name)
+
+    def descend(optimizer: Any, function: Any) -> Any:
+        def closure() -> Any:
+            (w,) = optimizer._parameter_list
+            loss, grad = function(w.numpy())
+            w.grad = paddle.to_tensor(grad, w.dtype)
+            return paddle.to_tensor(loss, w.dtype)
+
+        return optimizer.step(closure)
 
     def step(optimizer: Any, *grads: Any) -> None:
         params = optimizer._parameter_list
@@ -173,7 +182,7 @@ def program(case: Case) -> Source:
         return StaticProgram(case)
     # So that the names of the slots do not depend on the cases before.
     paddle.utils.unique_name.switch()
-    return Source(case, paddle=paddle, parameter=new_parameter, step=step)
+    return Source(case, paddle=paddle, parameter=new_parameter, step=step, descend=descend)
 
 
 STEPPERS: dict[str, Any] = {

@@ -94,8 +94,18 @@ def program(case: Case) -> Source:
     def tensor(value: Any, dtype: str) -> Any:
         return torch.tensor(value, dtype=getattr(torch, dtype))
 
-    def parameter(values: Any, name: str = "") -> Any:
-        return tensor(values, "float32")
+    def parameter(values: Any, name: str = "", dtype: str = "float32") -> Any:
+        return tensor(values, dtype)
+
+    def descend(optimizer: Any, function: Any) -> Any:
+        def closure() -> Any:
+            params = optimizer.param_groups[0]["params"]
+            loss, *grads = function(*(w.numpy().copy() for w in params))
+            for w, grad in zip(params, grads):
+                w.grad = torch.tensor(grad, dtype=w.dtype)
+            return loss
+
+        return optimizer.step(closure)
 
     def step(optimizer: Any, *grads: Any) -> None:
         params = [w for group in optimizer.param_groups for w in group["params"]]
@@ -106,7 +116,7 @@ def program(case: Case) -> Source:
     torch.set_default_dtype(torch.float32)
     torch.compiler.reset()
     names = SimpleNamespace(optim=torch.optim, **vars(_control_flow()))
-    return Source(case, torch=names, tensor=tensor, parameter=parameter, step=step)
+    return Source(case, torch=names, tensor=tensor, parameter=parameter, step=step, descend=descend)
 
 
 class CompiledFlow(Flow):

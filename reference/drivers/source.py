@@ -1,10 +1,19 @@
 """Programs as Python source. Both sides run the same text, and only its imports differ.
 
 Beside the framework's names it has ``np``, ``OrderedDict``, and ``fast``, which marks a function
-that `impl` is given jitted. A program of optimizers has ``parameter(values, name)``, and for
+that `impl` is given jitted. A program of optimizers has ``parameter(values, name, dtype)``, and for
 torch's and Paddle's, ``step(optimizer, *gradients)``. It leaves what is compared in ``result``.
 
-``fails(function, *arguments)`` says whether a call raises, so that one program can try many.
+``fails(function, *arguments)`` says whether a call raises, so that one program can try many, and
+``outcome`` gives the call's result or else "raises".
+
+Some calls have another form in `impl`, and so each side has its own:
+
+- ``descend(optimizer, function)`` is a step of L-BFGS on one parameter. The function takes its
+  values, and gives the loss and the gradient.
+- ``stepped(scheduler, epochs, after)`` is the learning rates at a range of epochs that starts at
+  the present one. `impl` takes ``after`` steps, and then asks for its ``curve``.
+- ``jumped(scheduler, epochs)`` is the learning rates of ``step(epoch)``, or `impl`'s ``curve``.
 
 After ``no_graph_passes()``, the framework runs a graph without rewriting it: TensorFlow without
 Grappler, and Paddle without its in-place pass.
@@ -48,6 +57,33 @@ def _fails(function: Any, *args: Any) -> bool:
     return False
 
 
+def _outcome(function: Any, *args: Any) -> Any:
+    try:
+        return function(*args)
+    except Exception:
+        return "raises"
+
+
+def _rates(scheduler: Any) -> Any:
+    return scheduler() if callable(scheduler) else scheduler.get_last_lr()
+
+
+def _stepped(scheduler: Any, epochs: range, after: int = 0) -> Any:
+    rates = [_rates(scheduler)]
+    for _ in epochs[1:]:
+        scheduler.step()
+        rates.append(_rates(scheduler))
+    return np.array(rates, float)
+
+
+def _jumped(scheduler: Any, epochs: list[float]) -> Any:
+    rates = []
+    for epoch in epochs:
+        scheduler.step(epoch)
+        rates.append(_rates(scheduler))
+    return np.array(rates, float)
+
+
 class Source(Stepper):
     """Its one step runs ``args["source"]``."""
 
@@ -55,8 +91,9 @@ class Source(Stepper):
 
     def __init__(self, case: Case, **names: Any) -> None:
         super().__init__(case)
-        self.names = {"np": np, "OrderedDict": OrderedDict, "fast": lambda f: f, **names}
-        self.names.update(no_graph_passes=self.no_graph_passes, fails=_fails)
+        self.names = {"np": np, "OrderedDict": OrderedDict, "fast": lambda f: f}
+        self.names.update(fails=_fails, outcome=_outcome, stepped=_stepped, jumped=_jumped)
+        self.names.update(names, no_graph_passes=self.no_graph_passes)
         self.results: dict[str, Any] = {"ran": np.False_}
 
     def no_graph_passes(self) -> None:

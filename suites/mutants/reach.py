@@ -1,20 +1,21 @@
 """Which conformance checks reach each line of `impl`."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
-from itertools import chain, zip_longest
+from functools import cache
+from itertools import chain
 from multiprocessing import get_context
 from pathlib import Path
 
 import coverage
 
 from suites import catalogue
-from suites.catalogue.programs.signatures import SIGNATURE, signature_of
+from suites.catalogue.programs.signatures import HELPERS, SIGNATURE
 from suites.errors import UsageError
 from suites.mutants.changes import ROOT, Mutant
-from suites.mutants.trial import Check, failure
+from suites.mutants.trial import Check, cases_of, failure
 from suites.progress import Track
 
 #: Numba runs much of this folder as machine code, in which no line can be seen.
@@ -103,7 +104,7 @@ class Reach:
         return found
 
     def serving(self, mutant: Mutant) -> list[Check]:
-        """Those that run its statement, with the least alike first.
+        """Those that run its statement, with the cheapest and the least alike first.
 
         No check is seen to run what runs on import, comes from a cache, or is machine code.
         """
@@ -116,23 +117,37 @@ class Reach:
         if file != _BACKEND and (mutant.runs_once or not found):
             found += self._near(mutant)
             ops = dict.fromkeys(check.op for check in found)
-            signatures = [
-                Check(op, SIGNATURE, "float32", "numpy") for op in ops if _has_signature(op)
-            ]
+            signatures = [*(x for op in ops for x in _signatures(op, SIGNATURE)), *_of_helpers()]
         if not file.startswith("impl/engine/"):
             found = [check for check in found if check.backend == "numpy"] or found
-        paths = self._paths(file)
-        by_op = _in_turns(found, lambda check: check.op)
-        return _in_turns([*signatures, *by_op], paths.get)
+        by_op = _in_turns(sorted(found, key=_cost), lambda check: check.op)
+        return _in_turns([*signatures, *by_op], self._paths(file).get)
 
 
-def _has_signature(op_id: str) -> bool:
-    return bool(signature_of(catalogue.OPS[op_id]))
+@cache
+def _signatures(op_id: str, name: str) -> list[Check]:
+    """A check of signatures runs no line that has a default."""
+    if (name, "float32") not in cases_of(op_id):
+        return []
+    return [Check(op_id, name, "float32", "numpy")]
+
+
+def _of_helpers() -> list[Check]:
+    return [check for op in catalogue.OPS for check in _signatures(op, HELPERS)]
+
+
+@cache
+def _cost(check: Check) -> int:
+    """About its time, counted in steps."""
+    _, case = cases_of(check.op)[check.case, check.dtype]
+    return case.steps + (300 if case.args.get("$impl") in ("compiled", "tiled") else 5)
 
 
 def _in_turns(checks: list[Check], kind: Callable[[Check], Hashable]) -> list[Check]:
-    """One of each kind, and then the next of each."""
-    by_kind = defaultdict(list)
+    """So that each kind has had about the same time, wherever the list is cut."""
+    spent: Counter[Hashable] = Counter()
+    done_at = {}
     for check in dict.fromkeys(checks):
-        by_kind[kind(check)].append(check)
-    return [check for turn in zip_longest(*by_kind.values()) for check in turn if check]
+        spent[kind(check)] += _cost(check)
+        done_at[check] = spent[kind(check)]
+    return sorted(done_at, key=done_at.__getitem__)

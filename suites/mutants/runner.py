@@ -16,7 +16,7 @@ from suites.mutants.trial import caught_by
 from suites.progress import Track
 
 #: A line that nearly every op runs gets no more checks than this, which can only lower the score.
-MOST_CHECKS = 400
+MOST_CHECKS = 1000
 
 
 def sample(seed: int, count: int, files: Sequence[str] = ()) -> list[Mutant]:

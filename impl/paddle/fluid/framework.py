@@ -24,7 +24,7 @@ class Program:
         self.vars: dict[str, Any] = {}
 
     def all_parameters(self) -> list["Stored"]:
-        return [x for x in self.vars.values() if isinstance(x, Stored) and x.trainable]
+        return [x for x in self.vars.values() if isinstance(x, Stored) and x.is_parameter]
 
 
 class _Defaults:
@@ -144,6 +144,7 @@ class Stored(VariableNode, Variable):
         if name in default_main_program().vars:
             raise ValueError(f"the program already has a variable named {name!r}")
         super().__init__(first.copy(), name, trainable)
+        self.is_parameter = trainable
         self._started, self.program = False, default_main_program()
         default_main_program().vars[name] = self
 

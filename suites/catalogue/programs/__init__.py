@@ -6,21 +6,42 @@ This is where a program goes that the random search has found to differ.
 from dataclasses import replace
 
 from suites.catalogue.programs import (
+    curves,
+    fluid,
     gradients,
+    keras_settings,
+    line_searches,
     methods,
     optimizers,
     options,
+    paddle_settings,
+    signatures,
     sparse,
     tensorflow,
     tensors,
     torch_and_paddle,
+    torch_settings,
 )
 from suites.catalogue.programs.edges import edges_of
 from suites.catalogue.programs.program import Program
 from suites.catalogue.programs.signatures import signature_of
 from suites.catalogue.record import Op
 
-_BY_OP = gradients, methods, optimizers, options, tensorflow, torch_and_paddle
+_BY_OP = (
+    curves,
+    fluid,
+    gradients,
+    keras_settings,
+    line_searches,
+    methods,
+    optimizers,
+    options,
+    paddle_settings,
+    signatures,
+    tensorflow,
+    torch_and_paddle,
+    torch_settings,
+)
 
 
 def with_programs(op: Op) -> Op:

@@ -2,30 +2,21 @@
 
 from dataclasses import replace
 
-from reference.case import Case
-from suites.catalogue.programs.program import Program
-from suites.catalogue.record import Evidence, Known, Way, with_args
-
-
-def _rewritten(what: str, old: str, new: str) -> Evidence:
-    def rewrite(case: Case) -> Case:
-        return with_args(case, source=case.args["source"].replace(old, new))
-
-    return Evidence(what, rewrite)
-
+from suites.catalogue.programs.program import Program, rewritten
+from suites.catalogue.record import Known, Way
 
 _INTEGER_RATE = Known(
     "value",
     "A schedule computes in the dtype of its first learning rate. If that is a Python integer, the "
     "other arguments and the step's share are cut down to integers, or the schedule fails. impl "
     "takes 1 as 1.0.",
-    _rewritten("the same schedule from 1.0", "rate = 1\n", "rate = 1.0\n"),
+    rewritten("the same schedule from 1.0", "rate = 1\n", "rate = 1.0\n"),
 )
 _RESTARTS_LATE = Known(
     "value",
-    "The restarts are counted with a float32 logarithm, which can come out just short on the step "
+    "The restarts are counted with a logarithm, which can come out just short on the step "
     "of one. The rate is then 0 for a step, where the documentation has it restart.",
-    _rewritten("the rate at an earlier restart", "8191", "4095"),
+    rewritten("the rate at an earlier restart", "8191", "4095"),
 )
 
 
@@ -56,6 +47,13 @@ _SCHEDULES = {
     f"{_KERAS}.CosineDecayRestarts": [
         _integer_rate(f"{_KERAS}.CosineDecayRestarts(rate, 4)(1)", "accepts"),
         _late_restart(f"{_KERAS}.CosineDecayRestarts(1.0, 1)(8191)"),
+        Program(
+            "a restart that rounding delays, in float64",
+            f"result = {_KERAS}.CosineDecayRestarts(np.float64(1), 1, 10.0)(111)",
+            known=replace(
+                _RESTARTS_LATE, evidence=rewritten("the rate at an earlier restart", "111", "11")
+            ),
+        ),
     ],
     "tf.train.cosine_decay_restarts": [
         _late_restart("tf.compat.v1.train.cosine_decay_restarts(1.0, 8191, 1)()")

@@ -40,6 +40,15 @@ def in_graph(name: str, build: str, run: str) -> Program:
     return Program(f"{name}, in a graph", "\n".join(lines))
 
 
+def rewritten(what: str, old: str, new: str) -> Evidence:
+    """The witness is the program with a part of its text replaced."""
+
+    def rewrite(case: Case) -> Case:
+        return with_args(case, source=case.args["source"].replace(old, new))
+
+    return Evidence(what, rewrite)
+
+
 def _without_passes(case: Case) -> Case:
     return with_args(case, source=f"no_graph_passes()\n{case.args['source']}")
 

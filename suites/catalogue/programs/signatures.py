@@ -3,7 +3,7 @@
 from suites.catalogue.programs.program import Program
 from suites.catalogue.record import Change, Op
 
-SIGNATURE = "its signature"
+SIGNATURE, HELPERS = "its signature", "the defaults of the calls around it"
 
 _CHANGES = {
     "torch.optim.LBFGS": Change("2.14", "layout", "LBFGS has maximize."),
@@ -23,3 +23,42 @@ def signature_of(op: Op) -> list[Program]:
         return []
     path = op.id.replace("tf.train.", "tf.compat.v1.train.").replace("paddle.fluid.", "fluid.")
     return [Program(SIGNATURE, _SOURCE.format(op=path), change=_CHANGES.get(op.id))]
+
+
+def _defaults(*calls: str) -> list[Program]:
+    """Each call is a path and the names of its arguments, with spaces between."""
+    lines = ["import inspect", "result = {}"]
+    for path, *names in map(str.split, calls):
+        lines += [
+            f"parameters = inspect.signature({path}).parameters",
+            f"result[{path!r}] = [repr(parameters[name].default) for name in {names}]",
+        ]
+    return [Program(HELPERS, "\n".join(lines))]
+
+
+PROGRAMS = {
+    "torch.optim.SGD": _defaults(
+        "torch.optim.SGD.zero_grad set_to_none", "torch.optim.lr_scheduler.LRScheduler last_epoch"
+    ),
+    "paddle.optimizer.SGD": _defaults(
+        "paddle.optimizer.SGD.clear_grad set_to_zero",
+        "paddle.optimizer.lr.LRScheduler learning_rate last_epoch verbose",
+        "paddle.regularizer.L1Decay coeff",
+    ),
+    "paddle.fluid.optimizer.SGD": _defaults(
+        "fluid.dygraph.learning_rate_scheduler.LearningRateDecay begin step dtype",
+        "fluid.layers.softmax use_cudnn axis",
+        "fluid.layers.create_global_var persistable force_cpu",
+        "fluid.layers.create_parameter is_bias",
+        "fluid.layers.fill_constant force_cpu",
+        "fluid.layers.increment value in_place",
+        "fluid.regularizer.L1Decay regularization_coeff",
+        "fluid.regularizer.L2Decay regularization_coeff",
+    ),
+    "tf.while_loop": _defaults(
+        "tf.compat.v1.while_loop parallel_iterations back_prop swap_memory return_same_structure",
+        "tf.Variable.assign_add use_locking read_value",
+        "tf.Variable.assign_sub use_locking read_value",
+        "tf.compat.v1.train.Optimizer.apply_gradients skip_gradients_aggregation",
+    ),
+}

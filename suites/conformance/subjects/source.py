@@ -21,12 +21,26 @@ def _tensor(value: Any, dtype: str) -> Any:
     return TorchValue.of(np.array(value, dtype))
 
 
-def _parameter(values: Any, name: str = "w") -> impl.Variable:
-    return impl.Variable(np.array(values, "float32"), name)
+def _parameter(values: Any, name: str = "w", dtype: str = "float32") -> impl.Variable:
+    return impl.Variable(np.array(values, dtype), name)
 
 
 def _step(optimizer: Any, *grads: Any) -> None:
     optimizer.step(grads)
+
+
+def _descend(optimizer: Any, function: Any) -> Any:
+    def closure() -> tuple[Any, list[Any]]:
+        loss, *grads = function(*(w.copy() for w in optimizer.param_groups[0]["params"]))
+        return loss, grads
+
+    return optimizer.step(closure)
+
+
+def _curve(scheduler: Any, epochs: Any, after: int = 0) -> Any:
+    for _ in range(after):
+        scheduler.step()
+    return scheduler.curve(epochs)
 
 
 class Source(source.Source):
@@ -43,6 +57,9 @@ class Source(source.Source):
             fast=_jitted,
             parameter=_parameter,
             step=_step,
+            descend=_descend,
+            stepped=_curve,
+            jumped=_curve,
         )
 
     def run(self) -> Any:
