@@ -91,7 +91,7 @@ def seen_as(slot: Array, owner: Array, view: Array) -> Array:
     if (view.shape, view.strides) == (owner.shape, owner.strides):
         return slot
     in_order = _flipped_like(slot, owner).transpose(_outermost_first(owner))
-    return _laid_out_like(in_order.reshape(-1, copy=False), view)
+    return _laid_out_like(in_order.reshape(-1), view)
 
 
 class ByMemory(MutableMapping[Parameter, T], Generic[T]):

@@ -21,7 +21,7 @@ from impl.operands import (
 
 
 class Pair(NamedTuple):
-    gradient: Gradient
+    gradient: Gradient | None
     array: Array
     #: The variable as it was given, and where.
     given: Parameter
@@ -41,8 +41,10 @@ def _label(variable: object, position: int) -> str:
     return f"variable {position}"
 
 
-def as_pairs(grads_and_vars: Iterable[tuple[Gradient | None, Parameter]]) -> list[Pair]:
-    """The pairs that have a gradient."""
+def as_pairs(
+    grads_and_vars: Iterable[tuple[Gradient | None, Parameter]], with_none: bool = False
+) -> list[Pair]:
+    """The pairs that have a gradient, or all of them."""
     pairs = []
     for i, pair in enumerate(grads_and_vars):
         if not isinstance(pair, (tuple, list)) or len(pair) != 2:
@@ -50,7 +52,7 @@ def as_pairs(grads_and_vars: Iterable[tuple[Gradient | None, Parameter]]) -> lis
         gradient, variable = pair
         plain = type(variable) is np.ndarray and is_float(variable.dtype)
         array: Any = variable if plain else float_array(variable, _label(variable, i))
-        if gradient is not None:
+        if with_none or gradient is not None:
             pairs.append(Pair(gradient, array, variable, i))
     return pairs
 

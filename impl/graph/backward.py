@@ -59,7 +59,7 @@ def _stays_sparse(tensor: Tensor, position: int) -> bool:
 def _times(g: Any, sign: int, dtype: np.dtype[Any]) -> Any:
     if isinstance(g, IndexedSlices):
         return replace(g, values=_times(g.values, sign, dtype))
-    return np.asarray(g if sign > 0 else -g, dtype)
+    return np.asarray(g * sign, dtype)
 
 
 def _parts(tensor: Tensor, g: Any) -> Iterator[tuple[Any, Any]]:

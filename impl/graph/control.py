@@ -120,25 +120,31 @@ def choose(
         body.result = alike(body.result, like, f"branch {k}'s result", f"branch {first}'s", False)
     position = apply(pick, *map(as_operand, selectors), dtype=int)
 
+    all_results = [y for body in bodies for y in body.results()]
+
     def compute(run: Run, k: Any) -> Nest:
         taken = bodies[int(np.asarray(k))]
         structure = tree_structure(like)
         leaves = structure.flatten_up_to(taken.on(run)())
         if run.recording:
-            unused = [[run.value(x) for x in inputs] for inputs in only_in_others(taken)]
-            leaves = [tied(*pair) for pair in zip(leaves, unused, strict=True)]
+            # One result's gradient sends zeros through the other results and the other branches.
+            unused = [run.value(x) for x in only_in_others(taken)]
+            leaves = [
+                tied(y, [*leaves[:i], *leaves[i + 1 :], *unused]) for i, y in enumerate(leaves)
+            ]
         return structure.unflatten(leaves), 0
 
     @cache
-    def only_in_others(taken: Body) -> list[list[Node]]:
-        """For each result, the inputs that only the other branches would give a gradient."""
+    def only_in_others(taken: Body) -> list[Node]:
+        """The inputs that only the other branches would give a gradient."""
         others = {x for body in bodies for x in body.captured} - {*gradient_path(taken.results())}
-        results = zip(*(body.results() for body in bodies), strict=True)
-        return [[x for x in gradient_path(each) if x in others] for each in results]
+        return [x for x in gradient_path(all_results) if x in others]
 
     result, done = later(compute, [position], (like, np.int32(0)), *bodies)
     results = zip(*(body.results() for body in bodies), strict=True)
-    set_needs(result, ([position, *each] for each in results), for_gradients=True)
+    set_needs(result, ([position, *each] for each in results))
+    for node in tree_leaves(result):
+        node.differentiable = (position, *all_results)
     set_needs(done, [[position, *(op for body in bodies for op in body.effects)]])
     # Branches that are there for their effects still need an op to run.
     return result if tree_leaves(like) or not any(body.effects for body in bodies) else done

@@ -1,19 +1,20 @@
 """TensorFlow's loops. ``parallel_iterations``, ``swap_memory`` and ``infer_shape`` are hints."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from optree import tree_flatten, tree_leaves, tree_map
 
 from impl.flow import errors, forms, loops
-from impl.flow.arithmetic import is_number
 from impl.flow.errors import EmptyError, callable_body, raising
 from impl.flow.structures import Nest, alike, length_of
 from impl.flow.values import FromNumPy
 from impl.graph import control
 from impl.graph.eager import open_tape
 from impl.graph.nodes import Node, fits
+from impl.graph.operand import apply, as_operand
 from impl.tf.errors import InvalidArgumentError
 from impl.tf.ops import stop_gradient
 
@@ -59,12 +60,17 @@ def while_loop(
     return _passed(tree_flatten(loop_vars)[1].unflatten(tree_leaves(last)), back_prop)
 
 
+def _within(pattern: Any, x: Any) -> Any:
+    if not fits(x.shape, pattern):
+        raise ValueError(f"the shape {x.shape} breaks its shape_invariants, {pattern}")
+    return x
+
+
 def _holding(cond: Body, patterns: list[Any]) -> Body:
     def checked(*state: Any) -> Any:
         for leaf, pattern in zip(tree_leaves(state), patterns, strict=True):
-            shape = () if is_number(leaf) else leaf.shape
-            if shape is not None and not fits(shape, pattern):
-                raise ValueError(f"the shape {shape} breaks its shape_invariants, {pattern}")
+            # As an op, since in a graph only a run shows the shape.
+            apply(partial(_within, pattern), as_operand(leaf))
         return cond(*state)
 
     return checked

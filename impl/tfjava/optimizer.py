@@ -135,7 +135,8 @@ class Optimizer(Saveable, ABC):
         given = list(grads_and_vars)
         if any(isinstance(gradient, Operand) for gradient in training.gradients_of(given)):
             modes.default_graph()._add(self)
-            self._slots.create(as_pairs(given))
+            # As in Java, a variable with no gradient has slots too.
+            self._slots.create(as_pairs(given, with_none=True))
             return training.update(self._apply, given, name=name)
         return self._apply(given)
 

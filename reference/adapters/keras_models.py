@@ -26,6 +26,11 @@ def _biased(x: Any, bias: Any) -> Any:
     return x if bias is None else x + bias
 
 
+def _dense(op: dict[str, Any], x: Any, w: Any, b: Any) -> Any:
+    rows = ops.reshape(x, (-1, w.shape[1])) @ ops.transpose(w)
+    return _biased(ops.reshape(rows, (len(x), *op["shape"])), b)
+
+
 def _depthwise(op: dict[str, Any], x: Any, w: Any, b: Any) -> Any:
     kernel = ops.reshape(w, (*w.shape[1:3], x.shape[3], -1))
     return _biased(ops.depthwise_conv(x, kernel, **_dilated(op)), b)
@@ -37,9 +42,7 @@ def _pool(function: Any) -> Any:
 
 class KerasModel(Rebuilt):
     layers = {  # noqa: RUF012
-        "FULLY_CONNECTED": lambda op, x, w, b: _biased(
-            ops.reshape(x, (len(x), -1)) @ ops.transpose(w), b
-        ),
+        "FULLY_CONNECTED": _dense,
         "CONV_2D": lambda op, x, w, b: _biased(
             ops.conv(x, ops.transpose(w, (1, 2, 3, 0)), **_dilated(op)), b
         ),

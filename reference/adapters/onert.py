@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import os
 import tempfile
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterator
 
 import numpy as np
 from circle_schema.v0_10.circle.Model import ModelT
 from onert.native import libnnfw_api_pybind as nnfw
 
 from reference.case import Case
-from reference.drivers.models import Training, model_file, weight_names
+from reference.drivers.models import Training, model_file, model_name, weight_names
 
 VERSION = version("onert")
 
@@ -26,6 +27,31 @@ def inventory() -> list[str]:
     return []
 
 
+def _member(enum: Any, value: str | int) -> Any:
+    return getattr(enum, value.upper()) if isinstance(value, str) else enum(value)
+
+
+@contextmanager
+def _in_a_new_folder() -> Iterator[None]:
+    """The binding garbles a path of more than 15 bytes."""
+    home = Path.cwd()
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        try:
+            yield
+        finally:
+            os.chdir(home)
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    """The binding has one class for every error, with no message."""
+    try:
+        yield
+    except nnfw.exception.OnertError as error:
+        raise ValueError(str(error)) from None
+
+
 class Session:
     """It keeps the buffers, to which onert holds only pointers."""
 
@@ -33,12 +59,11 @@ class Session:
         self.session = nnfw.experimental.nnfw_session(path, "train")
         if info:
             settings = nnfw.traininfo()
-            for name in ("learning_rate", "batch_size", "num_of_trainable_ops"):
+            for name in info.keys() & {"learning_rate", "batch_size", "num_of_trainable_ops"}:
                 setattr(settings, name, info[name])
-            settings.opt = getattr(nnfw.optimizer, info["opt"].upper())
-            settings.loss_info.loss = getattr(nnfw.loss, info["loss"].upper())
-            reduction = getattr(nnfw.loss_reduction, info["reduction_type"].upper())
-            settings.loss_info.reduction_type = reduction
+            settings.opt = _member(nnfw.optimizer, info["opt"])
+            settings.loss_info.loss = _member(nnfw.loss, info["loss"])
+            settings.loss_info.reduction_type = _member(nnfw.loss_reduction, info["reduction_type"])
             self.session.train_set_traininfo(settings)
         self.session.train_prepare()
 
@@ -51,15 +76,10 @@ class Session:
         return float(self.session.train_get_loss(0))
 
     def written(self, what: str) -> bytes:
-        """A ``circle`` or a ``checkpoint``. The binding garbles a path of more than 15 bytes."""
-        home = Path.cwd()
-        with tempfile.TemporaryDirectory() as folder:
-            os.chdir(folder)
-            try:
-                getattr(self.session, f"train_export_{what}")("out")
-                return Path("out").read_bytes()
-            finally:
-                os.chdir(home)
+        """A ``circle`` or a ``checkpoint``."""
+        with _in_a_new_folder():
+            getattr(self.session, f"train_export_{what}")("out")
+            return Path("out").read_bytes()
 
     def weights(self) -> dict[str, Any]:
         model = ModelT.InitFromPackedBuf(self.written("circle"))
@@ -78,19 +98,24 @@ class Onert(Training):
         super().__init__(case)
         # onert reads the file again when it exports.
         self.folder = tempfile.TemporaryDirectory()
-        path = Path(self.folder.name) / "model.circle"
+        path = Path(self.folder.name) / model_name(case)
         path.write_bytes(model_file(case))
-        try:
+        with _refusing():
             self.session = Session(str(path), None if "metadata" in case.args else self.info)
-        except nnfw.exception.OnertError as error:
-            # The binding has one class for every error, with no message.
-            raise ValueError(str(error)) from None
 
     def batch(self, x: Any, y: Any, train: bool) -> float:
         return self.session.batch(x, y, train)
 
     def checkpoint(self) -> bytes:
         return self.session.written("checkpoint")
+
+    def load_checkpoint(self, content: bytes) -> None:
+        with _in_a_new_folder(), _refusing():
+            Path("in").write_bytes(content)
+            self.session.session.train_import_checkpoint("in")
+
+    def exported(self) -> bytes:
+        return self.session.written("circle")
 
     def weights(self) -> dict[str, Any]:
         exported = self.session.weights()

@@ -94,7 +94,7 @@ class TracedFlow(Flow):
 
 class Program(Source):
     def __init__(self, case: Case, **names: Any) -> None:
-        super().__init__(case, tf=tf, **names)
+        super().__init__(case, tf=tf, tensorflow_1=lambda: tf.Graph().as_default(), **names)
 
     def no_graph_passes(self) -> None:
         tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})

@@ -116,7 +116,16 @@ def program(case: Case) -> Source:
     torch.set_default_dtype(torch.float32)
     torch.compiler.reset()
     names = SimpleNamespace(optim=torch.optim, **vars(_control_flow()))
-    return Source(case, torch=names, tensor=tensor, parameter=parameter, step=step, descend=descend)
+    return Source(
+        case,
+        torch=names,
+        shared=torch.from_numpy,
+        floats=lambda w: w.double(),
+        tensor=tensor,
+        parameter=parameter,
+        step=step,
+        descend=descend,
+    )
 
 
 class CompiledFlow(Flow):

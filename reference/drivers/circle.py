@@ -28,12 +28,12 @@ _OPTIONS = {
 _TYPES = {"float32": 0, "int32": 2, "int8": 9}
 
 
-def _schema(name: str) -> Any:
+def schema(name: str) -> Any:
     return importlib.import_module(f"circle_schema.v0_10.circle.{name}")
 
 
 def _table(builder: Any, name: str, **fields: Any) -> Any:
-    module = _schema(name)
+    module = schema(name)
     module.Start(builder)
     for field, value in fields.items():
         getattr(module, f"Add{field}")(builder, value)
@@ -87,7 +87,7 @@ def build(
         if op["kind"] in _OPTIONS:
             name, options = _OPTIONS[op["kind"]], {k: x for k, x in op.items() if k[0].isupper()}
             fields["BuiltinOptions"] = _table(builder, name, **options)
-            fields["BuiltinOptionsType"] = getattr(_schema("BuiltinOptions").BuiltinOptions, name)
+            fields["BuiltinOptionsType"] = getattr(schema("BuiltinOptions").BuiltinOptions, name)
         return _table(builder, "Operator", **fields)
 
     graph = _table(
@@ -99,7 +99,7 @@ def build(
         Outputs=_integers(builder, [len(names) - 1]),
         Name=builder.CreateString("main"),
     )
-    numbers = [getattr(_schema("BuiltinOperator").BuiltinOperator, kind) for kind in kinds]
+    numbers = [getattr(schema("BuiltinOperator").BuiltinOperator, kind) for kind in kinds]
     codes = [
         _table(builder, "OperatorCode", DeprecatedBuiltinCode=k, BuiltinCode=k) for k in numbers
     ]

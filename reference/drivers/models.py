@@ -3,12 +3,15 @@
 ``args`` has the ``model``, a sample's ``shape`` and the fields of the ``info``. With ``evaluate``,
 every other step is an evaluation. With ``metadata``, the info is in the model, with those operators
 trainable. The state is the last loss, and from the first step on, the weights; with
-``checkpoint``, all that a checkpoint holds too.
+``checkpoint``, all that a checkpoint holds too. With ``tied``, only that has the weights.
+
+``file`` names edits of `model_files`, and the state then has what an export has kept. With
+``spoiled``, each step first loads the session's own checkpoint with one of `_SPOILS`.
 """
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Callable
 
 import numpy as np
 
@@ -22,11 +25,31 @@ _WEIGHTED = ("FULLY_CONNECTED", "CONV_2D", "DEPTHWISE_CONV_2D")
 
 
 def model_file(case: Case, constants: Arrays | None = None) -> bytes:
-    from reference.drivers import circle
+    from reference.drivers import circle, model_files
 
     trainable = case.args.get("metadata")
     metadata = b"" if trainable is None else circle.training_metadata(case.args["info"], trainable)
-    return circle.build(case.args["shape"], case.args["model"], constants or case.start, metadata)
+    model = circle.build(case.args["shape"], case.args["model"], constants or case.start, metadata)
+    return model_files.edited(model, case.args.get("file", []))
+
+
+def model_name(case: Case) -> str:
+    return "model.tflite" if "tflite" in case.args.get("file", []) else "model.circle"
+
+
+def _with_word(content: bytes, position: int, change: int) -> bytes:
+    words = np.frombuffer(content, "<u4").copy()
+    words[position] = int(words[position]) + change
+    return words.tobytes()
+
+
+_SPOILS: dict[str, Callable[[bytes], bytes]] = {
+    "not at all": bytes,
+    "cut to a few bytes": lambda content: content[:8],
+    "another magic number": lambda content: _with_word(content, 0, 1),
+    "another schema": lambda content: _with_word(content, 0, 1 << 16),
+    "a tensor too many": lambda content: _with_word(content, 4, 1),
+}
 
 
 def weight_names(case: Case, last: int = -1) -> list[str]:
@@ -64,6 +87,8 @@ class Training(Stepper):
 
     def step(self, feed: Arrays) -> None:
         train = not (self.case.args.get("evaluate") and self.steps % 2)
+        if "spoiled" in self.case.args and self.steps:
+            self.load_checkpoint(_SPOILS[self.case.args["spoiled"]](self.checkpoint()))
         rows = int(feed.get("rows", 99))
         self.loss = np.float32(self.batch(feed["x"][:rows], feed["y"][:rows], train))
         self.steps += 1
@@ -71,10 +96,21 @@ class Training(Stepper):
     def checkpoint(self) -> bytes:
         raise NotImplementedError
 
+    def load_checkpoint(self, content: bytes) -> None:
+        raise NotImplementedError
+
+    def exported(self) -> bytes:
+        raise NotImplementedError
+
     def state(self) -> dict[str, Any]:
-        state = dict(self.weights() if self.steps else {}, loss=self.loss)
+        has_weights = self.steps and "tied" not in self.case.args
+        state = dict(self.weights() if has_weights else {}, loss=self.loss)
         if self.steps and self.case.args.get("checkpoint"):
             state.update(_checkpoint_parts(self.checkpoint()))
+        if self.steps and "file" in self.case.args:
+            from reference.drivers.model_files import kept
+
+            state.update(kept(self.exported()))
         return state
 
 

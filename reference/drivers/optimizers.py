@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any, Callable
 
 import numpy as np
@@ -156,7 +157,8 @@ class TrainOptimizer(Stepper):
             self.lr = args["learning_rate"] = variable(case.feeds["lr"][0, ...])
         if "AdagradDA" in case.op:
             args["global_step"] = self.global_step
-        self.optimizer = getattr(train, case.op.rpartition(".")[2])(**args)
+        self.new_optimizer = partial(getattr(train, case.op.rpartition(".")[2]), **args)
+        self.optimizer = self.new_optimizer()
 
     def step(self, feed: Arrays) -> None:
         if "lr" in feed:

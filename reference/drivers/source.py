@@ -9,11 +9,16 @@ torch's and Paddle's, ``step(optimizer, *gradients)``. It leaves what is compare
 
 Some calls have another form in `impl`, and so each side has its own:
 
+- ``shared(array)`` is a parameter of torch's in that array's own memory, and ``floats(w)`` is a
+  parameter's values in float64.
 - ``descend(optimizer, function)`` is a step of L-BFGS on one parameter. The function takes its
   values, and gives the loss and the gradient.
 - ``stepped(scheduler, epochs, after)`` is the learning rates at a range of epochs that starts at
   the present one. `impl` takes ``after`` steps, and then asks for its ``curve``.
 - ``jumped(scheduler, epochs)`` is the learning rates of ``step(epoch)``, or `impl`'s ``curve``.
+
+Inside ``with tensorflow_1():``, TensorFlow builds a graph, and `impl` stays in its default mode.
+Inside ``with only_compiled():``, it is an error if `impl` runs a loop in Python.
 
 After ``no_graph_passes()``, the framework runs a graph without rewriting it: TensorFlow without
 Grappler, and Paddle without its in-place pass.
@@ -22,6 +27,7 @@ Grappler, and Paddle without its in-place pass.
 from __future__ import annotations
 
 from collections import OrderedDict
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -93,6 +99,7 @@ class Source(Stepper):
         super().__init__(case)
         self.names = {"np": np, "OrderedDict": OrderedDict, "fast": lambda f: f}
         self.names.update(fails=_fails, outcome=_outcome, stepped=_stepped, jumped=_jumped)
+        self.names.update(only_compiled=nullcontext)
         self.names.update(names, no_graph_passes=self.no_graph_passes)
         self.results: dict[str, Any] = {"ran": np.False_}
 

@@ -14,8 +14,16 @@ _LAYOUTS = ("transposed", "a transposed gradient", "with gaps")
 _THROUGH_THE_ENGINE: dict[str, dict[str, Sequence[str]]] = {
     "tf.raw_ops.ResourceApplyAdam": {"use_locking": [*_LAYOUTS, "tiled"]},
     "tf.raw_ops.ResourceSparseApplyAdagrad": {"use_locking": [*_LAYOUTS, "tiled"]},
-    "torch.optim.Adam": {"half precision": [*_LAYOUTS, "tiled"], "groups": _LAYOUTS},
-    "keras.optimizers.Adam": {"decay with exclusions, clipnorm, EMA": _LAYOUTS},
+    "tf.train.AdamOptimizer": {"matrices": ["other views"]},
+    "torch.optim.Adam": {
+        "half precision": [*_LAYOUTS, "tiled"],
+        "groups": _LAYOUTS,
+        "NaN and Inf": ["other views"],
+    },
+    "torch.optim.SGD": {"sparse": ["tiled"]},
+    "keras.optimizers.Adam": {
+        "decay with exclusions, clipnorm, EMA": [*_LAYOUTS, "other views"],
+    },
     "paddle.optimizer.Momentum": {"clipped by global norm": _LAYOUTS},
 }
 #: The cases of a scheduler that nothing but its steps drives.
@@ -28,8 +36,16 @@ _CURVES = {
     "three linear phases",
     "nested",
 }
-#: By framework, the case that is run with a restore before each step.
-_RESTORED = {"keras": "defaults", "paddle": "groups", "torch": "groups"}
+#: By driver, the case that is run with a restore before each step.
+_RESTORED = {
+    "keras.optimizer": "defaults",
+    "paddle.optimizer": "groups",
+    "paddle.lbfgs": "main",
+    "tf.optimizer": "sparse",
+    "tfjava.optimizer": "a constant rate",
+    "torch.optimizer": "groups",
+    "torch.lbfgs": "main",
+}
 
 
 def in_form(config: Config, form: str) -> Config:
@@ -43,9 +59,8 @@ def _forms(op: Op) -> Iterator[Config]:
     configs = {config.name: config for config in op.configs}
     for name, forms in _THROUGH_THE_ENGINE.get(op.id, {}).items():
         yield from (in_form(configs[name], form) for form in forms)
-    if op.kind == "optimizer" and op.framework in _RESTORED:
-        config = configs.get(_RESTORED[op.framework], configs["main"])
-        yield replace(in_form(config, "restored"), dtypes=op.dtypes[:1])
+    if restored := _RESTORED.get(op.driver):
+        yield replace(in_form(configs[restored], "restored"), dtypes=op.dtypes[:1])
     if (
         op.kind == "scheduler"
         and op.framework in ("torch", "paddle")

@@ -47,6 +47,11 @@ class Network:
             "FULLY_CONNECTED", w, self.noise(units) if bias else None, shape=[units], **options
         )
 
+    def dense_on_rows(self, units: int) -> str:
+        weights = self.noise(units, self.shape[-1]), self.noise(units)
+        shape = [*self.shape[:-1], units]
+        return self.add("FULLY_CONNECTED", *weights, shape=shape, KeepNumDims=True)
+
     def _slide(
         self,
         kind: str,
@@ -128,10 +133,10 @@ def residual(random: Random) -> Network:
     return net
 
 
-def deep(random: Random) -> Network:
+def deep(random: Random, layers: int = 25) -> Network:
     """It has enough tensors for onert's tables to grow, which changes a checkpoint's order."""
     net = Network(random, 2)
-    for _ in range(25):
+    for _ in range(layers):
         name = net.dense(2)
         net.constants[f"{name}/0"] = np.eye(2, dtype=np.float32) + net.noise(2, 2, fan=400)
         net.constants[f"{name}/1"] /= 10
@@ -143,6 +148,17 @@ def equal_biases(random: Random) -> Network:
     net = Network(random, 2)
     for name in (net.dense(3), net.dense(3)):
         net.constants[f"{name}/1"] = np.zeros(3, np.float32)
+    return net
+
+
+def tied_weights(random: Random) -> Network:
+    """Three operators have one tensor as their kernel, and the last has no bias."""
+    net = Network(random, 2)
+    first = net.dense(2)
+    for bias in (True, False):
+        name = net.dense(2, bias)
+        del net.constants[f"{name}/0"]
+        net.operators[-1]["inputs"][1] = f"{first}/0"
     return net
 
 

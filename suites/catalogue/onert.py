@@ -1,6 +1,7 @@
 """Training as onert does: against onert, and the same training in Keras and torch."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -22,6 +23,8 @@ INFO = dict(
     reduction_type="sum_over_batch_size",
     num_of_trainable_ops=-1,
 )
+#: See `reference.drivers.models`.
+_ARGUMENTS = ("evaluate", "metadata", "checkpoint", "tied", "file", "spoiled")
 _LAST_TWO: dict[str, Any] = {"num_of_trainable_ops": 2}
 _SUMMED = {"opt": "sgd", "reduction_type": "sum", "evaluate": True}
 
@@ -58,6 +61,11 @@ _ONE_BUFFER = Known(
     "into the one buffer, so all come out as one of them. impl gives each a buffer.",
     _KERAS,
 )
+_ANY_OPERATOR = Known(
+    "refuses",
+    "onert trains a model whose metadata names a trainable operator that the model lacks, with no "
+    "word about it. impl refuses the model.",
+)
 _NO_SHORT_BATCH = Known(
     "accepts",
     "onert refuses a batch of fewer samples than batch_size. impl trains on it.",
@@ -72,15 +80,13 @@ def case(
     short: bool = False,
     **changes: Any,
 ) -> Case:
-    """``changes`` are fields of the info, or ``evaluate``, ``metadata`` and ``checkpoint``."""
+    """``changes`` are fields of the info, or those of `_ARGUMENTS`. None leaves a field out."""
     net = model(random)
-    args: dict[str, Any] = {
-        key: changes.pop(key) for key in ("evaluate", "metadata", "checkpoint") if key in changes
-    }
-    info: dict[str, Any] = INFO | changes
-    if info["num_of_trainable_ops"] == "all":
+    args: dict[str, Any] = {key: changes.pop(key) for key in _ARGUMENTS if key in changes}
+    info: dict[str, Any] = {k: x for k, x in (INFO | changes).items() if x is not None}
+    if info.get("num_of_trainable_ops") == "all":
         info["num_of_trainable_ops"] = len(net.operators)
-    batch = (steps, info["batch_size"])
+    batch = (steps, max(info.get("batch_size", 1), 1))
     labels = (*batch, *net.shape[:-1])
     feeds: Arrays = {
         "x": random.uniform(-1, 1, (*batch, *net.shapes["x"])).astype(np.float32),
@@ -212,6 +218,93 @@ _OPERATOR_FAULTS = {
 }
 
 
+def _of_files() -> Iterator[Config]:
+    """Files as other tools write them, checkpoints, and what onert refuses of both."""
+    for edits in (
+        ["as converted"],
+        ["as converted", "tflite", "zipped"],
+        ["renumbered"],
+        ["older codes"],
+        ["a memory plan"],
+    ):
+        config = _config(", ".join(edits), models.residual, steps=2, file=edits, checkpoint=True)
+        yield from (config, in_form(config, "restored"))
+    yield _config("its own settings, as converted", models.mlp, file=["as converted"], metadata=[3])
+    # A file that is cut short, or is no model, crashes onert, and so can be no case.
+    yield _config("two subgraphs", models.mlp, refused="subgraphs", file=["two subgraphs"])
+    for layers in (8, 15, 60, 130, 260):
+        model = partial(models.deep, layers=layers)
+        yield _config(
+            f"a checkpoint of {layers} layers", model, steps=1, checkpoint=True, opt="sgd"
+        )
+    tied = _config("tied weights", models.tied_weights, steps=2, tied=True, checkpoint=True)
+    yield from (tied, in_form(tied, "restored"))
+    for spoil, refused in (
+        ("not at all", None),
+        ("cut to a few bytes", "checkpoint"),
+        ("another magic number", "checkpoint"),
+        ("another schema", "schema"),
+        ("a tensor too many", "corrupt"),
+    ):
+        name = f"its checkpoint, spoiled by {spoil}"
+        yield _config(name, models.mlp, refused=refused, steps=2, spoiled=spoil)
+
+
+def _one_value(random: Random) -> Network:
+    net = Network(random, 3)
+    net.dense(1)
+    return net
+
+
+def _ending_in(add: Callable[[Network], object]) -> Callable[[Random], Network]:
+    def build(random: Random) -> Network:
+        net = models.per_pixel(random)
+        add(net)
+        return net
+
+    return build
+
+
+def _mean(net: Network, *axes: int, shape: list[int], keep: bool = False) -> None:
+    net.add("MEAN", np.array(axes, np.int32), shape=shape, KeepDims=keep)
+
+
+def _of_settings_and_labels() -> Iterator[Config]:
+    short: dict[str, Any] = dict(steps=2, opt="sgd")
+    numbers: dict[str, Any] = dict(opt=2, loss=2, reduction_type=2)
+    yield _config("enums by their numbers", models.mlp, steps=2, **numbers)
+    defaults: dict[str, Any] = dict(learning_rate=None, batch_size=None)
+    yield _config("the default rate and batch", models.mlp, **short, **defaults)
+    yield _config("the default count", models.cnn, **short, num_of_trainable_ops=None)
+    yield _config("Adam with no averages", models.mlp, "keras", steps=2, adam_opt=(0.0, 0.0, 1e-3))
+    for field, value in (("opt", 3), ("batch_size", 0), ("learning_rate", 0.0)):
+        yield _config(f"{field}={value}", models.mlp, refused=field, steps=1, **{field: value})
+    yield _config(
+        "an operator that it lacks",
+        models.mlp,
+        "onert",
+        _ANY_OPERATOR,
+        "trainable",
+        steps=1,
+        metadata=[0, 4],
+    )
+    pixels = _config("a class for each pixel, briefly", models.per_pixel, "keras", **short)
+    yield in_form(pixels, "fit on class numbers")
+    yield in_form(pixels, "fit on class numbers with an axis")
+    kept = _ending_in(lambda net: _mean(net, 1, 2, shape=[1, 1, 3], keep=True))
+    one_class = _config("a class of shape (1, 1)", kept, "keras", **short)
+    yield in_form(one_class, "fit on a class number for each sample")
+    value = _config("one value", _one_value, **short, loss="mean_squared_error")
+    yield in_form(value, "fit on one value for each sample")
+    by_rows = _ending_in(lambda net: (net.reshape(4, 9), net.dense_on_rows(2), net.reshape(8)))
+    yield _config("a dense layer on each row", by_rows, "keras", **short)
+    on_image = _ending_in(lambda net: net.dense(3))
+    yield _config("a dense layer on an image", on_image, "keras", **short)
+    odd = around(lambda net: net.pool("MAX", (4, 5), stride=(3, 4)))
+    yield _config("max pooling, with wide strides", odd, **short)
+    yield _config("max pooling, with wide strides", odd, "keras", **short)
+
+
 def _configs() -> Iterator[Config]:
     yield from _grid()
     for name, model in _OPERATORS.items():
@@ -240,6 +333,8 @@ def _configs() -> Iterator[Config]:
         _config("a checkpoint of a deep model", models.deep, steps=2, checkpoint=True, opt="sgd"),
     ):
         yield from (config, in_form(config, "restored"), in_form(config, "fit on class numbers"))
+    yield from _of_files()
+    yield from _of_settings_and_labels()
     by_name = _config("two trainable", models.mlp, steps=3, opt="sgd", **_LAST_TWO)
     yield in_form(by_name, "by changes and trainable_ops")
     own: dict[str, Any] = dict(opt="sgd", loss="mean_squared_error", reduction_type="sum")

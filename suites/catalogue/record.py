@@ -146,6 +146,11 @@ class Op:
         return self.id.partition(".")[0]
 
     @property
+    def driver(self) -> str:
+        """That of its main case."""
+        return self.configs[0].build(self.dtypes[0], Random(SEED)).driver
+
+    @property
     def backends(self) -> tuple[str, ...]:
         """Only optimizers run on the engine; the others have one implementation."""
         return ("numba", "numpy") if self.kind == "optimizer" and jit_enabled() else ("numpy",)

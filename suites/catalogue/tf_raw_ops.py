@@ -217,7 +217,11 @@ _FAMILIES = [
     Family("CenteredRMSProp", {"mg": 0, "ms": 0, "mom": 0}, _RMSPROP),
     Family("AddSign", {"m": 0}, dict(lr=0.05, alpha=1.1, sign_decay=0.7, beta=0.9), sparse=False),
     Family(
-        "PowerSign", {"m": 0}, dict(lr=0.05, logbase=0.9, sign_decay=0.7, beta=0.9), sparse=False
+        "PowerSign",
+        {"m": 0},
+        dict(lr=0.05, logbase=0.9, sign_decay=0.7, beta=0.9),
+        {"an average that stays 0": {"beta": 1.0}},
+        sparse=False,
     ),
     Family(
         "Ftrl",

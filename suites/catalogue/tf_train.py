@@ -88,6 +88,8 @@ def _op(
             yield inputs.network(config("", main, 60, plain=True))
         yield from (config(label, {**main, **changes}) for label, changes in variants.items())
         yield config("sparse", main, shapes=[(5, 9)], rows=4)
+        if name == "Adam":
+            yield config("matrices", main, SHORT, [(2, 3, 4), (3, 1, 2)])
         yield config("NaN and Inf", main, SHORT, [(21,)], finite=False)
         yield config("sparse, NaN and Inf", main, SHORT, [(5, 9)], 4, finite=False)
         yield config("use_locking", {**main, "use_locking": True}, 2, [(3,)])

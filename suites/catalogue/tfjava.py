@@ -262,6 +262,10 @@ def _optimizer(kind: _Class) -> Op:
         configs.append(kind.config(label, {**kind.main, **changes}, steps))
     configs.append(kind.config("a constant rate", kind.main, SHORT, fed=False))
     configs.append(kind.config("NaN and Inf", kind.main, SHORT, finite=False))
+    if kind.name == "Momentum":
+        configs.append(
+            kind.config("no use_nesterov", dict(learning_rate=0.05, momentum=0.9), SHORT)
+        )
     if kind.name in _DEFECTS:
         configs.append(kind.defect(*_DEFECTS[kind.name]))
     for changes in kind.refuses:
@@ -301,6 +305,13 @@ def _minimize() -> Op:
     configs = [config(kind.name, kind, kind.main) for kind in _CLASSES.values()]
     momentum = _CLASSES["Momentum"]
     named = {"name": "mine", **momentum.main, "$op_name": "train"}
+    configs.append(
+        config(
+            "a variable with no gradient",
+            momentum,
+            {**momentum.main, "$loss": tfjava_losses.HALF_FROZEN},
+        )
+    )
     configs.append(config("with names of the caller's", momentum, named))
     return Op(op, "training", "Minimize", "java", configs)
 

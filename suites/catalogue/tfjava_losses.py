@@ -13,6 +13,13 @@ _HIDDEN = ["math.tanh", ["linalg.mat_mul", "x", "first"]]
 _ERROR = ["math.sub", ["linalg.mat_mul", _HIDDEN, "second"], "y"]
 #: The mean squared error of `suites.catalogue.inputs.network_data`'s network.
 NETWORK = ["math.mean", ["math.square", _ERROR], [0, 1]]
+#: Of the same variables, of which the second is only compared.
+HALF_FROZEN = [
+    "select",
+    ["math.greater", ["reduce_sum", "second", [0, 1]], 0.0],
+    ["reduce_sum", _HIDDEN, [0, 1]],
+    ["math.mean", _HIDDEN, [0, 1]],
+]
 
 
 def _weighted(function: list[Any]) -> list[Any]:

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -62,12 +63,30 @@ class Mutant:
     def folder(self) -> str:
         return "/".join(Path(self.file).parts[:-1][:2])
 
+    @property
+    def changed_line(self) -> str:
+        """For a reader, without the brackets that `after` may have."""
+        head, tail = self._split()
+        bare = self.after[1:-1] if self.after.startswith("(") else self.after
+        return (
+            f"{head.splitlines()[-1] if self.start[1] else ''}{bare}{tail.splitlines()[0]}".strip()
+        )
+
+    def _split(self) -> tuple[str, str]:
+        """Its file, before and after the expression."""
+        lines = _lines_of(self.file)
+        (first, start), (last, end) = self.start, self.end
+        head = b"".join([*lines[: first - 1], lines[first - 1][:start]])
+        return head.decode(), b"".join([lines[last - 1][end:], *lines[last:]]).decode()
+
     def source(self) -> bytes:
         """Its file, changed."""
-        lines = (ROOT / self.file).read_bytes().splitlines(keepends=True)
-        (first, start), (last, end) = self.start, self.end
-        head, tail = lines[first - 1][:start], lines[last - 1][end:]
-        return b"".join([*lines[: first - 1], head, self.after.encode(), tail, *lines[last:]])
+        return self.after.join(self._split()).encode()
+
+
+@cache
+def _lines_of(file: str) -> list[bytes]:
+    return (ROOT / file).read_bytes().splitlines(keepends=True)
 
 
 def _with(node: Any, **fields: Any) -> Any:
@@ -106,9 +125,17 @@ def _only_wording(node: ast.AST) -> bool:
             return True
         case ast.Call(func=ast.Name(id="print") | ast.Attribute(attr="warn")):
             return True
+        case ast.If(body=[ast.Expr(value=call)], orelse=[]) if _only_wording(call):
+            return True
         case ast.keyword(arg=name, value=ast.Constant()):
             return name in _SELF_CHECKS
     return False
+
+
+def _only_raises(block: list[ast.stmt]) -> bool:
+    """Whether it is a ``raise``, after assignments that gather its message."""
+    *before, last = block
+    return isinstance(last, ast.Raise) and all(isinstance(x, ast.Assign) for x in before)
 
 
 def _lines(node: Any) -> range:
@@ -147,6 +174,8 @@ def _walk(node: Any, place: _Place) -> Iterator[Mutant]:
         inner = place
         if isinstance(node, ast.FunctionDef) and name == "body":
             inner = place._replace(runs_once="cache" in map(ast.unparse, node.decorator_list))
+        if isinstance(node, ast.If) and name == "body" and _only_raises(value):
+            continue
         for child in value if isinstance(value, list) else [value]:
             if isinstance(child, ast.AST) and name not in _NO_BEHAVIOUR:
                 yield from _walk(child, inner)

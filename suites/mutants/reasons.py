@@ -18,13 +18,12 @@ def entries(kind: str) -> list[dict[str, Any]]:
 
 
 def covers(pattern: str, mutant: Mutant) -> bool:
-    """``pattern`` is a glob for ``file:scope: before -> after``, and may end after any of those."""
-    after = (
-        mutant.after.removeprefix("(").removesuffix(")") if mutant.after[0] == "(" else mutant.after
-    )
+    """``pattern`` is a glob for ``file`` or ``file:scope``, or is ``file:scope: changed line``."""
     place = f"{mutant.file}:{mutant.scope}"
-    names = mutant.file, place, f"{place}: {mutant.before}", f"{place}: {mutant.before} -> {after}"
-    return pattern in names or any(fnmatchcase(name, pattern) for name in names[:2])
+    its_place, _, line = pattern.partition(": ")
+    if line:
+        return its_place == place and line == mutant.changed_line
+    return fnmatchcase(mutant.file, pattern) or fnmatchcase(place, pattern)
 
 
 def reason(kind: str, mutant: Mutant) -> str | None:

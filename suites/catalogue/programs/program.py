@@ -40,6 +40,17 @@ def in_graph(name: str, build: str, run: str) -> Program:
     return Program(f"{name}, in a graph", "\n".join(lines))
 
 
+def in_old_style(name: str, source: str) -> Program:
+    """A program for TensorFlow 1, with no switch to graphs. ``run`` is a session's."""
+    lines = [
+        "v1 = tf.compat.v1",
+        "with tensorflow_1():",
+        "    run = v1.Session().run",
+        *(f"    {line}" for line in dedent(source).strip().splitlines()),
+    ]
+    return Program(f"{name}, in TensorFlow 1's style", "\n".join(lines))
+
+
 def rewritten(what: str, old: str, new: str) -> Evidence:
     """The witness is the program with a part of its text replaced."""
 

@@ -67,8 +67,7 @@ _OPTIMIZERS = {
             for dtype, scale in (("float32", 1e-7), ("float64", 1e-16), ("bfloat16", 2.0**-8)):
                 w = parameter([0.0, 0.0], dtype=dtype)
                 step(torch.optim.Adafactor([w], 0.5, eps=(None, 1.0)), [scale, scale / 2])
-                result.append([float(x) for x in w.tolist()] if hasattr(w, "tolist") else
-                              np.array(w, float).tolist())
+                result.append(floats(w))
             """,
         ),
     ],

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -76,6 +77,23 @@ class _Strided(_Around):
         self.inner.step(feed | grads)
 
 
+#: Views of all of an array's elements. Each is its own inverse.
+_VIEWS: list[Callable[[Any], Any]] = [np.flip, np.transpose, lambda x: x[...], lambda x: x[::-1]]
+
+
+class _Viewed(_Strided):
+    """Each step is given another view of the weights, which are themselves laid out backwards."""
+
+    def __init__(self, build: Build, case: Case) -> None:
+        super().__init__(lambda x: _backwards(_transposed(x).T).T, np.array, build, case)
+        self.views = cycle(_VIEWS)
+
+    def step(self, feed: Arrays) -> None:
+        view = next(self.views)
+        grads = {name: view(x) for name, x in feed.items() if name.startswith("grad")}
+        self.inner.step_through(view, feed | grads)
+
+
 class _Tiled(_Around):
     """Each row of a weight is repeated along its last axis, until it is large."""
 
@@ -137,6 +155,7 @@ FORMS: dict[str, Callable[[Build, Case], Stepper]] = {
     "transposed": lambda build, case: _Strided(_transposed, _transposed, build, case),
     "a transposed gradient": lambda build, case: _Strided(np.array, _transposed, build, case),
     "with gaps": lambda build, case: _Strided(_with_gaps, _backwards, build, case),
+    "other views": _Viewed,
     "tiled": _Tiled,
     "curve": _Curve,
 }

@@ -2,6 +2,7 @@
 
 import tempfile
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,21 +13,27 @@ from suites.catalogue.record import Arrays
 
 
 def train_info(fields: dict[str, Any]) -> onert.TrainInfo:
-    return onert.TrainInfo(
-        fields["learning_rate"],
-        fields["batch_size"],
-        onert.LossInfo(fields["loss"], fields["reduction_type"]),
-        fields["opt"],
-        onert.AdamOption(*fields.get("adam_opt", ())),
-        fields["num_of_trainable_ops"],
-    )
+    given = dict(fields)
+    given["loss_info"] = onert.LossInfo(given.pop("loss"), given.pop("reduction_type"))
+    given["adam_opt"] = onert.AdamOption(*given.get("adam_opt", ()))
+    return onert.TrainInfo(**given)
+
+
+#: By form, the labels that ``fit`` is given for the one-hot ones.
+_LABELS: dict[str, Callable[[Any], Any]] = {
+    "fit on class numbers": lambda y: y.argmax(-1),
+    "fit on class numbers with an axis": lambda y: y.argmax(-1, keepdims=True),
+    "fit on a class number for each sample": lambda y: y.argmax(-1).reshape(-1),
+    "fit on one value for each sample": lambda y: y.reshape(-1),
+}
 
 
 class Training(models.Training):
     def __init__(self, case: Case) -> None:
         super().__init__(case)
         with tempfile.TemporaryDirectory() as folder:
-            (path := Path(folder) / "model.circle").write_bytes(models.model_file(case))
+            path = Path(folder, models.model_name(case))
+            path.write_bytes(models.model_file(case))
             if case.args.get("$impl") == "by changes and trainable_ops":
                 changes, total = dict(self.info), len(case.args["model"])
                 last = range(total - changes.pop("num_of_trainable_ops"), total)
@@ -38,18 +45,29 @@ class Training(models.Training):
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             if not train:
                 return self.session.evaluate(x, y)
-            if self.case.args.get("$impl") == "fit on class numbers":
-                (loss,) = self.session.fit(x, y.argmax(-1))
+            if labels := _LABELS.get(self.case.args.get("$impl", "")):
+                losses: list[float] = []
+                self.session.fit(x, labels(y), on_step=losses.append)
+                (loss,) = losses
                 return loss
             return self.session.train_step(x, y)
 
     def checkpoint(self) -> bytes:
         return self.session.checkpoint_bytes()
 
+    def load_checkpoint(self, content: bytes) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder, "checkpoint.ckpt")).write_bytes(content)
+            self.session.load_checkpoint(path)
+
+    def exported(self) -> bytes:
+        return self.session.model_bytes()
+
     def restore(self) -> None:
         """From the exported model, and the checkpoint."""
         with tempfile.TemporaryDirectory() as folder:
-            model, checkpoint = Path(folder, "model.circle"), Path(folder, "checkpoint.ckpt")
+            model = Path(folder, models.model_name(self.case))
+            checkpoint = Path(folder, "checkpoint.ckpt")
             self.session.export(model)
             self.session.save_checkpoint(checkpoint)
             self.session = onert.TrainSession(model, self.info_given())

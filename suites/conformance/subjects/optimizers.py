@@ -1,6 +1,7 @@
 """Optimizers."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,21 @@ from suites.catalogue.record import Arrays
 def public(op: str) -> Any:
     """The function or class that an op's id names in `impl`."""
     return resolve(impl, f"impl.{op}")
+
+
+class _TakesVariables:
+    """For an optimizer that is given the weights at each step."""
+
+    params: list[Any]
+    step: Callable[[Arrays], None]
+
+    def step_through(self, view: Callable[[Any], Any], feed: Arrays) -> None:
+        own = self.params
+        self.params = [view(getattr(w, "array", w)) for w in own]
+        try:
+            self.step(feed)
+        finally:
+            self.params = own
 
 
 class RawOp(Stepper):
@@ -55,6 +71,15 @@ class TorchOptimizer(optimizers.TorchOptimizer):
     def restore(self) -> None:
         saved, self.optimizer = self.optimizer.state_dict(), self.new_optimizer()
         self.optimizer.load_state_dict(saved)
+
+    def step_through(self, view: Callable[[Any], Any], feed: Arrays) -> None:
+        """The state follows the group's view, so it is turned back afterwards."""
+        (group,) = self.optimizer.param_groups
+        group["params"] = [view(w) for w in self.params]
+        self.step(feed)
+        for w in self.params:
+            state = self.optimizer.state.pop(w)
+            self.optimizer.state[w] = {k: view(x) if x.ndim else x for k, x in state.items()}
 
     def load(self, state: Arrays, step: int) -> None:
         self.optimizer.state.clear()
@@ -123,9 +148,13 @@ class PaddleLBFGS(PaddleOptimizer):
         self.optimizer.set_state_dict({"state": own | _unpadded(own)})
 
 
-class TrainOptimizer(optimizers.TrainOptimizer):
+class TrainOptimizer(optimizers.TrainOptimizer, _TakesVariables):
     def __init__(self, case: Case) -> None:
-        super().__init__(case, impl.tf.train, np.array, np.copyto, _gradient)
+        super().__init__(case, impl.tf.train, lambda x: x.copy(), np.copyto, _gradient)
+
+    def restore(self) -> None:
+        saved, self.optimizer = self.optimizer.state_dict(self.params), self.new_optimizer()
+        self.optimizer.load_state_dict(saved, self.params)
 
     def load(self, state: Arrays, step: int) -> None:
         for name, array in self.state().items():
@@ -135,7 +164,7 @@ class TrainOptimizer(optimizers.TrainOptimizer):
                 array[...] = state[name]
 
 
-class KerasOptimizer(optimizers.KerasOptimizer):
+class KerasOptimizer(optimizers.KerasOptimizer, _TakesVariables):
     def __init__(self, case: Case) -> None:
         super().__init__(case, impl.keras, lambda x, name: impl.Variable(x.copy(), name))
 

@@ -1,10 +1,14 @@
 """Programs as source, with `impl`'s dialects under the frameworks' names."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
+from unittest.mock import Mock, patch
 
 import numpy as np
 
 import impl
+from impl.flow import loops
 from impl.flow.values import TorchValue
 from reference.case import Case
 from reference.drivers import source
@@ -14,6 +18,21 @@ def _jitted(function: Any) -> Any:
     import numba
 
     return numba.njit(function)
+
+
+def _only_compiled() -> Any:
+    """Else a loop that falls back to Python would pass for a compiled one."""
+    refuse = Mock(side_effect=AssertionError("the loop ran in Python"))
+    return patch.multiple(loops, scan=refuse, while_loop=refuse)
+
+
+@contextmanager
+def _new_default_graph() -> Iterator[None]:
+    impl.tf.reset_default_graph()
+    try:
+        yield
+    finally:
+        impl.tf.reset_default_graph()
 
 
 def _tensor(value: Any, dtype: str) -> Any:
@@ -55,7 +74,11 @@ class Source(source.Source):
             static=impl.paddle.static,
             tensor=_tensor,
             fast=_jitted,
+            only_compiled=_only_compiled,
+            tensorflow_1=_new_default_graph,
             parameter=_parameter,
+            shared=lambda array: array,
+            floats=lambda w: np.array(w, float),
             step=_step,
             descend=_descend,
             stepped=_curve,

@@ -78,6 +78,10 @@ class ApplyGradients(_Optimizer):
             self.optimizer.learning_rate = float(feed["learning_rate"])
         self.optimizer.apply_gradients([(feed["grad"], self.var)])
 
+    def restore(self) -> None:
+        saved, self.optimizer = self.optimizer.state_dict([self.var]), self.new_optimizer()
+        self.optimizer.load_state_dict(saved, [self.var])
+
     def arrays(self) -> Arrays:
         return {"var": self.var} | self.slots(self.var)
 

@@ -1,0 +1,82 @@
+"""Programs of weights and gradients in unusual dtypes, sizes and places in memory."""
+
+from suites.catalogue.programs.program import Program
+
+PROGRAMS = {
+    "torch.optim.SGD": [
+        Program(
+            "a gradient in the memory of a weight",
+            """
+            def after(reader, read, start):
+                memory = np.arange(1, 81, dtype="float32").reshape(10, 8)
+                order = [3, 7, 0, 8, 5, 1, 6, 2, 4]
+                weights = [shared(memory[k]) for k in order]
+                gradients = [np.ones(8, "float32") for _ in weights]
+                gradients[reader] = memory.reshape(-1)[8 * order[read] + start :][:8]
+                step(torch.optim.SGD(weights, 0.5), *gradients)
+                return memory[order[reader]]
+            places = [(i, k, start) for i in range(9) for k in range(9) for start in (0, 7)]
+            result = np.array([after(*place) for place in places])
+            """,
+        ),
+        Program(
+            "a gradient that ends in the memory of a weight",
+            """
+            memory = np.arange(1, 13, dtype="float32")
+            first, second = shared(memory[8:]), parameter([0.0] * 4)
+            step(torch.optim.SGD([first, second], 0.5), np.ones(4, "float32"), memory[5:9])
+            result = first, second
+            """,
+        ),
+        Program(
+            "weights that interleave, or repeat an element",
+            """
+            def after(*views):
+                memory = np.arange(24, dtype="float32")
+                weights = [shared(view(memory)) for view in views]
+                optimizer = torch.optim.SGD(weights, 0.5, momentum=0.5)
+                for k in (1, 2):
+                    step(optimizer, *(np.array(w) + k for w in weights))
+                return memory
+            strided = lambda shape, strides: lambda x: np.ndarray(shape, x.dtype, x, 0, strides)
+            result = (
+                after(lambda x: x[::2], lambda x: x[1::2]),
+                after(strided((3, 2), (8, 12))),
+                after(strided((2, 3), (4, 48 // 3)), lambda x: x[2:4]),
+                outcome(after, strided((3, 2), (4, 0))),
+            )
+            """,
+        ),
+        Program(
+            "several dtypes in one group",
+            """
+            dtypes = "float32", "float64", "float16", "float32"
+            weights = [parameter([1.0, 2.0], dtype=dtype) for dtype in dtypes]
+            optimizer = torch.optim.SGD(weights, 0.5, momentum=0.5)
+            for _ in range(3):
+                step(optimizer, *(np.array([1, -2], dtype) for dtype in dtypes))
+            result = weights
+            """,
+        ),
+        Program(
+            "bfloat16 is rounded to the nearest, and at a tie to even",
+            """
+            # Its numbers near 1 are 2⁻⁷ apart.
+            w = parameter([1, 1 + 2**-7, 1, 1 + 2**-7, 1, 1], dtype="bfloat16")
+            halves = np.array([1, 1, 1 + 2**-7, 1 - 2**-8, 2**-15, np.nan])
+            step(torch.optim.SGD([w], 1.0), list(map(float, -halves * 2**-8)))
+            result = floats(w)
+            """,
+        ),
+    ],
+    "keras.optimizers.SGD": [
+        Program(
+            "the norm of a large gradient",
+            """
+            w, gradient = parameter(np.zeros(200_003)), np.arange(200_003, dtype="float32") % 7
+            keras.optimizers.SGD(1.0, clipnorm=2.0).apply([tf.constant(gradient)], [w])
+            result = np.array(w)[:7]
+            """,
+        )
+    ],
+}
