@@ -54,6 +54,7 @@ def described(results: Results, ratios: pd.DataFrame) -> list[dict[str, Any]]:
                 stand_ins=int((checks["stand_in"] != "").sum()),
                 checks=len(checks),
                 known=list(checks[known]["detail"].unique()),
+                departures=list(checks[checks["verdict"] == "departure"]["detail"].unique()),
                 findings=list(found[op].query("status == 'finding'").itertuples())
                 if op in found
                 else [],

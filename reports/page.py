@@ -23,6 +23,7 @@ _DIALECTS = {
 }
 _MARKS = {
     "match": "✓",
+    "departure": "≠",
     "framework-change": "Δ",
     "known-difference": "≈",
     "not-run": "?",
@@ -145,6 +146,7 @@ def render(results: Results, changes: Changes | None = None) -> str:
             for dtype, rows in results["errors"].groupby("dtype")
         },
         known=_by_text(checks[checks["verdict"] == "known-difference"], "detail"),
+        departures=_by_text(checks[checks["verdict"] == "departure"], "detail"),
         stand_ins=_by_text(checks, "stand_in"),
         coverage={
             name: rows.to_dict("records") for name, rows in results["coverage"].groupby("reference")

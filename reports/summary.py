@@ -68,8 +68,9 @@ class Summary:
 
     @property
     def shown_counts(self) -> dict[str, int]:
-        """Only a run on an earlier version of a framework can meet its changes."""
-        return {v: count for v, count in self.counts.items() if count or v != "framework-change"}
+        """Most ops have no departure, and only an earlier release of a framework has changes."""
+        rare = "departure", "framework-change"
+        return {v: count for v, count in self.counts.items() if count or v not in rare}
 
     @property
     def passed(self) -> bool:

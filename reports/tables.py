@@ -14,7 +14,7 @@ Rows = list[dict[str, Any]]
 #: The version of a results folder's format.
 FORMAT = 2
 
-VERDICTS = ("match", "framework-change", "known-difference", "not-run", "mismatch")
+VERDICTS = ("match", "departure", "framework-change", "known-difference", "not-run", "mismatch")
 
 #: The columns that tell one check, and one timing, from another.
 CHECK = ["op", "case", "backend", "dtype"]

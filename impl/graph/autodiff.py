@@ -95,7 +95,7 @@ def total(x: Any, axis: Any = None, keepdims: bool = False) -> Any:
     return anp.sum(x, axis=axis, keepdims=keepdims, dtype=x.dtype)
 
 
-def mean(x: Any, axis: Any = None, keepdims: bool = False) -> Any:
+def mean(x: Any, axis: Any, keepdims: bool) -> Any:
     """That of integers is summed in 64 bits, and rounded towards 0."""
     summed = total(x, axis, keepdims) if x.dtype.kind == "f" else x.sum(axis, keepdims=keepdims)
     count = x.size // max(summed.size, 1)
@@ -146,7 +146,7 @@ defvjp(_entry, _catch)
 
 
 def value_and_gradients(
-    function: Callable[..., Any], arrays: Sequence[Array], seed: Any = 1
+    function: Callable[..., Any], arrays: Sequence[Array], seed: Any
 ) -> tuple[Any, list[Array | None]]:
     """``function(*arrays)``, and the gradient of its sum, weighted by ``seed``, for each array.
 

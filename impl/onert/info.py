@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Callable, Mapping
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import IntEnum
 from math import isfinite
 from typing import Any, ClassVar
@@ -122,12 +122,12 @@ class TrainInfo(_Checked):
     trained operators are not the last ones, so that no count gives them.
     """
 
-    learning_rate: float = 0.001
-    batch_size: int = 1
-    loss_info: LossInfo = field(default_factory=LossInfo)
-    opt: Any = NNFW_TRAIN_OPTIMIZER_ADAM
-    adam_opt: AdamOption = field(default_factory=AdamOption)
-    num_of_trainable_ops: int | None = NNFW_TRAIN_TRAINABLE_NONE
+    learning_rate: float
+    batch_size: int
+    loss_info: LossInfo
+    opt: Any
+    adam_opt: AdamOption
+    num_of_trainable_ops: int | None
 
     _CHECKS: ClassVar = {
         "learning_rate": _POSITIVE,

@@ -104,7 +104,8 @@ class Onert(Training):
             self.session = Session(str(path), None if "metadata" in case.args else self.info)
 
     def batch(self, x: Any, y: Any, train: bool) -> float:
-        return self.session.batch(x, y, train)
+        with _refusing():
+            return self.session.batch(x, y, train)
 
     def checkpoint(self) -> bytes:
         return self.session.written("checkpoint")

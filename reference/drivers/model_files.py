@@ -62,12 +62,33 @@ def _with_a_plan(file: Any) -> None:
     ]
 
 
+def _setting(part: Callable[[Any], Any], **fields: Any) -> Callable[[Any], None]:
+    return lambda file: vars(part(file)).update(fields)
+
+
+def _kernel(file: Any) -> Any:
+    return file.subgraphs[0].tensors[1]
+
+
+def _first_options(file: Any) -> Any:
+    return file.subgraphs[0].operators[0].builtinOptions
+
+
+def _with_two_outputs(file: Any) -> None:
+    graph = file.subgraphs[0]
+    graph.outputs = np.append(graph.outputs, graph.operators[0].outputs)
+
+
 _EDITS: dict[str, Callable[[Any], None]] = {
     "as converted": _as_converted,
     "renumbered": _renumbered,
     "older codes": _in_the_older_field,
     "a memory plan": _with_a_plan,
     "two subgraphs": _with_two_subgraphs,
+    "two outputs": _with_two_outputs,
+    "a compressed kernel": _setting(_kernel, compressionType=1),
+    "a fused tanh": _setting(_first_options, fusedActivationFunction=4),
+    "shuffled weights": _setting(_first_options, weightsFormat=1),
 }
 
 

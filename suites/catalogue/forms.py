@@ -14,7 +14,7 @@ _LAYOUTS = ("transposed", "a transposed gradient", "with gaps")
 _THROUGH_THE_ENGINE: dict[str, dict[str, Sequence[str]]] = {
     "tf.raw_ops.ResourceApplyAdam": {"use_locking": [*_LAYOUTS, "tiled"]},
     "tf.raw_ops.ResourceSparseApplyAdagrad": {"use_locking": [*_LAYOUTS, "tiled"]},
-    "tf.train.AdamOptimizer": {"matrices": ["other views"]},
+    "tf.train.AdamOptimizer": {"matrices": ["other views", "other shapes"]},
     "torch.optim.Adam": {
         "half precision": [*_LAYOUTS, "tiled"],
         "groups": _LAYOUTS,
@@ -38,6 +38,7 @@ _CURVES = {
 }
 #: By driver, the case that is run with a restore before each step.
 _RESTORED = {
+    "keras.callback": "ties, min",
     "keras.optimizer": "defaults",
     "paddle.optimizer": "groups",
     "paddle.lbfgs": "main",
@@ -59,7 +60,7 @@ def _forms(op: Op) -> Iterator[Config]:
     configs = {config.name: config for config in op.configs}
     for name, forms in _THROUGH_THE_ENGINE.get(op.id, {}).items():
         yield from (in_form(configs[name], form) for form in forms)
-    if restored := _RESTORED.get(op.driver):
+    if (restored := _RESTORED.get(op.driver, "")) in configs:
         yield replace(in_form(configs[restored], "restored"), dtypes=op.dtypes[:1])
     if (
         op.kind == "scheduler"

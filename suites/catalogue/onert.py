@@ -1,6 +1,7 @@
 """Training as onert does: against onert, and the same training in Keras and torch."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from typing import Any
@@ -11,8 +12,19 @@ from reference.case import Case
 from reference.trace import Trace
 from suites.catalogue import models
 from suites.catalogue.forms import in_form
+from suites.catalogue.inputs import changed, cut_short
 from suites.catalogue.models import RELU6, VALID, Network, around
-from suites.catalogue.record import Arrays, Config, Evidence, Known, Op, Random, with_args
+from suites.catalogue.record import (
+    Arrays,
+    Config,
+    Evidence,
+    Known,
+    Op,
+    Random,
+    departure,
+    edited,
+    with_args,
+)
 
 _OP = "onert.TrainSession"
 INFO = dict(
@@ -61,13 +73,26 @@ _ONE_BUFFER = Known(
     "into the one buffer, so all come out as one of them. impl gives each a buffer.",
     _KERAS,
 )
-_ANY_OPERATOR = Known(
-    "refuses",
+_ANY_OPERATOR = departure(
     "onert trains a model whose metadata names a trainable operator that the model lacks, with no "
     "word about it. impl refuses the model.",
 )
-_NO_SHORT_BATCH = Known(
-    "accepts",
+_ANY_DATA = departure(
+    "onert trains on data that is not finite, and on a negative probability. impl refuses both."
+)
+_ANY_OPTIONS = departure(
+    "onert takes any betas and epsilon for Adam, as it ignores them. impl refuses those that no "
+    "step could use."
+)
+_UNREAD = departure(
+    "onert trains a model whose kernel is marked as compressed, or whose layer has a fused tanh. "
+    "impl has neither, and refuses the model."
+)
+_PLAN = departure(
+    "impl refuses a model with both a memory plan and a shared constant, since its export gives "
+    "each use of that constant a tensor that the plan lacks."
+)
+_NO_SHORT_BATCH = departure(
     "onert refuses a batch of fewer samples than batch_size. impl trains on it.",
     _KERAS,
 )
@@ -193,11 +218,15 @@ _OPERATORS: dict[str, Any] = {
     },
     "a softmax inside": around(lambda net: (net.reshape(60), net.dense(4), net.softmax())),
     "a softmax with a beta": around(lambda net: (net.reshape(60), net.dense(4), net.softmax(0.5))),
+    "a softmax with a beta of 2": around(
+        lambda net: (net.reshape(60), net.dense(4), net.softmax(2.0))
+    ),
     "a softmax over an image": around(lambda net: net.softmax()),
 }
+_NO_BETA = Known("value", "onert leaves a softmax's beta out of its gradient.", _KERAS)
 _OPERATOR_FAULTS = {
-    "a dilated convolution": Known(
-        "accepts", "onert cannot train a dilated convolution. impl can.", _KERAS
+    "a dilated convolution": departure(
+        "onert cannot train a dilated convolution. impl can.", _KERAS
     ),
     "a mean over axis -1": Known(
         "value",
@@ -206,9 +235,8 @@ _OPERATOR_FAULTS = {
         _KERAS,
         repeatable=False,
     ),
-    "a softmax with a beta": Known(
-        "value", "onert leaves a softmax's beta out of its gradient.", _KERAS
-    ),
+    "a softmax with a beta": _NO_BETA,
+    "a softmax with a beta of 2": _NO_BETA,
     "a softmax over an image": Known(
         "value",
         "onert's gradient of a softmax with more than two axes is not that of its forward pass, "
@@ -275,7 +303,26 @@ def _of_settings_and_labels() -> Iterator[Config]:
     yield _config("enums by their numbers", models.mlp, steps=2, **numbers)
     defaults: dict[str, Any] = dict(learning_rate=None, batch_size=None)
     yield _config("the default rate and batch", models.mlp, **short, **defaults)
-    yield _config("the default count", models.cnn, **short, num_of_trainable_ops=None)
+    for count in (-1, 0):
+        summed = dict(short, loss="mean_squared_error", num_of_trainable_ops=count)
+        yield in_form(
+            _config(f"{count} trainable, briefly", models.mlp, **summed),
+            "in onert-micro's spelling",
+        )
+    yield _config(
+        "a checkpoint with nothing to train",
+        models.cnn,
+        steps=2,
+        spoiled="not at all",
+        num_of_trainable_ops=0,
+    )
+    yield _config(
+        "the default count",
+        models.mlp,
+        loss="mean_squared_error",
+        **short,
+        num_of_trainable_ops=None,
+    )
     yield _config("Adam with no averages", models.mlp, "keras", steps=2, adam_opt=(0.0, 0.0, 1e-3))
     for field, value in (("opt", 3), ("batch_size", 0), ("learning_rate", 0.0)):
         yield _config(f"{field}={value}", models.mlp, refused=field, steps=1, **{field: value})
@@ -303,6 +350,48 @@ def _of_settings_and_labels() -> Iterator[Config]:
     odd = around(lambda net: net.pool("MAX", (4, 5), stride=(3, 4)))
     yield _config("max pooling, with wide strides", odd, **short)
     yield _config("max pooling, with wide strides", odd, "keras", **short)
+
+
+def _with_value(name: str, value: float) -> Callable[[Case], None]:
+    def edit(case: Case) -> None:
+        case.feeds[name][0, 1, 0] = value
+
+    return edit
+
+
+def _refusals() -> Iterator[Config]:
+    """Where shapes do not fit, onert reads past its buffers, so those inputs can be no cases."""
+    small = _config("", models.mlp, steps=1, opt="sgd")
+    short = edited(small, "y too short, against keras", "y", changed("feeds", "y", cut_short))
+    yield replace(short, framework="keras")
+    for name, value in (("x", np.inf), ("x", -np.inf), ("y", np.nan), ("y", -0.5)):
+        yield edited(small, f"{name} with {value}", name, _with_value(name, value), _ANY_DATA)
+    for edit, text, known in (
+        ("two outputs", "outputs", None),
+        ("a compressed kernel", "compressed", _UNREAD),
+        ("a fused tanh", "TANH", _UNREAD),
+        ("shuffled weights", "shuffled", None),
+    ):
+        yield _config(edit, models.mlp, "onert", known, text, steps=1, file=[edit])
+    planned = ["a memory plan"]
+    yield _config(
+        "a memory plan, and tied weights",
+        models.tied_weights,
+        "onert",
+        _PLAN,
+        "OfflineMemoryAllocation",
+        steps=1,
+        tied=True,
+        file=planned,
+    )
+    unknown = _ending_in(lambda net: net.add("TANH"))
+    yield _config("an operator that cannot be trained", unknown, refused="TANH", steps=1)
+    for text, option in dict(
+        beta=(1.0, 0.5, 1e-3), beta2=(0.5, 1.5, 1e-3), epsilon=(0.5, 0.5, 1e-50)
+    ).items():
+        yield _config(
+            f"adam_opt={option}", models.mlp, "onert", _ANY_OPTIONS, text, steps=1, adam_opt=option
+        )
 
 
 def _configs() -> Iterator[Config]:
@@ -334,6 +423,7 @@ def _configs() -> Iterator[Config]:
     ):
         yield from (config, in_form(config, "restored"), in_form(config, "fit on class numbers"))
     yield from _of_files()
+    yield from _refusals()
     yield from _of_settings_and_labels()
     by_name = _config("two trainable", models.mlp, steps=3, opt="sgd", **_LAST_TWO)
     yield in_form(by_name, "by changes and trainable_ops")

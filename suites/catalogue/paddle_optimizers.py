@@ -200,7 +200,7 @@ _OTHER_BETAS = dict(beta1=0.3, beta2=0.9, epsilon=1e-2)
 _ADAM, _ADAM_GROUP = _BETAS | _DECAY, _OTHER_BETAS | {"weight_decay": 0.3}
 _ADAM_REFUSES: list[_Args] = [{"beta1": 1.0}, {"beta2": -0.1}, {"epsilon": -1.0}]
 _HELD_BACK = {"$held_back": True, **_BETAS}
-_RESCALED = dict(learning_rate=0.02, rescale_grad=0.3, **_DECAY)
+_RESCALED = dict(learning_rate=0.02, rescale_grad=2.0, **_DECAY)
 
 OPS = [
     _op(

@@ -62,10 +62,20 @@ class Known:
     evidence: Evidence | None = None
     #: If the framework's numbers change from run to run, no figure of them is stored or compared.
     repeatable: bool = True
+    #: False for a `departure`.
+    is_fault: bool = True
 
     def __post_init__(self) -> None:
         if self.way in ("value", "layout", "accepts") and self.evidence is None:
             raise ValueError(f"this known difference has no evidence: {self.reason}")
+
+
+def departure(reason: str, evidence: Evidence | None = None) -> Known:
+    """An input that the framework rightly takes and `impl` refuses; with evidence, the reverse.
+
+    Where both take an input, they must agree: no other value is ever a departure.
+    """
+    return Known("accepts" if evidence else "refuses", reason, evidence, is_fault=False)
 
 
 @dataclass(frozen=True)

@@ -128,6 +128,12 @@ def _op(family: Family, sparse: bool) -> Op:
         yield edited(small, "rate not a scalar", rate, vector)
         for slot in list(family.slots)[:1]:
             yield edited(small, "slot shape", slot, changed("start", slot, inputs.cut_short))
+        if sparse and family.name == "Adagrad":
+            none = config("", steps=1, shape=(3, 2), rows=0)
+            yield edited(none, "no rows, too short", grad, changed("feeds", grad, inputs.cut_short))
+            yield edited(
+                small, "rows, and no values", grad, changed("feeds", grad, lambda x: x[:, :0, 0])
+            )
         if sparse:
             known = _PARTIAL_WRITE if family.writes_first else None
             for name, index in (("index past the end", 3), ("negative index", -1)):

@@ -27,6 +27,7 @@ from suites.catalogue.record import (
     Known,
     Op,
     Random,
+    departure,
     edited,
     with_args,
 )
@@ -103,8 +104,7 @@ _OTHER_EPSILON = Known(
     "constructors and EPSILON_DEFAULT have 1e-7. In impl, a name changes no number.",
     Evidence("Java without the name", lambda case: with_args(case, ["name"])),
 )
-_NO_BRANCH_GRADIENT = Known(
-    "accepts",
+_NO_BRANCH_GRADIENT = departure(
     "TensorFlow Java has no gradient for its own ifOp, so computeGradients fails on a loss with a "
     "branch.",
     Evidence("Java on the same loss with select", _by_select),

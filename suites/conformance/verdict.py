@@ -13,10 +13,14 @@ from suites.conformance.measure import Measure
 from suites.conformance.subjects import subject
 from suites.references import NoTraceError
 
+Verdict = Literal[
+    "match", "mismatch", "departure", "known-difference", "framework-change", "not-run"
+]
+
 
 @dataclass(frozen=True)
 class Judgement:
-    verdict: Literal["match", "mismatch", "known-difference", "framework-change", "not-run"]
+    verdict: Verdict
     detail: str
     comparison: Comparison
 
@@ -50,7 +54,8 @@ def judge(
         if fault:
             return Judgement("mismatch", fault, result)
         evidence = f" Evidence: impl matches {known.evidence.what}." if known.evidence else ""
-        return Judgement("known-difference", known.reason + evidence, result)
+        verdict: Verdict = "known-difference" if known.is_fault else "departure"
+        return Judgement(verdict, known.reason + evidence, result)
     if difference:
         return Judgement("mismatch", difference.text, result)
     if known and pinned:

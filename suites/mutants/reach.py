@@ -18,9 +18,9 @@ from suites.mutants.changes import ROOT, Mutant
 from suites.mutants.trial import Check, cases_of, failure
 from suites.progress import Track
 
-#: Numba runs much of this folder as machine code, in which no line can be seen.
-_COMPILED = "impl/engine/compiled/"
-_BACKEND = _COMPILED + "backend.py"
+#: Numba runs much of these as machine code, in which no line can be seen.
+_COMPILED = "impl/engine/compiled/", "impl/engine/threads.py"
+_BACKEND = "impl/engine/compiled/backend.py"
 
 #: By file and line, the checks that run it.
 ByLine = dict[str, dict[int, list[Check]]]
@@ -120,8 +120,15 @@ class Reach:
             signatures = [*(x for op in ops for x in _signatures(op, SIGNATURE)), *_of_helpers()]
         if not file.startswith("impl/engine/"):
             found = [check for check in found if check.backend == "numpy"] or found
+        elif mutant.runs_once:
+            # Such as the form of a function for one element, which only Numba runs.
+            found += [x._replace(backend="numba") for x in found if _has_backends(x.op)]
         by_op = _in_turns(sorted(found, key=_cost), lambda check: check.op)
         return _in_turns([*signatures, *by_op], self._paths(file).get)
+
+
+def _has_backends(op_id: str) -> bool:
+    return catalogue.OPS[op_id].kind == "optimizer"
 
 
 @cache

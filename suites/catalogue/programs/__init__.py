@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from suites.catalogue.programs import (
     curves,
+    departures,
     fluid,
     gradients,
     jitted,
@@ -32,6 +33,7 @@ from suites.catalogue.programs.signatures import signature_of
 from suites.catalogue.record import Op
 
 _BY_OP = (
+    departures,
     jitted,
     memory,
     old_style,

@@ -36,8 +36,19 @@ result = (
 
 _TORCH_OPS = {
     "StepLR": _torch("StepLR", ["2, 0.5"]),
+    "LambdaLR": [
+        Program(
+            "its curve, with a learning rate that was set",
+            _TORCH
+            + """
+scheduler = s.LambdaLR(sgd(), lambda epoch: 1 / (1 + epoch))
+scheduler.optimizer.param_groups[0]["lr"] = 0.3
+result = jumped(scheduler, [0.5, 2])
+""",
+        )
+    ],
     "MultiStepLR": _torch("MultiStepLR", ["[0, 3]", "[1, 2]"], ["[2.5]", "[-1, 3]", "[2, 3.5]"]),
-    "ConstantLR": _torch("ConstantLR", ["0.25, 1", "1.0, 3"], ["0.25, 0", "0.25, 2.5"]),
+    "ConstantLR": _torch("ConstantLR", ["0.25, 1", "1.0, 3"], ["0.25, 0", "0.25, 2.5", "0.25, -1"]),
     "LinearLR": _torch(
         "LinearLR", ["0.25, 1.0, 1", "0.25, 0.5, 4"], ["0.25, 1, 0", "0.25, 1, 2.5"]
     ),
@@ -72,6 +83,7 @@ result = (
     jumped(restarted, [111.5]),
     jumped(between, [6.25]),
     stepped(new(2, 2, 0.0, 8), range(9, 15)),
+    new(4, 2, 0.0, -3).get_last_lr(),
 )
 """,
         ),
@@ -114,6 +126,10 @@ _PADDLE_OPS = {
     "ExponentialDecay": _paddle(
         "its curve, between epochs", "result = jumped(s.ExponentialDecay(0.5, 0.9), [0.5, 2.25])"
     ),
+    **{
+        name: _paddle("its curve, between epochs", f"result = jumped(s.{name}(0.5, 0.9), [2.25])")
+        for name in ("NaturalExpDecay", "InverseTimeDecay")
+    },
     "CosineAnnealingDecay": _paddle(
         "its curve, on and off its formula",
         """
@@ -155,6 +171,7 @@ result = (
     stepped(new(0.5, 1, 10), range(113)),
     jumped(new(0.5, 4, 2), [0.5, 6.25]),
     stepped(new(0.5, 2, 2, 0, 8), range(9, 15)),
+    new(0.5, 4, 2, 0, -3)(),
 )
 """,
     ),

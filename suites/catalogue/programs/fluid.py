@@ -121,6 +121,13 @@ _SGD = [
 
 _SWITCH = [
     _in_program(
+        "a feed of any length",
+        """
+        y = fluid.data("x", [-1, 2], "float32") * 2
+        """,
+        "result = fetch([y], x=np.ones((3, 2), 'float32'))",
+    ),
+    _in_program(
         "a case after the end",
         """
         w = layers.create_parameter([1], "float32", default_initializer=ones)
@@ -131,7 +138,7 @@ _SWITCH = [
         result = fails(switch.case, x > 1)
         """,
         "",
-    )
+    ),
 ]
 
 PROGRAMS = {

@@ -42,7 +42,7 @@ PROGRAMS = {
             result = (
                 after(lambda x: x[::2], lambda x: x[1::2]),
                 after(strided((3, 2), (8, 12))),
-                after(strided((2, 3), (4, 48 // 3)), lambda x: x[2:4]),
+                after(strided((2, 3), (4, 16)), lambda x: x[2:4]),
                 outcome(after, strided((3, 2), (4, 0))),
             )
             """,
@@ -66,6 +66,16 @@ PROGRAMS = {
             halves = np.array([1, 1, 1 + 2**-7, 1 - 2**-8, 2**-15, np.nan])
             step(torch.optim.SGD([w], 1.0), list(map(float, -halves * 2**-8)))
             result = floats(w)
+            """,
+        ),
+        Program(
+            "half precision is rounded once",
+            """
+            result, random = [], np.random.RandomState(0)
+            for dtype in ("bfloat16", "float16"):
+                w = parameter(random.randint(128, 256, 8) / 128, dtype=dtype)
+                step(torch.optim.SGD([w], 249 / 256), (random.randint(128, 256, 8) / 128).tolist())
+                result.append(floats(w))
             """,
         ),
     ],

@@ -17,6 +17,16 @@ PROGRAMS = {
     ],
     "tf.cond": [
         in_old_style(
+            "an effect in one branch of a branch",
+            """
+            v, x = tf.Variable(1.0), v1.placeholder("float32", [])
+            inner = lambda: tf.cond(x > 0, lambda: v.assign_add(x) * 0 + 1, lambda: x * 0 + 2)
+            y = tf.cond(tf.constant(True), inner, lambda: x)
+            run(v1.global_variables_initializer())
+            result = [(run(y, {x: k}), run(v)) for k in (2.0, -2.0)]
+            """,
+        ),
+        in_old_style(
             "effects that wait for a feed",
             """
             v, x, p = tf.Variable(1.0), v1.placeholder("float32", []), v1.placeholder("bool", [])
@@ -28,7 +38,7 @@ PROGRAMS = {
             feeds = {x: 2.0, p: True}, {x: 2.0, p: False}
             result = [(run(y, feed), run(v)) for y in (known, fed) for feed in feeds]
             """,
-        )
+        ),
     ],
     "tf.while_loop": [
         in_old_style(
@@ -46,13 +56,23 @@ PROGRAMS = {
     ],
     "tf.scan": [
         in_old_style(
+            "back_prop=False",
+            """
+            w = tf.Variable([1.0, -2.0, 3.0])
+            loss = tf.scan(lambda a, x: a * x, w * 1, back_prop=False) * w
+            [(gradient, _)] = v1.train.GradientDescentOptimizer(1.0).compute_gradients(loss, [w])
+            run(v1.global_variables_initializer())
+            result = run(gradient)
+            """,
+        ),
+        in_old_style(
             "inputs of which one is fed",
             """
             x, known = v1.placeholder("float32", [None]), np.float32([1, 2, 3])
             sums = tf.scan(lambda a, pair: a + pair[0] * pair[1], (x, known), 0.0)
             result = run(sums, {x: [0.5, -1, 2]})
             """,
-        )
+        ),
     ],
     "tf.train.Optimizer.minimize": [
         in_old_style(

@@ -14,7 +14,7 @@ _OPS = {
             skipping = paddle.nn.ClipGradByGlobalNorm(5.0, auto_skip_clip=True)
             result = (
                 after(paddle.nn.ClipGradByValue(0.5, 0.5), 1.0, -1.0),
-                [after(skipping, 3.0 * k, 4.0 * k) for k in (0.5, 1, 1.5)],
+                [after(skipping, 3.0 * k, 4.0 * k) for k in (0.75, 1, 1.5)],
             )
             """,
         ),

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from suites.catalogue.programs.program import Program, in_graph
-from suites.catalogue.record import Known
+from suites.catalogue.record import departure
 
 _SLOPE = """
 optimizer = tf.compat.v1.train.GradientDescentOptimizer(1.0)
@@ -47,6 +47,18 @@ _CONSTANT = [
         """,
     ),
     Program(
+        "an integer to powers of which one is negative",
+        "result = tf.constant([2, 2]) ** tf.constant([1, -1])",
+        "negative",
+    ),
+    Program(
+        "NumPy's functions and scalars on a tensor",
+        """
+        x = tf.constant([7, 2], "int8")
+        result = np.add(x, 1.5), np.maximum(np.int8(3), x), np.add.reduce(x), np.int8(3) * x
+        """,
+    ),
+    Program(
         "a tensor keeps its value",
         """
         v, array = tf.Variable([1.0, 2.0]), np.float32([1, 2])
@@ -77,8 +89,7 @@ _CONSTANT = [
             "result = session.run(n + 1, {n: [1, 300]})",
         ),
         refused="uint8",
-        known=Known(
-            "refuses",
+        known=departure(
             "A session cuts a fed integer down to its placeholder's dtype in silence, so 300 "
             "becomes 44 in uint8. impl refuses it.",
         ),
@@ -86,6 +97,7 @@ _CONSTANT = [
 ]
 
 _GATHER = [
+    Program("an index one past the end", "result = tf.gather(tf.constant([1, 2]), 2)", "indices"),
     Program(
         "one index out of range",
         "result = [fails(tf.gather, tf.constant([1, 2]), rows) for rows in ([0, 2], [0, -1], [1])]",
@@ -97,7 +109,10 @@ _GATHER = [
 w = tf.Variable([[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]])
 sparse, two = slope(tf.reduce_sum(tf.gather(w, [2, 0]) * 3), w), tf.constant(2.0)
 """,
-        "result = session.run(two * sparse), fails(lambda: session.run(2.0 * sparse))",
+        """
+        result = session.run([two * sparse, sparse * two, slope(w * w, w) * 2.0])
+        result += [fails(lambda: session.run(x * sparse)) for x in (2.0, sparse)]
+        """,
     ),
 ]
 
@@ -106,12 +121,13 @@ _ASSIGN = [
         "what an optimizer does not take",
         """
         v1 = tf.compat.v1
-        w = tf.Variable(1.0)
+        w, steps = tf.Variable(1.0), tf.Variable(np.int64([0, 0]))
         optimizer = v1.train.GradientDescentOptimizer(0.5)
         result = (
             [optimizer.GATE_NONE, optimizer.GATE_OP, optimizer.GATE_GRAPH],
             fails(optimizer.apply_gradients, [(1.0, w, 2)]),
             fails(optimizer.apply_gradients, [()]),
+            fails(optimizer.apply_gradients, [(tf.constant(1.0), w)], steps),
         )
         """,
     ),
@@ -131,6 +147,38 @@ _ASSIGN = [
 ]
 
 _GRADIENTS = [
+    Program(
+        "through a nested list, an identity, a negation and a cast",
+        _SLOPE
+        + """
+w = tf.Variable(1.5)
+losses = (
+    lambda: tf.square([[1.0, 2.0], [3.0, w]]),
+    lambda: tf.square(tf.identity(-w)),
+    lambda: tf.cast(w, "float64"),
+)
+result = [slope(loss, w) for loss in losses]
+""",
+    ),
+    in_graph(
+        "through a vectorized_map whose rows broadcast",
+        _SLOPE
+        + """
+w, grid = tf.Variable([[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]]), tf.Variable(np.ones((3, 4, 2), "f"))
+gradient = slope(tf.square(tf.vectorized_map(lambda x: x[0] + x[1], (w, grid))), w)
+one = slope(tf.square(tf.vectorized_map(lambda x: -x, w[:1])), w)
+""",
+        "result = session.run([gradient, one])",
+    ),
+    in_graph(
+        "a division by 0 on a side of TensorFlow 1's where",
+        _SLOPE
+        + """
+w, n = tf.Variable(3.0), tf.compat.v1.placeholder("int32", [])
+gradient = slope(tf.compat.v1.where(w > 0, w + tf.cast(1 // n, "float32"), w), w)
+""",
+        "result = session.run(gradient, {n: 0})",
+    ),
     Program(
         "a power of a base that is not positive",
         _SLOPE
@@ -177,6 +225,10 @@ pairs = (
     (lambda: (tf.gather(w, [0]), v * 2), lambda: (tf.gather(w, [1]), v * 3)),
 )
 gradients = [slope(tf.cond(p, *pair)[1], w) for pair in pairs]
+three = lambda: (tf.gather(w, [0]), w * 2, tf.gather(w, [1]))
+gradients += [slope(tf.cond(p, three, three)[k], w) for k in (0, 2)]
+between = lambda: (v * 2, tf.gather(w, [0]), v * 3)
+gradients += [slope(tf.cond(p, between, between)[k], w) for k in (0, 1)]
 """,
         """
         found = [g for x in (True, False) for g in session.run(gradients, {p: x})]
@@ -285,6 +337,34 @@ PROGRAMS = {
             y = tf.raw_ops.Merge(inputs=[taken, tf.cast(other, "float32")])
             """,
             "result = [session.run(y, {p: x}) for x in (True, False)]",
+        ),
+        in_graph(
+            "a predicate that is no boolean",
+            "x = tf.compat.v1.placeholder('float32', [])",
+            "result = fails(lambda: tf.raw_ops.Switch(data=x, pred=x))",
+        ),
+    ],
+    "tf.raw_ops.Merge": [
+        in_graph(
+            "one input",
+            "x = tf.compat.v1.placeholder('int8', [])\ny = tf.raw_ops.Merge(inputs=[x])",
+            "result = session.run(y, {x: 3})",
+        )
+    ],
+    "tf.train.MomentumOptimizer": [
+        Program(
+            "two threads, with use_locking",
+            """
+            import threading
+            w, ones = tf.Variable(np.zeros(200_000, "float32")), tf.constant(np.ones(200_000, "f"))
+            optimizer = tf.compat.v1.train.MomentumOptimizer(1.0, 1.0, use_locking=True)
+            steps = lambda count: [optimizer.apply_gradients([(ones, w)]) for _ in range(count)]
+            steps(1)
+            threads = [threading.Thread(target=steps, args=[60]) for _ in "ab"]
+            [thread.start() for thread in threads]
+            [thread.join() for thread in threads]
+            result = np.min(w), np.max(w)
+            """,
         )
     ],
     "tf.train.noisy_linear_cosine_decay": [
@@ -319,13 +399,26 @@ PROGRAMS = {
             """,
         )
     ],
+    "tf.foldl": [
+        Program(
+            "a Python number that the body returns",
+            "result = tf.foldl(lambda a, x: 2, np.float32([1, 2]), np.float32(0))",
+        )
+    ],
+    "keras.ops.scan": [
+        Program(
+            "a body that gives no pair",
+            "scan = lambda body: keras.ops.scan(body, np.float32(0), np.float32([1]))\n"
+            "result = [fails(scan, body) for body in (lambda a, x: a, lambda a, x: (a, a, a))]",
+        )
+    ],
     "torch.map": [
         Program(
             "booleans, and NumPy's scalars",
             """
             yes, n = tensor([[True, False]], "bool"), tensor([[1, 2]], "int8")
             one = tensor(1, "int8")
-            result = torch.map(lambda x: (x[0] + one, x[0] * True, x[1] * 2), (yes, n))
+            result = torch.map(lambda x: (x[0] + one, x[0] * True, x[1] * 2, x[0] * 2), (yes, n))
             """,
         )
     ],

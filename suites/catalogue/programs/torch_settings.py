@@ -1,10 +1,9 @@
 """Programs at the borders of what torch's optimizers and schedulers take."""
 
 from suites.catalogue.programs.program import Program
-from suites.catalogue.record import Known
+from suites.catalogue.record import departure
 
-_LOADS_ANYTHING = Known(
-    "refuses",
+_LOADS_ANYTHING = departure(
     "A scheduler's load_state_dict copies whatever it is given into its attributes, so the state "
     "of another scheduler, or a spoiled one, loads with no error. impl refuses it.",
 )
@@ -47,6 +46,17 @@ _OPTIMIZERS = {
             """,
         ),
         Program(
+            "a first moment of Inf, with beta1 at and near a half",
+            """
+            result = []
+            for beta in (0.5, 0.45, 0.55):
+                w = parameter([1.0])
+                optimizer = torch.optim.Adam([w], 0.1, (beta, 0.9))
+                step(optimizer, [np.inf])
+                result.append(optimizer.state[w]["exp_avg"])
+            """,
+        ),
+        Program(
             "state that is dropped, or that it does not know",
             """
             w, b = parameter([1.0, 2.0]), parameter([3.0])
@@ -60,6 +70,11 @@ _OPTIMIZERS = {
         ),
     ],
     "Adafactor": [
+        Program(
+            "an epsilon that is no pair",
+            "new = lambda eps: torch.optim.Adafactor([parameter([1.0])], eps=eps)\n"
+            "result = fails(new, (1,)), fails(new, 1)",
+        ),
         Program(
             "its default epsilon, in each dtype",
             """

@@ -78,15 +78,20 @@ class _Strided(_Around):
 
 
 #: Views of all of an array's elements. Each is its own inverse.
-_VIEWS: list[Callable[[Any], Any]] = [np.flip, np.transpose, lambda x: x[...], lambda x: x[::-1]]
+_TURNED: list[Callable[[Any], Any]] = [np.flip, np.transpose, lambda x: x[...], lambda x: x[::-1]]
+_RESHAPED: list[Callable[[Any], Any]] = [np.ravel, np.transpose, lambda x: x.reshape(len(x), 1, -1)]
+
+
+def _turned(array: Any) -> Any:
+    return _backwards(array.T).T
 
 
 class _Viewed(_Strided):
-    """Each step is given another view of the weights, which are themselves laid out backwards."""
+    """Each step is given another view of the weights."""
 
-    def __init__(self, build: Build, case: Case) -> None:
-        super().__init__(lambda x: _backwards(_transposed(x).T).T, np.array, build, case)
-        self.views = cycle(_VIEWS)
+    def __init__(self, weights: Any, views: list[Any], build: Build, case: Case) -> None:
+        super().__init__(weights, np.array, build, case)
+        self.views = cycle(views)
 
     def step(self, feed: Arrays) -> None:
         view = next(self.views)
@@ -155,7 +160,8 @@ FORMS: dict[str, Callable[[Build, Case], Stepper]] = {
     "transposed": lambda build, case: _Strided(_transposed, _transposed, build, case),
     "a transposed gradient": lambda build, case: _Strided(np.array, _transposed, build, case),
     "with gaps": lambda build, case: _Strided(_with_gaps, _backwards, build, case),
-    "other views": _Viewed,
+    "other views": lambda build, case: _Viewed(_turned, _TURNED, build, case),
+    "other shapes": lambda build, case: _Viewed(np.array, _RESHAPED, build, case),
     "tiled": _Tiled,
     "curve": _Curve,
 }

@@ -38,6 +38,14 @@ class Training(models.Training):
                 changes, total = dict(self.info), len(case.args["model"])
                 last = range(total - changes.pop("num_of_trainable_ops"), total)
                 self.session = onert.TrainSession(path, trainable_ops=last, changes=changes)
+                # Its info must start the same session.
+                self.session = onert.TrainSession(path, self.session.info)
+            elif case.args.get("$impl") == "in onert-micro's spelling":
+                info = train_info(self.info)
+                trains_all = info.num_trainble_ops
+                none, every = onert.NNFW_TRAIN_TRAINABLE_NONE, onert.NNFW_TRAIN_TRAINABLE_ALL
+                info.num_trainble_ops = every if trains_all else none
+                self.session = onert.TrainSession(path, info)
             else:
                 self.session = onert.TrainSession(path, self.info_given())
 

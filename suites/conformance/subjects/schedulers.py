@@ -33,6 +33,11 @@ class KerasCallback(schedulers.KerasCallback):
     def __init__(self, case: Case) -> None:
         super().__init__(case, impl.keras)
 
+    def restore(self) -> None:
+        saved = self.callback.state_dict()
+        self.callback.on_train_begin()
+        self.callback.load_state_dict(saved)
+
     def load(self, state: Arrays, step: int) -> None:
         _load_progress(self.callback, state, step)
         self.epoch, self.optimizer.learning_rate = step, float(state["lr"])

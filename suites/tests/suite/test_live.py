@@ -57,7 +57,7 @@ def test_known_differences_give_the_same_rows_again(live):
     ops = [replace(op, configs=[config for config in op.configs if config.known]) for op in ops]
     ops = [op for op in ops if op.configs]
     first, second = (conform(ops, references, catalogue.SEED)["conformance"] for _ in "ab")
-    assert {row["verdict"] for row in first} == {"known-difference"}
+    assert {row["verdict"] for row in first} <= {"known-difference", "departure"}
     for row, again in zip(first, second, strict=True):
         assert row == again
 
