@@ -347,6 +347,8 @@ def _of_settings_and_labels() -> Iterator[Config]:
     yield _config("a dense layer on each row", by_rows, "keras", **short)
     on_image = _ending_in(lambda net: net.dense(3))
     yield _config("a dense layer on an image", on_image, "keras", **short)
+    on_matrix = _ending_in(lambda net: (net.reshape(4, 9), net.dense(3)))
+    yield _config("a dense layer on a matrix", on_matrix, "keras", **short)
     odd = around(lambda net: net.pool("MAX", (4, 5), stride=(3, 4)))
     yield _config("max pooling, with wide strides", odd, **short)
     yield _config("max pooling, with wide strides", odd, "keras", **short)

@@ -1,5 +1,6 @@
 """From a case and its reference trace to a verdict."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Literal
 
@@ -25,6 +26,11 @@ class Judgement:
     comparison: Comparison
 
 
+def _on(backend: str | Backend) -> AbstractContextManager[None]:
+    """Numba is checked as the default, which is how users come to it."""
+    return nullcontext() if backend == "numba" else use_backend(backend)
+
+
 def judge(
     op: Op,
     config: Config,
@@ -38,7 +44,7 @@ def judge(
 ) -> Judgement:
     """``pinned`` says that the trace is of the version on which the known differences were seen."""
     measure = Measure.of(op, case, trace)
-    with use_backend(backend):
+    with _on(backend):
         result = compare(
             subject, case, trace, measure, refused=config.refused, stop_early=stop_early
         )
@@ -47,7 +53,7 @@ def judge(
         return Judgement("framework-change", difference.text, result)
     if difference and known and difference.way == known.way:
         try:
-            with use_backend(backend):
+            with _on(backend):
                 fault = objection(op, config, case, trace, witness)
         except NoTraceError as error:
             return Judgement("not-run", f"a known difference needs its trace, and {error}", result)

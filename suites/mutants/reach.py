@@ -13,6 +13,7 @@ import coverage
 
 from suites import catalogue
 from suites.catalogue.programs.signatures import HELPERS, SIGNATURE
+from suites.catalogue.record import FORM
 from suites.errors import UsageError
 from suites.mutants.changes import ROOT, Mutant
 from suites.mutants.trial import Check, cases_of, failure
@@ -124,7 +125,12 @@ class Reach:
             # Such as the form of a function for one element, which only Numba runs.
             found += [x._replace(backend="numba") for x in found if _has_backends(x.op)]
         by_op = _in_turns(sorted(found, key=_cost), lambda check: check.op)
-        return _in_turns([*signatures, *by_op], self._paths(file).get)
+        paths = self._paths(file)
+        return _in_turns([*signatures, *by_op], lambda check: (paths.get(check), _form(check)))
+
+
+def _form(check: Check) -> str:
+    return check.case.partition(FORM)[2]
 
 
 def _has_backends(op_id: str) -> bool:

@@ -50,12 +50,13 @@ PROGRAMS = {
         Program(
             "several dtypes in one group",
             """
-            dtypes = "float32", "float64", "float16", "float32"
-            weights = [parameter([1.0, 2.0], dtype=dtype) for dtype in dtypes]
-            optimizer = torch.optim.SGD(weights, 0.5, momentum=0.5)
-            for _ in range(3):
-                step(optimizer, *(np.array([1, -2], dtype) for dtype in dtypes))
-            result = weights
+            def after(*dtypes):
+                weights = [parameter([1.0, 2.0], dtype=dtype) for dtype in dtypes]
+                optimizer = torch.optim.SGD(weights, 0.5, momentum=0.5)
+                for _ in range(3):
+                    step(optimizer, *(np.array([1, -2], dtype) for dtype in dtypes))
+                return weights
+            result = after("float32", "float64"), after("float32", "float16", "float64", "float32")
             """,
         ),
         Program(
