@@ -31,12 +31,6 @@ class _Table:
         for k in keys:
             self._buckets.setdefault(k % self._size, []).append(k)
 
-    def remove(self, key: int) -> None:
-        self._count -= 1
-        self._buckets[key % self._size].remove(key)
-        if not self._buckets[key % self._size]:
-            del self._buckets[key % self._size]
-
     def __iter__(self) -> Iterator[int]:
         return (key for bucket in reversed(self._buckets.values()) for key in reversed(bucket))
 
@@ -56,13 +50,13 @@ def checkpoint_order(
     constants: Collection[int],
 ) -> list[Use]:
     """``inputs`` and ``outputs`` are each operator's, and ``ends`` the model's input and output."""
-    loaded, operators = _Table(range(tensors)), _Table(range(len(inputs)))
+    operators = _Table(range(len(inputs)))
     users: dict[int, list[int]] = {}
     for operator, given in enumerate(inputs):
         for tensor in dict.fromkeys(given):
             users.setdefault(tensor, []).append(operator)
-    for unused in set(range(tensors)) - {*users, *outputs, *ends}:
-        loaded.remove(unused)
+    used = {*users, *outputs, *ends}
+    loaded = [tensor for tensor in _Table(range(tensors)) if tensor in used]
 
     # The loss is one more operator, with two more operands: the labels and its value.
     operands, operators, labels = _Table(loaded), _Table(operators), tensors

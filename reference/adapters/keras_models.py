@@ -65,8 +65,19 @@ class KerasModel(Rebuilt):
         adam = zip(("beta_1", "beta_2", "epsilon"), self.info.get("adam_opt", ()))
         kind = keras.optimizers.Adam if self.info["opt"] == "adam" else keras.optimizers.SGD
         self.optimizer = kind(self.info["learning_rate"], **dict(adam))
+        # onert checks a model as it loads, and eager ops check nothing until they run.
+        shapes = case.args["shape"], case.args["model"][-1]["shape"]
+        x, y = (tf.zeros((1, *shape)) for shape in shapes)
+        self.batch(x, y, train=False)
 
     def batch(self, x: Any, y: Any, train: bool) -> float:
+        try:
+            return self._batch(x, y, train)
+        except tf.errors.InvalidArgumentError as error:
+            # It stands in for onert, which has one kind of error.
+            raise ValueError(error.message) from None
+
+    def _batch(self, x: Any, y: Any, train: bool) -> float:
         reduction = self.info["reduction_type"]
         with tf.GradientTape() as tape:
             output, logits = self.forward(

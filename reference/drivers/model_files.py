@@ -52,6 +52,17 @@ def _in_the_older_field(file: Any) -> None:
         code.builtinCode = 0
 
 
+def _in_the_newer_field(file: Any) -> None:
+    for k, code in enumerate(file.operatorCodes):
+        code.deprecatedBuiltinCode = 127 if k % 2 else 0
+
+
+def _without_options(file: Any) -> None:
+    """All but the first operator's."""
+    for operator in file.subgraphs[0].operators[1:]:
+        operator.builtinOptions, operator.builtinOptionsType = None, 0
+
+
 def _with_two_subgraphs(file: Any) -> None:
     file.subgraphs *= 2
 
@@ -83,6 +94,8 @@ _EDITS: dict[str, Callable[[Any], None]] = {
     "as converted": _as_converted,
     "renumbered": _renumbered,
     "older codes": _in_the_older_field,
+    "newer codes": _in_the_newer_field,
+    "no options": _without_options,
     "a memory plan": _with_a_plan,
     "two subgraphs": _with_two_subgraphs,
     "two outputs": _with_two_outputs,

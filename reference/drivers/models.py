@@ -5,8 +5,8 @@ every other step is an evaluation. With ``metadata``, the info is in the model, 
 trainable. The state is the last loss, and from the first step on, the weights; with
 ``checkpoint``, all that a checkpoint holds too. With ``tied``, only that has the weights.
 
-``file`` names edits of `model_files`, and the state then has what an export has kept. With
-``spoiled``, each step first loads the session's own checkpoint with one of `_SPOILS`.
+``file`` names edits of `model_files`; with ``export``, the state has what an export has kept.
+With ``spoiled``, each step first loads the session's own checkpoint with one of `_SPOILS`.
 """
 
 from __future__ import annotations
@@ -107,7 +107,7 @@ class Training(Stepper):
         state = dict(self.weights() if has_weights else {}, loss=self.loss)
         if self.steps and self.case.args.get("checkpoint"):
             state.update(_checkpoint_parts(self.checkpoint()))
-        if self.steps and "file" in self.case.args:
+        if self.steps and "export" in self.case.args:
             from reference.drivers.model_files import kept
 
             state.update(kept(self.exported()))

@@ -12,7 +12,7 @@ from impl.engine import Batch, use_backend
 from reference.workload import Workload
 from suites.benchmarks import contenders, limit, shapes
 from suites.benchmarks.shapes import Shape
-from suites.catalogue import models, onert
+from suites.catalogue import models, onert_cases
 from suites.catalogue.record import Bench, Op
 
 #: ``quick`` has the small sizes, ``usual`` all four, and ``full`` adds work that takes gigabytes.
@@ -49,7 +49,9 @@ class Work:
 
 def _training(convolves: bool) -> Mapping[str, Any]:
     model = partial(models.digits, convolves=convolves)
-    return vars(onert.case(model, np.random.RandomState(0), 1, batch_size=32, learning_rate=1e-3))
+    return vars(
+        onert_cases.case(model, np.random.RandomState(0), 1, batch_size=32, learning_rate=1e-3)
+    )
 
 
 _FUSED = ["fused"]

@@ -153,7 +153,7 @@ def _of_helpers() -> list[Check]:
 def _cost(check: Check) -> int:
     """About its time, counted in steps."""
     _, case = cases_of(check.op)[check.case, check.dtype]
-    return case.steps + (300 if case.args.get("$impl") in ("compiled", "tiled") else 5)
+    return int(case.steps) + (300 if case.args.get("$impl") in ("compiled", "tiled") else 5)
 
 
 def _in_turns(checks: list[Check], kind: Callable[[Check], Hashable]) -> list[Check]:

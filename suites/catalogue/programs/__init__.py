@@ -33,22 +33,22 @@ from suites.catalogue.programs.signatures import signature_of
 from suites.catalogue.record import Op
 
 _BY_OP = (
-    departures,
-    jitted,
-    memory,
-    old_style,
-    tensorflow_edges,
     curves,
+    departures,
     fluid,
     gradients,
+    jitted,
     keras_settings,
     line_searches,
+    memory,
     methods,
+    old_style,
     optimizers,
     options,
     paddle_settings,
     signatures,
     tensorflow,
+    tensorflow_edges,
     torch_and_paddle,
     torch_settings,
 )

@@ -42,7 +42,7 @@ _CONSTANT = [
             [tf.cast(op(v, 1.5), "int32") for op in (tf.equal, tf.not_equal)],
             (v * 1 == None, v * 1 != None),
             (tf.constant(v * 1, "float32"), fails(tf.constant, v * 1, "int32")),
-            (fails(lambda: -tf.constant(True)), fails(lambda: ~tf.constant(1.0))),
+            (fails(lambda: -tf.constant(1, 'uint8')), fails(lambda: ~tf.constant(1.0))),
         )
         """,
     ),
@@ -310,7 +310,7 @@ PROGRAMS = {
         in_graph(
             "named tuples",
             _STRUCTURES,
-            "result = session.run(loop(Point))",
+            "result = session.run([loop(Point), loop(lambda *pair: pair)])",
         ),
         Program("named tuples of two kinds", _STRUCTURES + "result = fails(loop, Other)"),
         in_graph(

@@ -17,7 +17,7 @@ from impl.onert import LossInfo, TrainInfo, TrainSession
 from reference.drivers import circle
 from suites import catalogue
 from suites.catalogue import models
-from suites.catalogue.onert import INFO
+from suites.catalogue.onert_cases import INFO
 from suites.conformance.subjects import subject
 
 ALL = TrainInfo(0.01, 4, num_of_trainable_ops=-1)

@@ -11,7 +11,7 @@ from reference import recorded
 from reference.case import Case
 from reference.trace import run
 from suites import catalogue
-from suites.catalogue.record import Known
+from suites.catalogue.record import Known, departure
 from suites.conformance.compare import compare
 from suites.conformance.measure import TOLERANCE, Measure
 from suites.conformance.subjects import subject
@@ -175,6 +175,21 @@ def test_a_known_difference_pins_both_sides(monkeypatch):
     found = judge(op, config, case, trace, "numpy")
     assert found.verdict == "mismatch"
     assert "impl does not match Paddle 3's LinearWarmup" in found.detail
+
+
+def test_a_departure_is_no_fault_of_the_framework_and_must_show():
+    op = catalogue.OPS["tf.gather"]
+    config, case, trace = stored(op, "another axis")
+    assert judge(op, config, case, trace, "numpy").verdict == "departure"
+    assert judge(op, replace(config, known=None), case, trace, "numpy").verdict == "mismatch"
+    assert judge(op, config, case, run(subject, case), "numpy").verdict == "mismatch"
+
+
+def test_a_departure_excuses_no_value():
+    config, case, trace = stored(ADAM, "main")
+    trace.values["v"][2] += 1
+    excused = replace(config, known=departure("it is just different"))
+    assert judge(ADAM, excused, case, trace, "numpy").verdict == "mismatch"
 
 
 def test_a_known_difference_in_value_needs_evidence():

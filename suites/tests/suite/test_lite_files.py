@@ -84,7 +84,7 @@ ONERT = """
 import sys
 from onert.native.libnnfw_api_pybind.exception import OnertError
 from reference.adapters.onert import Session
-from suites.catalogue.onert import INFO
+from suites.catalogue.onert_cases import INFO
 
 for path in sys.argv[1:]:
     try:

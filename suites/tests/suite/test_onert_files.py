@@ -7,11 +7,11 @@ import numpy as np, pathlib
 from impl.onert import TrainSession
 from reference.adapters.onert import Session
 from reference.drivers import circle
-from suites.catalogue import models, onert
+from suites.catalogue import models, onert_cases
 from suites.conformance.subjects.models import train_info
 
 def both(path, **changes):
-    info = onert.INFO | changes
+    info = onert_cases.INFO | changes
     return TrainSession(path, train_info(info)), Session(str(path), info)
 
 def batch(random, x_shape, classes):

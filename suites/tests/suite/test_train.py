@@ -13,7 +13,7 @@ from impl.onert import TrainSession
 from reference.drivers import circle
 from reports import plots
 from suites import training
-from suites.catalogue import models, onert
+from suites.catalogue import models, onert_cases
 from suites.cli import train as command
 
 
@@ -21,7 +21,7 @@ from suites.cli import train as command
 def train(samestep, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     net = models.mlp(random := np.random.RandomState(0))
-    metadata = circle.training_metadata(onert.INFO | {"epochs": 2}, [0, 3])
+    metadata = circle.training_metadata(onert_cases.INFO | {"epochs": 2}, [0, 3])
     (tmp_path / "m.circle").write_bytes(circle.build([5], net.operators, net.constants, metadata))
     np.save("x.npy", random.rand(10, 5))
     np.save("y.npy", random.randint(0, 3, 10))
@@ -102,7 +102,7 @@ def test_a_trained_model_is_replaced_only_on_request(train, tmp_path):
 
 
 def test_settings_replace_metadata_that_cannot_be_used(train):
-    good = circle.training_metadata(onert.INFO | {"epochs": 2}, [0, 3])
+    good = circle.training_metadata(onert_cases.INFO | {"epochs": 2}, [0, 3])
     model, sparse = Path("m.circle").read_bytes(), bytearray(good)
     root = Table(good, int.from_bytes(good[:4], "little"))
     sparse[root.Pos + root.Offset(4 + 2 * 4)] = 0
@@ -111,7 +111,7 @@ def test_settings_replace_metadata_that_cannot_be_used(train):
     assert "Epoch 2 of 2" in train("--set", "loss=categorical_crossentropy")[1]
     Path("m.circle").write_bytes(model.replace(b"CTR0", b"????"))
     assert "metadata that cannot be used" in train("--overwrite")[1]
-    assert train("--overwrite", *(f"--set={k}={x}" for k, x in onert.INFO.items()))[0] == 0
+    assert train("--overwrite", *(f"--set={k}={x}" for k, x in onert_cases.INFO.items()))[0] == 0
 
 
 def test_weights_that_overflow_in_the_last_step_are_not_saved(train, tmp_path):
