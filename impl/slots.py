@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from impl.engine import Batch, Step, plan
+from impl.errors import also
 from impl.memory import ByMemory, overlapping, refuse_overlap, seen_as, slot_for
 from impl.operands import (
     Array,
@@ -48,7 +49,8 @@ def as_pairs(
     pairs = []
     for i, pair in enumerate(grads_and_vars):
         if not isinstance(pair, (tuple, list)) or len(pair) != 2:
-            raise TypeError(f"grads_and_vars[{i}] must be a pair of a gradient and a variable")
+            error = TypeError(f"grads_and_vars[{i}] must be a pair of a gradient and a variable")
+            raise also(ValueError, error)
         gradient, variable = pair
         plain = type(variable) is np.ndarray and is_float(variable.dtype)
         array: Any = variable if plain else float_array(variable, _label(variable, i))

@@ -116,7 +116,7 @@ def gradients(
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.filterwarnings("ignore", "Output seems independent")
         for tensor in reversed(record):
-            if tensor.source is None and id(tensor) in sums:
+            if tensor.source is None:
                 for x, part in parts(tensor, sums.pop(id(tensor)).total()):
                     sums[key(x)].add(part, x)
         return [sums[id(array)].total() for array in sources]

@@ -4,6 +4,7 @@ Such a tensor has its value, as in TensorFlow 2. It also has a **recipe**, a nod
 again, so that ``minimize(loss)`` and a session can take it as they would in TensorFlow 1.
 """
 
+import operator
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -12,6 +13,9 @@ from typing import Any
 import numpy as np
 
 from impl.flow import arithmetic
+from impl.flow.arithmetic import Operator
+from impl.flow.structures import is_plain
+from impl.flow.values import Value
 from impl.graph import modes
 from impl.graph.nodes import Node, building
 from impl.graph.operand import Operand
@@ -125,6 +129,19 @@ class EagerTensor(HasValue, Tensor):
         tensor.recipe = NoRecipe(dtype, _DECIDED)
         return tensor
 
+    def _operate(self, op: Operator, x: Any, y: Any) -> Any:
+        a, b = map(_as_number, (x, y))
+        if is_plain(a) and is_plain(b) and not any(isinstance(v, Value) for v in (a, b)):
+            # In TensorFlow it is still Python's number, and neither side is a tensor.
+            return decided(getattr(operator, f"__{op.name}__")(a, b))
+        return super()._operate(op, x, y)
+
+    def __neg__(self) -> Any:
+        return super().__neg__() if self.number is None else decided(-self.number)
+
+    def __abs__(self) -> Any:
+        return super().__abs__() if self.number is None else decided(abs(self.number))
+
     def _records(self) -> bool:
         return open_tape.get() is not None
 
@@ -140,6 +157,12 @@ class EagerTensor(HasValue, Tensor):
 
     def __repr__(self) -> str:
         return f"Tensor({self.array!r})"
+
+
+def _as_number(value: Any) -> Any:
+    """The Python number that it stands for, if any."""
+    stands_for_one = isinstance(value, EagerTensor) and value.number is not None
+    return value.number if stands_for_one else value
 
 
 _DECIDED = "it comes from a branch or a loop that has run eagerly, on a variable's value"

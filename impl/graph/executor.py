@@ -11,7 +11,6 @@ from impl.errors import REFUSALS
 from impl.flow.rehearsal import rehearsal, rehearsing
 from impl.graph.modes import open_block
 from impl.graph.nodes import Feed, Node, as_input, building, only_nodes
-from impl.graph.operand import DEAD
 from impl.graph.tape import Reads, array_of, is_tracked, reached
 from impl.graph.variables import VariableNode, write
 from impl.operands import IndexedSlices
@@ -61,7 +60,7 @@ class Run:
 
     def assign(self, target: Node, value: Any) -> Any:
         """fluid's assignment. Its target need not be a variable, and a gradient passes it."""
-        if value is DEAD or rehearsing.get():
+        if rehearsing.get():
             return value
         if not isinstance(target, VariableNode):
             self.values[target] = value

@@ -101,7 +101,8 @@ def _max_pool(x: Any, window: Window) -> Any:
 def _to_the_first(g: Any, top: Any, x: Any, window: Window) -> Any:
     """Of equal maxima, the first takes the whole gradient."""
     widths, unclaimed = window.padding(x.shape), np.ones(top.shape, bool)
-    padded = _padded(x, widths, -np.inf)
+    # NaN equals nothing, so the padding never wins.
+    padded = _padded(x, widths, np.nan)
     whole = np.zeros_like(padded)
     seen, targets = window.views(padded), window.views(whole)
     for i, j in np.ndindex(*window.size):

@@ -144,7 +144,7 @@ def indexed(x: Any, index: Any) -> Any:
 
 class Operand:
     #: Of several inputs, the one of the highest rank decides what the result is.
-    RANK: float = 0
+    RANK: float
     dtype: Any
     #: None until it is computed.
     shape: Any = None

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 from keras import ops
 
@@ -67,7 +68,7 @@ class KerasModel(Rebuilt):
         self.optimizer = kind(self.info["learning_rate"], **dict(adam))
         # onert checks a model as it loads, and eager ops check nothing until they run.
         shapes = case.args["shape"], case.args["model"][-1]["shape"]
-        x, y = (tf.zeros((1, *shape)) for shape in shapes)
+        x, y = (tf.zeros((2, *shape)) for shape in shapes)
         self.batch(x, y, train=False)
 
     def batch(self, x: Any, y: Any, train: bool) -> float:
@@ -86,8 +87,10 @@ class KerasModel(Rebuilt):
             if self.info["loss"] == "mean_squared_error":
                 loss = keras.losses.MeanSquaredError(reduction)(y, output)
             else:
-                function = keras.losses.CategoricalCrossentropy(logits is None, reduction=reduction)
-                loss = function(y, output)
+                kind = keras.losses.CategoricalCrossentropy
+                if np.asarray(y).dtype.kind == "i":
+                    kind = keras.losses.SparseCategoricalCrossentropy
+                loss = kind(logits is None, reduction=reduction)(y, output)
         trained = [
             self.variables[k] for k in weight_names(self.case, self.info["num_of_trainable_ops"])
         ]

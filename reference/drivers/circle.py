@@ -40,7 +40,7 @@ def _table(builder: Any, name: str, **fields: Any) -> Any:
     return module.End(builder)
 
 
-def _tables(builder: Any, offsets: list[Any]) -> Any:
+def tables(builder: Any, offsets: list[Any]) -> Any:
     builder.StartVector(4, len(offsets), 4)
     for offset in reversed(offsets):
         builder.PrependUOffsetTRelative(offset)
@@ -93,8 +93,8 @@ def build(
     graph = _table(
         builder,
         "SubGraph",
-        Tensors=_tables(builder, [tensor(name) for name in names]),
-        Operators=_tables(builder, [operator(op) for op in model]),
+        Tensors=tables(builder, [tensor(name) for name in names]),
+        Operators=tables(builder, [operator(op) for op in model]),
         Inputs=_integers(builder, [0]),
         Outputs=_integers(builder, [len(names) - 1]),
         Name=builder.CreateString("main"),
@@ -107,10 +107,10 @@ def build(
     root = _table(
         builder,
         "Model",
-        OperatorCodes=_tables(builder, codes),
-        Subgraphs=_tables(builder, [graph]),
-        Buffers=_tables(builder, buffers),
-        Metadata=_tables(builder, [_table(builder, "Metadata", **entry)] if metadata else []),
+        OperatorCodes=tables(builder, codes),
+        Subgraphs=tables(builder, [graph]),
+        Buffers=tables(builder, buffers),
+        Metadata=tables(builder, [_table(builder, "Metadata", **entry)] if metadata else []),
     )
     builder.Finish(root, b"CIR0")
     return bytes(builder.Output())
@@ -121,7 +121,8 @@ def training_metadata(info: dict[str, Any], trainable: list[int]) -> bytes:
     builder, adam = flatbuffers.Builder(), info["opt"] == "adam"
     mse = info["loss"] == "mean_squared_error"
     builder.StartObject(4)
-    for slot, value in enumerate([info["learning_rate"], *([0.9, 0.999, 1e-7] if adam else [])]):
+    options = info.get("adam_opt", (0.9, 0.999, 1e-7)) if adam else ()
+    for slot, value in enumerate([info["learning_rate"], *options]):
         builder.PrependFloat32Slot(slot, value, 0)
     optimizer = builder.EndObject()
     builder.StartObject(1)

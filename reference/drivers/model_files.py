@@ -5,12 +5,14 @@ from __future__ import annotations
 import io
 import zipfile
 import zlib
-from typing import Any, Callable
+from contextlib import ExitStack
+from typing import Any, Callable, NamedTuple
+from unittest.mock import patch
 
 import flatbuffers
 import numpy as np
 
-from reference.drivers.circle import schema
+from reference.drivers.circle import schema, tables
 
 
 def _new(kind: str, **fields: Any) -> Any:
@@ -40,9 +42,22 @@ def _as_converted(file: Any) -> None:
 def _renumbered(file: Any) -> None:
     """A constant is the first tensor, the input the last, and some between are never used."""
     graph = file.subgraphs[0]
-    unused = [_new("Tensor", name=f"unused {k}", shape=np.ones(1, np.int32)) for k in range(19)]
-    graph.tensors = [*graph.tensors[1:], *unused, graph.tensors[0]]
-    numbers = np.array([len(graph.tensors) - 1, *range(len(graph.tensors) - 1), -1], np.int32)
+    count = len(graph.tensors)
+    _move_tensors(graph, [count + 18, *range(count - 1)])
+
+
+def _far_apart(file: Any) -> None:
+    """The first constants get numbers at which the hash tables of C++'s library grow."""
+    graph, far = file.subgraphs[0], [1109, 2357, 5087, 10273]
+    _move_tensors(graph, [0, *far, *range(1, len(graph.tensors) - len(far))])
+
+
+def _move_tensors(graph: Any, places: list[int]) -> None:
+    """Unused tensors fill the gaps."""
+    moved, unused = dict(zip(places, graph.tensors)), _new("Tensor", shape=[1], name="unused")
+    graph.tensors = [moved.get(k, unused) for k in range(max(places) + 1)]
+    # The last is for an input that is left out.
+    numbers = np.array([*places, -1], np.int32)
     for part in (graph, *graph.operators):
         part.inputs, part.outputs = numbers[part.inputs], numbers[part.outputs]
 
@@ -73,6 +88,14 @@ def _with_a_plan(file: Any) -> None:
     ]
 
 
+def _with_a_kernel_as_metadata(file: Any) -> None:
+    file.metadata = [_new("Metadata", name="first kernel", buffer=_kernel(file).buffer)]
+
+
+def _without_its_last_operator(file: Any) -> None:
+    del file.subgraphs[0].operators[-1]
+
+
 def _setting(part: Callable[[Any], Any], **fields: Any) -> Callable[[Any], None]:
     return lambda file: vars(part(file)).update(fields)
 
@@ -93,6 +116,12 @@ def _with_two_outputs(file: Any) -> None:
 _EDITS: dict[str, Callable[[Any], None]] = {
     "as converted": _as_converted,
     "renumbered": _renumbered,
+    "far apart": _far_apart,
+    "a kernel as metadata": _with_a_kernel_as_metadata,
+    "an output that nothing gives": _without_its_last_operator,
+    "an offset of 1": _setting(lambda file: file.buffers[0], offset=1),
+    "an offset of 2": _setting(lambda file: file.buffers[0], offset=2),
+    "no name": _setting(lambda file: file.subgraphs[0], name=None),
     "older codes": _in_the_older_field,
     "newer codes": _in_the_newer_field,
     "no options": _without_options,
@@ -102,6 +131,43 @@ _EDITS: dict[str, Callable[[Any], None]] = {
     "a compressed kernel": _setting(_kernel, compressionType=1),
     "a fused tanh": _setting(_first_options, fusedActivationFunction=4),
     "shuffled weights": _setting(_first_options, weightsFormat=1),
+}
+
+
+class _Field(NamedTuple):
+    """One that Circle's schema lacks. It holds a number, or a vector of empty tables."""
+
+    table: str
+    position: int
+    number: int = 0
+    tables: int | None = None
+
+    def written(self, builder: Any) -> Any:
+        """Inside a ``with``, the builder adds it to each such table."""
+        vector = None
+        if self.tables is not None:
+            builder.StartObject(0)
+            vector = tables(builder, [builder.EndObject()] * self.tables)
+
+        def end(builder: Any) -> Any:
+            builder.current_vtable += [0] * (self.position + 1 - len(builder.current_vtable))
+            if vector is None:
+                builder.PrependInt32Slot(self.position, self.number, 0)
+            else:
+                builder.PrependUOffsetTRelativeSlot(self.position, vector, 0)
+            return builder.EndObject()
+
+        return patch.object(schema(self.table), f"{self.table}End", end)
+
+
+_FIELDS = {
+    "a debug index": _Field("SubGraph", 5, number=7),
+    "channels first": _Field("SubGraph", 5, number=1),
+    "no external groups": _Field("Model", 8, tables=0),
+    "no external buffers": _Field("Model", 9, tables=0),
+    "an external buffer": _Field("Model", 9, tables=1),
+    "a newer field of the model": _Field("Model", 10, number=1),
+    "a newer field of an operator code": _Field("OperatorCode", 8, number=1),
 }
 
 
@@ -119,20 +185,30 @@ _EDITS_OF_BYTES: dict[str, Callable[[bytes], bytes]] = {
 
 
 def edited(content: bytes, edits: list[str]) -> bytes:
-    tables = [_EDITS[name] for name in edits if name in _EDITS]
-    if tables:
+    if set(edits) - set(_EDITS_OF_BYTES):
         file, builder = schema("Model").ModelT.InitFromPackedBuf(content), flatbuffers.Builder()
-        for edit in tables:
-            edit(file)
-        builder.Finish(file.Pack(builder), b"CIR0")
+        with ExitStack() as stack:
+            for name in edits:
+                if name in _EDITS:
+                    _EDITS[name](file)
+                elif name in _FIELDS:
+                    stack.enter_context(_FIELDS[name].written(builder))
+            builder.Finish(file.Pack(builder), b"CIR0")
         content = bytes(builder.Output())
     for name in edits:
         content = _EDITS_OF_BYTES.get(name, bytes)(content)
     return content
 
 
-def kept(content: bytes) -> dict[str, Any]:
-    """All of a FlatBuffer but its weights, as checksums by part."""
+def _attached(content: bytes) -> dict[str, bytes]:
+    if not zipfile.is_zipfile(io.BytesIO(content)):
+        return {}
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def kept(content: bytes, wanted: list[str]) -> dict[str, Any]:
+    """Some parts of a file other than its weights, as checksums."""
     file = schema("Model").ModelT.InitFromPackedBuf(content)
     graph = file.subgraphs[0]
 
@@ -141,12 +217,15 @@ def kept(content: bytes) -> dict[str, Any]:
 
     root = schema("Model").Model.GetRootAs(content).Subgraphs(0)
     parts = {
-        # The sixth field is TensorFlow Lite's index of debug metadata.
-        "subgraph": (graph.name, names(graph.inputs), names(graph.outputs), root._tab.Offset(14)),
+        "identifier": content[4:8],
+        "attached files": _attached(content),
+        # TensorFlow Lite has it as the sixth field.
+        "debug index": root._tab.GetSlot(14, -1, flatbuffers.number_types.Int32Flags),
+        "subgraph": (graph.name, names(graph.inputs), names(graph.outputs)),
         "tensors": sorted((x.name, x.shape.tolist(), x.type) for x in graph.tensors),
         "operators": [(x.opcodeIndex, names(x.inputs), names(x.outputs)) for x in graph.operators],
         "metadata": [(x.name, bytes(file.buffers[x.buffer].data)) for x in file.metadata or ()],
         "signatures": [x.signatureKey for x in file.signatureDefs or ()],
         "buffers": len(file.buffers),
     }
-    return {f"export/{k}": np.int64(zlib.crc32(repr(x).encode())) for k, x in parts.items()}
+    return {f"export/{k}": np.int64(zlib.crc32(repr(parts[k]).encode())) for k in wanted}

@@ -5,7 +5,8 @@ every other step is an evaluation. With ``metadata``, the info is in the model, 
 trainable. The state is the last loss, and from the first step on, the weights; with
 ``checkpoint``, all that a checkpoint holds too. With ``tied``, only that has the weights.
 
-``file`` names edits of `model_files`; with ``export``, the state has what an export has kept.
+``file`` names edits of `model_files`, and ``export`` the parts of an export that the state has.
+With ``logits``, the output is no probabilities, although it comes from a softmax.
 With ``spoiled``, each step first loads the session's own checkpoint with one of `_SPOILS`.
 """
 
@@ -49,6 +50,8 @@ _SPOILS: dict[str, Callable[[bytes], bytes]] = {
     "another magic number": lambda content: _with_word(content, 0, 1),
     "another schema": lambda content: _with_word(content, 0, 1 << 16),
     "a tensor too many": lambda content: _with_word(content, 4, 1),
+    "far too many tensors": lambda content: _with_word(content, 4, len(content) // 3),
+    "an offset out of order": lambda content: _with_word(content, 7, -64),
 }
 
 
@@ -110,7 +113,7 @@ class Training(Stepper):
         if self.steps and "export" in self.case.args:
             from reference.drivers.model_files import kept
 
-            state.update(kept(self.exported()))
+            state.update(kept(self.exported(), self.case.args["export"]))
         return state
 
 
@@ -119,6 +122,10 @@ class Rebuilt(Training):
     of the operator and its inputs."""
 
     layers: dict[str, Any]
+
+    def exported(self) -> bytes:
+        """The file as it came, since training is to change only its weights."""
+        return model_file(self.case)
 
     def forward(self, values: dict[Any, Any]) -> tuple[Any, Any]:
         """The output, and the last softmax's input, if only reshaping and averaging follow."""
@@ -132,7 +139,7 @@ class Rebuilt(Training):
                 logits = inputs[0]
             elif op["kind"] not in ("RESHAPE", "MEAN", "AVERAGE_POOL_2D"):
                 logits = None
-        return values[op["name"]], logits
+        return values[op["name"]], None if "logits" in self.case.args else logits
 
 
 def contender(workload: Workload, training: Training) -> Contender:

@@ -26,7 +26,7 @@ INFO = dict(
     num_of_trainable_ops=-1,
 )
 #: See `reference.drivers.models`.
-_ARGUMENTS = ("evaluate", "metadata", "checkpoint", "tied", "export", "file", "spoiled")
+_ARGUMENTS = ("evaluate", "metadata", "checkpoint", "tied", "export", "file", "spoiled", "logits")
 
 # The argument only tells its trace from onert's.
 IN_KERAS = Evidence(

@@ -12,9 +12,10 @@ from suites.catalogue import models
 from suites.catalogue.forms import in_form
 from suites.catalogue.inputs import changed, cut_short
 from suites.catalogue.models import Network, around
-from suites.catalogue.onert_cases import config
+from suites.catalogue.onert_cases import IN_KERAS, config
 from suites.catalogue.record import (
     Config,
+    Known,
     Random,
     departure,
     edited,
@@ -32,8 +33,8 @@ _ANY_OPTIONS = departure(
     "step could use."
 )
 _UNREAD = departure(
-    "onert trains a model whose kernel is marked as compressed, or whose layer has a fused tanh. "
-    "impl has neither, and refuses the model."
+    "onert trains a model whose kernel is marked as compressed, whose channels are marked as "
+    "first, or whose layer has a fused tanh. impl has none of these, and refuses the model."
 )
 _PLAN = departure(
     "impl refuses a model with both a memory plan and a shared constant, since its export gives "
@@ -43,11 +44,30 @@ _NOT_TRAINED = departure(
     "impl refuses a grouped convolution, and a window that is far larger than its image. Keras "
     "takes both."
 )
+_WOULD_BE_LOST = departure(
+    "onert trains a model with fields or buffers that it does not read. impl refuses the model, "
+    "since its export would lose them."
+)
+_DIVERGED = departure("onert saves weights that are not finite. impl refuses to.")
+_UNORDERED = departure("onert loads a checkpoint whose offsets are out of order. impl refuses it.")
+_CLAMPED = Known(
+    "value",
+    "Where a dense layer's gradient overflows, onert takes float32's largest number for it, and so "
+    "the run goes on with a finite weight that means nothing. impl's weight becomes infinite.",
+    IN_KERAS,
+)
+#: The parts of a file that onert's own export keeps.
+_KEPT = ["subgraph", "tensors", "operators", "metadata", "signatures", "buffers"]
 _BRIEFLY: dict[str, Any] = dict(steps=2, opt="sgd")
+_SQUARED: dict[str, Any] = dict(_BRIEFLY, loss="mean_squared_error")
 
 
 def _on_keras(name: str, model: Any, **changes: Any) -> Config:
     return config(name, model, "keras", **_BRIEFLY | changes)
+
+
+def _spoiled(on_keras: Config, name: str, refused: str, edit: Callable[[Case], None]) -> Config:
+    return replace(edited(on_keras, f"{name}, against keras", refused, edit), framework="keras")
 
 
 def _ending_in(add: Callable[[Network], object]) -> Callable[[Random], Network]:
@@ -70,11 +90,21 @@ def _files() -> Iterator[Config]:
         ["older codes"],
         ["a memory plan"],
     ):
-        kept: dict[str, Any] = dict(checkpoint=True, export=True)
+        kept: dict[str, Any] = dict(checkpoint=True, export=_KEPT)
         saved = config(", ".join(edits), models.residual, steps=2, file=edits, **kept)
         yield from (saved, in_form(saved, "restored"))
-    with_settings: dict[str, Any] = dict(file=["as converted"], metadata=[3], export=True)
+    with_settings: dict[str, Any] = dict(file=["as converted"], metadata=[3], export=_KEPT)
     yield config("its own settings, as converted", models.mlp, **with_settings)
+    yield config("far apart", models.mlp, steps=1, file=["far apart"], checkpoint=True, tied=True)
+    yield config("an offset of 1", models.mlp, steps=1, file=["an offset of 1"])
+    # onert's export drops these parts, so they are held to the file as it came.
+    whole = ["identifier", "attached files", "debug index", "subgraph", "metadata"]
+    for edits in (
+        ["tflite", "a debug index", "zipped"],
+        ["tflite", "no name", "no external groups", "no external buffers"],
+        ["a kernel as metadata"],
+    ):
+        yield _on_keras(", ".join(edits), models.mlp, file=edits, export=whole)
     yield _on_keras("newer codes", models.residual, file=["newer codes"])
     yield _on_keras("no options", _ending_in(_add_plain_operators), file=["no options"])
 
@@ -101,20 +131,38 @@ def _checkpoints() -> Iterator[Config]:
         ("another magic number", "checkpoint"),
         ("another schema", "schema"),
         ("a tensor too many", "corrupt"),
+        ("far too many tensors", "corrupt"),
     ):
         name = f"its checkpoint, spoiled: {spoil}"
         yield config(name, models.mlp, refused=refused, steps=2, spoiled=spoil)
+    unordered = config(
+        "a checkpoint out of order", models.mlp, steps=2, spoiled="an offset out of order"
+    )
+    yield replace(unordered, refused="order", known=_UNORDERED)
+    not_a_number = _ending_in(lambda net: net.add("ADD", np.array([np.nan, 1, 2], np.float32)))
+    yield config("a checkpoint with a constant that is NaN", not_a_number, steps=2, **frozen)
+    saving = config("", _one_value, **_SQUARED, learning_rate=1e30, spoiled="not at all", tied=True)
+    yield edited(saving, "a weight overflows", "finite", _with_value("x", 1e6), _DIVERGED)
+
+
+def _default_batch(case: Case) -> None:
+    del case.args["info"]["batch_size"]
 
 
 def _settings() -> Iterator[Config]:
     yield config("enums by their numbers", models.mlp, steps=2, opt=2, loss=2, reduction_type=2)
     defaults: dict[str, Any] = dict(learning_rate=None, batch_size=None)
     yield config("the default rate and batch", models.mlp, **_BRIEFLY, **defaults)
-    squared: dict[str, Any] = _BRIEFLY | {"loss": "mean_squared_error"}
-    yield config("the default count", models.mlp, **squared, num_of_trainable_ops=None)
+    yield config("the default count", models.mlp, **_SQUARED, num_of_trainable_ops=None)
     for count in (-1, 0):
-        counted = config(f"the count {count}", models.mlp, **squared, num_of_trainable_ops=count)
+        counted = config(f"the count {count}", models.mlp, **_SQUARED, num_of_trainable_ops=count)
         yield in_form(counted, "in onert-micro's spelling")
+    own = config("its own settings, with no epochs", models.mlp, steps=2, metadata=[3], epochs=0)
+    yield in_form(own, "fit on class numbers")
+    unusable: dict[str, Any] = dict(metadata=[0, 1, 2, 3], adam_opt=(1.5, 0.999, 1e-7))
+    yield in_form(config("its own unusable beta", models.mlp, steps=2, **unusable), "by changes")
+    two_samples = config("", models.mlp, steps=1, batch_size=2)
+    yield edited(two_samples, "two samples in the default batch", "batch_size", _default_batch)
     yield _on_keras("Adam with no averages", models.mlp, opt="adam", adam_opt=(0.0, 0.0, 1e-3))
 
 
@@ -128,19 +176,63 @@ def _labels() -> Iterator[Config]:
     pixels = _on_keras("a class for each pixel, briefly", models.per_pixel)
     yield in_form(pixels, "fit on class numbers")
     yield in_form(pixels, "fit on class numbers with an axis")
-    axes = np.array([1, 2], np.int32)
-    pooled = _ending_in(lambda net: net.add("MEAN", axes, shape=[1, 1, 3], KeepDims=True))
+    image = np.array([1, 2], np.int32)
+    pooled = _ending_in(lambda net: net.add("MEAN", image, shape=[1, 1, 3], KeepDims=True))
     one_class = _on_keras("a class of shape (1, 1)", pooled)
     yield in_form(one_class, "fit on a class number for each sample")
-    value = config("one value", _one_value, **_BRIEFLY, loss="mean_squared_error")
+    value = config("one value", _one_value, **_SQUARED)
     yield in_form(value, "fit on one value for each sample")
+    small = _on_keras("", models.mlp)
+    yield _spoiled(small, "a class number out of range", "class", _with_class_numbers)
+    yield _spoiled(pixels, "y too short for each pixel", "y", changed("feeds", "y", cut_short))
+    for axes in ([1, 3], [-1, 1]):
+        name = f"a mean of probabilities over {axes}"
+        yield _on_keras(name, _ending_in(_add_softmax_and_mean(axes)), logits=True)
+
+
+def _with_class_numbers(case: Case) -> None:
+    case.feeds["y"] = np.array([[0, 1, 3, 2]] * case.steps)
+
+
+def _add_softmax_and_mean(axes: list[int]) -> Callable[[Network], None]:
+    def add(net: Network) -> None:
+        net.softmax()
+        net.add("MEAN", np.array(axes, np.int32), shape=[4], KeepDims=False)
+
+    return add
 
 
 def _tall_pool(height: int) -> Callable[[Random], Network]:
     return _ending_in(lambda net: net.pool("AVERAGE", (height, 1)))
 
 
+def _one_number(random: Random) -> Network:
+    net = Network(random)
+    net.reshape(1)
+    net.dense(3)
+    return net
+
+
+def _two_rows_in_one(random: Random) -> Network:
+    net = Network(random, 6)
+    net.add("FULLY_CONNECTED", net.noise(2, 3), net.noise(2), shape=[2, 2])
+    return net
+
+
+def _clipped(random: Random) -> Network:
+    net = Network(random, 3)
+    net.add("RELU6")
+    net.dense(3)
+    return net
+
+
 def _shapes() -> Iterator[Config]:
+    yield _on_keras("a sample with no axes", _one_number)
+    yield _on_keras("a dense layer on two rows in one", _two_rows_in_one)
+    largest = _with_value("x", float(np.finfo(np.float32).max))
+    yield edited(config("", _clipped, **_BRIEFLY), "the largest x", None, largest)
+    once = config("", _one_value, **_SQUARED | {"steps": 1})
+    yield edited(once, "a gradient overflows", None, _with_value("x", 1e25), _CLAMPED)
     for name, add in {
         "each row": lambda net: (net.reshape(4, 9), net.dense_on_rows(2), net.reshape(8)),
         "a matrix": lambda net: (net.reshape(4, 9), net.dense(3)),
@@ -170,8 +262,15 @@ def _refused_by_onert_or_impl() -> Iterator[Config]:
         ("shuffled weights", "shuffled", None),
         ("a compressed kernel", "compressed", _UNREAD),
         ("a fused tanh", "TANH", _UNREAD),
+        ("channels first", "CHANNELS_FIRST", _UNREAD),
+        ("an output that nothing gives", "output", None),
+        ("an offset of 2", "outside", _WOULD_BE_LOST),
+        ("no external groups", "newer", _WOULD_BE_LOST),
+        ("tflite, an external buffer", "external_buffers", _WOULD_BE_LOST),
+        ("tflite, a newer field of the model", "newer", _WOULD_BE_LOST),
+        ("tflite, a newer field of an operator code", "newer", _WOULD_BE_LOST),
     ):
-        yield config(edit, models.mlp, known=known, refused=text, steps=1, file=[edit])
+        yield config(edit, models.mlp, known=known, refused=text, steps=1, file=edit.split(", "))
     yield config(
         "a memory plan, and tied weights",
         models.tied_weights,
@@ -188,8 +287,12 @@ def _refused_by_onert_or_impl() -> Iterator[Config]:
     for field, number in (("opt", 3), ("batch_size", 0), ("learning_rate", 0.0)):
         setting: dict[str, Any] = {field: number}
         yield config(f"{field}={number}", models.mlp, refused=field, steps=1, **setting)
-    options = dict(beta=(1.0, 0.5, 1e-3), beta2=(0.5, 1.5, 1e-3), epsilon=(0.5, 0.5, 1e-50))
-    for field, option in options.items():
+    for field, option in (
+        ("beta", (1.0, 0.5, 1e-3)),
+        ("beta", (-1e-50, 0.5, 1e-3)),
+        ("beta2", (0.5, 1.5, 1e-3)),
+        ("epsilon", (0.5, 0.5, 1e-50)),
+    ):
         unusable = config(f"adam_opt={option}", models.mlp, steps=1, adam_opt=option)
         yield replace(unusable, refused=field, known=_ANY_OPTIONS)
 
@@ -204,6 +307,10 @@ def _add_no_stride(net: Network) -> None:
     net.operators[-1]["StrideH"] = 0
 
 
+def _add_batch_mean(net: Network) -> None:
+    net.add("MEAN", np.array([0], np.int32), KeepDims=True)
+
+
 def _padding(*widths: tuple[int, int]) -> Callable[[Random], Network]:
     return _ending_in(lambda net: net.add("PAD", np.array(widths, np.int32)))
 
@@ -212,14 +319,12 @@ def _misfits() -> Iterator[Config]:
     """Where shapes do not fit, onert reads past its buffers, so these are against Keras."""
     small = _on_keras("", models.mlp)
     for name in "xy":
-        short = edited(
-            small, f"{name} too short, against keras", name, changed("feeds", name, cut_short)
-        )
-        yield replace(short, framework="keras")
+        yield _spoiled(small, f"{name} too short", name, changed("feeds", name, cut_short))
     none = (0, 0)
     for name, model, text, known in (
         ("a stride of 0", _ending_in(_add_no_stride), "stride", None),
-        ("a padded batch", _padding((0, 1), none, none, none), "batch", None),
+        ("a padded batch", _padding((0, 1), none, none, none), "pads", None),
+        ("a mean over the batch", _ending_in(_add_batch_mean), "over the batch", None),
         ("a negative padding", _padding(none, (1, -1), none, none), "less", None),
         ("a grouped convolution", _ending_in(_add_grouped), "grouped", _NOT_TRAINED),
         ("too tall a window", _tall_pool(135), "larger", _NOT_TRAINED),

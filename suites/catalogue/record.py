@@ -212,11 +212,11 @@ class Op:
 def edited(
     config: Config,
     name: str,
-    refused: str,
+    refused: str | None,
     edit: Callable[[Case], object],
     known: Known | None = None,
 ) -> Config:
-    """An invalid input: a valid case that ``edit`` has spoiled in place."""
+    """A case that ``edit`` has changed in place. With ``refused``, it is an invalid input."""
 
     def build(dtype: str, random: Random) -> Case:
         case = config.build(dtype, random)

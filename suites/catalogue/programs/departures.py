@@ -210,6 +210,17 @@ _OTHERS = {
             ),
         )
     ],
+    "keras.ops.associative_scan": [
+        Program(
+            "a variable beside an array",
+            """
+            add = lambda a, b: (a[0] + b[0], a[1] + b[1])
+            result = keras.ops.associative_scan(add, (tf.Variable([1, 2]) * 1, np.int32([3, 4])))
+            """,
+            "arrays",
+            departure("impl's associative scans take nothing that depends on a variable."),
+        )
+    ],
     "keras.optimizers.SGD": [
         Program(
             "a gradient too many",

@@ -6,6 +6,12 @@ from textwrap import dedent
 from reference.case import Case
 from suites.catalogue.record import Change, Config, Evidence, Known, Random, with_args
 
+#: The start of a program of TensorFlow's that takes gradients.
+SLOPE = """
+optimizer = tf.compat.v1.train.GradientDescentOptimizer(1.0)
+slope = lambda loss, w: optimizer.compute_gradients(loss, [w])[0][0]
+"""
+
 
 @dataclass(frozen=True)
 class Program:

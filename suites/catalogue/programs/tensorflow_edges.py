@@ -2,13 +2,8 @@
 
 from dataclasses import replace
 
-from suites.catalogue.programs.program import Program, in_graph
+from suites.catalogue.programs.program import SLOPE, Program, in_graph
 from suites.catalogue.record import departure
-
-_SLOPE = """
-optimizer = tf.compat.v1.train.GradientDescentOptimizer(1.0)
-slope = lambda loss, w: optimizer.compute_gradients(loss, [w])[0][0]
-"""
 
 _CONSTANT = [
     Program(
@@ -104,7 +99,7 @@ _GATHER = [
     ),
     in_graph(
         "arithmetic on a sparse gradient",
-        _SLOPE
+        SLOPE
         + """
 w = tf.Variable([[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]])
 sparse, two = slope(tf.reduce_sum(tf.gather(w, [2, 0]) * 3), w), tf.constant(2.0)
@@ -149,7 +144,7 @@ _ASSIGN = [
 _GRADIENTS = [
     Program(
         "through a nested list, an identity, a negation and a cast",
-        _SLOPE
+        SLOPE
         + """
 w = tf.Variable(1.5)
 losses = (
@@ -162,7 +157,7 @@ result = [slope(loss, w) for loss in losses]
     ),
     in_graph(
         "through a vectorized_map whose rows broadcast",
-        _SLOPE
+        SLOPE
         + """
 w, grid = tf.Variable([[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]]), tf.Variable(np.ones((3, 4, 2), "f"))
 gradient = slope(tf.square(tf.vectorized_map(lambda x: x[0] + x[1], (w, grid))), w)
@@ -172,7 +167,7 @@ one = slope(tf.square(tf.vectorized_map(lambda x: -x, w[:1])), w)
     ),
     in_graph(
         "a division by 0 on a side of TensorFlow 1's where",
-        _SLOPE
+        SLOPE
         + """
 w, n = tf.Variable(3.0), tf.compat.v1.placeholder("int32", [])
 gradient = slope(tf.compat.v1.where(w > 0, w + tf.cast(1 // n, "float32"), w), w)
@@ -181,7 +176,7 @@ gradient = slope(tf.compat.v1.where(w > 0, w + tf.cast(1 // n, "float32"), w), w
     ),
     Program(
         "a power of a base that is not positive",
-        _SLOPE
+        SLOPE
         + """
 w = tf.Variable([2.0, 3.0, 2.0])
 result = slope(lambda: tf.constant([0.0, -2.0, 0.5]) ** w, w)
@@ -189,7 +184,7 @@ result = slope(lambda: tf.constant([0.0, -2.0, 0.5]) ** w, w)
     ),
     Program(
         "no way to the variable",
-        _SLOPE
+        SLOPE
         + """
 w = tf.Variable([2.5, 3.0])
 losses = (lambda: tf.stop_gradient(w), lambda: w // 2.0, lambda: tf.cast(w > 0, "float32"))
@@ -198,7 +193,7 @@ result = [slope(loss, w) for loss in losses]
     ),
     in_graph(
         "no way to the variable",
-        _SLOPE
+        SLOPE
         + """
 w, v, p = tf.Variable([2.5, 3.0]), tf.Variable(1.0), tf.compat.v1.placeholder("bool", [])
 losses = (
@@ -213,7 +208,7 @@ losses = (
     ),
     in_graph(
         "a branch's other results",
-        _SLOPE
+        SLOPE
         + """
 w, v, p = tf.Variable([2.5, 3.0]), tf.Variable(1.0), tf.compat.v1.placeholder("bool", [])
 pairs = (
@@ -238,7 +233,7 @@ gradients += [slope(tf.cond(p, between, between)[k], w) for k in (0, 1)]
     *(
         in_graph(
             f"a division by 0 in a term of the shape {shape}",
-            _SLOPE
+            SLOPE
             + f"""
 w, n = tf.Variable([2.5, 3.0]), tf.compat.v1.placeholder("int32", {shape})
 gradient = slope(w + tf.cast(1 // n, "float32"), w)
@@ -249,7 +244,7 @@ gradient = slope(w + tf.cast(1 // n, "float32"), w)
     ),
     in_graph(
         "a division by 0 in a product that is added",
-        _SLOPE
+        SLOPE
         + """
 w, n = tf.Variable(3.0), tf.compat.v1.placeholder("int32", [])
 bad = tf.cast(1 // n, "float32")

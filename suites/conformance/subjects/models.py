@@ -40,6 +40,9 @@ class Training(models.Training):
                 self.session = onert.TrainSession(path, trainable_ops=last, changes=changes)
                 # Its info must start the same session.
                 self.session = onert.TrainSession(path, self.session.info)
+            elif case.args.get("$impl") == "by changes":
+                changes = {name: x for name, x in self.info.items() if name != "adam_opt"}
+                self.session = onert.TrainSession(path, changes=changes)
             elif case.args.get("$impl") == "in onert-micro's spelling":
                 info = train_info(self.info)
                 trains_all = info.num_trainble_ops

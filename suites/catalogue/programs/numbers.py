@@ -1,0 +1,54 @@
+"""Programs in which Python's numbers and NumPy's arrays meet control flow and tensors."""
+
+from suites.catalogue.programs.program import Program, in_graph
+
+PROGRAMS = {
+    "tf.cond": [
+        Program(
+            "a number that a variable has chosen",
+            """
+            v = tf.Variable(1.5)
+            k = tf.cond(v > 0, lambda: 2, lambda: 3)
+            result = k * v, k * tf.constant(1.5), tf.map_fn(lambda x: k * x, np.float64([0.1]))
+            """,
+        ),
+        Program(
+            "Python's arithmetic on a number that a variable has chosen",
+            """
+            v = tf.Variable(1.5)
+            k = tf.cond(v > 0, lambda: 2, lambda: 3)
+            numbers = k * 1.5, 1 / k, k * 2**30 / 2**31, -k, abs(k), k**-1, k * k
+            result = [x * v for x in numbers], np.float64([0.1]) * k, bool(k > 2.5)
+            """,
+        ),
+    ],
+    "tf.switch_case": [
+        in_graph(
+            "a lone branch that gives a number",
+            "k = tf.compat.v1.placeholder('int32', [])\ny = tf.switch_case(k, [lambda: 2])",
+            "result = session.run(y, {k: 0})",
+        )
+    ],
+    "tf.scan": [
+        Program(
+            "a Python integer wraps from the first round",
+            "result = tf.scan(lambda a, x: a * 65536 // 65536 + x, np.int32([1, 2]), 65536)",
+        )
+    ],
+    "tf.while_loop": [
+        Program(
+            "an array of its state beside a tensor",
+            """
+            one, seen = tf.constant(1.0), []
+            body = lambda i, x: (seen.append((tf.maximum(one, x), tf.maximum(x, one))), (1, x))[1]
+            tf.while_loop(lambda i, x: i < 1, body, (0, np.float64([1.1])))
+            result = seen
+            """,
+        ),
+        in_graph(
+            "a Python number beside float64",
+            "x, holds = tf.constant(0.1, 'float64'), lambda a, x: a < 1",
+            "result = fails(tf.while_loop, holds, lambda a, x: (a + x, x), (0.5, x))",
+        ),
+    ],
+}
