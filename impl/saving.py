@@ -20,7 +20,7 @@ class Saveable:
 
     def _restart(self) -> None:
         """For TensorFlow's initializer."""
-        self._slots = Slots(self._slots.fills)
+        self._slots.refill()
 
     def state_dict(self, var_list: Sequence[Parameter]) -> dict[str, Any]:
         """Copies of the counters, and of these variables' slots. It has no hyper-parameters."""

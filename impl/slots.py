@@ -111,6 +111,12 @@ class Slots:
         self._refuse_overlap(new)
         self._arrays.update((pair.array, self._filled(pair.array)) for pair in new)
 
+    def refill(self) -> None:
+        """Each slot goes back to its starting value."""
+        for slots in self._arrays.values():
+            for slot, fill in zip(slots, self.fills.values(), strict=True):
+                slot[...] = fill
+
     def _filled(self, parameter: Array) -> tuple[Array, ...]:
         return tuple(slot_for(parameter, fill) for fill in self.fills.values())
 

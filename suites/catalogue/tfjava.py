@@ -18,6 +18,7 @@ from reference.case import Case
 from reference.trace import Trace
 from suites.catalogue import inputs, tfjava_losses
 from suites.catalogue.families import family_of
+from suites.catalogue.forms import in_form
 from suites.catalogue.inputs import LONG, MEDIUM, SHORT, changed
 from suites.catalogue.record import (
     HALVES,
@@ -303,6 +304,7 @@ def _minimize() -> Op:
         return Config(label, build, dtypes=["float64"])
 
     configs = [config(kind.name, kind, kind.main) for kind in _CLASSES.values()]
+    configs += [in_form(x, "initialized again") for x in configs if x.name in ("Adam", "Nadam")]
     momentum = _CLASSES["Momentum"]
     named = {"name": "mine", **momentum.main, "$op_name": "train"}
     configs.append(

@@ -1,8 +1,8 @@
 """Losses as data, which both TensorFlow Java's op builder and `impl.tfjava`'s can build.
 
-A string names a variable or a feed, a float is a constant of the case's dtype, and a list of
-integers is a shape or a set of axes. Any other list is a call: the method's path in snake case, and
-then its arguments.
+A string names a variable or a feed, a float is a constant of the case's dtype, an integer is an
+axis, and a list of integers is a shape, some rows or a set of axes. Any other list is a call: the
+method's path in snake case, and then its arguments.
 """
 
 from typing import Any
@@ -50,6 +50,7 @@ LOSSES: dict[str, list[Any]] = {
     "reduce_max": _weighted(["reduce_max", "w", [0]]),
     "reduce_min": _weighted(["reduce_min", "w", [0]]),
     "mat_mul": ["math.square", ["linalg.mat_mul", "w", ["reshape", "v", [3, 4]]]],
+    "gather": _weighted(["gather", "w", [2, 0, 2, 3], 0]),
     "select": ["select", ["math.greater", "w", 0.0], ["math.square", "w"], "v"],
     "stop_gradient": _weighted(["math.mul", ["stop_gradient", "w"], "w"]),
     "clip_by_value": _weighted(["clip_by_value", "w", -1.0, 1.0]),

@@ -19,9 +19,13 @@ from suites.mutants.changes import ROOT, Mutant
 from suites.mutants.trial import Check, cases_of, failure
 from suites.progress import Track
 
-#: Numba runs much of these as machine code, in which no line can be seen.
-_COMPILED = "impl/engine/compiled/", "impl/engine/threads.py"
-_BACKEND = "impl/engine/compiled/backend.py"
+#: Numba runs much of these as machine code, in which no line can be seen. Each has the file through
+#: which a check comes to it.
+_COMPILED = {
+    "impl/engine/compiled/": "impl/engine/compiled/backend.py",
+    "impl/engine/threads.py": "impl/engine/compiled/backend.py",
+    "impl/flow/compiled.py": "impl/flow/compiled.py",
+}
 
 #: By file and line, the checks that run it.
 ByLine = dict[str, dict[int, list[Check]]]
@@ -109,13 +113,11 @@ class Reach:
 
         No check is seen to run what runs on import, comes from a cache, or is machine code.
         """
-        file = _BACKEND if mutant.file.startswith(_COMPILED) else mutant.file
-        if file == _BACKEND:
-            found = self._of(file, self.checks[file])
-        else:
-            found = self._of(file, mutant.statement)
+        door = next((x for start, x in _COMPILED.items() if mutant.file.startswith(start)), None)
+        file = door or mutant.file
+        found = self._of(file, self.checks[file] if door else mutant.statement)
         signatures = []
-        if file != _BACKEND and (mutant.runs_once or not found):
+        if not door and (mutant.runs_once or not found):
             found += self._near(mutant)
             ops = dict.fromkeys(check.op for check in found)
             signatures = [*(x for op in ops for x in _signatures(op, SIGNATURE)), *_of_helpers()]
@@ -130,7 +132,9 @@ class Reach:
 
 
 def _form(check: Check) -> str:
-    return check.case.partition(FORM)[2]
+    """A program is unlike any other case, and so is a form of its own."""
+    _, case = cases_of(check.op)[check.case, check.dtype]
+    return check.case if case.driver == "source" else check.case.partition(FORM)[2]
 
 
 def _has_backends(op_id: str) -> bool:

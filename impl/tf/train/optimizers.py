@@ -11,6 +11,7 @@ from impl.operands import Array, Gradient, IndexedSlices, Parameter
 from impl.rules import adagrad, adam, descent, proximal, rmsprop
 from impl.rules.ftrl import ftrl, with_beta
 from impl.scalars import float_type
+from impl.slots import Slots
 from impl.tf.train.optimizer import Hyper, Optimizer, Value, called
 
 
@@ -171,6 +172,14 @@ class AdamOptimizer(Optimizer):
     def _start_powers(self, given: Mapping[str, Value]) -> None:
         betas = (called(given[name]) for name in ("beta1", "beta2"))
         self.beta1_power, self.beta2_power = (float_type(x)(number("beta", x)) for x in betas)
+
+    def _restart(self) -> None:
+        super()._restart()
+        if self._deferred.keys() & {"beta1", "beta2"}:
+            # Only a step is given the betas, and it starts the powers if it finds no slots.
+            self._slots = Slots(self._slots.fills)
+        else:
+            self._start_powers(self._hyper)
 
     def _get_beta_accumulators(self) -> tuple[Any, Any]:
         return (self.beta1_power, self.beta2_power) if self._slots else (None, None)

@@ -81,6 +81,21 @@ y = tf.cond(p, lambda: (optimizer.minimize(w * w), 1.0)[1], lambda: 2.0)
 PROGRAMS = {
     "tf.train.Optimizer.compute_gradients": _GRADIENTS,
     "tf.cond": _COND,
+    "tf.train.AdamOptimizer": [
+        in_graph(
+            f"the initializer again, with beta1={beta}",
+            f"""
+            w, optimizer = tf.Variable([1.0, 2.0]), tf.compat.v1.train.AdamOptimizer(0.1, {beta})
+            step = optimizer.minimize(w * w)
+            """,
+            """
+            for op in (step, step, initializer, step):
+                session.run(op)
+            result = session.run(w)
+            """,
+        )
+        for beta in ("0.5", "tf.constant(0.25) * 2")
+    ],
     "tf.Variable.assign": [
         Program(
             "a pair of nothing",

@@ -22,6 +22,15 @@ PROGRAMS = {
             """,
         ),
     ],
+    "keras.ops.associative_scan": [
+        Program(
+            "each length up to 9",
+            """
+            xs = np.arange(1, 10, dtype="int32")
+            result = [keras.ops.associative_scan(lambda a, b: a + b, xs[:n]) for n in range(1, 10)]
+            """,
+        )
+    ],
     "tf.switch_case": [
         in_graph(
             "a lone branch that gives a number",

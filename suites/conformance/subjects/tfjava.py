@@ -93,12 +93,17 @@ class ApplyGradients(_Optimizer):
 
 class Minimize(_Optimizer):
     def __init__(self, case: Case) -> None:
+        impl.tf.reset_default_graph()
         super().__init__(case, case.args["$class"])
         tf = self.optimizer.get_tf()
         self.variables = {name: tf.variable(x.copy(), name) for name, x in case.start.items()}
         self.inputs = {name: tf.placeholder(x.dtype, x.shape) for name, x in case.feed(1).items()}
         loss = _built(case.args["$loss"], tf, self.inputs | self.variables)
         self.op = self.optimizer.minimize(loss, case.args.get("$op_name"))
+        if case.args.get("$impl") == "initialized again":
+            for step in (1, 2, 3):
+                self.step(case.feed(step))
+            impl.tfjava.Session().run(impl.tf.global_variables_initializer())
 
     def step(self, feed: Arrays) -> None:
         self.follow_count(feed)

@@ -41,6 +41,9 @@ final class Expression {
     if (expression instanceof String) {
       return named.get(expression);
     }
+    if (expression instanceof Long) {
+      return tf.constant(((Long) expression).intValue());
+    }
     if (expression instanceof Number) {
       return tf.dtypes.cast(tf.constant(((Number) expression).doubleValue()), type);
     }
