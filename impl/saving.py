@@ -1,6 +1,6 @@
 """Saving an optimizer whose framework has only checkpoint files for that."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from impl.arguments import number
@@ -18,9 +18,18 @@ class Saveable:
     def _kind(self) -> str:
         return f"{type(self).__module__.split('.')[:2][-1]}.{type(self).__name__}"
 
-    def _restart(self) -> None:
-        """For TensorFlow's initializer."""
-        self._slots.refill()
+    def _restarter(self) -> Callable[[], None]:
+        """For TensorFlow's initializer, which knows no slot that was made after it."""
+        variables = self._slots.in_graph.owners()
+
+        def restart() -> None:
+            self._slots.refill(variables)
+            self._restart_counters()
+
+        return restart
+
+    def _restart_counters(self) -> None:
+        """They go back to where they were before the first step."""
 
     def state_dict(self, var_list: Sequence[Parameter]) -> dict[str, Any]:
         """Copies of the counters, and of these variables' slots. It has no hyper-parameters."""

@@ -66,6 +66,8 @@ class Slots:
         #: Each slot's name and starting value, in the order in which the rule takes them.
         self.fills = dict(fills)
         self._arrays: ByMemory[tuple[Array, ...]] = ByMemory()
+        #: The parameters whose slots a TensorFlow graph would have by now.
+        self.in_graph: ByMemory[None] = ByMemory()
 
     def __bool__(self) -> bool:
         """Whether any parameter has slots yet."""
@@ -88,6 +90,7 @@ class Slots:
         arrays = [float_array(w, f"variable {i}") for i, w in enumerate(parameters)]
         refuse_overlap(arrays, "variable {}".format)
         result = Slots(self.fills)
+        result.in_graph = self.in_graph
         for i, (w, values) in enumerate(zip(arrays, saved, strict=True)):
             if values is None:
                 continue
@@ -111,9 +114,13 @@ class Slots:
         self._refuse_overlap(new)
         self._arrays.update((pair.array, self._filled(pair.array)) for pair in new)
 
-    def refill(self) -> None:
-        """Each slot goes back to its starting value."""
-        for slots in self._arrays.values():
+    def add_to_graph(self, grads_and_vars: list[Any]) -> None:
+        """Note the variables of an op that will take a step later."""
+        self.in_graph.update((pair.array, None) for pair in as_pairs(grads_and_vars))
+
+    def refill(self, parameters: Iterable[Array]) -> None:
+        """Their slots go back to the starting values."""
+        for slots in filter(None, map(self._find, parameters)):
             for slot, fill in zip(slots, self.fills.values(), strict=True):
                 slot[...] = fill
 

@@ -136,6 +136,9 @@ class EagerTensor(HasValue, Tensor):
             return decided(getattr(operator, f"__{op.name}__")(a, b))
         return super()._operate(op, x, y)
 
+    def __float__(self) -> float:
+        return super().__float__() if self.number is None else float(self.number)
+
     def __neg__(self) -> Any:
         return super().__neg__() if self.number is None else decided(-self.number)
 

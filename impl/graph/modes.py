@@ -1,6 +1,6 @@
 """When an op runs: at once, as in TensorFlow 2, or when a session asks for it, as in a graph."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Protocol, TypeVar
@@ -19,8 +19,8 @@ def setting(variable: ContextVar[T], value: T) -> Iterator[T]:
 
 
 class Stateful(Protocol):
-    def _restart(self) -> None:
-        """Go back to the initial state."""
+    def _restarter(self) -> Callable[[], None]:
+        """A call that takes all of the state that it has now back to its start."""
 
 
 class Graph:

@@ -1,6 +1,6 @@
 """TensorFlow's variables and sessions, and its switch between eager execution and graphs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import Any, Self
 
@@ -78,6 +78,14 @@ class Variable(VariableNode):
             return result
         return result.inputs[0] if result._waits() else None
 
+    @property
+    def initializer(self) -> Any:
+        """An op that gives it its initial value again."""
+        return _initializer([self.home])
+
+    def _restarter(self) -> Callable[[], None]:
+        return self._restart
+
     def _restart(self) -> None:
         write(self, _replaced, self._initial)
         self._restarts += 1
@@ -93,17 +101,21 @@ class _Initializer(Node):
     pass
 
 
-def global_variables_initializer() -> Any:
-    """An op that gives each variable of the default graph its initial value again, and each
-    optimizer that has built an op new slots. A variable has its value from the start."""
-    members = modes.default_graph()._stateful()
+def _initializer(members: list[Any]) -> Any:
+    restarts = [member._restarter() for member in members]
 
-    def restart(run: Any) -> None:
+    def compute(run: Any) -> None:
         run.reads.before_a_step()
-        for member in members:
-            member._restart()
+        for restart in restarts:
+            restart()
 
-    return _Initializer(restart)
+    return _Initializer(compute)
+
+
+def global_variables_initializer() -> Any:
+    """An op that gives the default graph's variables their initial values again, and so the slots
+    of the optimizers' ops that have been built so far. A variable has its value from the start."""
+    return _initializer(modes.default_graph()._stateful())
 
 
 class Session:

@@ -94,8 +94,7 @@ class Optimizer(Saveable, ABC):
         """The attributes that all variables share, as this step will leave them."""
         return {"iterations": t}
 
-    def _restart(self) -> None:
-        super()._restart()
+    def _restart_counters(self) -> None:
         self.iterations = 0
 
     @staticmethod
@@ -134,6 +133,7 @@ class Optimizer(Saveable, ABC):
         """
         given = list(grads_and_vars)
         if any(isinstance(gradient, Operand) for gradient in training.gradients_of(given)):
+            self._slots.add_to_graph(given)
             modes.default_graph()._add(self)
             # As in Java, a variable with no gradient has slots too.
             self._slots.create(as_pairs(given, with_none=True))

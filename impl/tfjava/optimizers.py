@@ -207,8 +207,8 @@ class Nadam(Optimizer):
     def get_optimizer_name(self) -> str:
         return "Nadam"
 
-    def _restart(self) -> None:
-        super()._restart()
+    def _restart_counters(self) -> None:
+        super()._restart_counters()
         self.mu_product = 1.0
 
     def _momenta(self, h: Hyper, t: int) -> dict[str, float]:

@@ -18,7 +18,8 @@ Some calls have another form in `impl`, and so each side has its own:
 - ``jumped(scheduler, epochs)`` is the learning rates of ``step(epoch)``, or `impl`'s ``curve``.
 
 Inside ``with tensorflow_1():``, TensorFlow builds a graph, and `impl` stays in its default mode.
-Inside ``with only_compiled():``, it is an error if `impl` runs a loop in Python.
+Inside ``with only_compiled():``, it is an error if `impl` runs a loop in Python, or if a step of
+its Numba backend leaves the fast path.
 
 After ``no_graph_passes()``, the framework runs a graph without rewriting it: TensorFlow without
 Grappler, and Paddle without its in-place pass.

@@ -43,7 +43,7 @@ _NAN_AT_THE_END = Known(
     "fluid divides the step by multiplying it with a float32 reciprocal. At the schedule's end "
     "that can pass 1, and a fractional power then makes the rate NaN for good. impl gives the end "
     "rate.",
-    Evidence("fluid in float32", lambda case: with_args(case, ["dtype"])),
+    Evidence("fluid in float32", lambda case: with_args(case, ["dtype"]), only_values=True),
 )
 _BOTH_RUN = Known(
     "value",

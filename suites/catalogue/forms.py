@@ -10,17 +10,18 @@ from reference.case import Case
 from suites.catalogue.record import FORM, Config, Op, Random, with_args
 
 _LAYOUTS = ("transposed", "a transposed gradient", "with gaps")
+_PATHS = ("tiled", "as machine code", "written twice")
 #: The engine treats all rules alike, so these stand for the rest: dense, sparse, and with groups.
 _THROUGH_THE_ENGINE: dict[str, dict[str, Sequence[str]]] = {
-    "tf.raw_ops.ResourceApplyAdam": {"use_locking": [*_LAYOUTS, "tiled"]},
-    "tf.raw_ops.ResourceSparseApplyAdagrad": {"use_locking": [*_LAYOUTS, "tiled"]},
+    "tf.raw_ops.ResourceApplyAdam": {"use_locking": [*_LAYOUTS, *_PATHS]},
+    "tf.raw_ops.ResourceSparseApplyAdagrad": {"use_locking": [*_LAYOUTS, *_PATHS]},
     "tf.train.AdamOptimizer": {"matrices": ["other views", "other shapes"]},
     "torch.optim.Adam": {
         "half precision": [*_LAYOUTS, "tiled"],
         "groups": _LAYOUTS,
         "NaN and Inf": ["other views"],
     },
-    "torch.optim.SGD": {"sparse": ["tiled"]},
+    "torch.optim.SGD": {"sparse": ["tiled"], "NaN and Inf": ["other views"]},
     "keras.optimizers.Adam": {
         "decay with exclusions, clipnorm, EMA": [*_LAYOUTS, "other views"],
     },

@@ -62,7 +62,7 @@ _SCALAR_RESHAPED = Known(
     "accepts",
     "ClipGradByGlobalNorm gives the gradient of a 0-d parameter the shape [1], which Paddle's "
     "kernel then refuses.",
-    Evidence("Paddle on a parameter of shape [1]", _as_a_vector),
+    Evidence("Paddle on a parameter of shape [1]", _as_a_vector, only_values=True),
 )
 _POWERS_AHEAD = Known(
     "value",

@@ -44,6 +44,8 @@ class Evidence:
     framework: str | None = None
     #: What is compared, by `impl`'s name and the witness's. By default, all that the witness has.
     slots: Mapping[str, str] | None = None
+    #: Whether the witness has its values in another dtype or shape on purpose.
+    only_values: bool = False
 
 
 def with_args(case: Case, without: Sequence[str] = (), /, **changes: Any) -> Case:
@@ -71,7 +73,7 @@ class Known:
 
 
 def departure(reason: str, evidence: Evidence | None = None) -> Known:
-    """An input that the framework rightly takes and `impl` refuses; with evidence, the reverse.
+    """An input that the framework takes by design and `impl` refuses; with evidence, the reverse.
 
     Where both take an input, they must agree: no other value is ever a departure.
     """

@@ -33,15 +33,25 @@ def objection(
         # A witness in full precision can be followed no closer than the case's own dtype allows.
         measured = replace(its_case, dtype=case.dtype) if case.dtype in HALVES else its_case
         measure = Measure.of(op, measured, witness)
-        if found := _unlike(run(subject, case), witness, measure, evidence.slots):
+        # Another op, or a run in another dtype, can show only the values.
+        is_same_op = (its_case.op, its_case.dtype) == (case.op, case.dtype)
+        is_alike = is_same_op and not evidence.only_values
+        if found := _unlike(run(subject, case), witness, measure, evidence.slots, is_alike):
             return f"impl does not match {evidence.what}: {found}"
     return None
 
 
 def _unlike(
-    got: Trace, expected: Trace, measure: Measure, slots: Mapping[str, str] | None = None
+    got: Trace,
+    expected: Trace,
+    measure: Measure,
+    slots: Mapping[str, str] | None = None,
+    is_alike: bool = True,
 ) -> str | None:
-    """Where a run first leaves another, at the steps that both have kept."""
+    """Where a run first leaves another, at the steps that both have kept.
+
+    If ``is_alike``, their dtypes and shapes must agree too.
+    """
     if _ending(got) != _ending(expected):
         return f"expected {_ending(expected)}, got {_ending(got)}"
     for step in sorted(set(got.steps) & set(expected.steps)):
@@ -49,6 +59,9 @@ def _unlike(
         for our_name, name in (slots or {name: name for name in theirs}).items():
             if our_name not in ours or ours[our_name].size != theirs[name].size:
                 return f"at step {step}, {our_name} is absent or has another size"
+            layouts = {(x.dtype, x.shape) for x in (ours[our_name], theirs[name])}
+            if is_alike and len(layouts) > 1:
+                return f"at step {step}, {our_name} has another dtype or shape"
             values = ours[our_name].reshape(theirs[name].shape)
             wrong = measure.errors(name, values, theirs[name]) > TOLERANCE
             if wrong.any():

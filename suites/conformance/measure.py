@@ -39,7 +39,9 @@ class Measure:
         dtype: str,
         magnitudes: Mapping[str, Any] = {},
         bfloat16: Sequence[str] = (),
+        is_program: bool = False,
     ) -> None:
+        """A program's results may have any dtype, and those in float64 are held to its ε."""
         self.epsilon = _epsilon(dtype)
         self.units: Arrays = {}
         self._flat_units: dict[tuple[str, ...], Any] = {}
@@ -51,13 +53,17 @@ class Measure:
                     updates = np.diff(wide, axis=0)[adjacent[len(reference.steps) - len(wide) :]]
                 size = np.maximum(_largest(wide), magnitudes.get(name, 0))
                 epsilon = _epsilon("bfloat16" if name.partition("/")[0] in bfloat16 else dtype)
+                if is_program and values.dtype == np.float64:
+                    epsilon = _epsilon("float64")
                 self.units[name] = epsilon * (_largest(updates) + size)
 
     @classmethod
     def of(cls, op: Op, case: Case, trace: Trace) -> Self:
-        has_steps = case.driver != "source" and len(trace.steps) > 1
+        is_program = case.driver == "source"
+        has_steps = not is_program and len(trace.steps) > 1
         magnitudes = op.magnitudes(case, trace) if op.magnitudes and has_steps else {}
-        return cls(trace, case.dtype, magnitudes, op.bfloat16(case) if op.bfloat16 else ())
+        bfloat16 = op.bfloat16(case) if op.bfloat16 else ()
+        return cls(trace, case.dtype, magnitudes, bfloat16, is_program)
 
     def worst(self, ours: Arrays, theirs: Arrays) -> float:
         """The largest of all slots' `errors`, found in one go. NaN if any value is not finite."""

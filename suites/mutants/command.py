@@ -18,7 +18,7 @@ from suites.mutants.reach import Reach
 
 def mutants(
     seed: Annotated[int, typer.Option(min=0, help="Another sample.")] = 0,
-    count: Annotated[int, typer.Option(min=1, help="The size of the sample.")] = 300,
+    count: Annotated[int, typer.Option(min=1, help="The size of the sample.")] = 400,
     only: Annotated[
         list[str] | None, typer.Option(help="A glob of files, such as 'impl/rules/*'. Repeatable.")
     ] = None,

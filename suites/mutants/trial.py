@@ -15,7 +15,10 @@ from importlib.abc import MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from multiprocessing import get_context
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any, NamedTuple
+
+from suites.errors import UsageError
 
 #: A check that needs more has been sent into an endless loop. The slowest takes a few seconds.
 _CPU_SECONDS, _BYTES = 30, 8 << 30
@@ -70,7 +73,6 @@ class _Changed(MetaPathFinder):
 
 def _run(path: str, source: bytes, checks: Sequence[Check], answer: Connection) -> None:
     assert "impl" not in sys.modules
-    answer.send("ready")
     sys.meta_path.insert(0, _Changed(path, source))
     resource.setrlimit(resource.RLIMIT_DATA, (_BYTES, _BYTES))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -79,6 +81,7 @@ def _run(path: str, source: bytes, checks: Sequence[Check], answer: Connection) 
     fault = None
     try:
         for check in checks:
+            answer.send(check)
             signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS)
             signal.alarm(10 * _CPU_SECONDS)
             if fault := failure(check):
@@ -88,21 +91,30 @@ def _run(path: str, source: bytes, checks: Sequence[Check], answer: Connection) 
     answer.send(fault)
 
 
-def caught_by(path: str, source: bytes, checks: Sequence[Check]) -> str | None:
-    """The first failure among the checks, when the file at ``path`` has this source."""
+def _first_failure(path: str, source: bytes, checks: Sequence[Check]) -> tuple[Check, str] | None:
     context = get_context("forkserver")
     context.set_forkserver_preload(["suites.mutants.preloaded"])
     reader, writer = context.Pipe(duplex=False)
     process = context.Process(target=_run, args=(path, source, checks, writer))
     process.start()
     writer.close()
+    running = checks[0]
     with reader:
-        # A process that fails before the change is made must not count as a catch.
-        reader.recv()
         try:
-            fault: str | None = reader.recv()
+            while isinstance(said := reader.recv(), Check):
+                running = said
         except EOFError:
-            fault = "conformance crashes or never ends"
+            said = "conformance crashes or never ends"
     process.kill()
     process.join()
+    return (running, said) if said else None
+
+
+def caught_by(path: str, source: bytes, checks: Sequence[Check]) -> str | None:
+    """The first failure among the checks, when the file at ``path`` has this source."""
+    if not checks or not (found := _first_failure(path, source, checks)):
+        return None
+    check, fault = found
+    if control := _first_failure(path, Path(path).read_bytes(), [check]):
+        raise UsageError(f"conformance must pass before mutants mean anything: {control[1]}")
     return fault

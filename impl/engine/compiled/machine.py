@@ -41,35 +41,36 @@ def store(typing: Any, target: Any, index: Any, value: Any) -> Any:
 
 
 @intrinsic
-def fetch_add(typing: Any, address: Any, amount: Any) -> Any:
-    """Add to the int64 at an address, atomically, and return what it held."""
+def fetch_add(typing: Any, words: Any, index: Any, amount: Any) -> Any:
+    """``words[index] += amount``, atomically. It returns what the word held."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        counter = builder.inttoptr(args[0], _WORD.as_pointer())
-        return builder.atomic_rmw("add", counter, args[1], "seq_cst")
+        words, index, amount = args
+        return builder.atomic_rmw("add", builder.gep(words, [index]), amount, "seq_cst")
 
-    return types.int64(types.int64, types.int64), emit
+    return types.int64(words, types.int64, types.int64), emit
 
 
 @intrinsic
-def exchange(typing: Any, address: Any, value: Any) -> Any:
-    """Replace the int64 at an address, atomically, and return what it held."""
+def exchange(typing: Any, words: Any, index: Any, value: Any) -> Any:
+    """``words[index] = value``, atomically. It returns what the word held."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        word = builder.inttoptr(args[0], _WORD.as_pointer())
-        return builder.atomic_rmw("xchg", word, args[1], "seq_cst")
+        words, index, value = args
+        return builder.atomic_rmw("xchg", builder.gep(words, [index]), value, "seq_cst")
 
-    return types.int64(types.int64, types.int64), emit
+    return types.int64(words, types.int64, types.int64), emit
 
 
 @intrinsic
-def load(typing: Any, address: Any) -> Any:
-    """The int64 at an address, as the other threads have left it."""
+def load(typing: Any, words: Any, index: Any) -> Any:
+    """``words[index]``, as the other threads have left it."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load_atomic(builder.inttoptr(args[0], _WORD.as_pointer()), "seq_cst", 8)
+        words, index = args
+        return builder.load_atomic(builder.gep(words, [index]), "seq_cst", 8)
 
-    return types.int64(types.int64), emit
+    return types.int64(words, types.int64), emit
 
 
 @intrinsic

@@ -36,9 +36,8 @@ def _int_field(address: int) -> Any:
 
 
 def _dtype_code(dtype: int) -> Any:
-    """A dtype's kind, type and byte order. Equal dtypes need not be one object."""
-    code = pointer(dtype + _HEAD + 8, np.uint8)
-    return np.int64(code[0]) << 16 | np.int64(code[1]) << 8 | np.int64(code[2])
+    """A dtype's kind, type and byte order, as one word. Equal dtypes need not be one object."""
+    return _int_field(dtype + _HEAD + 8)
 
 
 def _survey(
@@ -67,7 +66,6 @@ def _survey(
             return 0
         w = _tuple_item(items, 0)
         order = _C_ORDER | _F_ORDER
-        size = 1
         for k in range(operands):
             array = _tuple_item(items, k)
             if _field(array + _TYPE) != ndarray:

@@ -23,63 +23,64 @@ from impl.engine.threads import AWAKE, CLAIMS, INSIDE, JOINED, LINE, POSTED, SER
 _TURNS, _LOOKS = 300, 200
 
 
-def _drain(table: Any, board: int, me: int) -> None:
+def _drain(table: Any, board: Any, me: int) -> None:
     threads, units = table[0, t.THREADS], table[0, t.UNITS]
     for k in range(threads):
         share, row = (me + k) % threads, 1
         while True:
-            unit = fetch_add(board + 8 * (CLAIMS + LINE * share), 1)
+            unit = fetch_add(board, CLAIMS + LINE * share, 1)
             if unit >= (share + 1) * units // threads:
                 break
             row = do_units(table, row, unit, unit + 1)
 
 
-def _run(table: Any, board: int) -> None:
+def _run(table: Any, board_at: int) -> None:
     """Take the step, unless it has been taken. If the board is another caller's, do so alone."""
     if table[0, t.DONE]:
         return
-    threads, units, words = table[0, t.THREADS], table[0, t.UNITS], pointer(board, np.int64)
-    if threads == 1 or exchange(board + 8 * TAKEN, 1):
+    threads, units, board = table[0, t.THREADS], table[0, t.UNITS], pointer(board_at, np.int64)
+    if threads == 1 or exchange(board, TAKEN, 1):
         do_units(table, 1, 0, units)
     else:
         for share in range(threads):
-            words[CLAIMS + LINE * share] = share * units // threads
-        words[JOINED] = 0
-        exchange(board + 8 * POSTED, np.int64(table.ctypes.data))
-        fetch_add(board + 8 * SERIAL, 1)
+            board[CLAIMS + LINE * share] = share * units // threads
+        board[JOINED] = 0
+        exchange(board, POSTED, np.int64(table.ctypes.data))
+        fetch_add(board, SERIAL, 1)
         _drain(table, board, 0)
         # A helper says that it is inside before it looks, so none can see the table after this.
-        exchange(board + 8 * POSTED, 0)
+        exchange(board, POSTED, 0)
         looks = 0
-        while load(board + 8 * INSIDE):
+        while load(board, INSIDE):
             looks += 1
             if looks % (20 * _LOOKS) == 0:
                 yield_core()
-        exchange(board + 8 * TAKEN, 0)
+        exchange(board, TAKEN, 0)
     table[0, t.DONE] = 1
 
 
-def _serve(board: int) -> None:
+def _serve(board_at: int) -> None:
     """Help with step after step, until none has come for a while."""
-    fetch_add(board + 8 * AWAKE, 1)
+    board = pointer(board_at, np.int64)
+    fetch_add(board, AWAKE, 1)
     seen, idle = -1, 0
     while idle < _TURNS * _LOOKS:
         idle += 1
-        serial = load(board + 8 * SERIAL)
+        serial = load(board, SERIAL)
         if serial != seen:
             seen = serial
-            fetch_add(board + 8 * INSIDE, 1)
-            address = load(board + 8 * POSTED)
+            fetch_add(board, INSIDE, 1)
+            address = load(board, POSTED)
             if address:
                 words = pointer(address, np.int64)
-                me = fetch_add(board + 8 * JOINED, 1) + 1
+                me = fetch_add(board, JOINED, 1) + 1
                 if me < words[t.THREADS]:
                     _drain(carray(words, (words[t.LENGTH], t.COLUMNS)), board, me)
                     idle = 0
-            fetch_add(board + 8 * INSIDE, -1)
+            fetch_add(board, INSIDE, -1)
         elif idle % _LOOKS == 0:
             yield_core()
-    fetch_add(board + 8 * AWAKE, -1)
+    fetch_add(board, AWAKE, -1)
 
 
 run = compile_function(_run, types.void(types.int64[:, ::1], types.int64), nogil=True)

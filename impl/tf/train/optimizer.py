@@ -134,6 +134,7 @@ class Optimizer(Saveable, ABC):
         later = self._deferred | {
             k: x for k, x in self._hyper.items() if isinstance(x, EagerTensor)
         }
+        self._slots.add_to_graph(given)
         modes.default_graph()._add(self)
 
         def step(pairs: list[Any], *values: Any) -> None:

@@ -11,7 +11,6 @@ from impl.operands import Array, Gradient, IndexedSlices, Parameter
 from impl.rules import adagrad, adam, descent, proximal, rmsprop
 from impl.rules.ftrl import ftrl, with_beta
 from impl.scalars import float_type
-from impl.slots import Slots
 from impl.tf.train.optimizer import Hyper, Optimizer, Value, called
 
 
@@ -164,28 +163,26 @@ class AdamOptimizer(Optimizer):
             epsilon=epsilon,
         )
         #: For the next step. Running products, in the betas' own dtype, from the first step on.
-        self.beta1_power: Any = np.float32(0)
-        self.beta2_power: Any = np.float32(0)
-        if not self._deferred.keys() & {"beta1", "beta2"}:
+        #: They are NaN while they wait for betas whose values only a step will be given.
+        self.beta1_power: Any
+        self.beta2_power: Any
+        self._restart_counters()
+
+    def _restart_counters(self) -> None:
+        if self._deferred.keys() & {"beta1", "beta2"}:
+            self.beta1_power = self.beta2_power = np.float32(np.nan)
+        else:
             self._start_powers(self._hyper)
 
     def _start_powers(self, given: Mapping[str, Value]) -> None:
         betas = (called(given[name]) for name in ("beta1", "beta2"))
         self.beta1_power, self.beta2_power = (float_type(x)(number("beta", x)) for x in betas)
 
-    def _restart(self) -> None:
-        super()._restart()
-        if self._deferred.keys() & {"beta1", "beta2"}:
-            # Only a step is given the betas, and it starts the powers if it finds no slots.
-            self._slots = Slots(self._slots.fills)
-        else:
-            self._start_powers(self._hyper)
-
     def _get_beta_accumulators(self) -> tuple[Any, Any]:
         return (self.beta1_power, self.beta2_power) if self._slots else (None, None)
 
     def _values(self, given: Mapping[str, Value]) -> Hyper:
-        if not self._slots:
+        if not self._slots or np.isnan(self.beta1_power):
             self._start_powers(given)
         return super()._values(given) | {
             name: float(getattr(self, name)) for name in self._COUNTERS

@@ -122,6 +122,22 @@ _TENSORFLOW = {
     ],
     "tf.Variable.assign": [
         _refused(
+            in_graph(
+                "an assignment in a loss, which no gradient reads",
+                """
+                w, count = tf.Variable(3.0), tf.Variable(0.0, False)
+                optimizer = tf.compat.v1.train.GradientDescentOptimizer(0.5)
+                step = optimizer.minimize(w * w + count.assign_add(1.0))
+                """,
+                "result = session.run(step), session.run(w)",
+            ),
+            "assignment",
+            departure(
+                "TensorFlow drops most assignments in a loss that no gradient reads, and runs some "
+                "that are in a branch. impl refuses them, unless the loss is fetched too."
+            ),
+        ),
+        _refused(
             in_old_style(
                 "an assignment that is no longer the last",
                 """
@@ -178,11 +194,22 @@ _OTHERS = {
             for name, (views, text) in _OVERLAPS.items()
         ),
         Program(
+            "a weight that is read-only",
+            """
+            memory = np.ones(2, "float32")
+            memory.flags.writeable = False
+            step(torch.optim.SGD([shared(memory)], 0.5), np.ones(2, "float32"))
+            result = memory
+            """,
+            "read-only",
+            departure("torch writes to the memory of a read-only array. impl refuses it."),
+        ),
+        Program(
             "a parameter of integers",
             "result = len(torch.optim.SGD([parameter([1], dtype='int32')]).param_groups)",
             "int32",
             departure(
-                "torch takes a parameter of integers until its first step. impl refuses it at once."
+                "torch takes a parameter of integers, such as a frozen one. impl refuses it."
             ),
         ),
     ],
@@ -205,9 +232,7 @@ _OTHERS = {
             "an empty matrix",
             "result = len(torch.optim.Muon([parameter(np.zeros((0, 2)))]).param_groups)",
             "shape",
-            departure(
-                "torch's Muon takes an empty matrix until its first step. impl refuses it at once."
-            ),
+            departure("torch's Muon takes a matrix with no rows. impl refuses any empty matrix."),
         )
     ],
     "keras.ops.associative_scan": [

@@ -96,6 +96,33 @@ PROGRAMS = {
         )
         for beta in ("0.5", "tf.constant(0.25) * 2")
     ],
+    "tf.train.MomentumOptimizer": [
+        in_graph(
+            "initializers that know only some of the state",
+            """
+            a, b = tf.Variable(1.0), tf.Variable(2.0)
+            optimizer = tf.compat.v1.train.MomentumOptimizer(0.1, 0.5)
+            first = optimizer.minimize(a * a, var_list=[a])
+            early = tf.compat.v1.global_variables_initializer()
+            second = optimizer.minimize(b * b, var_list=[b])
+            """,
+            """
+            for op in (first, second, early, first, second, a.initializer, first):
+                session.run(op)
+            result = session.run([a, b])
+            """,
+        )
+    ],
+    "tf.train.FtrlOptimizer": [
+        Program(
+            "nothing but zeros",
+            """
+            w, optimizer = tf.Variable([1.0]), tf.compat.v1.train.FtrlOptimizer(0.5, -0.5, 0.0)
+            optimizer.apply_gradients([(tf.constant([0.0]), w)])
+            result = w
+            """,
+        )
+    ],
     "tf.Variable.assign": [
         Program(
             "a pair of nothing",

@@ -34,9 +34,9 @@ def answers(first):
         yield loss, -first * random.choice([-3, -2, -1, -1, -1, -0.95, -0.9, 0.9, 0.95, 1, 3]), 0
 wolfe = dict(max_iter=1, line_search_fn="strong_wolfe")
 result = [visits(answers(-1), 1, max_eval=1 + k % 9, **wolfe) for k in range({count})]
-result += [
-    visits(answers(-2), rate, max_eval=6, **wolfe) for rate in (1e-9, 1.1e-9, 3e-10) * {few}
-]
+# A point near 0 is a difference of two steps, so it is held to the size of a step.
+rates = (1e-9, 1.1e-9, 3e-10) * {few}
+result += [visits(answers(-2), rate, max_eval=6, **wolfe) + rate for rate in rates]
 """
 
 _STOPS = """

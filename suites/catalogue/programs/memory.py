@@ -5,6 +5,32 @@ from suites.catalogue.programs.program import Program
 PROGRAMS = {
     "torch.optim.SGD": [
         Program(
+            "compiled, weights side by side that share a gradient",
+            """
+            def after(order, dtype):
+                memory = np.arange(23 * 24, dtype=dtype).reshape(23, 24)
+                rows = np.random.RandomState(0).permutation(23)
+                weights = [shared(memory[k].reshape(2, 3, 4, order=order)) for k in rows]
+                groups = [dict(params=weights[:9]), dict(params=weights[9:], lr=0.25)]
+                gradient = np.arange(24, dtype=dtype).reshape(2, 3, 4, order=order)
+                gradient.flags.writeable = False
+                optimizer = torch.optim.SGD(groups, 0.5, momentum=0.5)
+                for _ in range(2):
+                    step(optimizer, *[gradient] * 23)
+                return memory
+            with only_compiled():
+                result = after("C", "float32"), after("F", "float64")
+            """,
+        ),
+        Program(
+            "gradients of another shape that have as many elements",
+            """
+            def after(shape):
+                step(torch.optim.SGD([parameter(np.zeros((2, 3, 4)))]), np.ones(shape, "float32"))
+            result = [fails(after, x) for x in ((2, 4, 3), (2, 3, 4, 1), (2, 12), (2, 3, 4))]
+            """,
+        ),
+        Program(
             "a gradient in the memory of a weight",
             """
             def after(reader, read, start):
@@ -79,6 +105,24 @@ PROGRAMS = {
                 result.append(floats(w))
             """,
         ),
+    ],
+    "tf.train.GradientDescentOptimizer": [
+        Program(
+            "two threads, each with a large variable",
+            """
+            import threading
+            ones = tf.constant(np.ones(200_000, "float32"))
+            def steps(w):
+                optimizer = tf.compat.v1.train.GradientDescentOptimizer(1.0)
+                for _ in range(100):
+                    optimizer.apply_gradients([(ones, w)])
+            weights = [tf.Variable(ones * k) for k in (1, 2)]
+            threads = [threading.Thread(target=steps, args=[w]) for w in weights]
+            [thread.start() for thread in threads]
+            [thread.join() for thread in threads]
+            result = [(int(np.min(w)), int(np.max(w))) for w in weights]
+            """,
+        )
     ],
     "keras.optimizers.SGD": [
         Program(

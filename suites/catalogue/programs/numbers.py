@@ -18,7 +18,7 @@ PROGRAMS = {
             v = tf.Variable(1.5)
             k = tf.cond(v > 0, lambda: 2, lambda: 3)
             numbers = k * 1.5, 1 / k, k * 2**30 / 2**31, -k, abs(k), k**-1, k * k
-            result = [x * v for x in numbers], np.float64([0.1]) * k, bool(k > 2.5)
+            result = [x * v for x in numbers], np.float64([0.1]) * k, bool(k > 2.5), float(k * 0.1)
             """,
         ),
     ],

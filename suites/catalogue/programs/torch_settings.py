@@ -1,7 +1,7 @@
 """Programs at the borders of what torch's optimizers and schedulers take."""
 
 from suites.catalogue.programs.program import Program
-from suites.catalogue.record import departure
+from suites.catalogue.record import Known, departure
 
 _LOADS_ANYTHING = departure(
     "A scheduler's load_state_dict copies whatever it is given into its attributes, so the state "
@@ -23,8 +23,69 @@ result = scheduler.get_last_lr()
     return Program(f"a state with {key}={value!r}", source, key, _LOADS_ANYTHING)
 
 
+def _with_slot(name: str, slot: str, text: str, known: Known | None = None) -> Program:
+    source = f"""
+        w = parameter([1.0, 2.0])
+        optimizer = torch.optim.Adam([w], 0.1)
+        step(optimizer, [1.0, -3.0])
+        optimizer.state[w]["exp_avg_sq"] = {slot}
+        step(optimizer, [1.0, -3.0])
+        result = w
+    """
+    return Program(f"a last slot of another {name}", source, text, known)
+
+
+_ONE_DTYPE = departure("torch steps with a slot of a wider dtype than its weight. impl refuses it.")
+_RETURNS_GRADIENTS = departure(
+    "torch's closure leaves the gradients on the parameters, and returns the loss alone. An array "
+    "has no place for a gradient, so impl's closure must return both."
+)
+_SGD = "optimizer = torch.optim.SGD([parameter([1.0])], 0.5)\n"
+
 _OPTIMIZERS = {
+    "SGD": [
+        Program(
+            "a closure that gives only a loss",
+            _SGD + "result = optimizer.step(closure=lambda: 1.0)",
+            "closure",
+            _RETURNS_GRADIENTS,
+        ),
+        Program("an array for a step", _SGD + "result = optimizer.step(np.ones(1))", "list"),
+        Program(
+            "no state without momentum",
+            """
+            optimizer = torch.optim.SGD([parameter([1.0]), parameter([2.0])], 0.5)
+            step(optimizer, [1.0], None)
+            result = len(optimizer.state)
+            """,
+        ),
+    ],
+    "NAdam": [
+        Program(
+            "half precision is widened for the whole step",
+            """
+            w = parameter([1.0], dtype="float16")
+            optimizer = torch.optim.NAdam([w], 0.5)
+            step(optimizer, [1.0])
+            result = [optimizer.state[w][name] for name in ("step", "mu_product")]
+            """,
+        )
+    ],
+    "SparseAdam": [
+        Program(
+            "a dense gradient, once it has state",
+            """
+            w, slot = parameter([1.0]), lambda: shared(np.ones(1, "float32"))
+            optimizer = torch.optim.SparseAdam([w])
+            optimizer.state[w].update(step=1, exp_avg=slot(), exp_avg_sq=slot())
+            step(optimizer, np.ones(1, "float32"))
+            """,
+            "dense",
+        )
+    ],
     "Adam": [
+        _with_slot("shape", "tensor([1, 2, 3], 'float32')", "needs"),
+        _with_slot("dtype", "tensor([1, 2], 'float64')", "float64", _ONE_DTYPE),
         Program(
             "settings that are changed, or are no floats",
             """
@@ -118,6 +179,7 @@ _OPTIMIZERS = {
         )
     ],
     "LBFGS": [
+        Program("no closure", "result = torch.optim.LBFGS([parameter([1.0])]).step()", "closure"),
         Program(
             "what its step takes, and an earlier release's state",
             """
@@ -129,7 +191,7 @@ _OPTIMIZERS = {
             loss = descend(optimizer, lambda x: (float(x @ x), 2 * x))
             result = loss, w, fails(optimizer.step), fails(optimizer.step, 1.0)
             """,
-        )
+        ),
     ],
 }
 

@@ -1,12 +1,15 @@
 """Other ways for `impl` to run a case, against the same trace. ``args["$impl"]`` names one."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
 from itertools import cycle
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
+from impl.engine import backends
 from reference.case import Case, Stepper
 from suites.catalogue.record import Arrays
 
@@ -132,6 +135,40 @@ class _Tiled(_Around):
         self.inner.load(self._tiled(state), step)
 
 
+def forbidding(*fallbacks: str) -> AbstractContextManager[Any]:
+    """On the default backend, it is an error to call one of these functions of the engine.
+
+    A fast path that always fell back to a slower one would otherwise pass with no check at all.
+    """
+    stack = ExitStack()
+    if backends._chosen.get() is None:
+        for name in fallbacks:
+            error = AssertionError(f"the step fell back to {name}")
+            stack.enter_context(patch(f"impl.engine.{name}", side_effect=error))
+    return stack
+
+
+class _AsMachineCode(_Around):
+    def step(self, feed: Arrays) -> None:
+        with forbidding("vectorised._Piece"):
+            self.inner.step(feed)
+
+
+class _Repeated(_Around):
+    """A step's writes are made again, as they are after a Ctrl-C among them."""
+
+    def step(self, feed: Arrays) -> None:
+        backend = backends._chosen.get() or backends.backend_named("numba")
+
+        def plan(batches: Any) -> Callable[[], None]:
+            run = backend(batches)
+            run()
+            return run
+
+        with backends.use_backend(plan):
+            self.inner.step(feed)
+
+
 class _Curve(_Around):
     """The rate is that of ``curve``, asked at step 0 and again from the step before."""
 
@@ -163,5 +200,7 @@ FORMS: dict[str, Callable[[Build, Case], Stepper]] = {
     "other views": lambda build, case: _Viewed(_turned, _TURNED, build, case),
     "other shapes": lambda build, case: _Viewed(np.array, _RESHAPED, build, case),
     "tiled": _Tiled,
+    "as machine code": _AsMachineCode,
+    "written twice": _Repeated,
     "curve": _Curve,
 }

@@ -12,6 +12,7 @@ from impl.flow import loops
 from impl.flow.values import TorchValue
 from reference.case import Case
 from reference.drivers import source
+from suites.conformance.subjects.forms import forbidding
 
 
 def _jitted(function: Any) -> Any:
@@ -20,10 +21,13 @@ def _jitted(function: Any) -> Any:
     return numba.njit(function)
 
 
-def _only_compiled() -> Any:
+@contextmanager
+def _only_compiled() -> Iterator[None]:
     """Else a loop that falls back to Python would pass for a compiled one."""
     refuse = Mock(side_effect=AssertionError("the loop ran in Python"))
-    return patch.multiple(loops, scan=refuse, while_loop=refuse)
+    slow_steps = "vectorised._Piece", "compiled.backend._plan_checked"
+    with patch.multiple(loops, scan=refuse, while_loop=refuse), forbidding(*slow_steps):
+        yield
 
 
 @contextmanager

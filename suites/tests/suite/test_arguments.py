@@ -14,6 +14,7 @@ from functools import wraps
 import numpy as np
 import pytest
 
+from impl.onert.info import changed, flattened
 from reference.trace import run
 from suites import catalogue
 from suites.catalogue.record import HALVES
@@ -94,7 +95,7 @@ def is_count(value):
 def numbers_in(value):
     """The position of each number in an argument: None for itself, or an index into it."""
     if isinstance(value, tuple | list):
-        return [k for k, item in enumerate(value) if type(item) in (int, float)][:3]
+        return [k for k, item in enumerate(value) if type(item) in (int, float)][:4]
     return [None] if is_real(value) or is_count(value) else []
 
 
@@ -161,6 +162,17 @@ def unnoticed(op):
 @pytest.mark.parametrize("op", catalogue.OPS.values(), ids=lambda op: op.id)
 def test_no_argument_can_be_wrong_unnoticed(op):
     assert list(unnoticed(op)) == []
+
+
+@pytest.mark.parametrize("name", ["learning_rate", "beta", "beta2", "epsilon"])
+def test_no_number_in_onerts_settings_can_be_wrong_unnoticed(name):
+    def shift(arguments):
+        if info := arguments["info"]:
+            arguments["info"] = changed(info, {name: flattened(info)[name] * 0.99})
+
+    op = catalogue.OPS["onert.TrainSession"]
+    jobs = [job for job in op.cases(catalogue.SEED) if job[0].name in ("main", "Adam's options")]
+    assert some_case_fails(op, jobs, shift)
 
 
 def test_an_argument_that_no_case_varies_is_found():

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import impl
 from impl.schedules import anneal
 from reference import recorded
 from reference.case import Case
@@ -183,6 +184,17 @@ def test_a_departure_is_no_fault_of_the_framework_and_must_show():
     assert judge(op, config, case, trace, "numpy").verdict == "departure"
     assert judge(op, replace(config, known=None), case, trace, "numpy").verdict == "mismatch"
     assert judge(op, config, case, run(subject, case), "numpy").verdict == "mismatch"
+
+
+@pytest.mark.parametrize(
+    "spoil", [lambda x: x.astype("float32"), lambda x: x[None], lambda x: x * (1 + 1e-10)]
+)
+def test_a_departure_holds_impl_to_its_witness_in_dtype_shape_and_value(spoil, monkeypatch):
+    op, scan = catalogue.OPS["tf.scan"], impl.tf.scan
+    config, case, trace = stored(op, "a Python number beside float64")
+    assert judge(op, config, case, trace, "numpy").verdict == "departure"
+    monkeypatch.setattr(impl.tf, "scan", lambda *args: spoil(np.array(scan(*args))))
+    assert judge(op, config, case, trace, "numpy").verdict == "mismatch"
 
 
 def test_a_departure_excuses_no_value():

@@ -7,6 +7,7 @@ import pytest
 from reports import results
 from reports.mutants import Score
 from suites import catalogue
+from suites.errors import UsageError
 from suites.job import Job
 from suites.mutants import reasons, runner
 from suites.mutants.changes import ROOT, mutants
@@ -65,6 +66,12 @@ def test_a_wrong_line_is_caught_and_the_right_one_is_not(file, right, wrong, op)
     checks = [Check(op, config.name, case.dtype, "numpy") for config, case in cases]
     assert caught_by(str(path), source.encode(), checks[:3]) is None
     assert caught_by(str(path), source.replace(right, wrong).encode(), checks).startswith(op)
+
+
+def test_a_check_that_fails_without_the_change_is_no_catch():
+    path = ROOT / "impl/rules/adam.py"
+    with pytest.raises(UsageError, match="conformance must pass"):
+        caught_by(str(path), path.read_bytes(), [Check("no.such.op", "main", "float32", "numpy")])
 
 
 def test_the_score_reaches_the_report(tmp_path):
