@@ -94,7 +94,10 @@ class TracedFlow(Flow):
 
 class Program(Source):
     def __init__(self, case: Case, **names: Any) -> None:
-        super().__init__(case, tf=tf, tensorflow_1=lambda: tf.Graph().as_default(), **names)
+        def graph() -> Any:
+            return tf.Graph().as_default()
+
+        super().__init__(case, tf=tf, tensorflow_1=graph, eager_disabled=graph, **names)
 
     def no_graph_passes(self) -> None:
         tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})

@@ -18,6 +18,7 @@ Some calls have another form in `impl`, and so each side has its own:
 - ``jumped(scheduler, epochs)`` is the learning rates of ``step(epoch)``, or `impl`'s ``curve``.
 
 Inside ``with tensorflow_1():``, TensorFlow builds a graph, and `impl` stays in its default mode.
+``with eager_disabled():`` is the same for TensorFlow, which cannot enable eager execution again.
 Inside ``with only_compiled():``, it is an error if `impl` runs a loop in Python, or if a step of
 its Numba backend leaves the fast path.
 

@@ -15,7 +15,10 @@ _PATHS = ("tiled", "as machine code", "written twice")
 _THROUGH_THE_ENGINE: dict[str, dict[str, Sequence[str]]] = {
     "tf.raw_ops.ResourceApplyAdam": {"use_locking": [*_LAYOUTS, *_PATHS]},
     "tf.raw_ops.ResourceSparseApplyAdagrad": {"use_locking": [*_LAYOUTS, *_PATHS]},
-    "tf.train.AdamOptimizer": {"matrices": ["other views", "other shapes"]},
+    "tf.train.AdamOptimizer": {
+        "matrices": ["other views", "other shapes"],
+        "half precision": ["restored"],
+    },
     "torch.optim.Adam": {
         "half precision": [*_LAYOUTS, "tiled"],
         "groups": _LAYOUTS,

@@ -113,12 +113,24 @@ _TENSORFLOW = {
         ),
     ],
     "tf.scan": [
+        Program(
+            "a counter that is added to a float",
+            """
+            body = lambda a, x: (a[0] + 1, a[1] * x + (a[0]))
+            result = tf.scan(body, np.float32([0.5, 0.3]), (np.int32(1), np.float32(2)))
+            """,
+            known=departure(
+                "TensorFlow refuses to add an integer tensor to a float. For the NumPy arrays that "
+                "a loop is given, impl adds them, and keeps the float's dtype.",
+                rewritten("TensorFlow with a cast", "(a[0]))", "tf.cast(a[0], 'float32'))"),
+            ),
+        ),
         _number_follows(
             Program(
                 "a Python number beside float64",
                 "result = tf.scan(lambda a, x: a + x, tf.constant([0.1, 3], 'float64'), 0.5)",
             )
-        )
+        ),
     ],
     "tf.Variable.assign": [
         _refused(
@@ -274,6 +286,15 @@ _OTHERS = {
     ],
     "paddle.fluid.optimizer.SGD": [
         Program(
+            "a name for a layer's weight",
+            """
+            with fluid.dygraph.guard():
+                result = len(fluid.dygraph.Linear(1, 1, param_attr="kernel").parameters())
+            """,
+            "param_attr",
+            departure("impl's Linear has no param_attr. Its weights are set with set_value."),
+        ),
+        Program(
             "no_grad_set, in the imperative mode",
             """
             with fluid.dygraph.guard():
@@ -289,7 +310,7 @@ _OTHERS = {
                 "In the imperative mode, impl trains the constructor's parameter_list, and refuses "
                 "another choice in minimize."
             ),
-        )
+        ),
     ],
 }
 

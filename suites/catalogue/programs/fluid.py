@@ -77,6 +77,7 @@ _SGD = [
             (x + 0.1).numpy(),
             (n * 2.0).numpy(),
             fails(lambda: n * 0.5),
+            layers.assign(x).numpy(),
         )
         """,
     ),
@@ -98,6 +99,14 @@ _SGD = [
         executor.run(startup)
         result = too_soon, fetch([*weights, other]), len(main.all_parameters())
         """,
+    ),
+    _in_program(
+        "a parameter that the loss does not use",
+        """
+        a, b = (layers.create_parameter([1], "float32", default_initializer=ones) for _ in "ab")
+        _, pairs = fluid.optimizer.SGD(0.25).minimize(layers.reduce_sum(a), parameter_list=[a, b])
+        """,
+        "result = len(pairs)",
     ),
     _in_program(
         "counters and comparisons",

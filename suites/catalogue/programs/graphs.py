@@ -125,10 +125,21 @@ PROGRAMS = {
     ],
     "tf.Variable.assign": [
         Program(
+            "without eager execution, and with it again",
+            """
+            with eager_disabled():
+                v, session = tf.Variable(1.0), tf.compat.v1.Session()
+                session.run(tf.compat.v1.global_variables_initializer())
+                v.assign_add(1.0)
+                result = [session.run(v), tf.compat.v1.placeholder("bool", name="p").name[0]]
+            result.append(tf.Variable(1.0).assign_add(1.0) * 2)
+            """,
+        ),
+        Program(
             "a pair of nothing",
             "result = tf.compat.v1.train.GradientDescentOptimizer(0.5).apply_gradients([()])",
             "pair",
-        )
+        ),
     ],
     "keras.ops.cond": [
         in_graph(

@@ -39,6 +39,10 @@ PROGRAMS = {
             """,
         ),
         Program(
+            "jitted, a float for a state of integers",
+            "result = fails(tf.scan, fast(lambda a, x: a + x / 2), np.int64([1, 2]), np.int64(0))",
+        ),
+        Program(
             "jitted, a row of integers divided by 0",
             "body = fast(lambda a, x: a // x[0] + x[1])\n"
             "result = tf.scan(body, (np.int64([[1, 0]]), np.int64([1])), np.int64([4, 4]))",
@@ -86,11 +90,29 @@ PROGRAMS = {
             """,
         ),
         Program(
+            "compiled, a pair with an unsigned integer",
+            """
+            both, step = fast(lambda i, x: i < 3), fast(lambda i, x: (i + 1, x + 200))
+            with only_compiled():
+                result = tf.while_loop(both, step, (np.int32(0), np.uint8(1)))
+            """,
+        ),
+        Program(
             "jitted, an overflow before a comparison",
             "holds = fast(lambda i, x: x * x > 0 and i < 9)\n"
             "body = fast(lambda i, x: (i + 1, x + 1))\n"
             "result = tf.while_loop(holds, body, (0, np.int8(9)))",
         ),
+    ],
+    "keras.ops.while_loop": [
+        Program(
+            "compiled, a lone value",
+            """
+            holds, body = fast(lambda x: x < 9), fast(lambda x: x + 2)
+            with only_compiled():
+                result = keras.ops.while_loop(holds, body, np.float32(0))
+            """,
+        )
     ],
     "keras.ops.fori_loop": [
         Program(

@@ -74,6 +74,14 @@ PROGRAMS = {
             """,
         ),
         Program(
+            "a weight in a subclass of NumPy's array",
+            """
+            memory = np.ones(2, "float32")
+            step(torch.optim.SGD([shared(memory.view(np.memmap))], 0.5), [1.0, 2.0])
+            result = memory
+            """,
+        ),
+        Program(
             "several dtypes in one group",
             """
             def after(*dtypes):

@@ -31,6 +31,47 @@ PROGRAMS = {
             """,
         )
     ],
+    "tf.train.GradientDescentOptimizer": [
+        Program(
+            "learning rates of each type, for float64",
+            """
+            def after(rate):
+                w, one = tf.Variable(np.float64(1)), tf.constant(np.float64(1))
+                tf.compat.v1.train.GradientDescentOptimizer(rate).apply_gradients([(one, w)])
+                return w
+            rates = 0.1, np.float32(0.1), np.float64(0.1), np.array(0.1), tf.constant(0.1)
+            result = [after(rate) for rate in rates]
+            """,
+        )
+    ],
+    "tf.gather": [
+        Program(
+            "sparse gradients are compared by identity",
+            """
+            values, rows = tf.constant([1.0]), tf.constant([0])
+            result = tf.IndexedSlices(values, rows) == tf.IndexedSlices(values, rows)
+            """,
+        )
+    ],
+    "keras.optimizers.schedules.PiecewiseConstantDecay": [
+        Program(
+            "values in float64",
+            """
+            new = keras.optimizers.schedules.PiecewiseConstantDecay
+            result = new([1], [np.float64(0.1), np.float64(0.5)])(0)
+            """,
+        )
+    ],
+    "keras.ops.scan": [
+        Program(
+            "what unroll may be",
+            """
+            body, zero, xs = lambda a, x: (a + x, a), np.float32(0), np.float32([1, 2])
+            scan = lambda unroll: keras.ops.scan(body, zero, xs, unroll=unroll)
+            result = [fails(scan, unroll) for unroll in (False, True, 0, 1, 1.5)]
+            """,
+        )
+    ],
     "tf.switch_case": [
         in_graph(
             "a lone branch that gives a number",
@@ -38,11 +79,31 @@ PROGRAMS = {
             "result = session.run(y, {k: 0})",
         )
     ],
+    "tf.map_fn": [
+        Program(
+            "a number beside the rows",
+            "result = tf.map_fn(lambda x: x, (np.float32([1, 2]), np.float32(3)))",
+            "axis",
+        )
+    ],
+    "torch.map": [
+        Program(
+            "a Python number beside an element with no axes",
+            """
+            xs = tensor([1, 2], "int8"), tensor([1, 2], "float16")
+            result = torch.map(lambda x: (x[0] * 2, x[1] + 0.5), xs)
+            """,
+        )
+    ],
     "tf.scan": [
+        Program(
+            "rows of float64 for a state of float32",
+            "result = fails(tf.scan, lambda a, x: a + x, np.float64([1, 2]), np.float32(0))",
+        ),
         Program(
             "a Python integer wraps from the first round",
             "result = tf.scan(lambda a, x: a * 65536 // 65536 + x, np.int32([1, 2]), 65536)",
-        )
+        ),
     ],
     "tf.while_loop": [
         Program(

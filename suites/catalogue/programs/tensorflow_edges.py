@@ -417,6 +417,16 @@ PROGRAMS = {
             """,
         )
     ],
+    "torch.associative_scan": [
+        Program(
+            "a generic function is given one element at a time",
+            """
+            xs = tensor(np.arange(20).reshape(5, 2, 2) % 3, "float32")
+            product = lambda a, b: (b.T @ a.T).T
+            result = torch.associative_scan(product, xs, 0, combine_mode="generic")
+            """,
+        )
+    ],
     "torch.scan": [
         Program(
             "a negative dim, and outputs of fewer axes",

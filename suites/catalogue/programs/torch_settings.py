@@ -95,6 +95,7 @@ _OPTIMIZERS = {
                 optimizer.param_groups[0].update(settings)
                 step(optimizer, [1.0, -3.0])
                 return w
+            own_betas = dict(params=[parameter([1.0])], betas=(0.5, 0.5))
             half, nought = tensor(0.5, "float32"), tensor(0.0, "float32")
             result = (
                 [outcome(lambda: after(betas=x)) for x in ((1, 0.5), (0.5, 1), (0.5, 1.5), (2, 0))],
@@ -103,6 +104,7 @@ _OPTIMIZERS = {
                 [fails(lambda: after(**{name: "a"})) for name in ("lr", "eps", "weight_decay")],
                 fails(torch.optim.Adam, [parameter([1.0])], 0.1, (1.0, 0.5)),
                 fails(torch.optim.Adam, parameter([1.0])),
+                fails(torch.optim.Adam, [own_betas], 0.1, (1.0, 0.5)),
             )
             """,
         ),
@@ -179,6 +181,10 @@ _OPTIMIZERS = {
         )
     ],
     "LBFGS": [
+        Program(
+            "no parameters",
+            "result = descend(torch.optim.LBFGS([dict(params=[])]), lambda: (2.0,))",
+        ),
         Program("no closure", "result = torch.optim.LBFGS([parameter([1.0])]).step()", "closure"),
         Program(
             "what its step takes, and an earlier release's state",
@@ -213,6 +219,14 @@ result = scheduler.get_last_lr()
     ],
     "OneCycleLR": [
         Program(
+            "its curve around its end",
+            _SCHEDULERS
+            + """
+new = lambda: s.OneCycleLR(sgd(), 0.9, total_steps=8)
+result = [fails(jumped, new(), [1, last]) for last in (7, 8, 9)]
+""",
+        ),
+        Program(
             "its length by epochs, and phases of one step",
             _SCHEDULERS
             + """
@@ -226,7 +240,7 @@ result = (
     [outcome(lambda: rates(n, total_steps=4, pct_start=x)) for x in (0.25, 1.0) for n in (1, 4, 5)],
 )
 """,
-        )
+        ),
     ],
     "CosineAnnealingWarmRestarts": [
         Program(
@@ -234,7 +248,7 @@ result = (
             _SCHEDULERS
             + """
 new = lambda: s.CosineAnnealingWarmRestarts(sgd(), 3, 2)
-result = [fails(new().step, epoch) for epoch in (-0.5, 0, np.inf)]
+result = [fails(new().step, epoch) for epoch in (-0.5, 0, np.inf)], fails(jumped, new(), [1, -1])
 """,
         )
     ],

@@ -39,6 +39,16 @@ def _new_default_graph() -> Iterator[None]:
         impl.tf.reset_default_graph()
 
 
+@contextmanager
+def _eager_disabled() -> Iterator[None]:
+    impl.tf.disable_eager_execution()
+    try:
+        with _new_default_graph():
+            yield
+    finally:
+        impl.tf.enable_eager_execution()
+
+
 def _tensor(value: Any, dtype: str) -> Any:
     """torch's and Paddle's dialects have no call of their own that makes one."""
     return TorchValue.of(np.array(value, dtype))
@@ -80,6 +90,7 @@ class Source(source.Source):
             fast=_jitted,
             only_compiled=_only_compiled,
             tensorflow_1=_new_default_graph,
+            eager_disabled=_eager_disabled,
             parameter=_parameter,
             shared=lambda array: array,
             floats=lambda w: np.array(w, float),

@@ -75,6 +75,13 @@ def test_keras_and_tensorflow(audit):
     }
 
 
+def test_map_fn_under_xla(audit):
+    """TensorFlow 2.22 has mended both faults. The session ``previous`` finds them in 2.21."""
+    found = audit("tensorflow", "tf.map_fn")
+    paths = "XLA, a body that changes the dtype", "XLA, an empty input"
+    assert [found["map_fn", path].status for path in paths] == ["refused", "agrees"]
+
+
 def test_an_audit_that_did_not_run_is_no_pass(samestep, tmp_path):
     code, said = samestep(
         "audit", "--only=torch.optim.SGD", "--python=torch=false", "--out", tmp_path
