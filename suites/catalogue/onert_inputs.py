@@ -231,7 +231,7 @@ def _shapes() -> Iterator[Config]:
     yield _on_keras("a dense layer on two rows in one", _two_rows_in_one)
     largest = _with_value("x", float(np.finfo(np.float32).max))
     yield edited(config("", _clipped, **_BRIEFLY), "the largest x", None, largest)
-    once = config("", _one_value, **_SQUARED | {"steps": 1})
+    once = config("", _one_value, steps=1, opt="sgd", loss="mean_squared_error")
     yield edited(once, "a gradient overflows", None, _with_value("x", 1e25), _CLAMPED)
     for name, add in {
         "each row": lambda net: (net.reshape(4, 9), net.dense_on_rows(2), net.reshape(8)),
