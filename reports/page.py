@@ -23,7 +23,7 @@ _DIALECTS = {
 }
 _MARKS = {
     "match": "✓",
-    "departure": "≠",
+    "departure": "✓*",
     "framework-change": "Δ",
     "known-difference": "≈",
     "not-run": "?",

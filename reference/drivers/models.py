@@ -44,6 +44,13 @@ def _with_word(content: bytes, position: int, change: int) -> bytes:
     return words.tobytes()
 
 
+def _as_onert_micros(content: bytes) -> bytes:
+    """Its table has a 0 for a tensor that it does not hold. Here that is the last."""
+    words = np.frombuffer(content, "<u4").copy()
+    words[4 + words[4]] = 0
+    return words.tobytes()
+
+
 _SPOILS: dict[str, Callable[[bytes], bytes]] = {
     "not at all": bytes,
     "cut to a few bytes": lambda content: content[:8],
@@ -51,6 +58,7 @@ _SPOILS: dict[str, Callable[[bytes], bytes]] = {
     "another schema": lambda content: _with_word(content, 0, 1 << 16),
     "a tensor too many": lambda content: _with_word(content, 4, 1),
     "far too many tensors": lambda content: _with_word(content, 4, len(content) // 3),
+    "as onert-micro's": _as_onert_micros,
     "an offset out of order": lambda content: _with_word(content, 7, -64),
 }
 

@@ -49,7 +49,10 @@ _WOULD_BE_LOST = departure(
     "since its export would lose them."
 )
 _DIVERGED = departure("onert saves weights that are not finite. impl refuses to.")
-_UNORDERED = departure("onert loads a checkpoint whose offsets are out of order. impl refuses it.")
+_UNORDERED = departure(
+    "onert loads a checkpoint whose offsets are out of order, as onert-micro's are. impl refuses "
+    "it."
+)
 _CLAMPED = Known(
     "value",
     "Where a dense layer's gradient overflows, onert takes float32's largest number for it, and so "
@@ -135,10 +138,9 @@ def _checkpoints() -> Iterator[Config]:
     ):
         name = f"its checkpoint, spoiled: {spoil}"
         yield config(name, models.mlp, refused=refused, steps=2, spoiled=spoil)
-    unordered = config(
-        "a checkpoint out of order", models.mlp, steps=2, spoiled="an offset out of order"
-    )
-    yield replace(unordered, refused="order", known=_UNORDERED)
+    for spoil, text in (("an offset out of order", "order"), ("as onert-micro's", "onert-micro")):
+        name = f"its checkpoint, spoiled: {spoil}"
+        yield config(name, models.mlp, known=_UNORDERED, refused=text, steps=2, spoiled=spoil)
     not_a_number = _ending_in(lambda net: net.add("ADD", np.array([np.nan, 1, 2], np.float32)))
     yield config("a checkpoint with a constant that is NaN", not_a_number, steps=2, **frozen)
     saving = config("", _one_value, **_SQUARED, learning_rate=1e30, spoiled="not at all", tied=True)

@@ -10,6 +10,7 @@ PROGRAMS = {
             v = tf.Variable(1.5)
             k = tf.cond(v > 0, lambda: 2, lambda: 3)
             result = k * v, k * tf.constant(1.5), tf.map_fn(lambda x: k * x, np.float64([0.1]))
+            result += (k / tf.constant(3), k * tf.constant(1, 'int8'))
             """,
         ),
         Program(

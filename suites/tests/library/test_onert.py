@@ -164,13 +164,13 @@ def test_what_onert_cannot_train_warns_once(session, recwarn, add, reason, even_
 
 
 def test_it_warns_exactly_where_the_recorded_onert_differs():
-    """Short batches, evaluations and exports are left out: they are no property of the session."""
+    """Short batches, evaluations, overflows and exports are no property of the session."""
     warned, differs = set(), set()
     for config, case in catalogue.OPS["onert.TrainSession"].cases(catalogue.SEED):
-        steps = case.args["info"]["num_of_trainable_ops"] and "evaluate" not in case.args
+        steps = case.args["info"].get("num_of_trainable_ops") and "evaluate" not in case.args
         if config.framework != "onert" or config.refused or "rows" in case.feeds or not steps:
             continue
-        if "$impl" in case.args or config.name == "equal biases":
+        if "$impl" in case.args or config.name in ("equal biases", "a gradient overflows"):
             continue
         with warnings.catch_warnings(record=True, action="always") as caught:
             subject(case).session.fit(case.feeds["x"][0], case.feeds["y"][0], epochs=0)

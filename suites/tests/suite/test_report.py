@@ -105,7 +105,7 @@ def test_back_returns_the_focus_to_the_op(opened):
 def test_each_page_is_one_click_away(opened, scripts):
     page = opened(java_script_enabled=scripts)
     page.locator('.chip[title="torch.optim.SGD"]').click()
-    assert shown(page, "h1") == ["✓ torch.optim.SGD"]
+    assert shown(page, "h1") == ["✓* torch.optim.SGD"]
     text = page.locator(".page:visible").inner_text()
     for part in (
         "w ← w − lr·b",
