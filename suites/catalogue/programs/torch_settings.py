@@ -71,6 +71,17 @@ _OPTIMIZERS = {
             """,
         )
     ],
+    "RMSprop": [
+        Program(
+            "a gradient of integers, whose square is too large for float16",
+            """
+            w = parameter([1.0], dtype="float16")
+            optimizer = torch.optim.RMSprop([w], 0.25, alpha=0.75)
+            step(optimizer, [256])
+            result = w, optimizer.state[w]["square_avg"]
+            """,
+        )
+    ],
     "SparseAdam": [
         Program(
             "a dense gradient, once it has state",

@@ -82,7 +82,12 @@ class _Strided(_Around):
 
 #: Views of all of an array's elements. Each is its own inverse.
 _TURNED: list[Callable[[Any], Any]] = [np.flip, np.transpose, lambda x: x[...], lambda x: x[::-1]]
-_RESHAPED: list[Callable[[Any], Any]] = [np.ravel, np.transpose, lambda x: x.reshape(len(x), 1, -1)]
+_RESHAPED: list[Callable[[Any], Any]] = [
+    np.ravel,
+    np.transpose,
+    lambda x: x.reshape(len(x), 1, -1),
+    lambda x: x[:, None],
+]
 
 
 def _turned(array: Any) -> Any:
