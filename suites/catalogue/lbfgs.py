@@ -16,7 +16,7 @@ _IGNORED = Known(
     "same step without the first two, and updates only the last group. impl refuses them.",
 )
 _MAXIMIZE = Change("2.14", "accepts", "LBFGS has maximize.")
-_EMPTY_GROUP = Change(
+EMPTY_GROUP = Change(
     "2.14", "accepts", "LBFGS with an empty group only calls the closure. It used to fail."
 )
 
@@ -102,7 +102,7 @@ def _op(op: str, rate: str, *refusals: tuple[str, str, Known | None, dict[str, A
                 config("maximize, strong Wolfe", 1, max_iter=1, max_eval=2, maximize=True, **wolfe),
                 change=_MAXIMIZE,
             ),
-            replace(config("an empty group", 1, groups=[{"params": []}]), change=_EMPTY_GROUP),
+            replace(config("an empty group", 1, groups=[{"params": []}]), change=EMPTY_GROUP),
         ]
     return Op(
         op,

@@ -77,7 +77,7 @@ def _run(path: str, source: bytes, checks: Sequence[Check], answer: Connection) 
     resource.setrlimit(resource.RLIMIT_DATA, (_BYTES, _BYTES))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     warnings.simplefilter("ignore")
-    sys.stdout = io.StringIO()
+    sys.stdout = sys.stderr = io.StringIO()
     fault = None
     try:
         for check in checks:

@@ -1,6 +1,14 @@
 """Programs of weights and gradients in unusual dtypes, sizes and places in memory."""
 
 from suites.catalogue.programs.program import Program
+from suites.catalogue.record import Change
+
+_ROUNDED_ONCE = Change(
+    "2.16",
+    "value",
+    "SGD rounds a half-precision step once. In the elements that do not fill a SIMD vector, it "
+    "used to round more often.",
+)
 
 PROGRAMS = {
     "torch.optim.SGD": [
@@ -112,6 +120,7 @@ PROGRAMS = {
                 step(torch.optim.SGD([w], 249 / 256), (random.randint(128, 256, 8) / 128).tolist())
                 result.append(floats(w))
             """,
+            change=_ROUNDED_ONCE,
         ),
     ],
     "tf.train.GradientDescentOptimizer": [

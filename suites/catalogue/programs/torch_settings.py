@@ -1,5 +1,6 @@
 """Programs at the borders of what torch's optimizers and schedulers take."""
 
+from suites.catalogue.lbfgs import EMPTY_GROUP
 from suites.catalogue.programs.program import Program
 from suites.catalogue.record import Known, departure
 
@@ -195,6 +196,7 @@ _OPTIMIZERS = {
         Program(
             "no parameters",
             "result = descend(torch.optim.LBFGS([dict(params=[])]), lambda: (2.0,))",
+            change=EMPTY_GROUP,
         ),
         Program("no closure", "result = torch.optim.LBFGS([parameter([1.0])]).step()", "closure"),
         Program(
