@@ -60,7 +60,7 @@ _CLAMPED = Known(
     IN_KERAS,
 )
 #: The parts of a file that onert's own export keeps.
-_KEPT = ["subgraph", "tensors", "operators", "metadata", "signatures", "buffers"]
+_KEPT = ["subgraph", "debug index", "tensors", "operators", "metadata", "signatures", "buffers"]
 _BRIEFLY: dict[str, Any] = dict(steps=2, opt="sgd")
 _SQUARED: dict[str, Any] = dict(_BRIEFLY, loss="mean_squared_error")
 

@@ -1,6 +1,7 @@
 """``tf.compat.v1.train``'s ten optimizers: its names and defaults for the ops that it calls."""
 
 from collections.abc import Mapping
+from math import isnan
 from typing import Any
 
 import numpy as np
@@ -182,7 +183,7 @@ class AdamOptimizer(Optimizer):
         return (self.beta1_power, self.beta2_power) if self._slots else (None, None)
 
     def _values(self, given: Mapping[str, Value]) -> Hyper:
-        if not self._slots or np.isnan(self.beta1_power):
+        if not self._slots or isnan(self.beta1_power):
             self._start_powers(given)
         return super()._values(given) | {
             name: float(getattr(self, name)) for name in self._COUNTERS
