@@ -7,18 +7,19 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
+DType: TypeAlias = np.dtype[Any]
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 _FLOATS = frozenset((FLOAT32, FLOAT64, np.dtype(np.float16)))
 
 
-def is_float(dtype: np.dtype[Any]) -> bool:
+def is_float(dtype: DType) -> bool:
     """Whether the engine takes it."""
     # bfloat16 goes by its name, as ml_dtypes is slow to import.
     return dtype in _FLOATS or (dtype.type.__name__ == "bfloat16" and dtype.isnative)
 
 
-def computed_in(dtype: np.dtype[Any]) -> np.dtype[Any]:
+def computed_in(dtype: DType) -> DType:
     """Half precision is computed in float32, and each result is rounded once."""
     return FLOAT32 if dtype.itemsize == 2 else dtype
 
@@ -54,7 +55,7 @@ class Variable:
         return self.array.shape
 
     @property
-    def dtype(self) -> np.dtype[Any]:
+    def dtype(self) -> DType:
         return self.array.dtype
 
     def numpy(self) -> Array:

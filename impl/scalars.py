@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from impl.arguments import number
+from impl.operands import DType
 
 FLOAT32 = np.dtype(np.float32)
 
 
-def rounded(dtype: np.dtype[Any], hyper: dict[str, Any]) -> dict[str, float]:
+def rounded(dtype: DType, hyper: dict[str, Any]) -> dict[str, float]:
     """Each value rounded to the dtype that the variable is computed in, as an op's scalar input is.
 
     This comes before any arithmetic: in float32, 1 − 0.999 is 0.00099998713.

@@ -1,6 +1,7 @@
 """The functions that a rule may call, each for whole arrays and for one compiled element."""
 
 import math
+from array import array
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar
 
@@ -35,12 +36,23 @@ def exp(x: X) -> X:
 
 @_primitive(lambda x, y: x**y)
 def power(x: X, y: X) -> X:
-    return math.pow(x, y) if type(x) is float else np.power(x, y)
+    if type(x) is float and isinstance(y, (int, float)):
+        return math.pow(x, y)
+    return np.power(x, y)
 
 
 @_primitive(lambda condition, x, y: x if condition else y)
 def select(condition: X, x: X, y: X) -> X:
+    if type(condition) is bool and type(x) is float and type(y) is float:
+        return x if condition else y
     return np.where(condition, x, y)
+
+
+def single(x: X) -> X:
+    """For a preparation: ``x`` rounded to float32, and still a float64."""
+    if isinstance(x, int | float):
+        return array("f", (x,))[0]
+    return x.astype(np.float32).astype(np.float64)
 
 
 @_primitive(lambda x, value: type(x)(value))

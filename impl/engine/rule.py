@@ -33,7 +33,9 @@ class Rule:
 
     ``prepare(**hyper_parameters)`` returns the coefficients by name. It runs once a step, in
     float64, and the engine rounds each result once to the parameter's dtype. That is why
-    ``1 - beta`` belongs there: in ``update`` it would promote float32 to float64.
+    ``1 - beta`` belongs there: in ``update`` it would promote float32 to float64. It is compiled
+    too, so it may use only arithmetic, comparisons and `impl.engine.ops`, and must choose between
+    two values with ``select``, not with ``if``. A tensor rule's preparation may be any Python.
     """
 
     def __init__(
@@ -56,8 +58,6 @@ class Rule:
         self.slots = tuple(arrays[2:])
         self.coefficients = tuple(p.name for p in parameters if p.kind is not p.POSITIONAL_ONLY)
         self._in_order = getter(self.coefficients)
-        #: The last hyper-parameters, with their coefficients. Many rules get the same at each step.
-        self._last: tuple[Any, tuple[float, ...]] = (None, ())
         self.__doc__ = update.__doc__
 
     def __call__(self, **hyper: float) -> Step:
@@ -68,17 +68,13 @@ class Rule:
 
     def prepared(self, hyper: Mapping[str, float]) -> tuple[float, ...]:
         """The coefficients, in the order in which ``update`` takes them."""
-        last = self._last
-        if hyper == last[0]:
-            return last[1]
         try:
             values = self.prepare(**hyper)
         except (ArithmeticError, ValueError):
             # Python's floats are fast but raise where a framework's C++ gives Inf or NaN.
             with np.errstate(all="ignore"):
                 values = self.prepare(**{name: np.float64(x) for name, x in hyper.items()})
-        self._last = last = (hyper, self._in_order(values))
-        return last[1]
+        return self._in_order(values)
 
 
 def rule(prepare: Prepare = dict) -> Callable[[Update], Rule]:

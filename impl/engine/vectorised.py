@@ -10,7 +10,7 @@ import numpy as np
 from impl.engine.batch import Batch
 from impl.engine.checks import checked
 from impl.engine.rule import Rule, Step
-from impl.operands import Array, computed_in, widened
+from impl.operands import Array, DType, computed_in, widened
 
 _Stages = list[tuple[Rule, Array]]
 
@@ -60,7 +60,7 @@ def gradient_after(step: Step, w: Array, g: Array, *slots: Array) -> Array:
         return _updated(_stages(step, g.dtype), [w, *slots], ..., g)[1] if step else g
 
 
-def _stages(step: Step, dtype: np.dtype[Any]) -> _Stages:
+def _stages(step: Step, dtype: DType) -> _Stages:
     with np.errstate(over="ignore"):
         return [(rule, np.array(rule.prepared(hyper), computed_in(dtype))) for rule, hyper in step]
 

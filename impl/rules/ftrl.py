@@ -23,10 +23,11 @@ def _coefficients(
     l2_shrinkage: float = 0.0,
     multiply_linear_by_lr: float = False,
 ) -> dict[str, float]:
-    unit = lr if multiply_linear_by_lr else 1.0
+    by_lr = multiply_linear_by_lr != 0
+    unit = select(by_lr, lr, 1.0)
     return dict(
         unit=unit,
-        per_lr=1.0 if multiply_linear_by_lr else 1 / lr,
+        per_lr=1 / select(by_lr, 1.0, lr),
         l1=l1 * unit,
         l2=2 * l2 * unit,
         shrinkage=2 * l2_shrinkage,

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from impl.engine import Rule, rule
-from impl.engine.ops import X, power, sqrt, square
+from impl.engine.ops import X, power, single, sqrt, square
 from impl.engine.rule import Prepare
 from impl.rules.adam import moments
 from impl.rules.averages import approach, blend, lerp
@@ -25,20 +25,21 @@ def momentum_from(beta1: X, momentum_decay: X, base_power: X) -> X:
     return _momentum(beta1, power(base_power, momentum_decay))
 
 
-def momentum_at(beta1: float, momentum_decay: float, t: float, base: float = BASE) -> float:
+def momentum_at(beta1: X, momentum_decay: X, t: X, base: X = BASE) -> X:
     """μₜ. The caller keeps the product of these."""
-    return float(momentum_from(beta1, t * momentum_decay, base))
+    return momentum_from(beta1, t * momentum_decay, base)
 
 
-def _float32_power(base: float, exponent: X) -> np.float32:
+def _float32_power(base: X, exponent: X) -> X:
     """Correctly rounded, and so the same on every CPU, which NumPy's float32 power is not."""
-    return np.float32(power(float(np.float32(base)), float(exponent)))
+    return single(power(single(base), exponent))
 
 
 def float32_momenta(beta1: float, momentum_decay: float, t: int, before: float) -> dict[str, float]:
     """μₜ, μₜ₊₁ and Πₜ in float32 arithmetic, given Πₜ₋₁."""
     exponents = np.float32(momentum_decay) * np.array([t, t + 1], np.float32)
-    mu, mu_next = (_momentum(np.float32(beta1), _float32_power(BASE, x)) for x in exponents)
+    powers = [np.float32(_float32_power(BASE, x)) for x in exponents.tolist()]
+    mu, mu_next = (_momentum(np.float32(beta1), decayed) for decayed in powers)
     return dict(mu=float(mu), mu_next=float(mu_next), mu_product=float(np.float32(before) * mu))
 
 
@@ -70,11 +71,9 @@ def _in_float32(
     t: float,
 ) -> dict[str, float]:
     terms = [_float32_power(beta2, t), mu, mu_product, mu_product * mu_next]
-    complements = (1 - np.array(terms, np.float32)).astype(np.float64)
-    averaging = moments(*np.array([beta1, beta2], np.float32))
-    with np.errstate(all="ignore"):
-        coefficients = averaging | _coefficients(lr, epsilon, mu_next, *complements)
-    return {name: float(x) for name, x in coefficients.items()}
+    complements = [single(1 - single(term)) for term in terms]
+    averaging = {name: single(x) for name, x in moments(single(beta1), single(beta2)).items()}
+    return averaging | _coefficients(lr, epsilon, mu_next, *complements)
 
 
 def _given_momenta(

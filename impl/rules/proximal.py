@@ -11,7 +11,7 @@ def _shrink(x: X, amount: X) -> X:
 
 def _penalties(lr: float, l1: float, l2: float) -> dict[str, float]:
     # TensorFlow skips the threshold unless l1 is positive.
-    return dict(lr=lr, l1=l1 if l1 > 0 else 0.0, l2=l2)
+    return dict(lr=lr, l1=raised_to(0.0, l1), l2=l2)
 
 
 def _proximal_step(w: X, g: X, lr: X, l1: X, l2: X) -> X:
@@ -34,7 +34,7 @@ def proximal_adagrad(w: X, g: X, n: X, /, lr: X, l1: X, l2: X) -> tuple[X, X]:
     return _proximal_step(w, g, lr / sqrt(n), l1, l2), n
 
 
-@rule(lambda lr, l1, l2, t: dict(lr=lr, l1=t * l1 if l1 > 0 else 0.0, l2=t * lr * l2))
+@rule(lambda lr, l1, l2, t: dict(lr=lr, l1=t * raised_to(0.0, l1), l2=t * lr * l2))
 def dual_averaging(w: X, g: X, s: X, n: X, /, lr: X, l1: X, l2: X) -> tuple[X, X, X]:
     """s ← s + g;  n ← n + g²;  w ← −lr·shrink(s, t·l1) / (t·lr·l2 + √n).
 

@@ -7,7 +7,7 @@ and Beyond", 2020.
 from collections.abc import Callable
 
 from impl.engine import Rule
-from impl.engine.ops import X, sqrt, square
+from impl.engine.ops import X, select, sqrt, square
 from impl.rules.adam import descend, moments, powers
 from impl.rules.averages import blend, lerp
 
@@ -27,10 +27,10 @@ def _rectified(
     span: float,
 ) -> dict[str, float]:
     limit, rate = longest_span(beta2), lr / (1 - beta1_power)
-    if span > 5:
-        ratio = (span - 4) * (span - 2) * limit / ((limit - 4) * (limit - 2) * span)
-        rate *= sqrt(ratio * (1 - beta2_power))
-    return dict(moments(beta1, beta2), rate=rate, epsilon=epsilon, adapts=float(span > 5))
+    adapts = span > 5
+    ratio = (span - 4) * (span - 2) * limit / ((limit - 4) * (limit - 2) * span)
+    rate = rate * sqrt(select(adapts, ratio * (1 - beta2_power), 1.0))
+    return dict(moments(beta1, beta2), rate=rate, epsilon=epsilon, adapts=select(adapts, 1.0, 0.0))
 
 
 def _at_step(lr: float, beta1: float, beta2: float, epsilon: float, t: float) -> dict[str, float]:

@@ -1,7 +1,7 @@
 """Schedule-free AdamW."""
 
 from impl.engine import rule
-from impl.engine.ops import X, sqrt, square
+from impl.engine.ops import X, select, sqrt, square
 from impl.rules.adam import descend, moments
 from impl.rules.averages import approach, blend
 
@@ -15,7 +15,8 @@ def _schedule_free(
     warmup: float,
     t: float,
 ) -> dict[str, float]:
-    root, warm = sqrt(1 - beta2_power), min(t / warmup, 1) if warmup > 0 else 1
+    root = sqrt(1 - beta2_power)
+    warm = t / select(t < warmup, warmup, t)
     return dict(
         moments(beta1, beta2),
         rate=lr * warm * root,

@@ -15,11 +15,12 @@ from impl.engine.compiled.driver import divide
 from impl.engine.compiled.formats import compiles
 from impl.engine.compiled.jit import compile_function
 from impl.engine.compiled.kernel import kernel
+from impl.engine.compiled.preparation import Chain, preparation
 from impl.engine.compiled.survey import survey
 from impl.engine.compiled.team import helper_call, run
-from impl.engine.rule import Rule, Step
+from impl.engine.rule import Step
 from impl.engine.threads import AWAKE, pool
-from impl.operands import Array, is_float
+from impl.operands import Array, DType, is_float
 
 
 class _Layout(NamedTuple):
@@ -30,29 +31,37 @@ class _Layout(NamedTuple):
     dtype: int
     itemsize: int
     kernel: int
+    preparation: int
 
 
 @cache
-def _layout(rules: tuple[Rule, ...], dtype: np.dtype[Any]) -> tuple[int, _Layout, Array] | None:
+def _layout(chain: Chain, dtype: DType) -> tuple[int, _Layout, Array] | None:
     """A layout, after the address of its words; None if the rules or the dtype have no kernel."""
+    rules = tuple(rule for rule, _ in chain)
     if not (is_float(dtype) and compiles(dtype)) or any(rule.shapes for rule in rules):
         return None
     operands = 2 + sum(len(rule.slots) for rule in rules)
     # The cache keeps ``dtype`` and the words alive, and so their addresses valid.
     layout = _Layout(
-        operands, id(np.ndarray), id(dtype), dtype.itemsize, kernel(rules, dtype).address
+        operands=operands,
+        ndarray=id(np.ndarray),
+        dtype=id(dtype),
+        itemsize=dtype.itemsize,
+        kernel=kernel(rules, dtype).address,
+        preparation=preparation(chain).address,
     )
     words = np.array(layout, np.int64)
     return words.ctypes.data, layout, words
 
 
-def _compiled(step: Step, dtype: np.dtype[Any]) -> tuple[Any, tuple[float, ...]]:
-    rules: tuple[Rule, ...] = ()
-    coefficients: tuple[float, ...] = ()
+def _split(step: Step) -> tuple[Chain, tuple[float, ...]]:
+    """What decides a step's machine code, and the scalars that this code is called with."""
+    chain: Chain = ()
+    scalars: tuple[float, ...] = ()
     for rule, hyper in step:
-        rules += (rule,)
-        coefficients += rule.prepared(hyper)
-    return _layout(rules, dtype), coefficients
+        chain += ((rule, tuple(hyper)),)
+        scalars += tuple(hyper.values())
+    return chain, scalars
 
 
 _helper_call = cache(helper_call)
@@ -84,20 +93,20 @@ def _take(table: Array, threads: int, alive: object) -> None:
 
 
 def plan(batches: Sequence[Batch]) -> Callable[[], None]:
-    rows = row = 1
-    threads: Any = 1
+    rows = row = threads = 1
     for batch in batches:
-        rows += len(batch[1])
+        rows += len(batch.tensors)
     table = np.zeros((rows, t.COLUMNS), np.int64)
     for step, tensors, _ in batches:
         if not tensors:
             continue
         w = tensors[0][0]
-        layout, coefficients = _compiled(step, w.dtype) if type(w) is np.ndarray else (None, ())
+        chain, scalars = _split(step)
+        layout = _layout(chain, w.dtype) if type(w) is np.ndarray else None
+        if layout is None:
+            return _plan_checked(batches, rows)
         count = len(tensors)
-        threads = layout and survey(
-            table, row, id(tensors), count, layout[0], id(coefficients), pool.count
-        )
+        threads = survey(table, row, id(tensors), count, layout[0], id(scalars), pool.count)
         if not threads:
             return _plan_checked(batches, rows)
         row += count
@@ -134,12 +143,14 @@ class _CheckedPlan:
         for batch, tensors in zip(batches, by_batch, strict=True):
             if not tensors:
                 continue
-            (_, layout, _), values = _compiled(batch.step, tensors[0].grad.dtype)
-            operands, coefficients = layout.operands, np.array(values, float)
+            address = kernel(tuple(rule for rule, _ in batch.step), tensors[0].grad.dtype).address
+            operands = 1 + len(tensors[0].state)
+            values = [value for rule, hyper in batch.step for value in rule.prepared(hyper)]
+            coefficients = np.array(values, float)
             for tensor, row in zip(tensors, table_rows, strict=False):
                 (w, *slots), grad, rows = self._contiguous(tensor)
                 self.alive += (w, slots, grad, rows, coefficients)
-                row[t.KERNEL], row[t.COEFFICIENTS] = layout.kernel, coefficients.ctypes.data
+                row[t.KERNEL], row[t.COEFFICIENTS] = address, coefficients.ctypes.data
                 row[t.SIZE], row[t.ITEMSIZE], row[t.OPERANDS] = grad.size, grad.itemsize, operands
                 row[t.ADDRESSES :][:operands] = [a.ctypes.data for a in (w, grad, *slots)]
                 if rows is not None and grad.size:

@@ -60,10 +60,11 @@ def _chunk(table: Any, i: int, first: int) -> None:
     end, itemsize = min(first + table[0, t.CHUNK], table[i, t.SIZE]), table[i, t.ITEMSIZE]
     block = _BLOCK_BYTES // itemsize if table[0, t.STREAMING] else CHUNK
     for start in range(first, end, block):
-        for k in range(table[i, t.OPERANDS] if table[0, t.STREAMING] else 0):
-            ahead = table[i, t.ADDRESSES + k] + start * itemsize + _BYTES_AHEAD
-            for line in range(0, _BLOCK_BYTES, _LINE):
-                prefetch(ahead + line)
+        if table[0, t.STREAMING]:
+            for k in range(table[i, t.OPERANDS]):
+                ahead = table[i, t.ADDRESSES + k] + start * itemsize + _BYTES_AHEAD
+                for line in range(0, _BLOCK_BYTES, _LINE):
+                    prefetch(ahead + line)
         _span(table, i, start, start, min(block, end - start))
 
 

@@ -9,6 +9,8 @@ from numba import types
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
+from impl.operands import DType
+
 _SHORT, _INT, _HALF, _FLOAT = ir.IntType(16), ir.IntType(32), ir.HalfType(), ir.FloatType()
 
 
@@ -69,7 +71,7 @@ FORMATS = {
 
 
 @cache
-def compiles(dtype: np.dtype[Any]) -> bool:
+def compiles(dtype: DType) -> bool:
     """Whether the CPU that Numba targets can read and write this float.
 
     With no instruction to convert float16, LLVM calls a helper that Numba does not link.

@@ -11,7 +11,7 @@ from impl.engine.compiled.jit import compile_callback
 from impl.engine.compiled.machine import pointer, store
 from impl.engine.compiled.table import MOST_COEFFICIENTS, MOST_OPERANDS
 from impl.engine.rule import Rule
-from impl.operands import computed_in
+from impl.operands import DType, computed_in
 
 _SIGNATURE = types.void(*[types.int64] * 5)
 
@@ -57,7 +57,7 @@ def source(rules: tuple[Rule, ...]) -> str:
 
 
 @cache
-def kernel(rules: tuple[Rule, ...], dtype: np.dtype[Any]) -> Any:
+def kernel(rules: tuple[Rule, ...], dtype: DType) -> Any:
     """The compiled kernel. It is kept for good, since tables hold its bare address."""
     scope: dict[str, Any] = {f"rule{k}": rule.update for k, rule in enumerate(rules)}
     scope.update(__name__=__name__, np=np, pointer=pointer, store=store)

@@ -13,7 +13,7 @@ from numba import types
 from impl.engine.compiled import table as t
 from impl.engine.compiled.driver import divide
 from impl.engine.compiled.jit import compile_function
-from impl.engine.compiled.machine import pointer
+from impl.engine.compiled.machine import call, pointer
 
 _HEAD = object.__basicsize__
 _TYPE = _HEAD - 8
@@ -46,10 +46,11 @@ def _survey(
     tensors: int,
     count: int,
     layout: int,
-    coefficients: int,
+    scalars: int,
     most_threads: int,
 ) -> int:
-    """Fill ``count`` rows from a list of tuples and a tuple of floats. Objects come as ``id``s.
+    """Fill ``count`` rows from a list of operands and a tuple of hyperparameters, and work out the
+    coefficients. Objects come as ``id``s.
 
     It gives 0 unless each tuple holds the layout's number of aligned arrays, of one shape and of
     its dtype, contiguous in one order, and writable but for the gradient. With the last rows it
@@ -58,8 +59,10 @@ def _survey(
     words = pointer(layout, np.int64)
     operands, ndarray, dtype, itemsize, kernel = words[0], words[1], words[2], words[3], words[4]
     values = np.int64(table.ctypes.data) + 8 * (first * t.COLUMNS + t.VALUES)
-    for k in range(_tuple_size(coefficients)):
-        pointer(values, np.float64)[k] = _float_value(_tuple_item(coefficients, k))
+    for k in range(_tuple_size(scalars)):
+        pointer(values, np.float64)[k] = _float_value(_tuple_item(scalars, k))
+    prepare = words[5]
+    call(prepare, (values,))
     for i in range(count):
         items = _list_item(tensors, i)
         if _tuple_size(items) != operands:
@@ -102,7 +105,9 @@ def _disjoint(table: Any) -> bool:
     spans = np.empty((len(table) * t.MOST_OPERANDS, 3), np.int64)
     count = 0
     for i in range(1, len(table)):
-        for k in range(table[i, t.OPERANDS] if table[i, t.SIZE] else 0):
+        if table[i, t.SIZE] == 0:
+            continue
+        for k in range(table[i, t.OPERANDS]):
             spans[count, 0] = table[i, t.ADDRESSES + k]
             spans[count, 1] = spans[count, 0] + table[i, t.SIZE] * table[i, t.ITEMSIZE]
             spans[count, 2] = k != 1

@@ -28,7 +28,7 @@ END = 7
 ADDRESSES = 8
 
 MOST_OPERANDS = 8
-#: From here on, in a batch's first row, its coefficients as float64.
+#: From here on, in a batch's first row, its hyperparameters and then its coefficients as float64.
 VALUES = ADDRESSES + MOST_OPERANDS
 MOST_COEFFICIENTS = 24
 
