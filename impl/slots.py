@@ -11,6 +11,7 @@ from impl.errors import also
 from impl.memory import ByMemory, overlapping, refuse_overlap, seen_as, slot_for
 from impl.operands import (
     Array,
+    DType,
     Gradient,
     Parameter,
     Variable,
@@ -127,11 +128,9 @@ class Slots:
     def _filled(self, parameter: Array) -> tuple[Array, ...]:
         return tuple(slot_for(parameter, fill) for fill in self.fills.values())
 
-    def plan(
-        self, pairs: list[Pair], step_for: Callable[[np.dtype[Any], Any], Step]
-    ) -> Callable[[], None]:
+    def plan(self, pairs: list[Pair], step_for: Callable[[DType, Any], Step]) -> Callable[[], None]:
         """As `impl.engine.plan`. New slots are kept only if the step is accepted."""
-        alike: dict[tuple[np.dtype[Any], Any], list[tuple[Pair, tuple[Array, ...]]]] = {}
+        alike: dict[tuple[DType, Any], list[tuple[Pair, tuple[Array, ...]]]] = {}
         new = []
         for pair in pairs:
             slots = self._find(pair.array) if self.fills else ()

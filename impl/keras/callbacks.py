@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 
 from impl.arguments import function, number, require
+from impl.keras.dialect import CALLBACKS
+from impl.records import Algorithm, Record, Role, Takes, algorithms
 from impl.schedules import plateau
 
 __all__ = ["Callback", "LearningRateScheduler", "ReduceLROnPlateau"]
@@ -53,6 +55,9 @@ class Callback:
             print(f"Epoch {epoch + 1}: {type(self).__name__} sets the learning rate to {rate}.")
 
 
+@Record(
+    CALLBACKS, Algorithm("Callback", family="Your function", equation="lr(t) = f(t, lr(t − 1))")
+)
 class LearningRateScheduler(Callback):
     """Sets the rate to ``schedule(epoch, rate)``, or ``schedule(epoch)``, before each epoch."""
 
@@ -72,6 +77,9 @@ class LearningRateScheduler(Callback):
             self._set_rate(optimizer, rate, epoch, self.verbose)
 
 
+@Record(
+    CALLBACKS, algorithms.PLATEAU, arguments={"factor": Role.DECAY_RATE}, takes=Takes(metric=True)
+)
 class ReduceLROnPlateau(Callback):
     """Multiplies the rate by ``factor`` after ``patience`` epochs with no improvement.
 

@@ -17,6 +17,8 @@ from impl.flow.values import FromNumPy
 from impl.graph import control, modes
 from impl.graph.executor import constant_value
 from impl.graph.nodes import Node
+from impl.keras.dialect import CONTROL_FLOW
+from impl.records import Record, algorithms
 
 __all__ = [
     "associative_scan",
@@ -35,6 +37,7 @@ _translated = raising({})
 _branching = raising({errors.StructureError: TypeError})
 
 
+@Record(CONTROL_FLOW, algorithms.TWO_WAY_BRANCH)
 @_branching
 def cond(pred: Any, true_fn: Body, false_fn: Body) -> Any:
     """``true_fn()`` if ``pred`` is true or not 0; else ``false_fn()``."""
@@ -50,6 +53,7 @@ def cond(pred: Any, true_fn: Body, false_fn: Body) -> Any:
     return control.choose(pick, [pred], branches, FromNumPy)
 
 
+@Record(CONTROL_FLOW, algorithms.INDEXED_BRANCH)
 @_branching
 def switch(index: Any, branches: Sequence[Body], *operands: Nest) -> Any:
     """``branches[index](*operands)``, with the index held within range. In TensorFlow's and
@@ -65,6 +69,7 @@ def switch(index: Any, branches: Sequence[Body], *operands: Nest) -> Any:
     )
 
 
+@Record(CONTROL_FLOW, algorithms.WHILE_LOOP)
 @_translated
 def while_loop(cond: Body, body: Body, loop_vars: Nest, maximum_iterations: Any = None) -> Nest:
     """``loop_vars = body(*loop_vars)`` while ``cond(*loop_vars)``. It may be a lone value."""
@@ -75,6 +80,7 @@ def while_loop(cond: Body, body: Body, loop_vars: Nest, maximum_iterations: Any 
     return last if several else last[0]
 
 
+@Record(CONTROL_FLOW, algorithms.WHILE_LOOP)
 @_translated
 def fori_loop(lower: Any, upper: Any, body_fun: Body, init_val: Nest) -> Nest:
     """``value = body_fun(i, value)`` for i from ``lower`` up to, and without, ``upper``."""
@@ -83,6 +89,7 @@ def fori_loop(lower: Any, upper: Any, body_fun: Body, init_val: Nest) -> Nest:
     return control.scan(forms.counting, body, (first, value), None, FromNumPy, end - first)[0][1]
 
 
+@Record(CONTROL_FLOW, algorithms.SCAN)
 @_translated
 def scan(
     f: Body,
@@ -117,6 +124,7 @@ def scan(
     return last, ys
 
 
+@Record(CONTROL_FLOW, algorithms.ASSOCIATIVE_SCAN)
 @_translated
 def associative_scan(f: Body, elems: Nest, reverse: bool = False, axis: int = 0) -> Nest:
     """Each prefix along ``axis`` under ``f``, which is given whole slices along that axis."""
@@ -124,6 +132,7 @@ def associative_scan(f: Body, elems: Nest, reverse: bool = False, axis: int = 0)
     return associative.associative_scan(callable_body("f", f), xs, axis, reverse)
 
 
+@Record(CONTROL_FLOW, algorithms.MAP)
 @raising({errors.DtypeError: ValueError})
 def map(f: Body, xs: Nest) -> Nest:
     """``f`` of each element, stacked. As in Keras, ``f`` is first called once more on the first
@@ -136,6 +145,7 @@ def map(f: Body, xs: Nest) -> Nest:
     return control.scan(forms.mapping, body, (), elements, FromNumPy)[1]
 
 
+@Record(CONTROL_FLOW, algorithms.MAP)
 @raising({LengthError: InvalidArgumentError})
 def vectorized_map(function: Body, elements: Nest) -> Nest:
     """As `map`. It is a loop here: jit ``function`` for speed."""

@@ -8,11 +8,14 @@ from impl.flow.branches import first_true, keyed, only_value, pairs_of, selector
 from impl.flow.errors import callable_body, raising
 from impl.flow.values import FromNumPy
 from impl.graph.control import choose
+from impl.records import Record, algorithms
+from impl.tf.dialect import CONTROL_FLOW
 from impl.tf.errors import InvalidArgumentError
 
 Branch = Callable[[], Any]
 
 
+@Record(CONTROL_FLOW, algorithms.TWO_WAY_BRANCH)
 @raising(
     {
         errors.SelectorTypeError: InvalidArgumentError,
@@ -33,6 +36,7 @@ def cond(
     )
 
 
+@Record(CONTROL_FLOW, algorithms.FIRST_TRUE_CASE)
 @raising({errors.SelectorSizeError: InvalidArgumentError, errors.StructureError: TypeError})
 def case(
     pred_fn_pairs: Sequence[tuple[object, Branch]],
@@ -64,6 +68,7 @@ def case(
     return result
 
 
+@Record(CONTROL_FLOW, algorithms.INDEXED_BRANCH)
 @raising({errors.SelectorSizeError: InvalidArgumentError, errors.StructureError: TypeError})
 def switch_case(
     branch_index: object,

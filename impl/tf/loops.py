@@ -15,6 +15,8 @@ from impl.graph import control
 from impl.graph.eager import open_tape
 from impl.graph.nodes import Node, fits
 from impl.graph.operand import apply, as_operand
+from impl.records import Record, algorithms
+from impl.tf.dialect import CONTROL_FLOW
 from impl.tf.errors import InvalidArgumentError
 from impl.tf.ops import stop_gradient
 
@@ -29,6 +31,7 @@ def _passed(result: Nest, back_prop: bool) -> Nest:
     return result if back_prop or is_taped else tree_map(stop_gradient, result)
 
 
+@Record(CONTROL_FLOW, algorithms.WHILE_LOOP)
 @_translated
 def while_loop(
     cond: Body,
@@ -91,6 +94,7 @@ def _started(elems: Nest, initializer: Nest, reverse: bool) -> tuple[Nest, Nest]
     return tree_map(lambda x: x[first], xs), tree_map(lambda x: x[rest], xs)
 
 
+@Record(CONTROL_FLOW, algorithms.SCAN)
 @_translated
 def scan(
     fn: Body,
@@ -136,12 +140,13 @@ def _fold(name: str, reverse: bool) -> Callable[..., Nest]:
         return _passed(last, back_prop)
 
     fold.__name__ = fold.__qualname__ = name
-    return _translated(fold)
+    return Record(CONTROL_FLOW, algorithms.FOLD)(_translated(fold))
 
 
 foldl, foldr = _fold("foldl", reverse=False), _fold("foldr", reverse=True)
 
 
+@Record(CONTROL_FLOW, algorithms.MAP)
 @raising({errors.DtypeError: InvalidArgumentError})
 def map_fn(
     fn: Body,
@@ -173,6 +178,7 @@ def map_fn(
     return _passed(checked(ys), back_prop)
 
 
+@Record(CONTROL_FLOW, algorithms.MAP)
 @raising({errors.LengthError: InvalidArgumentError})
 def vectorized_map(
     fn: Body, elems: Nest, fallback_to_while_loop: bool = True, warn: bool = True

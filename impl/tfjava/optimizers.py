@@ -7,12 +7,15 @@ AdaDelta's constructors has another epsilon than the documented default, which h
 
 from impl.arguments import flag, non_negative, non_positive, positive
 from impl.engine import Step
+from impl.records import Epsilon, Record, Role, Slot, Traits, algorithms
 from impl.rules import adagrad, adam, adamax, descent, nadam, proximal, rmsprop
 from impl.rules.ftrl import ftrl
+from impl.tfjava.dialect import OPTIMIZERS
 from impl.tfjava.optimizer import Hyper, Optimizer
 from impl.tfjava.powers import RunningPower
 
 
+@Record(OPTIMIZERS, algorithms.SGD)
 class GradientDescent(Optimizer):
     """w ← w − lr·g"""
 
@@ -26,6 +29,12 @@ class GradientDescent(Optimizer):
         return descent.gradient_descent(lr=h["learning_rate"])
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.MOMENTUM,
+    arguments={"momentum": Role.MOMENTUM, "use_nesterov": Role.NESTEROV},
+    slots={"momentum": Slot.VELOCITY},
+)
 class Momentum(Optimizer):
     """``ResourceApplyMomentum``: the rate is outside the slot ``momentum``."""
 
@@ -48,6 +57,12 @@ class Momentum(Optimizer):
         return rule(lr=h["learning_rate"], momentum=h["momentum"])
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.ADADELTA,
+    arguments={"rho": Role.RHO, "epsilon": Role.EPSILON},
+    slots={"accum": Slot.SECOND_MOMENT, "accum_update": Slot.SQUARED_UPDATES},
+)
 class AdaDelta(Optimizer):
     """w ← w − lr·g·√(u + ε) / √(v + ε), where v averages g², and u the squares of the updates."""
 
@@ -69,6 +84,12 @@ class AdaDelta(Optimizer):
         return adagrad.adadelta(lr=h["learning_rate"], rho=h["rho"], epsilon=h["epsilon"])
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.ADAGRAD,
+    arguments={"initial_accumulator_value": Role.INITIAL_ACCUMULATOR},
+    slots={"accumulator": Slot.SECOND_MOMENT},
+)
 class AdaGrad(Optimizer):
     """``ResourceApplyAdagrad``, which has no epsilon."""
 
@@ -91,6 +112,16 @@ class AdaGrad(Optimizer):
         return adagrad.adagrad(lr=h["learning_rate"])
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.DUAL_AVERAGING,
+    arguments={
+        "initial_accumulator_value": Role.INITIAL_ACCUMULATOR,
+        "l1_strength": Role.L1,
+        "l2_strength": Role.L2,
+    },
+    slots={"gradient_squared_accumulator": Slot.SECOND_MOMENT},
+)
 class AdaGradDA(Optimizer):
     """w ← −lr·sign(G)·max(|G| − l1·t, 0) / (l2·t·lr + √S), where G sums g, and S sums g²."""
 
@@ -127,6 +158,13 @@ def _moments(h: Hyper) -> dict[str, float]:
     )
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.ADAM,
+    arguments={"beta_one": Role.BETA1, "beta_two": Role.BETA2, "epsilon": Role.EPSILON},
+    slots={"m": Slot.FIRST_MOMENT, "v": Slot.SECOND_MOMENT},
+    traits=Traits(epsilon=Epsilon.BEFORE_THE_CORRECTION),
+)
 class Adam(Optimizer):
     """``ResourceApplyAdam``: epsilon is added before the bias is corrected, unlike in torch."""
 
@@ -157,6 +195,13 @@ class Adam(Optimizer):
         )
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.ADAMAX,
+    arguments={"beta_one": Role.BETA1, "beta_two": Role.BETA2, "epsilon": Role.EPSILON},
+    slots={"m": Slot.FIRST_MOMENT, "v": Slot.SECOND_MOMENT},
+    traits=Traits(epsilon=Epsilon.IN_THE_DIVISOR),
+)
 class Adamax(Optimizer):
     """v ← max(β₂·v, |g|);  w ← w − lr / (1 − β₁ᵗ)·m / (v + ε)"""
 
@@ -182,6 +227,13 @@ class Adamax(Optimizer):
         return adamax.adamax(**_moments(h), beta1_power=self._power.at(h["beta_one"], t))
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.NADAM,
+    arguments={"beta_one": Role.BETA1, "beta_two": Role.BETA2, "epsilon": Role.EPSILON},
+    slots={"m": Slot.FIRST_MOMENT, "v": Slot.SECOND_MOMENT},
+    traits=Traits(momentum_decay=0.004),
+)
 class Nadam(Optimizer):
     """torch's ``NAdam`` with ``momentum_decay=0.004``, but with its scalars computed in float32.
     The slot ``momentum`` stays at 1."""
@@ -221,6 +273,18 @@ class Nadam(Optimizer):
         return super()._advanced(h, t) | {"mu_product": self._momenta(h, t)["mu_product"]}
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.FTRL,
+    arguments={
+        "learning_rate_power": Role.RATE_POWER,
+        "initial_accumulator_value": Role.INITIAL_ACCUMULATOR,
+        "l1_strength": Role.L1,
+        "l2_strength": Role.L2,
+        "l2_shrinkage_regularization_strength": Role.L2_SHRINKAGE,
+    },
+    slots={"gradient_accumulator": Slot.SECOND_MOMENT},
+)
 class Ftrl(Optimizer):
     """FTRL-Proximal: w ← (clip(z, ±l1) − z) / (n^−power / lr + 2·l2). n sums g², and z sums
     g + 2·l2_shrinkage·w, less w times the growth of n^−power / lr."""
@@ -265,6 +329,20 @@ class Ftrl(Optimizer):
         )
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.RMSPROP,
+    arguments={
+        "decay": Role.RHO,
+        "momentum": Role.MOMENTUM,
+        "epsilon": Role.EPSILON,
+        "centered": Role.CENTERED,
+    },
+    slots={"rms": Slot.SECOND_MOMENT, "momentum": Slot.VELOCITY, "mg": Slot.FIRST_MOMENT},
+    traits=Traits(
+        epsilon=Epsilon.INSIDE_THE_ROOT, rate_inside_velocity=True, second_moment_start=1.0
+    ),
+)
 class RMSProp(Optimizer):
     """mom ← momentum·mom + lr·g / √(rms + ε);  w ← w − mom. ``rms`` starts at 1, and with
     ``centered``, the square of g's average is taken from it."""

@@ -17,6 +17,8 @@ from impl.flow.errors import EmptyError, LengthError, callable_body, raising
 from impl.flow.structures import Nest, copies, length_of
 from impl.flow.values import TorchValue
 from impl.graph import control
+from impl.records import Record, algorithms
+from impl.torch.dialect import CONTROL_FLOW
 
 Body = Callable[..., Any]
 
@@ -39,6 +41,7 @@ def _axis(xs: Nest, dim: int) -> int:
     return dim if dim >= 0 else int(dim + tree_leaves(xs)[0].ndim)
 
 
+@Record(CONTROL_FLOW, algorithms.TWO_WAY_BRANCH)
 @_translated
 def cond(pred: Any, true_fn: Body, false_fn: Body, operands: Nest = ()) -> Any:
     """``true_fn(*operands)`` if ``pred`` is true or not 0; else ``false_fn(*operands)``."""
@@ -54,6 +57,7 @@ def cond(pred: Any, true_fn: Body, false_fn: Body, operands: Nest = ()) -> Any:
     )
 
 
+@Record(CONTROL_FLOW, algorithms.WHILE_LOOP)
 @_translated
 def while_loop(cond_fn: Body, body_fn: Body, carried_inputs: Nest) -> Nest:
     """``carried_inputs = body_fn(*carried_inputs)`` while ``cond_fn(*carried_inputs)``."""
@@ -65,6 +69,7 @@ def while_loop(cond_fn: Body, body_fn: Body, carried_inputs: Nest) -> Nest:
     return list(last) if isinstance(carried_inputs, list) else last
 
 
+@Record(CONTROL_FLOW, algorithms.SCAN)
 @_translated
 def scan(
     combine_fn: Body,
@@ -104,6 +109,7 @@ def scan(
     return last, _moved(ys, 0, dim)
 
 
+@Record(CONTROL_FLOW, algorithms.MAP)
 @_translated
 def map(f: Body, xs: Nest, *args: Nest) -> Nest:
     """``f(x, *args)`` for each element of ``xs``, stacked."""
@@ -113,6 +119,7 @@ def map(f: Body, xs: Nest, *args: Nest) -> Nest:
     return control.scan(forms.mapping, callable_body("f", f), args, xs, TorchValue)[1]
 
 
+@Record(CONTROL_FLOW, algorithms.ASSOCIATIVE_SCAN)
 @raising(
     {
         errors.NotCallableError: ValueError,

@@ -6,11 +6,21 @@ import numpy as np
 
 from impl.arguments import fraction, non_negative, non_positive, positive
 from impl.engine import Step
+from impl.keras.dialect import OPTIMIZERS
 from impl.keras.optimizers.optimizer import Now, Optimizer, Rate, SlotGroups
+from impl.records import Epsilon, Record, Role, Slot, Takes, Traits, algorithms
 from impl.rules import adagrad, rmsprop
 from impl.rules.ftrl import ftrl, with_beta
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.ADAGRAD,
+    arguments={"initial_accumulator_value": Role.INITIAL_ACCUMULATOR, "epsilon": Role.EPSILON},
+    slots={"accumulator": Slot.SECOND_MOMENT},
+    traits=Traits(epsilon=Epsilon.INSIDE_THE_ROOT),
+    takes=Takes(sparse=True),
+)
 class Adagrad(Optimizer):
     """w ← w − lr·g / √(sum + epsilon). torch adds it outside, and starts the sum at 0."""
 
@@ -41,6 +51,13 @@ class Adagrad(Optimizer):
         return adagrad.adagrad_inside(lr=now.lr, epsilon=self._number("epsilon"))
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.ADADELTA,
+    arguments={"rho": Role.RHO, "epsilon": Role.EPSILON},
+    slots={"accumulated_grad": Slot.SECOND_MOMENT, "accumulated_delta_var": Slot.SQUARED_UPDATES},
+    takes=Takes(sparse=True),
+)
 class Adadelta(Optimizer):
     """Adadelta. Its default rate is 0.001, where the paper's and torch's is 1."""
 
@@ -71,6 +88,23 @@ class Adadelta(Optimizer):
         return adagrad.adadelta(lr=now.lr, rho=self._number("rho"), epsilon=self._number("epsilon"))
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.RMSPROP,
+    arguments={
+        "rho": Role.RHO,
+        "momentum": Role.MOMENTUM,
+        "epsilon": Role.EPSILON,
+        "centered": Role.CENTERED,
+    },
+    slots={
+        "velocity": Slot.SECOND_MOMENT,
+        "momentum": Slot.VELOCITY,
+        "average_gradient": Slot.FIRST_MOMENT,
+    },
+    traits=Traits(epsilon=Epsilon.INSIDE_THE_ROOT, rate_inside_velocity=True),
+    takes=Takes(sparse=True),
+)
 class RMSprop(Optimizer):
     """w ← w − lr·g / √(v + epsilon). torch has epsilon outside, and the rate outside momentum."""
 
@@ -121,6 +155,19 @@ class RMSprop(Optimizer):
         )
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.FTRL,
+    arguments={
+        "learning_rate_power": Role.RATE_POWER,
+        "initial_accumulator_value": Role.INITIAL_ACCUMULATOR,
+        "l1_regularization_strength": Role.L1,
+        "l2_regularization_strength": Role.L2,
+        "l2_shrinkage_regularization_strength": Role.L2_SHRINKAGE,
+    },
+    slots={"accumulator": Slot.SECOND_MOMENT},
+    takes=Takes(sparse=True),
+)
 class Ftrl(Optimizer):
     """TensorFlow's ``ResourceApplyFtrlV2``, with ``beta`` / (2·lr) added to the L2 penalty."""
 

@@ -6,9 +6,11 @@ import numpy as np
 
 from impl.arguments import require
 from impl.engine import Step
+from impl.keras.dialect import OPTIMIZERS
 from impl.keras.optimizers.optimizer import Now, Optimizer, Rate, SlotGroups
 from impl.keras.optimizers.tracked import Tracked
 from impl.operands import Variable
+from impl.records import Algorithm, Epsilon, Record, Role, Slot, Takes, Traits, algorithms
 from impl.rules import adam, adamax, lamb, nadam, schedule_free
 from impl.scalars import as_tensor, rounded
 
@@ -27,6 +29,23 @@ def moments(optimizer: Optimizer, now: Now, prefix: str = "") -> dict[str, float
     )
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.ADAM,
+    arguments={
+        "beta_1": Role.BETA1,
+        "beta_2": Role.BETA2,
+        "epsilon": Role.EPSILON,
+        "amsgrad": Role.AMSGRAD,
+    },
+    slots={
+        "momentum": Slot.FIRST_MOMENT,
+        "velocity": Slot.SECOND_MOMENT,
+        "velocity_hat": Slot.LARGEST_SECOND_MOMENT,
+    },
+    traits=Traits(epsilon=Epsilon.BEFORE_THE_CORRECTION),
+    takes=Takes(sparse=True),
+)
 class Adam(Optimizer):
     """Adam with epsilon added before the bias is corrected, and decoupled ``weight_decay``.
 
@@ -65,6 +84,23 @@ class Adam(Optimizer):
         return rule(**moments(self, now))
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.ADAMW,
+    arguments={
+        "beta_1": Role.BETA1,
+        "beta_2": Role.BETA2,
+        "epsilon": Role.EPSILON,
+        "amsgrad": Role.AMSGRAD,
+    },
+    slots={
+        "momentum": Slot.FIRST_MOMENT,
+        "velocity": Slot.SECOND_MOMENT,
+        "velocity_hat": Slot.LARGEST_SECOND_MOMENT,
+    },
+    traits=Traits(epsilon=Epsilon.BEFORE_THE_CORRECTION),
+    takes=Takes(sparse=True),
+)
 class AdamW(Adam):
     """`Adam` with a ``weight_decay`` by default."""
 
@@ -91,6 +127,14 @@ class AdamW(Adam):
         self._start(locals())
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.ADAMAX,
+    arguments={"beta_1": Role.BETA1, "beta_2": Role.BETA2, "epsilon": Role.EPSILON},
+    slots={"momentum": Slot.FIRST_MOMENT, "norm": Slot.SECOND_MOMENT},
+    traits=Traits(epsilon=Epsilon.IN_THE_DIVISOR),
+    takes=Takes(sparse=True),
+)
 class Adamax(Optimizer):
     """Adam with the infinity norm. epsilon is added after the maximum; torch's is inside."""
 
@@ -123,6 +167,13 @@ class Adamax(Optimizer):
         return adamax.strict_adamax(**hyper)
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.LAMB,
+    arguments={"beta_1": Role.BETA1, "beta_2": Role.BETA2, "epsilon": Role.EPSILON},
+    slots={"momentum": Slot.FIRST_MOMENT, "velocity": Slot.SECOND_MOMENT},
+    takes=Takes(sparse=True),
+)
 class Lamb(Optimizer):
     """Adam's update, rescaled for each tensor to the rate times the tensor's norm."""
 
@@ -153,6 +204,13 @@ class Lamb(Optimizer):
         return lamb.lamb(**moments(self, now))
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.NADAM,
+    arguments={"beta_1": Role.BETA1, "beta_2": Role.BETA2, "epsilon": Role.EPSILON},
+    slots={"momentum": Slot.FIRST_MOMENT, "velocity": Slot.SECOND_MOMENT},
+    takes=Takes(sparse=True),
+)
 class Nadam(Optimizer):
     """torch's ``NAdam`` with a ``momentum_decay`` of 1, where torch's default is 0.004."""
 
@@ -204,6 +262,13 @@ class Nadam(Optimizer):
         )
 
 
+@Record(
+    OPTIMIZERS,
+    Algorithm("ScheduleFreeAdamW", family="Adam"),
+    arguments={"beta_1": Role.BETA1, "beta_2": Role.BETA2, "epsilon": Role.EPSILON},
+    slots={"velocity": Slot.SECOND_MOMENT},
+    takes=Takes(sparse=True),
+)
 class ScheduleFreeAdamW(Optimizer):
     """z takes RMSprop's step, x is the mean of all z, and w = β₁·x + (1 − β₁)·z. z is the slot
     ``momentum``, which starts as a copy of the weights.

@@ -4,10 +4,20 @@ from typing import Any
 
 from impl.arguments import fraction, positive
 from impl.engine import Step
+from impl.keras.dialect import OPTIMIZERS
 from impl.keras.optimizers.optimizer import Now, Optimizer, Rate, SlotGroups
+from impl.records import Algorithm, Record, Role, Slot, Takes, Traits, algorithms
 from impl.rules import descent, sign
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.MOMENTUM,
+    arguments={"momentum": Role.MOMENTUM, "nesterov": Role.NESTEROV},
+    slots={"momentum": Slot.VELOCITY},
+    traits=Traits(rate_inside_velocity=True, velocity_sign=-1),
+    takes=Takes(sparse=True),
+)
 class SGD(Optimizer):
     """v ← momentum·v − lr·g;  w ← w + v. torch keeps the rate outside v."""
 
@@ -41,6 +51,13 @@ class SGD(Optimizer):
         return rule(lr=now.lr, momentum=self._cast("momentum"))
 
 
+@Record(
+    OPTIMIZERS,
+    Algorithm("Lion", family="Sign"),
+    arguments={"beta_1": Role.BETA1, "beta_2": Role.BETA2},
+    slots={"momentum": Slot.FIRST_MOMENT},
+    takes=Takes(sparse=True),
+)
 class Lion(Optimizer):
     """w ← w − lr·sign(β₁·m + (1 − β₁)·g);  m ← β₂·m + (1 − β₂)·g"""
 

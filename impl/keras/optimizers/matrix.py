@@ -8,13 +8,16 @@ import numpy as np
 
 from impl.arguments import integer
 from impl.engine import Step
+from impl.keras.dialect import OPTIMIZERS
 from impl.keras.optimizers.adam import moments
 from impl.keras.optimizers.optimizer import Now, Optimizer, Rate
 from impl.keras.optimizers.tracked import Tracked
 from impl.operands import Variable
+from impl.records import Record, Role, Takes, algorithms
 from impl.rules import adafactor, adam, muon
 
 
+@Record(OPTIMIZERS, algorithms.ADAFACTOR, takes=Takes(sparse=True))
 class Adafactor(Optimizer):
     """w ← w − min(lr, 1 / √t)·max(ε₂, RMS(w))·u / max(1, RMS(u) / d), with u = g / √v. For a
     matrix, v comes from the averages of its rows and columns.
@@ -75,6 +78,12 @@ class Adafactor(Optimizer):
         )
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.MUON,
+    arguments={"epsilon": Role.EPSILON, "momentum": Role.MOMENTUM, "nesterov": Role.NESTEROV},
+    takes=Takes(sparse=True),
+)
 class Muon(Optimizer):
     """Muon for matrices, and AdamW for the rest, for embeddings and for ``exclude_layers``.
 

@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike
 
 from impl.arguments import number, positive, require, steps_in
 from impl.keras.configs import Configurable
+from impl.keras.dialect import SCHEDULES
+from impl.records import Record, Role, Traits, algorithms
 from impl.scalars import float_type
 from impl.schedules import anneal, cycles, decay
 from impl.schedules.piecewise import constant_pieces
@@ -51,6 +53,15 @@ class _OverDecaySteps(LearningRateSchedule):
         self(0)
 
 
+@Record(
+    SCHEDULES,
+    algorithms.EXPONENTIAL,
+    arguments={
+        "decay_steps": Role.PERIOD,
+        "decay_rate": Role.DECAY_RATE,
+        "staircase": Role.STAIRCASE,
+    },
+)
 class ExponentialDecay(_OverDecaySteps):
     """initial·decay_rate^(step / decay_steps); with ``staircase``, in whole periods."""
 
@@ -69,6 +80,15 @@ class ExponentialDecay(_OverDecaySteps):
         return decay.exponential(at, base, rate, period, self.staircase)
 
 
+@Record(
+    SCHEDULES,
+    algorithms.INVERSE_TIME,
+    arguments={
+        "decay_steps": Role.PERIOD,
+        "decay_rate": Role.DECAY_RATE,
+        "staircase": Role.STAIRCASE,
+    },
+)
 class InverseTimeDecay(_OverDecaySteps):
     """initial / (1 + decay_rate·step / decay_steps); with ``staircase``, in whole periods."""
 
@@ -87,6 +107,16 @@ class InverseTimeDecay(_OverDecaySteps):
         return decay.inverse_time(at, base, rate, period, self.staircase)
 
 
+@Record(
+    SCHEDULES,
+    algorithms.POLYNOMIAL,
+    arguments={
+        "decay_steps": Role.PERIOD,
+        "end_learning_rate": Role.END_RATE,
+        "power": Role.POWER,
+        "cycle": Role.CYCLE,
+    },
+)
 class PolynomialDecay(_OverDecaySteps):
     """(initial − end)·(1 − step / decay_steps)^power + end, and then ``end`` unless it cycles."""
 
@@ -110,6 +140,17 @@ class PolynomialDecay(_OverDecaySteps):
         return decay.polynomial(at, base, end, length, power, self.cycle)
 
 
+@Record(
+    SCHEDULES,
+    algorithms.COSINE,
+    arguments={
+        "decay_steps": Role.PERIOD,
+        "alpha": Role.FLOOR_SHARE,
+        "warmup_target": Role.WARMUP_TARGET,
+        "warmup_steps": Role.WARMUP_STEPS,
+    },
+    traits=Traits(stays_at_floor=True),
+)
 class CosineDecay(_OverDecaySteps):
     """A cosine down to ``alpha`` times the peak, after a linear warm-up if there is a target.
 
@@ -138,6 +179,15 @@ class CosineDecay(_OverDecaySteps):
         return np.where(at < warmup, anneal.linear(base, peak, at / (warmup or 1)), falling)[()]
 
 
+@Record(
+    SCHEDULES,
+    algorithms.RESTARTS,
+    arguments={
+        "first_decay_steps": Role.FIRST_PERIOD,
+        "t_mul": Role.PERIOD_FACTOR,
+        "alpha": Role.FLOOR_SHARE,
+    },
+)
 class CosineDecayRestarts(LearningRateSchedule):
     """Cosines, each ``t_mul`` times as long and ``m_mul`` times as high as the last."""
 
@@ -162,6 +212,12 @@ class CosineDecayRestarts(LearningRateSchedule):
         return base * (anneal.cosine((1 - alpha) * m_mul**count, 0, since / length) + alpha)
 
 
+@Record(
+    SCHEDULES,
+    algorithms.MULTI_STEP,
+    arguments={"boundaries": Role.MILESTONES, "values": Role.VALUES},
+    traits=Traits(changes_after_boundary=True),
+)
 class PiecewiseConstantDecay(LearningRateSchedule):
     """``values[k]`` up to and at ``boundaries[k]``. torch and Paddle drop one step sooner."""
 

@@ -9,12 +9,19 @@ import numpy as np
 from impl.arguments import positive, whole
 from impl.engine import checks
 from impl.keras.configs import Configurable
+from impl.keras.dialect import OPTIMIZERS
 from impl.keras.optimizers.base import Base, Parts, assignment
 from impl.keras.optimizers.optimizer import Optimizer, Rate
 from impl.keras.optimizers.tracked import Tracked
 from impl.operands import Gradient, IndexedSlices, Parameter, Variable
+from impl.records import Algorithm, Record, Takes
 
 
+@Record(
+    OPTIMIZERS,
+    Algorithm("LossScaleOptimizer", family="Wrappers", elementwise=False),
+    takes=Takes(optimizer=True, sparse=True),
+)
 class LossScaleOptimizer(Base):
     """Unscales gradients for another optimizer. One that is not finite skips the step and halves
     the scale; ``dynamic_growth_steps`` finite steps in a row double it."""
@@ -135,6 +142,11 @@ class OptimizerMap(Configurable, MutableMapping[str, Optimizer]):
         return self[variable.name]
 
 
+@Record(
+    OPTIMIZERS,
+    Algorithm("MultiOptimizer", family="Wrappers", elementwise=False),
+    takes=Takes(optimizer=True, sparse=True),
+)
 class MultiOptimizer(Base):
     """Gives each variable to the optimizer that ``optimizer_map`` returns for it."""
 

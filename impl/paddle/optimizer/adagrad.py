@@ -8,12 +8,21 @@ from impl.grouped.groups import Group, State, defaults_from, numbers
 from impl.grouped.optimizer import Tick
 from impl.memory import slot_for
 from impl.operands import Array
-from impl.paddle.optimizer.groups import Clip, Decay, Parameters
+from impl.paddle.dialect import OPTIMIZERS
+from impl.paddle.optimizer.groups import Clip, Parameters, Penalty
 from impl.paddle.optimizer.lr import LRScheduler
 from impl.paddle.optimizer.optimizer import Optimizer, narrowed
+from impl.records import Epsilon, Record, Role, Slot, Takes, Traits, algorithms
 from impl.rules import adagrad, rmsprop
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.ADAGRAD,
+    arguments={"epsilon": Role.EPSILON, "initial_accumulator_value": Role.INITIAL_ACCUMULATOR},
+    slots={"moment": Slot.SECOND_MOMENT},
+    takes=Takes(sparse=True),
+)
 class Adagrad(Optimizer):
     """n ← n + g²;  w ← w − lr·g / (√n + ε), as in torch, whose ε is 1e-10. Keras has √(n + ε)."""
 
@@ -25,7 +34,7 @@ class Adagrad(Optimizer):
         learning_rate: float | LRScheduler,
         epsilon: float = 1e-6,
         parameters: Parameters = None,
-        weight_decay: Decay = None,
+        weight_decay: Penalty = None,
         grad_clip: Clip = None,
         name: str | None = None,
         initial_accumulator_value: float = 0.0,
@@ -42,6 +51,12 @@ class Adagrad(Optimizer):
         return adagrad.adagrad(lr=self._lr(group), **narrowed(group, "epsilon"))
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.ADADELTA,
+    arguments={"epsilon": Role.EPSILON, "rho": Role.RHO},
+    slots={"_avg_squared_grad": Slot.SECOND_MOMENT, "_avg_squared_update": Slot.SQUARED_UPDATES},
+)
 class Adadelta(Optimizer):
     """w ← w − lr·g·√(u + ε) / √(v + ε), where v averages g², and u the squares of the updates.
     torch's default rate is 1."""
@@ -54,7 +69,7 @@ class Adadelta(Optimizer):
         epsilon: float = 1e-6,
         rho: float = 0.95,
         parameters: Parameters = None,
-        weight_decay: Decay = None,
+        weight_decay: Penalty = None,
         grad_clip: Clip = None,
         name: str | None = None,
     ) -> None:
@@ -67,6 +82,23 @@ class Adadelta(Optimizer):
         return adagrad.adadelta(lr=self._lr(group), **narrowed(group, "rho", "epsilon"))
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.RMSPROP,
+    arguments={
+        "rho": Role.RHO,
+        "epsilon": Role.EPSILON,
+        "momentum": Role.MOMENTUM,
+        "centered": Role.CENTERED,
+    },
+    slots={
+        "mean_square": Slot.SECOND_MOMENT,
+        "momentum": Slot.VELOCITY,
+        "mean_grad": Slot.FIRST_MOMENT,
+    },
+    traits=Traits(epsilon=Epsilon.INSIDE_THE_ROOT, rate_inside_velocity=True),
+    takes=Takes(sparse=True),
+)
 class RMSProp(Optimizer):
     """b ← momentum·b + lr·g / √(n + ε);  w ← w − b, as in Keras. torch has √n + ε."""
 
@@ -81,7 +113,7 @@ class RMSProp(Optimizer):
         momentum: float = 0.0,
         centered: bool = False,
         parameters: Parameters = None,
-        weight_decay: Decay = None,
+        weight_decay: Penalty = None,
         grad_clip: Clip = None,
         name: str | None = None,
     ) -> None:

@@ -14,9 +14,11 @@ from impl.engine.ops import X
 from impl.grouped.groups import Group, State, defaults_from, numbers
 from impl.grouped.optimizer import Tick
 from impl.operands import Array, Gradient, IndexedSlices, Variable
-from impl.paddle.optimizer.groups import Clip, Decay, Parameters
+from impl.paddle.dialect import OPTIMIZERS
+from impl.paddle.optimizer.groups import Clip, Parameters, Penalty
 from impl.paddle.optimizer.lr import LRScheduler
 from impl.paddle.optimizer.optimizer import Optimizer, narrowed
+from impl.records import Decay, Epsilon, Record, Role, Slot, Takes, Traits, algorithms
 from impl.rules import adam, adamax, lamb, modifiers, nadam, radam
 
 _MOMENTS = ("beta1", "beta2", "epsilon")
@@ -58,6 +60,22 @@ class _Moments(Optimizer):
         return dict(self._moments(group), lr=self._lr(group), **powers)
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.ADAM,
+    arguments={
+        "beta1": Role.BETA1,
+        "beta2": Role.BETA2,
+        "epsilon": Role.EPSILON,
+        "amsgrad": Role.AMSGRAD,
+    },
+    slots={
+        "moment1": Slot.FIRST_MOMENT,
+        "moment2": Slot.SECOND_MOMENT,
+        "moment2_max": Slot.LARGEST_SECOND_MOMENT,
+    },
+    takes=Takes(sparse=True, half_precision=False),
+)
 class Adam(_Moments):
     """The paper's Algorithm 1, as in torch: ε is added after the bias correction, and
     ``weight_decay`` to the gradient. Keras adds ε before, and decays the weights themselves.
@@ -76,7 +94,7 @@ class Adam(_Moments):
         beta2: float = 0.999,
         epsilon: float = 1e-8,
         parameters: Parameters = None,
-        weight_decay: Decay = None,
+        weight_decay: Penalty = None,
         grad_clip: Clip = None,
         lazy_mode: bool = False,
         multi_precision: bool = False,
@@ -109,6 +127,26 @@ class Adam(_Moments):
         return rule(**self._hyper(group, tick))
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.ADAMW,
+    arguments={
+        "beta1": Role.BETA1,
+        "beta2": Role.BETA2,
+        "epsilon": Role.EPSILON,
+        "use_lowprecision_moment": Role.HINT,
+        "lr_ratio": Role.HINT,
+        "apply_decay_param_fun": Role.DECAY_FILTER,
+        "amsgrad": Role.AMSGRAD,
+    },
+    slots={
+        "moment1": Slot.FIRST_MOMENT,
+        "moment2": Slot.SECOND_MOMENT,
+        "moment2_max": Slot.LARGEST_SECOND_MOMENT,
+    },
+    traits=Traits(decay=Decay.DECOUPLED),
+    takes=Takes(half_precision=False),
+)
 class AdamW(Adam):
     """`Adam` after w ← (1 − lr·weight_decay)·w, for the parameters whose names
     ``apply_decay_param_fun`` accepts. As in Paddle on a CPU, it takes no sparse gradient and no
@@ -153,6 +191,14 @@ class AdamW(Adam):
         raise TypeError(f"{name} is sparse, and AdamW takes only dense gradients")
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.ADAMAX,
+    arguments={"beta1": Role.BETA1, "beta2": Role.BETA2, "epsilon": Role.EPSILON},
+    slots={"moment": Slot.FIRST_MOMENT, "inf_norm": Slot.SECOND_MOMENT},
+    traits=Traits(epsilon=Epsilon.IN_THE_NORM),
+    takes=Takes(half_precision=False),
+)
 class Adamax(_Moments):
     """u ← max(|g|, β₂·u + ε);  w ← w − lr / (1 − β₁ᵗ) · m / u. torch adds ε to |g| instead, and
     Keras to u when it divides."""
@@ -166,7 +212,7 @@ class Adamax(_Moments):
         beta2: float = 0.999,
         epsilon: float = 1e-8,
         parameters: Parameters = None,
-        weight_decay: Decay = None,
+        weight_decay: Penalty = None,
         grad_clip: Clip = None,
         name: str | None = None,
     ) -> None:
@@ -183,6 +229,13 @@ class Adamax(_Moments):
         return adamax.creeping_adamax(**self._hyper(group, tick))
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.LAMB,
+    arguments={"beta1": Role.BETA1, "beta2": Role.BETA2, "epsilon": Role.EPSILON},
+    slots={"moment1": Slot.FIRST_MOMENT, "moment2": Slot.SECOND_MOMENT},
+    takes=Takes(sparse=True, half_precision=False),
+)
 class Lamb(_Moments):
     """Adam's update plus ``lamb_weight_decay``·w, rescaled to lr·‖w‖.
 
@@ -228,6 +281,18 @@ class _Lagging(_Moments):
         return self._COUNTERS
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.NADAM,
+    arguments={
+        "beta1": Role.BETA1,
+        "beta2": Role.BETA2,
+        "epsilon": Role.EPSILON,
+        "momentum_decay": Role.MOMENTUM_DECAY,
+    },
+    slots={"moment1": Slot.FIRST_MOMENT, "moment2": Slot.SECOND_MOMENT},
+    takes=Takes(half_precision=False),
+)
 class NAdam(_Lagging):
     """w ← w − lr·((1 − μₜ)·g / (1 − Πₜ) + μₜ₊₁·m / (1 − Πₜ₊₁)) / (√(v / (1 − β₂ᵗ)) + ε), with
     Πₜ = μ₁⋯μₜ, as in torch.
@@ -251,7 +316,7 @@ class NAdam(_Lagging):
         epsilon: float = 1e-8,
         momentum_decay: float = 0.004,
         parameters: Parameters = None,
-        weight_decay: Decay = None,
+        weight_decay: Penalty = None,
         grad_clip: Clip = None,
         name: str | None = None,
     ) -> None:
@@ -284,6 +349,14 @@ class NAdam(_Lagging):
         )
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.RADAM,
+    arguments={"beta1": Role.BETA1, "beta2": Role.BETA2, "epsilon": Role.EPSILON},
+    slots={"moment1": Slot.FIRST_MOMENT, "moment2": Slot.SECOND_MOMENT},
+    traits=Traits(epsilon=Epsilon.BEFORE_THE_CORRECTION),
+    takes=Takes(half_precision=False),
+)
 class RAdam(_Lagging):
     """Adam at a rectified rate once v spans more than 5 steps, as in torch. Until then,
     w ← w − lr·m / (1 − β₁ᵗ)."""
@@ -297,7 +370,7 @@ class RAdam(_Lagging):
         beta2: float = 0.999,
         epsilon: float = 1e-8,
         parameters: Parameters = None,
-        weight_decay: Decay = None,
+        weight_decay: Penalty = None,
         grad_clip: Clip = None,
         name: str | None = None,
     ) -> None:

@@ -13,7 +13,7 @@ from impl.paddle.clip import ClipGradBase
 from impl.paddle.regularizer import L2Decay, WeightDecayRegularizer
 
 Parameters: TypeAlias = Iterable[Parameter] | Iterable[Group] | None
-Decay: TypeAlias = float | WeightDecayRegularizer | None
+Penalty: TypeAlias = float | WeightDecayRegularizer | None
 Clip: TypeAlias = ClipGradBase | None
 
 
@@ -65,7 +65,7 @@ def _members(params: Any, first: int) -> Group:
     }
 
 
-def regularizer(value: Decay) -> WeightDecayRegularizer | None:
+def regularizer(value: Penalty) -> WeightDecayRegularizer | None:
     if value is None or isinstance(value, WeightDecayRegularizer):
         return value
     return L2Decay(number("weight_decay", value))

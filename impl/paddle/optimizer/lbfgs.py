@@ -7,13 +7,16 @@ from typing import Any
 from impl.arguments import integer, number, require
 from impl.grouped import lbfgs
 from impl.grouped.groups import Group, State, defaults_from
-from impl.paddle.optimizer.groups import Clip, Decay, Parameters
+from impl.paddle.dialect import OPTIMIZERS
+from impl.paddle.optimizer.groups import Clip, Parameters, Penalty
 from impl.paddle.optimizer.optimizer import Optimizer
+from impl.records import Record, Takes, algorithms
 
 #: Where Paddle's names for the state are not torch's.
 _NAMES = {"t": "alpha", "old_dirs": "old_yk", "old_stps": "old_sk"}
 
 
+@Record(OPTIMIZERS, algorithms.LBFGS, takes=Takes(sparse=True, half_precision=False, closure=True))
 class LBFGS(Optimizer):
     """As torch's, but a line search may take 25 evaluations whatever ``max_eval`` leaves.
 
@@ -33,7 +36,7 @@ class LBFGS(Optimizer):
         history_size: int = 100,
         line_search_fn: str | None = None,
         parameters: Parameters = None,
-        weight_decay: Decay = None,
+        weight_decay: Penalty = None,
         grad_clip: Clip = None,
         name: str | None = None,
     ) -> None:

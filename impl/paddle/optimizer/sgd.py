@@ -10,13 +10,16 @@ from impl.engine import Batch, Step
 from impl.grouped.groups import Group, State, defaults_from, pair
 from impl.grouped.optimizer import Cohort, Tick
 from impl.operands import Array
-from impl.paddle.optimizer.groups import Clip, Decay, Parameters
+from impl.paddle.dialect import OPTIMIZERS
+from impl.paddle.optimizer.groups import Clip, Parameters, Penalty
 from impl.paddle.optimizer.lr import LRScheduler
 from impl.paddle.optimizer.optimizer import Optimizer, narrowed
 from impl.paddle.regularizer import L2Decay, WeightDecayRegularizer
+from impl.records import Algorithm, Record, Role, Slot, Takes, algorithms
 from impl.rules import descent, modifiers, sign
 
 
+@Record(OPTIMIZERS, algorithms.SGD, takes=Takes(sparse=True))
 class SGD(Optimizer):
     """w ← w − lr·g"""
 
@@ -26,7 +29,7 @@ class SGD(Optimizer):
         self,
         learning_rate: float | LRScheduler = 0.001,
         parameters: Parameters = None,
-        weight_decay: Decay = None,
+        weight_decay: Penalty = None,
         grad_clip: Clip = None,
         multi_precision: bool = False,
         name: str | None = None,
@@ -40,6 +43,17 @@ class SGD(Optimizer):
         return descent.gradient_descent(lr=self._lr(group))
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.MOMENTUM,
+    arguments={
+        "momentum": Role.MOMENTUM,
+        "use_nesterov": Role.NESTEROV,
+        "rescale_grad": Role.GRADIENT_SCALE,
+    },
+    slots={"velocity": Slot.VELOCITY},
+    takes=Takes(sparse=True),
+)
 class Momentum(Optimizer):
     """b ← momentum·b + g;  w ← w − lr·b, as in torch. Keras keeps the rate inside b.
 
@@ -56,7 +70,7 @@ class Momentum(Optimizer):
         momentum: float = 0.9,
         parameters: Parameters = None,
         use_nesterov: bool = False,
-        weight_decay: Decay = None,
+        weight_decay: Penalty = None,
         grad_clip: Clip = None,
         multi_precision: bool = False,
         rescale_grad: float = 1.0,
@@ -89,6 +103,7 @@ class Momentum(Optimizer):
         return rule(lr=self._lr(group), **narrowed(group, "momentum"))
 
 
+@Record(OPTIMIZERS, Algorithm("ASGD", family="SGD"))
 class ASGD(Optimizer):
     """Steps along the mean of the last ``batch_num`` gradients, and keeps each of them.
 
@@ -102,7 +117,7 @@ class ASGD(Optimizer):
         learning_rate: float | LRScheduler = 0.001,
         batch_num: int = 1,
         parameters: Parameters = None,
-        weight_decay: Decay = None,
+        weight_decay: Penalty = None,
         grad_clip: Clip = None,
         multi_precision: bool = False,
         name: str | None = None,
@@ -134,6 +149,7 @@ class ASGD(Optimizer):
         return super()._batch(cohort)._replace(tensors=tensors)
 
 
+@Record(OPTIMIZERS, algorithms.RPROP, takes=Takes(sparse=True))
 class Rprop(Optimizer):
     """Steps by the gradient's sign alone. ``learning_rate`` is only where the step sizes start."""
 

@@ -9,6 +9,8 @@ from impl.flow.errors import callable_body, raising
 from impl.flow.structures import Nest
 from impl.flow.values import TorchValue
 from impl.graph import control
+from impl.paddle.dialect import CONTROL_FLOW
+from impl.records import Record, algorithms
 
 __all__ = ["case", "cond", "switch_case", "while_loop"]
 
@@ -17,6 +19,7 @@ Branch = Callable[[], Any]
 _translated = raising({errors.DtypeError: RuntimeError})
 
 
+@Record(CONTROL_FLOW, algorithms.TWO_WAY_BRANCH)
 @_translated
 def cond(
     pred: Any,
@@ -36,6 +39,7 @@ def cond(
     )
 
 
+@Record(CONTROL_FLOW, algorithms.FIRST_TRUE_CASE)
 @_translated
 def case(
     pred_fn_pairs: Sequence[tuple[Any, Branch]],
@@ -52,6 +56,7 @@ def case(
     return control.choose(pick, predicates, branches, TorchValue)
 
 
+@Record(CONTROL_FLOW, algorithms.INDEXED_BRANCH)
 @_translated
 def switch_case(
     branch_index: Any,
@@ -72,6 +77,7 @@ def switch_case(
     )
 
 
+@Record(CONTROL_FLOW, algorithms.WHILE_LOOP)
 @raising({errors.SelectorSizeError: TypeError})
 def while_loop(
     cond: Callable[..., Any],

@@ -5,7 +5,9 @@ from numpy.typing import ArrayLike
 from impl.arguments import Scalar, flag, integer, non_negative, positive
 from impl.engine import Step
 from impl.operands import Parameter
+from impl.records import Record, Role, Slot, Takes, algorithms
 from impl.rules import adagrad, proximal
+from impl.tf.dialect import RAW_OPS
 from impl.tf.raw_ops._apply import apply, op, scalars
 
 
@@ -14,6 +16,7 @@ def _adagrad(var: Parameter, lr: Scalar, epsilon: Scalar, update_slots: bool) ->
     return rule(**scalars(var, lr=lr, epsilon=epsilon))
 
 
+@Record(RAW_OPS, algorithms.ADAGRAD, slots={"accum": Slot.SECOND_MOMENT})
 @op
 def ResourceApplyAdagrad(
     var: Parameter,
@@ -29,6 +32,12 @@ def ResourceApplyAdagrad(
     apply(step, use_locking, var=var, grad=grad, accum=accum)
 
 
+@Record(
+    RAW_OPS,
+    algorithms.ADAGRAD,
+    slots={"accum": Slot.SECOND_MOMENT},
+    takes=Takes(dense=False, sparse=True),
+)
 @op
 def ResourceSparseApplyAdagrad(
     var: Parameter,
@@ -45,6 +54,12 @@ def ResourceSparseApplyAdagrad(
     apply(step, use_locking, indices, var=var, grad=grad, accum=accum)
 
 
+@Record(
+    RAW_OPS,
+    algorithms.ADAGRAD,
+    arguments={"epsilon": Role.EPSILON},
+    slots={"accum": Slot.SECOND_MOMENT},
+)
 @op
 def ResourceApplyAdagradV2(
     var: Parameter,
@@ -61,6 +76,13 @@ def ResourceApplyAdagradV2(
     apply(step, use_locking, var=var, grad=grad, accum=accum)
 
 
+@Record(
+    RAW_OPS,
+    algorithms.ADAGRAD,
+    arguments={"epsilon": Role.EPSILON},
+    slots={"accum": Slot.SECOND_MOMENT},
+    takes=Takes(dense=False, sparse=True),
+)
 @op
 def ResourceSparseApplyAdagradV2(
     var: Parameter,
@@ -85,6 +107,12 @@ def _proximal(var: Parameter, lr: Scalar, l1: Scalar, l2: Scalar) -> Step:
     return proximal.proximal_adagrad(**hyper)
 
 
+@Record(
+    RAW_OPS,
+    algorithms.PROXIMAL_ADAGRAD,
+    arguments={"l1": Role.L1, "l2": Role.L2},
+    slots={"accum": Slot.SECOND_MOMENT},
+)
 @op
 def ResourceApplyProximalAdagrad(
     var: Parameter,
@@ -101,6 +129,13 @@ def ResourceApplyProximalAdagrad(
     apply(step, use_locking, var=var, grad=grad, accum=accum)
 
 
+@Record(
+    RAW_OPS,
+    algorithms.PROXIMAL_ADAGRAD,
+    arguments={"l1": Role.L1, "l2": Role.L2},
+    slots={"accum": Slot.SECOND_MOMENT},
+    takes=Takes(dense=False, sparse=True),
+)
 @op
 def ResourceSparseApplyProximalAdagrad(
     var: Parameter,
@@ -123,6 +158,12 @@ def _dual(var: Parameter, lr: Scalar, l1: Scalar, l2: Scalar, global_step: int) 
     return proximal.dual_averaging(**scalars(var, lr=lr, l1=l1, l2=l2, t=t))
 
 
+@Record(
+    RAW_OPS,
+    algorithms.DUAL_AVERAGING,
+    arguments={"l1": Role.L1, "l2": Role.L2, "global_step": Role.STEP},
+    slots={"gradient_squared_accumulator": Slot.SECOND_MOMENT},
+)
 @op
 def ResourceApplyAdagradDA(
     var: Parameter,
@@ -148,6 +189,13 @@ def ResourceApplyAdagradDA(
     )
 
 
+@Record(
+    RAW_OPS,
+    algorithms.DUAL_AVERAGING,
+    arguments={"l1": Role.L1, "l2": Role.L2, "global_step": Role.STEP},
+    slots={"gradient_squared_accumulator": Slot.SECOND_MOMENT},
+    takes=Takes(dense=False, sparse=True),
+)
 @op
 def ResourceSparseApplyAdagradDA(
     var: Parameter,
@@ -175,6 +223,12 @@ def ResourceSparseApplyAdagradDA(
     )
 
 
+@Record(
+    RAW_OPS,
+    algorithms.ADADELTA,
+    arguments={"rho": Role.RHO, "epsilon": Role.EPSILON},
+    slots={"accum": Slot.SECOND_MOMENT, "accum_update": Slot.SQUARED_UPDATES},
+)
 @op
 def ResourceApplyAdadelta(
     var: Parameter,
@@ -192,6 +246,13 @@ def ResourceApplyAdadelta(
     apply(step, use_locking, var=var, grad=grad, accum=accum, accum_update=accum_update)
 
 
+@Record(
+    RAW_OPS,
+    algorithms.ADADELTA,
+    arguments={"rho": Role.RHO, "epsilon": Role.EPSILON},
+    slots={"accum": Slot.SECOND_MOMENT, "accum_update": Slot.SQUARED_UPDATES},
+    takes=Takes(dense=False, sparse=True),
+)
 @op
 def ResourceSparseApplyAdadelta(
     var: Parameter,

@@ -4,10 +4,26 @@ from numpy.typing import ArrayLike
 
 from impl.arguments import Scalar, flag
 from impl.operands import Parameter
+from impl.records import Epsilon, Record, Role, Slot, Traits, algorithms
 from impl.rules import adam, adamax
+from impl.tf.dialect import RAW_OPS
 from impl.tf.raw_ops._apply import apply, op, scalars
 
 
+@Record(
+    RAW_OPS,
+    algorithms.ADAM,
+    arguments={
+        "beta1_power": Role.BETA1_POWER,
+        "beta2_power": Role.BETA2_POWER,
+        "beta1": Role.BETA1,
+        "beta2": Role.BETA2,
+        "epsilon": Role.EPSILON,
+        "use_nesterov": Role.NESTEROV,
+    },
+    slots={"m": Slot.FIRST_MOMENT, "v": Slot.SECOND_MOMENT},
+    traits=Traits(epsilon=Epsilon.BEFORE_THE_CORRECTION),
+)
 @op
 def ResourceApplyAdam(
     var: Parameter,
@@ -34,6 +50,19 @@ def ResourceApplyAdam(
     apply(step, use_locking, var=var, grad=grad, m=m, v=v)
 
 
+@Record(
+    RAW_OPS,
+    algorithms.ADAM,
+    arguments={
+        "beta1_power": Role.BETA1_POWER,
+        "beta2_power": Role.BETA2_POWER,
+        "beta1": Role.BETA1,
+        "beta2": Role.BETA2,
+        "epsilon": Role.EPSILON,
+    },
+    slots={"m": Slot.FIRST_MOMENT, "v": Slot.SECOND_MOMENT, "vhat": Slot.LARGEST_SECOND_MOMENT},
+    traits=Traits(epsilon=Epsilon.BEFORE_THE_CORRECTION),
+)
 @op
 def ResourceApplyAdamWithAmsgrad(
     var: Parameter,
@@ -58,6 +87,18 @@ def ResourceApplyAdamWithAmsgrad(
     apply(step, use_locking, var=var, grad=grad, m=m, v=v, vhat=vhat)
 
 
+@Record(
+    RAW_OPS,
+    algorithms.ADAMAX,
+    arguments={
+        "beta1_power": Role.BETA1_POWER,
+        "beta1": Role.BETA1,
+        "beta2": Role.BETA2,
+        "epsilon": Role.EPSILON,
+    },
+    slots={"m": Slot.FIRST_MOMENT, "v": Slot.SECOND_MOMENT},
+    traits=Traits(epsilon=Epsilon.IN_THE_DIVISOR),
+)
 @op
 def ResourceApplyAdaMax(
     var: Parameter,

@@ -5,10 +5,13 @@ from numpy.typing import ArrayLike
 from impl.arguments import Scalar, flag
 from impl.engine import Step
 from impl.operands import Parameter
+from impl.records import Record, Role, Slot, Takes, Traits, algorithms
 from impl.rules import descent, proximal
+from impl.tf.dialect import RAW_OPS
 from impl.tf.raw_ops._apply import apply, op, scalars
 
 
+@Record(RAW_OPS, algorithms.SGD, arguments={"alpha": Role.RATE, "delta": Role.GRADIENT})
 @op
 def ResourceApplyGradientDescent(
     var: Parameter,
@@ -27,6 +30,11 @@ def _proximal(var: Parameter, alpha: Scalar, l1: Scalar, l2: Scalar) -> Step:
     return proximal.proximal_descent(lr=hyper.pop("alpha"), **hyper)
 
 
+@Record(
+    RAW_OPS,
+    algorithms.PROXIMAL_DESCENT,
+    arguments={"alpha": Role.RATE, "l1": Role.L1, "l2": Role.L2, "delta": Role.GRADIENT},
+)
 @op
 def ResourceApplyProximalGradientDescent(
     var: Parameter,
@@ -42,6 +50,12 @@ def ResourceApplyProximalGradientDescent(
     apply(step, use_locking, var=var, delta=delta)
 
 
+@Record(
+    RAW_OPS,
+    algorithms.PROXIMAL_DESCENT,
+    arguments={"alpha": Role.RATE, "l1": Role.L1, "l2": Role.L2},
+    takes=Takes(dense=False, sparse=True),
+)
 @op
 def ResourceSparseApplyProximalGradientDescent(
     var: Parameter,
@@ -63,6 +77,12 @@ def _momentum(var: Parameter, lr: Scalar, momentum: Scalar, use_nesterov: bool) 
     return rule(**scalars(var, lr=lr, momentum=momentum))
 
 
+@Record(
+    RAW_OPS,
+    algorithms.MOMENTUM,
+    arguments={"momentum": Role.MOMENTUM, "use_nesterov": Role.NESTEROV},
+    slots={"accum": Slot.VELOCITY},
+)
 @op
 def ResourceApplyMomentum(
     var: Parameter,
@@ -79,6 +99,13 @@ def ResourceApplyMomentum(
     apply(step, use_locking, var=var, grad=grad, accum=accum)
 
 
+@Record(
+    RAW_OPS,
+    algorithms.MOMENTUM,
+    arguments={"momentum": Role.MOMENTUM, "use_nesterov": Role.NESTEROV},
+    slots={"accum": Slot.VELOCITY},
+    takes=Takes(dense=False, sparse=True),
+)
 @op
 def ResourceSparseApplyMomentum(
     var: Parameter,
@@ -101,6 +128,13 @@ def _velocity(var: Parameter, lr: Scalar, momentum: Scalar, use_nesterov: bool) 
     return rule(**scalars(var, lr=lr, momentum=momentum))
 
 
+@Record(
+    RAW_OPS,
+    algorithms.MOMENTUM,
+    arguments={"momentum": Role.MOMENTUM, "use_nesterov": Role.NESTEROV},
+    slots={"accum": Slot.VELOCITY},
+    traits=Traits(rate_inside_velocity=True, velocity_sign=-1),
+)
 @op
 def ResourceApplyKerasMomentum(
     var: Parameter,
@@ -117,6 +151,14 @@ def ResourceApplyKerasMomentum(
     apply(step, use_locking, var=var, grad=grad, accum=accum)
 
 
+@Record(
+    RAW_OPS,
+    algorithms.MOMENTUM,
+    arguments={"momentum": Role.MOMENTUM, "use_nesterov": Role.NESTEROV},
+    slots={"accum": Slot.VELOCITY},
+    traits=Traits(rate_inside_velocity=True, velocity_sign=-1),
+    takes=Takes(dense=False, sparse=True),
+)
 @op
 def ResourceSparseApplyKerasMomentum(
     var: Parameter,

@@ -14,6 +14,8 @@ from impl.graph.control import is_built, settled
 from impl.graph.eager import EagerTensor, decided
 from impl.graph.operand import DEAD, as_operand
 from impl.operands import Variable
+from impl.records import Algorithm, Record
+from impl.tf.dialect import RAW_OPS
 from impl.tf.errors import InvalidArgumentError
 
 
@@ -27,6 +29,7 @@ class Merged(NamedTuple):
     value_index: Any
 
 
+@Record(RAW_OPS, Algorithm("Switch", family="Dataflow"))
 @raising({errors.SelectorSizeError: InvalidArgumentError})
 def Switch(data: Any, pred: Any, name: str | None = None) -> Switched:
     """``data`` on the side that ``pred`` names. The other is dead, as is all that `impl.tf`'s ops
@@ -48,6 +51,7 @@ def Switch(data: Any, pred: Any, name: str | None = None) -> Switched:
     return switched(None, *args)
 
 
+@Record(RAW_OPS, Algorithm("Merge", family="Dataflow"))
 def Merge(inputs: Sequence[Any], name: str | None = None) -> Merged:
     """The first input that is not dead, and its position."""
 

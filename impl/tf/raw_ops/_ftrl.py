@@ -5,7 +5,9 @@ from numpy.typing import ArrayLike
 from impl.arguments import Scalar, flag, non_negative, non_positive, positive
 from impl.engine import Step
 from impl.operands import Parameter
+from impl.records import Record, Role, Slot, Takes, algorithms
 from impl.rules.ftrl import ftrl
+from impl.tf.dialect import RAW_OPS
 from impl.tf.raw_ops._apply import apply, op, scalars
 
 
@@ -20,6 +22,12 @@ def _ftrl(hyper: dict[str, float], multiply_linear_by_lr: bool, *, sparse: bool)
     return rule(**hyper, multiply_linear_by_lr=scaled)
 
 
+@Record(
+    RAW_OPS,
+    algorithms.FTRL,
+    arguments={"l1": Role.L1, "l2": Role.L2, "lr_power": Role.RATE_POWER},
+    slots={"accum": Slot.SECOND_MOMENT},
+)
 @op
 def ResourceApplyFtrl(
     var: Parameter,
@@ -40,6 +48,13 @@ def ResourceApplyFtrl(
     apply(step, use_locking, var=var, grad=grad, accum=accum, linear=linear)
 
 
+@Record(
+    RAW_OPS,
+    algorithms.FTRL,
+    arguments={"l1": Role.L1, "l2": Role.L2, "lr_power": Role.RATE_POWER},
+    slots={"accum": Slot.SECOND_MOMENT},
+    takes=Takes(dense=False, sparse=True),
+)
 @op
 def ResourceSparseApplyFtrl(
     var: Parameter,
@@ -61,6 +76,17 @@ def ResourceSparseApplyFtrl(
     apply(step, use_locking, indices, var=var, grad=grad, accum=accum, linear=linear)
 
 
+@Record(
+    RAW_OPS,
+    algorithms.FTRL,
+    arguments={
+        "l1": Role.L1,
+        "l2": Role.L2,
+        "l2_shrinkage": Role.L2_SHRINKAGE,
+        "lr_power": Role.RATE_POWER,
+    },
+    slots={"accum": Slot.SECOND_MOMENT},
+)
 @op
 def ResourceApplyFtrlV2(
     var: Parameter,
@@ -82,6 +108,18 @@ def ResourceApplyFtrlV2(
     apply(step, use_locking, var=var, grad=grad, accum=accum, linear=linear)
 
 
+@Record(
+    RAW_OPS,
+    algorithms.FTRL,
+    arguments={
+        "l1": Role.L1,
+        "l2": Role.L2,
+        "l2_shrinkage": Role.L2_SHRINKAGE,
+        "lr_power": Role.RATE_POWER,
+    },
+    slots={"accum": Slot.SECOND_MOMENT},
+    takes=Takes(dense=False, sparse=True),
+)
 @op
 def ResourceSparseApplyFtrlV2(
     var: Parameter,

@@ -4,10 +4,19 @@ from numpy.typing import ArrayLike
 
 from impl.arguments import Scalar
 from impl.operands import Parameter
+from impl.records import Epsilon, Record, Role, Slot, Takes, Traits, algorithms
 from impl.rules import rmsprop
+from impl.tf.dialect import RAW_OPS
 from impl.tf.raw_ops._apply import apply, op, scalars
 
 
+@Record(
+    RAW_OPS,
+    algorithms.RMSPROP,
+    arguments={"rho": Role.RHO, "momentum": Role.MOMENTUM, "epsilon": Role.EPSILON},
+    slots={"ms": Slot.SECOND_MOMENT, "mom": Slot.VELOCITY},
+    traits=Traits(epsilon=Epsilon.INSIDE_THE_ROOT, rate_inside_velocity=True),
+)
 @op
 def ResourceApplyRMSProp(
     var: Parameter,
@@ -27,6 +36,14 @@ def ResourceApplyRMSProp(
     apply(step, use_locking, var=var, grad=grad, ms=ms, mom=mom)
 
 
+@Record(
+    RAW_OPS,
+    algorithms.RMSPROP,
+    arguments={"rho": Role.RHO, "momentum": Role.MOMENTUM, "epsilon": Role.EPSILON},
+    slots={"ms": Slot.SECOND_MOMENT, "mom": Slot.VELOCITY},
+    traits=Traits(epsilon=Epsilon.INSIDE_THE_ROOT, rate_inside_velocity=True),
+    takes=Takes(dense=False, sparse=True),
+)
 @op
 def ResourceSparseApplyRMSProp(
     var: Parameter,
@@ -47,6 +64,13 @@ def ResourceSparseApplyRMSProp(
     apply(step, use_locking, indices, var=var, grad=grad, ms=ms, mom=mom)
 
 
+@Record(
+    RAW_OPS,
+    algorithms.RMSPROP,
+    arguments={"rho": Role.RHO, "momentum": Role.MOMENTUM, "epsilon": Role.EPSILON},
+    slots={"mg": Slot.FIRST_MOMENT, "ms": Slot.SECOND_MOMENT, "mom": Slot.VELOCITY},
+    traits=Traits(epsilon=Epsilon.INSIDE_THE_ROOT, rate_inside_velocity=True),
+)
 @op
 def ResourceApplyCenteredRMSProp(
     var: Parameter,
@@ -67,6 +91,14 @@ def ResourceApplyCenteredRMSProp(
     apply(step, use_locking, var=var, grad=grad, ms=ms, mom=mom, mg=mg)
 
 
+@Record(
+    RAW_OPS,
+    algorithms.RMSPROP,
+    arguments={"rho": Role.RHO, "momentum": Role.MOMENTUM, "epsilon": Role.EPSILON},
+    slots={"mg": Slot.FIRST_MOMENT, "ms": Slot.SECOND_MOMENT, "mom": Slot.VELOCITY},
+    traits=Traits(epsilon=Epsilon.INSIDE_THE_ROOT, rate_inside_velocity=True),
+    takes=Takes(dense=False, sparse=True),
+)
 @op
 def ResourceSparseApplyCenteredRMSProp(
     var: Parameter,

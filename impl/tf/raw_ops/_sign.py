@@ -4,10 +4,13 @@ from numpy.typing import ArrayLike
 
 from impl.arguments import Scalar
 from impl.operands import Parameter
+from impl.records import Algorithm, Record, Slot
 from impl.rules import sign
+from impl.tf.dialect import RAW_OPS
 from impl.tf.raw_ops._apply import apply, op, scalars
 
 
+@Record(RAW_OPS, Algorithm("AddSign", family="Sign"), slots={"m": Slot.FIRST_MOMENT})
 @op
 def ResourceApplyAddSign(
     var: Parameter,
@@ -25,6 +28,7 @@ def ResourceApplyAddSign(
     apply(step, use_locking, var=var, grad=grad, m=m)
 
 
+@Record(RAW_OPS, Algorithm("PowerSign", family="Sign"), slots={"m": Slot.FIRST_MOMENT})
 @op
 def ResourceApplyPowerSign(
     var: Parameter,

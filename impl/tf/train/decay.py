@@ -14,8 +14,10 @@ from numpy.typing import ArrayLike
 
 from impl.arguments import number, positive, steps_in
 from impl.keras.optimizers import schedules
+from impl.records import Record, Role, Traits, algorithms
 from impl.scalars import float_type
 from impl.schedules import anneal
+from impl.tf.dialect import TRAIN
 
 Rate: TypeAlias = Callable[[], Any]
 
@@ -26,6 +28,15 @@ def _at(schedule: Callable[[Any], Any], global_step: ArrayLike) -> Rate:
     return partial(schedule, global_step)
 
 
+@Record(
+    TRAIN,
+    algorithms.EXPONENTIAL,
+    arguments={
+        "decay_steps": Role.PERIOD,
+        "decay_rate": Role.DECAY_RATE,
+        "staircase": Role.STAIRCASE,
+    },
+)
 def exponential_decay(
     learning_rate: float,
     global_step: ArrayLike,
@@ -40,6 +51,15 @@ def exponential_decay(
     )
 
 
+@Record(
+    TRAIN,
+    algorithms.NATURAL_EXPONENTIAL,
+    arguments={
+        "decay_steps": Role.PERIOD,
+        "decay_rate": Role.DECAY_RATE,
+        "staircase": Role.STAIRCASE,
+    },
+)
 def natural_exp_decay(
     learning_rate: float,
     global_step: ArrayLike,
@@ -54,6 +74,15 @@ def natural_exp_decay(
     return exponential_decay(learning_rate, global_step, decay_steps, rate, staircase)
 
 
+@Record(
+    TRAIN,
+    algorithms.INVERSE_TIME,
+    arguments={
+        "decay_steps": Role.PERIOD,
+        "decay_rate": Role.DECAY_RATE,
+        "staircase": Role.STAIRCASE,
+    },
+)
 def inverse_time_decay(
     learning_rate: float,
     global_step: ArrayLike,
@@ -68,6 +97,16 @@ def inverse_time_decay(
     )
 
 
+@Record(
+    TRAIN,
+    algorithms.POLYNOMIAL,
+    arguments={
+        "decay_steps": Role.PERIOD,
+        "end_learning_rate": Role.END_RATE,
+        "power": Role.POWER,
+        "cycle": Role.CYCLE,
+    },
+)
 def polynomial_decay(
     learning_rate: float,
     global_step: ArrayLike,
@@ -84,6 +123,12 @@ def polynomial_decay(
     )
 
 
+@Record(
+    TRAIN,
+    algorithms.MULTI_STEP,
+    arguments={"x": Role.STEP, "boundaries": Role.MILESTONES, "values": Role.VALUES},
+    traits=Traits(changes_after_boundary=True),
+)
 def piecewise_constant(
     x: ArrayLike, boundaries: Sequence[int], values: Sequence[float], name: str | None = None
 ) -> Rate:
@@ -94,6 +139,12 @@ def piecewise_constant(
 piecewise_constant_decay = piecewise_constant
 
 
+@Record(
+    TRAIN,
+    algorithms.COSINE,
+    arguments={"decay_steps": Role.PERIOD, "alpha": Role.FLOOR_SHARE},
+    traits=Traits(stays_at_floor=True),
+)
 def cosine_decay(
     learning_rate: float,
     global_step: ArrayLike,
@@ -105,6 +156,15 @@ def cosine_decay(
     return _at(schedules.CosineDecay(learning_rate, decay_steps, alpha), global_step)
 
 
+@Record(
+    TRAIN,
+    algorithms.RESTARTS,
+    arguments={
+        "first_decay_steps": Role.FIRST_PERIOD,
+        "t_mul": Role.PERIOD_FACTOR,
+        "alpha": Role.FLOOR_SHARE,
+    },
+)
 def cosine_decay_restarts(
     learning_rate: float,
     global_step: ArrayLike,
@@ -121,6 +181,7 @@ def cosine_decay_restarts(
     )
 
 
+@Record(TRAIN, algorithms.LINEAR_COSINE, arguments={"decay_steps": Role.PERIOD})
 def linear_cosine_decay(
     learning_rate: float,
     global_step: ArrayLike,
@@ -136,6 +197,11 @@ def linear_cosine_decay(
     )
 
 
+@Record(
+    TRAIN,
+    algorithms.LINEAR_COSINE,
+    arguments={"decay_steps": Role.PERIOD, "initial_variance": Role.NOISE},
+)
 def noisy_linear_cosine_decay(
     learning_rate: float,
     global_step: ArrayLike,

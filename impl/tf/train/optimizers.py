@@ -9,12 +9,15 @@ import numpy as np
 from impl.arguments import flag, non_negative, non_positive, number, positive
 from impl.engine import Step, sparse
 from impl.operands import Array, Gradient, IndexedSlices, Parameter
+from impl.records import Epsilon, Record, Role, Slot, Takes, Traits, algorithms
 from impl.rules import adagrad, adam, descent, proximal, rmsprop
 from impl.rules.ftrl import ftrl, with_beta
 from impl.scalars import float_type
+from impl.tf.dialect import TRAIN
 from impl.tf.train.optimizer import Hyper, Optimizer, Value, called
 
 
+@Record(TRAIN, algorithms.SGD, takes=Takes(sparse=True))
 class GradientDescentOptimizer(Optimizer):
     """w ← w − lr·g"""
 
@@ -30,6 +33,13 @@ class GradientDescentOptimizer(Optimizer):
         return descent.gradient_descent(lr=h["learning_rate"])
 
 
+@Record(
+    TRAIN,
+    algorithms.MOMENTUM,
+    arguments={"momentum": Role.MOMENTUM, "use_nesterov": Role.NESTEROV},
+    slots={"momentum": Slot.VELOCITY},
+    takes=Takes(sparse=True),
+)
 class MomentumOptimizer(Optimizer):
     """torch's momentum, with the rate outside the slot. A sparse gradient moves only its rows."""
 
@@ -50,6 +60,13 @@ class MomentumOptimizer(Optimizer):
         return self._rule(lr=h["learning_rate"], momentum=h["momentum"])
 
 
+@Record(
+    TRAIN,
+    algorithms.ADAGRAD,
+    arguments={"initial_accumulator_value": Role.INITIAL_ACCUMULATOR},
+    slots={"accumulator": Slot.SECOND_MOMENT},
+    takes=Takes(sparse=True),
+)
 class AdagradOptimizer(Optimizer):
     """Adagrad with no epsilon, so its accumulator must start above 0."""
 
@@ -80,6 +97,17 @@ def _penalised(h: Hyper) -> Hyper:
     )
 
 
+@Record(
+    TRAIN,
+    algorithms.DUAL_AVERAGING,
+    arguments={
+        "initial_gradient_squared_accumulator_value": Role.INITIAL_ACCUMULATOR,
+        "l1_regularization_strength": Role.L1,
+        "l2_regularization_strength": Role.L2,
+    },
+    slots={"gradient_squared_accumulator": Slot.SECOND_MOMENT},
+    takes=Takes(sparse=True),
+)
 class AdagradDAOptimizer(Optimizer):
     """Adagrad with dual averaging. It reads ``global_step``, which ``apply_gradients`` advances."""
 
@@ -112,6 +140,13 @@ class AdagradDAOptimizer(Optimizer):
         )
 
 
+@Record(
+    TRAIN,
+    algorithms.ADADELTA,
+    arguments={"rho": Role.RHO, "epsilon": Role.EPSILON},
+    slots={"accum": Slot.SECOND_MOMENT, "accum_update": Slot.SQUARED_UPDATES},
+    takes=Takes(sparse=True),
+)
 class AdadeltaOptimizer(Optimizer):
     """Adadelta. Its default rate is 0.001, where the paper's and torch's is 1."""
 
@@ -136,6 +171,19 @@ class AdadeltaOptimizer(Optimizer):
         return adagrad.adadelta(lr=h["learning_rate"], rho=h["rho"], epsilon=h["epsilon"])
 
 
+@Record(
+    TRAIN,
+    algorithms.ADAM,
+    arguments={
+        "beta1": Role.BETA1,
+        "beta2": Role.BETA2,
+        "epsilon": Role.EPSILON,
+        "use_own_namescope_for_non_slot_vars": Role.HINT,
+    },
+    slots={"m": Slot.FIRST_MOMENT, "v": Slot.SECOND_MOMENT},
+    traits=Traits(epsilon=Epsilon.BEFORE_THE_CORRECTION),
+    takes=Takes(sparse=True),
+)
 class AdamOptimizer(Optimizer):
     """Adam with epsilon added before the bias is corrected, unlike torch's.
 
@@ -202,6 +250,21 @@ class AdamOptimizer(Optimizer):
         return (adam.blended_adam_hat if sparse else adam.adam_hat)(lr=h.pop("learning_rate"), **h)
 
 
+@Record(
+    TRAIN,
+    algorithms.FTRL,
+    arguments={
+        "learning_rate_power": Role.RATE_POWER,
+        "initial_accumulator_value": Role.INITIAL_ACCUMULATOR,
+        "l1_regularization_strength": Role.L1,
+        "l2_regularization_strength": Role.L2,
+        "accum_name": Role.HINT,
+        "linear_name": Role.HINT,
+        "l2_shrinkage_regularization_strength": Role.L2_SHRINKAGE,
+    },
+    slots={"accum": Slot.SECOND_MOMENT},
+    takes=Takes(sparse=True),
+)
 class FtrlOptimizer(Optimizer):
     """FTRL-Proximal, with ``beta`` / (2·lr) added to the L2 penalty."""
 
@@ -255,6 +318,21 @@ class FtrlOptimizer(Optimizer):
         return rule(**_penalised(h), lr_power=power, l2_shrinkage=shrinkage)
 
 
+@Record(
+    TRAIN,
+    algorithms.RMSPROP,
+    arguments={
+        "decay": Role.RHO,
+        "momentum": Role.MOMENTUM,
+        "epsilon": Role.EPSILON,
+        "centered": Role.CENTERED,
+    },
+    slots={"rms": Slot.SECOND_MOMENT, "momentum": Slot.VELOCITY, "mg": Slot.FIRST_MOMENT},
+    traits=Traits(
+        epsilon=Epsilon.INSIDE_THE_ROOT, rate_inside_velocity=True, second_moment_start=1.0
+    ),
+    takes=Takes(sparse=True),
+)
 class RMSPropOptimizer(Optimizer):
     """RMSprop with epsilon under the root. ``rms`` starts at 1, where Keras's and torch's is 0."""
 
@@ -289,6 +367,12 @@ class RMSPropOptimizer(Optimizer):
         )
 
 
+@Record(
+    TRAIN,
+    algorithms.PROXIMAL_DESCENT,
+    arguments={"l1_regularization_strength": Role.L1, "l2_regularization_strength": Role.L2},
+    takes=Takes(sparse=True),
+)
 class ProximalGradientDescentOptimizer(Optimizer):
     """A gradient step, then the L1 threshold and the L2 shrinkage."""
 
@@ -312,6 +396,17 @@ class ProximalGradientDescentOptimizer(Optimizer):
         return proximal.proximal_descent(**_penalised(h))
 
 
+@Record(
+    TRAIN,
+    algorithms.PROXIMAL_ADAGRAD,
+    arguments={
+        "initial_accumulator_value": Role.INITIAL_ACCUMULATOR,
+        "l1_regularization_strength": Role.L1,
+        "l2_regularization_strength": Role.L2,
+    },
+    slots={"accumulator": Slot.SECOND_MOMENT},
+    takes=Takes(sparse=True),
+)
 class ProximalAdagradOptimizer(Optimizer):
     """`ProximalGradientDescentOptimizer` at Adagrad's rate."""
 

@@ -7,11 +7,24 @@ from impl.engine import Step, sparse
 from impl.grouped.groups import Group, defaults_from, numbers, parameters
 from impl.grouped.optimizer import Tick
 from impl.operands import Array, Gradient, IndexedSlices
+from impl.records import Record, Role, Slot, Takes, algorithms
 from impl.rules.adagrad import adadelta, adagrad
+from impl.torch.dialect import OPTIMIZERS
 from impl.torch.optim.groups import Params
 from impl.torch.optim.optimizer import Optimizer, refuse_sparse_decay
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.ADAGRAD,
+    arguments={
+        "lr_decay": Role.RATE_DECAY,
+        "initial_accumulator_value": Role.INITIAL_ACCUMULATOR,
+        "eps": Role.EPSILON,
+    },
+    slots={"sum": Slot.SECOND_MOMENT},
+    takes=Takes(sparse=True),
+)
 class Adagrad(Optimizer):
     """sum ← sum + g²;  w ← w − lr / (1 + (t − 1)·lr_decay) · g / (√sum + eps).
 
@@ -53,6 +66,12 @@ class Adagrad(Optimizer):
         return sparse.summed(grad, name, w, w_name)
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.ADADELTA,
+    arguments={"rho": Role.RHO, "eps": Role.EPSILON},
+    slots={"square_avg": Slot.SECOND_MOMENT, "acc_delta": Slot.SQUARED_UPDATES},
+)
 class Adadelta(Optimizer):
     """w ← w − lr·g·√(u + ε) / √(v + ε), where v averages g², and u the squares of the updates.
     Its default rate is the paper's 1, and TensorFlow's is 0.001."""

@@ -10,7 +10,9 @@ from impl.engine import Step, sparse
 from impl.grouped.groups import Group, State, defaults_from, numbers, pair
 from impl.grouped.optimizer import Tick
 from impl.operands import Array, Gradient, IndexedSlices
+from impl.records import Algorithm, Decay, Epsilon, Record, Role, Slot, Takes, Traits, algorithms
 from impl.rules import adam, adamax, nadam, radam
+from impl.torch.dialect import OPTIMIZERS
 from impl.torch.optim.groups import Params
 from impl.torch.optim.optimizer import Optimizer
 
@@ -29,6 +31,22 @@ def _moments(group: Group) -> dict[str, float]:
     return dict(lr=lr, beta1=beta1, beta2=beta2, epsilon=epsilon)
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.ADAM,
+    arguments={
+        "betas[0]": Role.BETA1,
+        "betas[1]": Role.BETA2,
+        "eps": Role.EPSILON,
+        "amsgrad": Role.AMSGRAD,
+        "decoupled_weight_decay": Role.DECOUPLED,
+    },
+    slots={
+        "exp_avg": Slot.FIRST_MOMENT,
+        "exp_avg_sq": Slot.SECOND_MOMENT,
+        "max_exp_avg_sq": Slot.LARGEST_SECOND_MOMENT,
+    },
+)
 class Adam(Optimizer):
     """w ← w − lr·m̂ / (√v̂ + eps), with the averages m and v corrected for their bias.
 
@@ -64,6 +82,22 @@ class Adam(Optimizer):
         return rule(**_moments(group), t=tick.after["step"])
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.ADAMW,
+    arguments={
+        "betas[0]": Role.BETA1,
+        "betas[1]": Role.BETA2,
+        "eps": Role.EPSILON,
+        "amsgrad": Role.AMSGRAD,
+    },
+    slots={
+        "exp_avg": Slot.FIRST_MOMENT,
+        "exp_avg_sq": Slot.SECOND_MOMENT,
+        "max_exp_avg_sq": Slot.LARGEST_SECOND_MOMENT,
+    },
+    traits=Traits(decay=Decay.DECOUPLED),
+)
 class AdamW(Adam):
     """`Adam` after w ← (1 − lr·weight_decay)·w."""
 
@@ -91,6 +125,18 @@ class AdamW(Adam):
             group["decoupled_weight_decay"] = True
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.NADAM,
+    arguments={
+        "betas[0]": Role.BETA1,
+        "betas[1]": Role.BETA2,
+        "eps": Role.EPSILON,
+        "momentum_decay": Role.MOMENTUM_DECAY,
+        "decoupled_weight_decay": Role.DECOUPLED,
+    },
+    slots={"exp_avg": Slot.FIRST_MOMENT, "exp_avg_sq": Slot.SECOND_MOMENT},
+)
 class NAdam(Optimizer):
     """Adam with Nesterov momentum that warms up. `impl.rules.nadam.nadam` has the equation."""
 
@@ -137,6 +183,18 @@ class NAdam(Optimizer):
         )
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.RADAM,
+    arguments={
+        "betas[0]": Role.BETA1,
+        "betas[1]": Role.BETA2,
+        "eps": Role.EPSILON,
+        "decoupled_weight_decay": Role.DECOUPLED,
+    },
+    slots={"exp_avg": Slot.FIRST_MOMENT, "exp_avg_sq": Slot.SECOND_MOMENT},
+    traits=Traits(epsilon=Epsilon.BEFORE_THE_CORRECTION),
+)
 class RAdam(Optimizer):
     """Adam that takes plain momentum steps until its variance is worth trusting."""
 
@@ -165,6 +223,13 @@ class RAdam(Optimizer):
         return radam.radam(**_moments(group), t=tick.after["step"])
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.ADAMAX,
+    arguments={"betas[0]": Role.BETA1, "betas[1]": Role.BETA2, "eps": Role.EPSILON},
+    slots={"exp_avg": Slot.FIRST_MOMENT, "exp_inf": Slot.SECOND_MOMENT},
+    traits=Traits(epsilon=Epsilon.IN_THE_GRADIENT),
+)
 class Adamax(Optimizer):
     """Adam with the infinity norm. eps is inside the maximum, where TensorFlow adds it after."""
 
@@ -194,6 +259,14 @@ class Adamax(Optimizer):
         return adamax.floored_adamax(**h, beta1_power=power)
 
 
+@Record(
+    OPTIMIZERS,
+    Algorithm("SparseAdam", family="Adam"),
+    arguments={"betas[0]": Role.BETA1, "betas[1]": Role.BETA2, "eps": Role.EPSILON},
+    slots={"exp_avg": Slot.FIRST_MOMENT, "exp_avg_sq": Slot.SECOND_MOMENT},
+    traits=Traits(epsilon=Epsilon.BEFORE_THE_CORRECTION),
+    takes=Takes(dense=False, sparse=True),
+)
 class SparseAdam(Optimizer):
     """Adam on a sparse gradient's rows alone. Its eps is TensorFlow's, not that of `Adam`."""
 

@@ -7,10 +7,13 @@ from impl.arguments import Scalar, integer, non_negative
 from impl.grouped import lbfgs
 from impl.grouped.groups import Group, State, defaults_from
 from impl.operands import Array
+from impl.records import Record, Takes, algorithms
+from impl.torch.dialect import OPTIMIZERS
 from impl.torch.optim.groups import Params
 from impl.torch.optim.optimizer import Optimizer
 
 
+@Record(OPTIMIZERS, algorithms.LBFGS, takes=Takes(sparse=True, half_precision=False, closure=True))
 class LBFGS(Optimizer):
     """L-BFGS over all parameters as one vector. ``step`` takes a closure that returns the loss and
     the gradients, and calls it as often as it needs. If that raises, the step is undone."""

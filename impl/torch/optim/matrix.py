@@ -10,7 +10,9 @@ from impl.engine import Step
 from impl.grouped.groups import Group, State, defaults_from, numbers
 from impl.grouped.optimizer import Members, Tick
 from impl.operands import Array
+from impl.records import Decay, Record, Role, Slot, Takes, Traits, algorithms
 from impl.rules import adafactor, modifiers, muon
+from impl.torch.dialect import OPTIMIZERS
 from impl.torch.optim.groups import Params
 from impl.torch.optim.optimizer import Optimizer
 
@@ -19,6 +21,7 @@ def _epsilon(dtype: Any) -> float:
     return 2.0**-7 if np.dtype(dtype).name == "bfloat16" else float(np.finfo(dtype).eps)
 
 
+@Record(OPTIMIZERS, algorithms.ADAFACTOR, traits=Traits(decay=Decay.DECOUPLED))
 class Adafactor(Optimizer):
     """w ← w − min(lr, 1 / √t)·max(ε₂, RMS(w))·u / max(1, RMS(u) / d), with u = g / √v. For a
     matrix, v comes from the averages of its rows and columns.
@@ -85,6 +88,14 @@ class Adafactor(Optimizer):
         )
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.MUON,
+    arguments={"momentum": Role.MOMENTUM, "nesterov": Role.NESTEROV, "eps": Role.EPSILON},
+    slots={"momentum_buffer": Slot.VELOCITY},
+    traits=Traits(decay=Decay.DECOUPLED),
+    takes=Takes(only_matrices=True),
+)
 class Muon(Optimizer):
     """Muon, for matrices only. It orthogonalises in bfloat16, where Keras's keeps the dtype."""
 

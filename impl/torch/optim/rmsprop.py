@@ -6,7 +6,9 @@ from impl.arguments import Scalar, fraction, non_negative, number
 from impl.engine import Step
 from impl.grouped.groups import Group, defaults_from, numbers
 from impl.grouped.optimizer import Tick
+from impl.records import Record, Role, Slot, algorithms
 from impl.rules import rmsprop
+from impl.torch.dialect import OPTIMIZERS
 from impl.torch.optim.groups import Params
 from impl.torch.optim.optimizer import Optimizer
 
@@ -19,6 +21,21 @@ _RULES = {
 }
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.RMSPROP,
+    arguments={
+        "alpha": Role.RHO,
+        "eps": Role.EPSILON,
+        "momentum": Role.MOMENTUM,
+        "centered": Role.CENTERED,
+    },
+    slots={
+        "square_avg": Slot.SECOND_MOMENT,
+        "momentum_buffer": Slot.VELOCITY,
+        "grad_avg": Slot.FIRST_MOMENT,
+    },
+)
 class RMSprop(Optimizer):
     """w ← w − lr·g / (√square_avg + eps), with optional momentum and centering.
 

@@ -10,11 +10,20 @@ from impl.engine import Step, sparse
 from impl.grouped.groups import Group, defaults_from, numbers, pair
 from impl.grouped.optimizer import Cohort, Members, Tick
 from impl.operands import Array, Gradient, IndexedSlices
+from impl.records import Algorithm, Record, Role, Slot, Takes, algorithms
 from impl.rules import descent, sign
+from impl.torch.dialect import OPTIMIZERS
 from impl.torch.optim.groups import Params
 from impl.torch.optim.optimizer import Optimizer, refuse_sparse_decay
 
 
+@Record(
+    OPTIMIZERS,
+    algorithms.MOMENTUM,
+    arguments={"momentum": Role.MOMENTUM, "dampening": Role.DAMPENING, "nesterov": Role.NESTEROV},
+    slots={"momentum_buffer": Slot.VELOCITY},
+    takes=Takes(sparse=True),
+)
 class SGD(Optimizer):
     """b ← momentum·b + (1 − dampening)·g;  w ← w − lr·b. The first b is g, undamped.
 
@@ -69,6 +78,7 @@ class SGD(Optimizer):
         return sparse.densified(grad, name, w, w_name) if group["momentum"] else grad
 
 
+@Record(OPTIMIZERS, Algorithm("ASGD", family="SGD"))
 class ASGD(Optimizer):
     """SGD at a falling rate ``eta``. From step ``t0`` on, the slot ``ax`` averages the weights."""
 
@@ -109,6 +119,7 @@ class ASGD(Optimizer):
         return descent.averaged_descent(lr=tick.before["eta"], decay=decay, mix=tick.before["mu"])
 
 
+@Record(OPTIMIZERS, algorithms.RPROP)
 class Rprop(Optimizer):
     """Steps by the gradient's sign alone. ``lr`` is only where the step sizes start."""
 

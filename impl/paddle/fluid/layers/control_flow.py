@@ -7,9 +7,12 @@ from typing import Any, Self
 from impl.flow.branches import truth
 from impl.graph.executor import Run
 from impl.graph.nodes import Block, building
+from impl.paddle.dialect import FLUID_CONTROL_FLOW
 from impl.paddle.fluid.framework import Variable, in_dygraph_mode
+from impl.records import Record, algorithms
 
 
+@Record(FLUID_CONTROL_FLOW, algorithms.FIRST_TRUE_CASE)
 class Switch:
     """Runs the ops of the first case whose condition is true, or else those of the default.
 

@@ -16,10 +16,23 @@ from impl.arguments import (
     require,
     whole,
 )
+from impl.paddle.dialect import SCHEDULERS
 from impl.paddle.optimizer.lr.base import LRScheduler
+from impl.records import Record, Role, algorithms
 from impl.schedules import anneal, cycles
 
 
+@Record(
+    SCHEDULERS,
+    algorithms.ONE_CYCLE,
+    arguments={
+        "max_learning_rate": Role.MAX_RATE,
+        "total_steps": Role.PERIOD,
+        "divide_factor": Role.DIVISOR,
+        "end_learning_rate": Role.END_RATE,
+        "phase_pct": Role.RISING_SHARE,
+    },
+)
 class OneCycleLR(LRScheduler):
     """Up to the peak, and down to ``end_learning_rate``. torch's ends at a fraction of its peak."""
 
@@ -57,6 +70,17 @@ class OneCycleLR(LRScheduler):
         return cycles.phases(step, self._ends, self._rates, self._anneal)
 
 
+@Record(
+    SCHEDULERS,
+    algorithms.CYCLIC,
+    arguments={
+        "base_learning_rate": Role.BASE_RATE,
+        "max_learning_rate": Role.MAX_RATE,
+        "step_size_up": Role.STEPS_UP,
+        "step_size_down": Role.STEPS_DOWN,
+        "exp_gamma": Role.DECAY_RATE,
+    },
+)
 class CyclicLR(LRScheduler):
     """Triangles between the two rates. Unlike torch's, it leaves the momentum alone."""
 
@@ -90,6 +114,11 @@ class CyclicLR(LRScheduler):
         return anneal.linear(self.base_lr, self.max_lr, cycles.triangle(step, *self._shape))
 
 
+@Record(
+    SCHEDULERS,
+    algorithms.RESTARTS,
+    arguments={"T_0": Role.FIRST_PERIOD, "T_mult": Role.PERIOD_FACTOR, "eta_min": Role.FLOOR},
+)
 class CosineAnnealingWarmRestarts(LRScheduler):
     """Cosines down to ``eta_min``: the first of ``T_0`` epochs, each ``T_mult`` times the last.
 

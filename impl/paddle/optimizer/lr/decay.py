@@ -7,12 +7,15 @@ import numpy as np
 
 from impl.arguments import fraction, function, integer, number, positive, require, steps_in, whole
 from impl.paddle.checks import asserted, increasing
+from impl.paddle.dialect import SCHEDULERS
 from impl.paddle.optimizer.lr.base import LRScheduler
+from impl.records import Record, Role, algorithms
 from impl.schedules import anneal, decay
 from impl.schedules.cycles import each
 from impl.schedules.piecewise import constant_pieces, multi_step
 
 
+@Record(SCHEDULERS, algorithms.NOAM, arguments={"warmup_steps": Role.WARMUP_STEPS})
 class NoamDecay(LRScheduler):
     """The Transformer's: a linear warm-up, then the inverse root of the step."""
 
@@ -32,6 +35,11 @@ class NoamDecay(LRScheduler):
         return decay.noam(step, self.base_lr, self.d_model, self.warmup_steps)
 
 
+@Record(
+    SCHEDULERS,
+    algorithms.MULTI_STEP,
+    arguments={"boundaries": Role.MILESTONES, "values": Role.VALUES},
+)
 class PiecewiseDecay(LRScheduler):
     """``values[k]`` before ``boundaries[k]``. Keras drops one step later."""
 
@@ -57,6 +65,7 @@ class PiecewiseDecay(LRScheduler):
         return constant_pieces(step, boundaries, values, early=True)
 
 
+@Record(SCHEDULERS, algorithms.NATURAL_EXPONENTIAL, arguments={"gamma": Role.DECAY_RATE})
 class NaturalExpDecay(LRScheduler):
     """learning_rate·exp(−gamma·epoch)"""
 
@@ -72,6 +81,7 @@ class NaturalExpDecay(LRScheduler):
         return decay.natural_exponential(step, self.base_lr, self.gamma)
 
 
+@Record(SCHEDULERS, algorithms.INVERSE_TIME, arguments={"gamma": Role.DECAY_RATE})
 class InverseTimeDecay(LRScheduler):
     """learning_rate / (1 + gamma·epoch)"""
 
@@ -85,6 +95,16 @@ class InverseTimeDecay(LRScheduler):
         return decay.inverse_time(step, self.base_lr, self.gamma)
 
 
+@Record(
+    SCHEDULERS,
+    algorithms.POLYNOMIAL,
+    arguments={
+        "decay_steps": Role.PERIOD,
+        "end_lr": Role.END_RATE,
+        "power": Role.POWER,
+        "cycle": Role.CYCLE,
+    },
+)
 class PolynomialDecay(LRScheduler):
     """Keras's ``PolynomialDecay``, in float64."""
 
@@ -111,6 +131,11 @@ class PolynomialDecay(LRScheduler):
         )
 
 
+@Record(
+    SCHEDULERS,
+    algorithms.WARMUP,
+    arguments={"warmup_steps": Role.WARMUP_STEPS, "end_lr": Role.END_RATE},
+)
 class LinearWarmup(LRScheduler):
     """A line from ``start_lr`` towards ``end_lr``, then ``learning_rate``, a rate or scheduler."""
 
@@ -188,6 +213,7 @@ class LinearWarmup(LRScheduler):
             self.learning_rate._load(state[self._INNER])
 
 
+@Record(SCHEDULERS, algorithms.EXPONENTIAL, arguments={"gamma": Role.DECAY_RATE})
 class ExponentialDecay(LRScheduler):
     """learning_rate·gamma^epoch"""
 
@@ -203,6 +229,11 @@ class ExponentialDecay(LRScheduler):
         return decay.exponential(step, self.base_lr, self.gamma)
 
 
+@Record(
+    SCHEDULERS,
+    algorithms.MULTI_STEP,
+    arguments={"milestones": Role.MILESTONES, "gamma": Role.DECAY_RATE},
+)
 class MultiStepDecay(LRScheduler):
     """Multiplies the rate by ``gamma`` at each of the ``milestones``, which must not repeat."""
 
@@ -223,6 +254,7 @@ class MultiStepDecay(LRScheduler):
         return multi_step(step, self.base_lr, self.milestones, self.gamma)
 
 
+@Record(SCHEDULERS, algorithms.STEP, arguments={"step_size": Role.PERIOD, "gamma": Role.DECAY_RATE})
 class StepDecay(LRScheduler):
     """Multiplies the rate by ``gamma`` every ``step_size`` epochs."""
 
@@ -257,6 +289,7 @@ class _OfFunction(LRScheduler):
         super().__init__(learning_rate, last_epoch, verbose)
 
 
+@Record(SCHEDULERS, algorithms.FUNCTION)
 class LambdaDecay(_OfFunction):
     """learning_rate·lr_lambda(epoch)"""
 
@@ -264,6 +297,7 @@ class LambdaDecay(_OfFunction):
         return self.base_lr * each(self.lr_lambda, step)
 
 
+@Record(SCHEDULERS, algorithms.MULTIPLICATIVE)
 class MultiplicativeDecay(_OfFunction):
     """learning_rate·lr_lambda(1)⋯lr_lambda(epoch)"""
 
@@ -271,6 +305,7 @@ class MultiplicativeDecay(_OfFunction):
         return self.base_lr * decay.running_product(step, self.lr_lambda)
 
 
+@Record(SCHEDULERS, algorithms.COSINE, arguments={"T_max": Role.PERIOD, "eta_min": Role.FLOOR})
 class CosineAnnealingDecay(LRScheduler):
     """A cosine down to ``eta_min`` at ``T_max``. Then it climbs again, where Keras's stays."""
 
@@ -304,6 +339,7 @@ class CosineAnnealingDecay(LRScheduler):
         return super().get_lr()
 
 
+@Record(SCHEDULERS, algorithms.LINEAR, arguments={"total_steps": Role.PERIOD})
 class LinearLR(LRScheduler):
     """The rate times a factor that goes from ``start_factor`` to ``end_factor``, and stays.
 

@@ -1,10 +1,18 @@
 """``ReduceOnPlateau``."""
 
 from impl.arguments import Scalar, number, one_of, require
+from impl.paddle.dialect import SCHEDULERS
 from impl.paddle.optimizer.lr.base import LRScheduler
+from impl.records import Record, Role, Takes, algorithms
 from impl.schedules import plateau
 
 
+@Record(
+    SCHEDULERS,
+    algorithms.PLATEAU,
+    arguments={"factor": Role.DECAY_RATE, "epsilon": Role.EPSILON},
+    takes=Takes(metric=True),
+)
 class ReduceOnPlateau(LRScheduler):
     """Multiplies the rate by ``factor`` after more than ``patience`` epochs with no improvement.
 

@@ -6,6 +6,8 @@ from copy import deepcopy
 from typing import Any
 
 from impl.arguments import require
+from impl.records import Algorithm, Record, Role
+from impl.torch.dialect import SCHEDULERS
 from impl.torch.optim.lr_scheduler.base import LRScheduler
 from impl.torch.optim.lr_scheduler.plateau import ReduceLROnPlateau
 from impl.torch.optim.optimizer import Optimizer
@@ -61,6 +63,13 @@ class _Combined(LRScheduler):
             part._load(its_state)
 
 
+@Record(
+    SCHEDULERS,
+    Algorithm(
+        "Chained", family="Combined", equation="lr(t) has the factors of all of its schedulers"
+    ),
+    arguments={"schedulers": Role.SCHEDULERS},
+)
 class ChainedScheduler(_Combined):
     """Steps each of the schedulers at every epoch, so that their factors multiply."""
 
@@ -92,6 +101,13 @@ class ChainedScheduler(_Combined):
         return self._schedulers[0]._epoch()
 
 
+@Record(
+    SCHEDULERS,
+    Algorithm(
+        "Sequential", family="Combined", equation="lr(t) is that of the scheduler whose turn it is"
+    ),
+    arguments={"schedulers": Role.SCHEDULERS, "milestones": Role.MILESTONES},
+)
 class SequentialLR(_Combined):
     """Hands over to the next scheduler at each of the ``milestones``.
 

@@ -16,7 +16,9 @@ from impl.arguments import (
     positive,
     whole,
 )
+from impl.records import Record, Role, algorithms
 from impl.schedules import anneal, cycles
+from impl.torch.dialect import SCHEDULERS
 from impl.torch.optim.lr_scheduler.base import LRScheduler, numbers_per_group
 from impl.torch.optim.optimizer import Optimizer
 
@@ -55,6 +57,17 @@ class _WithMomentum(LRScheduler):
                 group["momentum"] = momentum
 
 
+@Record(
+    SCHEDULERS,
+    algorithms.CYCLIC,
+    arguments={
+        "base_lr": Role.BASE_RATE,
+        "max_lr": Role.MAX_RATE,
+        "step_size_up": Role.STEPS_UP,
+        "step_size_down": Role.STEPS_DOWN,
+        "gamma": Role.DECAY_RATE,
+    },
+)
 class CyclicLR(_WithMomentum):
     """Triangles between ``base_lr`` and ``max_lr``."""
 
@@ -118,6 +131,18 @@ class CyclicLR(_WithMomentum):
         )
 
 
+@Record(
+    SCHEDULERS,
+    algorithms.ONE_CYCLE,
+    arguments={
+        "max_lr": Role.MAX_RATE,
+        "total_steps": Role.PERIOD,
+        "epochs": Role.EPOCHS,
+        "steps_per_epoch": Role.STEPS_PER_EPOCH,
+        "pct_start": Role.RISING_SHARE,
+        "div_factor": Role.DIVISOR,
+    },
+)
 class OneCycleLR(_WithMomentum):
     """Up to ``max_lr``, and down to max_lr / (div_factor·final_div_factor).
 
@@ -182,6 +207,11 @@ class OneCycleLR(_WithMomentum):
         return self._through(step, group, "momentum")
 
 
+@Record(
+    SCHEDULERS,
+    algorithms.RESTARTS,
+    arguments={"T_0": Role.FIRST_PERIOD, "T_mult": Role.PERIOD_FACTOR, "eta_min": Role.FLOOR},
+)
 class CosineAnnealingWarmRestarts(LRScheduler):
     """Cosines down to ``eta_min``: the first of ``T_0`` epochs, each ``T_mult`` times the last."""
 

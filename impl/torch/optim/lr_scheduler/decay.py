@@ -7,9 +7,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from impl.arguments import fraction, function, number, positive, whole
+from impl.records import Record, Role, algorithms
 from impl.schedules import anneal, decay
 from impl.schedules.cycles import each
 from impl.schedules.piecewise import multi_step
+from impl.torch.dialect import SCHEDULERS
 from impl.torch.optim.lr_scheduler.base import LRScheduler, per_group
 from impl.torch.optim.optimizer import Optimizer
 
@@ -32,6 +34,7 @@ class _OfFunctions(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
 
+@Record(SCHEDULERS, algorithms.FUNCTION)
 class LambdaLR(_OfFunctions):
     """The initial rate times ``lr_lambda(epoch)``."""
 
@@ -39,6 +42,7 @@ class LambdaLR(_OfFunctions):
         return self.base_lrs[group] * each(self.lr_lambdas[group], step)
 
 
+@Record(SCHEDULERS, algorithms.MULTIPLICATIVE)
 class MultiplicativeLR(_OfFunctions):
     """Multiplies the rate by ``lr_lambda(epoch)`` at each epoch after the first."""
 
@@ -49,6 +53,7 @@ class MultiplicativeLR(_OfFunctions):
         return self.base_lrs[group] * decay.running_product(step, self.lr_lambdas[group])
 
 
+@Record(SCHEDULERS, algorithms.STEP, arguments={"step_size": Role.PERIOD, "gamma": Role.DECAY_RATE})
 class StepLR(LRScheduler):
     """Multiplies the rate by ``gamma`` every ``step_size`` epochs."""
 
@@ -67,6 +72,11 @@ class StepLR(LRScheduler):
         return decay.exponential(step, self.base_lrs[group], self.gamma, self.step_size, True)
 
 
+@Record(
+    SCHEDULERS,
+    algorithms.MULTI_STEP,
+    arguments={"milestones": Role.MILESTONES, "gamma": Role.DECAY_RATE},
+)
 class MultiStepLR(LRScheduler):
     """Multiplies the rate by ``gamma`` at each of the ``milestones``.
 
@@ -99,6 +109,7 @@ class MultiStepLR(LRScheduler):
         return _reached(*self.milestones) and super()._follows_formula()
 
 
+@Record(SCHEDULERS, algorithms.CONSTANT, arguments={"total_iters": Role.PERIOD})
 class ConstantLR(LRScheduler):
     """The rate times ``factor`` for the first ``total_iters`` epochs."""
 
@@ -131,6 +142,7 @@ class ConstantLR(LRScheduler):
         return undone and super()._follows_formula()
 
 
+@Record(SCHEDULERS, algorithms.LINEAR, arguments={"total_iters": Role.PERIOD})
 class LinearLR(LRScheduler):
     """The rate times a factor that goes from ``start_factor`` to ``end_factor``, and stays."""
 
@@ -166,6 +178,7 @@ class LinearLR(LRScheduler):
         return _reached(self.total_iters - 1) and super()._follows_formula()
 
 
+@Record(SCHEDULERS, algorithms.EXPONENTIAL, arguments={"gamma": Role.DECAY_RATE})
 class ExponentialLR(LRScheduler):
     """Multiplies the rate by ``gamma`` at each epoch."""
 
@@ -180,6 +193,9 @@ class ExponentialLR(LRScheduler):
         return decay.exponential(step, self.base_lrs[group], self.gamma)
 
 
+@Record(
+    SCHEDULERS, algorithms.POLYNOMIAL, arguments={"total_iters": Role.PERIOD, "power": Role.POWER}
+)
 class PolynomialLR(LRScheduler):
     """The rate times (1 − epoch / total_iters)^power. It ends at 0, where Keras's has a floor."""
 
@@ -204,6 +220,7 @@ class PolynomialLR(LRScheduler):
         return _reached(self.total_iters - 1) and super()._follows_formula()
 
 
+@Record(SCHEDULERS, algorithms.COSINE, arguments={"T_max": Role.PERIOD, "eta_min": Role.FLOOR})
 class CosineAnnealingLR(LRScheduler):
     """A cosine down to ``eta_min`` at ``T_max``. Then it climbs again, where Keras's stays."""
 

@@ -4,11 +4,19 @@ import math
 from collections.abc import Sequence
 
 from impl.arguments import Scalar, number, one_of, require
+from impl.records import Record, Role, Takes, algorithms
 from impl.schedules import plateau
+from impl.torch.dialect import SCHEDULERS
 from impl.torch.optim.lr_scheduler.base import LRScheduler, numbers_per_group
 from impl.torch.optim.optimizer import Optimizer
 
 
+@Record(
+    SCHEDULERS,
+    algorithms.PLATEAU,
+    arguments={"factor": Role.DECAY_RATE, "eps": Role.EPSILON},
+    takes=Takes(metric=True),
+)
 class ReduceLROnPlateau(LRScheduler):
     """Multiplies the rate by ``factor`` after more than ``patience`` epochs with no improvement.
 

@@ -17,7 +17,9 @@ from impl.arguments import (
     require,
 )
 from impl.paddle.checks import asserted, increasing
+from impl.paddle.dialect import FLUID_SCHEDULERS
 from impl.paddle.fluid.dygraph.learning_rate_scheduler.base import LearningRateDecay, Rate
+from impl.records import Record, Role, Takes, algorithms
 from impl.schedules import decay, plateau
 from impl.schedules.cycles import each
 from impl.schedules.piecewise import multi_step
@@ -50,6 +52,11 @@ class EpochDecay(LearningRateDecay):
         self.learning_rate = self.create_lr_var(self.get_lr())
 
 
+@Record(
+    FLUID_SCHEDULERS,
+    algorithms.STEP,
+    arguments={"step_size": Role.PERIOD, "decay_rate": Role.DECAY_RATE},
+)
 class StepDecay(EpochDecay):
     """Multiplies the rate by ``decay_rate`` every ``step_size`` epochs."""
 
@@ -64,6 +71,11 @@ class StepDecay(EpochDecay):
         return decay.exponential(step.astype(np.float32), base, gamma, self._period, staircase=True)
 
 
+@Record(
+    FLUID_SCHEDULERS,
+    algorithms.MULTI_STEP,
+    arguments={"milestones": Role.MILESTONES, "decay_rate": Role.DECAY_RATE},
+)
 class MultiStepDecay(EpochDecay):
     """Multiplies the rate by ``decay_rate`` at each of the ``milestones``.
 
@@ -83,6 +95,7 @@ class MultiStepDecay(EpochDecay):
         return multi_step(step, base, self.milestones, gamma)
 
 
+@Record(FLUID_SCHEDULERS, algorithms.FUNCTION)
 class LambdaDecay(EpochDecay):
     """learning_rate·lr_lambda(epoch)"""
 
@@ -95,6 +108,12 @@ class LambdaDecay(EpochDecay):
         return self.base_lr * each(self.lr_lambda, step)
 
 
+@Record(
+    FLUID_SCHEDULERS,
+    algorithms.PLATEAU,
+    arguments={"decay_rate": Role.DECAY_RATE, "eps": Role.EPSILON},
+    takes=Takes(metric=True),
+)
 class ReduceLROnPlateau(LearningRateDecay):
     """Multiplies the rate by ``decay_rate`` after more than ``patience`` epochs with no
     improvement.

@@ -7,11 +7,18 @@ import numpy as np
 
 from impl.arguments import number, positive, require
 from impl.paddle.checks import asserted, state_keys
+from impl.paddle.dialect import FLUID_SCHEDULERS
 from impl.paddle.fluid.dygraph.learning_rate_scheduler.base import LearningRateDecay, Rate
+from impl.records import Record, Role, algorithms
 from impl.schedules import anneal, decay
 from impl.schedules.piecewise import constant_pieces
 
 
+@Record(
+    FLUID_SCHEDULERS,
+    algorithms.MULTI_STEP,
+    arguments={"boundaries": Role.MILESTONES, "values": Role.VALUES},
+)
 class PiecewiseDecay(LearningRateDecay):
     """``values[k]`` until the step reaches ``boundaries[k]``, and then the last value."""
 
@@ -57,24 +64,61 @@ class _Periodic(LearningRateDecay):
         )
 
 
+@Record(
+    FLUID_SCHEDULERS,
+    algorithms.NATURAL_EXPONENTIAL,
+    arguments={
+        "decay_steps": Role.PERIOD,
+        "decay_rate": Role.DECAY_RATE,
+        "staircase": Role.STAIRCASE,
+    },
+)
 class NaturalExpDecay(_Periodic):
     """learning_rate·exp(−decay_rate·step / decay_steps)"""
 
     _FORMULA = decay.natural_exponential
 
 
+@Record(
+    FLUID_SCHEDULERS,
+    algorithms.EXPONENTIAL,
+    arguments={
+        "decay_steps": Role.PERIOD,
+        "decay_rate": Role.DECAY_RATE,
+        "staircase": Role.STAIRCASE,
+    },
+)
 class ExponentialDecay(_Periodic):
     """learning_rate·decay_rate^(step / decay_steps)"""
 
     _FORMULA = decay.exponential
 
 
+@Record(
+    FLUID_SCHEDULERS,
+    algorithms.INVERSE_TIME,
+    arguments={
+        "decay_steps": Role.PERIOD,
+        "decay_rate": Role.DECAY_RATE,
+        "staircase": Role.STAIRCASE,
+    },
+)
 class InverseTimeDecay(_Periodic):
     """learning_rate / (1 + decay_rate·step / decay_steps)"""
 
     _FORMULA = decay.inverse_time
 
 
+@Record(
+    FLUID_SCHEDULERS,
+    algorithms.POLYNOMIAL,
+    arguments={
+        "decay_steps": Role.PERIOD,
+        "end_learning_rate": Role.END_RATE,
+        "power": Role.POWER,
+        "cycle": Role.CYCLE,
+    },
+)
 class PolynomialDecay(LearningRateDecay):
     """(learning_rate − end)·(1 − step / decay_steps)^power + end, and then end_learning_rate."""
 
@@ -100,6 +144,11 @@ class PolynomialDecay(LearningRateDecay):
         return decay.polynomial(step, *ends, self.decay_steps, self.power, self.cycle)
 
 
+@Record(
+    FLUID_SCHEDULERS,
+    algorithms.COSINE,
+    arguments={"step_each_epoch": Role.STEPS_PER_EPOCH, "epochs": Role.EPOCHS},
+)
 class CosineDecay(LearningRateDecay):
     """Half a cosine over ``epochs``, constant within each. Past its end it climbs again."""
 
@@ -121,6 +170,7 @@ class CosineDecay(LearningRateDecay):
         return anneal.cosine(self.learning_rate, 0, step // self.step_each_epoch / self.epochs)
 
 
+@Record(FLUID_SCHEDULERS, algorithms.NOAM, arguments={"warmup_steps": Role.WARMUP_STEPS})
 class NoamDecay(LearningRateDecay):
     """learning_rate·min(step^−½, step·warmup_steps^−³ᐟ²) / √d_model"""
 
@@ -142,6 +192,11 @@ class NoamDecay(LearningRateDecay):
         return decay.noam(step, self.learning_rate, self.d_model, self.warmup_steps)
 
 
+@Record(
+    FLUID_SCHEDULERS,
+    algorithms.WARMUP,
+    arguments={"warmup_steps": Role.WARMUP_STEPS, "end_lr": Role.END_RATE},
+)
 class LinearLrWarmup(LearningRateDecay):
     """A line from ``start_lr`` to ``end_lr``, and from ``warmup_steps`` on, ``learning_rate``.
 

@@ -1,0 +1,109 @@
+"""The algorithms that several ops share. An op with one of its own makes it in its record."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, eq=False)
+class Algorithm:
+    """Ops with the same algorithm are **twins**: they are compared, and timed side by side."""
+
+    name: str
+    #: Its row in the report's matrix.
+    family: str
+    #: The name of the common form that it has, if it can be ported: see `impl.porting.forms`.
+    form: str = ""
+    #: False if an element's update depends on the rest of its tensor.
+    elementwise: bool = True
+    #: Whether each step works the weights out anew from the slots.
+    weights_from_slots: bool = False
+    #: For one that runs no rule of the engine. An op's docstring says how it departs from this.
+    equation: str = ""
+
+
+# Optimizers.
+SGD = Algorithm("SGD", "SGD", form="SGD")
+MOMENTUM = Algorithm("Momentum", "SGD", form="SGD")
+ADAGRAD = Algorithm("Adagrad", "Adagrad", form="Adagrad")
+ADADELTA = Algorithm("Adadelta", "Adadelta", form="Adadelta")
+RMSPROP = Algorithm("RMSprop", "RMSprop", form="RMSprop")
+ADAM = Algorithm("Adam", "Adam", form="Adam")
+ADAMW = Algorithm("AdamW", "Adam", form="Adam")
+RADAM = Algorithm("RAdam", "Adam")
+ADAMAX = Algorithm("Adamax", "Adamax", form="Adamax")
+NADAM = Algorithm("Nadam", "Nadam", form="Nadam")
+FTRL = Algorithm("FTRL", "FTRL", weights_from_slots=True)
+PROXIMAL_DESCENT = Algorithm("ProximalGradientDescent", "Proximal")
+PROXIMAL_ADAGRAD = Algorithm("ProximalAdagrad", "Proximal")
+DUAL_AVERAGING = Algorithm("AdagradDA", "Proximal", weights_from_slots=True)
+RPROP = Algorithm("Rprop", "Sign")
+ADAFACTOR = Algorithm("Adafactor", "Adafactor", elementwise=False)
+MUON = Algorithm("Muon", "Muon", elementwise=False)
+LAMB = Algorithm("Lamb", "Lamb", elementwise=False)
+LBFGS = Algorithm(
+    "L-BFGS",
+    "L-BFGS",
+    elementwise=False,
+    equation="w ← w − lr·H·g, where H is the inverse Hessian that the last pairs (Δw, Δg) imply",
+)
+
+# Schedulers.
+_PIECES = "lr(t) = vₖ once k boundaries are passed; with a factor, vₖ = lr₀·γᵏ"
+STEP = Algorithm("Step", "Piecewise", form="Step", equation=_PIECES)
+MULTI_STEP = Algorithm("Multi-step", "Piecewise", form="Multi-step", equation=_PIECES)
+CONSTANT = Algorithm("Constant", "Piecewise", equation=_PIECES)
+EXPONENTIAL = Algorithm(
+    "Exponential",
+    "Exponential",
+    form="Exponential",
+    equation="lr(t) = lr₀·γ^(t/T); a staircase has ⌊t/T⌋",
+)
+NATURAL_EXPONENTIAL = Algorithm(
+    "Natural exponential",
+    "Exponential",
+    form="Natural exponential",
+    equation="lr(t) = lr₀·exp(−γ·t/T); a staircase has ⌊t/T⌋",
+)
+INVERSE_TIME = Algorithm("Inverse time", "Inverse time", equation="lr(t) = lr₀ / (1 + γ·t/T)")
+NOAM = Algorithm("Noam", "Inverse time", equation="lr(t) = lr₀·min(t^−0.5, t·W^−1.5) / √d")
+POLYNOMIAL = Algorithm(
+    "Polynomial",
+    "Polynomial",
+    form="Polynomial",
+    equation="lr(t) = end + (lr₀ − end)·(1 − min(t/T, 1))^p",
+)
+LINEAR = Algorithm(
+    "Linear", "Polynomial", equation="lr(t) = lr₀·(start + (end − start)·min(t/T, 1))"
+)
+WARMUP = Algorithm("Warm-up", "Polynomial")
+COSINE = Algorithm(
+    "Cosine",
+    "Cosine",
+    form="Cosine",
+    equation="lr(t) = floor + (lr₀ − floor)·(1 + cos(π·t/T)) / 2",
+)
+LINEAR_COSINE = Algorithm("Linear cosine", "Cosine")
+RESTARTS = Algorithm(
+    "Restarts",
+    "Restarts",
+    equation="lr(t) = floor + (peak − floor)·(1 + cos(π·s/Tᵢ)) / 2, at step s of Tᵢ = T₀·mⁱ",
+)
+_PHASES = "lr(t) = from + (to − from)·x in each phase, as x rises to 1 on a line or a cosine"
+CYCLIC = Algorithm("Cyclic", "Cycles", equation=_PHASES)
+ONE_CYCLE = Algorithm("One cycle", "Cycles", equation=_PHASES)
+PLATEAU = Algorithm(
+    "Plateau",
+    "Plateau",
+    equation="lr ← max(lr·factor, least), once the metric has not improved for long enough",
+)
+FUNCTION = Algorithm("Your function", "Your function", equation="lr(t) = lr₀·f(t)")
+MULTIPLICATIVE = Algorithm("Multiplicative", "Your function", equation="lr(t) = lr(t − 1)·f(t)")
+
+# Control flow.
+TWO_WAY_BRANCH = Algorithm("Two-way branch", "Two-way branch")
+FIRST_TRUE_CASE = Algorithm("First true case", "First true case")
+INDEXED_BRANCH = Algorithm("Indexed branch", "Indexed branch")
+WHILE_LOOP = Algorithm("While loop", "While loop")
+SCAN = Algorithm("Scan", "Scan")
+FOLD = Algorithm("Fold", "Scan")
+ASSOCIATIVE_SCAN = Algorithm("Associative scan", "Associative scan")
+MAP = Algorithm("Map", "Map")

@@ -1,0 +1,142 @@
+"""An op's record. It stands above the op's class or function, as a decorator."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
+from typing import TypeVar
+
+from impl.records.algorithms import Algorithm
+from impl.records.roles import Role, Slot
+from impl.records.traits import Decay, Takes, Traits
+
+Target = TypeVar("Target", bound=Callable[..., object])
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Dialect:
+    """What holds for all ops of one module of a framework."""
+
+    #: The framework as prose names it, and the module in which its users find the ops.
+    title: str
+    module: str
+    #: The roles of the arguments that many of its ops have.
+    arguments: Mapping[str, Role] = field(default_factory=dict)
+    decay: Decay = Decay.COUPLED
+    #: Whether its optimizers take groups of parameters, each with settings of its own.
+    has_groups: bool = False
+    #: Whether each parameter counts its own steps. Otherwise the optimizer has one count for all.
+    counts_per_parameter: bool = False
+    #: Whether the caller keeps the slots, and passes them at each step.
+    caller_keeps_state: bool = False
+    #: Whether its schedulers set the learning rate of an optimizer, and start from that rate.
+    drives_optimizer: bool = False
+    #: Whether its schedulers compute in float32.
+    float32_rates: bool = False
+    #: Whether its ops can be ported, where their algorithm has a common form.
+    portable: bool = False
+
+    @property
+    def name(self) -> str:
+        """Its folder in `impl`."""
+        return self.module.partition(".")[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    dialect: Dialect
+    algorithm: Algorithm
+    _: KW_ONLY
+    #: Roles by name, beside the dialect's. A member of a pair is written as in ``betas[0]``.
+    arguments: Mapping[str, Role] = field(default_factory=dict)
+    slots: Mapping[str, Slot] = field(default_factory=dict)
+    traits: Traits = field(default_factory=Traits)
+    takes: Takes = field(default_factory=Takes)
+    #: The class or function that it stands above.
+    target: Callable[..., object] = object
+
+    def __call__(self, target: Target) -> Target:
+        record = replace(self, target=target)
+        setattr(target, _ATTRIBUTE, record)
+        _DECLARED[record.op] = record
+        return target
+
+    @property
+    def name(self) -> str:
+        return self.target.__name__
+
+    @property
+    def op(self) -> str:
+        """The op's id: its path in `impl`, without the ``impl.``."""
+        return f"{self.dialect.module}.{self.name}"
+
+    @cached_property
+    def signature(self) -> Mapping[str, inspect.Parameter]:
+        return inspect.signature(self.target).parameters
+
+    @cached_property
+    def roles(self) -> Mapping[str, Role]:
+        """The role of each of its arguments that has one."""
+        shared = self.dialect.arguments.items()
+        return {name: role for name, role in shared if name in self.signature} | {**self.arguments}
+
+    def argument(self, role: Role) -> str | None:
+        """What it calls the argument with this role, if it has one."""
+        return next((name for name, own in self.roles.items() if own is role), None)
+
+    def by_role(self, settings: Mapping[str, object]) -> dict[Role, object]:
+        """Those of the settings that have a role."""
+        flat = {**settings, **flattened(settings)}
+        return {role: flat[name] for name, role in self.roles.items() if name in flat}
+
+    def spelled(self, values: Mapping[Role, object]) -> dict[str, object]:
+        """The reverse of `by_role`. A value that the op has no argument for is left out."""
+        settings: dict[str, object] = {}
+        pairs: dict[str, dict[str, object]] = {}
+        for role, value in values.items():
+            name, _, position = (self.argument(role) or "").partition("[")
+            if position:
+                pairs.setdefault(name, {})[position] = value
+            elif name:
+                settings[name] = value
+        for name, members in pairs.items():
+            settings[name] = tuple(members[position] for position in sorted(members))
+        return settings
+
+    def decay(self, settings: Mapping[str, object]) -> Decay:
+        """How it applies weight decay, under these settings."""
+        if self.by_role(settings).get(Role.DECOUPLED):
+            return Decay.DECOUPLED
+        return self.traits.decay or self.dialect.decay
+
+    def __reduce__(self) -> tuple[Callable[..., object], tuple[object]]:
+        """There is one record for each op, so a copy is the record itself."""
+        return record_of, (self.target,)
+
+
+_ATTRIBUTE = "_record"
+_DECLARED: dict[str, Record] = {}
+
+
+def record_of(op: object) -> Record:
+    """Of a function, a class or an instance. A user's subclass has the record of its base."""
+    record = getattr(op, _ATTRIBUTE, None)
+    if not isinstance(record, Record):
+        raise TypeError(f"{op!r} is not one of impl's ops")
+    return record
+
+
+def declared() -> list[Record]:
+    """The records of all ops."""
+    return list(_DECLARED.values())
+
+
+def flattened(settings: Mapping[str, object]) -> dict[str, object]:
+    """With each member of a list or a pair on its own: ``betas[0]`` and ``betas[1]``."""
+    flat: dict[str, object] = {}
+    for name, value in settings.items():
+        if isinstance(value, tuple | list):
+            flat.update({f"{name}[{i}]": member for i, member in enumerate(value)})
+        else:
+            flat[name] = value
+    return flat

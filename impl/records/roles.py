@@ -1,0 +1,140 @@
+"""What an argument or a slot is for, whatever its dialect calls it.
+
+An argument or a slot that is particular to one algorithm needs no role. It goes by its name.
+"""
+
+from enum import Enum, auto
+
+
+class Role(Enum):
+    #: The learning rate. For a scheduler, the one that it starts from.
+    RATE = auto()
+
+    # The hyperparameters of optimizers.
+    RATE_DECAY = auto()
+    BETA1 = auto()
+    BETA2 = auto()
+    #: What the average of the squares decays by, in RMSprop and Adadelta.
+    RHO = auto()
+    EPSILON = auto()
+    MOMENTUM = auto()
+    MOMENTUM_DECAY = auto()
+    DAMPENING = auto()
+    NESTEROV = auto()
+    CENTERED = auto()
+    AMSGRAD = auto()
+    INITIAL_ACCUMULATOR = auto()
+    L1 = auto()
+    L2 = auto()
+    L2_SHRINKAGE = auto()
+    RATE_POWER = auto()
+
+    # The options that go before or after any update.
+    MAXIMIZE = auto()
+    WEIGHT_DECAY = auto()
+    #: The flag that makes the weight decay decoupled.
+    DECOUPLED = auto()
+    CLIPVALUE = auto()
+    CLIPNORM = auto()
+    GLOBAL_CLIPNORM = auto()
+    GRADIENT_SCALE = auto()
+    LOSS_SCALE = auto()
+    ACCUMULATION = auto()
+    EMA = auto()
+    EMA_OVERWRITE = auto()
+
+    # The hyperparameters of schedulers.
+    #: The factor of a decay, which is often called gamma.
+    DECAY_RATE = auto()
+    #: The steps of one decay, one stair or the whole schedule.
+    PERIOD = auto()
+    FIRST_PERIOD = auto()
+    PERIOD_FACTOR = auto()
+    EPOCHS = auto()
+    STEPS_PER_EPOCH = auto()
+    STEPS_UP = auto()
+    STEPS_DOWN = auto()
+    WARMUP_STEPS = auto()
+    WARMUP_TARGET = auto()
+    MILESTONES = auto()
+    VALUES = auto()
+    STAIRCASE = auto()
+    POWER = auto()
+    CYCLE = auto()
+    BASE_RATE = auto()
+    MAX_RATE = auto()
+    END_RATE = auto()
+    #: A cosine's floor, as a rate or as a share of its peak.
+    FLOOR = auto()
+    FLOOR_SHARE = auto()
+    #: The peak of one cycle over its first rate, and the share of its steps in which it rises.
+    DIVISOR = auto()
+    RISING_SHARE = auto()
+    #: The variance of random noise in the rate.
+    NOISE = auto()
+    #: Where in the schedule a run stands.
+    LAST_STEP = auto()
+    SCHEDULERS = auto()
+
+    # What the caller passes beside the hyperparameters.
+    PARAMETERS = auto()
+    GRADIENT = auto()
+    INDICES = auto()
+    STEP = auto()
+    BETA1_POWER = auto()
+    BETA2_POWER = auto()
+    #: The optimizer that a scheduler drives.
+    OPTIMIZER = auto()
+    #: An object that clips gradients, and a function that spares parameters the weight decay.
+    CLIP = auto()
+    DECAY_FILTER = auto()
+    #: The flag that chooses the framework's fastest kernel.
+    FUSED = auto()
+    #: Any other argument that changes no value.
+    HINT = auto()
+
+
+#: The roles of the arguments that are not hyperparameters.
+NOT_SETTINGS = frozenset(
+    {
+        Role.PARAMETERS,
+        Role.GRADIENT,
+        Role.INDICES,
+        Role.STEP,
+        Role.BETA1_POWER,
+        Role.BETA2_POWER,
+        Role.OPTIMIZER,
+        Role.CLIP,
+        Role.DECAY_FILTER,
+        Role.FUSED,
+        Role.HINT,
+    }
+)
+
+#: The roles whose values are numbers of steps.
+LENGTHS = frozenset(
+    {
+        Role.PERIOD,
+        Role.FIRST_PERIOD,
+        Role.EPOCHS,
+        Role.STEPS_PER_EPOCH,
+        Role.STEPS_UP,
+        Role.STEPS_DOWN,
+        Role.WARMUP_STEPS,
+        Role.MILESTONES,
+    }
+)
+
+
+class Slot(Enum):
+    """The values are the names that the code of a port gives them."""
+
+    #: The average of the gradients.
+    FIRST_MOMENT = "first"
+    #: The sum or the average of the squared gradients, or Adamax's infinity norm.
+    SECOND_MOMENT = "second"
+    #: AMSGrad's largest second moment so far.
+    LARGEST_SECOND_MOMENT = "largest"
+    VELOCITY = "velocity"
+    #: Adadelta's average of the squared updates.
+    SQUARED_UPDATES = "updates"
