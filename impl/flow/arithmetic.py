@@ -3,13 +3,15 @@
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Protocol, TypeAlias
 
 import numpy as np
 
 from impl.errors import InvalidArgumentError
 from impl.flow.rehearsal import rehearsing
 from impl.operands import FLOAT32, FLOAT64, Array
+
+DType: TypeAlias = np.dtype[np.generic]
 
 BOOL, INT32, INT64 = np.dtype(bool), np.dtype(np.int32), np.dtype(np.int64)
 _NUMBERS = (bool, int, float, complex)
@@ -24,7 +26,7 @@ def is_number(value: object) -> bool:
     return type(value) in _NUMBERS
 
 
-def with_default_dtype(value: Any, integer: np.dtype[Any] = INT32) -> Array:
+def with_default_dtype(value: object, integer: DType = INT32) -> Array:
     """An array as it is, in this machine's byte order. Python's floats become float32, and its
     integers ``integer``, or int64 if one of them needs that."""
     array = np.asarray(value)
@@ -43,18 +45,18 @@ def with_default_dtype(value: Any, integer: np.dtype[Any] = INT32) -> Array:
     return array
 
 
-def _holds_arrays(value: Any) -> bool:
+def _holds_arrays(value: object) -> bool:
     while isinstance(value, list | tuple) and value:
         value = value[0]
     return hasattr(value, "dtype")
 
 
-def _survives(array: Array, dtype: np.dtype[Any]) -> bool:
+def _survives(array: Array, dtype: DType) -> bool:
     with np.errstate(all="ignore"):
         return bool((array.astype(dtype) == array).all())
 
 
-def converted(value: Any, dtype: np.dtype[Any]) -> Array:
+def converted(value: object, dtype: DType) -> Array:
     """A number, a list or a NumPy array beside one of TensorFlow's tensors, in that one's dtype."""
     array = np.asarray(value)
     if array.dtype.kind not in "fiub":
@@ -78,40 +80,40 @@ def converted(value: Any, dtype: np.dtype[Any]) -> Array:
     return array.astype(dtype)
 
 
-def require_kind(dtype: np.dtype[Any], kinds: str, op: str) -> None:
+def require_kind(dtype: DType, kinds: str, op: str) -> None:
     if dtype.kind not in kinds:
         raise MixedDtypesError(f"{op} does not take the dtype {dtype}")
 
 
-def quotient_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+def quotient_dtype(dtype: DType) -> DType:
     """That of TensorFlow's ``/``."""
     if dtype.kind == "f":
         return dtype
     return FLOAT32 if dtype.itemsize <= 2 else FLOAT64
 
 
-def _require_divisor(x: Any, y: Any) -> None:
+def _require_divisor(x: Array, y: Array) -> None:
     if y.dtype.kind != "f" and x.size and not y.all() and not rehearsing.get():
         raise InvalidArgumentError("integer division by zero")
 
 
-def floor_divide(x: Array, y: Array) -> Any:
+def floor_divide(x: Array, y: Array) -> Array:
     _require_divisor(x, y)
     return x // y
 
 
-def floor_of_quotient(x: Array, y: Array) -> Any:
+def floor_of_quotient(x: Array, y: Array) -> Array:
     """TensorFlow's ``//``. For floats, 1 // 0.1 is 10, where Python's is 9."""
     return np.floor(x / y) if x.dtype.kind == "f" else floor_divide(x, y)
 
 
-def power(x: Any, y: Any) -> Any:
+def power(x: Array, y: Array) -> Array:
     if y.dtype.kind == "i" and (y < 0).any():
         raise InvalidArgumentError("an integer cannot be raised to a negative power")
     return x**y
 
 
-def remainder(x: Any, y: Any) -> Any:
+def remainder(x: Array, y: Array) -> Array:
     _require_divisor(x, y)
     return x % y
 
@@ -122,7 +124,7 @@ class Operator:
 
     #: As in its method's name.
     name: str
-    function: Callable[[Any, Any], Any]
+    function: Callable[..., Array]
     #: The kinds of dtype that TensorFlow takes.
     kinds: str = "fiu"
     compares: bool = False
@@ -152,17 +154,22 @@ OPERATORS = {
 }
 
 
-def with_operators(cls: type[Any]) -> None:
-    """Give a class all of them, by way of its method ``_operate(operator, x, y)``.
+class Operates(Protocol):
+    def _operate(self, op: Operator, x: object, y: object) -> object:
+        """``x op y``, where one of the two is this object."""
+
+
+def with_operators(cls: type[Operates]) -> None:
+    """Give a class all of them, by way of its method ``_operate``.
 
     A tensor never changes, so ``x += y`` makes a new one.
     """
 
     def add(op: Operator) -> None:
-        def forward(self: Any, other: Any) -> Any:
+        def forward(self: Operates, other: object) -> object:
             return self._operate(op, self, other)
 
-        def reflected(self: Any, other: Any) -> Any:
+        def reflected(self: Operates, other: object) -> object:
             return self._operate(op, other, self)
 
         setattr(cls, f"__{op.name}__", forward)

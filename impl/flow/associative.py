@@ -4,12 +4,12 @@ Blelloch, "Prefix Sums and Their Applications", 1990.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from optree import tree_map
 
 from impl.flow.structures import Nest, alike, length_of
+from impl.operands import Array
 
 
 def associative_scan(
@@ -18,13 +18,19 @@ def associative_scan(
     """Element k combines elements 0 to k, or with ``reverse``, the last down to k."""
 
     def cut(nest: Nest, *bounds: int | None) -> Nest:
-        return tree_map(lambda x: x[(*[slice(None)] * (axis % x.ndim), slice(*bounds))], nest)
+        """Each leaf, sliced along the axis."""
+
+        def cut_leaf(x: Array) -> Array:
+            leading_axes = (slice(None),) * (axis % x.ndim)
+            return x[(*leading_axes, slice(*bounds))]
+
+        return tree_map(cut_leaf, nest)
 
     def combined(earlier: Nest, later: Nest) -> Nest:
         return alike(combine(earlier, later), later, "the function's result", "its input")
 
     def prefixes(nest: Nest, count: int) -> Nest:
-        result: Any = tree_map(lambda x: x.copy(), nest)
+        result = tree_map(lambda x: x.copy(), nest)
         if count > 1:
             odd = prefixes(combined(cut(nest, 0, -1, 2), cut(nest, 1, None, 2)), count // 2)
             tree_map(np.copyto, cut(result, 1, None, 2), odd)
@@ -33,5 +39,6 @@ def associative_scan(
             tree_map(np.copyto, cut(result, 2, None, 2), even)
         return result
 
-    count, order = length_of(xs, "the input", axis), -1 if reverse else 1
+    count = length_of(xs, "the input", axis)
+    order = -1 if reverse else 1
     return cut(prefixes(cut(xs, None, None, order), count), None, None, order)

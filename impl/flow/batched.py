@@ -1,24 +1,20 @@
 """A branch for each element of an array."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from optree import tree_leaves, tree_map
 
 from impl.flow.branches import selector
-from impl.flow.errors import (
-    LengthError,
-    ShapeError,
-    callable_body,
-)
+from impl.flow.errors import LengthError, ShapeError, callable_body
 from impl.flow.structures import Nest, alike
+from impl.operands import Array
 
 
 def batched_switch(
-    index: ArrayLike, branches: Sequence[Callable[..., Any]], *operands: Nest
-) -> Any:
+    index: ArrayLike, branches: Sequence[Callable[..., Nest]], *operands: Nest
+) -> Nest:
     """Row i of the result is ``branches[index[i]]`` of row i of the operands.
 
     Each branch is called once, with its own rows only, and not at all if it has none. So it cannot
@@ -36,7 +32,9 @@ def batched_switch(
                 f"an operand has shape {leaf.shape}, which does not begin with {chosen.shape}"
             )
     flat = tree_map(lambda x: x.reshape(chosen.size, *x.shape[chosen.ndim :]), operands)
-    keys, last, result = chosen.reshape(-1), len(calls) - 1, None
+    keys = chosen.reshape(-1)
+    last = len(calls) - 1
+    result = None
     for k, call in enumerate(calls):
         rows = np.flatnonzero(keys == k if k < last else (keys < 0) | (keys >= last))
         # With no rows at all, the last branch still has to say what a result looks like.
@@ -46,7 +44,7 @@ def batched_switch(
 
 
 def _scattered(
-    call: Callable[..., Any], operands: Nest, rows: Any, result: Nest, count: int, name: str
+    call: Callable[..., Nest], operands: Nest, rows: Array, result: Nest, count: int, name: str
 ) -> Nest:
     own = tree_map(np.asarray, call(*tree_map(lambda x: x.take(rows, axis=0), operands)))
     for leaf in tree_leaves(own):
@@ -61,8 +59,8 @@ def _scattered(
 
 
 def batched_cond(
-    pred: ArrayLike, true_fn: Callable[..., Any], false_fn: Callable[..., Any], *operands: Nest
-) -> Any:
+    pred: ArrayLike, true_fn: Callable[..., Nest], false_fn: Callable[..., Nest], *operands: Nest
+) -> Nest:
     """As `batched_switch`, for an array of predicates."""
     branches = [callable_body("false_fn", false_fn), callable_body("true_fn", true_fn)]
     return batched_switch(

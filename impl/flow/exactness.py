@@ -3,10 +3,11 @@
 import dis
 import inspect
 import operator
+from collections.abc import Mapping
 from functools import cache
 from itertools import pairwise
-from types import CodeType
-from typing import Any
+from types import CodeType, FunctionType
+from typing import Any, Protocol
 
 import numpy as np
 from optree import tree_leaves
@@ -29,6 +30,16 @@ _GROWS = {
 }
 
 
+class Jitted(Protocol):
+    """A function that Numba compiles."""
+
+    py_func: FunctionType
+    #: What has been compiled, by the types of the arguments.
+    overloads: Mapping[object, Any]
+
+    def __call__(self, *args: Nest) -> Nest: ...
+
+
 @cache
 def _operations(code: CodeType) -> frozenset[str]:
     found, before = set(), ""
@@ -43,7 +54,7 @@ def _operations(code: CodeType) -> frozenset[str]:
     return frozenset(found)
 
 
-def _has_wide_float(function: Any) -> bool:
+def _has_wide_float(function: FunctionType) -> bool:
     """Whether it uses a Python float that float32 cannot hold, other than as a call's argument."""
     steps = dis.get_instructions(function)
     numbers = [x.argval for x, after in pairwise(steps) if "CALL" not in after.opname]
@@ -53,7 +64,7 @@ def _has_wide_float(function: Any) -> bool:
         return any(type(x) is float and float(np.float32(x)) != x for x in numbers)
 
 
-def is_exact(function: Any, arguments: Nest) -> bool:
+def is_exact(function: Jitted, arguments: Nest) -> bool:
     operations = _operations(function.py_func.__code__)
     leaves = [np.asarray(x) for x in tree_leaves(arguments)]
     integers = [x for x in leaves if x.dtype.kind in "iu"]
@@ -71,7 +82,7 @@ def is_exact(function: Any, arguments: Nest) -> bool:
     return not (narrow and operations & _WRAPS and operations & _SEES_WIDTH)
 
 
-def grows_integers(function: Any) -> bool:
+def grows_integers(function: Jitted) -> bool:
     """Python's integers have no limit, and Numba's wrap round. Ask once it has been compiled."""
     for compiled in function.overloads.values():
         typed = compiled.type_annotation

@@ -4,13 +4,15 @@ They are written once, for Python and for Numba, where `impl.flow.compiled` give
 `passed` and `paired` other bodies.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 from impl.flow.errors import StructureError
 from impl.flow.structures import Nest, alike
 
-Form: TypeAlias = Callable[[Any, Nest, Nest], tuple[Nest, Nest]]
+#: A user's function: a loop's body or its condition.
+Function: TypeAlias = Callable[..., Nest]
+Form: TypeAlias = Callable[[Function, Nest, Nest], tuple[Nest, Nest]]
 
 
 def kept(new: Nest, old: Nest) -> Nest:
@@ -22,32 +24,32 @@ def passed(new: Nest, old: Nest) -> Nest:
     return alike(new, old, "the body's result", "the loop's state", keep_numbers=True)
 
 
-def paired(result: Any) -> Any:
+def paired(result: object) -> Sequence[Nest]:
     if not isinstance(result, tuple | list) or len(result) != 2:
         raise StructureError("the body must return a pair of the carry and the output")
     return result
 
 
-def carrying(body: Any, carry: Nest, x: Nest) -> tuple[Nest, Nest]:
+def carrying(body: Function, carry: Nest, x: Nest) -> tuple[Nest, Nest]:
     new, y = paired(body(carry, x))
     return kept(new, carry), y
 
 
-def accumulating(body: Any, carry: Nest, x: Nest) -> tuple[Nest, Nest]:
+def accumulating(body: Function, carry: Nest, x: Nest) -> tuple[Nest, Nest]:
     new = kept(body(carry, x), carry)
     return new, new
 
 
-def folding(body: Any, carry: Nest, x: Nest) -> tuple[Nest, Nest]:
+def folding(body: Function, carry: Nest, x: Nest) -> tuple[Nest, Nest]:
     return passed(body(carry, x), carry), ()
 
 
-def mapping(body: Any, carry: Nest, x: Nest) -> tuple[Nest, Nest]:
+def mapping(body: Function, carry: Nest, x: Nest) -> tuple[Nest, Nest]:
     """The carry holds further arguments, which stay as they are."""
     return carry, body(x, *carry)
 
 
-def counting(body: Any, carry: Nest, x: Nest) -> tuple[Nest, Nest]:
+def counting(body: Function, carry: Nest, x: Nest) -> tuple[Nest, Nest]:
     i, value = carry
     return passed((i + 1, body(i, value)), carry), ()
 

@@ -6,7 +6,7 @@ Each function returns None where it cannot be sure of that. The caller then runs
 import sys
 from collections.abc import Callable
 from importlib import import_module
-from typing import Any
+from typing import TypeGuard, TypeVar
 
 import numpy as np
 from optree import tree_leaves, tree_map
@@ -14,20 +14,23 @@ from optree import tree_leaves, tree_map
 from impl.flow import forms, loops
 from impl.flow.arithmetic import is_number
 from impl.flow.errors import MisuseError
-from impl.flow.exactness import grows_integers, is_exact
-from impl.flow.forms import Form
-from impl.flow.loops import Settle
+from impl.flow.exactness import Jitted, grows_integers, is_exact
+from impl.flow.forms import Form, Function
+from impl.flow.loops import Settle, State
 from impl.flow.rehearsal import rehearsing
 from impl.flow.structures import Nest, copies, is_plain
 from impl.flow.values import FromNumPy, Value
+from impl.operands import Array
+
+T = TypeVar("T")
 
 
-def python_of(function: Any) -> Any:
+def python_of(function: Function) -> Function:
     """The plain function behind a jitted one."""
     return function.py_func if _is_jitted(function) else function
 
 
-def _is_jitted(function: Any) -> bool:
+def _is_jitted(function: object) -> TypeGuard[Jitted]:
     # Whoever has jitted a function has imported Numba.
     numba = sys.modules.get("numba")
     return bool(numba and numba.extending.is_jitted(function))
@@ -35,9 +38,8 @@ def _is_jitted(function: Any) -> bool:
 
 def _fits(nest: Nest) -> bool:
     """Compiled code takes tuples of arrays, but no lists, dicts or float16."""
-    if type(nest) is tuple:
-        return all(map(_fits, nest))
-    return nest is None or (is_plain(nest) and np.asarray(nest).dtype != np.float16)
+    leaves = tree_leaves(nest, is_leaf=lambda x: x is not None and type(x) is not tuple)
+    return all(is_plain(x) and np.asarray(x).dtype != np.float16 for x in leaves)
 
 
 def _plain(nest: Nest) -> Nest:
@@ -64,13 +66,13 @@ def _with_numbers(tensors: Nest, like: Nest) -> Nest:
 def _started(state: Nest, first_result: Nest) -> Nest:
     """The state with each Python number in the dtype that the first round gives it."""
 
-    def start(leaf: Any, result: Value) -> Any:
+    def start(leaf: object, result: Value) -> object:
         return np.array(leaf, result.dtype).view(type(result)) if is_number(leaf) else leaf
 
     return tree_map(start, state, first_result)
 
 
-def _attempt(run: Callable[[], Any]) -> Any:
+def _attempt(run: Callable[[], T]) -> T | None:
     """The plain body says best what is wrong with it, and it may divide a float by zero."""
     errors = import_module("numba.core.errors")
     try:
@@ -80,13 +82,14 @@ def _attempt(run: Callable[[], Any]) -> Any:
 
 
 def scan(
-    form: Form, body: Any, carry: Nest, xs: Nest, count: int, reverse: bool, settle: Settle
+    form: Form, body: Function, carry: Nest, xs: Nest, count: int, reverse: bool, settle: Settle
 ) -> tuple[Nest, Nest] | None:
     if not (count and _is_jitted(body) and _fits((carry, xs))):
         return None
     first = tree_map(lambda x: x[-1 if reverse else 0], xs)
     # Numba widens what the frameworks do not, so the plain body shows the dtypes that are meant.
-    new, y = carry, carry if form is forms.accumulating else ()
+    new = carry
+    y = carry if form is forms.accumulating else ()
     if form in (forms.carrying, forms.mapping) or any(_numbers_in(carry)):
         new, y = form(body.py_func, *copies((carry, first)))
         # Such as max(0, x): what it returns for one element says nothing of the others.
@@ -118,18 +121,18 @@ def _is_same(start: Nest, state: Nest) -> bool:
     return all(x.dtype.kind == "f" or x.item() == was for x, was in pairs if is_number(was))
 
 
-def _may_wrap(state: Nest, *functions: Any) -> bool:
+def _may_wrap(state: Nest, *functions: Jitted) -> bool:
     has_integer = any(type(leaf) is int for leaf in tree_leaves(state))
     return has_integer and any(map(grows_integers, functions))
 
 
-def _is_cut(rows: Any, model: Any) -> bool:
+def _is_cut(rows: Array, model: Array) -> bool:
     return bool(rows.dtype.kind == "f" and model.dtype.kind != "f")
 
 
 def while_loop(
-    holds: Any, body: Any, state: tuple[Any, ...], most: int | None, between: Settle
-) -> Any:
+    holds: Function, body: Function, state: State, most: int | None, between: Settle
+) -> Nest:
     """``between`` makes a round's result the next state."""
     if not (_is_jitted(holds) and _is_jitted(body) and _fits(state)) or rehearsing.get():
         return None
@@ -146,7 +149,7 @@ def while_loop(
         return None
     compiled = import_module("impl.flow.compiled")
 
-    def run(rounds: int | None) -> Any:
+    def run(rounds: int | None) -> Nest:
         return _attempt(lambda: compiled.while_loop(holds, body, _plain(start), rounds))
 
     # One round compiles both, which shows their types. A loop that wraps might never end.

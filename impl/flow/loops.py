@@ -5,22 +5,24 @@ now, and gives a Python number its dtype.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from optree import tree_flatten, tree_leaves, tree_map
 
 from impl.flow.branches import truth
 from impl.flow.errors import EmptyError, StructureError
-from impl.flow.forms import Form
+from impl.flow.forms import Form, Function
 from impl.flow.rehearsal import rehearsal, rehearsing
-from impl.flow.structures import Nest, alike, length_of
+from impl.flow.structures import Nest, alike, copies, length_of
 from impl.flow.values import Value
 
 Settle: TypeAlias = Callable[[Nest], Nest]
+#: A while loop's values, which its condition and its body take as their arguments.
+State: TypeAlias = tuple[Nest, ...]
 
 
-def joined(join: Callable[..., Any], parts: list[Any]) -> Any:
+def joined(join: Callable[..., object], parts: list[object]) -> object:
     """``np.stack`` or ``np.concatenate`` of tensors, as a tensor."""
     whole = join(parts)
     kinds = [type(part) for part in parts if isinstance(part, Value)]
@@ -29,7 +31,7 @@ def joined(join: Callable[..., Any], parts: list[Any]) -> Any:
 
 def scan(
     form: Form,
-    body: Any,
+    body: Function,
     carry: Nest,
     xs: Nest,
     length: int | None,
@@ -42,17 +44,20 @@ def scan(
         return settle(carry), empty_stack(_rehearsed(form, body, carry, xs, settle), settle)
     leaves, structure = tree_flatten(xs)
     ys: list[Nest] = []
-    for i in reversed(range(count)) if reverse else range(count):
+    positions = reversed(range(count)) if reverse else range(count)
+    for i in positions:
         carry, y = form(body, carry, structure.unflatten([leaf[i] for leaf in leaves]))
         if ys:
             y = alike(y, ys[0], f"output {i}", "the first")
         carry, y = settle((carry, y))
         if tree_leaves(y):
             # A later round may write to an array that this one has returned.
-            ys.append(tree_map(lambda x: x.copy() if isinstance(x, np.ndarray) else x, y))
+            ys.append(copies(y))
     if not ys:
         return carry, y
-    return carry, tree_map(lambda *rows: joined(np.stack, [*rows]), *ys[:: -1 if reverse else 1])
+    if reverse:
+        ys.reverse()
+    return carry, tree_map(lambda *rows: joined(np.stack, [*rows]), *ys)
 
 
 def empty_stack(y: Nest, settle: Settle) -> Nest:
@@ -60,7 +65,7 @@ def empty_stack(y: Nest, settle: Settle) -> Nest:
     return settle(tree_map(lambda x: np.zeros((0, *(x.shape or ())), x.dtype), settle(y)))
 
 
-def _rehearsed(form: Form, body: Any, carry: Nest, xs: Nest, settle: Settle) -> Nest:
+def _rehearsed(form: Form, body: Function, carry: Nest, xs: Nest, settle: Settle) -> Nest:
     """Only the body knows what a y looks like."""
     zeros = settle(tree_map(lambda x: np.zeros(x.shape[1:], x.dtype), xs))
     try:
@@ -73,7 +78,7 @@ def _rehearsed(form: Form, body: Any, carry: Nest, xs: Nest, settle: Settle) -> 
         ) from error
 
 
-def advanced(body: Any, state: tuple[Any, ...], shapes: bool, keep_numbers: bool = False) -> Any:
+def advanced(body: Function, state: State, shapes: bool, keep_numbers: bool = False) -> Nest:
     """The state after one iteration. A lone value need not be returned in a tuple."""
     new = body(*state)
     lone = len(state) == 1 and not (isinstance(new, tuple | list) and len(new) == 1)
@@ -84,16 +89,17 @@ def advanced(body: Any, state: tuple[Any, ...], shapes: bool, keep_numbers: bool
 
 
 def while_loop(
-    holds: Callable[..., Any],
-    advance: Callable[[tuple[Any, ...]], tuple[Any, ...]],
-    state: tuple[Any, ...],
+    holds: Function,
+    advance: Callable[[State], State],
+    state: State,
     most: int | None,
-) -> tuple[Any, ...]:
+) -> State:
     """``state = advance(state)`` while ``holds(*state)``, at most ``most`` times.
 
     As in TensorFlow, the condition is also evaluated once that limit is reached.
     """
     count = 0
     while not rehearsing.get() and truth("the loop's condition", holds(*state)) and count != most:
-        state, count = advance(state), count + 1
+        state = advance(state)
+        count += 1
     return state

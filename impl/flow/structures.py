@@ -3,13 +3,14 @@
 from typing import Any, TypeAlias
 
 import numpy as np
-from optree import tree_flatten, tree_leaves, tree_map, tree_paths
+from optree import PyTreeSpec, tree_flatten, tree_leaves, tree_map, tree_paths
 
 from impl.flow.arithmetic import is_number
 from impl.flow.errors import DtypeError, LengthError, ShapeError, StructureError
 from impl.flow.values import FromNumPy
 from impl.operands import FLOAT32, FLOAT64
 
+#: Whatever optree takes as a tree. Only the user's own code knows its structure.
 Nest: TypeAlias = Any
 
 
@@ -21,25 +22,32 @@ def _where(nest: Nest, position: int) -> str:
     return "".join(f"[{key!r}]" for key in tree_paths(nest)[position])
 
 
-def _leaves_like(new: Nest, old: Nest) -> list[Any]:
-    """The leaves of ``new``, in the order of ``old``'s; a LookupError if they do not pair up.
+def _leaves_like(new: Nest, expected: PyTreeSpec) -> list[Nest]:
+    """The leaves of ``new``, in the order of ``expected``; a LookupError if they do not pair up.
 
-    A list may stand for a tuple, and any dict for another with the same keys, in any order.
+    The frameworks let a list stand for a tuple, and a plain tuple for a named one. optree's own
+    ``flatten_up_to`` refuses both, so this pairs the children of each container that optree found.
     """
-    if isinstance(old, dict):
-        if not isinstance(new, dict) or new.keys() != old.keys():
+    container = expected.type
+    if container and issubclass(container, dict):
+        keys = expected.entries()
+        if not isinstance(new, dict) or new.keys() != set(keys):
             raise LookupError
-        keys = tree_flatten(old, lambda node: node is not old)[1].entries()
-        return [leaf for key in keys for leaf in _leaves_like(new[key], old[key])]
-    if isinstance(old, list | tuple):
-        fields = {x._fields for x in (new, old) if hasattr(x, "_fields")}
-        if not isinstance(new, list | tuple) or len(new) != len(old) or len(fields) > 1:
+        children = [new[key] for key in keys]
+    elif container and issubclass(container, (list, tuple)):
+        if not isinstance(new, (list, tuple)) or len(new) != expected.num_children:
             raise LookupError
-        return [leaf for pair in zip(new, old, strict=True) for leaf in _leaves_like(*pair)]
-    leaves, structure = tree_flatten(new)
-    if structure != tree_flatten(old)[1]:
-        raise LookupError
-    return list(leaves)
+        fields = {x._fields for x in (new, container) if hasattr(x, "_fields")}
+        if len(fields) > 1:
+            raise LookupError
+        children = list(new)
+    else:
+        leaves, structure = tree_flatten(new)
+        if structure != expected:
+            raise LookupError
+        return list(leaves)
+    pairs = zip(children, expected.children(), strict=True)
+    return [leaf for child, structure in pairs for leaf in _leaves_like(child, structure)]
 
 
 def alike(
@@ -55,10 +63,11 @@ def alike(
     A Python number in ``old`` has no dtype yet, so anything may take its place. One in ``new``
     takes its place's dtype, unless ``keep_numbers`` is set.
     """
-    (leaves, structure), (models, expected) = tree_flatten(new), tree_flatten(old)
+    leaves, structure = tree_flatten(new)
+    models, expected = tree_flatten(old)
     if structure != expected:
         try:
-            leaves = _leaves_like(new, old)
+            leaves = _leaves_like(new, expected)
         except LookupError:
             raise StructureError(
                 f"{new_name} has the structure {_outline(structure)}, "
@@ -69,7 +78,8 @@ def alike(
             continue
         if is_number(leaf) and np.result_type(leaf, model.dtype) == model.dtype:
             leaf = leaves[i] = model.dtype.type(leaf)
-        if (dtype := getattr(leaf, "dtype", type(leaf).__name__)) != model.dtype:
+        dtype = getattr(leaf, "dtype", type(leaf).__name__)
+        if dtype != model.dtype:
             widened = isinstance(leaf, FromNumPy) and (dtype, model.dtype) == (FLOAT64, FLOAT32)
             if not (widened and shapes and any(map(_is_counter, models))):
                 at = _where(old, i)
@@ -78,7 +88,12 @@ def alike(
                 )
             # NumPy makes float64 of float32 plus a counter, which no framework does.
             leaves[i] = leaf.astype(model.dtype)
-        if shapes and leaf.shape != model.shape and _is_known(leaf) and _is_known(model):
+        if (
+            shapes
+            and leaf.shape != model.shape
+            and _is_known(leaf.shape)
+            and _is_known(model.shape)
+        ):
             at = _where(old, i)
             raise ShapeError(
                 f"{new_name}{at} has shape {leaf.shape}, but {old_name}{at} has {model.shape}"
@@ -86,15 +101,15 @@ def alike(
     return expected.unflatten(leaves)
 
 
-def _is_counter(leaf: Any) -> bool:
+def _is_counter(leaf: object) -> bool:
     return type(leaf) is int or (hasattr(leaf, "dtype") and leaf.dtype.kind == "i")
 
 
-def _is_known(leaf: Any) -> bool:
-    return leaf.shape is not None and not {None, -1} & set(leaf.shape)
+def _is_known(shape: tuple[int | None, ...] | None) -> bool:
+    return shape is not None and None not in shape and -1 not in shape
 
 
-def _outline(structure: Any) -> str:
+def _outline(structure: PyTreeSpec) -> str:
     return str(structure).removeprefix("PyTreeSpec(").removesuffix(")")
 
 
@@ -105,7 +120,8 @@ def length_of(xs: Nest, name: str, axis: int = 0) -> int:
         raise LengthError(f"{name} has no arrays")
     if any(not -len(shape) <= axis < len(shape) for shape in shapes):
         raise LengthError(f"{name} must have an axis {axis}, but has the shapes {shapes}")
-    if len(lengths := {shape[axis] for shape in shapes}) > 1:
+    lengths = {shape[axis] for shape in shapes}
+    if len(lengths) > 1:
         raise LengthError(f"the arrays of {name} differ in length: {sorted(lengths)}")
     return int(lengths.pop())
 

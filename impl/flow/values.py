@@ -5,8 +5,8 @@ the type of ``x`` can decide that. As with the frameworks' own tensors, NumPy's 
 arrays, and return plain arrays.
 """
 
-from collections.abc import Iterator
-from typing import Any, ClassVar
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from optree import tree_map
@@ -14,8 +14,18 @@ from optree import tree_map
 from impl.engine import sparse
 from impl.errors import InvalidArgumentError, also
 from impl.flow import arithmetic
-from impl.flow.arithmetic import INT32, INT64, OPERATORS, MixedDtypesError, Operator, is_number
+from impl.flow.arithmetic import (
+    INT32,
+    INT64,
+    OPERATORS,
+    DType,
+    MixedDtypesError,
+    Operator,
+    is_number,
+)
 from impl.operands import FLOAT32, Array, IndexedSlices
+
+T = TypeVar("T")
 
 _UFUNCS: dict[np.ufunc, str] = {
     np.add: "add",
@@ -29,14 +39,15 @@ _UFUNCS: dict[np.ufunc, str] = {
     np.bitwise_or: "or",
     np.bitwise_xor: "xor",
 }
+_NUMERIC_KINDS = frozenset("fiub")
 
 
-def bare(value: Any) -> Any:
+def bare(value: T) -> T | Array:
     """The plain array behind a `Value`. Anything else is returned as it is."""
     return np.asarray(value) if isinstance(value, Value) else value
 
 
-def refuse_list(index: Any) -> None:
+def refuse_list(index: object) -> None:
     if isinstance(index, list):
         raise TypeError(
             "TensorFlow reads a list as one index for each axis, and NumPy as rows to take: "
@@ -44,7 +55,7 @@ def refuse_list(index: Any) -> None:
         )
 
 
-def dense(value: Any) -> Any:
+def dense(value: IndexedSlices | T) -> Array | T:
     """A sparse gradient as an array, which is how an op takes it. Anything else as it is."""
     if not isinstance(value, IndexedSlices):
         return value
@@ -57,28 +68,28 @@ def dense(value: Any) -> Any:
 
 class Value(np.ndarray[Any, Any]):
     #: What a Python integer becomes.
-    INTEGER: ClassVar[np.dtype[Any]] = INT32
+    INTEGER: ClassVar[DType] = INT32
 
     @classmethod
-    def of(cls, value: Any) -> "Value":
+    def of(cls, value: object) -> "Value":
         """A number or an array as a tensor, with no copy. A tensor stays as it is."""
         if isinstance(value, Value):
             return value
         return arithmetic.with_default_dtype(value, cls.INTEGER).view(cls)
 
-    def numpy(self) -> Any:
+    def numpy(self) -> Array | np.generic:
         """A plain copy; a NumPy scalar if it has no axes."""
         return np.array(self)[()]
 
-    def _compute(self, op: Operator, x: Any, y: Any) -> Any:
+    def _compute(self, op: Operator, x: object, y: object) -> object:
         raise NotImplementedError
 
-    def _operate(self, op: Operator, x: Any, y: Any) -> Any:
+    def _operate(self, op: Operator, x: object, y: object) -> object:
         other = y if x is self else x
         if not (is_number(other) or isinstance(other, np.ndarray | np.generic | list | tuple)):
             return NotImplemented
         with np.errstate(all="ignore"):
-            if {self.dtype.kind, np.asarray(other).dtype.kind} <= {*"fiub"}:
+            if {self.dtype.kind, np.asarray(other).dtype.kind} <= _NUMERIC_KINDS:
                 return self._compute(op, x, y)
             return self.of(op.function(bare(x), bare(y)))
 
@@ -91,7 +102,7 @@ class Value(np.ndarray[Any, Any]):
     def __invert__(self) -> Any:
         return self._unary(np.invert, "biu")
 
-    def _unary(self, function: np.ufunc, kinds: str) -> Any:
+    def _unary(self, function: np.ufunc, kinds: str) -> "Value":
         return self.of(function(np.asarray(self)))
 
     def __getitem__(self, index: Any) -> Any:
@@ -114,7 +125,13 @@ class Value(np.ndarray[Any, Any]):
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         return np.asarray(array)[()]
 
-    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    def __array_function__(
+        self,
+        function: Callable[..., object],
+        types: Iterable[type],
+        args: Iterable[object],
+        kwargs: Mapping[str, object],
+    ) -> object:
         if not all(issubclass(kind, np.ndarray) for kind in types):
             return NotImplemented
         args, kwargs = tree_map(bare, (args, kwargs))
@@ -130,7 +147,8 @@ class Value(np.ndarray[Any, Any]):
         return hash(np.asarray(self)[()])
 
     def __round__(self, digits: int | None = None) -> Any:
-        return round(self.numpy(), digits)
+        scalar: Any = self.numpy()
+        return round(scalar, digits)
 
 
 arithmetic.with_operators(Value)
@@ -139,10 +157,10 @@ arithmetic.with_operators(Value)
 class TensorFlowValue(Value):
     """What is not a tensor takes the dtype of the tensor beside it. Two dtypes never meet."""
 
-    def _operate(self, op: Operator, x: Any, y: Any) -> Any:
+    def _operate(self, op: Operator, x: object, y: object) -> object:
         return super()._operate(op, dense(x), dense(y))
 
-    def _compute(self, op: Operator, x: Any, y: Any) -> Any:
+    def _compute(self, op: Operator, x: object, y: object) -> object:
         kind = like_inputs(x, y)
         try:
             arithmetic.require_kind(self.dtype, op.kinds, op.name)
@@ -160,7 +178,7 @@ class TensorFlowValue(Value):
         refuse_list(index)
         return super().__getitem__(index)
 
-    def _matched(self, value: Any) -> Array:
+    def _matched(self, value: object) -> Array:
         if not isinstance(value, Value):
             return arithmetic.converted(value, self.dtype)
         if value.dtype != self.dtype:
@@ -169,7 +187,7 @@ class TensorFlowValue(Value):
             )
         return np.asarray(value)
 
-    def _unary(self, function: np.ufunc, kinds: str) -> Any:
+    def _unary(self, function: np.ufunc, kinds: str) -> "Value":
         if type(self) is TensorFlowValue:
             arithmetic.require_kind(self.dtype, kinds, function.__name__)
         return super()._unary(function, kinds)
@@ -183,12 +201,12 @@ class FromNumPy(TensorFlowValue):
     """
 
 
-def like_inputs(*inputs: Any) -> type[TensorFlowValue]:
+def like_inputs(*inputs: object) -> type[TensorFlowValue]:
     """The class of a result of TensorFlow's."""
     return FromNumPy if any(isinstance(x, FromNumPy) for x in inputs) else TensorFlowValue
 
 
-def _numpy_result(op: Operator, x: Any, y: Any) -> Any:
+def _numpy_result(op: Operator, x: Any, y: Any) -> Array:
     dtype = np.result_type(*(v if is_number(v) else np.asarray(v) for v in (x, y)))
     return op.function(np.asarray(x).astype(dtype), np.asarray(y).astype(dtype))
 
@@ -203,7 +221,7 @@ class TorchValue(Value):
 
     INTEGER = INT64
 
-    def _compute(self, op: Operator, x: Any, y: Any) -> Any:
+    def _compute(self, op: Operator, x: Any, y: Any) -> object:
         if op.name == "truediv" and is_number(x) and x != 1:
             return (1 / y) * x
         ranks = [_rank(value) for value in (x, y)]
@@ -219,15 +237,15 @@ class TorchValue(Value):
         return self.of(function(*(np.asarray(value).astype(dtype, copy=False) for value in (x, y))))
 
 
-def _without_dtype(value: Any) -> Any:
+def _without_dtype(value: object) -> object:
     """torch takes a NumPy scalar as a Python number, of which only the kind counts."""
     if is_number(value) or isinstance(value, np.generic):
         return {"b": False, "f": 0.0}.get(np.asarray(value).dtype.kind, 0)
     return value
 
 
-def _rank(value: Any) -> tuple[int, int]:
+def _rank(value: object) -> tuple[int, int]:
     kind = {"b": 0, "f": 2}.get(np.asarray(value).dtype.kind, 1)
     if is_number(_without_dtype(value)):
         return kind, 0
-    return kind, 2 if np.ndim(value) else 1
+    return kind, 2 if np.asarray(value).ndim else 1

@@ -1,13 +1,13 @@
 """The one door to ``autograd``, and the functions whose gradients it would get wrong for us.
 
 These keep float32 as it is, and take TensorFlow's side at a kink. Their gradients have gradients.
+While a gradient is taken, an ``Array`` here may be autograd's box around one.
 """
 
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
-import autograd.numpy as anp
 import numpy as np
 from autograd.core import make_vjp
 from autograd.extend import defvjp, primitive
@@ -17,31 +17,42 @@ from autograd.tracer import getval, isbox
 from impl.flow import arithmetic
 from impl.operands import Array
 
+if TYPE_CHECKING:
+    # autograd has no types, and its functions have NumPy's signatures.
+    import numpy as anp
+else:
+    import autograd.numpy as anp
+
 __all__ = ["anp", "plain"]
 
+#: A function of arrays, which `autograd` can differentiate.
+Function: TypeAlias = Callable[..., Array]
+Axes: TypeAlias = int | tuple[int, ...] | None
+
 #: The array itself, which passes no gradient on.
-plain = getval
+plain: Callable[[Array], Array] = getval
 
 
-def differentiable(function: Callable[..., Any], *gradients: Callable[..., Any] | None) -> Any:
+def differentiable(function: Function, *gradients: Function | None) -> Function:
     """``function`` on plain arrays, with ``gradient(g, result, *arguments)`` for each argument."""
 
-    def maker(position: int, gradient: Callable[..., Any]) -> Any:
-        def make(result: Any, *args: Any) -> Any:
+    def vjp_maker(position: int, gradient: Function) -> Callable[..., object]:
+        def make(result: Array, *args: object) -> object:
             return unbroadcast_f(args[position], lambda g: gradient(g, result, *args))
 
         return make
 
-    wrapped = primitive(function)
-    defvjp(wrapped, *(gradient and maker(i, gradient) for i, gradient in enumerate(gradients)))
+    makers = [None if each is None else vjp_maker(i, each) for i, each in enumerate(gradients)]
+    wrapped: Function = primitive(function)
+    defvjp(wrapped, *makers)
     return wrapped
 
 
-def _only(mask: Any, g: Any) -> Any:
+def _only(mask: Array, g: Array) -> Array:
     return anp.where(mask, g, g.dtype.type(0))
 
 
-def _chooser(function: Callable[..., Any], first_wins: Callable[..., Any]) -> Any:
+def _chooser(function: Function, first_wins: Function) -> Function:
     return differentiable(
         function,
         lambda g, _, x, y: _only(first_wins(x, y), g),
@@ -49,19 +60,22 @@ def _chooser(function: Callable[..., Any], first_wins: Callable[..., Any]) -> An
     )
 
 
-def _sigmoid(x: Any) -> Any:
+def _sigmoid(x: Array) -> Array:
     small = np.exp(-np.abs(x))
-    return np.where(x < 0, small, 1) / (1 + small)
+    result: Array = np.where(x < 0, small, 1) / (1 + small)
+    return result
 
 
-def _log_softmax(x: Any, axis: int) -> Any:
-    shifted = x - x.max(axis, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
+def _log_softmax(x: Array, axis: int) -> Array:
+    shifted: Array = x - x.max(axis, keepdims=True)
+    log_of_sum: Array = np.log(np.exp(shifted).sum(axis, keepdims=True))
+    return shifted - log_of_sum
 
 
-def _softmax(x: Any, axis: int) -> Any:
-    powers = np.exp(x - x.max(axis, keepdims=True))
-    return powers / powers.sum(axis, keepdims=True)
+def _softmax(x: Array, axis: int) -> Array:
+    powers: Array = np.exp(x - x.max(axis, keepdims=True))
+    sums: Array = powers.sum(axis, keepdims=True)
+    return powers / sums
 
 
 maximum, minimum = _chooser(np.maximum, np.greater_equal), _chooser(np.minimum, np.less_equal)
@@ -89,32 +103,36 @@ log_softmax = differentiable(
 )
 
 
-def total(x: Any, axis: Any = None, keepdims: bool = False) -> Any:
+def total(x: Array, axis: Axes = None, keepdims: bool = False) -> Array:
     if x.dtype == np.float16:
         return anp.astype(total(anp.astype(x, np.float32), axis, keepdims), x.dtype)
     return anp.sum(x, axis=axis, keepdims=keepdims, dtype=x.dtype)
 
 
-def mean(x: Any, axis: Any, keepdims: bool) -> Any:
+def mean(x: Array, axis: Axes, keepdims: bool) -> Array:
     """That of integers is summed in 64 bits, and rounded towards 0."""
-    summed = total(x, axis, keepdims) if x.dtype.kind == "f" else x.sum(axis, keepdims=keepdims)
-    count = x.size // max(summed.size, 1)
     if x.dtype.kind == "f":
-        return anp.astype(summed / count, x.dtype)
-    return ((summed - np.fmod(summed, max(count, 1))) // max(count, 1)).astype(x.dtype)
+        summed = total(x, axis, keepdims)
+        return anp.astype(summed / (x.size // max(summed.size, 1)), x.dtype)
+    summed = x.sum(axis, keepdims=keepdims)
+    count = max(x.size // max(summed.size, 1), 1)
+    quotient: Array = (summed - np.fmod(summed, count)) // count
+    return quotient.astype(x.dtype)
 
 
-def _extreme(function: Callable[..., Any], limit: str, infinity: float) -> Any:
+def _extreme(function: Function, limit: str, infinity: float) -> Function:
     """Of no elements it is the opposite limit. Equal extremes share the gradient."""
 
-    def reduce(x: Any, axis: Any, keepdims: bool) -> Any:
+    def reduce(x: Array, axis: Axes, keepdims: bool) -> Array:
         initial = infinity if x.dtype.kind == "f" else getattr(np.iinfo(x.dtype), limit)
         return function(x, axis, keepdims=keepdims, initial=initial)
 
-    def gradient(g: Any, result: Any, x: Any, axis: Any, keepdims: bool) -> Any:
+    def gradient(g: Array, result: Array, x: Array, axis: Axes, keepdims: bool) -> Array:
         extreme = reduce(plain(x), axis, True)
         wins = (plain(x) == extreme).astype(x.dtype)
-        return wins / wins.sum(axis, keepdims=True) * anp.reshape(g, np.shape(extreme))
+        shares = wins / wins.sum(axis, keepdims=True)
+        shared: Array = shares * anp.reshape(g, np.shape(extreme))
+        return shared
 
     return differentiable(reduce, gradient)
 
@@ -122,18 +140,20 @@ def _extreme(function: Callable[..., Any], limit: str, infinity: float) -> Any:
 largest, smallest = _extreme(np.max, "min", -np.inf), _extreme(np.min, "max", np.inf)
 
 
-def pulled_back(function: Callable[..., Any], position: int, g: Any, *inputs: Any) -> Any:
+def pulled_back(function: Function, position: int, g: Array, *inputs: Array) -> Array:
     """The gradient of one of a function's inputs, given that of its result."""
 
-    def of_one(x: Any) -> Any:
+    def of_one(x: Array) -> Array:
         return function(*inputs[:position], x, *inputs[position + 1 :])
 
     backward, _ = make_vjp(of_one, inputs[position])
     return anp.astype(anp.reshape(backward(g), inputs[position].shape), inputs[position].dtype)
 
 
-def _catch(_: Any, root: Any, arrays: Sequence[Array], found: list[Array | None], i: int) -> Any:
-    def keep(g: Any) -> float:
+def _catch(
+    _: Array, root: float, arrays: Sequence[Array], found: list[Array | None], i: int
+) -> Callable[[Array], float]:
+    def keep(g: Array) -> float:
         found[i] = np.asarray(g, arrays[i].dtype)
         return 0.0
 
@@ -146,8 +166,8 @@ defvjp(_entry, _catch)
 
 
 def value_and_gradients(
-    function: Callable[..., Any], arrays: Sequence[Array], seed: Any
-) -> tuple[Any, list[Array | None]]:
+    function: Function, arrays: Sequence[Array], seed: float
+) -> tuple[Array, list[Array | None]]:
     """``function(*arrays)``, and the gradient of its sum, weighted by ``seed``, for each array.
 
     A gradient has its array's dtype. It is None if the result does not depend on the array.
@@ -155,7 +175,7 @@ def value_and_gradients(
     found: list[Array | None] = [None] * len(arrays)
     traced = []
 
-    def rooted(root: Any) -> Any:
+    def rooted(root: float) -> Array:
         result = function(*(_entry(root, arrays, found, i) for i in range(len(arrays))))
         traced.append(isbox(result))
         return result

@@ -5,17 +5,21 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from impl.flow.arithmetic import DType
 from impl.flow.values import dense
 from impl.graph import autodiff, kernels
 from impl.graph.eager import EagerTensor
-from impl.graph.kernels import Kernel, Piece
-from impl.graph.operand import computed
+from impl.graph.kernels import Contribution, Kernel, Piece
+from impl.graph.operand import Operand, computed
 from impl.graph.tape import Tensor, array_of, history, is_tracked
 from impl.operands import Array, IndexedSlices
+
+#: It is a tensor where it is on the record itself.
+Gradient: TypeAlias = Array | IndexedSlices | Operand
 
 
 class _Sum:
@@ -25,13 +29,13 @@ class _Sum:
         self._dense: Any = None
         self._sparse: list[IndexedSlices] = []
 
-    def add(self, part: Any, like: Tensor) -> None:
+    def add(self, part: Contribution | Operand | None, like: Tensor) -> None:
         if isinstance(part, IndexedSlices):
             self._sparse.append(part)
         elif isinstance(part, Piece):
             if self._dense is None:
                 self._dense = np.zeros(like.shape, like.dtype)
-            np.add.at(self._dense, part.index, part.values)
+            np.add.at(self._dense, part.selection, part.values)
         elif self._dense is None:
             self._dense = part if isinstance(part, Tensor) else np.array(part, like.dtype)
         else:
@@ -56,22 +60,23 @@ def _stays_sparse(tensor: Tensor, position: int) -> bool:
     return position == 0 and not other.shape and not is_tracked(other)
 
 
-def _times(g: Any, sign: int, dtype: np.dtype[Any]) -> Any:
+def _times(g: Array | IndexedSlices, sign: int, dtype: DType) -> Array | IndexedSlices:
     if isinstance(g, IndexedSlices):
-        return replace(g, values=_times(g.values, sign, dtype))
+        return replace(g, values=np.asarray(np.asarray(g.values) * sign, dtype))
     return np.asarray(g * sign, dtype)
 
 
-def _parts(tensor: Tensor, g: Any) -> Iterator[tuple[Any, Any]]:
+def _parts(
+    tensor: Tensor, g: Array | IndexedSlices
+) -> Iterator[tuple[Tensor, Contribution | None]]:
     """Each tracked input, with its part of the gradient."""
-    function: Any = tensor.function
+    function = tensor.function
+    assert function is not None
     kernel = function if isinstance(function, Kernel) else Kernel(function)
     arrays = [array_of(x) for x in tensor.inputs]
-    given = (
-        kernel.backward(g if kernel.takes_sparse else dense(g), *arrays)
-        if kernel.backward
-        else None
-    )
+    given = None
+    if kernel.backward:
+        given = kernel.backward(g if kernel.takes_sparse else dense(g), *arrays)
     for i, x in enumerate(tensor.inputs):
         if not is_tracked(x):
             continue
@@ -81,11 +86,10 @@ def _parts(tensor: Tensor, g: Any) -> Iterator[tuple[Any, Any]]:
             passed = g if _stays_sparse(tensor, i) else dense(g)
             yield x, _times(passed, kernel.signs[i], x.dtype)
         else:
-            assert function is not None
             yield x, autodiff.pulled_back(function, i, dense(g), *arrays)
 
 
-def _recorded_parts(tensor: Tensor, g: Any) -> Iterator[tuple[Any, Any]]:
+def _recorded_parts(tensor: Tensor, g: Gradient) -> Iterator[tuple[Tensor, Operand | Array]]:
     """As `_parts`, as tensors on the record, so that they have gradients too."""
     assert tensor.function is not None
     if tensor.function is kernels.gather:
@@ -97,7 +101,7 @@ def _recorded_parts(tensor: Tensor, g: Any) -> Iterator[tuple[Any, Any]]:
 
 
 def gradients(
-    loss: Any, sources: Sequence[Array], seed: Any = 1, since: int = 0, recorded: bool = False
+    loss: Any, sources: Sequence[Array], seed: object = 1, since: int = 0, recorded: bool = False
 ) -> list[Any]:
     """Of the sum of ``loss`` times ``seed``, for each variable's array.
 

@@ -5,7 +5,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import Any, TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 from optree import tree_leaves, tree_map, tree_structure
@@ -14,20 +14,21 @@ from impl.flow import forms, jitted, loops
 from impl.flow.arithmetic import is_number
 from impl.flow.branches import only_value, selector
 from impl.flow.errors import DtypeError
-from impl.flow.forms import Form, carrying
+from impl.flow.forms import Form, Function, carrying
 from impl.flow.structures import Nest, alike, copies, is_plain, length_of
 from impl.flow.values import TensorFlowValue, Value, bare
-from impl.graph import eager, modes
+from impl.graph import eager, kernels, modes
 from impl.graph.bodies import Body, later, set_needs
 from impl.graph.eager import EagerTensor
 from impl.graph.executor import Run
-from impl.graph.nodes import Node, effects, gradient_path, with_effect
+from impl.graph.nodes import Node, gradient_path, noting_effects, with_effect
 from impl.graph.operand import Operand, apply, as_operand
 from impl.graph.ties import as_whole_tensors, tied
 from impl.graph.variables import VariableNode, forbids_effects
-from impl.operands import Variable
+from impl.operands import Array, Variable
 
 Kind: TypeAlias = type[Value]
+T = TypeVar("T")
 
 
 def deferred(nest: Nest) -> bool:
@@ -43,9 +44,9 @@ def is_built(nest: Nest, kind: Kind) -> bool:
 def settled(nest: Nest, kind: Kind) -> Nest:
     """With a tensor for each number and array, and each variable read now."""
 
-    def settle(leaf: Any) -> Any:
+    def settle(leaf: object) -> object:
         if isinstance(leaf, Variable):
-            return as_operand(leaf).read_value()
+            return apply(kernels.identity, as_operand(leaf))
         if is_plain(leaf):
             return kind.of(leaf)
         if not hasattr(leaf, "dtype"):
@@ -64,7 +65,7 @@ def as_scan_state(state: Nest, xs: Nest, kind: Kind) -> Nest:
     """TensorFlow's and Keras's scans make a Python number a tensor at once. Beside an input of
     another width, where they would fail, it is left for the first round."""
 
-    def start(leaf: Any) -> Any:
+    def start(leaf: object) -> object:
         tensor = settled(leaf, kind)
         dtypes = {x.dtype for x in tree_leaves(xs) if x.dtype.kind == tensor.dtype.kind}
         return leaf if is_number(leaf) and dtypes - {tensor.dtype} else tensor
@@ -79,7 +80,7 @@ def _steered(selectors: Nest) -> bool:
 def _decided(result: Nest) -> Nest:
     """The result of control flow that a variable's value has steered. No session can repeat it."""
 
-    def mark(leaf: Any) -> Any:
+    def mark(leaf: object) -> object:
         if isinstance(leaf, VariableNode) and not deferred(leaf):
             return leaf.view(eager.no_recipe(None))
         if isinstance(leaf, Node):
@@ -91,7 +92,8 @@ def _decided(result: Nest) -> Nest:
 
 def _at_once(call: Callable[[], Nest], kind: Kind) -> Nest:
     """Call it now. If it makes nodes with effects, running any of its result runs all of those."""
-    with effects() as made:
+    made: list[Node] = []
+    with noting_effects(made):
         result = call()
     # A program runs all of its own nodes anyway.
     made = [node for node in made if not node.in_block or modes.open_block.get() is not None]
@@ -104,10 +106,10 @@ def _at_once(call: Callable[[], Nest], kind: Kind) -> Nest:
 
 def choose(
     pick: Callable[..., int],
-    selectors: Sequence[Any],
-    branches: Sequence[Callable[[], Any]],
+    selectors: Sequence[object],
+    branches: Sequence[Callable[[], Nest]],
     kind: Kind,
-) -> Any:
+) -> Nest:
     """The result of the branch at ``pick(*selectors)``. No other is run."""
     if not is_built(selectors, kind):
         result = _at_once(branches[pick(*selectors)], kind)
@@ -117,12 +119,12 @@ def choose(
     first = next((k for k, body in enumerate(bodies) if _has_dtypes(body.result)), 0)
     like = settled(bodies[first].result, kind)
     for k, body in enumerate(bodies):
-        body.result = alike(body.result, like, f"branch {k}'s result", f"branch {first}'s", False)
-    position = apply(pick, *map(as_operand, selectors), dtype=int)
-
+        names = f"branch {k}'s result", f"branch {first}'s"
+        body.result = alike(body.result, like, *names, shapes=False)
+    position = apply(lambda *xs: np.asarray(pick(*xs)), *map(as_operand, selectors), dtype=int)
     all_results = [y for body in bodies for y in body.results()]
 
-    def compute(run: Run, k: Any) -> Nest:
+    def compute(run: Run, k: object) -> Nest:
         taken = bodies[int(np.asarray(k))]
         structure = tree_structure(like)
         leaves = structure.flatten_up_to(taken.on(run)())
@@ -150,7 +152,7 @@ def choose(
     return result if tree_leaves(like) or not any(body.effects for body in bodies) else done
 
 
-def _branch(branch: Callable[[], Any], kind: Kind) -> Nest:
+def _branch(branch: Callable[[], Nest], kind: Kind) -> Nest:
     return as_state(branch(), kind)
 
 
@@ -158,9 +160,7 @@ def _has_dtypes(result: Nest) -> bool:
     return not any(map(is_number, tree_leaves(result)))
 
 
-def _traced(
-    trace: Callable[[Nest], Any], state: Nest, beside: Nest, kind: Kind
-) -> tuple[Nest, Any]:
+def _traced(trace: Callable[[Nest], T], state: Nest, beside: Nest, kind: Kind) -> tuple[Nest, T]:
     """The state with a dtype for each Python number, and ``trace`` of that state.
 
     The numbers take the framework's default. If the body refuses that, where the framework would
@@ -175,7 +175,7 @@ def _traced(
     tensors = [x for x in tree_leaves((state, beside)) if not is_number(x)]
     dtypes = {x.dtype.kind: x.dtype for x in reversed(tensors)}
 
-    def adopt(leaf: Any, default: Any) -> Any:
+    def adopt(leaf: object, default: Operand | Array) -> object:
         dtype = dtypes.get(default.dtype.kind)
         return np.array(leaf, dtype).view(kind) if is_number(leaf) and dtype else default
 
@@ -195,29 +195,30 @@ def _as_it_is(nest: Nest) -> Nest:
 
 def scan(
     form: Form,
-    body: Any,
+    body: Function,
     carry: Nest,
     xs: Nest,
     kind: Kind,
-    length: Any = None,
+    length: object = None,
     reverse: bool = False,
     outputs: Callable[[Nest], Nest] = _as_it_is,
-) -> Any:
+) -> Nest:
     """As `impl.flow.loops.scan`. ``carry`` is `as_state` and ``xs`` is `settled`.
 
     ``outputs`` checks each y, and may give its Python numbers their dtypes.
     """
     settle = partial(settled, kind=kind)
 
-    def plain(body: Any, carry: Nest, x: Nest) -> tuple[Nest, Nest]:
+    def plain(body: Function, carry: Nest, x: Nest) -> tuple[Nest, Nest]:
         new, y = form(jitted.python_of(body), carry, x)
         return new, outputs(y)
 
     if not is_built((xs, length), kind):
-        steps = length_of(xs, "the input") if length is None else count("length", length) or 0
-        result = jitted.scan(form, body, carry, xs, steps, reverse, settle) or _at_once(
-            lambda: _scan_now(form, plain, body, carry, xs, steps, reverse, kind), kind
-        )
+        steps = _steps(xs, length)
+        result = jitted.scan(form, body, carry, xs, steps, reverse, settle)
+        if result is None:
+            now = partial(_scan_now, form, plain, body, carry, xs, steps, reverse, kind)
+            result = _at_once(now, kind)
         return _decided(result) if _steered(length) else result
 
     def step(carry: Nest, x: Nest) -> Nest:
@@ -226,8 +227,8 @@ def scan(
 
     carry, traced = _traced(lambda start: Body(step, start, xs), carry, xs, kind)
 
-    def compute(run: Run, carry: Nest, xs: Nest, length: Any) -> Any:
-        steps = length_of(xs, "the input") if length is None else count("length", length)
+    def compute(run: Run, carry: Nest, xs: Nest, length: object) -> Nest:
+        steps = _steps(xs, length)
         result = loops.scan(carrying, traced.on(run), carry, xs, steps, reverse, _as_it_is)
         return _of_loop(run, result, (carry, xs), traced)
 
@@ -242,7 +243,7 @@ def scan(
 def _scan_now(
     form: Form,
     plain: Form,
-    body: Any,
+    body: Function,
     carry: Nest,
     xs: Nest,
     steps: int,
@@ -256,7 +257,7 @@ def _scan_now(
     return settle(loops.scan(plain, body, copies(carry), copies(xs), steps, reverse, between))
 
 
-def vectorized(body: Any, xs: Nest, kind: Kind) -> Nest:
+def vectorized(body: Function, xs: Nest, kind: Kind) -> Nest:
     """A map. TensorFlow runs each op of the body once for all elements, so none may assign."""
     with modes.setting(forbids_effects, "vectorized_map"):
         if not is_built(xs, kind):
@@ -280,35 +281,49 @@ def vectorized(body: Any, xs: Nest, kind: Kind) -> Nest:
     return result
 
 
-def count(name: str, value: Any) -> int | None:
-    return None if value is None else max(only_value(name, selector(name, value, "iu")), 0)
+def _count(name: str, value: object) -> int:
+    return max(int(only_value(name, selector(name, value, "iu"))), 0)
+
+
+def _steps(xs: Nest, length: object) -> int:
+    return length_of(xs, "the input") if length is None else _count("length", length)
+
+
+def _limit(most: object) -> int | None:
+    return None if most is None else _count("maximum_iterations", most)
 
 
 def _while_node(
-    holds: Any, body: Any, state: Nest, most: Any, shapes: bool, kind: Kind, first: Any = None
+    holds: Function,
+    body: Function,
+    state: Nest,
+    most: object,
+    shapes: bool,
+    kind: Kind,
+    first: object = None,
 ) -> Nest:
     """``first`` is the condition's first value, if it has been called for that already."""
 
-    def condition(*state: Any) -> Any:
+    def condition(*state: Nest) -> object:
         return settled(selector("the loop's condition", holds(*state), "b"), kind)
 
-    def step(*state: Any) -> Nest:
+    def step(*state: Nest) -> Nest:
         return settled(loops.advanced(body, state, shapes), kind)
 
     state, (test, advance) = _traced(
         lambda start: (Body(condition, *start), Body(step, *start)), state, (), kind
     )
 
-    def compute(run: Run, state: Nest, most: Any, first: Any) -> Nest:
+    def compute(run: Run, state: Nest, most: object, first: object) -> Nest:
         known = [] if first is None else [first]
 
-        def tested(*state: Any) -> Any:
+        def tested(*state: Nest) -> object:
             return known.pop() if known else test.on(run)(*state)
 
-        def advanced(state: Nest) -> Any:
+        def advanced(state: Nest) -> Nest:
             return loops.advanced(advance.on(run), state, shapes)
 
-        limit = count("maximum_iterations", most)
+        limit = _limit(most)
         return _of_loop(run, loops.while_loop(tested, advanced, state, limit), state, test, advance)
 
     result = later(compute, (state, most, first), state, test, advance)
@@ -323,8 +338,13 @@ def _while_node(
 
 
 def while_loop(
-    holds: Any, body: Any, state: tuple[Any, ...], kind: Kind, most: Any = None, shapes: bool = True
-) -> tuple[Any, ...]:
+    holds: Function,
+    body: Function,
+    state: loops.State,
+    kind: Kind,
+    most: object = None,
+    shapes: bool = True,
+) -> loops.State:
     """``state = body(*state)`` while ``holds(*state)``, at most ``most`` times.
 
     ``state`` is `as_state`, and ``shapes`` forbids a change of shape. The loop runs at once for as
@@ -335,24 +355,28 @@ def while_loop(
     keeps_numbers = issubclass(kind, TensorFlowValue)
     between = partial(as_state if keeps_numbers else settled, kind=kind)
     if not is_built((state, most), kind) and shapes and not _steered(most):
-        last = jitted.while_loop(holds, body, state, count("maximum_iterations", most), between)
+        last = jitted.while_loop(holds, body, state, _limit(most), between)
         if last is not None:
             return tuple(settle(last))
     holds, body = jitted.python_of(holds), jitted.python_of(body)
     if is_built((state, most), kind):
         return tuple(_while_node(holds, body, state, most, shapes, kind))
-    limit, rounds, steered = count("maximum_iterations", most), 0, _steered(most)
-    undecided: list[Any] = []
+    limit = _limit(most)
+    rounds = 0
+    steered = _steered(most)
+    # The condition's result, once it has come to depend on something with no value yet.
+    undecided: list[object] = []
 
-    def decide(*state: Any) -> Any:
+    def decide(*state: Nest) -> object:
         nonlocal steered
-        if deferred(predicate := holds(*state)):
+        predicate = holds(*state)
+        if deferred(predicate):
             undecided.append(predicate)
             return False
         steered = steered or _steered(predicate)
         return predicate
 
-    def advance(state: tuple[Any, ...]) -> Any:
+    def advance(state: loops.State) -> Nest:
         nonlocal rounds
         rounds += 1
         return between(loops.advanced(body, state, shapes, keeps_numbers))

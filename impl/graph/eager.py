@@ -5,21 +5,24 @@ again, so that ``minimize(loss)`` and a session can take it as they would in Ten
 """
 
 import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from impl.flow import arithmetic
-from impl.flow.arithmetic import Operator
+from impl.flow.arithmetic import DType, Operator
 from impl.flow.structures import is_plain
 from impl.flow.values import Value
 from impl.graph import modes
+from impl.graph.autodiff import Function
+from impl.graph.executor import FeedDict, Run
 from impl.graph.nodes import Node, building
-from impl.graph.operand import Operand
-from impl.graph.tape import Reads, Tensor, serials
+from impl.graph.operand import NumberOperand, Operand
+from impl.graph.tape import Reads, Tensor, result_of, serials
+from impl.operands import Array
 
 NEEDS_GRAPH_MODE = (
     "To build it as a graph, call disable_eager_execution() first, or build it inside "
@@ -48,23 +51,36 @@ open_tape: ContextVar[Tape | None] = ContextVar("open_tape", default=None)
 class NoRecipe(Node):
     """Stands for a tensor that cannot be computed again."""
 
-    def __init__(self, dtype: Any, reason: str) -> None:
+    def __init__(self, dtype: DType | None, reason: str) -> None:
         super().__init__(None, (), dtype)
         self.reason = reason
 
-    def prepare(self, run: Any) -> None:
+    def prepare(self, run: Run) -> None:
+        self.refuse()
+
+    def refuse(self) -> NoReturn:
         raise ValueError(f"a tensor cannot be run again: {self.reason}. {NEEDS_GRAPH_MODE}")
 
 
+def no_recipe(dtype: DType | None) -> NoRecipe:
+    """For a result of control flow that a variable's value has steered."""
+    return NoRecipe(
+        dtype, "it comes from a branch or a loop that has run eagerly, on a variable's value"
+    )
+
+
 class _Recipes:
-    """Keeps count of what recipes hold."""
+    """Keeps count of what recipes hold.
+
+    A node's ``recipe_size`` is its depth, and what the count was when its oldest part was made.
+    """
 
     def __init__(self) -> None:
         self.bytes = 0
 
-    def limited(self, node: Any) -> Any:
+    def limited(self, node: Node) -> Node:
         self.bytes += _NODE_BYTES + sum(x.nbytes for x in node.inputs if isinstance(x, np.ndarray))
-        sizes = [x.recipe_size for x in node.inputs if hasattr(x, "recipe_size")]
+        sizes = [x.recipe_size for x in node.inputs if isinstance(x, Node) and x.recipe_size]
         depth = 1 + max((depth for depth, _ in sizes), default=0)
         oldest = min((oldest for _, oldest in sizes), default=self.bytes)
         if depth > _DEEP and self.bytes - oldest > _MOST_BYTES:
@@ -79,7 +95,7 @@ recipes = _Recipes()
 class HasValue(Operand):
     """What Python can do with a tensor or a variable, in eager execution."""
 
-    def numpy(self) -> Any:
+    def numpy(self) -> Array | np.generic:
         """A copy of its value; a NumPy scalar if it has no axes."""
         return np.array(self)[()]
 
@@ -104,13 +120,13 @@ class HasValue(Operand):
             raise TypeError("a tensor with no axes has no length")
         return int(self.shape[0])
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Operand]:
         return (self[i] for i in range(len(self)))
 
     def __format__(self, spec: str) -> str:
         return format(np.asarray(self)[()], spec)
 
-    def _now(self) -> Any:
+    def _now(self) -> Array:
         """Its value, for Python to decide something by. While a graph is built, that raises."""
         return np.asarray(self._used())
 
@@ -124,37 +140,16 @@ class EagerTensor(HasValue, Tensor):
     def _as_input(self) -> Node:
         return self.recipe
 
-    def _as(self, dtype: np.dtype[Any]) -> "EagerTensor":
-        tensor = EagerTensor(arithmetic.converted(self.number, dtype))
-        tensor.recipe = NoRecipe(dtype, _DECIDED)
-        return tensor
-
-    def _operate(self, op: Operator, x: Any, y: Any) -> Any:
-        a, b = map(_as_number, (x, y))
-        if is_plain(a) and is_plain(b) and not any(isinstance(v, Value) for v in (a, b)):
-            # In TensorFlow it is still Python's number, and neither side is a tensor.
-            return decided(getattr(operator, f"__{op.name}__")(a, b))
-        return super()._operate(op, x, y)
-
-    def __float__(self) -> float:
-        return super().__float__() if self.number is None else float(self.number)
-
-    def __neg__(self) -> Any:
-        return super().__neg__() if self.number is None else decided(-self.number)
-
-    def __abs__(self) -> Any:
-        return super().__abs__() if self.number is None else decided(abs(self.number))
-
-    def _records(self) -> bool:
-        return open_tape.get() is not None
-
-    def _result(self, function: Callable[..., Any], inputs: tuple[Any, ...], dtype: Any) -> Any:
-        result = super()._result(function, inputs, dtype)
+    def _result(
+        self, function: Function, inputs: tuple[object, ...], dtype: DType
+    ) -> "EagerTensor":
+        is_taped = open_tape.get() is not None
+        result = result_of(EagerTensor, function, inputs, dtype, record=is_taped)
         with building(None):
             result.recipe = recipes.limited(self.recipe._result(function, inputs, dtype))
         return result
 
-    def eval(self, feed_dict: Mapping[Any, Any] | None = None, session: Any = None) -> Any:
+    def eval(self, feed_dict: FeedDict | None = None, session: object = None) -> Any:
         """Compute it again, from the variables as they are now."""
         return self.recipe.eval(feed_dict)
 
@@ -162,26 +157,47 @@ class EagerTensor(HasValue, Tensor):
         return f"Tensor({self.array!r})"
 
 
-def _as_number(value: Any) -> Any:
-    """The Python number that it stands for, if any."""
-    stands_for_one = isinstance(value, EagerTensor) and value.number is not None
-    return value.number if stands_for_one else value
+class EagerNumber(EagerTensor, NumberOperand):
+    """A Python number that eager control flow has chosen by a variable's value.
+
+    In TensorFlow it is still Python's number, so its arithmetic is Python's until it meets a
+    tensor. It is a tensor here only so that a session refuses to take it for a constant.
+    """
+
+    def __init__(self, number: float) -> None:
+        super().__init__(arithmetic.with_default_dtype(number))
+        self.number = number
+
+    def _as(self, dtype: DType) -> EagerTensor:
+        return decided(arithmetic.converted(self.number, dtype))
+
+    def _operate(self, op: Operator, x: object, y: object) -> object:
+        sides = [side.number if isinstance(side, EagerNumber) else side for side in (x, y)]
+        if all(is_plain(side) and not isinstance(side, Value) for side in sides):
+            return decided(getattr(operator, f"__{op.name}__")(*sides))
+        return super()._operate(op, x, y)
+
+    def __float__(self) -> float:
+        return float(self.number)
+
+    def __neg__(self) -> EagerTensor:
+        return decided(-self.number)
+
+    def __abs__(self) -> EagerTensor:
+        return decided(abs(self.number))
 
 
-_DECIDED = "it comes from a branch or a loop that has run eagerly, on a variable's value"
-
-
-def decided(leaf: Any) -> Any:
+def decided(leaf: Any) -> EagerTensor:
     """A result of control flow that a variable's value has steered. It might differ next time."""
-    if isinstance(leaf, EagerTensor):
+    tensor: EagerTensor
+    if isinstance(leaf, EagerNumber):
+        tensor = EagerNumber(leaf.number)
+    elif isinstance(leaf, EagerTensor):
         tensor = EagerTensor(leaf.array, leaf.source, leaf.function, leaf.inputs)
-        tensor.serial, tensor.number = leaf.serial, leaf.number
+        tensor.serial = leaf.serial
+    elif arithmetic.is_number(leaf):
+        tensor = EagerNumber(leaf)
     else:
-        tensor = EagerTensor(np.asarray(arithmetic.with_default_dtype(leaf)))
-        tensor.number = leaf if arithmetic.is_number(leaf) else None
+        tensor = EagerTensor(arithmetic.with_default_dtype(leaf))
     tensor.recipe = no_recipe(tensor.dtype)
     return tensor
-
-
-def no_recipe(dtype: Any) -> NoRecipe:
-    return NoRecipe(dtype, _DECIDED)

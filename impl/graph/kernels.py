@@ -3,54 +3,53 @@
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from impl.errors import InvalidArgumentError, also
 from impl.flow import arithmetic
+from impl.flow.arithmetic import DType
 from impl.flow.rehearsal import rehearsing
 from impl.graph import autodiff
-from impl.graph.autodiff import anp
-from impl.operands import IndexedSlices
+from impl.graph.autodiff import Function, anp
+from impl.operands import Array, IndexedSlices
+
+#: Whatever NumPy takes between brackets.
+Index: TypeAlias = Array | tuple[Any, ...]
+#: How a function is linear in its floats: as a sum is, as a product is, or as a quotient is.
+Linearity: TypeAlias = Literal["together", "in each", "in the first"]
 
 
 class Piece(NamedTuple):
-    """A gradient that is 0 outside ``x[index]``."""
+    """A gradient that is 0 outside ``x[selection]``."""
 
-    index: Any
-    values: Any
+    selection: Index
+    values: Array
+
+
+#: What one use of a value adds to that value's gradient.
+Contribution: TypeAlias = Array | IndexedSlices | Piece
 
 
 @dataclass(frozen=True)
 class Kernel:
-    function: Callable[..., Any]
+    function: Function
     #: ``backward(g, *inputs)`` gives each input's gradient, at no more cost than the function's.
-    backward: Callable[..., Sequence[Any]] | None = None
+    backward: Callable[..., Sequence[Contribution | None]] | None = None
     #: Whether ``backward`` may be given a sparse ``g``.
     takes_sparse: bool = False
     passes_gradient: bool = True
     #: For each input, if its gradient is the result's own times a sign. That may stay sparse.
     signs: tuple[int, ...] = ()
-    #: How it is linear in its floats: as a sum is, as a product is, or as a quotient is.
-    linear: Literal["together", "in each", "in the first"] | None = None
+    linear: Linearity | None = None
 
-    def __call__(self, *inputs: Any) -> Any:
+    def __call__(self, *inputs: Array) -> Array:
         return self.function(*inputs)
 
 
-def passes_gradient(function: Callable[..., Any]) -> bool:
+def passes_gradient(function: Function) -> bool:
     return not isinstance(function, Kernel) or function.passes_gradient
-
-
-def read_by_gradient(function: Callable[..., Any], inputs: Sequence[Any], position: int) -> Any:
-    """The inputs whose values it takes to compute the gradient of one of them."""
-    kernel = function if isinstance(function, Kernel) else Kernel(function)
-    if kernel.signs or kernel.linear == "together":
-        return [x for x in inputs if x.dtype.kind != "f"]
-    if kernel.linear == "in each" or (kernel.linear == "in the first" and position == 0):
-        return [*inputs[:position], *inputs[position + 1 :]]
-    return inputs
 
 
 identity = Kernel(lambda x: x, signs=(1,))
@@ -63,7 +62,7 @@ stack = Kernel(lambda *rows: anp.stack(rows), lambda g, *rows: list(g), linear="
 where = Kernel(autodiff.where, linear="together")
 
 
-def _gather(params: Any, indices: Any) -> Any:
+def _gather(params: Array, indices: Array) -> Array:
     if not params.ndim:
         raise InvalidArgumentError("params must have at least one axis")
     if rehearsing.get():
@@ -75,7 +74,7 @@ def _gather(params: Any, indices: Any) -> Any:
     return params[indices]
 
 
-def _gathered_rows(g: Any, params: Any, indices: Any) -> list[Any]:
+def _gathered_rows(g: Array, params: Array, indices: Array) -> list[IndexedSlices | None]:
     values = g.reshape(indices.size, *params.shape[1:])
     return [IndexedSlices(values, indices.reshape(-1), params.shape), None]
 
@@ -86,38 +85,39 @@ gather = Kernel(_gather, _gathered_rows, linear="together")
 dense_gather = Kernel(_gather, lambda g, params, indices: [Piece(indices, g), None])
 
 
-def indexing(index_of: Callable[..., Any]) -> Kernel:
+def indexing(index_of: Callable[..., Index]) -> Kernel:
     """``x[index_of(*values)]``, for the inputs ``x`` and ``values``."""
 
-    def take(x: Any, *values: Any) -> Any:
+    def take(x: Array, *values: Array) -> Array:
         try:
             return x[index_of(*values)]
         except IndexError as error:
             raise also(InvalidArgumentError, error) from None
 
-    def backward(g: Any, x: Any, *values: Any) -> list[Any]:
-        return [Piece(index_of(*values), g), *[None] * len(values)]
+    def backward(g: Array, x: Array, *values: Array) -> list[Piece | None]:
+        return [Piece(index_of(*values), g), *(None for _ in values)]
 
     return Kernel(take, backward, linear="together")
 
 
-def casting(source: np.dtype[Any], target: np.dtype[Any]) -> Kernel:
+def casting(source: DType, target: DType) -> Kernel:
     if source == target:
         return identity
     return Kernel(lambda x: anp.astype(x, target), passes_gradient=target.kind == "f", signs=(1,))
 
 
-def _matmul(a: Any, b: Any) -> Any:
+def _matmul(a: Array, b: Array) -> Array:
     if min(a.ndim, b.ndim) < 2:
         raise InvalidArgumentError(f"matmul takes matrices, not the shapes {a.shape} and {b.shape}")
-    return anp.matmul(a, b)
+    product: Array = anp.matmul(a, b)
+    return product
 
 
 matmul = Kernel(_matmul)
 
 
 #: For Python's operators, where `impl.flow.arithmetic`'s own function will not do.
-OPERATORS: dict[str, Callable[..., Any]] = {
+OPERATORS: dict[str, Function] = {
     "add": add,
     "sub": subtract,
     "mul": Kernel(operator.mul, linear="in each"),

@@ -1,7 +1,7 @@
 """When an op runs: at once, as in TensorFlow 2, or when a session asks for it, as in a graph."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import Any, Protocol, TypeVar
 from weakref import WeakValueDictionary
@@ -27,11 +27,11 @@ class Graph:
     """It knows its variables and optimizers, for the initializer. An op needs no graph to run."""
 
     def __init__(self) -> None:
-        self._members: WeakValueDictionary[int, Any] = WeakValueDictionary()
+        self._members: WeakValueDictionary[int, Stateful] = WeakValueDictionary()
         #: The session that last ran the initializer.
-        self._owner: Any = None
+        self._owner: object = None
 
-    def as_default(self) -> Any:
+    def as_default(self) -> AbstractContextManager["Graph | None"]:
         """Inside a ``with``, ops are built and do not run, and new variables belong here."""
         return setting(entered_graph, self)
 

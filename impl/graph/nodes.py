@@ -1,78 +1,69 @@
 """Operands that are computed later, and the blocks that hold them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from impl.flow.values import bare
+from impl.errors import REFUSALS
+from impl.flow.arithmetic import DType
 from impl.graph import kernels
-from impl.graph.modes import in_graph_mode, open_block, setting
+from impl.graph.autodiff import Function
+from impl.graph.executor import Compute, FeedDict, Op, Run, evaluate
+from impl.graph.modes import open_block, setting
 from impl.graph.operand import Operand, computed
-from impl.graph.tape import reached, serials
+from impl.graph.tape import reached
 from impl.operands import Array
 
 #: Nodes that run in turn, all or none.
 Block: TypeAlias = list["Node"]
+#: A shape in which None or −1 stands for any length. None stands for any shape.
+ShapePattern: TypeAlias = Sequence[int | None] | None
+
+N = TypeVar("N", bound="Node")
 
 _effects: ContextVar[list["Node"] | None] = ContextVar("effects", default=None)
 
 
-def with_effect(node: Any) -> Any:
-    """Note a node that changes something, for `effects`."""
-    if (noted := _effects.get()) is not None:
+def with_effect(node: N) -> N:
+    """Note a node that changes something, for `noting_effects`."""
+    noted = _effects.get()
+    if noted is not None:
         noted.append(node)
     return node
 
 
-def effects() -> AbstractContextManager[Any]:
-    """Gives a list of the nodes with effects that are made inside."""
-    return setting(_effects, [])
+def noting_effects(noted: list["Node"]) -> AbstractContextManager[object]:
+    """The nodes with effects that are made inside are added to ``noted``."""
+    return setting(_effects, noted)
 
 
-def building(block: Block | None) -> AbstractContextManager[Any]:
+def building(block: Block | None) -> AbstractContextManager[object]:
     """The nodes that are made inside belong to ``block``."""
     return setting(open_block, block)
 
 
-def as_input(value: Any) -> Any:
-    return value._as_input() if isinstance(value, Operand) else bare(value)
-
-
-class Node(Operand):
-    """``compute(run, *values of the inputs)`` gives its value. One with no dtype is for its effect,
-    or holds several values. One with no ``compute`` is given its value from outside."""
+class Node(Op, Operand):
+    """An op that is an operand too. One with no dtype is for its effect, or has several values."""
 
     RANK: float = 2
-    name = "an operand"
     #: What a gradient flows on to, beside the inputs.
-    assigned: tuple[Any, ...] = ()
-    #: Whether no gradient passes it.
-    stop_gradient = False
-    #: Whether it only computes; and whether it is an assignment or a step, which has no value.
-    is_pure = changes_state = False
-    #: Whether it takes a gradient, and whether a body of it does.
-    is_gradient = holds_gradient = False
-    #: For a gradient: the assignments that its loss comes from.
-    behind: Sequence["Node"] = ()
-    #: What it applies to its inputs' values, if it does no more than that.
-    function: Callable[..., Any] | None = None
+    assigned: tuple["Node", ...] = ()
+    #: Whether it only computes.
+    is_pure = False
+    #: For the recipe of an eager tensor: see `impl.graph.eager`.
+    recipe_size: tuple[int, int] | None = None
 
     def __init__(
-        self, compute: Callable[..., Any] | None, inputs: Sequence[Any] = (), dtype: Any = None
+        self, compute: Compute | None, inputs: Sequence[object] = (), dtype: DType | None = None
     ) -> None:
-        self.compute, self.serial = compute, next(serials)
-        self.inputs = tuple(map(as_input, inputs))
-        #: What its value comes from. A result of control flow need not come from all of the inputs.
-        self.needs = self.inputs
+        Op.__init__(self, compute, inputs)
         #: What its gradient goes to.
         self.differentiable = self.inputs
         self.dtype = dtype
-        #: TensorFlow 1 drops an op that no fetched value needs, even inside a body that runs.
-        self.prunable = in_graph_mode()
         block = self._block() if compute else None
         self.in_block = block is not None
         if block is not None:
@@ -87,46 +78,41 @@ class Node(Operand):
 
     @classmethod
     def _node(
-        cls, compute: Callable[..., Any] | None, inputs: Sequence[Any], dtype: Any = None
-    ) -> Any:
+        cls, compute: Compute | None, inputs: Sequence[object], dtype: DType | None = None
+    ) -> "Node":
         """A node of this dialect."""
         return Node(compute, inputs, dtype)
 
-    def _result(self, function: Callable[..., Any], inputs: tuple[Any, ...], dtype: Any) -> Any:
+    def _result(self, function: Function, inputs: tuple[object, ...], dtype: DType) -> "Node":
         node = self._node(lambda _, *values: computed(function, values, dtype), inputs, dtype)
-        node.stop_gradient, node.is_pure = not kernels.passes_gradient(function), True
+        node.stop_gradient = not kernels.passes_gradient(function)
+        node.is_pure = True
         node.function = function
         return node
 
-    def prepare(self, run: Any) -> None:
-        """Called before anything in a run that needs it. It raises if it cannot run."""
-
-    def eval(self, feed_dict: Mapping[Any, Any] | None = None, session: Any = None) -> Any:
+    def eval(self, feed_dict: FeedDict | None = None, session: object = None) -> Any:
         """Compute it, and all that it needs."""
-        # The executor builds on this module.
-        from impl.graph.executor import evaluate
-
         return evaluate(self, feed_dict or {})
 
-    def run(self, feed_dict: Mapping[Any, Any] | None = None, session: Any = None) -> None:
+    def run(self, feed_dict: FeedDict | None = None, session: object = None) -> None:
         """As `eval`, for its effect."""
         self.eval(feed_dict)
 
     def __bool__(self) -> bool:
         raise TypeError("an operand has no value until it is run, so Python cannot branch on it")
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         raise TypeError("an operand has no value until it is run")
 
     def __repr__(self) -> str:
         return f"<{self.name} of dtype {self.dtype}>" if self.dtype else "<an op>"
 
 
-def only_nodes(values: Iterable[Any]) -> list[Node]:
+def only_nodes(values: Iterable[object]) -> list[Node]:
     return [x for x in values if isinstance(x, Node)]
 
 
-def gradient_path(ends: Iterable[Any]) -> list[Node]:
+def gradient_path(ends: Iterable[object]) -> list[Node]:
     """The nodes that a gradient of the ends can reach, in any run."""
 
     def onward(node: Node) -> list[Node]:
@@ -135,26 +121,47 @@ def gradient_path(ends: Iterable[Any]) -> list[Node]:
     return reached(only_nodes(ends), onward)
 
 
+def constant_value(end: Node) -> object:
+    """Its value, if ops of the graph or body that is being built make it of constants; or None."""
+    nodes = reached([end], lambda node: only_nodes(node.inputs))
+    block = open_block.get()
+    if block is not None and not set(nodes) <= set(block):
+        return None
+    if not all(node.is_pure for node in nodes):
+        return None
+    run = Run({})
+    try:
+        run.execute(nodes)
+    except REFUSALS:
+        return None
+    return run.value(end)
+
+
 class Constant(Node):
+    is_pure = True
+
     def __init__(self, array: Array) -> None:
         super().__init__(lambda _: array, (), array.dtype)
-        self.shape, self.is_pure = array.shape, True
+        self.shape = array.shape
 
 
 class Feed(Node):
-    """A value that each run is given. In its shape, None or −1 stands for any length."""
+    """A value that each run is given."""
 
-    def __init__(self, dtype: DTypeLike, shape: Sequence[int | None] | None, name: str) -> None:
+    is_feed = True
+
+    def __init__(self, dtype: DTypeLike, shape: ShapePattern, name: str) -> None:
         super().__init__(None, (), np.dtype(dtype))
-        self.shape, self.name = None if shape is None else tuple(shape), name
+        self.shape = None if shape is None else tuple(shape)
+        self.name = name
 
-    def prepare(self, run: Any) -> None:
+    def prepare(self, run: Run) -> None:
         run.value(self)
 
-    def checked(self, value: Any) -> Array:
+    def checked(self, value: object) -> Array:
         array = np.asarray(value)
-        kinds = array.dtype.kind + self.dtype.kind
-        if kinds != "iu" and not np.can_cast(array.dtype, self.dtype, "same_kind"):
+        signed_to_unsigned = array.dtype.kind == "i" and self.dtype.kind == "u"
+        if not (signed_to_unsigned or np.can_cast(array.dtype, self.dtype, "same_kind")):
             raise TypeError(f"{self.name!r} is fed {array.dtype}, but has dtype {self.dtype}")
         if not fits(array.shape, self.shape):
             raise ValueError(f"{self.name!r} is fed the shape {array.shape}, but has {self.shape}")
@@ -162,8 +169,11 @@ class Feed(Node):
             raise ValueError(f"{self.name!r} is fed a number that {self.dtype} cannot hold")
         return array.astype(self.dtype)
 
+    def _why_no_value(self) -> str:
+        return f"{self.name!r} must be fed"
 
-def fits(shape: tuple[int, ...], pattern: Sequence[int | None] | None) -> bool:
+
+def fits(shape: tuple[int, ...], pattern: ShapePattern) -> bool:
     if pattern is None:
         return True
     return len(shape) == len(pattern) and all(

@@ -2,9 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any
 
-from impl.graph import kernels
+from impl.graph.kernels import Kernel
 from impl.graph.nodes import Feed, Node, only_nodes
 from impl.graph.tape import reached
 
@@ -22,20 +21,33 @@ def _read(loss: Node, variables: Sequence[Node], for_all_inputs: bool) -> list[N
     path = [node for node in reached([loss], _differentiated) if node.passes_gradient]
     on_the_way = _made_of(variables, path).intersection(path)
     unshaped = _made_of(filter(_has_open_shape, upstream), upstream)
-    read: list[Any] = []
+    read: list[object] = []
     for node in on_the_way:
         if node in unshaped or node.is_gradient:
-            read += [node] if node.dtype is not None or node.is_gradient else []
+            if node.dtype is not None or node.is_gradient:
+                read.append(node)
         elif node.function:
             for position, x in enumerate(node.inputs):
                 if for_all_inputs or (isinstance(x, Node) and x in on_the_way):
-                    read += kernels.read_by_gradient(node.function, node.inputs, position)
+                    read += _read_by_gradient(node, position)
         elif node.dtype is not None:
             # Control flow passes values on, and its gradient needs only what steers it.
             read += [
                 x for x in only_nodes(node.needs) if x.dtype is not None and x.dtype.kind != "f"
             ]
     return only_nodes(read)
+
+
+def _read_by_gradient(node: Node, position: int) -> Sequence[object]:
+    """The node's inputs whose values it takes to compute the gradient of one of them."""
+    kernel, inputs = node.function, node.inputs
+    if not isinstance(kernel, Kernel):
+        return inputs
+    if kernel.signs or kernel.linear == "together":
+        return [x for x in inputs if x.dtype.kind != "f"]
+    if kernel.linear == "in each" or (kernel.linear == "in the first" and position == 0):
+        return [*inputs[:position], *inputs[position + 1 :]]
+    return inputs
 
 
 def assignments_behind(ends: Sequence[Node]) -> list[Node]:
@@ -61,4 +73,6 @@ def _made_of(starts: Iterable[Node], nodes: Iterable[Node]) -> set[Node]:
 
 
 def _has_open_shape(node: Node) -> bool:
-    return isinstance(node, Feed) and (node.shape is None or bool({None, -1} & {*node.shape}))
+    if not isinstance(node, Feed):
+        return False
+    return node.shape is None or None in node.shape or -1 in node.shape

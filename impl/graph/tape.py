@@ -5,26 +5,37 @@ Only what has run is on the record, so branches and loops need no gradients of t
 
 from collections.abc import Callable, Iterable
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeGuard, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
+from impl.flow.arithmetic import DType
 from impl.graph import kernels
+from impl.graph.autodiff import Function
 from impl.graph.operand import Operand, called
 from impl.operands import Array
 
+
+class Numbered(Protocol):
+    serial: int
+
+
 T = TypeVar("T")
+N = TypeVar("N", bound=Numbered)
+K = TypeVar("K", bound="Tensor")
 
 #: Numbers operands as they are made, which puts each after its inputs.
 serials = count()
 
 
-def reached(ends: Iterable[T], inputs: Callable[[T], Iterable[T]]) -> list[T]:
+def reached(ends: Iterable[N], inputs: Callable[[N], Iterable[N]]) -> list[N]:
     """The ends and all that they come from, in the order of their making. It does not recurse."""
-    found: dict[int, Any] = {}
+    found: dict[int, N] = {}
     stack = list(ends)
     while stack:
-        if id(item := stack.pop()) not in found:
+        item = stack.pop()
+        if id(item) not in found:
             found[id(item)] = item
             stack += inputs(item)
     return sorted(found.values(), key=lambda item: item.serial)
@@ -35,51 +46,58 @@ class Tensor(Operand):
 
     def __init__(
         self,
-        array: Any,
+        array: ArrayLike,
         source: Array | None = None,
-        function: Callable[..., Any] | None = None,
-        inputs: tuple[Any, ...] = (),
+        function: Function | None = None,
+        inputs: tuple[object, ...] = (),
     ) -> None:
         self.array = np.asarray(array)
         #: For a variable's value, the variable's own array.
         self.source = source
-        self.function, self.inputs, self.serial = function, inputs, next(serials)
+        self.function = function
+        #: Other tensors, and arrays.
+        self.inputs: tuple[Any, ...] = inputs
+        self.serial = next(serials)
         self.dtype, self.shape = self.array.dtype, self.array.shape
 
-    def _records(self) -> bool:
-        return True
-
-    def _result(self, function: Callable[..., Any], inputs: tuple[Any, ...], dtype: Any) -> Any:
-        array = called(function, [array_of(x) for x in inputs])
-        # Nothing is kept of a value that no gradient can pass, so that a long loop does not grow.
-        passes = dtype.kind == "f" and kernels.passes_gradient(function) and self._records()
-        if passes and any(map(is_tracked, inputs)):
-            return type(self)(array, None, function, inputs)
-        return type(self)(array)
+    def _result(self, function: Function, inputs: tuple[object, ...], dtype: DType) -> "Tensor":
+        return result_of(type(self), function, inputs, dtype, record=True)
 
     @property
     def tracked(self) -> bool:
         return self.source is not None or self.function is not None
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.array(self.array, dtype, copy=copy)
 
     def __bool__(self) -> bool:
         return bool(self.array)
 
 
-def array_of(value: Any) -> Any:
+def result_of(
+    kind: type[K], function: Function, inputs: tuple[object, ...], dtype: DType, record: bool
+) -> K:
+    """``function`` of the inputs' values. With ``record``, it remembers how it came about."""
+    array = called(function, [array_of(x) for x in inputs])
+    # Nothing is kept of a value that no gradient can pass, so that a long loop does not grow.
+    passes_gradient = record and dtype.kind == "f" and kernels.passes_gradient(function)
+    if passes_gradient and any(map(is_tracked, inputs)):
+        return kind(array, None, function, inputs)
+    return kind(array)
+
+
+def array_of(value: Tensor | T) -> Array | T:
     return value.array if isinstance(value, Tensor) else value
 
 
-def is_tracked(value: Any) -> bool:
+def is_tracked(value: object) -> TypeGuard[Tensor]:
     return isinstance(value, Tensor) and value.tracked
 
 
-def history(loss: Any, since: int = 0) -> list[Tensor]:
+def history(loss: object, since: int = 0) -> list[Tensor]:
     """What the loss was computed from. A result from before the serial ``since`` is a constant."""
 
-    def recent(values: Iterable[Any]) -> list[Tensor]:
+    def recent(values: Iterable[object]) -> list[Tensor]:
         return [x for x in values if is_tracked(x) and (x.serial >= since or x.source is not None)]
 
     return reached(recent([loss]), lambda tensor: recent(tensor.inputs))
@@ -91,13 +109,14 @@ class Reads:
     def __init__(self) -> None:
         self.tensors: dict[int, Tensor] = {}
 
-    def of(self, array: Array, kind: type[Tensor] = Tensor) -> Any:
+    def of(self, array: Array, kind: type[Tensor] = Tensor) -> Tensor:
         if id(array) not in self.tensors:
             self.tensors[id(array)] = kind(array, array)
         return self.tensors[id(array)]
 
     def before_writing(self, array: Array) -> None:
-        if (tensor := self.tensors.pop(id(array), None)) is not None and tensor.array is array:
+        tensor = self.tensors.pop(id(array), None)
+        if tensor is not None and tensor.array is array:
             tensor.array = array.copy()
 
     def before_a_step(self) -> None:

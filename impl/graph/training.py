@@ -10,18 +10,12 @@ from impl.flow.values import TensorFlowValue, dense
 from impl.graph import backward, modes, tape
 from impl.graph.eager import EagerTensor, NoRecipe, Tape, open_tape
 from impl.graph.executor import Run, evaluate
-from impl.graph.nodes import (
-    Node,
-    as_input,
-    gradient_path,
-    only_nodes,
-    with_effect,
-)
-from impl.graph.operand import Operand, as_operand
+from impl.graph.nodes import Node, gradient_path, only_nodes, with_effect
+from impl.graph.operand import Operand, TensorLike, as_input, as_operand
 from impl.graph.pruning import assignments_behind, needs_of_gradient
 from impl.graph.slices import Gradient
 from impl.graph.variables import VariableNode, require_effects_allowed
-from impl.operands import IndexedSlices, Variable
+from impl.operands import Array, IndexedSlices, Variable
 
 Pairs = list[tuple[Any, Any]]
 
@@ -35,7 +29,7 @@ def _variables(nodes: Iterable[Node]) -> dict[int, VariableNode]:
     return {id(x.array): x.home for x in nodes if isinstance(x, VariableNode)}
 
 
-def _checked_loss(loss: Any) -> Any:
+def _checked_loss(loss: object) -> TensorLike:
     loss = as_operand(loss) if isinstance(loss, Variable) else loss
     if not isinstance(loss, Operand | TensorFlowValue):
         raise TypeError(
@@ -46,36 +40,40 @@ def _checked_loss(loss: Any) -> Any:
     return loss
 
 
-def _listed(variables: Iterable[Any] | None, found: dict[int, VariableNode]) -> list[Variable]:
+def _listed(variables: Iterable[object] | None, found: dict[int, VariableNode]) -> list[Variable]:
     if variables is None:
         return [w for w in found.values() if w.trainable]
-    listed = list(variables)
-    for w in listed:
+    listed = []
+    for w in variables:
         if not isinstance(w, Variable):
             raise TypeError(f"a gradient is taken for a variable, not for {type(w).__name__}")
+        listed.append(w)
     return listed
 
 
 class _Gradients:
     """Computes the gradients of one loss for some arrays, by the arrays' ids."""
 
-    def __init__(self, arrays: list[Any], sparse: bool) -> None:
+    def __init__(self, arrays: list[Array], sparse: bool) -> None:
         self.arrays, self.sparse = arrays, sparse
         #: Whether another loss is made of them.
         self.recorded = False
 
-    def __call__(self, _: Run, loss: Any, seed: Any) -> dict[int, Any]:
+    def __call__(self, _: Run, loss: object, seed: object) -> dict[int, backward.Gradient]:
         found = backward.gradients(loss, self.arrays, seed, recorded=self.recorded)
-        return {
-            id(w): np.zeros_like(w) if g is None else g if self.sparse else dense(g)
-            for g, w in zip(found, self.arrays, strict=True)
-        }
+        by_id: dict[int, backward.Gradient] = {}
+        for gradient, array in zip(found, self.arrays, strict=True):
+            if gradient is None:
+                by_id[id(array)] = np.zeros_like(array)
+            else:
+                by_id[id(array)] = gradient if self.sparse else dense(gradient)
+        return by_id
 
 
 def gradients(
-    loss: Any,
-    variables: Iterable[Any] | None = None,
-    seed: Any = 1,
+    loss: object,
+    variables: Iterable[object] | None = None,
+    seed: object = 1,
     sparse: bool = True,
     gated: bool = False,
 ) -> Pairs:
@@ -91,7 +89,7 @@ def gradients(
     path = gradient_path([loss])
     for node in path:
         if isinstance(node, NoRecipe):
-            node.prepare(None)
+            node.refuse()
         if node.holds_gradient:
             raise NotImplementedError(
                 "a branch or a loop that takes a gradient has no gradient here"
@@ -101,20 +99,25 @@ def gradients(
     linked = _variables(path)
     arrays = list({id(w.array): w.array for w in listed if id(w.array) in linked}.values())
 
-    def one(w: Variable) -> Any:
-        node = Gradient if sparse else loss._node
-        return node(lambda _, found: found[id(w.array)], [together], w.dtype)
-
     together = loss._node(_Gradients(arrays, sparse), [loss, seed])
     together.is_gradient = True
     wanted = {id(array) for array in arrays}
     sources = [x for x in path if isinstance(x, VariableNode) and id(x.array) in wanted]
     together.needs = (*needs_of_gradient(loss, sources, gated), as_input(seed))
-    together.behind = assignments_behind([loss, *path])
-    return [(one(w) if id(w.array) in linked else None, w) for w in listed]
+    together.loss_assignments = assignments_behind([loss, *path])
+    make_node = Gradient if sparse else loss._node
+
+    def gradient_of(w: Variable) -> Node | None:
+        if id(w.array) not in linked:
+            return None
+        return make_node(lambda _, found: found[id(w.array)], [together], w.dtype)
+
+    return [(gradient_of(w), w) for w in listed]
 
 
-def gradients_now(function: Callable[[], Any], variables: Iterable[Any] | None, seed: Any) -> Pairs:
+def gradients_now(
+    function: Callable[[], object], variables: Iterable[object] | None, seed: object
+) -> Pairs:
     """As `gradients`, with their values. As under TensorFlow's ``GradientTape``, a tensor that was
     computed before the function is called is a constant."""
     outer = open_tape.get()
@@ -134,7 +137,7 @@ def gradients_now(function: Callable[[], Any], variables: Iterable[Any] | None, 
     return [(_as_tensor(g), w) for g, w in zip(found, listed, strict=True)]
 
 
-def _as_tensor(gradient: Any) -> Any:
+def _as_tensor(gradient: backward.Gradient | None) -> TensorLike | IndexedSlices | None:
     if isinstance(gradient, IndexedSlices):
         values, indices = (TensorFlowValue.of(x) for x in (gradient.values, gradient.indices))
         return IndexedSlices(values, indices, gradient.dense_shape)
@@ -144,20 +147,23 @@ def _as_tensor(gradient: Any) -> Any:
 def may_step() -> bool:
     """Call it before a step that is taken at once."""
     require_effects_allowed()
-    if (recording := open_tape.get()) is not None:
+    recording = open_tape.get()
+    if recording is not None:
         recording.reads.before_a_step()
     return not rehearsing.get()
 
 
-def is_deferred(value: Any) -> bool:
+def is_deferred(value: object) -> bool:
     """Whether it has no value yet. A variable has."""
     return isinstance(value, Node) and not isinstance(value, VariableNode)
 
 
-def update(step: Callable[..., object], pairs: Sequence[Any], *more: Any, name: str | None) -> Any:
+def update(
+    step: Callable[..., object], pairs: Sequence[Any], *more: object, name: str | None
+) -> Node:
     """An op that calls ``step(pairs, *more)`` with the values of the gradients and of ``more``."""
 
-    def compute(run: Run, *values: Any) -> None:
+    def compute(run: Run, *values: object) -> None:
         # A gradient may be a variable's own array, which the step changes.
         plain = [np.array(x) if isinstance(x, np.ndarray | tape.Tensor) else x for x in values]
         run.reads.before_a_step()
@@ -165,11 +171,14 @@ def update(step: Callable[..., object], pairs: Sequence[Any], *more: Any, name: 
 
     require_effects_allowed()
     inputs = [*(g for g, _ in pairs), *more]
-    op = next((x for x in inputs if isinstance(x, Node)), Node)._node(compute, inputs)
-    op.name, op.changes_state = name or op.name, True
+    nodes = only_nodes(inputs)
+    node_class = type(nodes[0]) if nodes else Node
+    op = node_class._node(compute, inputs)
+    op.name = name or op.name
+    op.changes_state = True
     return with_effect(op)
 
 
-def gradients_of(pairs: Sequence[Any]) -> list[Any]:
+def gradients_of(pairs: Sequence[object]) -> list[object]:
     """Those of the items that are pairs. The step itself refuses the others."""
     return [pair[0] for pair in pairs if isinstance(pair, tuple | list) and pair]

@@ -2,25 +2,31 @@
 
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from impl.engine.locks import exclusive
 from impl.flow.rehearsal import rehearsing
 from impl.flow.values import dense
 from impl.graph import kernels, modes
 from impl.graph.eager import NEEDS_GRAPH_MODE, EagerTensor, HasValue, open_tape, recipes
+from impl.graph.executor import Run
 from impl.graph.nodes import Node, with_effect
-from impl.graph.operand import DEAD, Operand, apply, matched
-from impl.graph.tape import array_of
+from impl.graph.operand import DEAD, WRAPPERS, Operand, apply, matched
+from impl.graph.tape import array_of, is_tracked
 from impl.operands import Array, Variable
 
 #: The op whose body is running, if a body of that op must not change a variable.
 forbids_effects: ContextVar[str | None] = ContextVar("forbids_effects", default=None)
 
 #: Gives a variable's new value, from its old one and an assignment's operand.
-Update = Callable[[Array, Array], Any]
+Update: TypeAlias = Callable[[Array, Array], Array]
+
+
+def replaced(old: Array, new: Array) -> Array:
+    return new
 
 
 class _Write(NamedTuple):
@@ -42,7 +48,8 @@ class VariableNode(Variable, HasValue, Node):
     def __init__(self, array: Array, name: str, trainable: bool = True) -> None:
         Variable.__init__(self, array, name)
         Node.__init__(self, None, (), self.array.dtype)
-        self.shape, self.trainable = self.array.shape, trainable and self.dtype.kind == "f"
+        self.shape = self.array.shape
+        self.trainable = trainable and self.dtype.kind == "f"
         #: The variable itself, where this is a `view` of it.
         self.home = self
         self._latest: _Write | None = None
@@ -52,15 +59,25 @@ class VariableNode(Variable, HasValue, Node):
     def read(self) -> Array:
         return self.array
 
+    def value_in(self, run: Run) -> object:
+        array = self.read()
+        return run.reads.of(array) if run.recording and array.dtype.kind == "f" else array
+
+    def assign_in(self, run: Run, value: object) -> None:
+        run.reads.before_writing(self.array)
+        write(self, replaced, array_of(value))
+        if is_tracked(value):
+            run.reads.tensors[id(self.array)] = value
+
     def numpy(self) -> Any:
         return HasValue.numpy(self)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False:
             raise ValueError("a variable's value is its own, so NumPy can only be given a copy")
         return np.array(self.array, dtype)
 
-    def read_value(self) -> Any:
+    def read_value(self) -> Operand:
         """Its value now, which a later assignment does not change."""
         return apply(kernels.identity, self)
 
@@ -74,9 +91,11 @@ class VariableNode(Variable, HasValue, Node):
     def _used(self) -> Operand:
         if modes.deferring() or not self.EAGER or self._waits():
             return self
-        if (tape := open_tape.get()) is not None and self.dtype.kind == "f":
+        tape = open_tape.get()
+        if tape is not None and self.dtype.kind == "f":
             tape.variables[id(self.array)] = self.home
-            tensor: EagerTensor = tape.reads.of(self.array, EagerTensor)
+            tensor = tape.reads.of(self.array, EagerTensor)
+            assert isinstance(tensor, EagerTensor)
         else:
             tensor = EagerTensor(self.array)
         tensor.recipe = self
@@ -87,7 +106,15 @@ class VariableNode(Variable, HasValue, Node):
         return any(type(op) is _Assignment for op in self.inputs)
 
 
-def write(variable: VariableNode, update: Update, value: Any) -> tuple[Array, Array]:
+def _as_node(variable: Variable) -> VariableNode:
+    """A plain `impl.Variable` becomes an operand that reads and writes the same array."""
+    return VariableNode(variable.array, variable.name)
+
+
+WRAPPERS.append((Variable, _as_node))
+
+
+def write(variable: VariableNode, update: Update, value: object) -> tuple[Array, Array]:
     """The array before and after. No other thread's write comes between the two."""
     with exclusive([variable.array]), np.errstate(all="ignore"):
         before = variable.array.copy()
@@ -104,8 +131,8 @@ def write(variable: VariableNode, update: Update, value: Any) -> tuple[Array, Ar
 class _Assignment(Node):
     changes_state = stop_gradient = True
 
-    def __init__(self, variable: VariableNode, update: Update, inputs: list[Any]) -> None:
-        def compute(run: Any, value: Any, *_: Any) -> None:
+    def __init__(self, variable: VariableNode, update: Update, inputs: list[object]) -> None:
+        def compute(run: Run, value: object, *_: object) -> None:
             if value is not DEAD:
                 run.reads.before_writing(variable.array)
                 write(variable, update, array_of(value))
@@ -120,12 +147,12 @@ class _Done(_Assignment):
     possible if the initializer has run since, or if nothing else has written to the variable.
     """
 
-    def __init__(self, variable: VariableNode, update: Update, inputs: list[Any]) -> None:
+    def __init__(self, variable: VariableNode, update: Update, inputs: list[object]) -> None:
         super().__init__(variable, update, inputs)
         self._variable = variable
         self._restarts: int | None = variable._restarts
 
-    def prepare(self, run: Any) -> None:
+    def prepare(self, run: Run) -> None:
         variable, latest = self._variable, self._variable._latest
         if self._restarts != variable._restarts:
             return
@@ -138,19 +165,21 @@ class _Done(_Assignment):
                 f"an assignment to {variable.name!r} took effect as it was made, and the variable "
                 f"has changed since, so it cannot also be run. {NEEDS_GRAPH_MODE}"
             )
-        write(variable, lambda old, new: new, latest.before)
+        write(variable, replaced, latest.before)
         self._restarts = None
 
 
 def require_effects_allowed() -> None:
-    if (op_name := forbids_effects.get()) is not None:
+    op_name = forbids_effects.get()
+    if op_name is not None:
         raise ValueError(f"the body of {op_name} must not change a variable: use a loop or a map")
 
 
-def assignment(target: VariableNode, update: Update, value: Any) -> Any:
+def assignment(target: VariableNode, update: Update, value: object) -> VariableNode:
     """Write now if the value is known, and else when it is run. Gives the variable."""
     require_effects_allowed()
-    variable, value = target.home, matched(target, value)[1]
+    variable = target.home
+    _, value = matched(target, value)
     used = [x._used() if isinstance(x, Operand) else x for x in (value, target)]
     # Running it also runs the assignment that gave the target.
     inputs = [value, *target.inputs]
@@ -158,7 +187,8 @@ def assignment(target: VariableNode, update: Update, value: Any) -> Any:
         return variable.view(with_effect(_Assignment(variable, update, inputs)))
     if value is DEAD or rehearsing.get():
         return variable
-    if (tape := open_tape.get()) is not None:
+    tape = open_tape.get()
+    if tape is not None:
         tape.reads.before_writing(variable.array)
     before, after = write(variable, update, np.array(used[0]))
     op = recipes.limited(_Done(variable, update, inputs))

@@ -7,7 +7,7 @@ object that has an ``optimizer``.
 import inspect
 import warnings
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -16,13 +16,17 @@ from impl.schedules import plateau
 
 __all__ = ["Callback", "LearningRateScheduler", "ReduceLROnPlateau"]
 
-Logs = dict[str, Any] | None
+Logs: TypeAlias = dict[str, Any] | None
+
+
+class _Optimizer(Protocol):
+    learning_rate: float
 
 
 class Callback:
     model: Any = None
 
-    def set_model(self, model: Any) -> None:
+    def set_model(self, model: object) -> None:
         self.model = model
 
     def on_train_begin(self, logs: Logs = None) -> None:
@@ -33,11 +37,12 @@ class Callback:
 
     def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
         """After each epoch. It adds the rate to ``logs``."""
-        for key, optimizer in self._optimizers().items() if logs else ():
-            assert logs is not None
+        if not logs:
+            return
+        for key, optimizer in self._optimizers().items():
             logs[key] = float(optimizer.learning_rate)
 
-    def _optimizers(self) -> dict[str, Any]:
+    def _optimizers(self) -> dict[str, _Optimizer]:
         """By their keys in the logs."""
         if not hasattr(self.model, "optimizer"):
             raise ValueError("call set_model first, with an object that has an optimizer")
@@ -47,7 +52,7 @@ class Callback:
         }
         return parts or {"learning_rate": optimizer}
 
-    def _set_rate(self, optimizer: Any, rate: float, epoch: int, verbose: int) -> None:
+    def _set_rate(self, optimizer: _Optimizer, rate: float, epoch: int, verbose: int) -> None:
         optimizer.learning_rate = rate
         if verbose > 0:
             print(f"Epoch {epoch + 1}: {type(self).__name__} sets the learning rate to {rate}.")
@@ -89,7 +94,7 @@ class ReduceLROnPlateau(Callback):
         min_delta: float = 1e-4,
         cooldown: int = 0,
         min_lr: float = 0.0,
-        **kwargs: Any,
+        **kwargs: object,
     ) -> None:
         if kwargs:
             raise TypeError(f"ReduceLROnPlateau does not take {sorted(kwargs)}")
@@ -106,12 +111,13 @@ class ReduceLROnPlateau(Callback):
         self.best: float | None = None
         self.wait = self.cooldown_counter = 0.0
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> dict[str, float | None]:
         """Its progress, which Keras has no way to save. Load it after `on_train_begin`."""
         return {"best": self.best, "wait": self.wait, "cooldown_counter": self.cooldown_counter}
 
-    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
-        if state_dict.keys() != (keys := self.state_dict().keys()):
+    def load_state_dict(self, state_dict: Mapping[str, object]) -> None:
+        keys = self.state_dict().keys()
+        if state_dict.keys() != keys:
             raise ValueError(f"state_dict must have {list(keys)}, not {list(state_dict)}")
         state = {k: number(k, x) for k, x in state_dict.items() if (k, x) != ("best", None)}
         vars(self).update({"best": None} | state)
@@ -128,18 +134,26 @@ class ReduceLROnPlateau(Callback):
             return
         value = number(self.monitor, logs[self.monitor])
         if self.in_cooldown():
-            self.cooldown_counter, self.wait = self.cooldown_counter - 1, 0
-        how = dict(rising=self.mode == "max", relative=False)
-        if self.best is None or plateau.improves(value, self.best, threshold=self.min_delta, **how):
+            self.cooldown_counter -= 1
+            self.wait = 0
+        if self._improves(value):
             self.best, self.wait = value, 0
         elif not self.in_cooldown():
             self.wait += 1
-            for optimizer in self._optimizers().values() if self.wait >= self.patience else ():
-                if (rate := float(optimizer.learning_rate)) > np.float32(self.min_lr):
-                    self._set_rate(
-                        optimizer,
-                        plateau.cut(rate, self.factor, self.min_lr, -np.inf),
-                        epoch,
-                        self.verbose,
-                    )
-                    self.cooldown_counter, self.wait = self.cooldown, 0
+            if self.wait >= self.patience:
+                self._reduce(epoch)
+
+    def _improves(self, value: float) -> bool:
+        if self.best is None:
+            return True
+        return plateau.improves(
+            value, self.best, rising=self.mode == "max", threshold=self.min_delta, relative=False
+        )
+
+    def _reduce(self, epoch: int) -> None:
+        for optimizer in self._optimizers().values():
+            rate = float(optimizer.learning_rate)
+            if rate > np.float32(self.min_lr):
+                lower = plateau.cut(rate, self.factor, self.min_lr, -np.inf)
+                self._set_rate(optimizer, lower, epoch, self.verbose)
+                self.cooldown_counter, self.wait = self.cooldown, 0

@@ -1,8 +1,7 @@
 """The control flow of ``keras.ops``."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 from optree import tree_map
@@ -11,12 +10,12 @@ from impl.errors import InvalidArgumentError
 from impl.flow import associative, errors, forms
 from impl.flow.branches import first_true, only_value
 from impl.flow.errors import LengthError, callable_body, raising
+from impl.flow.forms import Function
 from impl.flow.jitted import python_of
 from impl.flow.structures import Nest, copies, is_plain, length_of
 from impl.flow.values import FromNumPy
 from impl.graph import control, modes
-from impl.graph.executor import constant_value
-from impl.graph.nodes import Node
+from impl.graph.nodes import Node, constant_value
 
 __all__ = [
     "associative_scan",
@@ -29,44 +28,47 @@ __all__ = [
     "while_loop",
 ]
 
-Body = Callable[..., Any]
-
 _translated = raising({})
 _branching = raising({errors.StructureError: TypeError})
 
 
 @_branching
-def cond(pred: Any, true_fn: Body, false_fn: Body) -> Any:
+def cond(pred: object, true_fn: Function, false_fn: Function) -> Nest:
     """``true_fn()`` if ``pred`` is true or not 0; else ``false_fn()``."""
     branches = [callable_body("true_fn", true_fn), callable_body("false_fn", false_fn)]
 
-    def pick(pred: Any) -> int:
+    def pick(pred: object) -> int:
         return first_true([only_value("pred", pred)])
 
     # In a graph, Keras builds only one branch if it knows the predicate.
-    known = constant_value(pred) if isinstance(pred, Node) else pred if is_plain(pred) else None
+    known = None
+    if isinstance(pred, Node):
+        known = constant_value(pred)
+    elif is_plain(pred):
+        known = pred
     if known is not None and modes.in_graph_mode():
         return branches[pick(known)]()
     return control.choose(pick, [pred], branches, FromNumPy)
 
 
 @_branching
-def switch(index: Any, branches: Sequence[Body], *operands: Nest) -> Any:
+def switch(index: object, branches: Sequence[Function], *operands: Nest) -> Nest:
     """``branches[index](*operands)``, with the index held within range. In TensorFlow's and
     Paddle's ``switch_case``, a negative one takes the last branch instead."""
     calls = [partial(callable_body(f"branches[{k}]", f), *operands) for k, f in enumerate(branches)]
     if not calls:
         raise ValueError("branches is empty")
-    return control.choose(
-        lambda k: min(max(int(only_value("index", k)), 0), len(calls) - 1),
-        [index],
-        calls,
-        FromNumPy,
-    )
+
+    def pick(index: object) -> int:
+        return min(max(int(only_value("index", index)), 0), len(calls) - 1)
+
+    return control.choose(pick, [index], calls, FromNumPy)
 
 
 @_translated
-def while_loop(cond: Body, body: Body, loop_vars: Nest, maximum_iterations: Any = None) -> Nest:
+def while_loop(
+    cond: Function, body: Function, loop_vars: Nest, maximum_iterations: object = None
+) -> Nest:
     """``loop_vars = body(*loop_vars)`` while ``cond(*loop_vars)``. It may be a lone value."""
     several = isinstance(loop_vars, tuple | list)
     state = control.as_state(tuple(loop_vars) if several else (loop_vars,), FromNumPy)
@@ -76,16 +78,17 @@ def while_loop(cond: Body, body: Body, loop_vars: Nest, maximum_iterations: Any 
 
 
 @_translated
-def fori_loop(lower: Any, upper: Any, body_fun: Body, init_val: Nest) -> Nest:
+def fori_loop(lower: object, upper: object, body_fun: Function, init_val: Nest) -> Nest:
     """``value = body_fun(i, value)`` for i from ``lower`` up to, and without, ``upper``."""
     first, end, value = control.as_state((lower, upper, init_val), FromNumPy)
     body = callable_body("body_fun", body_fun)
-    return control.scan(forms.counting, body, (first, value), None, FromNumPy, end - first)[0][1]
+    (_, last), _ = control.scan(forms.counting, body, (first, value), None, FromNumPy, end - first)
+    return last
 
 
 @_translated
 def scan(
-    f: Body,
+    f: Function,
     init: Nest,
     xs: Nest = None,
     length: int | None = None,
@@ -103,10 +106,12 @@ def scan(
     xs = control.settled(xs, FromNumPy)
     carry = control.as_scan_state(init, xs, FromNumPy)
     if xs is not None and not control.deferred(xs):
-        if length not in (None, count := length_of(xs, "xs")):
+        count = length_of(xs, "xs")
+        if length not in (None, count):
             raise LengthError(f"length is {length}, but xs has {count} elements")
         length = count
-    body, at_once = callable_body("f", f), not control.is_built((carry, xs), FromNumPy)
+    body = callable_body("f", f)
+    at_once = not control.is_built((carry, xs), FromNumPy)
     if at_once and length == 0:
         # Keras never calls f then, and takes the outputs to be like the carry.
         last, ys = control.settled(carry, FromNumPy), None
@@ -118,14 +123,14 @@ def scan(
 
 
 @_translated
-def associative_scan(f: Body, elems: Nest, reverse: bool = False, axis: int = 0) -> Nest:
+def associative_scan(f: Function, elems: Nest, reverse: bool = False, axis: int = 0) -> Nest:
     """Each prefix along ``axis`` under ``f``, which is given whole slices along that axis."""
     xs = control.require_arrays(control.settled(elems, FromNumPy), "associative_scan")
     return associative.associative_scan(callable_body("f", f), xs, axis, reverse)
 
 
 @raising({errors.DtypeError: ValueError})
-def map(f: Body, xs: Nest) -> Nest:
+def map(f: Function, xs: Nest) -> Nest:
     """``f`` of each element, stacked. As in Keras, ``f`` is first called once more on the first
     element, so an effect of its happens once more too."""
     body, elements = callable_body("f", f), control.settled(xs, FromNumPy)
@@ -137,7 +142,7 @@ def map(f: Body, xs: Nest) -> Nest:
 
 
 @raising({LengthError: InvalidArgumentError})
-def vectorized_map(function: Body, elements: Nest) -> Nest:
+def vectorized_map(function: Function, elements: Nest) -> Nest:
     """As `map`. It is a loop here: jit ``function`` for speed."""
     xs = control.settled(elements, FromNumPy)
     return control.vectorized(callable_body("function", function), xs, FromNumPy)

@@ -15,8 +15,9 @@ def appended(content: bytes) -> ZipFile | None:
         return None
     try:
         archive = ZipFile(BytesIO(content))
-        if name := archive.testzip():
-            raise BadZipFile(f"{name} is damaged")
+        damaged = archive.testzip()
+        if damaged:
+            raise BadZipFile(f"{damaged} is damaged")
     except Exception as error:
         # Each kind of compression has errors of its own.
         raise ValueError(f"has files zipped to its end that cannot be read: {error}") from None

@@ -28,6 +28,7 @@ class Checkpoint(NamedTuple):
             starts.append(at)
             *offsets, at = accumulate(map(len, section), initial=at + 4 * len(section))
             parts += [struct.pack(f"<{len(offsets)}I", *offsets), *section]
+        # With no slots, onert points m at the footer and leaves v at 0.
         m, v = starts[1:] or (at, 0)
         header = _HEADER.pack(_MAGIC, _SCHEMA, 0, m, v, at, len(self.sections[0]))
         return b"".join([header, *parts, _FOOTER.pack(self.step, 0)])
@@ -62,7 +63,8 @@ def unpacked(content: bytes) -> Checkpoint:
             "from onert-micro, and train that"
         )
     sections = []
-    for start, end in pairwise([_HEADER.size, *([m, v] if v else []), footer]):
+    bounds = [_HEADER.size, m, v, footer] if v else [_HEADER.size, footer]
+    for start, end in pairwise(bounds):
         if not start + 4 * count <= end <= footer or (not v and m != footer):
             raise ValueError("is corrupt: its header does not fit its length")
         offsets = [*struct.unpack_from(f"<{count}I", content, start), end]

@@ -9,14 +9,16 @@ import sys
 from collections.abc import Iterator
 from copy import copy
 from functools import cache
-from typing import Any
+from typing import Any, Protocol
 
-import flatbuffers
 import numpy as np
 from circle_schema.v0_10.circle import SubGraph
 from circle_schema.v0_10.circle.Buffer import BufferT
 from circle_schema.v0_10.circle.Model import Model, ModelT
+from circle_schema.v0_10.circle.SubGraph import SubGraphT
+from flatbuffers import Builder
 from flatbuffers import number_types as types
+from flatbuffers.table import Table
 
 from impl.onert import archive
 
@@ -35,6 +37,17 @@ class UnsupportedError(Exception):
     """Its message goes on from the file's name."""
 
 
+class _Reader(Protocol):
+    """One of the schema's generated views of a table."""
+
+    _tab: Table
+
+
+class _Packable(Protocol):
+    def Pack(self, builder: Builder) -> int:
+        """Write it, and give its offset."""
+
+
 def text(stored: bytes | None) -> str:
     return bytes(stored or b"").decode(errors="replace")
 
@@ -44,23 +57,29 @@ def _entry(position: int) -> int:
     return 4 + 2 * position
 
 
-def _scalar(reader: Any, position: int, kind: Any, default: int = 0) -> int:
+def _scalar(reader: _Reader, position: int, kind: type, default: int = 0) -> int:
     return int(reader._tab.GetSlot(_entry(position), default, kind))
 
 
-def _items(reader: Any, vector: str) -> list[Any]:
+def _items(reader: _Reader, vector: str) -> list[Any]:
     return [getattr(reader, vector)(i) for i in range(getattr(reader, f"{vector}Length")())]
+
+
+def _has_items(table: Table, position: int) -> bool:
+    """Whether the vector at this position is there, and is not empty."""
+    offset = table.Offset(_entry(position))
+    return bool(offset and table.VectorLen(offset))
 
 
 @cache
 def _field_count(kind: type) -> int:
     """How many fields the schema gives a table. Its generated code tells only a builder."""
-    builder = flatbuffers.Builder(0)
+    builder = Builder(0)
     sys.modules[kind.__module__].Start(builder)
     return len(builder.current_vtable)
 
 
-def _newer_fields(table: Any, kind: type) -> list[int]:
+def _newer_fields(table: Table, kind: type) -> list[int]:
     """The positions of the fields that a table has and the schema lacks."""
     vtable = table.Pos - table.Get(types.SOffsetTFlags, table.Pos)
     stored = (table.Get(types.VOffsetTFlags, vtable) - _entry(0)) // 2
@@ -91,10 +110,8 @@ class Container:
                     f"has tensor {text(tensor.Name())!r} {how}. Save the model with plain weights "
                     "inside it"
                 )
-        table = self._root._tab
-        for position in _EXTERNAL if lite else ():
-            if (at := table.Offset(_entry(position))) and table.VectorLen(at):
-                raise UnsupportedError("lists external_buffers, which an export would lose")
+        if lite and any(_has_items(self._root._tab, position) for position in _EXTERNAL):
+            raise UnsupportedError("lists external_buffers, which an export would lose")
         for i, buffer in enumerate(self.file.buffers):
             if buffer.offset > 1:
                 raise UnsupportedError(
@@ -103,7 +120,7 @@ class Container:
         if not lite and _scalar(graph, _DATA_FORMAT, types.Int8Flags):
             raise UnsupportedError("has the data_format CHANNELS_FIRST, which is not supported")
 
-    def _tables(self) -> Iterator[tuple[Any, type]]:
+    def _tables(self) -> Iterator[tuple[Table, type]]:
         """Each table that an export writes again, and its class in the schema."""
         root, graph = self._root, self._root.Subgraphs(0)
         tensors, operators = _items(graph, "Tensors"), _items(graph, "Operators")
@@ -137,7 +154,8 @@ class Container:
 
     def _check_one_subgraph(self) -> None:
         """Equal constants share a buffer, so nothing says which weights two subgraphs share."""
-        if (count := len(self.file.subgraphs)) > 1:
+        count = len(self.file.subgraphs)
+        if count > 1:
             keys = [text(signature.signatureKey) for signature in self.file.signatureDefs or ()]
             named = f", for the signatures {', '.join(map(repr, keys))}" if keys else ""
             raise UnsupportedError(
@@ -145,12 +163,12 @@ class Container:
                 "none: convert one signature alone, with signature_keys"
             )
 
-    def packed(self, graph: Any, buffers: list[Any]) -> bytes:
+    def packed(self, graph: SubGraphT, buffers: list[BufferT]) -> bytes:
         """The file again, with another subgraph and buffers."""
         if self.suffix == ".tflite":
             index = _scalar(self._root.Subgraphs(0), _DEBUG_INDEX, types.Int32Flags, -1)
             graph = _LiteGraph(graph, index)
-        file, builder = copy(self.file), flatbuffers.Builder()
+        file, builder = copy(self.file), Builder()
         file.subgraphs, file.buffers = [graph], [_AlignedBuffer(x) for x in buffers]
         builder.Finish(file.Pack(builder), self._identifier)
         content = bytes(builder.Output())
@@ -163,19 +181,19 @@ class _AlignedBuffer:
     def __init__(self, buffer: BufferT) -> None:
         self._buffer = buffer
 
-    def Pack(self, builder: Any) -> Any:
+    def Pack(self, builder: Builder) -> int:
         if self._buffer.data is not None:
             builder.Prep(16, len(self._buffer.data))
-        return self._buffer.Pack(builder)
+        return int(self._buffer.Pack(builder))
 
 
 class _LiteGraph:
     """A subgraph with the index of its debug metadata where TensorFlow Lite has it."""
 
-    def __init__(self, graph: Any, debug_index: int) -> None:
+    def __init__(self, graph: SubGraphT, debug_index: int) -> None:
         self._graph, self._debug_index = graph, debug_index
 
-    def Pack(self, builder: Any) -> Any:
+    def Pack(self, builder: Builder) -> int:
         graph = self._graph
         tensors, operators = _vector(builder, graph.tensors), _vector(builder, graph.operators)
         inputs = builder.CreateNumpyVector(np.asarray(graph.inputs, np.int32))
@@ -188,12 +206,12 @@ class _LiteGraph:
         SubGraph.AddOperators(builder, operators)
         SubGraph.AddName(builder, name)
         builder.PrependInt32Slot(_DEBUG_INDEX, self._debug_index, -1)
-        return SubGraph.End(builder)
+        return int(SubGraph.End(builder))
 
 
-def _vector(builder: Any, tables: list[Any]) -> Any:
+def _vector(builder: Builder, tables: list[_Packable]) -> int:
     offsets = [table.Pack(builder) for table in tables]
     builder.StartVector(4, len(offsets), 4)
     for offset in reversed(offsets):
         builder.PrependUOffsetTRelative(offset)
-    return builder.EndVector()
+    return int(builder.EndVector())

@@ -1,14 +1,14 @@
 """Samples and their labels, checked against a model."""
 
 import warnings
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from impl.operands import Array
 
 
-def _numbers(value: Any, name: str) -> Array:
+def _numbers(value: ArrayLike, name: str) -> Array:
     array = np.asarray(value)
     if array.dtype.kind not in "fiub":
         raise TypeError(f"{name} must be an array of numbers, but has dtype {array.dtype}")
@@ -19,7 +19,7 @@ def _wanted(shape: tuple[int, ...]) -> str:
     return f"({', '.join(['samples', *map(str, shape)])})"
 
 
-def samples(x: Any, shape: tuple[int, ...], advice: str) -> Array:
+def samples(x: ArrayLike, shape: tuple[int, ...], advice: str) -> Array:
     """``shape`` is that of one, and ``advice`` ends the error if theirs is another.
 
     They keep their dtype, so that a large set is not copied.
@@ -33,7 +33,7 @@ def samples(x: Any, shape: tuple[int, ...], advice: str) -> Array:
     return array
 
 
-def labels(y: Any, count: int, shape: tuple[int, ...]) -> Array:
+def labels(y: ArrayLike, count: int, shape: tuple[int, ...]) -> Array:
     """One for each of ``count`` samples: in the shape of the model's output, or as class
     numbers."""
     array, classes = _numbers(y, "y"), shape[-1]
@@ -41,13 +41,15 @@ def labels(y: Any, count: int, shape: tuple[int, ...]) -> Array:
         raise ValueError(f"y has shape {array.shape}, but x has {count} samples")
     if array.shape[1:] == shape:
         return array
-    if array.shape[1:] not in (shape[:-1], (*shape[:-1], 1)) and array.size != count * (
-        classes == np.prod(shape)
-    ):
+    has_class_numbers = array.shape[1:] in (shape[:-1], (*shape[:-1], 1))
+    # If the model gives one row of classes for a sample, any shape with one number for each serves.
+    size_of_any_shape = count if classes == np.prod(shape) else 0
+    if not has_class_numbers and array.size != size_of_any_shape:
         raise ValueError(f"y has shape {array.shape}, but the model gives {_wanted(shape)}")
     if classes == 1:
         return array.reshape(count, *shape)
-    if (wrong := ~np.isin(array, np.arange(classes))).any():
+    wrong = ~np.isin(array, np.arange(classes))
+    if wrong.any():
         at = int(np.argwhere(wrong)[0, 0])
         raise ValueError(
             f"y[{at}] is {array[wrong][0]}, but class numbers are whole and from 0 to {classes - 1}"
@@ -74,7 +76,8 @@ def check_probabilities(y: Array, shape: tuple[int, ...]) -> None:
         at = np.argwhere(y < 0)[0, 0]
         raise ValueError(f"y[{at}] has a negative value, but cross-entropy takes probabilities")
     sums = y.sum(-1, dtype=float)
-    if (off := np.abs(sums - 1) > 0.01).any():
+    off = np.abs(sums - 1) > 0.01
+    if off.any():
         warnings.warn(
             f"y[{np.argwhere(off)[0, 0]}] sums to {sums[off][0]:.4g} over its classes, but "
             "cross-entropy takes probabilities, which sum to 1",

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from copy import copy
-from typing import Any
 
 import numpy as np
 from circle_schema.v0_10.circle.Buffer import BufferT
+from circle_schema.v0_10.circle.SubGraph import SubGraphT
 
 from impl.onert.model import Model
 from impl.onert.order import Use
@@ -13,8 +13,8 @@ from impl.operands import Array
 
 
 def exported(model: Model) -> bytes:
-    """Converters store equal constants once, and training parts them, so each use of a constant
-    gets a tensor and a buffer."""
+    """Converters store equal constants once, and training makes them differ, so each use of a
+    constant gets a tensor and a buffer."""
     source = model.container.file
     graph = copy(source.subgraphs[0])
     graph.tensors, graph.operators = list(graph.tensors), [copy(op) for op in graph.operators]
@@ -36,7 +36,7 @@ def exported(model: Model) -> bytes:
     return model.container.packed(graph, buffers)
 
 
-def _number_tensors(model: Model, graph: Any) -> dict[Use, int]:
+def _number_tensors(model: Model, graph: SubGraphT) -> dict[Use, int]:
     """Give each use a tensor in ``graph``, so that its checkpoints keep the source's order."""
     numbers: dict[Use, int] = {}
     taken: set[int] = set()
@@ -54,7 +54,7 @@ def _number_tensors(model: Model, graph: Any) -> dict[Use, int]:
     return numbers
 
 
-def _connect(model: Model, graph: Any, numbers: Mapping[Use, int]) -> None:
+def _connect(model: Model, graph: SubGraphT, numbers: Mapping[Use, int]) -> None:
     for op, stored in zip(model.operators, graph.operators, strict=True):
         stored.inputs = [-1 if x is None else numbers.get(x, x) for x in op.inputs]
 
@@ -65,7 +65,8 @@ def _spare_buffers(model: Model) -> set[int]:
     tensors = file.subgraphs[0].tensors
     others = {0, *(tensor.buffer for i, tensor in enumerate(tensors) if i not in constants)}
     others.update(entry.buffer for entry in file.metadata or ())
-    others.update(() if file.metadataBuffer is None else file.metadataBuffer.tolist())
+    if file.metadataBuffer is not None:
+        others.update(file.metadataBuffer.tolist())
     return {tensors[i].buffer for i in constants} - others
 
 

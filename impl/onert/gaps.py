@@ -51,14 +51,16 @@ def _backward(model: "Model", op: "Operator") -> str | None:
 
 
 def _of_the_input(model: "Model") -> Iterator[str]:
-    if (shape := model.shape(model.input))[:1] != (1,):
+    shape = model.shape(model.input)
+    if shape[:1] != (1,):
         yield f"the input has shape {shape}, and onert needs a first axis of 1"
     if model.dynamic_axes:
         yield f"the input's axes {model.dynamic_axes} are dynamic"
 
 
 def _of_cross_entropy(model: "Model") -> Iterator[str]:
-    if len(shape := model.shape(model.output)) > 2:
+    shape = model.shape(model.output)
+    if len(shape) > 2:
         yield f"the output has shape {shape}, and onert's cross-entropy reads only two axes"
     if model.ends_in_softmax and model.operators[-1].kind != "SOFTMAX":
         yield "onert's cross-entropy applies a second softmax, as the model's own is not last"
@@ -66,7 +68,8 @@ def _of_cross_entropy(model: "Model") -> Iterator[str]:
 
 def _of_adam(options: AdamOption) -> Iterator[str]:
     for name, default in vars(AdamOption()).items():
-        if np.float32(value := getattr(options, name)) != np.float32(default):
+        value = getattr(options, name)
+        if np.float32(value) != np.float32(default):
             yield f"Adam's {name} is {value:.7g}, and onert ignores that and uses {default}"
 
 
@@ -75,7 +78,10 @@ def found(model: "Model", trainable: frozenset[int], info: TrainInfo) -> Iterato
     yield from _of_the_input(model)
     first = min(trainable, default=len(model.operators))
     for position, op in enumerate(model.operators):
-        if reason := _forward(model, op) or (position >= first and _backward(model, op)):
+        reason = _forward(model, op)
+        if not reason and position >= first:
+            reason = _backward(model, op)
+        if reason:
             yield f"operator {position}, {op.kind}, {reason}"
     if info.loss_info.loss == NNFW_TRAIN_LOSS_CATEGORICAL_CROSSENTROPY:
         yield from _of_cross_entropy(model)

@@ -38,7 +38,7 @@ NNFW_TRAIN_LOSS_REDUCTION_SUM_OVER_BATCH_SIZE, NNFW_TRAIN_LOSS_REDUCTION_SUM = (
 )
 NNFW_TRAIN_TRAINABLE_ALL, NNFW_TRAIN_TRAINABLE_NONE = NNFW_TRAIN_NUM_OF_TRAINABLE_OPS_SPECIAL_VALUES
 
-_Check = Callable[[str, Any], Any]
+_Check = Callable[[str, object], object]
 
 
 def _member(kind: type[IntEnum]) -> _Check:
@@ -54,8 +54,9 @@ def _member(kind: type[IntEnum]) -> _Check:
 
 
 def _real(holds: Callable[[float], bool], expected: str) -> _Check:
-    def check(name: str, value: Any) -> float:
-        require(isfinite(x := number(name, value)) and holds(x), name, value, expected)
+    def check(name: str, value: object) -> float:
+        x = number(name, value)
+        require(isfinite(x) and holds(x), name, value, expected)
         (single,) = array("f", [x])
         require(isfinite(single) and holds(single), name, value, f"{expected} in float32")
         return x
@@ -64,15 +65,16 @@ def _real(holds: Callable[[float], bool], expected: str) -> _Check:
 
 
 def _whole(least: int) -> _Check:
-    def check(name: str, value: Any) -> int:
-        require(integer(name, value) >= least, name, value, f"at least {least}")
-        return int(value)
+    def check(name: str, value: object) -> int:
+        count = integer(name, value)
+        require(count >= least, name, value, f"at least {least}")
+        return int(count)
 
     return check
 
 
 def _instance(kind: type) -> _Check:
-    def check(name: str, value: Any) -> Any:
+    def check(name: str, value: object) -> object:
         if not isinstance(value, kind):
             raise TypeError(f"{name} must be a {kind.__name__}, not {type(value).__name__}")
         return value
@@ -83,7 +85,7 @@ def _instance(kind: type) -> _Check:
 class _Checked:
     _CHECKS: ClassVar[dict[str, _Check]]
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         if name not in self._CHECKS:
             raise AttributeError(f"{type(self).__name__} has no field {name!r}")
         super().__setattr__(name, self._CHECKS[name](name, value))
@@ -183,7 +185,7 @@ def flattened(info: TrainInfo) -> dict[str, Any]:
     return {k: x.name.lower() if isinstance(x, IntEnum) else x for k, x in values.items()}
 
 
-def changed(info: TrainInfo, changes: Mapping[str, Any]) -> TrainInfo:
+def changed(info: TrainInfo, changes: Mapping[str, object]) -> TrainInfo:
     """A copy, with new values for some names of `OWNERS`."""
     info = deepcopy(info)
     for name, value in changes.items():

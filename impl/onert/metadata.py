@@ -37,17 +37,18 @@ class Settings(NamedTuple):
     trainable: frozenset[int]
 
 
-def _offset(table: Any, field: int) -> int:
+def _offset(table: Table, field: int) -> int:
     return int(table.Offset(4 + 2 * field))
 
 
-def _scalar(table: Any, field: int, kind: Any) -> Any:
+def _scalar(table: Table, field: int, kind: type) -> Any:
     return table.GetSlot(4 + 2 * field, 0, kind)
 
 
-def _choice(table: Any, name: str) -> str:
+def _choice(table: Table, name: str) -> str:
     field, choices = _CHOICES[name]
-    if (code := _scalar(table, field, types.Int8Flags)) not in choices:
+    code = _scalar(table, field, types.Int8Flags)
+    if code not in choices:
         what = "sparse cross-entropy" if (name, code) == ("loss", 0) else f"number {code}"
         raise ValueError(
             f"its {name} is {what}, which onert does not support; "
@@ -56,17 +57,19 @@ def _choice(table: Any, name: str) -> str:
     return choices[code]
 
 
-def read(content: bytes, changes: Mapping[str, Any]) -> Settings:
+def read(content: bytes, changes: Mapping[str, object]) -> Settings:
     """``changes`` take the place of its settings, which then need not be usable."""
     if content[4:8] != b"CTR0":
         raise ValueError("it does not begin as one")
     root = Table(content, int.from_bytes(content[:4], "little"))
-    own: dict[str, Any] = {name: _choice(root, name) for name in _CHOICES if name not in changes}
-    if at := _offset(root, _OPTIMIZER_OPTIONS):
+    own: dict[str, object] = {name: _choice(root, name) for name in _CHOICES if name not in changes}
+    at = _offset(root, _OPTIMIZER_OPTIONS)
+    if at:
         options = Table(content, root.Indirect(root.Pos + at))
         for field, name in enumerate(("learning_rate", "beta", "beta2", "epsilon")):
+            value = _scalar(options, field, types.Float32Flags)
             # A field that was left out reads as 0.
-            if value := _scalar(options, field, types.Float32Flags):
+            if value:
                 own[name] = value
     at = _offset(root, _TRAINABLE)
     trainable = frozenset(root.GetVectorAsNumpy(types.Int32Flags, at).tolist() if at else ())

@@ -1,7 +1,7 @@
 """A ``.circle`` or ``.tflite`` file, checked and ready to run."""
 
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from math import prod
@@ -10,11 +10,15 @@ from typing import Any
 
 import numpy as np
 from circle_schema.v0_10.circle.BuiltinOperator import BuiltinOperator
+from circle_schema.v0_10.circle.Operator import OperatorT
+from circle_schema.v0_10.circle.SubGraph import SubGraphT
+from circle_schema.v0_10.circle.Tensor import TensorT
 from circle_schema.v0_10.circle.TensorType import TensorType
 
+from impl.graph.autodiff import Function
 from impl.onert import metadata
 from impl.onert.container import SUFFIXES, Container, UnsupportedError, text
-from impl.onert.operators import KINDS, Function
+from impl.onert.operators import KINDS
 from impl.onert.order import Use, checkpoint_order
 from impl.operands import Array
 
@@ -41,7 +45,7 @@ def _name(enum: type, code: int) -> str:
     return next((name for name, value in vars(enum).items() if value == code), str(code))
 
 
-def _listed(vector: Any) -> list[int]:
+def _listed(vector: Iterable[int] | None) -> list[int]:
     return [] if vector is None else [int(x) for x in vector]
 
 
@@ -138,7 +142,7 @@ class Model:
         """Of an operator's input, which may be a constant."""
         return self.shape(source.tensor if isinstance(source, Use) else source)
 
-    def _data(self, tensor: Any) -> Any:
+    def _data(self, tensor: TensorT) -> Array | None:
         data = self._file.buffers[tensor.buffer].data
         return None if data is None or not len(data) else data
 
@@ -164,11 +168,12 @@ class Model:
     def _constant(self, i: int) -> Array:
         tensor, shape = self._graph.tensors[i], self.shape(i)
         data, dtype = self._data(tensor), np.dtype(_DTYPES[tensor.type])
+        assert data is not None
         if min(shape, default=0) < 0 or prod(shape) * dtype.itemsize != len(data):
             raise ValueError(f"tensor {self.name(i)!r} has shape {shape}, but {len(data)} bytes")
         return np.frombuffer(data, dtype).reshape(shape).astype(dtype.newbyteorder("="))
 
-    def _operator(self, position: int, stored: Any) -> Operator:
+    def _operator(self, position: int, stored: OperatorT) -> Operator:
         code = self._file.operatorCodes[stored.opcodeIndex]
         # Numbers over 126 do not fit the older field.
         older = code.deprecatedBuiltinCode
@@ -178,13 +183,15 @@ class Model:
         if kind not in KINDS:
             hint = " Convert the model with a fixed batch size of 1." if kind == "SHAPE" else ""
             raise ModelError(f"{where} cannot be trained. These can: {', '.join(KINDS)}.{hint}")
-        (output,), inputs = _listed(stored.outputs), list[Any](_listed(stored.inputs))
+        (output,) = _listed(stored.outputs)
+        inputs: list[Any] = _listed(stored.inputs)
         for k, i in enumerate(inputs):
             tensor = self._graph.tensors[i]
             wanted = ("INT32", "INT64") if k in KINDS[kind].integers else ("FLOAT32",)
+            found = _name(TensorType, tensor.type)
             if i < 0:
                 inputs[k] = None
-            elif (found := _name(TensorType, tensor.type)) not in wanted:
+            elif found not in wanted:
                 raise ModelError(f"{where} has an input of type {found}, not {wanted[0]}")
             elif self._data(tensor) is not None:
                 inputs[k] = Use(position, i)
@@ -223,11 +230,12 @@ class Model:
         if self.output not in values or len(self.shape(self.output)) < 2:
             raise ValueError("no operator gives its output, or that has no axis after the batch")
 
-    def run(self, x: Any, constants: Mapping[Use, Any]) -> Any:
+    def run(self, x: Array, constants: Mapping[Use, Array]) -> Array:
         values: dict[Any, Any] = {None: None, self.input: x, **constants}
         for op in self.operators:
             values[op.output] = op.function(*[values[x] for x in op.inputs])
-        return values[self.output]
+        output: Array = values[self.output]
+        return output
 
     def _averages_positions(self, op: Operator) -> bool:
         if op.kind == "MEAN":
@@ -245,7 +253,7 @@ class Model:
                 last = makers.get(last.inputs[0])
         return bool(last and last.kind == "SOFTMAX")
 
-    def settings(self, changes: Mapping[str, Any]) -> metadata.Settings | None:
+    def settings(self, changes: Mapping[str, object]) -> metadata.Settings | None:
         """Its own training settings with ``changes``, if it has any."""
         for entry in self._file.metadata or ():
             if entry.name == b"CIRCLE_TRAINING":
@@ -257,7 +265,7 @@ class Model:
                         raise
         return None
 
-    def order_of(self, graph: Any) -> list[Use]:
+    def order_of(self, graph: SubGraphT) -> list[Use]:
         """The order in checkpoints, for its subgraph or for a copy with more constants."""
         inputs = [[i for i in _listed(op.inputs) if i >= 0] for op in graph.operators]
         constants = {i for i, tensor in enumerate(graph.tensors) if self._data(tensor) is not None}

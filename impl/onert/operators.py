@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 from impl.graph import autodiff, layers
-from impl.graph.autodiff import anp
+from impl.graph.autodiff import Function, anp
+from impl.operands import Array
 
-Function = Callable[..., Any]
 Shape = tuple[int, ...]
 
 #: The schema's fused activations, by number.
@@ -16,17 +16,30 @@ _OTHER_ACTIVATIONS = {2: "RELU_N1_TO_1", 4: "TANH", 5: "SIGN_BIT"}
 #: A window of twice the image sees all of it from every position, and the rest is padding, which
 #: takes memory. This much more is allowed, for the fixed dilations of models run on small images.
 _OVERHANG = 128
+#: The schema's number for the padding that keeps an image's size.
+_SAME = 0
+
+
+class Options(Protocol):
+    """The schema's object for an operator's options, or None. Its fields depend on the operator:
+    these are a window's, and the rest are read with a default."""
+
+    padding: int
+    strideH: int
+    strideW: int
+    filterHeight: int
+    filterWidth: int
 
 
 class Kind(NamedTuple):
     #: From its options and the shape of one sample's output.
-    build: Callable[[Any, Shape], Function]
+    build: Callable[[Options, Shape], Function]
     #: The positions of the inputs that training changes, and of those that are integers.
     trained: tuple[int, ...] = ()
     integers: tuple[int, ...] = ()
 
 
-def _fused(options: Any, function: Function) -> Function:
+def _fused(options: Options, function: Function) -> Function:
     code = getattr(options, "fusedActivationFunction", 0)
     if code not in _ACTIVATIONS:
         name = _OTHER_ACTIVATIONS.get(code, code)
@@ -34,18 +47,17 @@ def _fused(options: Any, function: Function) -> Function:
     return lambda *inputs: _ACTIVATIONS[code](function(*inputs))
 
 
-def _biased(options: Any, product: Function) -> Function:
+def _biased(options: Options, product: Function) -> Function:
     return _fused(options, lambda x, w, b=None: product(x, w) if b is None else product(x, w) + b)
 
 
-def dilation(options: Any) -> layers.Pair:
+def dilation(options: Options) -> layers.Pair:
     return getattr(options, "dilationHFactor", 1), getattr(options, "dilationWFactor", 1)
 
 
-def _window(options: Any, size: Any, x: Any) -> layers.Window:
-    window = layers.Window(
-        tuple(size), (options.strideH, options.strideW), dilation(options), options.padding == 0
-    )
+def _window(options: Options, size: Shape, x: Array) -> layers.Window:
+    stride = (options.strideH, options.strideW)
+    window = layers.Window(size, stride, dilation(options), same=options.padding == _SAME)
     if min(*window.size, *window.stride, *window.dilation) < 1:
         raise ValueError(f"its window's size, stride and dilation are {window[:3]}")
     if any(k > 2 * n + _OVERHANG for k, n in zip(window.reach, x.shape[1:3], strict=True)):
@@ -56,11 +68,11 @@ def _window(options: Any, size: Any, x: Any) -> layers.Window:
     return window
 
 
-def _fully_connected(options: Any, shape: Shape) -> Function:
+def _fully_connected(options: Options, shape: Shape) -> Function:
     if getattr(options, "weightsFormat", 0):
         raise NotImplementedError("has its weights shuffled")
 
-    def product(x: Any, w: Any) -> Any:
+    def product(x: Array, w: Array) -> Array:
         if x.ndim == 2 and len(shape) == 1:
             return layers.dense(x, w)
         flat = layers.dense(anp.reshape(x, (-1, w.shape[1])), w)
@@ -71,7 +83,7 @@ def _fully_connected(options: Any, shape: Shape) -> Function:
     return _biased(options, product)
 
 
-def _conv2d(x: Any, w: Any, window: layers.Window) -> Any:
+def _conv2d(x: Array, w: Array, window: layers.Window) -> Array:
     groups, rest = divmod(x.shape[3], w.shape[3])
     if groups > 1 and not rest and not len(w) % groups:
         raise NotImplementedError(f"has {groups} groups, and a grouped one is not supported")
@@ -79,22 +91,22 @@ def _conv2d(x: Any, w: Any, window: layers.Window) -> Any:
 
 
 def _convolution(function: Function) -> Kind:
-    def build(options: Any, _: Shape) -> Function:
+    def build(options: Options, _: Shape) -> Function:
         return _biased(options, lambda x, w: function(x, w, _window(options, w.shape[1:3], x)))
 
     return Kind(build, trained=(1, 2))
 
 
 def _pool(function: Function) -> Kind:
-    def build(options: Any, _: Shape) -> Function:
+    def build(options: Options, _: Shape) -> Function:
         size = (options.filterHeight, options.filterWidth)
         return _fused(options, lambda x: function(x, _window(options, size, x)))
 
     return Kind(build)
 
 
-def _reshape(_: Any, shape: Shape) -> Function:
-    def reshape(x: Any, new_shape: Any = None) -> Any:
+def _reshape(_: Options, shape: Shape) -> Function:
+    def reshape(x: Array, new_shape: Array | None = None) -> Array:
         if prod(x.shape[1:]) != prod(shape):
             raise ValueError(f"a sample of shape {x.shape[1:]} cannot take the shape {shape}")
         return anp.reshape(x, (len(x), *shape))
@@ -102,18 +114,19 @@ def _reshape(_: Any, shape: Shape) -> Function:
     return reshape
 
 
-def softmax_beta(options: Any) -> float:
+def softmax_beta(options: Options) -> float:
     return getattr(options, "beta", 1.0)
 
 
-def _softmax(options: Any, _: Shape) -> Function:
+def _softmax(options: Options, _: Shape) -> Function:
     beta = softmax_beta(options)
     return lambda x: autodiff.softmax(x if beta == 1 else x * beta, -1)
 
 
-def _mean(options: Any, _: Shape) -> Function:
-    def mean(x: Any, axes: Any) -> Any:
-        distinct = tuple({axis + x.ndim * (axis < 0) for axis in axes.reshape(-1).tolist()})
+def _mean(options: Options, _: Shape) -> Function:
+    def mean(x: Array, axes: Array) -> Array:
+        given = axes.reshape(-1).tolist()
+        distinct = tuple({axis + x.ndim if axis < 0 else axis for axis in given})
         if 0 in distinct:
             raise NotImplementedError("takes its mean over the batch")
         summed = autodiff.total(x, distinct, bool(getattr(options, "keepDims", False)))
@@ -122,7 +135,7 @@ def _mean(options: Any, _: Shape) -> Function:
     return mean
 
 
-def _pad(x: Any, widths: Any) -> Any:
+def _pad(x: Array, widths: Array) -> Array:
     if widths[0].any() or widths.min() < 0:
         raise NotImplementedError(f"pads the batch, or by less than 0: {widths.tolist()}")
     return layers.padded(x, widths.tolist())

@@ -67,7 +67,10 @@ def checkpoint_order(
 
     uses: dict[int, Use] = {}
     for operator in _Table(operators):
-        for tensor in inputs[operator] if operator < len(inputs) else ():
+        if operator == len(inputs):
+            # The loss has no constants.
+            continue
+        for tensor in inputs[operator]:
             if tensor in constants and tensor not in uses:
                 uses[tensor] = Use(operator, tensor)
                 for other in _Table(users[tensor]):
@@ -80,6 +83,7 @@ def checkpoint_order(
     outside = {ends[0], labels}
     for copy, end in enumerate([key for key in operands if key in (*ends, labels)], fresh):
         operands.add(copy)
-        outside |= {copy} if end == ends[1] else set()
+        if end == ends[1]:
+            outside.add(copy)
     backend = _Table(_Table(key for key in operands if key not in outside))
     return [uses[key] for key in _Table(key for key in backend if key in uses)]

@@ -7,7 +7,6 @@ from copy import deepcopy
 from functools import partial
 from math import prod
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,6 +23,7 @@ from impl.onert.info import (
     TrainInfo,
     changed,
 )
+from impl.onert.order import Use
 from impl.operands import FLOAT32, Array
 from impl.rules import adam, descent
 from impl.scalars import rounded
@@ -49,7 +49,7 @@ class TrainSession:
         info: TrainInfo | None = None,
         *,
         trainable_ops: Iterable[int] | None = None,
-        changes: Mapping[str, Any] | None = None,
+        changes: Mapping[str, object] | None = None,
     ) -> None:
         # The schema's modules are slow to load, and only this needs them.
         from impl.onert.model import Model
@@ -59,8 +59,10 @@ class TrainSession:
         changes = changes or {}
         self._info = changed(info or TrainInfo(), changes)
         model = self._model = Model(Path(model_path))
-        own, total = model.settings(changes) if info is None else None, len(model.operators)
-        self._info = own.info if own else self._info
+        total = len(model.operators)
+        own = model.settings(changes) if info is None else None
+        if own:
+            self._info = own.info
         source, count = "trainable_ops", self._info.num_of_trainable_ops
         if trainable_ops is None and own and "num_of_trainable_ops" not in changes:
             source, trainable_ops = f"the trainable operators of {model_path}", own.trainable
@@ -86,13 +88,12 @@ class TrainSession:
         self._trained = [
             use for k in sorted(self.trainable_ops) for use in model.operators[k].trained
         ]
-        slots = 2 * (self._info.opt == NNFW_TRAIN_OPTIMIZER_ADAM)
-        self._slots = [
-            {use: np.zeros_like(model.constants[use]) for use in self._trained}
-            for _ in range(slots)
-        ]
+        #: Adam's m and v. Gradient descent has none.
+        self._slots: list[dict[Use, Array]] = []
+        if self._info.opt == NNFW_TRAIN_OPTIMIZER_ADAM:
+            self._slots = [self._zeros(), self._zeros()]
         self._x_shape, self._y_shape = model.shape(model.input)[1:], model.shape(model.output)[1:]
-        self._summed_loss: Callable[[Any, Any], Any] = layers.softmax_cross_entropy
+        self._summed_loss: Callable[[Array, Array], Array] = layers.softmax_cross_entropy
         self._classifies = self._info.loss_info.loss != NNFW_TRAIN_LOSS_MEAN_SQUARED_ERROR
         #: How many terms each sample adds to the summed loss.
         self._terms = prod(self._y_shape[:-1]) if self._classifies else 1
@@ -100,6 +101,9 @@ class TrainSession:
             self._summed_loss = layers.squared_error
         elif model.ends_in_softmax:
             self._summed_loss = layers.cross_entropy
+
+    def _zeros(self) -> dict[Use, Array]:
+        return {use: np.zeros_like(self._model.constants[use]) for use in self._trained}
 
     @property
     def info(self) -> TrainInfo:
@@ -164,9 +168,11 @@ class TrainSession:
             )
 
     def _take_step(self, x: Array, y: Array) -> float:
-        model, x, y = self._model, x.astype(FLOAT32, copy=False), data.targets(y, self._y_shape)
+        model = self._model
+        x = x.astype(FLOAT32, copy=False)
+        y = data.targets(y, self._y_shape)
 
-        def loss(*weights: Any) -> Any:
+        def loss(*weights: Array) -> Array:
             # Only what these reach is recorded, so frozen operators in front have no backward pass.
             traced = dict(zip(self._trained, weights, strict=True))
             return self._summed_loss(model.run(x, model.constants | traced), y)
@@ -292,7 +298,9 @@ class TrainSession:
                 reached.add(total - count)
             if reached == positions:
                 counts.append(count)
-        names = [str(count) for count in counts] + ["-1"] * (total in counts)
+        names = [str(count) for count in counts]
+        if total in counts:
+            names.append("-1")
         return " or ".join(names) or f"the operators {sorted(positions)}, which no count gives"
 
     def load_checkpoint(self, path: StrPath) -> None:
@@ -311,11 +319,11 @@ class TrainSession:
         for k, (arrays, contents) in enumerate(zip(ours, saved.sections, strict=True)):
             if [x.nbytes for x in arrays] != [len(content) for content in contents]:
                 needed = self._trainable_in(contents) if k else None
-                raise ValueError(
-                    f"{path} is of another num_of_trainable_ops: it needs {needed}"
-                    if needed
-                    else f"{path} is of another model: the sizes of its tensors differ"
-                )
+                if needed:
+                    raise ValueError(
+                        f"{path} is of another num_of_trainable_ops: it needs {needed}"
+                    )
+                raise ValueError(f"{path} is of another model: the sizes of its tensors differ")
             for use, array, content in zip(self._model.order, arrays, contents, strict=True):
                 value = np.frombuffer(content, array.dtype.newbyteorder("<")).reshape(array.shape)
                 if use not in weights and not np.array_equal(value, array, equal_nan=True):

@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
+from impl.schedules.numbers import Numbers
 
-def linear(start: Any, end: Any, fraction: Any) -> Any:
+
+def linear(start: Numbers, end: Numbers, fraction: Numbers) -> Numbers:
     return (end - start) * fraction + start
 
 
-def cosine(start: Any, end: Any, fraction: Any) -> Any:
+def cosine(start: Numbers, end: Numbers, fraction: Numbers) -> Numbers:
     """Half a wave. Past 1 it climbs again, unless the caller holds the fraction there."""
-    return end + (start - end) * (1 + np.cos(np.pi * fraction)) / 2
+    wave: Numbers = np.cos(np.pi * fraction)
+    return end + (start - end) * (1 + wave) / 2
 
 
 BY_NAME = {"cos": cosine, "linear": linear}
@@ -35,7 +37,9 @@ def next_cosine(
     return now / before * (rate - floor) + floor
 
 
-def linear_cosine(step: Any, length: Any, periods: Any, alpha: Any, beta: Any) -> Any:
+def linear_cosine(
+    step: Numbers, length: Numbers, periods: Numbers, alpha: Numbers, beta: Numbers
+) -> Numbers:
     """Cosine waves under a falling line. Bello et al., "Neural Optimizer Search", 2017."""
     fraction = np.minimum(step, length) / length
     return cosine(alpha + (1 - fraction), 0, 2 * periods * fraction) + beta

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,9 +10,10 @@ from impl.arguments import steps_in
 from impl.operands import Array
 
 
-def require_stock(scheduler: Any) -> None:
+def require_stock(scheduler: type) -> None:
     """A user's subclass may step in any way."""
-    for method in (scheduler.get_lr, scheduler.step):
+    for name in ("get_lr", "step"):
+        method = getattr(scheduler, name)
         if not method.__module__.startswith("impl."):
             raise TypeError(
                 f"{scheduler.__name__} has a {method.__name__} of its own, and so no curve"
@@ -23,7 +23,8 @@ def require_stock(scheduler: Any) -> None:
 def checked(steps: ArrayLike) -> Array:
     """The steps that a ``curve`` was asked for, as floats."""
     array: Array = steps_in(float, "steps", steps)
-    if (wrong := ~np.isfinite(array) | (array < 0)).any():
+    wrong = ~np.isfinite(array) | (array < 0)
+    if wrong.any():
         raise ValueError(f"steps must be finite and at least 0, but one is {array[wrong][0]}")
     return array
 
@@ -33,7 +34,7 @@ def agree(a: ArrayLike, b: ArrayLike) -> bool:
     return np.shape(a) == np.shape(b) and np.allclose(a, b, rtol=1e-9, atol=0, equal_nan=True)
 
 
-def picked(rates: Iterator[Any], steps: ArrayLike) -> Array:
+def picked(rates: Iterator[ArrayLike], steps: ArrayLike) -> Array:
     """Of the rates at steps 0, 1, 2 and so on, those at ``steps``. It keeps no others."""
     wanted, positions = np.unique(steps, return_inverse=True)
     if (wanted % 1 != 0).any():
@@ -42,12 +43,15 @@ def picked(rates: Iterator[Any], steps: ArrayLike) -> Array:
     found = np.empty((len(wanted), *np.shape(rate)))
     for row, step in enumerate(map(int, wanted)):
         if step > reached:
-            rate, reached = next(islice(rates, step - reached - 1, None)), step
+            rate = next(islice(rates, step - reached - 1, None))
+            reached = step
         found[row] = rate
     return found[positions.reshape(np.shape(steps))]
 
 
-def stepped(steps: Array, now: float, from_now: Iterator[Any], from_start: Iterator[Any]) -> Array:
+def stepped(
+    steps: Array, now: float, from_now: Iterator[ArrayLike], from_start: Iterator[ArrayLike]
+) -> Array:
     """The curve of a scheduler that is at epoch ``now``.
 
     ``from_now`` has the rates of a copy that is stepped on, and ``from_start`` those of a copy that

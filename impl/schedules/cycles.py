@@ -2,25 +2,26 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
 from impl.arguments import number, require
+from impl.operands import Array
+from impl.schedules.numbers import Numbers
 from impl.schedules.piecewise import constant_pieces
 
 MODES = ("triangular", "triangular2", "exp_range")
 
 
 def triangle(
-    step: Any,
+    step: Numbers,
     up: float,
     period: float,
     mode: str,
     gamma: float,
-    scale: Callable[[Any], float] | None,
+    scale: Callable[[float], float] | None,
     scale_mode: str,
-) -> Any:
+) -> Numbers:
     """The height, from 0 to 1, of a cyclical rate. Smith, "Cyclical Learning Rates", 2017.
 
     A ``scale`` replaces the mode's own. It gets the cycle, counted from 1, or else the step.
@@ -35,7 +36,7 @@ def triangle(
     return height * np.power(0.5, done) if mode == "triangular2" else height
 
 
-def each(function: Callable[[Any], float], steps: Any) -> Any:
+def each(function: Callable[..., float], steps: Numbers) -> Array:
     """A user's function of one step, at each of the steps. Whole numbers reach it as ints."""
     values = [function(int(x) if x % 1 == 0 else x) for x in np.ravel(steps).tolist()]
     return np.reshape(np.array(values, float), np.shape(steps))
@@ -43,12 +44,14 @@ def each(function: Callable[[Any], float], steps: Any) -> Any:
 
 def one_cycle_ends(total: int, rise: float, three_phase: bool) -> list[float]:
     """The steps at which one cycle's phases end. Smith and Topin, "Super-Convergence", 2018."""
-    return [rise * total - 1, *([2 * rise * total - 2] if three_phase else []), total - 1]
+    if three_phase:
+        return [rise * total - 1, 2 * rise * total - 2, total - 1]
+    return [rise * total - 1, total - 1]
 
 
 def phases(
-    step: Any, ends: Sequence[float], values: Sequence[float], anneal: Callable[..., Any]
-) -> Any:
+    step: Numbers, ends: Sequence[float], values: Sequence[float], anneal: Callable[..., Numbers]
+) -> Numbers:
     """From each of the values to the next, arriving at the ends. The last phase runs on, by one."""
     last = float(np.max(step, initial=0))
     require(last <= ends[-1] + 1, "the step", last, f"at most total_steps, {ends[-1] + 1}")
@@ -60,21 +63,25 @@ def phases(
 
 
 @np.errstate(all="ignore")
-def restarts(step: Any, first: Any, growth: Any, *, exact: bool = False) -> tuple[Any, Any, Any]:
+def restarts(
+    step: Numbers, first: Numbers, growth: Numbers, *, exact: bool = False
+) -> tuple[Numbers, Numbers, Numbers]:
     """The restarts so far, the steps since the last, and the length of the current period.
 
     Loshchilov and Hutter, "SGDR", 2017. The frameworks count the restarts with a logarithm, which
-    can come out one short on the very step of one. ``exact`` mends that.
+    can come out one short on the very step of one. ``exact`` corrects that.
     """
     if growth == 1:
         return np.floor(step / first), np.mod(step, first), first
     count = np.floor(np.log(step / first * (growth - 1) + 1) / np.log(growth))
 
-    def start(count: Any) -> Any:
-        return first * (np.power(growth, count) - 1) / (growth - 1)
+    def start(count: Numbers) -> Numbers:
+        grown: Numbers = np.power(growth, count)
+        return first * (grown - 1) / (growth - 1)
 
     if exact:
-        count = count + (step >= start(count + 1))
+        is_one_short = step >= start(count + 1)
+        count = count + is_one_short
     return count, step - start(count), first * np.power(growth, count)
 
 
@@ -102,5 +109,5 @@ def moved_in_period(
             return since + 1, length
         return wrap(since + 1, length), length * growth
     require(0 <= number("epoch", step) < np.inf, "epoch", step, "finite and at least 0")
-    _, since, length = restarts(step, first, growth)
-    return float(since), float(length)
+    _, new_since, new_length = restarts(step, first, growth)
+    return float(new_since), float(new_length)

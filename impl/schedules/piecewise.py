@@ -1,21 +1,26 @@
 """Schedules that are constant between boundaries."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from impl.operands import Array
+from impl.schedules.numbers import Numbers
 
-def multi_step(step: ArrayLike, base: Any, milestones: Iterable[float], gamma: Any) -> Any:
+
+def multi_step(
+    step: ArrayLike, base: Numbers, milestones: Iterable[float], gamma: Numbers
+) -> Numbers:
     """base·γᵏ, where k counts the milestones at or before the step; in the dtype of γ."""
     passed = np.searchsorted(sorted(milestones), step, side="right")
-    return base * gamma ** passed.astype(np.result_type(gamma, 1.0))
+    factor: Numbers = gamma ** passed.astype(np.result_type(gamma, 1.0))
+    return base * factor
 
 
 def constant_pieces(
-    step: Any, boundaries: Sequence[float], values: ArrayLike, *, early: bool
-) -> Any:
+    step: Numbers, boundaries: Sequence[float], values: ArrayLike, *, early: bool
+) -> Array:
     """``values[k]`` between boundaries k − 1 and k, and the last value after the last boundary.
 
     With ``early`` a boundary's own step has the new value, as in torch and Paddle. In Keras and

@@ -1,16 +1,14 @@
 """TensorFlow's branches. On arrays they run at once, and call only the branch that is taken."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 from impl.flow import errors
-from impl.flow.branches import first_true, keyed, only_value, pairs_of, selector, truth
+from impl.flow.branches import Branch, first_true, keyed, only_value, pairs_of, selector, truth
 from impl.flow.errors import callable_body, raising
+from impl.flow.structures import Nest
 from impl.flow.values import FromNumPy
 from impl.graph.control import choose
 from impl.tf.errors import InvalidArgumentError
-
-Branch = Callable[[], Any]
 
 
 @raising(
@@ -25,7 +23,7 @@ def cond(
     true_fn: Branch | None = None,
     false_fn: Branch | None = None,
     name: str | None = None,
-) -> Any:
+) -> Nest:
     """``true_fn()`` if ``pred``, a boolean or an array of one, is true; else ``false_fn()``."""
     branches = [callable_body("true_fn", true_fn), callable_body("false_fn", false_fn)]
     return choose(
@@ -40,7 +38,7 @@ def case(
     exclusive: bool = False,
     strict: bool = False,
     name: str = "case",
-) -> Any:
+) -> Nest:
     """The result of the first pair whose predicate is true, or of ``default``.
 
     It is an error if none is true and there is no default, or if several are and ``exclusive``
@@ -48,12 +46,13 @@ def case(
     """
     predicates, branches = pairs_of(pred_fn_pairs, default)
 
-    def pick(*predicates: Any) -> int:
+    def pick(*predicates: object) -> int:
         truths = [truth("a predicate", predicate) for predicate in predicates]
         if exclusive and sum(truths) > 1:
             positions = [i for i, true in enumerate(truths) if true]
             raise InvalidArgumentError(f"exclusive=True, but predicates {positions} are all true")
-        if (taken := first_true(truths)) == len(branches):
+        taken = first_true(truths)
+        if taken == len(branches):
             raise InvalidArgumentError("no predicate is true, and there is no default")
         return taken
 
@@ -70,7 +69,7 @@ def switch_case(
     branch_fns: Sequence[Branch] | Sequence[tuple[int, Branch]] | Mapping[int, Branch],
     default: Branch | None = None,
     name: str = "switch_case",
-) -> Any:
+) -> Nest:
     """The result of the function with that index. One out of range, on either side, takes
     ``default``, or else the last function. Keras's ``switch`` takes the first for a negative
     one."""
@@ -78,7 +77,7 @@ def switch_case(
     if keys != list(range(len(keys))):
         raise ValueError(f"the keys of branch_fns must run from 0 with no gap, but are {keys}")
 
-    def pick(index: Any) -> int:
+    def pick(index: object) -> int:
         k = only_value("branch_index", index)
         return int(k) if k in keys else len(branches) - 1
 

@@ -2,23 +2,22 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 from optree import tree_flatten, tree_leaves, tree_map
 
 from impl.flow import errors, forms, loops
 from impl.flow.errors import EmptyError, callable_body, raising
+from impl.flow.forms import Function
 from impl.flow.structures import Nest, alike, length_of
 from impl.flow.values import FromNumPy
 from impl.graph import control
 from impl.graph.eager import open_tape
-from impl.graph.nodes import Node, fits
-from impl.graph.operand import apply, as_operand
+from impl.graph.nodes import Node, ShapePattern, fits
+from impl.graph.operand import Operand, apply, as_operand
+from impl.operands import Array
 from impl.tf.errors import InvalidArgumentError
 from impl.tf.ops import stop_gradient
-
-Body = Callable[..., Any]
 
 _translated = raising({errors.EmptyError: InvalidArgumentError})
 
@@ -31,14 +30,14 @@ def _passed(result: Nest, back_prop: bool) -> Nest:
 
 @_translated
 def while_loop(
-    cond: Body,
-    body: Body,
+    cond: Function,
+    body: Function,
     loop_vars: Nest,
     shape_invariants: Nest = None,
     parallel_iterations: int = 10,
     back_prop: bool = True,
     swap_memory: bool = False,
-    maximum_iterations: Any = None,
+    maximum_iterations: object = None,
     name: str | None = None,
 ) -> Nest:
     """``loop_vars = body(*loop_vars)`` while ``cond(*loop_vars)``.
@@ -60,14 +59,14 @@ def while_loop(
     return _passed(tree_flatten(loop_vars)[1].unflatten(tree_leaves(last)), back_prop)
 
 
-def _within(pattern: Any, x: Any) -> Any:
+def _within(pattern: ShapePattern, x: Array) -> Array:
     if not fits(x.shape, pattern):
         raise ValueError(f"the shape {x.shape} breaks its shape_invariants, {pattern}")
     return x
 
 
-def _holding(cond: Body, patterns: list[Any]) -> Body:
-    def checked(*state: Any) -> Any:
+def _holding(cond: Function, patterns: list[ShapePattern]) -> Function:
+    def checked(*state: Nest) -> object:
         for leaf, pattern in zip(tree_leaves(state), patterns, strict=True):
             # As an op, since in a graph only a run shows the shape.
             apply(partial(_within, pattern), as_operand(leaf))
@@ -93,7 +92,7 @@ def _started(elems: Nest, initializer: Nest, reverse: bool) -> tuple[Nest, Nest]
 
 @_translated
 def scan(
-    fn: Body,
+    fn: Function,
     elems: Nest,
     initializer: Nest = None,
     parallel_iterations: int = 10,
@@ -109,7 +108,7 @@ def scan(
     body, start = callable_body("fn", fn), control.as_scan_state(first, xs, FromNumPy)
     _, ys = control.scan(forms.accumulating, body, start, xs, FromNumPy, None, reverse)
 
-    def with_first(a: Any, y: Any) -> Any:
+    def with_first(a: Operand | Array, y: Operand | Array) -> object:
         return loops.joined(np.concatenate, [y, a[None]] if reverse else [a[None], y])
 
     if initializer is None:
@@ -119,7 +118,7 @@ def scan(
 
 def _fold(name: str, reverse: bool) -> Callable[..., Nest]:
     def fold(
-        fn: Body,
+        fn: Function,
         elems: Nest,
         initializer: Nest = None,
         parallel_iterations: int = 10,
@@ -144,7 +143,7 @@ foldl, foldr = _fold("foldl", reverse=False), _fold("foldr", reverse=True)
 
 @raising({errors.DtypeError: InvalidArgumentError})
 def map_fn(
-    fn: Body,
+    fn: Function,
     elems: Nest,
     dtype: Nest = None,
     parallel_iterations: int | None = None,
@@ -175,16 +174,16 @@ def map_fn(
 
 @raising({errors.LengthError: InvalidArgumentError})
 def vectorized_map(
-    fn: Body, elems: Nest, fallback_to_while_loop: bool = True, warn: bool = True
+    fn: Function, elems: Nest, fallback_to_while_loop: bool = True, warn: bool = True
 ) -> Nest:
     """``fn`` of each element, stacked. An array of length 1 serves for every element.
 
     It is a loop here, and so as fast as `map_fn`: jit ``fn`` for speed. It must not assign.
     """
     xs = _elements(elems)
-    if not control.deferred(xs) and (
-        lengths := {x.shape[:1] for x in tree_leaves(xs)} - {(1,), ()}
-    ):
-        rows = np.zeros(max(lengths), int)
-        xs = tree_map(lambda x: x[rows] if x.shape[:1] == (1,) else x, xs)
+    if not control.deferred(xs):
+        lengths = {x.shape[:1] for x in tree_leaves(xs)} - {(1,), ()}
+        if lengths:
+            rows = np.zeros(max(lengths), int)
+            xs = tree_map(lambda x: x[rows] if x.shape[:1] == (1,) else x, xs)
     return control.vectorized(callable_body("fn", fn), xs, FromNumPy)

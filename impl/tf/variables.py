@@ -1,6 +1,6 @@
 """TensorFlow's variables and sessions, and its switch between eager execution and graphs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from typing import Any, Self
 
@@ -9,23 +9,22 @@ from numpy.typing import DTypeLike
 from optree import tree_leaves
 
 from impl.errors import REFUSALS, also
+from impl.flow.structures import Nest
 from impl.graph import modes
-from impl.graph.executor import evaluate
-from impl.graph.modes import Graph
+from impl.graph.executor import FeedDict, Run, evaluate
+from impl.graph.modes import Graph, Stateful
 from impl.graph.nodes import Node
 from impl.graph.operand import as_operand
 from impl.graph.training import is_deferred
-from impl.graph.variables import Update, VariableNode, assignment, write
+from impl.graph.variables import Update, VariableNode, assignment, replaced, write
 from impl.tf.errors import InvalidArgumentError
 from impl.tf.ops import as_array
 
 
-def _replaced(old: Any, new: Any) -> Any:
-    return new
-
-
 class Variable(VariableNode):
     """It keeps a copy of its initial value. An assignment gives the variable itself."""
+
+    home: "Variable"
 
     def __init__(
         self,
@@ -41,37 +40,37 @@ class Variable(VariableNode):
 
     def assign(
         self,
-        value: Any,
+        value: object,
         use_locking: bool = False,
         name: str | None = None,
         read_value: bool = True,
-    ) -> Any:
+    ) -> Node | None:
         """Give the variable a value of its own dtype and shape.
 
         That happens at once, unless the value is not known yet or a graph is being built. Then it
         happens each time that the result is run. It is atomic, whatever ``use_locking`` is.
         """
-        return self._assigned(_replaced, value, read_value)
+        return self._assigned(replaced, value, read_value)
 
     def assign_add(
         self,
-        delta: Any,
+        delta: object,
         use_locking: bool = False,
         name: str | None = None,
         read_value: bool = True,
-    ) -> Any:
+    ) -> Node | None:
         return self._assigned(np.add, delta, read_value)
 
     def assign_sub(
         self,
-        delta: Any,
+        delta: object,
         use_locking: bool = False,
         name: str | None = None,
         read_value: bool = True,
-    ) -> Any:
+    ) -> Node | None:
         return self._assigned(np.subtract, delta, read_value)
 
-    def _assigned(self, update: Update, value: Any, read_value: bool) -> Any:
+    def _assigned(self, update: Update, value: object, read_value: bool) -> Node | None:
         """Without ``read_value``: the op if it has yet to run, and else None."""
         result = assignment(self, update, value)
         if read_value:
@@ -79,7 +78,7 @@ class Variable(VariableNode):
         return result.inputs[0] if result._waits() else None
 
     @property
-    def initializer(self) -> Any:
+    def initializer(self) -> Node:
         """An op that gives it its initial value again."""
         return _initializer([self.home])
 
@@ -87,24 +86,25 @@ class Variable(VariableNode):
         return self._restart
 
     def _restart(self) -> None:
-        write(self, _replaced, self._initial)
+        write(self, replaced, self._initial)
         self._restarts += 1
 
 
-def assign(ref: Any, value: Any) -> Any:
-    if not isinstance(variable := as_operand(ref), VariableNode):
+def assign(ref: object, value: object) -> VariableNode:
+    variable = as_operand(ref)
+    if not isinstance(variable, VariableNode):
         raise TypeError(f"ref must be a variable, not {type(ref).__name__}")
-    return assignment(variable, _replaced, value)
+    return assignment(variable, replaced, value)
 
 
 class _Initializer(Node):
     pass
 
 
-def _initializer(members: list[Any]) -> Any:
+def _initializer(members: Iterable[Stateful]) -> Node:
     restarts = [member._restarter() for member in members]
 
-    def compute(run: Any) -> None:
+    def compute(run: Run) -> None:
         run.reads.before_a_step()
         for restart in restarts:
             restart()
@@ -112,7 +112,7 @@ def _initializer(members: list[Any]) -> Any:
     return _Initializer(compute)
 
 
-def global_variables_initializer() -> Any:
+def global_variables_initializer() -> Node:
     """An op that gives the default graph's variables their initial values again, and so the slots
     of the optimizers' ops that have been built so far. A variable has its value from the start."""
     return _initializer(modes.default_graph()._stateful())
@@ -127,10 +127,11 @@ class Session:
         self._entered = ExitStack()
         self._has_initialized = False
 
-    def run(self, fetches: Any, feed_dict: Mapping[Any, Any] | None = None) -> Any:
+    def run(self, fetches: Nest, feed_dict: FeedDict | None = None) -> Nest:
         """The values of a nest of operands; None for an op. Only what they need is run."""
         if any(isinstance(x, _Initializer) for x in tree_leaves(fetches)):
-            self._has_initialized, self.graph._owner = True, self
+            self._has_initialized = True
+            self.graph._owner = self
         elif self._has_initialized and self.graph._owner is not self:
             raise NotImplementedError(
                 "another session has initialized this graph's variables since, and sessions here "

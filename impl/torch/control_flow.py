@@ -3,9 +3,7 @@
 A body may write to its arguments and return them as they are, which torch forbids.
 """
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 from optree import tree_leaves, tree_map
@@ -14,11 +12,10 @@ from impl.arguments import flag, integer, one_of
 from impl.flow import associative, errors, forms
 from impl.flow.branches import first_true, only_value
 from impl.flow.errors import EmptyError, LengthError, callable_body, raising
+from impl.flow.forms import Function
 from impl.flow.structures import Nest, copies, length_of
 from impl.flow.values import TorchValue
 from impl.graph import control
-
-Body = Callable[..., Any]
 
 _translated = raising({errors.MisuseError: RuntimeError})
 
@@ -40,7 +37,7 @@ def _axis(xs: Nest, dim: int) -> int:
 
 
 @_translated
-def cond(pred: Any, true_fn: Body, false_fn: Body, operands: Nest = ()) -> Any:
+def cond(pred: object, true_fn: Function, false_fn: Function, operands: Nest = ()) -> Nest:
     """``true_fn(*operands)`` if ``pred`` is true or not 0; else ``false_fn(*operands)``."""
     if not isinstance(operands, tuple | list):
         raise errors.StructureError(
@@ -55,7 +52,7 @@ def cond(pred: Any, true_fn: Body, false_fn: Body, operands: Nest = ()) -> Any:
 
 
 @_translated
-def while_loop(cond_fn: Body, body_fn: Body, carried_inputs: Nest) -> Nest:
+def while_loop(cond_fn: Function, body_fn: Function, carried_inputs: Nest) -> Nest:
     """``carried_inputs = body_fn(*carried_inputs)`` while ``cond_fn(*carried_inputs)``."""
     if not isinstance(carried_inputs, tuple | list):
         raise errors.StructureError("carried_inputs must be a tuple or list")
@@ -67,14 +64,14 @@ def while_loop(cond_fn: Body, body_fn: Body, carried_inputs: Nest) -> Nest:
 
 @_translated
 def scan(
-    combine_fn: Body,
+    combine_fn: Function,
     init: Nest,
     xs: Nest,
     *,
     dim: int = 0,
     reverse: bool = False,
     length: int | None = None,
-) -> Any:
+) -> tuple[Nest, Nest]:
     """``carry, y = combine_fn(carry, x)`` for each x along ``dim``. Gives the last carry, and the y
     stacked along ``dim``. If ``xs`` is None, it runs ``length`` times with None for x."""
     body = callable_body("combine_fn", combine_fn)
@@ -90,7 +87,8 @@ def scan(
         dim = _axis(xs, dim)
         if length is not None:
             control.require_arrays(xs, "a length beside xs")
-            if length != (count := length_of(xs, "xs", dim)):
+            count = length_of(xs, "xs", dim)
+            if length != count:
                 raise LengthError(f"length is {length}, but xs has {count} elements")
     last, ys = control.scan(
         forms.carrying,
@@ -105,7 +103,7 @@ def scan(
 
 
 @_translated
-def map(f: Body, xs: Nest, *args: Nest) -> Nest:
+def map(f: Function, xs: Nest, *args: Nest) -> Nest:
     """``f(x, *args)`` for each element of ``xs``, stacked."""
     xs, args = control.settled(xs, TorchValue), control.as_state(args, TorchValue)
     if not control.deferred(xs) and not length_of(xs, "xs"):
@@ -121,7 +119,7 @@ def map(f: Body, xs: Nest, *args: Nest) -> Nest:
     }
 )
 def associative_scan(
-    combine_fn: Body, xs: Nest, dim: int, reverse: bool = False, combine_mode: str = "pointwise"
+    combine_fn: Function, xs: Nest, dim: int, reverse: bool = False, combine_mode: str = "pointwise"
 ) -> Nest:
     """Each prefix along ``dim`` under ``combine_fn``.
 
@@ -137,7 +135,8 @@ def associative_scan(
         pairs = earlier, later
         return control.scan(forms.mapping, lambda pair: body(*pair), (), pairs, TorchValue)[1]
 
-    dim, combine = _axis(xs, dim), one_by_one if combine_mode == "generic" else body
+    dim = _axis(xs, dim)
+    combine = one_by_one if combine_mode == "generic" else body
     prefixes = associative.associative_scan(
         combine, _moved(xs, dim, 0), 0, flag("reverse", reverse)
     )

@@ -1,7 +1,7 @@
 """``fluid.Executor``."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from impl.graph.executor import Run
 from impl.graph.nodes import Node
 from impl.operands import Array
 from impl.paddle.fluid.framework import Data, Program, default_main_program
+
+N = TypeVar("N", bound=Node)
 
 
 class CPUPlace:
@@ -23,8 +25,8 @@ class Executor:
     def run(
         self,
         program: Program | None = None,
-        feed: Mapping[str, Any] | None = None,
-        fetch_list: Sequence[Any] | None = None,
+        feed: Mapping[str, object] | None = None,
+        fetch_list: Sequence[Node | str] | None = None,
     ) -> list[Array]:
         """Run every op of the program, and give the values that ``fetch_list`` has or names."""
         program = default_main_program() if program is None else program
@@ -46,7 +48,7 @@ class Executor:
     def close(self) -> None: ...
 
 
-def _found(program: Program, item: Any, where: str, kind: type) -> Any:
+def _found(program: Program, item: object, where: str, kind: type[N]) -> N:
     found = program.vars.get(item) if isinstance(item, str) else item
     if not isinstance(found, kind):
         error = ValueError if isinstance(item, str) else TypeError

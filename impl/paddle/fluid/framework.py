@@ -1,17 +1,19 @@
 """Programs, and fluid's operands: those of a program, and those of the imperative mode."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
-from impl.flow.arithmetic import Operator, floor_divide
+from impl.flow.arithmetic import DType, Operator, floor_divide
 from impl.graph import backward, tape
+from impl.graph.executor import Compute, Run
 from impl.graph.modes import open_block
 from impl.graph.nodes import Block, Feed, Node, building
-from impl.graph.operand import Operand, binary, cast
+from impl.graph.operand import Operand, TensorLike, binary, cast
 from impl.graph.variables import VariableNode
 from impl.operands import Array
 
@@ -90,7 +92,7 @@ class _Arithmetic(Operand):
     """The right side of an operator is cast to the dtype of the left, even from float to
     integer."""
 
-    def _coerced(self, other: Any) -> Any:
+    def _coerced(self, other: object) -> Operand | Array:
         if isinstance(other, Operand):
             return other if other.dtype == self.dtype else cast(other, self.dtype)
         array = np.asarray(other).astype(self.dtype)
@@ -98,12 +100,12 @@ class _Arithmetic(Operand):
             raise AssertionError(f"{other} cannot stand beside {self.dtype}: cast that to a float")
         return array
 
-    def _operate(self, op: Operator, x: Any, y: Any) -> Any:
+    def _operate(self, op: Operator, x: object, y: object) -> object:
         if op.name == "truediv" and self.dtype.kind != "f":
             return binary(lambda x, y: floor_divide(x - np.fmod(x, y), y), x, y)
         return super()._operate(op, x, y)
 
-    def astype(self, dtype: Any) -> Any:
+    def astype(self, dtype: DTypeLike) -> TensorLike:
         return cast(self, dtype)
 
 
@@ -113,8 +115,10 @@ class Variable(_Arithmetic, Node):
     # So that control flow on it belongs to its program.
     RANK = 2.5
 
-    def __init__(self, *args: Any) -> None:
-        super().__init__(*args)
+    def __init__(
+        self, compute: Compute | None, inputs: Sequence[object] = (), dtype: DType | None = None
+    ) -> None:
+        super().__init__(compute, inputs, dtype)
         self.program = default_main_program()
         if self.compute and self.dtype is not None:
             self.name = unique_name("tmp")
@@ -126,8 +130,8 @@ class Variable(_Arithmetic, Node):
 
     @classmethod
     def _node(
-        cls, compute: Callable[..., Any] | None, inputs: Sequence[Any], dtype: Any = None
-    ) -> Any:
+        cls, compute: Compute | None, inputs: Sequence[object], dtype: DType | None = None
+    ) -> "Variable":
         return Variable(compute, inputs, dtype)
 
 
@@ -145,10 +149,11 @@ class Stored(VariableNode, Variable):
             raise ValueError(f"the program already has a variable named {name!r}")
         super().__init__(first.copy(), name, trainable)
         self.is_parameter = trainable
-        self._started, self.program = False, default_main_program()
+        self._started = False
+        self.program = default_main_program()
         default_main_program().vars[name] = self
 
-        def start(run: Any) -> None:
+        def start(run: Run) -> None:
             run.assign(self, first)
             self._started = True
 
@@ -210,7 +215,7 @@ class VarBase(_Arithmetic, tape.Tensor):
         if self._gradient is not None:
             self._gradient = np.zeros_like(self._gradient)
 
-    def set_value(self, value: Any) -> None:
+    def set_value(self, value: ArrayLike) -> None:
         array = np.asarray(value)
         if (array.shape, array.dtype) != (self.shape, self.dtype):
             raise AssertionError(
@@ -226,7 +231,7 @@ class VarBase(_Arithmetic, tape.Tensor):
         return f"VarBase({self.array!r})"
 
 
-def new_variable(first: Array, name: str, trainable: bool) -> Any:
+def new_variable(first: Array, name: str, trainable: bool) -> Stored | VarBase:
     """One that keeps its value, in whichever mode this is."""
     if not in_dygraph_mode():
         return Stored(first, name, trainable)

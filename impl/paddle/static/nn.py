@@ -1,33 +1,36 @@
 """The control flow of ``paddle.static.nn``."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 from impl.flow import errors
-from impl.flow.branches import first_true, keyed, only_value, pairs_of, selector, truth
+from impl.flow.branches import Branch, first_true, keyed, only_value, pairs_of, selector, truth
 from impl.flow.errors import callable_body, raising
+from impl.flow.forms import Function
 from impl.flow.structures import Nest
 from impl.flow.values import TorchValue
 from impl.graph import control
 
 __all__ = ["case", "cond", "switch_case", "while_loop"]
 
-Branch = Callable[[], Any]
-
 _translated = raising({errors.DtypeError: RuntimeError})
+
+
+def _optional_branch(name: str, branch: Branch | None) -> Branch:
+    if branch is None:
+        return lambda: None
+    return callable_body(name, branch)
 
 
 @_translated
 def cond(
-    pred: Any,
+    pred: object,
     true_fn: Branch | None = None,
     false_fn: Branch | None = None,
     name: str | None = None,
-    return_names: Any = None,
-) -> Any:
+    return_names: object = None,
+) -> Nest:
     """``true_fn()`` if ``pred`` is true; else ``false_fn()``. One that is left out gives None."""
-    given = {"true_fn": true_fn, "false_fn": false_fn}
-    branches = [(lambda: None) if f is None else callable_body(key, f) for key, f in given.items()]
+    branches = [_optional_branch("true_fn", true_fn), _optional_branch("false_fn", false_fn)]
     return control.choose(
         lambda p: first_true([truth("pred", p)]),
         [selector("pred", pred, "b")],
@@ -38,15 +41,15 @@ def cond(
 
 @_translated
 def case(
-    pred_fn_pairs: Sequence[tuple[Any, Branch]],
+    pred_fn_pairs: Sequence[tuple[object, Branch]],
     default: Branch | None = None,
     name: str | None = None,
-) -> Any:
+) -> Nest:
     """The result of the first pair whose predicate is true. If none is, that of ``default``, or of
     the last pair, where TensorFlow raises an error."""
     predicates, branches = pairs_of(pred_fn_pairs, default)
 
-    def pick(*predicates: Any) -> int:
+    def pick(*predicates: object) -> int:
         return min(first_true([truth("a predicate", p) for p in predicates]), len(branches) - 1)
 
     return control.choose(pick, predicates, branches, TorchValue)
@@ -54,17 +57,17 @@ def case(
 
 @_translated
 def switch_case(
-    branch_index: Any,
+    branch_index: object,
     branch_fns: Sequence[Branch] | Sequence[tuple[int, Branch]] | Mapping[int, Branch],
     default: Branch | None = None,
     name: str | None = None,
-) -> Any:
+) -> Nest:
     """The result of the function with that key. If there is none, that of ``default``, or of the
     highest key. Unlike TensorFlow's, the keys may have gaps."""
     keys, branches = keyed(branch_fns, default)
 
-    def pick(index: Any) -> int:
-        key = only_value("branch_index", index)
+    def pick(index: object) -> int:
+        key = int(only_value("branch_index", index))
         return keys.index(key) if key in keys else len(branches) - 1
 
     return control.choose(
@@ -74,12 +77,12 @@ def switch_case(
 
 @raising({errors.SelectorSizeError: TypeError})
 def while_loop(
-    cond: Callable[..., Any],
-    body: Callable[..., Any],
+    cond: Function,
+    body: Function,
     loop_vars: Nest,
     is_test: bool = False,
     name: str | None = None,
-) -> list[Any]:
+) -> list[Nest]:
     """``loop_vars = body(*loop_vars)`` while ``cond(*loop_vars)``, as in a static graph."""
     cond, body = callable_body("cond", cond), callable_body("body", body)
     if not isinstance(loop_vars, list | tuple):

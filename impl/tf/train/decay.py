@@ -7,7 +7,7 @@ in place, or an array of steps for the whole curve.
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,11 +16,12 @@ from impl.arguments import number, positive, steps_in
 from impl.keras.optimizers import schedules
 from impl.scalars import float_type
 from impl.schedules import anneal
+from impl.schedules.numbers import Numbers
 
-Rate: TypeAlias = Callable[[], Any]
+Rate: TypeAlias = Callable[[], Numbers]
 
 
-def _at(schedule: Callable[[Any], Any], global_step: ArrayLike) -> Rate:
+def _at(schedule: Callable[[ArrayLike], Numbers], global_step: ArrayLike) -> Rate:
     if global_step is None:
         raise ValueError("global_step is required")
     return partial(schedule, global_step)
@@ -154,20 +155,15 @@ def noisy_linear_cosine_decay(
     """
     positive(decay_steps=decay_steps)
     kind = float_type(learning_rate)
-    given = dict(
-        learning_rate=learning_rate,
-        decay_steps=decay_steps,
-        initial_variance=initial_variance,
-        variance_decay=variance_decay,
-        num_periods=num_periods,
-        alpha=alpha,
-        beta=beta,
-    )
-    base, length, variance, fading, periods, offset, floor = (
-        kind(number(*item)) for item in given.items()
-    )
+    base = kind(number("learning_rate", learning_rate))
+    length = kind(number("decay_steps", decay_steps))
+    variance = kind(number("initial_variance", initial_variance))
+    fading = kind(number("variance_decay", variance_decay))
+    periods = kind(number("num_periods", num_periods))
+    offset = kind(number("alpha", alpha))
+    floor = kind(number("beta", beta))
 
-    def schedule(step: ArrayLike) -> Any:
+    def schedule(step: ArrayLike) -> Numbers:
         at = np.minimum(steps_in(kind, "global_step", step), length)
         noise = kind(np.random.normal(0, np.sqrt(variance / (1 + at) ** fading)) if variance else 0)
         return base * anneal.linear_cosine(at, length, periods, offset + noise, floor)

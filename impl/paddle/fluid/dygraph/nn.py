@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from impl.arguments import one_of
+from impl.operands import Array
 from impl.paddle.checks import state_keys
 from impl.paddle.fluid import layers
 from impl.paddle.fluid.framework import (
@@ -31,7 +32,9 @@ def _require_guard(what: str) -> None:
         raise AssertionError(f"{what} must be called inside `with fluid.dygraph.guard()`")
 
 
-def to_variable(value: Any, name: str | None = None, zero_copy: bool | None = None) -> VarBase:
+def to_variable(
+    value: Array | VarBase, name: str | None = None, zero_copy: bool | None = None
+) -> VarBase:
     """A copy of an array, as an operand."""
     _require_guard("to_variable")
     if not isinstance(value, np.ndarray | VarBase):
@@ -63,7 +66,7 @@ class Layer:
                 state[name] = member
         return state
 
-    def set_dict(self, state_dict: Mapping[str, Any]) -> None:
+    def set_dict(self, state_dict: Mapping[str, ArrayLike]) -> None:
         """If a value is missing or does not fit, nothing changes."""
         own = self.state_dict()
         state_keys(state_dict, own)
@@ -105,5 +108,6 @@ class Linear(Layer):
         if getattr(input, "dtype", None) != self.weight.dtype:
             raise TypeError(f"input must be a variable of the layer's dtype, {self.weight.dtype}")
         out = layers.matmul(input, self.weight)
-        out = out if self.bias is None else out + self.bias
+        if self.bias is not None:
+            out = out + self.bias
         return getattr(layers, self._act)(out) if self._act else out

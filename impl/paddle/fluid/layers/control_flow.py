@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, Self
+from typing import Self
 
 from impl.flow.branches import truth
 from impl.graph.executor import Run
@@ -21,7 +21,7 @@ class Switch:
     def __init__(self, name: str | None = None) -> None:
         self._open = False
         #: Whether any case has been taken so far.
-        self._taken: Any = None
+        self._taken: Variable | None = None
 
     def __enter__(self) -> Self:
         if in_dygraph_mode():
@@ -32,7 +32,7 @@ class Switch:
     def __exit__(self, *error: object) -> None:
         self._open = False
 
-    def case(self, condition: Any) -> AbstractContextManager[None]:
+    def case(self, condition: object) -> AbstractContextManager[None]:
         if not self._open:
             raise ValueError("case must be called inside `with Switch() as switch`")
         if not isinstance(condition, Variable) or condition.dtype != bool:
@@ -48,15 +48,18 @@ class Switch:
         return self._branch(True)
 
     @contextmanager
-    def _branch(self, condition: Any) -> Iterator[None]:
+    def _branch(self, condition: object) -> Iterator[None]:
         block: Block = []
         with building(block):
             yield
 
-        def run_if_first(run: Run, taken: bool | None, condition: Any) -> bool:
-            if not taken and (taken := truth("condition", condition)):
+        def run_if_first(run: Run, taken: bool | None, condition: object) -> bool:
+            if taken:
+                return True
+            holds = truth("condition", condition)
+            if holds:
                 run.execute(block)
-            return bool(taken)
+            return holds
 
         self._taken = Variable(run_if_first, [self._taken, condition])
         self._taken.holds_gradient = any(x.is_gradient or x.holds_gradient for x in block)

@@ -1,7 +1,7 @@
 """Making and assigning variables."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -14,6 +14,7 @@ from impl.operands import Array
 from impl.paddle.fluid import initializer
 from impl.paddle.fluid.framework import (
     Data,
+    Stored,
     VarBase,
     Variable,
     default_main_program,
@@ -23,7 +24,7 @@ from impl.paddle.fluid.framework import (
 )
 
 
-def data(name: str, shape: Sequence[int | None], dtype: DTypeLike = "float32") -> Any:
+def data(name: str, shape: Sequence[int | None], dtype: DTypeLike = "float32") -> Data:
     """A value that each run is fed, under this name. None or −1 stands for any length."""
     fed = default_main_program().vars[name] = Data(dtype, shape, name)
     return fed
@@ -36,7 +37,7 @@ def create_global_var(
     persistable: bool = False,
     force_cpu: bool = False,
     name: str | None = None,
-) -> Any:
+) -> Stored | VarBase:
     """A variable that keeps its value from run to run, whatever ``persistable`` is."""
     first = np.full(shape, number("value", value), dtype)
     return new_variable(first, name or unique_name("global_var"), trainable=False)
@@ -49,7 +50,7 @@ def create_parameter(
     attr: None = None,
     is_bias: bool = False,
     default_initializer: Callable[[Sequence[int]], Array] | None = None,
-) -> Any:
+) -> Stored | VarBase:
     if attr is not None:
         raise NotImplementedError("attr is not supported: give name and default_initializer")
     start = default_initializer or (initializer.Constant() if is_bias else initializer.Xavier())
@@ -58,7 +59,7 @@ def create_parameter(
     )
 
 
-def assign(input: Any, output: Any = None) -> Any:
+def assign(input: Operand | Array, output: Any = None) -> Operand:
     """Copy a variable or an array into ``output``, or into a new variable."""
     if not isinstance(input, Operand | np.ndarray):
         raise TypeError(f"input must be a variable or an array, not {type(input).__name__}")
@@ -66,10 +67,10 @@ def assign(input: Any, output: Any = None) -> Any:
         if output is None:
             return input + 0 if isinstance(input, VarBase) else VarBase(np.array(input))
         output.set_value(input)
-        return output
+        return cast(VarBase, output)
     value = input if isinstance(input, Node) else np.array(input)
 
-    def copy(x: Any) -> Any:
+    def copy(x: object) -> Operand | Array:
         return computed(kernels.identity, [x], value.dtype)
 
     if output is None:
@@ -84,13 +85,17 @@ def assign(input: Any, output: Any = None) -> Any:
 
 
 def fill_constant(
-    shape: Sequence[int], dtype: DTypeLike, value: float, force_cpu: bool = False, out: Any = None
-) -> Any:
+    shape: Sequence[int],
+    dtype: DTypeLike,
+    value: float,
+    force_cpu: bool = False,
+    out: Operand | None = None,
+) -> Operand:
     exact = value if isinstance(value, int) else number("value", value)
     return assign(np.full(shape, exact, dtype), out)
 
 
-def increment(x: Any, value: float = 1.0, in_place: bool = True) -> Any:
+def increment(x: Operand, value: float = 1.0, in_place: bool = True) -> Operand:
     return assign(x + value, x) if in_place else x + value
 
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from impl.arguments import integer, non_negative, number
 from impl.paddle.checks import state_keys
 from impl.schedules import curves
+from impl.schedules.numbers import Numbers
 
 
 class LRScheduler:
@@ -31,10 +32,10 @@ class LRScheduler:
     def __call__(self) -> float:
         return self.last_lr
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: Numbers) -> Numbers:
         raise TypeError(f"{type(self).__name__} is not a function of the step")
 
-    def curve(self, steps: ArrayLike) -> Any:
+    def curve(self, steps: ArrayLike) -> Numbers:
         """The rates that stepping gives at the steps.
 
         It changes nothing. Where no formula gives them, it steps a copy.
@@ -56,20 +57,20 @@ class LRScheduler:
         """A recursive schedule goes on from the rate that it has, and so needs this."""
         return curves.agree(self.last_lr, self._at(np.float64(self.last_epoch)))
 
-    def _twin(self) -> Self:
+    def _silent_copy(self) -> Self:
         """A silent copy, which can be stepped apart from this one."""
-        twin = copy(self)
-        twin.verbose = False
-        return twin
+        clone = copy(self)
+        clone.verbose = False
+        return clone
 
     def _walk(self, restart: bool = False) -> Iterator[float]:
         """The rates of a copy as it is stepped, from the present epoch or from epoch 0."""
-        twin = self._twin()
+        clone = self._silent_copy()
         if restart:
-            twin.step(0)
+            clone.step(0)
         while True:
-            yield twin.last_lr
-            twin.step()
+            yield clone.last_lr
+            clone.step()
 
     def get_lr(self) -> float:
         """The rate at `last_epoch`."""
@@ -99,7 +100,7 @@ class LRScheduler:
     def state_dict(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in self._KEYS}
 
-    def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+    def set_state_dict(self, state_dict: Mapping[str, object]) -> None:
         """Go on from a `state_dict`. A missing key is an error, and an extra one a warning."""
         self._check_state(state_dict)
         self._load(state_dict)

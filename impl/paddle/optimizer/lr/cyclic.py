@@ -3,7 +3,6 @@
 import math
 import operator
 from collections.abc import Callable, Mapping
-from typing import Any
 
 from impl.arguments import (
     fraction,
@@ -18,6 +17,7 @@ from impl.arguments import (
 )
 from impl.paddle.optimizer.lr.base import LRScheduler
 from impl.schedules import anneal, cycles
+from impl.schedules.numbers import Numbers
 
 
 class OneCycleLR(LRScheduler):
@@ -45,15 +45,13 @@ class OneCycleLR(LRScheduler):
         start = max_learning_rate / divide_factor
         self.total_steps, self._anneal = total_steps, anneal.BY_NAME[anneal_strategy]
         self._ends = cycles.one_cycle_ends(total_steps, phase_pct, three_phase)
-        self._rates = [
-            start,
-            max_learning_rate,
-            *([start] if three_phase else []),
-            end_learning_rate,
-        ]
+        if three_phase:
+            self._rates = [start, max_learning_rate, start, end_learning_rate]
+        else:
+            self._rates = [start, max_learning_rate, end_learning_rate]
         super().__init__(start, last_epoch, verbose)
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: Numbers) -> Numbers:
         return cycles.phases(step, self._ends, self._rates, self._anneal)
 
 
@@ -86,7 +84,7 @@ class CyclicLR(LRScheduler):
         self._shape = (up, up + down, mode, number("exp_gamma", exp_gamma), scale_fn, scale_mode)
         super().__init__(base_learning_rate, last_epoch, verbose)
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: Numbers) -> Numbers:
         return anneal.linear(self.base_lr, self.max_lr, cycles.triangle(step, *self._shape))
 
 
@@ -116,7 +114,7 @@ class CosineAnnealingWarmRestarts(LRScheduler):
         self.T_i: float = T_0
         super().__init__(learning_rate, last_epoch, verbose)
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: Numbers) -> Numbers:
         _, since, length = cycles.restarts(step, self.T_0, self.T_mult, exact=True)
         return anneal.cosine(self.base_lr, self.eta_min, since / length)
 
@@ -135,13 +133,13 @@ class CosineAnnealingWarmRestarts(LRScheduler):
         )
         super().step(None if epoch is None else math.floor(epoch))
 
-    def _completed(self, state: Mapping[str, Any]) -> dict[str, Any]:
+    def _completed(self, state: Mapping[str, object]) -> dict[str, object]:
         epoch = number("last_epoch", state.get("last_epoch", 0))
         _, since, length = cycles.restarts(epoch, self.T_0, self.T_mult, exact=True)
         return {"T_cur": float(since), "T_i": float(length), **state}
 
-    def _check_state(self, state: Mapping[str, Any]) -> None:
+    def _check_state(self, state: Mapping[str, object]) -> None:
         super()._check_state(self._completed(state))
 
-    def _load(self, state: Mapping[str, Any]) -> None:
+    def _load(self, state: Mapping[str, object]) -> None:
         super()._load(self._completed(state))

@@ -10,6 +10,7 @@ from impl.paddle.checks import asserted, increasing
 from impl.paddle.optimizer.lr.base import LRScheduler
 from impl.schedules import anneal, decay
 from impl.schedules.cycles import each
+from impl.schedules.numbers import Numbers
 from impl.schedules.piecewise import constant_pieces, multi_step
 
 
@@ -28,7 +29,7 @@ class NoamDecay(LRScheduler):
         self.d_model, self.warmup_steps = d_model, warmup_steps
         super().__init__(learning_rate, last_epoch, verbose)
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: Numbers) -> Numbers:
         return decay.noam(step, self.base_lr, self.d_model, self.warmup_steps)
 
 
@@ -51,7 +52,7 @@ class PiecewiseDecay(LRScheduler):
         self.boundaries, self.values = boundaries, values
         super().__init__(last_epoch=last_epoch, verbose=verbose)
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: Numbers) -> Numbers:
         boundaries = steps_in(float, "boundaries", self.boundaries)
         values = steps_in(float, "values", self.values)
         return constant_pieces(step, boundaries, values, early=True)
@@ -68,7 +69,7 @@ class NaturalExpDecay(LRScheduler):
         self.gamma = gamma
         super().__init__(learning_rate, last_epoch, verbose)
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: Numbers) -> Numbers:
         return decay.natural_exponential(step, self.base_lr, self.gamma)
 
 
@@ -81,7 +82,7 @@ class InverseTimeDecay(LRScheduler):
         self.gamma = number("gamma", gamma)
         super().__init__(learning_rate, last_epoch, verbose)
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: Numbers) -> Numbers:
         return decay.inverse_time(step, self.base_lr, self.gamma)
 
 
@@ -105,7 +106,7 @@ class PolynomialDecay(LRScheduler):
         self.power, self.cycle = power, cycle
         super().__init__(learning_rate, last_epoch, verbose)
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: Numbers) -> Numbers:
         return decay.polynomial(
             step, self.base_lr, self.end_lr, self.decay_steps, self.power, self.cycle
         )
@@ -140,7 +141,7 @@ class LinearWarmup(LRScheduler):
         self.start_lr, self.end_lr = start_lr, end_lr
         super().__init__(start_lr, last_epoch, verbose)
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: Numbers) -> Numbers:
         rate, since = self.learning_rate, np.maximum(step - self.warmup_steps, 0)
         after = rate._at(since) if isinstance(rate, LRScheduler) else rate
         return np.where(step < self.warmup_steps, self._rising(step), after)
@@ -154,13 +155,13 @@ class LinearWarmup(LRScheduler):
         """It moves the other scheduler by ``step(epoch)``."""
         return not isinstance(self.learning_rate, LRScheduler) or self.learning_rate._JUMPS
 
-    def _twin(self) -> Self:
-        twin = super()._twin()
+    def _silent_copy(self) -> Self:
+        clone = super()._silent_copy()
         if isinstance(self.learning_rate, LRScheduler):
-            twin.learning_rate = self.learning_rate._twin()
-        return twin
+            clone.learning_rate = self.learning_rate._silent_copy()
+        return clone
 
-    def _rising(self, step: Any) -> Any:
+    def _rising(self, step: Numbers) -> Numbers:
         return anneal.linear(self.start_lr, self.end_lr, step / self.warmup_steps)
 
     def get_lr(self) -> float:
@@ -172,10 +173,10 @@ class LinearWarmup(LRScheduler):
         return self.learning_rate()
 
     def state_dict(self) -> dict[str, Any]:
-        rate = self.learning_rate
-        return super().state_dict() | (
-            {self._INNER: rate.state_dict()} if isinstance(rate, LRScheduler) else {}
-        )
+        state = super().state_dict()
+        if isinstance(self.learning_rate, LRScheduler):
+            state[self._INNER] = self.learning_rate.state_dict()
+        return state
 
     def _check_state(self, state: Mapping[str, Any]) -> None:
         super()._check_state(state)
@@ -199,7 +200,7 @@ class ExponentialDecay(LRScheduler):
         self.gamma = gamma
         super().__init__(learning_rate, last_epoch, verbose)
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: Numbers) -> Numbers:
         return decay.exponential(step, self.base_lr, self.gamma)
 
 
@@ -219,7 +220,7 @@ class MultiStepDecay(LRScheduler):
         self.milestones, self.gamma = milestones, float(gamma)
         super().__init__(learning_rate, last_epoch, verbose)
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: Numbers) -> Numbers:
         return multi_step(step, self.base_lr, self.milestones, self.gamma)
 
 
@@ -240,7 +241,7 @@ class StepDecay(LRScheduler):
             positive(step_size=step_size)
         super().__init__(learning_rate, last_epoch, verbose)
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: Numbers) -> Numbers:
         return decay.exponential(step, self.base_lr, self.gamma, self.step_size, staircase=True)
 
 
@@ -260,14 +261,14 @@ class _OfFunction(LRScheduler):
 class LambdaDecay(_OfFunction):
     """learning_rate·lr_lambda(epoch)"""
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: Numbers) -> Numbers:
         return self.base_lr * each(self.lr_lambda, step)
 
 
 class MultiplicativeDecay(_OfFunction):
     """learning_rate·lr_lambda(1)⋯lr_lambda(epoch)"""
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: Numbers) -> Numbers:
         return self.base_lr * decay.running_product(step, self.lr_lambda)
 
 
@@ -287,7 +288,7 @@ class CosineAnnealingDecay(LRScheduler):
             positive(T_max=T_max)
         super().__init__(learning_rate, last_epoch, verbose)
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: Numbers) -> Numbers:
         return anneal.cosine(self.base_lr, self.eta_min, step / self.T_max)
 
     def _follows_formula(self) -> bool:
@@ -326,7 +327,7 @@ class LinearLR(LRScheduler):
         self.start_factor, self.end_factor, self.total_steps = start_factor, end_factor, total_steps
         super().__init__(learning_rate, last_epoch, verbose)
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: Numbers) -> Numbers:
         done = np.minimum(step / self.total_steps, 1)
         return self.base_lr * anneal.linear(self.start_factor, self.end_factor, done)
 

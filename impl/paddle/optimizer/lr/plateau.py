@@ -51,8 +51,14 @@ class ReduceOnPlateau(LRScheduler):
             self.cooldown_counter -= 1
             return
         self.num_bad_epochs += 1
-        how = dict(rising=self.mode == "max", relative=self.threshold_mode == "rel", adds=True)
-        if self.best is None or plateau.improves(value, self.best, threshold=self.threshold, **how):
+        if self.best is None or plateau.improves(
+            value,
+            self.best,
+            rising=self.mode == "max",
+            threshold=self.threshold,
+            relative=self.threshold_mode == "rel",
+            adds=True,
+        ):
             self.best, self.num_bad_epochs = value, 0
         if self.num_bad_epochs > self.patience:
             self.cooldown_counter, self.num_bad_epochs = self.cooldown, 0

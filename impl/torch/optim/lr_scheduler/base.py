@@ -1,9 +1,9 @@
 """The base of torch's schedulers."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from types import FunctionType, SimpleNamespace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +11,10 @@ from numpy.typing import ArrayLike
 from impl.arguments import integer, number, require
 from impl.operands import Array
 from impl.schedules import curves
+from impl.schedules.numbers import Numbers
 from impl.torch.optim.optimizer import Optimizer
+
+T = TypeVar("T")
 
 
 class LRScheduler:
@@ -38,10 +41,10 @@ class LRScheduler:
                     f"param_groups[{i}] has no 'initial_lr' to resume from at last_epoch="
                     f"{last_epoch}: load the optimizer's state first"
                 )
-        self.base_lrs = [group["initial_lr"] for group in optimizer.param_groups]
+        self.base_lrs: list[float] = [group["initial_lr"] for group in optimizer.param_groups]
         self._initial_step()
 
-    def _at(self, step: Any, group: int) -> Any:
+    def _at(self, step: Numbers, group: int) -> Numbers:
         """A group's rate at some steps, if nothing else has set it since step 0."""
         raise TypeError(f"{type(self).__name__} is not a function of the step")
 
@@ -54,14 +57,14 @@ class LRScheduler:
 
         It changes nothing. Where no formula gives them, it steps a copy.
         """
-        for part in self._family():
+        for part in self._parts():
             part._require_curve()
         at = curves.checked(steps)
         if self._follows_formula():
             return self._all_at(at)
         return curves.stepped(at, self._epoch(), self._walk(), self._walk(restart=True))
 
-    def _family(self) -> Iterator["LRScheduler"]:
+    def _parts(self) -> Iterator["LRScheduler"]:
         """This scheduler, and all that it is made of."""
         yield self
 
@@ -86,17 +89,17 @@ class LRScheduler:
         pairs = zip(self.optimizer.param_groups, self._rates(), strict=True)
         groups = [dict(group, lr=rate) for group, rate in pairs]
         # The copy gets groups of its own, and shares the user's functions.
-        functions = [getattr(part, key) for part in self._family() for key in part._FUNCTIONS]
+        functions = [getattr(part, key) for part in self._parts() for key in part._FUNCTIONS]
         copies = {id(function): function for function in functions}
         copies[id(self.optimizer)] = SimpleNamespace(param_groups=groups)
-        twin = deepcopy(self, copies)
+        clone = deepcopy(self, copies)
         if restart:
             for group in groups:
                 group["lr"] = group.get("initial_lr", np.nan)
-            twin._restart()
+            clone._restart()
         while True:
-            yield twin._rates()
-            twin._advance()
+            yield clone._rates()
+            clone._advance()
 
     def _restart(self) -> None:
         """Take step 0 again, as building it did."""
@@ -107,7 +110,7 @@ class LRScheduler:
         """As `step`, for a copy that need not stay whole if the step is refused."""
         self.step()
 
-    def _all_at(self, step: Any) -> Array:
+    def _all_at(self, step: Numbers) -> Array:
         return np.stack([self._at(step, group) for group in range(len(self.base_lrs))], axis=-1)
 
     def _get_closed_form_lr(self) -> list[float]:
@@ -135,7 +138,7 @@ class LRScheduler:
         finally:
             del self._is_initial
 
-    def _move(self, epoch: Any) -> None:
+    def _move(self, epoch: int | None) -> None:
         before = self.last_epoch
         if epoch is not None:
             number("epoch", epoch)
@@ -168,7 +171,7 @@ class LRScheduler:
         state = {key: value for key, value in vars(self).items() if key != "optimizer"}
         return deepcopy(state | {key: _attributes(state[key]) for key in self._FUNCTIONS})
 
-    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+    def load_state_dict(self, state_dict: Mapping[str, object]) -> None:
         """Go on from a `state_dict`. If it is refused, nothing changes."""
         self._check_state(state_dict)
         self._load(state_dict)
@@ -177,12 +180,15 @@ class LRScheduler:
         if not isinstance(state, Mapping):
             raise TypeError(f"state_dict must be a dict, not {type(state).__name__}")
         keys = vars(self).keys() - {"optimizer"}
-        if missing := keys - state.keys():
+        missing = keys - state.keys()
+        if missing:
             raise ValueError(f"state_dict lacks {sorted(missing)}: is it another scheduler's?")
+        if self._is_user_defined():
+            return
         extra = {key for key in state.keys() - keys if not str(key).startswith("_")}
-        if extra and not self._is_users():
+        if extra:
             raise ValueError(f"state_dict has {sorted(extra)}: is it another scheduler's?")
-        for key in keys if not self._is_users() else ():
+        for key in keys:
             ours, theirs = getattr(self, key), state[key]
             if isinstance(ours, float | int):
                 number(f"{key} in state_dict", theirs)
@@ -190,12 +196,12 @@ class LRScheduler:
                 fits = isinstance(theirs, list | tuple) and len(theirs) == len(ours)
                 require(fits, f"{key} in state_dict", theirs, f"a list of {len(ours)}")
 
-    def _is_users(self) -> bool:
+    def _is_user_defined(self) -> bool:
         """A subclass from outside may have any state, and gain more as it goes."""
         return not type(self).__module__.startswith("impl.")
 
     def _load(self, state: Mapping[str, Any]) -> None:
-        keys = state.keys() if self._is_users() else vars(self).keys()
+        keys = state.keys() if self._is_user_defined() else vars(self).keys()
         for key in keys - {"optimizer", "_schedulers"}:
             if key in self._FUNCTIONS:
                 _restore(getattr(self, key), deepcopy(state[key]))
@@ -203,13 +209,13 @@ class LRScheduler:
                 setattr(self, key, deepcopy(state[key]))
 
 
-def _attributes(function: Any) -> Any:
+def _attributes(function: object) -> object:
     if isinstance(function, list):
         return [_attributes(item) for item in function]
     return None if isinstance(function, FunctionType) else getattr(function, "__dict__", None)
 
 
-def _restore(function: Any, attributes: Any) -> None:
+def _restore(function: object, attributes: Any) -> None:
     if isinstance(function, list):
         for item, saved in zip(function, attributes, strict=True):
             _restore(item, saved)
@@ -223,13 +229,17 @@ def _checked_optimizer(optimizer: object) -> Optimizer:
     return optimizer
 
 
-def per_group(optimizer: Optimizer, name: str, value: Any) -> list[Any]:
+def per_group(optimizer: Optimizer, name: str, value: T | Sequence[T]) -> list[T]:
     """An argument that is one value for all groups, or a list with one for each."""
     count = len(_checked_optimizer(optimizer).param_groups)
-    if isinstance(value, list | tuple) and len(value) != count:
+    if not isinstance(value, list | tuple):
+        return [cast(T, value)] * count
+    if len(value) != count:
         raise ValueError(f"{name} has {len(value)} values, but there are {count} param_groups")
-    return list(value) if isinstance(value, list | tuple) else [value] * count
+    return list(value)
 
 
-def numbers_per_group(optimizer: Optimizer, name: str, value: Any) -> list[float]:
+def numbers_per_group(
+    optimizer: Optimizer, name: str, value: float | Sequence[float]
+) -> list[float]:
     return [number(name, item) for item in per_group(optimizer, name, value)]

@@ -24,10 +24,10 @@ class _Combined(LRScheduler):
                 raise ValueError(f"schedulers[{i}] belongs to another optimizer")
         self.optimizer, self._schedulers = schedulers[0].optimizer, list(schedulers)
 
-    def _family(self) -> Iterator[LRScheduler]:
+    def _parts(self) -> Iterator[LRScheduler]:
         yield self
         for part in self._schedulers:
-            yield from part._family()
+            yield from part._parts()
 
     def _follows_formula(self) -> bool:
         return False
@@ -36,7 +36,7 @@ class _Combined(LRScheduler):
         for part in self._schedulers:
             part._restart()
 
-    def _move(self, epoch: Any) -> None:
+    def _move(self, epoch: int | None) -> None:
         raise NotImplementedError(
             f"a {type(self).__name__} cannot take over at a milestone: in a SequentialLR it can "
             "only come first"

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,10 +17,18 @@ from impl.arguments import (
     whole,
 )
 from impl.schedules import anneal, cycles
+from impl.schedules.numbers import Numbers
 from impl.torch.optim.lr_scheduler.base import LRScheduler, numbers_per_group
 from impl.torch.optim.optimizer import Optimizer
 
 _PerGroup: TypeAlias = float | Sequence[float]
+
+
+class _Level(NamedTuple):
+    """The keys under which a group holds its values at one end of a phase of `OneCycleLR`."""
+
+    lr: str
+    momentum: str
 
 
 class _WithMomentum(LRScheduler):
@@ -42,12 +50,14 @@ class _WithMomentum(LRScheduler):
         highs = numbers_per_group(optimizer, "max_momentum", peak)
         return [dict(base_momentum=a, max_momentum=b) for a, b in zip(lows, highs, strict=True)]
 
-    def _momentum(self, step: Any, group: int) -> Any:
+    def _momentum(self, step: Numbers, group: int) -> Numbers:
         raise NotImplementedError
 
     def _set(self, rates: list[float]) -> None:
         super()._set(rates)
-        for i, group in enumerate(self.optimizer.param_groups if self.cycle_momentum else ()):
+        if not self.cycle_momentum:
+            return
+        for i, group in enumerate(self.optimizer.param_groups):
             momentum = float(self._momentum(np.float64(self.last_epoch), i))
             if self.use_beta1:
                 group["betas"] = (momentum, *group["betas"][1:])
@@ -104,15 +114,15 @@ class CyclicLR(_WithMomentum):
         initial = [group.get("initial_lr") for group in self.optimizer.param_groups]
         return (self.last_epoch != 0 or initial == self.base_lrs) and super()._follows_formula()
 
-    def _height(self, step: Any) -> Any:
+    def _height(self, step: Numbers) -> Numbers:
         up = self.step_ratio * self.total_size
         shape = (self.mode, self.gamma, self._scale_fn_custom, self.scale_mode)
         return cycles.triangle(step, up, self.total_size, *shape)
 
-    def _at(self, step: Any, group: int) -> Any:
+    def _at(self, step: Numbers, group: int) -> Numbers:
         return anneal.linear(self.base_lrs[group], self.max_lrs[group], self._height(step))
 
-    def _momentum(self, step: Any, group: int) -> Any:
+    def _momentum(self, step: Numbers, group: int) -> Numbers:
         return anneal.linear(
             self.max_momentums[group], self.base_momentums[group], self._height(step)
         )
@@ -153,11 +163,19 @@ class OneCycleLR(_WithMomentum):
         one_of("anneal_strategy", anneal_strategy, list(anneal.BY_NAME))
         self.total_steps, self._anneal_func_type = total_steps, anneal_strategy
         ends = cycles.one_cycle_ends(total_steps, pct_start, three_phase)
-        low, high = ("initial_lr", "max_momentum"), ("max_lr", "base_momentum")
-        marks = [low, high, *([low] if three_phase else []), ("min_lr", "max_momentum")]
+        first = _Level(lr="initial_lr", momentum="max_momentum")
+        top = _Level(lr="max_lr", momentum="base_momentum")
+        last = _Level(lr="min_lr", momentum="max_momentum")
+        levels = [first, top, first, last] if three_phase else [first, top, last]
         self._schedule_phases: list[dict[str, Any]] = [
-            dict(end_step=end, start_lr=a[0], end_lr=b[0], start_momentum=a[1], end_momentum=b[1])
-            for end, (a, b) in zip(ends, pairwise(marks), strict=True)
+            dict(
+                end_step=end,
+                start_lr=a.lr,
+                end_lr=b.lr,
+                start_momentum=a.momentum,
+                end_momentum=b.momentum,
+            )
+            for end, (a, b) in zip(ends, pairwise(levels), strict=True)
         ]
         momenta = self._momenta(optimizer, cycle_momentum, base_momentum, max_momentum)
         if last_epoch == -1:
@@ -168,17 +186,17 @@ class OneCycleLR(_WithMomentum):
                 )
         super().__init__(optimizer, last_epoch)
 
-    def _through(self, step: Any, group: int, what: str) -> Any:
+    def _through(self, step: Numbers, group: int, what: str) -> Numbers:
         ends = [phase["end_step"] for phase in self._schedule_phases]
         keys = [self._schedule_phases[0][f"start_{what}"]]
         keys += [phase[f"end_{what}"] for phase in self._schedule_phases]
         values = [self.optimizer.param_groups[group][key] for key in keys]
         return cycles.phases(step, ends, values, anneal.BY_NAME[self._anneal_func_type])
 
-    def _at(self, step: Any, group: int) -> Any:
+    def _at(self, step: Numbers, group: int) -> Numbers:
         return self._through(step, group, "lr")
 
-    def _momentum(self, step: Any, group: int) -> Any:
+    def _momentum(self, step: Numbers, group: int) -> Numbers:
         return self._through(step, group, "momentum")
 
 
@@ -204,7 +222,7 @@ class CosineAnnealingWarmRestarts(LRScheduler):
     def _next(self, rate: float, group: int) -> float:
         return float(anneal.cosine(self.base_lrs[group], self.eta_min, self.T_cur / self.T_i))
 
-    def _at(self, step: Any, group: int) -> Any:
+    def _at(self, step: Numbers, group: int) -> Numbers:
         _, since, length = cycles.restarts(step, self.T_0, self.T_mult, exact=True)
         return anneal.cosine(self.base_lrs[group], self.eta_min, since / length)
 

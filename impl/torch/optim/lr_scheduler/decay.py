@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from impl.arguments import fraction, function, number, positive, whole
 from impl.schedules import anneal, decay
 from impl.schedules.cycles import each
+from impl.schedules.numbers import Numbers
 from impl.schedules.piecewise import multi_step
 from impl.torch.optim.lr_scheduler.base import LRScheduler, per_group
 from impl.torch.optim.optimizer import Optimizer
@@ -35,7 +36,7 @@ class _OfFunctions(LRScheduler):
 class LambdaLR(_OfFunctions):
     """The initial rate times ``lr_lambda(epoch)``."""
 
-    def _at(self, step: Any, group: int) -> Any:
+    def _at(self, step: Numbers, group: int) -> Numbers:
         return self.base_lrs[group] * each(self.lr_lambdas[group], step)
 
 
@@ -45,7 +46,7 @@ class MultiplicativeLR(_OfFunctions):
     def _next(self, rate: float, group: int) -> float:
         return rate if self._is_initial else rate * float(self.lr_lambdas[group](self.last_epoch))
 
-    def _at(self, step: Any, group: int) -> Any:
+    def _at(self, step: Numbers, group: int) -> Numbers:
         return self.base_lrs[group] * decay.running_product(step, self.lr_lambdas[group])
 
 
@@ -60,10 +61,10 @@ class StepLR(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def _next(self, rate: float, group: int) -> float:
-        due = self.last_epoch and not self.last_epoch % self.step_size
-        return rate * self.gamma if due else rate
+        decays_now = self.last_epoch != 0 and self.last_epoch % self.step_size == 0
+        return rate * self.gamma if decays_now else rate
 
-    def _at(self, step: Any, group: int) -> Any:
+    def _at(self, step: Numbers, group: int) -> Numbers:
         return decay.exponential(step, self.base_lrs[group], self.gamma, self.step_size, True)
 
 
@@ -92,7 +93,7 @@ class MultiStepLR(LRScheduler):
     def _next(self, rate: float, group: int) -> float:
         return rate * self.gamma ** self.milestones[self.last_epoch]
 
-    def _at(self, step: Any, group: int) -> Any:
+    def _at(self, step: Numbers, group: int) -> Numbers:
         return multi_step(step, self.base_lrs[group], self.milestones.elements(), self.gamma)
 
     def _follows_formula(self) -> bool:
@@ -123,7 +124,7 @@ class ConstantLR(LRScheduler):
             raise ValueError("a factor of 0 cannot be undone at total_iters")
         return rate / self.factor
 
-    def _at(self, step: Any, group: int) -> Any:
+    def _at(self, step: Numbers, group: int) -> Numbers:
         return self.base_lrs[group] * np.where(step < self.total_iters, self.factor, 1.0)
 
     def _follows_formula(self) -> bool:
@@ -157,7 +158,7 @@ class LinearLR(LRScheduler):
             rate, self.last_epoch, self.start_factor, self.end_factor, self.total_iters
         )
 
-    def _at(self, step: Any, group: int) -> Any:
+    def _at(self, step: Numbers, group: int) -> Numbers:
         positive(total_iters=self.total_iters)
         done = np.minimum(step / self.total_iters, 1)
         return self.base_lrs[group] * anneal.linear(self.start_factor, self.end_factor, done)
@@ -176,7 +177,7 @@ class ExponentialLR(LRScheduler):
     def _next(self, rate: float, group: int) -> float:
         return rate if self._is_initial else rate * self.gamma
 
-    def _at(self, step: Any, group: int) -> Any:
+    def _at(self, step: Numbers, group: int) -> Numbers:
         return decay.exponential(step, self.base_lrs[group], self.gamma)
 
 
@@ -196,7 +197,7 @@ class PolynomialLR(LRScheduler):
         left = self.total_iters - self.last_epoch
         return rate * float((left / (left + 1)) ** self.power)
 
-    def _at(self, step: Any, group: int) -> Any:
+    def _at(self, step: Numbers, group: int) -> Numbers:
         positive(total_iters=self.total_iters)
         return decay.polynomial(step, self.base_lrs[group], 0.0, self.total_iters, self.power)
 
@@ -221,5 +222,5 @@ class CosineAnnealingLR(LRScheduler):
             rate, self.last_epoch, lambda: self.base_lrs[group], self.eta_min, self.T_max
         )
 
-    def _at(self, step: Any, group: int) -> Any:
+    def _at(self, step: Numbers, group: int) -> Numbers:
         return anneal.cosine(self.base_lrs[group], self.eta_min, step / self.T_max)

@@ -60,11 +60,17 @@ class ReduceLROnPlateau(LRScheduler):
             self.min_lrs = [self.default_min_lr] * len(rates)
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
         self.num_bad_epochs += 1
-        how = dict(rising=self.mode == "max", relative=self.threshold_mode == "rel")
-        if plateau.improves(value, self.best, threshold=self.threshold, **how):
+        if plateau.improves(
+            value,
+            self.best,
+            rising=self.mode == "max",
+            threshold=self.threshold,
+            relative=self.threshold_mode == "rel",
+        ):
             self.best, self.num_bad_epochs = value, 0
         if self.in_cooldown:
-            self.cooldown_counter, self.num_bad_epochs = self.cooldown_counter - 1, 0
+            self.cooldown_counter -= 1
+            self.num_bad_epochs = 0
         if self.num_bad_epochs > self.patience:
             self.cooldown_counter, self.num_bad_epochs = self.cooldown, 0
             floors = zip(rates, self.min_lrs, strict=True)

@@ -10,6 +10,7 @@ from impl.arguments import Scalar, integer, number, one_of, steps_in
 from impl.operands import Array
 from impl.paddle.checks import state_keys
 from impl.schedules import curves
+from impl.schedules.numbers import Numbers
 
 
 class Rate(np.ndarray[Any, Any]):
@@ -41,10 +42,10 @@ class LearningRateDecay:
         """``lr`` as fluid holds a rate."""
         return np.array([number("lr", lr)], self.dtype).view(Rate)
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: Numbers) -> Numbers:
         raise TypeError(f"{type(self).__name__} is not a function of the step")
 
-    def curve(self, steps: ArrayLike) -> Any:
+    def curve(self, steps: ArrayLike) -> Array:
         """The rates at all of the steps. It changes nothing."""
         for method in ("step", "get_lr"):
             own = getattr(type(self), method, None)
@@ -54,7 +55,7 @@ class LearningRateDecay:
                 )
         return self._rates(curves.checked(steps))
 
-    def _rates(self, steps: ArrayLike) -> Any:
+    def _rates(self, steps: ArrayLike) -> Array:
         return np.asarray(self._at(steps_in(float, "steps", steps)), self.dtype)
 
     def step(self) -> Any:
@@ -65,15 +66,15 @@ class LearningRateDecay:
         values = {key: getattr(self, key) for key in self._KEYS}
         return {key: x[0] if isinstance(x, Rate) else x for key, x in values.items()}
 
-    def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+    def set_state_dict(self, state_dict: Mapping[str, object]) -> None:
         """Go on from a `state_dict`. A missing key is an error, and an extra one a warning."""
         state_keys(state_dict, self.state_dict())
         vars(self).update({key: self._restored(key, state_dict[key]) for key in self._KEYS})
 
-    def set_dict(self, state_dict: Mapping[str, Any]) -> None:
+    def set_dict(self, state_dict: Mapping[str, object]) -> None:
         self.set_state_dict(state_dict)
 
-    def _restored(self, key: str, value: Any) -> Any:
+    def _restored(self, key: str, value: object) -> float | Rate | None:
         if key == "best_loss":
             return None if value is None else number(key, value)
         if key == "learning_rate":

@@ -2,7 +2,6 @@
 nothing."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from impl.paddle.checks import asserted, increasing
 from impl.paddle.fluid.dygraph.learning_rate_scheduler.base import LearningRateDecay, Rate
 from impl.schedules import decay, plateau
 from impl.schedules.cycles import each
+from impl.schedules.numbers import Numbers
 from impl.schedules.piecewise import multi_step
 
 
@@ -59,9 +59,11 @@ class StepDecay(EpochDecay):
         super().__init__(learning_rate)
         self.step_size = step_size
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: Numbers) -> Numbers:
         base, gamma = np.float32(self.base_lr), np.float32(self.decay_rate)
-        return decay.exponential(step.astype(np.float32), base, gamma, self._period, staircase=True)
+        return decay.exponential(
+            np.asarray(step, np.float32), base, gamma, self._period, staircase=True
+        )
 
 
 class MultiStepDecay(EpochDecay):
@@ -78,7 +80,7 @@ class MultiStepDecay(EpochDecay):
         self.milestones, self.decay_rate = milestones, _falling(decay_rate)
         super().__init__(learning_rate)
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: Numbers) -> Numbers:
         base, gamma = np.float32(self.base_lr), np.float32(self.decay_rate)
         return multi_step(step, base, self.milestones, gamma)
 
@@ -91,7 +93,7 @@ class LambdaDecay(EpochDecay):
         self.lr_lambda = lr_lambda
         super().__init__(learning_rate)
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: Numbers) -> Numbers:
         return self.base_lr * each(self.lr_lambda, step)
 
 
@@ -140,15 +142,19 @@ class ReduceLROnPlateau(LearningRateDecay):
             self.cooldown_counter -= 1
             return
         self.num_bad_epochs += 1
-        how = dict(rising=self.mode == "max", relative=self.threshold_mode == "rel", adds=True)
-        best = self.best_loss
-        if best is None or plateau.improves(value, best, threshold=self.threshold, **how):
+        if self.best_loss is None or plateau.improves(
+            value,
+            self.best_loss,
+            rising=self.mode == "max",
+            threshold=self.threshold,
+            relative=self.threshold_mode == "rel",
+            adds=True,
+        ):
             self.best_loss, self.num_bad_epochs = value, 0
         if self.num_bad_epochs > self.patience:
             self.cooldown_counter, self.num_bad_epochs = self.cooldown, 0
-            rate = plateau.cut(
-                old := self.learning_rate.item(), self.decay_rate, self.min_lr, self.eps
-            )
+            old = self.learning_rate.item()
+            rate = plateau.cut(old, self.decay_rate, self.min_lr, self.eps)
             self.learning_rate = self.create_lr_var(rate)
             if self.verbose and rate != old:
                 print(f"Epoch {self.epoch_num}: the learning rate falls from {old} to {rate}.")

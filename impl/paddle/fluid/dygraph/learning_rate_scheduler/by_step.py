@@ -5,10 +5,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from impl.arguments import number, positive, require
+from impl.arguments import integer, number, positive, require
 from impl.paddle.checks import asserted, state_keys
 from impl.paddle.fluid.dygraph.learning_rate_scheduler.base import LearningRateDecay, Rate
 from impl.schedules import anneal, decay
+from impl.schedules.numbers import Numbers
 from impl.schedules.piecewise import constant_pieces
 
 
@@ -28,12 +29,12 @@ class PiecewiseDecay(LearningRateDecay):
         self.boundaries = [number("each of the boundaries", x) for x in boundaries]
         self.values = [number("each of the values", x) for x in values]
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: Numbers) -> Numbers:
         return constant_pieces(step, self.boundaries or [-np.inf], self.values, early=True)
 
 
 class _Periodic(LearningRateDecay):
-    _FORMULA: ClassVar[Callable[..., Any]]
+    _FORMULA: ClassVar[Callable[..., Numbers]]
 
     def __init__(
         self,
@@ -51,7 +52,7 @@ class _Periodic(LearningRateDecay):
         self.decay_rate = number("decay_rate", decay_rate)
         self.decay_steps, self.staircase = decay_steps, staircase
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: Numbers) -> Numbers:
         return type(self)._FORMULA(
             step, self.learning_rate, self.decay_rate, self.decay_steps, self.staircase
         )
@@ -95,7 +96,7 @@ class PolynomialDecay(LearningRateDecay):
         self.end_learning_rate = number("end_learning_rate", end_learning_rate)
         self.decay_steps, self.power, self.cycle = decay_steps, number("power", power), cycle
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: Numbers) -> Numbers:
         ends = self.learning_rate, self.end_learning_rate
         return decay.polynomial(step, *ends, self.decay_steps, self.power, self.cycle)
 
@@ -117,7 +118,7 @@ class CosineDecay(LearningRateDecay):
         self.learning_rate = number("learning_rate", learning_rate)
         self.step_each_epoch, self.epochs = step_each_epoch, epochs
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: Numbers) -> Numbers:
         return anneal.cosine(self.learning_rate, 0, step // self.step_each_epoch / self.epochs)
 
 
@@ -138,7 +139,7 @@ class NoamDecay(LearningRateDecay):
         self.learning_rate = number("learning_rate", learning_rate)
         self.d_model, self.warmup_steps = d_model, warmup_steps
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: Numbers) -> Numbers:
         return decay.noam(step, self.learning_rate, self.d_model, self.warmup_steps)
 
 
@@ -168,11 +169,11 @@ class LinearLrWarmup(LearningRateDecay):
         positive(warmup_steps=warmup_steps)
         self.warmup_steps = warmup_steps
 
-    def _warmed(self, step: Any, later: Any) -> Any:
+    def _warmed(self, step: Numbers, later: Numbers) -> Numbers:
         line = anneal.linear(self.start_lr, self.end_lr, step / self.warmup_steps)
         return np.where(step < self.warmup_steps, line, later)
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: Numbers) -> Numbers:
         return super()._at(step) if self._inner else self._warmed(step, self.learning_rate)
 
     def step(self) -> Rate:
@@ -181,11 +182,14 @@ class LinearLrWarmup(LearningRateDecay):
         return self.create_lr_var(self._warmed(self.step_num, later))
 
     def state_dict(self) -> dict[str, Any]:
-        return super().state_dict() | ({"inner": self._inner.state_dict()} if self._inner else {})
+        state = super().state_dict()
+        if self._inner:
+            state["inner"] = self._inner.state_dict()
+        return state
 
     def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         state_keys(state_dict, self.state_dict())
-        step_num = self._restored("step_num", state_dict["step_num"])
+        step_num = integer("step_num", state_dict["step_num"])
         if self._inner:
             self._inner.set_state_dict(state_dict["inner"])
         self.step_num = step_num
