@@ -46,7 +46,8 @@ def main(
     runs: Annotated[int, typer.Option(min=0, help="Of each optimizer and scheduler.")] = 20,
 ) -> None:
     """Try random programs and runs on impl and the live frameworks. Exits with 1 if any differs."""
-    if unknown := set(framework or ()) - set(_FRAMEWORKS):
+    unknown = set(framework or ()) - set(_FRAMEWORKS)
+    if unknown:
         raise typer.BadParameter(f"nothing is drawn for {', '.join(sorted(unknown))}")
     differences = []
     with Progress() as progress:

@@ -16,6 +16,8 @@ Rule: TypeAlias = Callable[[Type, Scope, int], Term | None]
 SCALAR, VECTOR, MATRIX = (), (3,), (2, 3)
 SHAPES: tuple[Shape, ...] = (SCALAR, VECTOR, MATRIX)
 PREDICATE = Type("bool", SCALAR)
+#: How many rules are tried for a type, before a name or a constant is taken.
+_ATTEMPTS = 8
 
 _VALUES: dict[str, Sequence[float]] = {
     "f": [-2.0, -1.0, -0.5, 0.0, 0.1, 0.25, 1.0, 1.5, 3.0],
@@ -38,6 +40,9 @@ class Expressions:
         self.random = random
         self.floats = random.choice(self.FLOATS)
         self._names = 0
+
+    def program(self) -> Term:
+        raise NotImplementedError
 
     def name(self, stem: str) -> str:
         self._names += 1
@@ -80,8 +85,12 @@ class Expressions:
         return [self.arithmetic, self.arithmetic, self.comparison, self.element]
 
     def draw(self, type: Type, scope: Scope, depth: int, rules: Sequence[Rule] = ()) -> Term:
-        for _ in range(8 if depth > 0 else 0):
-            if term := self.random.choice(rules or self.rules())(type, scope, depth - 1):
+        if depth <= 0:
+            return self.leaf(type, scope)
+        for _ in range(_ATTEMPTS):
+            rule = self.random.choice(rules or self.rules())
+            term = rule(type, scope, depth - 1)
+            if term:
                 return term
         return self.leaf(type, scope)
 

@@ -1,6 +1,6 @@
 """Runs each program on both sides, and makes one that differs as small as it can."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from random import Random
@@ -15,13 +15,14 @@ from suites.catalogue.record import Arrays, Op
 from suites.conformance.compare import compare
 from suites.conformance.measure import TOLERANCE, Measure
 from suites.conformance.subjects import subject
-from suites.search import steps, tensorflow, torch
+from suites.search import keras, steps, tensorflow, torch
 from suites.search.excuses import excuse
+from suites.search.expressions import Expressions
 from suites.search.terms import Term
 
-GENERATORS: dict[str, Callable[[Random], Any]] = {
+GENERATORS: dict[str, type[Expressions]] = {
     "tensorflow": tensorflow.TensorFlow,
-    "keras": tensorflow.Keras,
+    "keras": keras.Keras,
     "torch": torch.Torch,
     "paddle": torch.Paddle,
 }
@@ -63,7 +64,7 @@ class _Replay(Stepper):
         self.position = step
 
 
-def _said(trace: Trace) -> str:
+def _refusal_text(trace: Trace) -> str:
     assert trace.refusal
     return f"{trace.refusal.kinds[0]}: {' '.join(trace.refusal.message.split())}"
 
@@ -89,12 +90,12 @@ def _compared(source: str, dtype: str, worker: Worker) -> Result:
         theirs = Trace.from_data(worker.ask("run", case=vars(case)))
     except WorkerError as error:
         if ours.refusal:
-            return Result("both refuse", _said(ours), source)
+            return Result("both refuse", _refusal_text(ours), source)
         return _differing(str(error), source)
     if ours.refusal:
-        return Result("both refuse" if theirs.refusal else "refused", _said(ours), source)
+        return Result("both refuse" if theirs.refusal else "refused", _refusal_text(ours), source)
     if theirs.refusal:
-        return _differing(f"impl accepts, and the framework raises {_said(theirs)}", source)
+        return _differing(f"impl accepts, and the framework raises {_refusal_text(theirs)}", source)
     # A random expression may be a small difference of terms that are as large as its inputs.
     sizes = {name: np.abs(x[np.isfinite(x)]).max(initial=1) for name, x in theirs.values.items()}
     measure = Measure(theirs, case.dtype, sizes)
@@ -109,7 +110,8 @@ def _shrunk(term: Term, found: Result, dtype: str, worker: Worker) -> Result:
     tried = {found.source}
     while len(tried) < _MOST_ATTEMPTS:
         for smaller in term.simpler():
-            if (source := smaller.source()) in tried or len(source) >= len(found.source):
+            source = smaller.source()
+            if source in tried or len(source) >= len(found.source):
                 continue
             tried.add(source)
             result = judged(source, dtype, worker)
@@ -143,11 +145,9 @@ def _stepped(op: Op, case: Case, worker: Worker) -> Result:
     try:
         theirs = Trace.from_data(worker.ask("run", case=vars(case)))
     except WorkerError as error:
-        return (
-            Result("both refuse", _said(ours), source)
-            if ours.refusal
-            else _differing(str(error), source)
-        )
+        if ours.refusal:
+            return Result("both refuse", _refusal_text(ours), source)
+        return _differing(str(error), source)
     measure = Measure.of(op, case, theirs)
     found = compare(subject, case, replace(theirs, refusal=None), measure).difference
     if found and not (ours.refusal and found.way in ("refuses", "error")):
@@ -159,9 +159,9 @@ def _stepped(op: Op, case: Case, worker: Worker) -> Result:
             return Result("rounding decides", case.op, source)
         return _differing(found.text, source)
     if ours.refusal:
-        return Result("both refuse" if theirs.refusal else "refused", _said(ours), source)
+        return Result("both refuse" if theirs.refusal else "refused", _refusal_text(ours), source)
     if theirs.refusal:
-        return _differing(f"impl accepts, and the framework raises {_said(theirs)}", source)
+        return _differing(f"impl accepts, and the framework raises {_refusal_text(theirs)}", source)
     return Result("same", "", source)
 
 
@@ -198,7 +198,7 @@ def steps_trial(worker: Worker, seed: int, number: int) -> Result:
 def search(
     framework: str,
     seed: int,
-    numbers: Any,
+    numbers: Iterable[int],
     python: str | None = None,
     trial: Callable[[Worker, int, int], Result] = trial,
 ) -> Iterator[Result]:

@@ -45,7 +45,7 @@ def _plain_cases(op_id: str) -> list[Case]:
     ] or [jobs[0][1]]
 
 
-def _varied(value: Any, random: Random) -> Any:
+def _varied(value: object, random: Random) -> object:
     """Of the same type. A fraction stays one, and now and then is 0 or 1."""
     if isinstance(value, bool):
         return not value
@@ -85,7 +85,9 @@ def _reshaped(case: Case, random: Random) -> tuple[Arrays, Arrays]:
     for name in [name for name in feeds if name.startswith(("grad", "delta"))]:
         position = name.partition("/")[2]
         shape = tuple(random.randint(1, 9, feeds[name].ndim - 1).tolist())
-        for key in [f"param/{position}"] if position else start:
+        # A raw op has one gradient, with no position, for its variable and all of its slots.
+        keys = [f"param/{position}"] if position else list(start)
+        for key in keys:
             is_weight = key.startswith(("param", "var"))
             fill = start[key].flat[0] if start[key].size else 1
             start[key] = (
