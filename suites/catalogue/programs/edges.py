@@ -27,7 +27,7 @@ result = {{name: [takes({{**usual, name: x}}) for x in values] for name, values 
 """
 
 
-def _edges(value: Any) -> list[Any]:
+def _edges(value: object) -> list[Any]:
     """Values of its type on and beside the usual limits, 0 and 1."""
     if isinstance(value, tuple):
         return [(*value[:k], x, *value[k + 1 :]) for k in range(2) for x in _edges(value[k])]

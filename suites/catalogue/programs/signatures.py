@@ -25,10 +25,10 @@ def signature_of(op: Op) -> list[Program]:
     return [Program(SIGNATURE, _SOURCE.format(op=path), change=_CHANGES.get(op.id))]
 
 
-def _defaults(*calls: str) -> list[Program]:
-    """Each call is a path and the names of its arguments, with spaces between."""
+def _defaults(calls: dict[str, list[str]]) -> list[Program]:
+    """``calls`` has the names of some arguments, by the path of their function."""
     lines = ["import inspect", "result = {}"]
-    for path, *names in map(str.split, calls):
+    for path, names in calls.items():
         lines += [
             f"parameters = inspect.signature({path}).parameters",
             f"result[{path!r}] = [repr(parameters[name].default) for name in {names}]",
@@ -38,27 +38,41 @@ def _defaults(*calls: str) -> list[Program]:
 
 PROGRAMS = {
     "torch.optim.SGD": _defaults(
-        "torch.optim.SGD.zero_grad set_to_none", "torch.optim.lr_scheduler.LRScheduler last_epoch"
+        {
+            "torch.optim.SGD.zero_grad": ["set_to_none"],
+            "torch.optim.lr_scheduler.LRScheduler": ["last_epoch"],
+        }
     ),
     "paddle.optimizer.SGD": _defaults(
-        "paddle.optimizer.SGD.clear_grad set_to_zero",
-        "paddle.optimizer.lr.LRScheduler learning_rate last_epoch verbose",
-        "paddle.regularizer.L1Decay coeff",
+        {
+            "paddle.optimizer.SGD.clear_grad": ["set_to_zero"],
+            "paddle.optimizer.lr.LRScheduler": ["learning_rate", "last_epoch", "verbose"],
+            "paddle.regularizer.L1Decay": ["coeff"],
+        }
     ),
     "paddle.fluid.optimizer.SGD": _defaults(
-        "fluid.dygraph.learning_rate_scheduler.LearningRateDecay begin step dtype",
-        "fluid.layers.softmax use_cudnn axis",
-        "fluid.layers.create_global_var persistable force_cpu",
-        "fluid.layers.create_parameter is_bias",
-        "fluid.layers.fill_constant force_cpu",
-        "fluid.layers.increment value in_place",
-        "fluid.regularizer.L1Decay regularization_coeff",
-        "fluid.regularizer.L2Decay regularization_coeff",
+        {
+            "fluid.dygraph.learning_rate_scheduler.LearningRateDecay": ["begin", "step", "dtype"],
+            "fluid.layers.softmax": ["use_cudnn", "axis"],
+            "fluid.layers.create_global_var": ["persistable", "force_cpu"],
+            "fluid.layers.create_parameter": ["is_bias"],
+            "fluid.layers.fill_constant": ["force_cpu"],
+            "fluid.layers.increment": ["value", "in_place"],
+            "fluid.regularizer.L1Decay": ["regularization_coeff"],
+            "fluid.regularizer.L2Decay": ["regularization_coeff"],
+        }
     ),
     "tf.while_loop": _defaults(
-        "tf.compat.v1.while_loop parallel_iterations back_prop swap_memory return_same_structure",
-        "tf.Variable.assign_add use_locking read_value",
-        "tf.Variable.assign_sub use_locking read_value",
-        "tf.compat.v1.train.Optimizer.apply_gradients skip_gradients_aggregation",
+        {
+            "tf.compat.v1.while_loop": [
+                "parallel_iterations",
+                "back_prop",
+                "swap_memory",
+                "return_same_structure",
+            ],
+            "tf.Variable.assign_add": ["use_locking", "read_value"],
+            "tf.Variable.assign_sub": ["use_locking", "read_value"],
+            "tf.compat.v1.train.Optimizer.apply_gradients": ["skip_gradients_aggregation"],
+        }
     ),
 }

@@ -229,6 +229,13 @@ PROGRAMS = {
             "float32",
         ),
     ],
+    "keras.ops.scan": [
+        Program(
+            "a body that gives no pair",
+            "scan = lambda body: keras.ops.scan(body, np.float32(0), np.float32([1]))\n"
+            "result = [fails(scan, body) for body in (lambda a, x: a, lambda a, x: (a, a, a))]",
+        )
+    ],
     "tf.scan": [
         _jitted_scan("on uint8", "a - x", "np.array([1, 200, 100], 'uint8')"),
         _jitted_scan("an overflow before a division", "a * x // 3", "np.full(3, 100, 'int8')"),

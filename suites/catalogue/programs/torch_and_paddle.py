@@ -46,6 +46,14 @@ PROGRAMS = {
     ],
     "torch.map": [
         Program(
+            "booleans, and NumPy's scalars",
+            """
+            yes, n = tensor([[True, False]], "bool"), tensor([[1, 2]], "int8")
+            one = tensor(1, "int8")
+            result = torch.map(lambda x: (x[0] + one, x[0] * True, x[1] * 2, x[0] * 2), (yes, n))
+            """,
+        ),
+        Program(
             "torch's promotion",
             """
             x, half = tensor([[1, -7], [100, 3]], "int8"), tensor(0.5, "float64")
@@ -61,6 +69,27 @@ PROGRAMS = {
             result = torch.map(lambda x: (100 / x + wide, x * 0.1 + wide, x / 0.3 + wide), x)
             """,
         ),
+    ],
+    "torch.associative_scan": [
+        Program(
+            "a generic function is given one element at a time",
+            """
+            xs = tensor(np.arange(20).reshape(5, 2, 2) % 3, "float32")
+            product = lambda a, b: (b.T @ a.T).T
+            result = torch.associative_scan(product, xs, 0, combine_mode="generic")
+            """,
+        )
+    ],
+    "torch.scan": [
+        Program(
+            "a negative dim, and outputs of fewer axes",
+            """
+            xs, zero = tensor([[1, 2, 3], [4, 5, 6]], "float32"), tensor([0, 0, 0], "float32")
+            body = lambda carry, x: (carry + x, carry * x)
+            sums = lambda carry, x: (carry + x, carry[0] * x[0])
+            result = torch.scan(body, zero, xs, dim=-2), torch.scan(sums, zero[:2], xs, dim=1)
+            """,
+        )
     ],
     "paddle.fluid.layers.Switch": [
         Program(
