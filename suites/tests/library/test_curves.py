@@ -37,11 +37,11 @@ def test_curve(op):
     else:
         curve = subject(case).scheduler.curve(steps)
     if case.driver == "fluid.scheduler":
-        curve = subject(case).scheduler.curve(
-            steps[:, None] + ("Noam" in op.id or "Warmup" in op.id)
-        )
+        first_step = 1 if "Noam" in op.id or "Warmup" in op.id else 0
+        curve = subject(case).scheduler.curve(steps[:, None] + first_step)
     expected = trace.values["lr"]
-    assert (curve.shape, curve.dtype) == (expected.shape, expected.dtype)
+    assert curve.shape == expected.shape
+    assert curve.dtype == expected.dtype
     assert Measure(trace, case.dtype).errors("lr", curve, expected).max() <= TOLERANCE
 
 

@@ -46,7 +46,8 @@ def test_a_body_that_writes_in_place_spoils_neither_the_inputs_nor_earlier_outpu
 
     xs, start = np.ones((3, 1)), np.zeros(1)
     assert_array_equal(tf.scan(add, xs, start), [[1], [2], [3]])
-    assert (xs.sum(), start.sum()) == (3, 0)
+    assert xs.sum() == 3
+    assert start.sum() == 0
 
 
 def test_a_jitted_loop_does_not_run_in_python(monkeypatch):

@@ -112,7 +112,7 @@ def test_a_subclass_with_a_rate_of_its_own_has_no_curve():
 
 def test_a_gradient_passes_through_the_case_that_is_taken_only(programs):
     layers, ones = fluid.layers, fluid.initializer.Constant(1.0)
-    a, b = (layers.create_parameter([1], "float32", default_initializer=ones) for _ in "ab")
+    a, b = (layers.create_parameter([1], "float32", default_initializer=ones) for _ in range(2))
     loss = layers.fill_constant([1], "float32", 0.0)
     with layers.Switch() as switch:
         with switch.case(fluid.data("first", [1], "bool")):
@@ -129,7 +129,7 @@ def test_a_gradient_passes_through_the_case_that_is_taken_only(programs):
 def test_stop_gradient_in_a_program(programs):
     twos = fluid.initializer.Constant(2.0)
     w, frozen = (
-        fluid.layers.create_parameter([1], "float32", default_initializer=twos) for _ in "ab"
+        fluid.layers.create_parameter([1], "float32", default_initializer=twos) for _ in range(2)
     )
     square = w * w
     square.stop_gradient = frozen.stop_gradient = True
@@ -145,7 +145,8 @@ def test_stop_gradient_in_the_imperative_mode():
         layer, x = fluid.dygraph.Linear(2, 1), fluid.dygraph.to_variable(np.ones((1, 2), "float32"))
         layer.set_dict({"weight": np.array([[1], [2]], "float32"), "bias": np.zeros(1, "float32")})
         layer.weight.trainable = x.stop_gradient = False
-        (loss := layer(x)).backward()
+        loss = layer(x)
+        loss.backward()
         fluid.optimizer.SGD(1.0, layer.parameters()).minimize(loss)
     assert_array_equal(x.gradient(), [[1, 2]])
     assert [w.numpy().tolist() for w in layer.parameters()] == [[[1], [2]], [-1]]

@@ -88,7 +88,9 @@ def test_variables_made_of_one_constant_are_their_own():
     zeros = tf.constant([0.0])
     a, b = tf.Variable(zeros), tf.Variable(zeros)
     tf.train.GradientDescentOptimizer(1.0).minimize(a + 2.0 * b).run()
-    assert (a.numpy(), b.numpy(), zeros) == (-1, -2, 0)
+    assert a.numpy() == -1
+    assert b.numpy() == -2
+    assert zeros == 0
 
 
 @pytest.mark.parametrize("fed", [False, True])
@@ -152,7 +154,9 @@ def test_a_tensor_has_its_value_and_a_session_computes_it_again():
     w = tf.Variable([1.0, 2.0])
     total = tf.reduce_sum(w * w)
     w.assign([3.0, 4.0])
-    assert (total.numpy(), float(total), f"{total:.1f}") == (5, 5, "5.0")
+    assert total.numpy() == 5
+    assert float(total) == 5
+    assert f"{total:.1f}" == "5.0"
     assert tf.Session().run(total) == 25
 
 
@@ -193,7 +197,8 @@ def test_a_named_array_gives_copies_and_refuses_what_no_optimizer_reads():
     w = impl.Variable(np.ones(1), "w")
     best = w.numpy()
     impl.keras.optimizers.SGD(0.5).apply_gradients([(np.ones(1), w)])
-    assert (best, w.numpy()) == (1, 0.5)
+    assert best == 1
+    assert w.numpy() == 0.5
     with pytest.raises(AttributeError, match="trainable"):
         w.trainable = False
 

@@ -37,9 +37,8 @@ def net():
 @pytest.fixture
 def session(tmp_path):
     def load(model, info=ALL):
-        (path := tmp_path / "m.circle").write_bytes(
-            model if type(model) is bytes else content(model)
-        )
+        path = tmp_path / "m.circle"
+        path.write_bytes(model if type(model) is bytes else content(model))
         return TrainSession(path, info)
 
     return load
@@ -47,7 +46,9 @@ def session(tmp_path):
 
 def test_the_defaults_are_the_pages():
     info = TrainInfo()
-    assert (info.learning_rate, info.batch_size, info.num_trainble_ops) == (0.001, 1, 0)
+    assert info.learning_rate == 0.001
+    assert info.batch_size == 1
+    assert info.num_trainble_ops == 0
     assert info.opt == onert.NNFW_TRAIN_OPTIMIZER_ADAM == 2
     assert info.loss_info == LossInfo("categorical_crossentropy", "sum_over_batch_size")
     assert info.adam_opt == onert.AdamOption(beta=0.9, beta2=0.999, epsilon=1e-7)
@@ -198,7 +199,8 @@ def test_operators_that_no_count_gives_have_no_count(session, net, tmp_path):
 
     assert session(model([2, 3]), None).info.num_of_trainable_ops == 2
     gapped = session(model([0, 3]), None)
-    assert (gapped.info.num_of_trainable_ops, gapped.trainable_ops) == (None, {0, 3})
+    assert gapped.info.num_of_trainable_ops is None
+    assert gapped.trainable_ops == {0, 3}
     with pytest.raises(ValueError, match="trainable_ops must be given"):
         session(net, gapped.info)
     gapped.save_checkpoint(tmp_path / "c.ckpt")
@@ -291,11 +293,13 @@ def test_a_checkpoint_continues_bit_for_bit_or_changes_nothing(session, net, tmp
         (TrainInfo(num_of_trainable_ops=1), good, "another num_of_trainable_ops: it needs 4 or -1"),
     ):
         path.write_bytes(bad)
+        target = session(net, info)
         with pytest.raises(ValueError, match=rf"c\.ckpt .*{message}"):
-            (target := session(net, info)).load_checkpoint(path)
+            target.load_checkpoint(path)
         assert_equal(target.weights(), net.constants)
     path.write_bytes(good)
-    (resumed := session(net)).load_checkpoint(path)
+    resumed = session(net)
+    resumed.load_checkpoint(path)
     assert resumed.fit(X, Y, 3, shuffle_seed=1) == steady.fit(X, Y, 3, shuffle_seed=1)
 
 
@@ -310,7 +314,8 @@ def test_a_checkpoint_of_onert_micro_is_named(session, net, tmp_path, sections):
         content += offsets.tobytes() + bytes(48 + 12)
     m, v = starts[1:] or (0, 0)
     header = struct.pack("<HBBIIII", 429, 1, 0, m, v, 20 + len(content), 13)
-    (path := tmp_path / "c.ckpt").write_bytes(header + content + struct.pack("<II", 5, 1))
+    path = tmp_path / "c.ckpt"
+    path.write_bytes(header + content + struct.pack("<II", 5, 1))
     with pytest.raises(ValueError, match=r"c\.ckpt is a checkpoint of onert-micro"):
         session(net).load_checkpoint(path)
 

@@ -49,7 +49,8 @@ def zipped(content):
 @pytest.fixture
 def session(tmp_path):
     def load(content):
-        (path := tmp_path / "m.circle").write_bytes(content)
+        path = tmp_path / "m.circle"
+        path.write_bytes(content)
         return TrainSession(path, TrainInfo(0.1, num_of_trainable_ops=-1))
 
     return load

@@ -59,8 +59,9 @@ def test_a_refused_step_changes_nothing():
     chain = lr_scheduler.ChainedScheduler(parts)
     for _ in range(5):
         chain.step()
-    before = chain.state_dict(), optimizer.state_dict()
+    chain_before, optimizer_before = chain.state_dict(), optimizer.state_dict()
     for step in (chain.step, lambda: restarts.step(np.inf)):
         with pytest.raises(ValueError, match=r"total_steps|finite"):
             step()
-    assert (chain.state_dict(), optimizer.state_dict()) == before
+    assert chain.state_dict() == chain_before
+    assert optimizer.state_dict() == optimizer_before
