@@ -228,7 +228,7 @@ def test_a_grouped_convolution_is_unsupported(session):
 def test_frozen_operators_have_no_backward_pass(session, monkeypatch):
     calls, net = [], models.cnn(np.random.RandomState(0))
     counted = layers.differentiable(
-        layers._patches, lambda *a: calls.append(1) or layers._gathered(*a)
+        layers._patches, lambda *a: calls.append(1) or layers._patches_gradient(*a)
     )
     monkeypatch.setattr(layers, "patches", counted)
     for count, expected in ((4, 0), (-1, 1)):
