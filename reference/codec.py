@@ -9,9 +9,12 @@ from __future__ import annotations
 
 import json
 import struct
-from typing import IO, Any
+from typing import TYPE_CHECKING, Any, Callable
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
 
 _LENGTH = struct.Struct("<Q")
 #: Starts each message on a stream, so that a program's own output is not taken for one.
@@ -20,10 +23,10 @@ _MARK = b"\0step"
 TAGGED_BFLOAT16 = np.dtype([("bfloat16", "<u2")])
 
 
-def encode(data: Any) -> bytes:
+def encode(data: object) -> bytes:
     elements = bytearray()
 
-    def plain(value: Any) -> Any:
+    def plain(value: object) -> object:
         if isinstance(value, (np.ndarray, np.generic)):
             array = np.asarray(value, value.dtype.newbyteorder("<"))
             is_bfloat16 = value.dtype.name == "bfloat16" or value.dtype == TAGGED_BFLOAT16
@@ -41,10 +44,10 @@ def encode(data: Any) -> bytes:
     return json.dumps(plain(data), separators=(",", ":")).encode() + b"\n" + elements
 
 
-def decode(message: bytes, bfloat16: Any = TAGGED_BFLOAT16) -> Any:
+def decode(message: bytes, bfloat16: DTypeLike = TAGGED_BFLOAT16) -> Any:
     header, _, elements = message.partition(b"\n")
 
-    def rich(entry: dict[str, Any]) -> Any:
+    def rich(entry: dict[str, Any]) -> object:
         if "$tuple" in entry:
             return tuple(entry["$tuple"])
         if "$array" not in entry:
@@ -57,22 +60,22 @@ def decode(message: bytes, bfloat16: Any = TAGGED_BFLOAT16) -> Any:
     return json.loads(header, object_hook=rich)
 
 
-def send(stream: IO[bytes], data: Any) -> None:
+def framed(data: object) -> bytes:
+    """A message as it goes on a stream."""
     message = encode(data)
-    stream.write(_MARK + _LENGTH.pack(len(message)) + message)
-    stream.flush()
+    return _MARK + _LENGTH.pack(len(message)) + message
 
 
-def receive(stream: IO[bytes], bfloat16: Any = TAGGED_BFLOAT16) -> Any:
-    """The next message; EOFError if the other side has gone."""
-    if _exactly(stream, len(_MARK)) != _MARK:
+def receive(read: Callable[[int], bytes], bfloat16: DTypeLike = TAGGED_BFLOAT16) -> Any:
+    """The next message of the stream that ``read`` reads; EOFError if the other side has gone."""
+    if _exactly(read, len(_MARK)) != _MARK:
         raise ValueError("the stream holds something that is no message")
-    (size,) = _LENGTH.unpack(_exactly(stream, _LENGTH.size))
-    return decode(_exactly(stream, size), bfloat16)
+    (size,) = _LENGTH.unpack(_exactly(read, _LENGTH.size))
+    return decode(_exactly(read, size), bfloat16)
 
 
-def _exactly(stream: IO[bytes], size: int) -> bytes:
-    data = stream.read(size)
+def _exactly(read: Callable[[int], bytes], size: int) -> bytes:
+    data = read(size)
     if len(data) < size:
         raise EOFError
     return data

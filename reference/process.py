@@ -1,19 +1,14 @@
 """The parent's side of a worker: start it once, ask it, and survive its faults."""
 
-import os
-import re
-import subprocess
 import sys
-import tempfile
 import threading
 from collections.abc import Mapping
-from contextlib import suppress
-from typing import IO, Any
+from typing import Any
 
 from ml_dtypes import bfloat16
 
 from reference import codec, java, worker
-from reference.children import Family, ending
+from reference.children import Child, ending
 
 #: Each has a module of that name in `reference.adapters`.
 PYTHON_FRAMEWORKS = ("tensorflow", "keras", "torch", "paddle", "fluid", "onert")
@@ -24,7 +19,8 @@ _ENVIRONMENT = {
     "TF_CPP_MIN_LOG_LEVEL": "2",
     "KERAS_BACKEND": "tensorflow",
 }
-_ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+#: The seconds that a worker has to exit, once it has closed its output.
+_EXIT_SECONDS = 5
 
 
 class WorkerError(Exception):
@@ -38,7 +34,8 @@ class NotInstalledError(WorkerError):
 def _command(framework: str, threads: int, python: str | None) -> list[str]:
     if framework != "java":
         return [python or sys.executable, worker.__file__, framework, str(threads)]
-    if (jar := java.worker_jar()) is None:
+    jar = java.worker_jar()
+    if jar is None:
         raise NotInstalledError("its worker, which needs a JDK and Maven, has not been built")
     return java.command(jar, threads)
 
@@ -59,38 +56,21 @@ class Worker:
         self._threads, self._python = threads, python
         self._command: list[str] = []
         self._timeout = timeout
-        self._process: subprocess.Popen[bytes] | None = None
-        self._family: Family | None = None
-        self._log: IO[bytes] | None = None
+        self._child: Child | None = None
         self._asking = threading.Lock()
         self._closed = False
 
-    def ask(self, job: str, **args: Any) -> Any:
+    def ask(self, job: str, **args: object) -> Any:
         with self._asking:
-            process = self._process or self._start()
-            assert process.stdin is not None
-            assert process.stdout is not None
-            late = threading.Event()
-
-            def give_up() -> None:
-                late.set()
-                self._kill()
-
-            watchdog = threading.Timer(self._timeout, give_up)
-            watchdog.daemon = True
-            watchdog.start()
+            child = self._child or self._start()
+            child.send(codec.framed([job, args]))
+            child.set_deadline(self._timeout)
             try:
-                codec.send(process.stdin, [job, args])
-                answer = codec.receive(process.stdout, bfloat16)
-            except (EOFError, OSError):
-                raise self._fault(process, late.is_set()) from None
-            except ValueError:
-                self._reap()
-                raise WorkerError(
-                    f"{self._command[0]} printed to its standard output before the worker started"
-                ) from None
-            finally:
-                watchdog.cancel()
+                answer = codec.receive(child.read, bfloat16)
+            except (TimeoutError, EOFError, ValueError) as error:
+                fault = self._explain(child, error)
+                self._close_child()
+                raise fault from None
         if "error" in answer:
             raise WorkerError(answer["error"].strip())
         return answer["result"]
@@ -98,59 +78,38 @@ class Worker:
     def close(self) -> None:
         """End the process, from any thread, even in the middle of a request."""
         self._closed = True
-        self._kill()
+        child = self._child
+        if child is not None:
+            child.kill()
         with self._asking:
-            self._reap()
+            self._close_child()
 
-    def _kill(self) -> None:
-        if family := self._family:
-            family.kill()
-
-    def _start(self) -> subprocess.Popen[bytes]:
+    def _start(self) -> Child:
         if self._closed:
             raise WorkerError(f"the {self.framework} worker is closed")
         self._command = _command(self.framework, self._threads, self._python)
-        log = tempfile.TemporaryFile()  # noqa: SIM115
         try:
-            self._process = subprocess.Popen(
-                self._command,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                env=os.environ | self._environment,
-                # Not a session, which Linux would give a share of the CPU of its own.
-                process_group=0,
-            )
+            self._child = Child(self._command, self._environment)
         except OSError as error:
-            log.close()
             raise WorkerError(f"cannot start {self._command[0]}: {error.strerror}") from None
-        self._family, self._log = Family(self._process), log
+        # Another thread may have closed the worker meanwhile, and found no child to kill.
         if self._closed:
-            self._kill()
-        return self._process
+            self._child.kill()
+        return self._child
 
-    def _fault(self, process: subprocess.Popen[bytes], late: bool) -> WorkerError:
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(5)
-        assert self._log is not None
-        self._log.seek(0)
-        # A progress bar redraws its line after a carriage return, often in colour.
-        said = _ESCAPE.sub("", self._log.read().decode(errors="replace")).strip()
-        last_words = said.splitlines()[-1].strip() if said else ""
-        self._reap()
-        if process.returncode == worker.NOT_INSTALLED:
-            return NotInstalledError(f"{self.framework} is not installed")
-        if late:
+    def _explain(self, child: Child, error: Exception) -> WorkerError:
+        if isinstance(error, TimeoutError):
             return WorkerError(f"the {self.framework} worker gave no answer in {self._timeout:g} s")
-        cause = f"the {self.framework} worker {ending(process.returncode)}"
-        return WorkerError(f"{cause}: {last_words}" if last_words else cause)
+        if isinstance(error, ValueError):
+            return WorkerError(
+                f"{self._command[0]} printed to its standard output before the worker started"
+            )
+        code = child.wait(_EXIT_SECONDS)
+        if code == worker.NOT_INSTALLED:
+            return NotInstalledError(f"{self.framework} is not installed")
+        return WorkerError(child.with_last_words(f"the {self.framework} worker {ending(code)}"))
 
-    def _reap(self) -> None:
-        if self._process is not None:
-            if self._family:
-                self._family.close()
-            for stream in (self._process.stdin, self._process.stdout, self._log):
-                with suppress(OSError):
-                    assert stream is not None
-                    stream.close()
-        self._process = self._family = None
+    def _close_child(self) -> None:
+        if self._child is not None:
+            self._child.close()
+            self._child = None

@@ -11,20 +11,15 @@ import importlib
 import importlib.util
 import os
 import re
+import runpy
 import signal
 import sys
 import traceback
 from pathlib import Path
 from typing import Any
 
-
-def _import_package() -> None:
-    """Make ``reference`` importable, and nothing else that lies beside it or in it."""
-    folder = Path(__file__).resolve().parent
-    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != folder]
-    spec = importlib.util.spec_from_file_location("reference", folder / "__init__.py")
-    assert spec is not None
-    sys.modules["reference"] = importlib.util.module_from_spec(spec)
+#: The exit status that says that the interpreter has no such framework.
+NOT_INSTALLED = 86
 
 
 def is_installed(framework: str) -> bool:
@@ -32,17 +27,14 @@ def is_installed(framework: str) -> bool:
     spec = importlib.util.find_spec("paddle" if framework == "fluid" else framework)
     if spec is None or framework not in ("fluid", "paddle"):
         return spec is not None
-    return Path(str(spec.origin)).with_name("fluid").joinpath("dygraph").is_dir() == (
-        framework == "fluid"
-    )
+    is_paddle_1 = (Path(str(spec.origin)).parent / "fluid/dygraph").is_dir()
+    return is_paddle_1 if framework == "fluid" else not is_paddle_1
 
 
 def _serve(framework: str, threads: int) -> None:
     # Frameworks print. Give them standard error, and keep the real output for the answers.
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    if "." in framework:
-        sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
     if not is_installed(framework):
         # Said without the codec, which needs NumPy.
         sys.exit(NOT_INSTALLED)
@@ -97,21 +89,25 @@ def _serve(framework: str, threads: int) -> None:
     bfloat16 = getattr(adapter, "BFLOAT16", codec.TAGGED_BFLOAT16)
     while True:
         try:
-            job, args = codec.receive(sys.stdin.buffer, bfloat16)
+            job, args = codec.receive(sys.stdin.buffer.read, bfloat16)
         except EOFError:
             return
         try:
             answer = {"result": jobs[job](**args)}
         except Exception as error:
             answer = {"error": "".join(traceback.format_exception_only(type(error), error))}
-        codec.send(answers, answer)
+        answers.write(codec.framed(answer))
+        answers.flush()
 
 
-#: The exit status that says that the interpreter has no such framework.
-NOT_INSTALLED = 86
-
-if __name__ == "__main__":
+def _main() -> None:
     # Ctrl-C is the parent's to handle.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    _import_package()
-    _serve(sys.argv[1], int(sys.argv[2]))
+    folder = Path(__file__).resolve().parent
+    own_packages = runpy.run_path(str(folder / "imports.py"))["own_packages"]
+    with own_packages(leave_out=folder):
+        _serve(sys.argv[1], int(sys.argv[2]))
+
+
+if __name__ == "__main__":
+    _main()

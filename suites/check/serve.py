@@ -8,29 +8,27 @@ import json
 import os
 import runpy
 import sys
-from functools import reduce
+from collections.abc import Callable
+from operator import attrgetter
 from pathlib import Path
-from typing import Any
-
-_ROOT = Path(__file__).resolve().parents[2]
+from types import SimpleNamespace
 
 
-def _load(target: str) -> Any:
-    source, _, name = target.rpartition(":")
-    folder = Path(source).resolve().parent if source.endswith(".py") else Path.cwd()
-    sys.path.insert(0, str(folder))
-    # Ours are loaded by now, and give way to any of the user's with the same name.
-    for package in ("impl", "reference", "reports", "suites") if folder != _ROOT else ():
-        if (folder / f"{package}.py").is_file() or any((folder / package).glob("*.py")):
-            for module in [x for x in sys.modules if x.partition(".")[0] == package]:
-                del sys.modules[module]
-    first, *rest = name.split(".")
+def _folder_of(source: str) -> Path:
+    return Path(source).resolve().parent if source.endswith(".py") else Path.cwd()
+
+
+def _load(source: str, name: str) -> Callable[..., object]:
     if source.endswith(".py"):
         scope = runpy.run_path(source)
+        first = name.partition(".")[0]
         if first not in scope:
             raise AttributeError(f"{source} has no {first!r}")
-        return reduce(getattr, rest, scope[first])
-    return reduce(getattr, [first, *rest], importlib.import_module(source))
+        module: object = SimpleNamespace(**scope)
+    else:
+        module = importlib.import_module(source)
+    factory: Callable[..., object] = attrgetter(name)(module)
+    return factory
 
 
 def _serve(target: str, dtype: str, settings: str) -> None:
@@ -38,24 +36,31 @@ def _serve(target: str, dtype: str, settings: str) -> None:
     # answers.
     answers = os.fdopen(os.dup(1), "w", buffering=1, encoding="utf-8")
     os.dup2(2, 1)
-    # Ours are imported before the user's folder, with its own ``reports`` perhaps, is on the path.
-    sys.path[0] = str(_ROOT)
-    import numpy as np
+    source, _, factory_name = target.rpartition(":")
+    script = Path(__file__).resolve()
+    own_packages = runpy.run_path(str(script.parents[2] / "reference/imports.py"))["own_packages"]
+    with own_packages(leave_out=script.parent):
+        import numpy as np
 
-    from suites.check.factory import Factory
-    from suites.check.spec import Spec
+        from suites.check.factory import Factory
+        from suites.check.spec import Spec
 
-    spec = Spec.named(input().split()[2])
-    kernel = Factory(_load(target), spec, json.loads(settings), dtype)
+        spec = Spec.named(input().split()[2])
+        # Only now, so that no file of the user's hides a library from us.
+        sys.path.insert(0, str(_folder_of(source)))
+
+    kernel = Factory(_load(source, factory_name), spec, json.loads(settings), dtype)
     print("takes json", *kernel.takes, file=answers)
     for line in sys.stdin:
-        word, _, rest = line.partition(" ")
-        if word == "set":
+        request, _, rest = line.partition(" ")
+        if request == "set":
             name, _, value = rest.partition(" ")
             kernel.set(name, json.loads(value))
+        elif request == "start":
+            _count, *weights = rest.split()
+            print(*kernel.start(np.array(weights, float)).tolist(), file=answers)
         else:
-            given = np.array(rest.split()[word == "start" :], float)
-            print(*(kernel.start if word == "start" else kernel.step)(given).tolist(), file=answers)
+            print(*kernel.step(np.array(rest.split(), float)).tolist(), file=answers)
 
 
 if __name__ == "__main__":

@@ -2,12 +2,14 @@
 
 import os
 import sys
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from reference import codec
+from reference.children import Child
 from reference.process import NotInstalledError, Worker, WorkerError
 from suites import catalogue
 from suites.cli.options import interpreters
@@ -112,3 +114,32 @@ def test_the_codec_keeps_what_it_is_given():
     assert (copy["pair"], copy["text"]) == (data["pair"], data["text"])
     for ours, theirs in zip(copy["arrays"], arrays, strict=True):
         np.testing.assert_array_equal(ours, theirs, strict=True)
+
+
+def test_a_framework_may_lie_beside_a_module_with_the_name_of_our_package(fake_torch, tmp_path):
+    fake_torch(WORKING)
+    (tmp_path / "reference.py").write_text("raise SystemExit('the wrong module')")
+    with closing(Worker("torch", 1)) as worker:
+        assert worker.ask("version") == "9"
+
+
+def test_a_child_that_writes_while_it_reads_does_not_block():
+    message = bytes(range(256)) * 20_000
+    with closing(Child(["cat"])) as child:
+        child.send(message)
+        child.set_deadline(20)
+        assert child.read(len(message)) == message
+
+
+def test_the_deadline_holds_for_a_child_that_does_not_read():
+    with closing(Child(["sleep", "60"])) as child:
+        child.send(bytes(5_000_000))
+        child.set_deadline(0.2)
+        with pytest.raises(TimeoutError):
+            child.read(1)
+
+
+def test_a_childs_last_words_are_its_last_line_without_colour():
+    with closing(Child(["sh", "-c", r"printf 'first\n10%%\r\033[31mlast\033[0m\n' >&2"])) as child:
+        assert child.wait(20) == 0
+        assert child.with_last_words("it ended") == "it ended: last"
