@@ -16,7 +16,7 @@ import signal
 import sys
 import traceback
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
 #: The exit status that says that the interpreter has no such framework.
 NOT_INSTALLED = 86
@@ -39,18 +39,18 @@ def _serve(framework: str, threads: int) -> None:
         # Said without the codec, which needs NumPy.
         sys.exit(NOT_INSTALLED)
 
-    from reference import codec, trace
+    from reference import codec, scripts, trace
     from reference.case import Case
-    from reference.workload import Workload
+    from reference.workload import Contender, Workload
 
     # A dotted name is that of a module which is its own adapter, and has its own contenders.
     adapter = importlib.import_module(
         framework if "." in framework else "reference.adapters." + framework
     )
     adapter.configure(threads)
-    contenders: dict[str, Any] = {}
+    contenders: dict[str, Contender] = {}
 
-    def run(case: dict[str, Any]) -> Any:
+    def run(case: dict[str, Any]) -> object:
         result = trace.run(adapter.STEPPERS[case["driver"]], Case(**case))
         refusal = result.refusal
         lacks = refusal and re.match(r"module .* has no attribute (\S+)", refusal.message)
@@ -59,16 +59,7 @@ def _serve(framework: str, threads: int) -> None:
             raise NotImplementedError(f"{framework} {adapter.VERSION} has no {lacks[1]}")
         return dict(result.to_data(), version=adapter.VERSION)
 
-    def script(source: str) -> Any:
-        """What one of the audit's scripts prints, or as text, the error that it raises."""
-        printed: list[Any] = []
-        try:
-            exec(source, {"print": printed.append})
-        except Exception as error:
-            return f"{type(error).__name__}: {error}".strip().splitlines()[0]
-        return printed
-
-    def enter(key: str, workload: dict[str, Any], mode: str) -> Any:
+    def enter(key: str, workload: dict[str, Any], mode: str) -> object:
         module = importlib.import_module(adapter.__name__.replace("adapters", "contenders"))
         contenders[key] = module.CONTENDERS[workload["driver"]](Workload(**workload), mode)
         return contenders[key].warm_up()
@@ -77,11 +68,11 @@ def _serve(framework: str, threads: int) -> None:
         contenders.clear()
         gc.collect()
 
-    jobs: dict[str, Any] = {
+    jobs: dict[str, Callable[..., object]] = {
         "version": lambda: adapter.VERSION,
         "inventory": lambda: adapter.inventory(),
         "run": run,
-        "script": script,
+        "script": scripts.run,
         "enter": enter,
         "time": lambda key, calls: contenders[key].seconds(calls),
         "dismiss": dismiss,

@@ -1,10 +1,13 @@
 """``samestep audit`` finds the defects that people have reported, and nothing where all is well."""
 
 import re
+from contextlib import closing
 
 import pytest
 
+from reference.process import Worker, WorkerError
 from reports import results
+from suites.audit import scripts, twins
 
 
 @pytest.fixture
@@ -87,3 +90,51 @@ def test_an_audit_that_did_not_run_is_no_pass(samestep, tmp_path):
         "audit", "--only=torch.optim.SGD", "--python=torch=false", "--out", tmp_path
     )
     assert (code, "audit of torch.optim.SGD" in said) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("module", "writer", "op"),
+    [(scripts, "script", "torch.optim.SGD"), (twins, "_torch_rates", "torch.*.ExponentialLR")],
+)
+def test_a_syntax_error_in_our_script_fails_the_run(
+    samestep, needs, monkeypatch, tmp_path, module, writer, op
+):
+    needs("torch")
+    monkeypatch.setattr(module, writer, lambda *args: "import torch\nprint([1.0]")
+    code, said = samestep("audit", "--only", op, "--out", tmp_path)
+    assert code == 1
+    assert "the script itself failed, with SyntaxError" in said
+    assert "refused" not in set(results.load(tmp_path)["findings"]["status"])
+
+
+_SGD = "import torch\noptimizer = torch.optim.SGD([torch.zeros(1)])\n"
+_TRACED = "import tensorflow as tf\ntf.function(lambda: {}, autograph=False)()"
+FAULTY_SCRIPTS = {
+    "torch": [
+        "import torhc",
+        "import numpy\nnumpy.stack([])",
+        _SGD + "optimiser.step()",
+        _SGD + "torch.optimm",
+        _SGD + "optimizer.stepp()",
+        _SGD + "optimizer.step(grads=1)",
+        _SGD + "optimizer.param_groups[1]",
+        _SGD + "torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: 1 / step)",
+        _SGD + "optimizer.step()",
+    ],
+    "tensorflow": [_TRACED.format(x) for x in ("missing", "1 + 'a'", "tf.constnat(1)")],
+}
+REFUSED_SCRIPTS = {
+    "torch": (_SGD + "torch.optim.SGD([torch.zeros(1)], lr=-1)", "ValueError"),
+    "tensorflow": (_TRACED.format("tf.constant(1) + tf.constant(1.0)"), "TypeError"),
+}
+
+
+@pytest.mark.parametrize("framework", FAULTY_SCRIPTS)
+def test_only_the_frameworks_own_error_is_a_refusal(needs, framework):
+    needs(framework)
+    with closing(Worker(framework, 1)) as worker:
+        for source in FAULTY_SCRIPTS[framework]:
+            with pytest.raises(WorkerError, match="the script"):
+                worker.ask("script", source=source)
+        source, error = REFUSED_SCRIPTS[framework]
+        assert worker.ask("script", source=source).startswith(error)
