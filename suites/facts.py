@@ -3,12 +3,14 @@
 import platform
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import PackageNotFoundError, version
-from pathlib import Path
-from typing import Any
+
+import cpuinfo
 
 import impl
 from impl.engine import jit_enabled
+from reports.results import Facts
 
 
 def package_version(name: str) -> str:
@@ -18,15 +20,13 @@ def package_version(name: str) -> str:
         return "not installed"
 
 
+@cache
 def _cpu() -> str:
-    info = Path("/proc/cpuinfo")
-    for line in info.read_text("utf-8").splitlines() if info.exists() else ():
-        if line.startswith("model name"):
-            return line.partition(":")[2].strip()
-    return platform.processor() or platform.machine()
+    """It takes a second to find out."""
+    return str(cpuinfo.get_cpu_info().get("brand_raw", platform.machine()))
 
 
-def facts(live: Mapping[str, str], not_live: Mapping[str, str]) -> dict[str, Any]:
+def facts(live: Mapping[str, str], not_live: Mapping[str, str]) -> Facts:
     packages = {name: package_version(name) for name in ("samestep", "numpy", "numba")}
     return {
         "date": datetime.now(UTC).isoformat(timespec="seconds"),

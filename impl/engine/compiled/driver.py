@@ -20,6 +20,7 @@ _ROW_COST = 128
 #: each page, and asking ahead for every line gains some 5%. In cache it would lose more.
 _STREAMING_BYTES = 64 << 20
 #: On AMD's Zen 4 the same requests make a step up to half as long again, so only Intel gets them.
+#: LLVM knows the CPU already, where py-cpuinfo would delay the first step by a second.
 _ASKS_AHEAD = platform.machine() in ("x86_64", "AMD64") and "znver" not in get_host_cpu_name()
 _BLOCK_BYTES, _BYTES_AHEAD = 256, 2048
 _ROWS_AHEAD = 8
