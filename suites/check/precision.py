@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class Precision:
     def absolute(self) -> float:
         return 0.0 if self.decimals is None else 10.0**-self.decimals / 2
 
-    def of(self, values: Any) -> Any:
+    def of(self, values: Array) -> Array:
         sizes = np.where(np.isfinite(values), np.abs(values), 0)
         return np.maximum(self.relative * sizes, self.absolute)
 
@@ -52,26 +52,50 @@ def extremes(values: Array) -> list[int]:
     return [usable[sizes.argmax()], usable[sizes.argmin()]] if len(usable) else []
 
 
+class _Decimal(NamedTuple):
+    """The parts of a number as it was printed."""
+
+    whole: str
+    fraction: str
+    exponent: str | None
+
+    @property
+    def digits(self) -> int:
+        """The significant ones. A zero has none."""
+        return len((self.whole + self.fraction).lstrip("0"))
+
+    @property
+    def decimals(self) -> int:
+        return len(self.fraction) - int(self.exponent or 0)
+
+    @property
+    def shows_a_format(self) -> bool:
+        """Whether it has a form that ``%g`` and ``repr`` never print."""
+        if len(self.fraction) > 1 and self.fraction.endswith("0"):
+            return True
+        return bool(self.fraction and self.exponent and -5 < int(self.exponent) < 6)
+
+
 def precision_of(cells: Iterable[str]) -> Precision:
     """From a sample of one column. Hex floats are exact."""
-    parts = [found.groups() for cell in set(cells) if (found := _DECIMAL.fullmatch(cell))]
+    matches = filter(None, map(_DECIMAL.fullmatch, set(cells)))
+    printed = [_Decimal(*match.groups()) for match in matches]
     # A zero is often printed in a way of its own.
-    parts = [p for p in parts if (p[0] + p[1]).strip("0")] or [p for p in parts if len(p[1]) > 1]
-    if not parts:
+    numbers = [x for x in printed if x.digits] or [x for x in printed if len(x.fraction) > 1]
+    if not numbers:
         return Precision()
-    digits = [max(len((whole + fraction).lstrip("0")), 1) for whole, fraction, _ in parts]
-    decimals = [len(fraction) - int(power or 0) for _, fraction, power in parts]
-    most, places = max(digits), max(max(decimals), 0)
-    # These are forms that ``%g`` and ``repr`` never print.
-    formatted = any(
-        (len(fraction) > 1 and fraction[-1] == "0") or (fraction and power and -5 < int(power) < 6)
-        for _, fraction, power in parts
-    )
-    aligned = min(decimals) == places and not any(power for *_, power in parts)
-    if aligned and (formatted or places >= _USUAL):
-        return Precision(None, places, True)
-    full, placed = digits.count(most), decimals.count(places)
-    cut = len(parts) >= _FEW and most > 2 and 2 * max(full, placed) > len(parts)
-    if formatted or cut or len(parts) > _MANY:
-        return Precision(most, places, placed > full)
-    return Precision(max(most, _USUAL), max(places, _USUAL) if most > 2 else None)
+    digits = [max(x.digits, 1) for x in numbers]
+    decimals = [x.decimals for x in numbers]
+    most_digits, most_decimals = max(digits), max(max(decimals), 0)
+    formatted = any(x.shows_a_format for x in numbers)
+    aligned = min(decimals) == most_decimals and not any(x.exponent for x in numbers)
+    if aligned and (formatted or most_decimals >= _USUAL):
+        return Precision(decimals=most_decimals, by_decimals=True)
+    with_most_digits, with_most_decimals = digits.count(most_digits), decimals.count(most_decimals)
+    mostly_full = 2 * max(with_most_digits, with_most_decimals) > len(numbers)
+    rounded = len(numbers) >= _FEW and most_digits > 2 and mostly_full
+    if formatted or rounded or len(numbers) > _MANY:
+        return Precision(most_digits, most_decimals, with_most_decimals > with_most_digits)
+    if most_digits <= 2:
+        return Precision(digits=_USUAL)
+    return Precision(max(most_digits, _USUAL), max(most_decimals, _USUAL))

@@ -2,7 +2,6 @@
 
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,8 @@ from suites.check.precision import Precision
 from suites.check.spec import Settings, Spec
 from suites.errors import UsageError
 
+_RATE_COLUMNS = ("lr", "learning_rate")
+
 
 def _slot_names(spec: Spec, settings: Settings) -> dict[str, str]:
     """By the names that a header gives them."""
@@ -24,45 +25,78 @@ def _slot_names(spec: Spec, settings: Settings) -> dict[str, str]:
     return {name.lower(): name for name in oracle.slots()}
 
 
-def _places(table: tables.Table) -> tuple[Array, Array]:
-    """Each cell's row, by step and element; and the elements' indices."""
+def _first(where: Array) -> int:
+    return int(where.argmax())
+
+
+def _rows_by_place(table: tables.Table) -> tuple[Array, Array]:
+    """The table's row for each step and element; and the elements' indices."""
     step = table.columns["step"]
     index = table.columns.get("index", np.zeros(len(step)))
     for name, values in (("step", step), ("index", index)):
-        if (wrong := ~((values >= 0) & (values < 2**53) & (values == np.rint(values)))).any():
-            raise table.fault(
-                row := int(wrong.argmax()), f"{name} is {values[row]}, not a whole number from 0"
-            )
+        is_whole = (values >= 0) & (values < 2**53) & (values == np.rint(values))
+        if not is_whole.all():
+            row = _first(~is_whole)
+            raise table.fault(row, f"{name} is {values[row]}, not a whole number from 0")
+
     order = np.lexsort((index, step))
-    steps, elements, indices = step[order], index[order], np.unique(index)
-    if (again := (np.diff(steps) == 0) & (np.diff(elements) == 0)).any():
-        first, second = order[int(again.argmax()) :][:2]
+    sorted_step, sorted_index, indices = step[order], index[order], np.unique(index)
+    repeated = (np.diff(sorted_step) == 0) & (np.diff(sorted_index) == 0)
+    if repeated.any():
+        first, second = order[_first(repeated) :][:2]
         where = f"{table.unit} {table.lines[first]:,}"
         raise table.fault(
             second, f"step {step[second]:.0f}, index {index[second]:.0f} is already on {where}"
         )
-    due_steps, due = np.divmod(np.arange(len(order) + 1), len(indices))
-    wrong = (steps != due_steps[:-1]) | (elements != indices[due[:-1]])
-    if wrong.any() or due[-1]:
-        at = int(wrong.argmax()) if wrong.any() else len(order)
-        missing = f"step {due_steps[at]}" + f", index {indices[due[at]]:.0f}" * (
-            "index" in table.columns
-        )
-        hint = ". Step 0 holds the starting values" * (not due_steps[at])
+
+    expected_step, expected_position = np.divmod(np.arange(len(order)), len(indices))
+    misplaced = (sorted_step != expected_step) | (sorted_index != indices[expected_position])
+    if misplaced.any() or len(order) % len(indices):
+        gap = _first(misplaced) if misplaced.any() else len(order)
+        missing_step, missing_position = divmod(gap, len(indices))
+        missing = f"step {missing_step}"
+        if "index" in table.columns:
+            missing += f", index {indices[missing_position]:.0f}"
+        hint = ". Step 0 holds the starting values" if missing_step == 0 else ""
         raise table.fault(
-            order[min(at, len(order) - 1)],
+            order[min(gap, len(order) - 1)],
             f"the row of {missing}, which belongs beside it, is missing{hint}",
         )
     return order.reshape(-1, len(indices)), indices.astype(np.int64)
 
 
-def _beside_column(path: Path, name: str, rate: Any, rates: Array, printed: Precision) -> list[str]:
+def _column(table: tables.Table, name: str, rows: Array) -> Array:
+    blank = table.blank[name][rows]
+    if blank.any():
+        raise table.fault(rows[blank][0], f"{name} is empty")
+    return table.columns[name][rows]
+
+
+def _logged_rates(table: tables.Table, rows: Array) -> tuple[Array, Precision] | None:
+    """An optimizer's learning rate at each step, if the log has a column for it."""
+    names = [name for name in _RATE_COLUMNS if name in table.columns]
+    if not names:
+        return None
+    if len(names) > 1:
+        raise UsageError(f"{table.path} has two rates")
+    rates = _column(table, names[0], rows)
+    differs = rates != rates[:, :1]
+    if differs.any():
+        raise table.fault(rows[differs][0], "lr is not one number for this whole step")
+    return rates[:, 0], table.precisions[names[0]]
+
+
+def _beside_column(
+    path: Path, name: str, rate: float, rates: Array, printed: Precision
+) -> list[str]:
     """A note, if a rate that was set is not the column's. It may be where a schedule starts."""
-    close = printed.of(rates) + np.finfo(np.float32).eps * np.abs(rates)
-    agrees = np.abs(rates - float(rate)) <= close
+    tolerance = printed.of(rates) + np.finfo(np.float32).eps * np.abs(rates)
+    agrees = np.abs(rates - float(rate)) <= tolerance
+    if agrees.all():
+        return []
     if not agrees.any() and (rates == rates[0]).all():
         raise UsageError(f"--set {name}={rate} contradicts {path}, whose rate is {rates[0]:.9g}")
-    return [f"The rates are those of the log's column, not {name}={rate}."] * (not agrees.all())
+    return [f"The rates are those of the log's column, not {name}={rate}."]
 
 
 def read(path: Path, spec: Spec, given: Settings, dtype: str = "float32") -> tuple[Log, list[str]]:
@@ -75,45 +109,34 @@ def read(path: Path, spec: Spec, given: Settings, dtype: str = "float32") -> tup
     )
     slots = _slot_names(spec, trial)
     needed = ["step", "lr"] if spec.schedules else ["step", "index", "grad", "param"]
-    table = tables.read(
-        path, needed, optional := [] if spec.schedules else ["lr", "learning_rate", *slots]
-    )
+    optional = [] if spec.schedules else [*_RATE_COLUMNS, *slots]
+    table = tables.read(path, needed, optional)
     for name in table.ignored:
         if near := get_close_matches(name, optional, 1, 0.8):
             raise UsageError(f"{path} has the column {name!r}; did you mean {near[0]}?")
-    rows, indices = _places(table)
+    rows, indices = _rows_by_place(table)
     if len(rows) < 2:
         raise UsageError(f"{path} has no step after step 0")
 
-    def column(name: str, first: int) -> Array:
-        if (blank := table.blank[name][rows[first:]]).any():
-            raise table.fault(rows[first:][blank][0], f"{name} is empty")
-        return table.columns[name][rows[first:]]
-
-    params = column(needed[-1], 0)
-    grads, rates = np.zeros_like(params[1:]) if spec.schedules else column("grad", 1), None
-    named = [
-        name for name in ("lr", "learning_rate") if name in table.columns and not spec.schedules
-    ]
-    printed = {"param": table.precisions[needed[-1]]}
-    printed |= {} if spec.schedules else {"grad": table.precisions["grad"]}
-    notes = []
-    if named:
-        by_row = column(named[0], 1)
-        if len(named) > 1 or (odd := ~(by_row == by_row[:, :1])).any():
-            raise (
-                UsageError(f"{path} has two rates")
-                if len(named) > 1
-                else table.fault(rows[1:][odd][0], "lr is not one number for this whole step")
-            )
-        rates, printed["lr"] = by_row[:, 0], table.precisions[named[0]]
-        if rate[0] in given:
-            notes += _beside_column(path, rate[0], given[rate[0]], rates, printed["lr"])
-        given = {rate[0]: float(rates[0])} | given
+    # What a scheduler's log has in the weights' place is its rate.
+    param_column = needed[-1]
+    params = _column(table, param_column, rows)
+    printed = {"param": table.precisions[param_column]}
+    grads, rates, notes = np.zeros_like(params[1:]), None, []
+    if "grad" in needed:
+        grads, printed["grad"] = _column(table, "grad", rows[1:]), table.precisions["grad"]
+        if logged_rates := _logged_rates(table, rows[1:]):
+            rates, printed["lr"] = logged_rates
+            if rate[0] in given:
+                notes += _beside_column(path, rate[0], given[rate[0]], rates, printed["lr"])
+            given = {rate[0]: float(rates[0])} | given
     require_given(spec, given)
-    logged = {name: column(key, 1) for key, name in slots.items() if key in table.columns}
-    printed |= {name: table.precisions[key] for key, name in slots.items() if name in logged}
-    step, position = np.argwhere(rows == rows.size - 1)[0]
+    logged_slots = {}
+    for column, slot in slots.items():
+        if column in table.columns:
+            logged_slots[slot] = _column(table, column, rows[1:])
+            printed[slot] = table.precisions[column]
+    last_step, last_position = np.argwhere(rows == rows.size - 1)[0]
     log = Log(
         str(path),
         spec.defaults | given,
@@ -121,16 +144,16 @@ def read(path: Path, spec: Spec, given: Settings, dtype: str = "float32") -> tup
         params,
         grads,
         rates,
-        logged,
-        indices,
-        None,
-        printed,
-        (int(step), int(indices[position])) if table.unfinished else None,
+        slots=logged_slots,
+        indices=indices,
+        printed=printed,
+        unfinished=(int(last_step), int(indices[last_position])) if table.unfinished else None,
     )
-    notes += [f"These columns were not used: {', '.join(table.ignored)}."] * bool(table.ignored)
-    if short := log.shortfalls(dtype):
-        names = {"param": needed[-1]}
-        how = ", ".join(f"{left} in {names.get(name, name)}" for name, left in short.items())
+    if table.ignored:
+        notes.append(f"These columns were not used: {', '.join(table.ignored)}.")
+    if shortfalls := log.shortfalls(dtype):
+        columns = {"param": param_column}
+        how = ", ".join(f"{left} in {columns.get(x, x)}" for x, left in shortfalls.items())
         notes.append(f"The log has at most {how}, so the tolerance was widened to allow for that.")
     return log, notes
 

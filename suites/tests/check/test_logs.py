@@ -1,7 +1,9 @@
 """``samestep check --trace``, on logs as people save them."""
 
+import io
 import json
 import random
+import zipfile
 
 import numpy as np
 import pytest
@@ -39,6 +41,9 @@ SAVED = {
     "quoted decimal commas": text(rows(), lambda x: f'"{x}"'.replace(".", ",")).encode(),
     "tabs, UTF-16 and CRLF": text(rows(), between="\t").replace("\n", "\r\n").encode("utf-16"),
     "UTF-16 with no mark": CLEAN.encode("utf-16-le"),
+    "UTF-16, big-endian, under a Russian banner": f"log журнал\n{CLEAN}".encode("utf-16-be"),
+    "a serial line's noise above true minus signs": b"ok\xfe\x80\0\x81\n"
+    + CLEAN.replace(",-", ",−").encode(),
     "spaces and hex floats": text(rows(), float.hex, "  ").encode(),
     "a BOM and a loose header": text(rows(), header=' Step , "INDEX",Grad ,param, Sum').encode(
         "utf-8-sig"
@@ -46,6 +51,8 @@ SAVED = {
     "a banner and blank rows": f"Run 7; a log of step and grad\n\n{CLEAN}".replace(
         "\n3,0", "\n,,,,\n\n3,0"
     ).encode(),
+    "NA for the gradient of step 0": CLEAN.replace(",0.0,", ",NA,").encode(),
+    "a Markdown fence": f"```csv\n{CLEAN}```\n".encode(),
     "shuffled rows": text(random.Random(0).sample(rows(), 65)).encode(),
     "shuffled columns": "\n".join(
         ",".join(line.split(",")[::-1]) for line in CLEAN.split()
@@ -59,9 +66,8 @@ SAVED = {
 @pytest.fixture
 def checked(samestep, tmp_path):
     def check(content, *more):
-        (path := tmp_path / "log.csv").write_bytes(
-            content if type(content) is bytes else content.encode()
-        )
+        path = tmp_path / "log.csv"
+        path.write_bytes(content if type(content) is bytes else content.encode())
         code, said = samestep("check", *ADAGRAD, "--trace", path, "--json", *more)
         return said if code == 2 else json.loads(said)
 
@@ -95,7 +101,9 @@ def test_the_first_wrong_step_and_a_fitted_cause(checked):
     spoiled = rows()
     spoiled[7 * 5 + 3][3] += 1e-3
     data = checked(text(spoiled))
-    assert (data["first_step"], data["index"], data["cause"]) == (7, 3, None)
+    assert data["first_step"] == 7
+    assert data["index"] == 3
+    assert data["cause"] is None
     assert checked(text(rows(eps=0.03)))["cause"] == "it behaves as if eps were 0.03"
 
 
@@ -104,7 +112,8 @@ def test_the_first_wrong_step_and_a_fitted_cause(checked):
 )
 def test_few_digits_widen_the_tolerance_and_the_answer_says_so(checked, form, note):
     data = checked(text(rows(200, scale=1e-3), form.format))
-    assert (data["verdict"], note in data["notes"][0]) == ("conforms", True)
+    assert data["verdict"] == "conforms"
+    assert note in data["notes"][0]
     assert checked(text(rows(200, eps=0.1), form.format))["verdict"] == "differs"
 
 
@@ -125,11 +134,13 @@ LINES = CLEAN.splitlines(keepends=True)
         (CLEAN + LINES[8], "line 67: step 1, index 2 is already on line 9"),
         (CLEAN + LINES[0], "line 67: step is 'step'"),
         (CLEAN.replace(".", ",", 1), "line 2: it has 6 cells"),
+        ("step index grad param loss\n0 0 1 0.5\n", "line 2: it has 4 cells, and the header 5"),
         (CLEAN.replace(",", ";").replace(".", ",", 1), "is ambiguous"),
         (CLEAN.replace("\n1,0,", "\n1.000,0,"), "line 7: step is '1.000'"),
         (CLEAN.replace("sum", "grad"), "column grad twice"),
         (CLEAN.replace("sum", "sums"), "did you mean sum?"),
         ("step,index,grad,param\n0,0,,1\n1,0,,1", "line 3: grad is empty"),
+        ("step,index,grad,param\n0,0,,1\n1,0,n/a,1", "line 3: grad is empty"),
         ('{"step": 0}\n{"step"', "line 2"),
         ('[\n {"step": 0}\n]', "is a JSON array"),
         ("", "no header"),
@@ -144,10 +155,53 @@ def test_a_file_past_the_limit_is_refused_unread(checked, monkeypatch):
     assert "is larger than" in checked(CLEAN)
 
 
+def test_rows_past_the_limit_are_refused(checked, monkeypatch):
+    monkeypatch.setattr(tables, "MOST_ROWS", 100)
+    assert "more than 100 rows" in checked(text(rows(100)))
+
+
+def npy(array):
+    file = io.BytesIO()
+    np.save(file, array)
+    return file.getvalue()
+
+
+def npy_header(length):
+    file = io.BytesIO()
+    header = dict(descr="<f8", fortran_order=False, shape=(length,))
+    np.lib.format.write_array_header_1_0(file, header)
+    return file.getvalue()
+
+
+FAULTY_ARRAYS = {
+    "two axes": (npy(np.zeros((2, 2))), "grad must be 1 to 100 numbers in one axis"),
+    "too long": (npy(np.zeros(101)), "not float64[101]"),
+    "too large to unpack": (npy(np.zeros(10_000)), "not 80,128 bytes"),
+    "pickled": (npy(np.array([None, None])), "cannot be read: grad"),
+    "cut short": (npy(np.zeros(2))[:-1], "cannot be read: grad"),
+    "a header that claims a petabyte": (npy_header(2**47), "cannot be read: grad"),
+    "no array": (b"1, 2", "grad must be"),
+    "another length": (npy(np.zeros(3)), "differ in length"),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTY_ARRAYS)
+def test_a_faulty_array_is_named(checked, monkeypatch, fault):
+    monkeypatch.setattr(tables, "MOST_ROWS", 100)
+    grad, message = FAULTY_ARRAYS[fault]
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("grad.npy", grad)
+        for name in ("step", "index", "param"):
+            archive.writestr(f"{name}.npy", npy(np.zeros(2)))
+    assert message in checked(file.getvalue())
+
+
 @pytest.mark.parametrize("banner", ["{firmware 1.2}", "PK-200 logger", '{"board": 7}'])
 @pytest.mark.parametrize("content", [CLEAN, SAVED["JSON Lines"].decode()])
 def test_a_banner_does_not_decide_the_format(tmp_path, banner, content):
-    (path := tmp_path / "log").write_text(f"{banner}\n{content}")
+    path = tmp_path / "log"
+    path.write_text(f"{banner}\n{content}")
     assert reader.read(path, Spec.named(ADAGRAD[0]), {})[0].grads.shape == (12, 5)
 
 
