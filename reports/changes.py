@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
@@ -26,20 +25,21 @@ class Changes:
     #: The same, as records.
     records: dict[str, Rows]
 
-    def to_data(self) -> dict[str, Any]:
-        return self.records | {"lines": self.lines}
+    def to_data(self) -> dict[str, object]:
+        return {**self.records, "lines": self.lines}
 
     @property
     def lines(self) -> list[str]:
         return [*self.setting, *self.verdicts, *self.timings, *self.scope]
 
 
-def _facts(results: Results) -> dict[str, Any]:
-    facts: dict[str, Any] = {}
+def _facts(results: Results) -> dict[str, object]:
+    facts: dict[str, object] = {}
     for stage in results.stages.values():
         facts |= {key: stage[key] for key in ("cpu", "threads")} | stage["packages"]
-    conformance = results.stages.get("conformance")
-    return facts | ({"seed": conformance["seed"]} if conformance else {})
+    if "conformance" in results.stages:
+        facts["seed"] = results.stages["conformance"]["seed"]
+    return facts
 
 
 def _joined(
@@ -62,15 +62,13 @@ def _ranges(results: Results) -> pd.DataFrame:
     return results["benchmarks"].merge(ranges.reset_index(), how="left", on=TIMING)
 
 
-def _timing(row: Any) -> str | None:
-    who = f"{NAMES.get(row.contender, row.contender)} {row.mode}"
+def _timing(row: pd.Series) -> str | None:
+    who = f"{NAMES.get(row.contender, row.contender)} {row['mode']}"
     name = f"{row.op}, {row.workload}, {size_label(row.elements)}, {who}"
     if row.status != "ok" or row.status_old != "ok":
-        return (
-            None
-            if row.status == row.status_old
-            else f"{name}: was {row.status_old}; now {row.status}"
-        )
+        if row.status == row.status_old:
+            return None
+        return f"{name}: was {row.status_old}; now {row.status}"
     gap = max(row.least_us / row.most_us_old, row.least_us_old / row.most_us)
     if not gap >= max(row.gap, row.gap_old):
         return None
@@ -81,9 +79,10 @@ def _timing(row: Any) -> str | None:
 
 def _verdict(rows: pd.DataFrame) -> str:
     """One case's change, on all of the backends and dtypes that have it."""
-    first, where = rows.iloc[0], (" and ".join(rows[name].unique()) for name in CHECK)
-    parts = ", ".join(where), f"was {first['verdict_old']}; now {first['verdict']}", first["detail"]
-    return ": ".join(filter(None, parts))
+    first = rows.iloc[0]
+    where = ", ".join(" and ".join(rows[name].unique()) for name in CHECK)
+    line = f"{where}: was {first['verdict_old']}; now {first['verdict']}"
+    return f"{line}: {first['detail']}" if first["detail"] else line
 
 
 def _records(frame: pd.DataFrame, *columns: str) -> Rows:
@@ -99,7 +98,7 @@ def between(new: Results, old: Results) -> Changes:
         _verdict(rows)
         for _, rows in changed.groupby(["op", "case", "verdict_old", "verdict"], sort=False)
     ]
-    lines = [*map(_timing, timings.itertuples())]
+    lines = [_timing(row) for _, row in timings.iterrows()]
     slower_or_faster = [line for line in lines if line]
     setting = [
         dict(name=key, value_old=then[key], value=x)
@@ -108,15 +107,15 @@ def between(new: Results, old: Results) -> Changes:
     ]
     moved = timings.iloc[[i for i, line in enumerate(lines) if line]]
     return Changes(
-        ["{name}: was {value_old}; now {value}".format(**fact) for fact in setting],
-        verdicts,
-        slower_or_faster,
-        [
+        setting=["{name}: was {value_old}; now {value}".format(**fact) for fact in setting],
+        verdicts=verdicts,
+        timings=slower_or_faster,
+        scope=[
             f"{checked} {len(changed):,} changed.",
             f"{timed} {len(slower_or_faster):,} changed beyond the noise, "
             f"which hides any change of less than {_LEAST_GAP}x.",
         ],
-        dict(
+        records=dict(
             setting=setting,
             verdicts=_records(changed, *CHECK, "verdict_old", "verdict", "detail"),
             timings=_records(moved, *TIMING, "status_old", "status", "median_us_old", "median_us"),

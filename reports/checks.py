@@ -22,13 +22,11 @@ def junit(op: str, conforms: bool | None, lines: Sequence[str]) -> bytes:
     counts = dict(failures=str(int(conforms is False)), errors=str(int(conforms is None)))
     suite = ElementTree.Element("testsuite", dict(name="samestep", tests="1") | counts)
     case = ElementTree.SubElement(suite, "testcase", classname="samestep.check", name=name)
-    body = (
-        ElementTree.SubElement(case, "system-out")
-        if conforms
-        else ElementTree.SubElement(
-            case, "error" if conforms is None else "failure", message=lines[0]
-        )
-    )
+    if conforms:
+        body = ElementTree.SubElement(case, "system-out")
+    else:
+        tag = "error" if conforms is None else "failure"
+        body = ElementTree.SubElement(case, tag, message=lines[0])
     body.text = "\n".join(lines)
     return bytes(ElementTree.tostring(suite, "utf-8", xml_declaration=True))
 
@@ -39,5 +37,5 @@ def page(conforms: bool | None, lines: Sequence[str], curve: Mapping[str, Any]) 
         title=_clean(lines)[0],
         conforms=conforms,
         lines=_clean(lines),
-        plot=curve and plots.divergence(**curve),
+        plot=plots.divergence(**curve) if curve else None,
     ).encode()

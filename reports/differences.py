@@ -1,43 +1,44 @@
 """The difference between two ops, for the terminal and for a page."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any, Self
+from typing import Self
 
 
 @dataclass
-class Run:
+class Trajectories:
+    """What two ops did on the same inputs."""
+
     #: What the two were run with.
     name: str
-    #: Where they part, if they do.
+    #: Where they diverge, if they do.
     first_step: int | None
-    #: At each step: the value of the element that parts first, on both sides; and the largest gap.
-    a: Any
-    b: Any
+    #: At each step: the value of the element that diverges first, on both sides; and the largest
+    #: gap.
+    a: list[float]
+    b: list[float]
     gaps: list[float]
-    #: The steps that those are for, if a long run was thinned. Its first step apart is among them.
+    #: The steps that those are for, if a long run was thinned. `first_step` is among them.
     steps: list[int] = field(default_factory=list)
 
-    def __post_init__(self) -> None:
-        if self.steps:
-            # Imported late, as it is slow to load. A series is indexed, and plotted, by step.
-            import pandas as pd
-
-            self.a, self.b = pd.Series(self.a, self.steps), pd.Series(self.b, self.steps)
+    @property
+    def kept_steps(self) -> Sequence[int]:
+        return self.steps or range(len(self.a))
 
     @property
     def last(self) -> int:
-        return self.steps[-1] if self.steps else len(self.a) - 1
+        return self.kept_steps[-1]
 
     def sentence(self, schedules: bool) -> str:
         lead = "" if self.name == "no other input" else f" with {self.name}"
-        if (t := self.first_step) is None:
+        if self.first_step is None:
             return f"They stay together{lead}, over {self.last:,} steps."
-        values = (
-            f"{'the rate' if schedules else 'a weight'} is {self.a[t]:.6g} against {self.b[t]:.6g}"
-        )
+        at = self.kept_steps.index(self.first_step)
+        subject = "the rate" if schedules else "a weight"
+        values = f"{subject} is {self.a[at]:.6g} against {self.b[at]:.6g}"
         gap = f"Over {self.last:,} steps the gap reaches {max(self.gaps):.3g}."
-        return f"They part at step {t}{lead}: {values}. {gap}"
+        return f"They part at step {self.first_step}{lead}: {values}. {gap}"
 
 
 @dataclass
@@ -48,7 +49,7 @@ class Difference:
     arguments: list[list[str]]
     formulas: list[str]
     words: list[str]
-    runs: list[Run] = field(default_factory=list)
+    runs: list[Trajectories] = field(default_factory=list)
     #: For each small example: what it is, and both sides' results.
     values: list[list[str]] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)
@@ -65,7 +66,9 @@ class Difference:
 
     @property
     def verdict(self) -> str:
-        return "not compared" if self.unstepped else "same" if self.same else "differs"
+        if self.unstepped:
+            return "not compared"
+        return "same" if self.same else "differs"
 
     @property
     def outcome(self) -> list[str]:
@@ -80,19 +83,16 @@ class Difference:
         return "The rate" if self.schedules else "A weight that starts at 1, after"
 
     def to_json(self) -> str:
-        return json.dumps(
-            json.loads(
-                json.dumps(asdict(self), default=list),
-                parse_float=lambda x: float(f"{float(x):.6g}"),
-            )
-        )
+        """With six digits in each number."""
+        exact = json.dumps(asdict(self))
+        return json.dumps(json.loads(exact, parse_float=lambda x: float(f"{float(x):.6g}")))
 
     @classmethod
     def from_json(cls, text: str) -> Self:
         data = json.loads(text)
-        return cls(**data | {"runs": [Run(**run) for run in data["runs"]]})
+        return cls(**data | {"runs": [Trajectories(**run) for run in data["runs"]]})
 
-    def to_data(self) -> dict[str, Any]:
+    def to_data(self) -> dict[str, object]:
         runs = [
             dict(
                 name=run.name,
@@ -117,7 +117,12 @@ class Difference:
             _aligned(values),
             self.outcome,
         )
-        return [line for part in parts if part for line in ("", *part)][1:]
+        lines: list[str] = []
+        for part in filter(None, parts):
+            if lines:
+                lines.append("")
+            lines += part
+        return lines
 
 
 def _aligned(rows: list[list[str]]) -> list[str]:

@@ -1,7 +1,6 @@
 """How a run's rows join a folder's: which rows it replaces, and which it cannot stand beside."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import pandas as pd
 
@@ -57,11 +56,12 @@ def _replaced(earlier: Results, stage: str, facts: Facts, rows: pd.DataFrame) ->
     return replaced
 
 
-def _setting(stage: str, facts: Facts, versions: Mapping[str, str]) -> dict[str, Any]:
+def _setting(stage: str, facts: Facts, versions: Mapping[str, str]) -> dict[str, object]:
     """What runs must share for one headline to speak of their checks, or one plot of times."""
-    setting = {}
+    setting: dict[str, object] = {}
     # A clone that was never installed has no version.
-    if (ours := facts["packages"].get("samestep", ""))[:1].isdigit():
+    ours = facts["packages"].get("samestep", "")
+    if ours[:1].isdigit():
         setting["samestep"] = ours
     if stage == "conformance":
         setting["seed"] = facts["seed"]

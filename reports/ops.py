@@ -1,7 +1,9 @@
 """Each op as the report shows it: in the matrix, and on a page of its own."""
 
 import re
-from typing import Any
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -9,95 +11,155 @@ from reports import plots
 from reports.results import Results
 from reports.speed import NAMES
 from reports.summary import worst
-from reports.tables import VERDICTS
+from reports.tables import VERDICTS, Row
 
 
-def _words(op: str) -> list[str]:
-    """An op's short name, in the pieces between which a line may break."""
-    name = op.rpartition(".")[2].replace("Resource", "").replace("Apply", "")
-    prefix = ["fluid."] * (".fluid." in op) + ["raw "] * (".raw_ops." in op)
-    return prefix + re.split("(?<=[a-z])(?=[A-Z_])", name)
+@dataclass(frozen=True)
+class CaseRow:
+    name: str
+    #: Its first check, for the columns that all of its checks share.
+    first: Row
+    #: Its checks, by backend and dtype.
+    cells: dict[tuple[str, str], Row]
+    details: list[str]
+    from_runs: list[int]
+
+
+@dataclass(frozen=True)
+class OpPage:
+    id: str
+    #: Its first check, and its row of the table ``ops``.
+    first: pd.Series
+    text: pd.Series
+    verdict: str
+    #: The worst of its errors, and the least of its speeds against its own framework.
+    error: float
+    speed: float
+    #: How many it has of each.
+    checks: int
+    stand_ins: int
+    ties: int
+    known: list[str]
+    departures: list[str]
+    findings: list[Row]
+    backends_and_dtypes: list[tuple[str, str]]
+    cases: list[CaseRow]
+    from_runs: list[int]
+    timings: list[Row]
+    error_plot: str | None
+    schedule_plot: str | None
+
+    @property
+    def dialect(self) -> str:
+        return self.id.partition(".")[0]
+
+    @property
+    def rank(self) -> int:
+        return VERDICTS.index(self.verdict)
+
+    @property
+    def name_parts(self) -> list[str]:
+        """Its short name, in the pieces between which a line may break."""
+        name = self.id.rpartition(".")[2].replace("Resource", "").replace("Apply", "")
+        parts = re.split("(?<=[a-z])(?=[A-Z_])", name)
+        if ".fluid." in self.id:
+            return ["fluid.", *parts]
+        if ".raw_ops." in self.id:
+            return ["raw ", *parts]
+        return parts
+
+
+class FamilyRow(NamedTuple):
+    kind: str
+    family: str
+    ops: list[OpPage]
+    #: The worst that any of its ops has.
+    error: float
+    speed: float
 
 
 def _by_op(frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
     return dict(list(frame.groupby("op", sort=False)))
 
 
-def _cases(checks: pd.DataFrame) -> list[dict[str, Any]]:
-    cases: dict[str, dict[str, Any]] = {}
-    for row in checks.itertuples():
-        case = cases.setdefault(row.case, dict(name=row.case, first=row, cells={}, details={}))
-        case["cells"][row.backend, row.dtype] = row
-        case["runs"] = sorted({cell.run for cell in case["cells"].values()})
-        case["details"] |= {row.detail: None} if row.detail else {}
-    return list(cases.values())
-
-
-def described(results: Results, ratios: pd.DataFrame) -> list[dict[str, Any]]:
-    errors, rates, texts, found = (
-        _by_op(results[name]) for name in ("errors", "schedules", "ops", "findings")
-    )
-    ops, speeds = [], _by_op(ratios)
-    for op, checks in _by_op(results["conformance"]).items():
-        first, known = checks.iloc[0], checks["verdict"] == "known-difference"
-        races = speeds.get(op, ratios.head(0))
-        ops.append(
-            dict(
-                id=op,
-                dialect=op.partition(".")[0],
-                words=_words(op),
-                first=first,
-                text=texts[op].iloc[0],
-                verdict=worst(checks["verdict"]),
-                rank=VERDICTS.index(worst(checks["verdict"])),
-                error=checks[checks["verdict"].isin(["match", "mismatch"])]["error"].max(),
-                stand_ins=int((checks["stand_in"] != "").sum()),
-                checks=len(checks),
-                known=list(checks[known]["detail"].unique()),
-                departures=list(checks[checks["verdict"] == "departure"]["detail"].unique()),
-                findings=list(found[op].query("status == 'finding'").itertuples())
-                if op in found
-                else [],
-                ties=checks["ties"].sum(),
-                runs=checks[["backend", "dtype"]].drop_duplicates().to_numpy().tolist(),
-                cases=_cases(checks),
-                from_runs=sorted(checks["run"].unique()),
-                races=list(races.itertuples()),
-                speed=races["peer_ratio"].astype(float).min(),
-                plot=op in errors and plots.error_per_step(errors[op], first["tolerance"]),
-                schedule=op in rates
-                and plots.schedule(rates[op], NAMES.get(first["reference"], first["reference"])),
-            )
-        )
-    return ops
-
-
-def matrix(ops: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """A row for each family, with its ops by dialect, and the worst that any of them has."""
-    families: dict[tuple[str, str], list[dict[str, Any]]] = {}
-    for op in ops:
-        families.setdefault((op["first"]["kind"], op["first"]["family"]), []).append(op)
-    kinds = list(dict.fromkeys(kind for kind, _ in families))
+def _cases(checks: pd.DataFrame) -> list[CaseRow]:
+    by_case = defaultdict(list)
+    for check in checks.itertuples():
+        by_case[check.case].append(check)
     return [
-        dict(
-            kind=kind,
-            family=family,
-            ops=members,
-            error=pd.Series([op["error"] for op in members], dtype=float).max(),
-            speed=pd.Series([op["speed"] for op in members], dtype=float).min(),
+        CaseRow(
+            name,
+            first=rows[0],
+            cells={(row.backend, row.dtype): row for row in rows},
+            details=list(dict.fromkeys(row.detail for row in rows if row.detail)),
+            from_runs=sorted({row.run for row in rows}),
         )
-        for (kind, family), members in sorted(
-            families.items(), key=lambda item: kinds.index(item[0][0])
-        )
+        for name, rows in by_case.items()
     ]
 
 
-def columns(ops: list[dict[str, Any]]) -> dict[str, list[str]]:
+def _details(checks: pd.DataFrame, verdict: str) -> list[str]:
+    return list(checks[checks["verdict"] == verdict]["detail"].unique())
+
+
+def pages(results: Results, ratios: pd.DataFrame) -> list[OpPage]:
+    errors, rates = _by_op(results["errors"]), _by_op(results["schedules"])
+    texts, speeds = _by_op(results["ops"]), _by_op(ratios)
+    findings = _by_op(results["findings"].query("status == 'finding'"))
+
+    def page(op: str, checks: pd.DataFrame) -> OpPage:
+        first, timings = checks.iloc[0], speeds.get(op, ratios.head(0))
+        reference = NAMES.get(first["reference"], first["reference"])
+        settings = zip(checks["backend"], checks["dtype"], strict=True)
+        error_plot = plots.error_per_step(errors[op], first["tolerance"]) if op in errors else None
+        return OpPage(
+            id=op,
+            first=first,
+            text=texts[op].iloc[0],
+            verdict=worst(checks["verdict"]),
+            error=checks[checks["verdict"].isin(["match", "mismatch"])]["error"].max(),
+            speed=timings["peer_ratio"].astype(float).min(),
+            checks=len(checks),
+            stand_ins=int((checks["stand_in"] != "").sum()),
+            ties=checks["ties"].sum(),
+            known=_details(checks, "known-difference"),
+            departures=_details(checks, "departure"),
+            findings=list(findings[op].itertuples()) if op in findings else [],
+            backends_and_dtypes=list(dict.fromkeys(settings)),
+            cases=_cases(checks),
+            from_runs=sorted(checks["run"].unique()),
+            timings=list(timings.itertuples()),
+            error_plot=error_plot,
+            schedule_plot=plots.schedule(rates[op], reference) if op in rates else None,
+        )
+
+    return [page(op, checks) for op, checks in _by_op(results["conformance"]).items()]
+
+
+def matrix(ops: list[OpPage]) -> list[FamilyRow]:
+    """A row for each family. Those of one kind stand together."""
+    by_kind: dict[str, dict[str, list[OpPage]]] = defaultdict(lambda: defaultdict(list))
+    for op in ops:
+        by_kind[op.first["kind"]][op.first["family"]].append(op)
+    return [
+        FamilyRow(
+            kind,
+            family,
+            members,
+            error=pd.Series([op.error for op in members], dtype=float).max(),
+            speed=pd.Series([op.speed for op in members], dtype=float).min(),
+        )
+        for kind, families in by_kind.items()
+        for family, members in families.items()
+    ]
+
+
+def columns(ops: list[OpPage]) -> dict[str, list[str]]:
     """For each dialect, what it was checked against."""
     found: dict[str, set[str]] = {}
     for op in ops:
-        first = op["first"]
+        first = op.first
         name = f"{NAMES.get(first['reference'], first['reference'])} {first['version']}".strip()
         source = "not run" if first["source"] == "none" else first["source"]
-        found.setdefault(op["dialect"], set()).add(f"{name}, {source}")
+        found.setdefault(op.dialect, set()).add(f"{name}, {source}")
     return {dialect: sorted(lines) for dialect, lines in found.items()}

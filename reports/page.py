@@ -1,6 +1,6 @@
 """The report: one HTML file that needs no network. Only the matrix's controls need its script."""
 
-from typing import Any
+from typing import NamedTuple
 
 import jinja2
 import pandas as pd
@@ -10,8 +10,9 @@ from reports.changes import Changes
 from reports.differences import Difference
 from reports.mutants import Score
 from reports.results import Results
-from reports.speed import NAMES, by_size, size_label, speedups, timed
+from reports.speed import NAMES, SizeSummary, by_size, size_label, speedups, timed
 from reports.summary import Summary, counted
+from reports.tables import Row
 
 _DIALECTS = {
     "tf": "TensorFlow",
@@ -31,73 +32,107 @@ _MARKS = {
 }
 
 
-def _figure(value: Any) -> str:
+def _figure(value: float) -> str:
     """About three significant digits, or a dash for a number that there is not."""
     if pd.isna(value):
         return "–"
     return f"{value:,.0f}" if 100 <= value < 1e7 else f"{value:.3g}"
 
 
-def _times(ratio: Any) -> str:
+def _times(ratio: float) -> str:
     return "" if pd.isna(ratio) else f"{ratio:.2f}×"
 
 
-def _by_text(checks: pd.DataFrame, column: str) -> list[dict[str, Any]]:
-    """Each text in a column, with the ops and the number of checks that have it."""
+class _Remark(NamedTuple):
+    """A text in a column, with the ops and the number of checks that have it."""
+
+    text: str
+    ops: list[str]
+    checks: int
+
+
+def _by_text(checks: pd.DataFrame, column: str) -> list[_Remark]:
     return [
-        dict(text=text, ops=list(rows["op"].unique()), checks=len(rows))
+        _Remark(text, list(rows["op"].unique()), len(rows))
         for text, rows in checks[checks[column] != ""].groupby(column, sort=False)
     ]
 
 
-def _mistakes(mistakes: pd.DataFrame) -> list[dict[str, Any]]:
+class _Mistake(NamedTuple):
+    name: str
+    planted: int
+    caught: int
+    least_error: float
+    latest_step: int
+
+
+def _mistakes(mistakes: pd.DataFrame) -> list[_Mistake]:
     return [
-        dict(
-            name=name,
+        _Mistake(
+            name,
             planted=len(rows),
             caught=int((rows["verdict"] == "mismatch").sum()),
-            error=rows["error"].min(),
-            step=rows["first_step"].max(),
+            least_error=rows["error"].min(),
+            latest_step=rows["first_step"].max(),
         )
         for name, rows in mistakes.groupby("mistake")
     ]
 
 
-def _differences(pairs: pd.DataFrame) -> dict[str, list[dict[str, Any]]]:
-    families: dict[str, list[dict[str, Any]]] = {}
+class _Pair(NamedTuple):
+    found: Difference
+    command: str
+    plot: str | None
+
+
+def _differences(pairs: pd.DataFrame) -> dict[str, list[_Pair]]:
+    families: dict[str, list[_Pair]] = {}
     for row in pairs.itertuples():
         found = Difference.from_json(row.data)
-        plot = found.runs and plots.difference(found)
-        families.setdefault(row.family, []).append(
-            dict(found=found, command=row.command, plot=plot)
-        )
+        plot = plots.difference(found) if found.runs else None
+        families.setdefault(row.family, []).append(_Pair(found, row.command, plot))
     return families
 
 
-def _speed(results: Results, ratios: pd.DataFrame) -> dict[str, Any]:
-    timings = results["benchmarks"]
-    sized = timed(results).query("workload == 'one tensor'")
+class _Speed(NamedTuple):
+    #: The optimizers on one tensor: the sizes, and each op's ratio at each.
+    sizes: list[int]
+    by_op: dict[str, dict[int, Row]]
+    by_size: list[SizeSummary]
+    #: The ratios of all other work, and those of work so large that its memory matters.
+    others: list[Row]
+    memory: list[Row]
+    #: How often impl is faster than its rival, slower, or unclear.
+    outcomes: dict[str, int]
+    plots: dict[str, str]
+    timings: list[Row]
+
+
+def _throughput_plots(results: Results) -> dict[str, str]:
+    images = {}
+    on_one_tensor = timed(results).query("workload == 'one tensor'")
+    for _, timings in on_one_tensor.groupby(["algorithm", "machine"], sort=False):
+        in_every_plot = timings["contender"].isin(["limit", "optax"])
+        for op in timings[timings["contender"] == "impl"]["op"].unique():
+            images[op] = plots.throughput(timings[(timings["op"] == op) | in_every_plot])
+    return images
+
+
+def _speed(results: Results, ratios: pd.DataFrame) -> _Speed:
     single = ratios["workload"] == "one tensor"
-    return dict(
+    large = (ratios["elements"] >= 25e6) & ratios["temporary_mb"].notna()
+    return _Speed(
         sizes=sorted(ratios[single]["elements"].unique()),
         by_op={
-            op: {r.elements: r for r in rows.itertuples()}
+            op: {row.elements: row for row in rows.itertuples()}
             for op, rows in ratios[single].groupby("op", sort=False)
         },
-        others=list(ratios[~single].itertuples()),
-        outcomes=ratios["rival_outcome"].value_counts().to_dict(),
         by_size=by_size(ratios),
-        memory=list(
-            ratios[(ratios["elements"] >= 25e6) & ratios["temporary_mb"].notna()].itertuples()
-        ),
-        plots={
-            op: plots.throughput(
-                race[(race["op"] == op) | race["contender"].isin(["limit", "optax"])]
-            )
-            for _, race in sized.groupby(["algorithm", "machine"], sort=False)
-            for op in race[race["contender"] == "impl"]["op"].unique()
-        },
-        timings=list(timings.itertuples()),
+        others=list(ratios[~single].itertuples()),
+        memory=list(ratios[large].itertuples()),
+        outcomes=ratios["rival_outcome"].value_counts().to_dict(),
+        plots=_throughput_plots(results),
+        timings=list(results["benchmarks"].itertuples()),
     )
 
 
@@ -117,16 +152,14 @@ def environment() -> jinja2.Environment:
 
 
 def of_difference(found: Difference) -> str:
-    title, plot = (
-        f"{' and '.join(found.ops)}: {found.verdict}",
-        found.runs and plots.difference(found),
-    )
+    title = f"{' and '.join(found.ops)}: {found.verdict}"
+    plot = plots.difference(found) if found.runs else None
     return environment().get_template("diff.html").render(title=title, found=found, plot=plot)
 
 
 def render(results: Results, changes: Changes | None = None) -> str:
     checks, ratios, summary = results["conformance"], speedups(results), Summary(results)
-    described, tolerance = ops.described(results, ratios), checks["tolerance"].max()
+    pages, tolerance = ops.pages(results, ratios), checks["tolerance"].max()
     template = environment().get_template("index.html")
     return template.render(
         title=summary.headline,
@@ -135,10 +168,10 @@ def render(results: Results, changes: Changes | None = None) -> str:
         stages=results.stages,
         runs=results.runs,
         mixed={stage for stage, runs in results.runs.items() if len(runs) > 1},
-        ops=described,
-        paged={op["id"] for op in described},
-        matrix=ops.matrix(described),
-        columns=ops.columns(described),
+        ops=pages,
+        paged={op.id for op in pages},
+        matrix=ops.matrix(pages),
+        columns=ops.columns(pages),
         tolerance=tolerance,
         worst_error=checks[checks["verdict"] == "match"]["error"].max(),
         curves={

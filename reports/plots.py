@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Sequence
 from itertools import cycle
 from typing import Any
 from urllib.parse import quote
@@ -12,19 +13,19 @@ import pandas as pd
 from markupsafe import Markup
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+from numpy.typing import ArrayLike, NDArray
 
 from reports.differences import Difference
 from reports.speed import NAMES, size_label
 
 # Okabe and Ito's colours, which most colour-blind readers tell apart. Lines differ in style too.
-_BLUE, _ORANGE, _GREEN, _RED, _PINK, _GREY = (
-    "#0072b2",
-    "#e69f00",
-    "#009e73",
-    "#d55e00",
-    "#cc79a7",
-    "#555555",
-)
+_BLUE = "#0072b2"
+_SKY_BLUE = "#56b4e9"
+_ORANGE = "#e69f00"
+_GREEN = "#009e73"
+_RED = "#d55e00"
+_PINK = "#cc79a7"
+_GREY = "#555555"
 _STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "samestep",
@@ -44,8 +45,9 @@ _FLOOR, _CEILING = 0.01, 1e9
 
 def _image(figure: Figure) -> str:
     """As an address. A report has hundreds, so what no eye could see is left out."""
+    file = io.StringIO()
     figure.savefig(
-        file := io.StringIO(),
+        file,
         format="svg",
         metadata=dict.fromkeys(("Date", "Creator", "Type", "Format")),
     )
@@ -59,6 +61,11 @@ def _image(figure: Figure) -> str:
 def _shortened(tag: str) -> str:
     tag = re.sub(r"(\.\d\d)\d+", r"\1", " ".join(tag.split()))
     return "<g>" if tag.startswith("<g id=") and tag.count("=") == 1 else tag
+
+
+def _marker(marker: str, points: int) -> str:
+    """A long line has none."""
+    return marker if points < 60 else ""
 
 
 def error_per_step(errors: pd.DataFrame, tolerance: float) -> str:
@@ -87,21 +94,23 @@ def error_per_step(errors: pd.DataFrame, tolerance: float) -> str:
         return _image(figure)
 
 
-def divergence(steps: Any, expected: Any, observed: Any, excess: Any, rates: bool) -> str:
+def divergence(
+    steps: NDArray[np.integer],
+    expected: ArrayLike,
+    observed: ArrayLike,
+    excess: ArrayLike,
+    rates: bool,
+) -> str:
     """One element's changes, or a schedule's rates, above their error as a share of the
     tolerance."""
     with mpl.rc_context(_STYLE):
         figure = Figure((5.6, 4.6), layout="constrained")
         top, bottom = figure.subplots(2, sharex=True)
-        marked = len(steps) < 60
-        top.plot(steps, expected, color=_BLUE, lw=1, marker="o" * marked, ms=4, label="expected")
-        top.plot(
-            steps, observed, color=_ORANGE, lw=1, ls="--", marker="x" * marked, ms=5, label="yours"
-        )
+        circle, cross, dot = (_marker(marker, len(steps)) for marker in "ox.")
+        top.plot(steps, expected, color=_BLUE, lw=1, marker=circle, ms=4, label="expected")
+        top.plot(steps, observed, color=_ORANGE, lw=1, ls="--", marker=cross, ms=5, label="yours")
         top.set(ylabel="rate" if rates else "change in the weight")
-        bottom.semilogy(
-            steps, np.clip(excess, 1e-4, _CEILING), color=_GREY, lw=1, marker="." * marked
-        )
+        bottom.semilogy(steps, np.clip(excess, 1e-4, _CEILING), color=_GREY, lw=1, marker=dot)
         bottom.axhline(1, color=_RED, ls=":", lw=1.6, label="tolerance")
         bottom.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{y:g}"))
         bottom.yaxis.set_minor_locator(NullLocator())
@@ -130,10 +139,8 @@ def difference(found: Difference) -> str:
         if found.schedules:
             top = bottom = figure.add_axes((0.14, 0.16, 0.83, 0.66))
         else:
-            top, bottom = (
-                figure.add_axes((0.14, 0.53, 0.83, 0.34)),
-                figure.add_axes((0.14, 0.11, 0.83, 0.34), yscale="log"),
-            )
+            top = figure.add_axes((0.14, 0.53, 0.83, 0.34))
+            bottom = figure.add_axes((0.14, 0.11, 0.83, 0.34), yscale="log")
             for run, line in zip(found.runs, ("-", "--"), strict=True):
                 bottom.plot(
                     np.clip(run.gaps, 1e-17, _CEILING)[1:],
@@ -148,10 +155,11 @@ def difference(found: Difference) -> str:
             low, high = bottom.get_ylim()
             bottom.set_ylim(min(low, high / 100) / 10, high)
             bottom.legend(loc="lower right", ncols=2)
-        marked = len(shown.a) < 60
-        top.plot(shown.a, color=_BLUE, lw=1.2, marker="o" * marked, ms=4, label=found.ops[0])
+        steps = shown.kept_steps
+        circle, cross = _marker("o", len(steps)), _marker("x", len(steps))
+        top.plot(steps, shown.a, color=_BLUE, lw=1.2, marker=circle, ms=4, label=found.ops[0])
         top.plot(
-            shown.b, color=_ORANGE, lw=1.2, ls="--", marker="x" * marked, ms=5, label=found.ops[1]
+            steps, shown.b, color=_ORANGE, lw=1.2, ls="--", marker=cross, ms=5, label=found.ops[1]
         )
         top.set(ylabel="rate" if found.schedules else "one weight")
         bottom.set(xlabel="step")
@@ -159,7 +167,7 @@ def difference(found: Difference) -> str:
         return _image(figure)
 
 
-def loss_per_step(steps: Any, losses: Any) -> bytes:
+def loss_per_step(steps: Sequence[int], losses: Sequence[float]) -> bytes:
     """As a PNG file. A long run's losses are faint, under their running mean."""
     raw, width = np.asarray(losses, float), len(losses) // 40
     with mpl.rc_context(_STYLE):
@@ -180,7 +188,8 @@ def loss_per_step(steps: Any, losses: Any) -> bytes:
             # Losses at or near 0 run off the bottom, so that they do not flatten the mean.
             axes.set_ylim(max(raw[raw > 0].min() / 1.5, positive.min() / 100), raw.max() * 1.5)
             axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{y:g}"))
-        figure.savefig(png := io.BytesIO(), format="png", dpi=150)
+        png = io.BytesIO()
+        figure.savefig(png, format="png", dpi=150)
         return png.getvalue()
 
 
@@ -198,7 +207,7 @@ def throughput(timings: pd.DataFrame) -> str:
     for (name, mode), rows in timings[timings["contender"] != "limit"].groupby(
         ["contender", "mode"], sort=False
     ):
-        ours = (_BLUE, "o", "-") if mode == "numba" else ("#56b4e9", "v", "-")
+        ours = (_BLUE, "o", "-") if mode == "numba" else (_SKY_BLUE, "v", "-")
         lines.append(
             (f"{NAMES.get(name, name)} {mode}", rows, ours if name == "impl" else next(peers))
         )

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -106,50 +106,59 @@ def save_page(folder: Path, page: str) -> Path:
     return (folder / PAGE).resolve()
 
 
-def _runs(index: Mapping[str, Any], stage: str) -> list[Facts]:
-    if index["format"] == 1:
-        runs = [{"run": 1} | index["stages"][stage]]
-    else:
-        runs = [*index["earlier_runs"][stage], index["stages"][stage]]
-    for facts in runs:
-        for key, kind in (_FACTS | _SCOPE).items():
-            if not isinstance(facts[key], kind):
-                raise TypeError(f"{key} of {stage} is {facts[key]!r}")
-    return [_publishable(facts) for facts in runs]
+class _Index(NamedTuple):
+    """A folder's ``run.json``."""
+
+    format: int
+    runs: dict[str, list[Facts]]
+    #: Each table's `_digest`.
+    digests: dict[str, str]
 
 
-def _read_index(folder: Path) -> dict[str, Any]:
+def _checked(stage: str, facts: Facts) -> Facts:
+    for key, kind in (_FACTS | _SCOPE).items():
+        if not isinstance(facts[key], kind):
+            raise TypeError(f"{key} of {stage} is {facts[key]!r}")
+    return _publishable(facts)
+
+
+def _read_index(folder: Path) -> _Index:
     file = folder / _INDEX
     if not file.is_file():
         raise ResultsError(f"{folder} is not a results folder: it has no {_INDEX}")
     try:
-        index: dict[str, Any] = json.loads(file.read_bytes())
-        if index["format"] in range(1, FORMAT + 1):
-            index["runs"] = {stage: _runs(index, stage) for stage in index["stages"]}
-            expected = {name for stage in index["stages"] for name in STAGES[stage]}
-            if not expected or expected != index["tables"].keys():
+        content = json.loads(file.read_bytes())
+        version = content["format"]
+        if version in range(1, FORMAT + 1):
+            runs = {}
+            for stage, latest in content["stages"].items():
+                if version == 1:
+                    its_runs = [{"run": 1} | latest]
+                else:
+                    its_runs = [*content["earlier_runs"][stage], latest]
+                runs[stage] = [_checked(stage, facts) for facts in its_runs]
+            expected = {name for stage in runs for name in STAGES[stage]}
+            if not expected or expected != content["tables"].keys():
                 raise ValueError("its stages and its tables do not go together")
-            return index
+            return _Index(version, runs, content["tables"])
     except (ValueError, TypeError, AttributeError, KeyError) as error:
         cause = f"at the key {error}" if isinstance(error, KeyError) else error
         raise ResultsError(f"{file} is corrupt, or not samestep's: {cause}") from None
-    raise ResultsError(
-        f"{file} has format {index['format']!r}, and this samestep reads 1 to {FORMAT}"
-    )
+    raise ResultsError(f"{file} has format {version!r}, and this samestep reads 1 to {FORMAT}")
 
 
-def _table(folder: Path, index: Mapping[str, Any], stage: str, name: str) -> pd.DataFrame:
+def _table(folder: Path, index: _Index, stage: str, name: str) -> pd.DataFrame:
     file = folder / f"{name}.csv"
     try:
-        frame = tables.from_csv(name, file.read_bytes(), index["format"])
+        frame = tables.from_csv(name, file.read_bytes(), index.format)
     except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else str(error).strip()
         raise ResultsError(f"{file} cannot be read: {cause}") from None
     # A table that has lost its mismatches must not give a report that says all is well.
-    if _digest(frame) != index["tables"][name]:
+    if _digest(frame) != index.digests[name]:
         raise ResultsError(f"{file} was changed or cut short after the run that wrote {_INDEX}")
     frame = tables.upgraded(name, frame)
-    if not frame["run"].isin([run["run"] for run in index["runs"][stage]]).all():
+    if not frame["run"].isin([run["run"] for run in index.runs[stage]]).all():
         raise ResultsError(f"{folder / _INDEX} is corrupt: it lacks a run that {file.name} names")
     return frame
 
@@ -157,7 +166,7 @@ def _table(folder: Path, index: Mapping[str, Any], stage: str, name: str) -> pd.
 def read(folder: Path, dispensable: Sequence[str] = ()) -> Results:
     """What a `files.held` folder holds. A ``dispensable`` stage is left out if it is spoiled."""
     index, results = _read_index(folder), Results()
-    for stage, runs in index["runs"].items():
+    for stage, runs in index.runs.items():
         try:
             results.frames |= {name: _table(folder, index, stage, name) for name in STAGES[stage]}
         except ResultsError:
@@ -181,7 +190,7 @@ def prepare(folder: Path, stages: Sequence[str], dispensable: Sequence[str] = ()
         raise ResultsError(f"cannot write to {folder}: {nearest} is not a writable folder")
     ours, earlier = set(), Results()
     if (folder / _INDEX).exists():
-        ours, earlier = set(_read_index(folder)["tables"]), read(folder, dispensable)
+        ours, earlier = set(_read_index(folder).digests), read(folder, dispensable)
     files.refuse_foreign(folder / PAGE, lambda start: bool(ours) and is_page(start))
     for name in (name for stage in stages for name in STAGES[stage]):
         file = folder / f"{name}.csv"

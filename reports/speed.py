@@ -1,6 +1,6 @@
 """What the timings come to."""
 
-from typing import Any
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -35,32 +35,47 @@ def size_label(elements: int) -> str:
     return short if float(short) == elements and elements >= 1000 else f"{elements:,}"
 
 
-def outcome(ours: Any, theirs: Any) -> str:
-    """``unclear`` if the middle halves of their samples overlap."""
-    return (
-        "faster"
-        if ours.high_us < theirs.low_us
-        else "slower"
-        if theirs.high_us < ours.low_us
-        else "unclear"
-    )
+class _Timing(Protocol):
+    """A row of the table ``benchmarks``. ``low_us`` to ``high_us`` is its samples' middle half."""
+
+    op: str
+    median_us: float
+    low_us: float
+    high_us: float
 
 
-def _against(side: str, we: Any, peers: pd.DataFrame) -> dict[str, Any]:
-    for peer in peers.head(1).itertuples():
-        # optax has no op: its row is under the one that it is checked against.
-        other_op = peer.op != we.op and peer.contender != "optax"
-        name = peer.op if other_op else NAMES.get(peer.contender, peer.contender)
-        return {
-            side: f"{name} {peer.mode}",
-            f"{side}_us": peer.median_us,
-            f"{side}_mb": peer.temporary_mb,
-            f"{side}_ratio": peer.median_us / we.median_us,
-            f"{side}_low": peer.low_us / we.high_us,
-            f"{side}_high": peer.high_us / we.low_us,
-            f"{side}_outcome": outcome(we, peer),
-        }
-    return {side: ""}
+def _outcome(ours: _Timing, theirs: _Timing) -> str:
+    if ours.high_us < theirs.low_us:
+        return "faster"
+    if theirs.high_us < ours.low_us:
+        return "slower"
+    return "unclear"
+
+
+def _against(side: str, ours: _Timing, ranked: pd.DataFrame) -> dict[str, object]:
+    """The columns that compare our timing with the first of those ``ranked``."""
+    if ranked.empty:
+        return {side: ""}
+    theirs = next(ranked.itertuples())
+    # optax has no op: its row is under the one that it is checked against.
+    other_op = theirs.op != ours.op and theirs.contender != "optax"
+    name = theirs.op if other_op else NAMES.get(theirs.contender, theirs.contender)
+    return {
+        side: f"{name} {theirs.mode}",
+        f"{side}_us": theirs.median_us,
+        f"{side}_mb": theirs.temporary_mb,
+        f"{side}_ratio": theirs.median_us / ours.median_us,
+        f"{side}_low": theirs.low_us / ours.high_us,
+        f"{side}_high": theirs.high_us / ours.low_us,
+        f"{side}_outcome": _outcome(ours, theirs),
+    }
+
+
+def _work(workload: str, elements: int) -> str:
+    size = f"{size_label(elements)} elements"
+    if workload == "one tensor":
+        return size
+    return f"{workload}, {size}" if elements > 1000 else workload
 
 
 def machines(results: Results) -> dict[int, str]:
@@ -89,32 +104,43 @@ def speedups(results: Results) -> pd.DataFrame:
         limit, optax = (
             ranked[ranked["contender"] == name]["median_us"].min() for name in ("limit", "optax")
         )
-        size = f"{size_label(elements)} elements"
-        for we in race[(race["contender"] == "impl") & (race["mode"] == "numba")].itertuples():
-            own = others[(others["op"] == we.op) & (others["contender"] != "optax")]
-            row = dict(op=we.op, workload=workload, elements=elements, us=we.median_us, run=we.run)
-            row |= dict(
-                work=size
-                if workload == "one tensor"
-                else workload + f", {size}" * (elements > 1000)
+        for ours in race[(race["contender"] == "impl") & (race["mode"] == "numba")].itertuples():
+            peers = others[(others["op"] == ours.op) & (others["contender"] != "optax")]
+            row = dict(
+                op=ours.op,
+                workload=workload,
+                elements=elements,
+                work=_work(workload, elements),
+                us=ours.median_us,
+                temporary_mb=ours.temporary_mb,
+                of_limit=limit / ours.median_us,
+                optax=optax / ours.median_us,
+                run=ours.run,
             )
-            row |= dict(
-                temporary_mb=we.temporary_mb,
-                of_limit=limit / we.median_us,
-                optax=optax / we.median_us,
-            )
-            rows.append(row | _against("peer", we, own) | _against("rival", we, others))
+            rows.append(row | _against("peer", ours, peers) | _against("rival", ours, others))
     return pd.DataFrame(rows, columns=_COLUMNS)
 
 
-def by_size(ratios: pd.DataFrame) -> list[dict[str, Any]]:
-    """The optimizers on one tensor, summed up for each size.
+class SizeSummary(NamedTuple):
+    elements: int
+    ops: int
+    #: How many of the ops had their framework timed.
+    compared: int
+    #: Of those ops' ratios. The mean is geometric.
+    mean: float
+    median: float
+    least: float
+    #: How many of the ops are slower than their rival.
+    slower: int
+    #: Medians: the ratio against optax, and the share of the limit.
+    optax: float
+    of_limit: float
 
-    Of the ``ops``, those ``compared`` had their framework timed. The geometric ``mean``, the
-    ``median`` and the ``least`` are of their ratios.
-    """
+
+def by_size(ratios: pd.DataFrame) -> list[SizeSummary]:
+    """The optimizers on one tensor, summed up for each size."""
     return [
-        dict(
+        SizeSummary(
             elements=elements,
             ops=len(rows),
             compared=int(rows["peer_ratio"].count()),

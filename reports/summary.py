@@ -2,13 +2,31 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple
 
 import pandas as pd
 
 from reports.results import STAGES, Facts, Results
 from reports.speed import NAMES, machines, noise
 from reports.tables import VERDICTS
+
+
+class Reference(NamedTuple):
+    """A framework that some checks were made against."""
+
+    reference: str
+    version: str
+    source: str
+    checks: int
+
+
+class FrameworkChange(NamedTuple):
+    reference: str
+    since: str
+    change: str
+    ops: list[str]
+    #: Whether this run's version is from before the change.
+    before: bool
 
 
 def worst(verdicts: pd.Series) -> str:
@@ -19,18 +37,16 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
-def _named(references: list[dict[str, Any]]) -> str:
-    return ", ".join(
-        f"{NAMES.get(x['reference'], x['reference'])} {x['version']}" for x in references
-    )
+def _named(references: list[Reference]) -> str:
+    return ", ".join(f"{NAMES.get(x.reference, x.reference)} {x.version}" for x in references)
 
 
-def _why_recorded(references: list[dict[str, Any]], not_live: dict[str, str]) -> list[str]:
+def _why_recorded(references: list[Reference], not_live: dict[str, str]) -> list[str]:
     """A line for each reason for which recorded traces served."""
-    by_reason: dict[str, list[dict[str, Any]]] = {}
+    by_reason: dict[str, list[Reference]] = {}
     for entry in references:
-        why = not_live.get(entry["reference"], "")
-        by_reason.setdefault(why.removeprefix(f"{entry['reference']} is "), []).append(entry)
+        why = not_live.get(entry.reference, "")
+        by_reason.setdefault(why.removeprefix(f"{entry.reference} is "), []).append(entry)
     return [
         f"Checked against recorded traces of {_named(entries)}, at their kept steps: {why}."
         for why, entries in by_reason.items()
@@ -40,16 +56,15 @@ def _why_recorded(references: list[dict[str, Any]], not_live: dict[str, str]) ->
 class Summary:
     def __init__(self, results: Results) -> None:
         self._results = results
-        self._checks, mistakes, races = (
-            results[n] for n in ("conformance", "mistakes", "benchmarks")
-        )
+        self._checks = results["conformance"]
+        mistakes, timings = results["mistakes"], results["benchmarks"]
         self.counts = {v: int((self._checks["verdict"] == v).sum()) for v in VERDICTS}
         self.ops = int(self._checks["op"].nunique())
         self._stand_ins = self._checks[self._checks["stand_in"] != ""]
         self.planted = len(mistakes)
         self._missed = mistakes[mistakes["verdict"] != "mismatch"]
         self.caught = self.planted - len(self._missed)
-        self._failed = races[races["status"].str.startswith("failed")]
+        self._failed = timings[timings["status"].str.startswith("failed")]
         statuses = results["findings"]["status"]
         self._unaudited = results["findings"][statuses == "failed"]
         self.trials = {x: int((statuses == x).sum()) for x in ("finding", "agrees", "refused")}
@@ -62,8 +77,10 @@ class Summary:
     @property
     def verdict(self) -> str | None:
         """The run's; None if it checked nothing."""
-        if self.counts["mismatch"] or self.counts["not-run"]:
-            return "mismatch" if self.counts["mismatch"] else "not-run"
+        if self.counts["mismatch"]:
+            return "mismatch"
+        if self.counts["not-run"]:
+            return "not-run"
         return "match" if len(self._checks) else None
 
     @property
@@ -107,26 +124,26 @@ class Summary:
         lines += [f"not caught: {r.mistake}, planted in {r.op}" for r in self._missed.itertuples()]
         for cause, rows in self._unaudited.groupby("detail"):
             lines.append(f"audit of {', '.join(rows['op'].unique())}: {cause}")
-        lines += ["not-run: the audit needs a live framework"] * self._nothing_audited
+        if self._nothing_audited:
+            lines.append("not-run: the audit needs a live framework")
         return lines + [
             f"benchmark of {r.op}, {r.elements:,} elements, {r.contender} {r.mode}: {r.status}"
             for r in self._failed.itertuples()
         ]
 
     @property
-    def references(self) -> list[dict[str, Any]]:
+    def references(self) -> list[Reference]:
         ran = self._checks[self._checks["source"] != "none"]
         return [
-            dict(reference=name, version=version, source=source, checks=len(rows))
+            Reference(name, version, source, checks=len(rows))
             for (name, version, source), rows in ran.groupby(["reference", "version", "source"])
         ]
 
     @property
-    def framework_changes(self) -> list[dict[str, Any]]:
-        """What the frameworks have changed, and whether this run's version is from ``before``."""
+    def framework_changes(self) -> list[FrameworkChange]:
         changed = self._checks[self._checks["change"] != ""]
         return [
-            dict(
+            FrameworkChange(
                 reference=name,
                 since=since,
                 change=text,
@@ -157,7 +174,7 @@ class Summary:
     def caveats(self) -> list[str]:
         """All that a reader might wrongly assume."""
         facts, lines = self._results.stages.get("conformance"), []
-        recorded = [entry for entry in self.references if entry["source"] != "live"]
+        recorded = [entry for entry in self.references if entry.source != "live"]
         if facts and recorded:
             lines += _why_recorded(recorded, self._absent("conformance"))
         if ops := self._ops_only_from(lambda run: not run.get("jit", True)):
@@ -199,7 +216,8 @@ class Summary:
             lines.append(f"At a tie, where either outcome conforms: {counted(ties, 'value')}.")
         for name, why in self._absent("audit").items():
             lines.append(f"{NAMES.get(name, name)} was not audited: {why}.")
-        if len(used := dict.fromkeys(machines(self._results).values())) > 1:
+        used = dict.fromkeys(machines(self._results).values())
+        if len(used) > 1:
             lines.append(
                 f"The timings are from different machines or thread counts ({'; '.join(used)}). "
                 "Each ratio is within one, but a mean of ratios may span them."
@@ -218,38 +236,35 @@ class Summary:
 
     @property
     def lines(self) -> list[str]:
-        counts = ", ".join(f"{count:,} {verdict}" for verdict, count in self.shown_counts.items())
-        caught = (
-            [f"Planted mistakes caught: {self.caught} of {self.planted}."] if self.planted else []
-        )
-        live = [entry for entry in self.references if entry["source"] == "live"]
-        checked = [f"Checked against {_named(live)}, live, at every step."] * bool(live)
-        for name, count in Counter(x["reference"] for x in self.framework_changes).items():
-            checked.append(
+        lines = []
+        if live := [entry for entry in self.references if entry.source == "live"]:
+            lines.append(f"Checked against {_named(live)}, live, at every step.")
+        for name, count in Counter(x.reference for x in self.framework_changes).items():
+            lines.append(
                 f"The report lists {counted(count, 'change')} between releases of "
                 f"{NAMES.get(name, name)}."
             )
         if probed := self.trials["total"] - self.trials["other"]:
-            checked.append(
+            lines.append(
                 f"Of {probed} paths through the frameworks' own code, {self.trials['finding']} "
                 f"gave a finding."
             )
-        return [
-            *checked,
-            *self.caveats,
-            *caught,
-            self.headline + (f": {counts}." if self.verdict else "."),
-        ]
+        lines += self.caveats
+        if self.planted:
+            lines.append(f"Planted mistakes caught: {self.caught} of {self.planted}.")
+        counts = ", ".join(f"{count:,} {verdict}" for verdict, count in self.shown_counts.items())
+        lines.append(f"{self.headline}: {counts}." if self.verdict else f"{self.headline}.")
+        return lines
 
-    def to_data(self) -> dict[str, Any]:
+    def to_data(self) -> dict[str, object]:
         return {
             "passed": self.passed,
             "verdict": self.verdict,
             "counts": self.counts,
             "ties": int(self._checks["ties"].sum()),
             "stand_ins": len(self._stand_ins),
-            "references": self.references,
-            "framework_changes": self.framework_changes,
+            "references": [entry._asdict() for entry in self.references],
+            "framework_changes": [change._asdict() for change in self.framework_changes],
             "mistakes": {"planted": self.planted, "caught": self.caught},
             "audit": self.trials,
             "problems": self.problems,

@@ -10,6 +10,8 @@ import pandas as pd
 from reports.paths import without_paths
 
 Rows = list[dict[str, Any]]
+#: One row of a table as `itertuples` gives it, with a field for each column.
+Row = tuple[object, ...]
 
 #: The version of a results folder's format.
 FORMAT = 2
@@ -20,27 +22,55 @@ VERDICTS = ("match", "departure", "framework-change", "known-difference", "not-r
 CHECK = ["op", "case", "backend", "dtype"]
 TIMING = ["op", "workload", "elements", "contender", "mode"]
 
-_RACE = " ".join(TIMING)
-#: ``run`` is the number, among the runs of the table's stage, of the one that gave the row.
-COLUMNS = {
-    name: [*names.split(), "run"]
-    for name, names in {
-        "conformance": "op case backend dtype source verdict error tolerance stepwise_error "
-        "free_running_error steps steps_compared ties first_step slot element detail input kind "
-        "family reference version mode stand_in changed_in change",
-        "coverage": "op reference status reason",
-        "ops": "op about equation arguments",
-        "schedules": "op step expected rate",
-        "differences": "family op other outcome command data",
-        "errors": "op dtype check step error",
-        "mistakes": "mistake op case backend dtype verdict error first_step detail",
-        "findings": "op path reference version status symptom detail script",
-        "benchmarks": f"{_RACE} status median_us low_us high_us first_call_s warm_up_s "
-        "temporary_mb algorithm",
-        "samples": f"{_RACE} process round calls us",
-        "mutants": "folder file line scope before after status checks detail",
-    }.items()
+_OWN_COLUMNS = {
+    "conformance": [
+        *CHECK,
+        "source",
+        "verdict",
+        "error",
+        "tolerance",
+        "stepwise_error",
+        "free_running_error",
+        "steps",
+        "steps_compared",
+        "ties",
+        "first_step",
+        "slot",
+        "element",
+        "detail",
+        "input",
+        "kind",
+        "family",
+        "reference",
+        "version",
+        "mode",
+        "stand_in",
+        "changed_in",
+        "change",
+    ],
+    "coverage": ["op", "reference", "status", "reason"],
+    "ops": ["op", "about", "equation", "arguments"],
+    "schedules": ["op", "step", "expected", "rate"],
+    "differences": ["family", "op", "other", "outcome", "command", "data"],
+    "errors": ["op", "dtype", "check", "step", "error"],
+    "mistakes": ["mistake", *CHECK, "verdict", "error", "first_step", "detail"],
+    "findings": ["op", "path", "reference", "version", "status", "symptom", "detail", "script"],
+    "benchmarks": [
+        *TIMING,
+        "status",
+        "median_us",
+        "low_us",
+        "high_us",
+        "first_call_s",
+        "warm_up_s",
+        "temporary_mb",
+        "algorithm",
+    ],
+    "samples": [*TIMING, "process", "round", "calls", "us"],
+    "mutants": ["folder", "file", "line", "scope", "before", "after", "status", "checks", "detail"],
 }
+#: ``run`` is the number, among the runs of the table's stage, of the one that gave the row.
+COLUMNS = {name: [*columns, "run"] for name, columns in _OWN_COLUMNS.items()}
 #: The format that brought each column that format 1 did not have.
 _ADDED_IN = {("conformance", "changed_in"): 2, ("conformance", "change"): 2}
 _ADDED_IN |= {(name, "run"): 2 for name in COLUMNS}
@@ -68,7 +98,7 @@ _MESSAGES = ("detail", "status", "reason", "version")
 _FORMULA = r"^(?=['=+\-@\t\r])"
 
 
-def _storable(value: Any) -> Any:
+def _storable(value: object) -> object:
     """A message may hold bytes that are not UTF-8, or the carriage returns of a progress bar."""
     if not isinstance(value, str):
         return value
@@ -88,7 +118,7 @@ def _publishable(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _typed(frame: pd.DataFrame) -> pd.DataFrame:
-    columns: dict[str, Any] = {}
+    columns: dict[str, pd.Series] = {}
     for name, column in frame.items():
         try:
             if name in _INTEGERS | _FLOATS:
@@ -101,7 +131,7 @@ def _typed(frame: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def _text(frame: pd.DataFrame, pattern: str, replacement: str) -> Mapping[str, Any]:
+def _text(frame: pd.DataFrame, pattern: str, replacement: str) -> Mapping[str, pd.Series]:
     names = [name for name in frame if name not in _INTEGERS | _FLOATS]
     return {name: frame[name].str.replace(pattern, replacement, regex=True) for name in names}
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from impl.engine import use_backend
 from impl.operands import Array, IndexedSlices
-from reports.differences import Difference, Run
+from reports.differences import Difference, Trajectories
 from suites.catalogue import inputs
 from suites.check.oracle import Oracle
 from suites.check.probes import SHAPE
@@ -94,7 +94,7 @@ def _examples(
 
 
 @np.errstate(all="ignore")
-def _run(name: str, a: Array, b: Array, schedules: bool = False) -> Run:
+def _run(name: str, a: Array, b: Array, schedules: bool = False) -> Trajectories:
     """The tolerance is that of conformance in float32, to which some of them round their settings.
     A weight is held to its largest size so far, and a rate to its own."""
     count = min(len(a), len(b))
@@ -111,7 +111,7 @@ def _run(name: str, a: Array, b: Array, schedules: bool = False) -> Run:
     if thinned := count > _PLOTTED:
         marked = [step or 0, largest_gaps.argmax()]
         kept = np.union1d(np.linspace(0, count - 1, _PLOTTED).astype(int), marked)
-    return Run(
+    return Trajectories(
         name,
         step,
         ours[kept, position].tolist(),

@@ -204,7 +204,7 @@ def test_a_long_run_is_thinned_and_keeps_its_steps():
     specs = map(Spec.of_any, (TS + "MultiStepLR", KS + "PiecewiseConstantDecay"))
     found = Difference.from_json(between(*specs, dict(lr=1.0, milestones=[30001])).to_json())
     assert "at step 30001: the rate is 0.1 against 1. Over 60,004 steps" in found.outcome[0]
-    assert (len(found.runs[0].a) < 2010, found.runs[0].a.index[-1]) == (True, 60004)
+    assert (len(found.runs[0].a) < 2010, found.runs[0].last) == (True, 60004)
 
 
 def test_schedules_too_long_to_compare_are_not_called_the_same(diff, monkeypatch):

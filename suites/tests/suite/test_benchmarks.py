@@ -176,8 +176,8 @@ def test_a_summary_counts_the_ops_that_its_mean_is_of():
     ours = [(op, "impl", [1]) for op in "abcd"]
     results = run_with(*ours, ("a", "torch", [1]), ("b", "torch", [2]), ("c", "torch", [32]))
     (row,) = by_size(speedups(results))
-    assert (row["ops"], row["compared"], row["median"]) == (4, 3, 2)
-    assert row["mean"] == pytest.approx(4)
+    assert (row.ops, row.compared, row.median) == (4, 3, 2)
+    assert row.mean == pytest.approx(4)
 
 
 def test_a_rival_that_is_another_op_is_named():
