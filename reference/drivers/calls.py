@@ -1,8 +1,6 @@
 """Single calls that show a control-flow op's conventions and its edges.
 
-Each takes the op and the inputs by name: ``x`` of shape [1, 3], ``xs`` of [4, 3], ``none`` of [0,
-3], the counts ``n``, and ``p`` and ``q``, which are predicates. ``fast`` marks a function that
-`impl` may be given jitted.
+Each takes the op and its `Inputs`.
 """
 
 from __future__ import annotations
@@ -10,39 +8,43 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Callable
 
 if TYPE_CHECKING:
-    Calls = dict[str, Callable[[Any, Any], Any]]
+    from reference.drivers.protocols import Inputs, Tensor
+
+    Calls = dict[str, Callable[[Callable[..., Any], Inputs], object]]
+    Pair = tuple[Tensor, Tensor]
+    Branch = Callable[[], object]
 
 
-def _nested(x: Any) -> Any:
+def _nested(x: Tensor) -> dict[str, object]:
     return {"a": x + 1.0, "b": [x * 2.0, (x - 3.0,)]}
 
 
-def _three(v: Any) -> list[Any]:
+def _three(v: Inputs) -> list[Branch]:
     return [lambda: v.x + 1.0, lambda: v.x * 2.0, lambda: v.x - 3.0]
 
 
-def _blend(a: Any, x: Any) -> Any:
+def _blend(a: Tensor, x: Tensor) -> Tensor:
     return a * 0.5 + x
 
 
-def _affine(first: Any, second: Any) -> Any:
+def _affine(first: Pair, second: Pair) -> Pair:
     """Composes two maps x → a·x + b. It is associative, and not commutative."""
     return first[0] * second[0], first[1] * second[0] + second[1]
 
 
-def _over_pairs(a: Any, x: Any) -> Any:
+def _over_pairs(a: Pair, x: Pair) -> Pair:
     return a[0] * 0.5 + x[0], a[1] - x[1] * a[0]
 
 
-def _carry(a: Any, x: Any) -> Any:
+def _carry(a: Tensor, x: Tensor | float) -> Pair:
     return a * 0.5 + x, a - x
 
 
-def _halve(i: Any, x: Any) -> Any:
+def _halve(i: Tensor, x: Tensor) -> Pair:
     return i - 1, x * 0.5 + 1.0
 
 
-def _positive(i: Any, *_: Any) -> Any:
+def _positive(i: Tensor, *_: object) -> Tensor:
     return i > 0
 
 
@@ -61,11 +63,11 @@ COND: Calls = {
 }
 
 
-def _pairs(v: Any, *predicates: Any) -> list[Any]:
+def _pairs(v: Inputs, *predicates: Tensor) -> list[tuple[Tensor, Branch]]:
     return list(zip(predicates, _three(v)))
 
 
-def _lists(v: Any) -> list[Any]:
+def _lists(v: Inputs) -> list[tuple[Tensor, Branch]]:
     return [(v.p, lambda: [v.x + 1.0]), (v.q, lambda: [v.x - 1.0])]
 
 
@@ -180,7 +182,9 @@ MAP: Calls = {
 }
 
 
-def _prefixes(op: Any, v: Any, xs: Any, axis: int, reverse: bool = False) -> Any:
+def _prefixes(
+    op: Callable[..., object], v: Inputs, xs: Pair, axis: int, reverse: bool = False
+) -> object:
     if v.dialect == "torch":
         return op(_affine, xs, axis, reverse, v.combine_mode)
     return op(_affine, xs, reverse, axis)
@@ -203,7 +207,7 @@ SWITCH_AND_MERGE: Calls = {
     "no inputs": lambda op, v: op(inputs=[]),
 }
 
-#: By the last part of an op's id, and then by its whole id.
+#: By an op's whole id, or else by its last part.
 TABLES = {
     "cond": COND,
     "case": CASE,

@@ -8,10 +8,15 @@ its output without the batch, and options as the schema spells them. The input i
 from __future__ import annotations
 
 import importlib
-from typing import Any
+from enum import IntEnum
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, Sequence
 
-import flatbuffers
 import numpy as np
+from flatbuffers import Builder
+
+if TYPE_CHECKING:
+    from reference.case import Arrays
 
 _OPTIONS = {
     "FULLY_CONNECTED": "FullyConnectedOptions",
@@ -28,46 +33,50 @@ _OPTIONS = {
 _TYPES = {"float32": 0, "int32": 2, "int8": 9}
 
 
-def schema(name: str) -> Any:
+def schema(name: str) -> ModuleType:
     return importlib.import_module(f"circle_schema.v0_10.circle.{name}")
 
 
-def _table(builder: Any, name: str, **fields: Any) -> Any:
+def _table(builder: Builder, name: str, **fields: float) -> int:
+    """Like all that writes to a builder, it returns the offset of what it wrote."""
     module = schema(name)
     module.Start(builder)
     for field, value in fields.items():
         getattr(module, f"Add{field}")(builder, value)
-    return module.End(builder)
+    return int(module.End(builder))
 
 
-def tables(builder: Any, offsets: list[Any]) -> Any:
+def tables(builder: Builder, offsets: list[int]) -> int:
     builder.StartVector(4, len(offsets), 4)
     for offset in reversed(offsets):
         builder.PrependUOffsetTRelative(offset)
-    return builder.EndVector()
+    return int(builder.EndVector())
 
 
-def _integers(builder: Any, values: Any) -> Any:
-    return builder.CreateNumpyVector(np.array(values, np.int32))
+def _integers(builder: Builder, values: Sequence[int]) -> int:
+    return int(builder.CreateNumpyVector(np.array(values, np.int32)))
 
 
-def _buffer(builder: Any, content: bytes) -> Any:
+def _buffer(builder: Builder, content: bytes) -> int:
     builder.Prep(16, len(content))
     return _table(builder, "Buffer", Data=builder.CreateByteVector(content))
 
 
 def build(
-    shape: list[int], model: list[dict[str, Any]], constants: dict[str, Any], metadata: bytes = b""
+    shape: list[int], model: list[dict[str, Any]], constants: Arrays, metadata: bytes = b""
 ) -> bytes:
     """``shape`` is that of one sample. Equal constants share a buffer, as converters make them."""
-    builder = flatbuffers.Builder()
-    shapes = {"x": [1, *shape], **{name: x.shape for name, x in constants.items()}}
+    builder = Builder()
+    shapes: dict[str, Sequence[int]] = {
+        "x": [1, *shape],
+        **{name: x.shape for name, x in constants.items()},
+    }
     shapes.update({op["name"]: [1, *op["shape"]] for op in model})
     names, kinds = list(shapes), sorted({op["kind"] for op in model})
     contents = list(dict.fromkeys([b"", *(x.tobytes() for x in constants.values()), metadata]))
     buffers = [_buffer(builder, x) if x else _table(builder, "Buffer") for x in contents]
 
-    def tensor(name: str) -> Any:
+    def tensor(name: str) -> int:
         value = constants.get(name, np.zeros(0, np.float32))
         return _table(
             builder,
@@ -78,7 +87,7 @@ def build(
             Buffer=contents.index(value.tobytes()),
         )
 
-    def operator(op: dict[str, Any]) -> Any:
+    def operator(op: dict[str, Any]) -> int:
         fields = {
             "OpcodeIndex": kinds.index(op["kind"]),
             "Inputs": _integers(builder, [names.index(x) if x else -1 for x in op["inputs"]]),
@@ -116,24 +125,44 @@ def build(
     return bytes(builder.Output())
 
 
+class _TrainingField(IntEnum):
+    """The slots of the table ``ModelTraining``."""
+
+    OPTIMIZER = 1
+    OPTIMIZER_OPTIONS_TYPE = 2
+    OPTIMIZER_OPTIONS = 3
+    LOSS = 4
+    LOSS_OPTIONS_TYPE = 5
+    LOSS_OPTIONS = 6
+    EPOCHS = 7
+    BATCH_SIZE = 8
+    LOSS_REDUCTION = 9
+    TRAINABLE_OPS = 10
+
+
 def training_metadata(info: dict[str, Any], trainable: list[int]) -> bytes:
     """What a model's ``CIRCLE_TRAINING`` holds, for the fields of a ``TrainInfo``."""
-    builder, adam = flatbuffers.Builder(), info["opt"] == "adam"
-    mse = info["loss"] == "mean_squared_error"
+    builder, field = Builder(), _TrainingField
+    is_adam, is_mse = info["opt"] == "adam", info["loss"] == "mean_squared_error"
     builder.StartObject(4)
-    options = info.get("adam_opt", (0.9, 0.999, 1e-7)) if adam else ()
+    options = info.get("adam_opt", (0.9, 0.999, 1e-7)) if is_adam else ()
     for slot, value in enumerate([info["learning_rate"], *options]):
         builder.PrependFloat32Slot(slot, value, 0)
-    optimizer = builder.EndObject()
+    optimizer_options = builder.EndObject()
     builder.StartObject(1)
-    loss, indices = builder.EndObject(), _integers(builder, trainable)
-    builder.StartObject(11)
-    choices = {1: adam, 2: 1 + adam, 4: 1 + mse, 5: 2 + mse, 9: info["reduction_type"] == "sum"}
-    for slot, choice in choices.items():
-        builder.PrependInt8Slot(slot, int(choice), 0)
-    for slot, offset in {3: optimizer, 6: loss, 10: indices}.items():
-        builder.PrependUOffsetTRelativeSlot(slot, offset, 0)
-    builder.PrependInt32Slot(7, info.get("epochs", 1), 0)
-    builder.PrependInt32Slot(8, info["batch_size"], 0)
+    loss_options = builder.EndObject()
+    trainable_ops = _integers(builder, trainable)
+
+    builder.StartObject(max(field) + 1)
+    builder.PrependInt8Slot(field.OPTIMIZER, 1 if is_adam else 0, 0)
+    builder.PrependInt8Slot(field.OPTIMIZER_OPTIONS_TYPE, 2 if is_adam else 1, 0)
+    builder.PrependInt8Slot(field.LOSS, 2 if is_mse else 1, 0)
+    builder.PrependInt8Slot(field.LOSS_OPTIONS_TYPE, 3 if is_mse else 2, 0)
+    builder.PrependInt8Slot(field.LOSS_REDUCTION, 1 if info["reduction_type"] == "sum" else 0, 0)
+    builder.PrependUOffsetTRelativeSlot(field.OPTIMIZER_OPTIONS, optimizer_options, 0)
+    builder.PrependUOffsetTRelativeSlot(field.LOSS_OPTIONS, loss_options, 0)
+    builder.PrependUOffsetTRelativeSlot(field.TRAINABLE_OPS, trainable_ops, 0)
+    builder.PrependInt32Slot(field.EPOCHS, info.get("epochs", 1), 0)
+    builder.PrependInt32Slot(field.BATCH_SIZE, info["batch_size"], 0)
     builder.Finish(builder.EndObject(), b"CTR0")
     return bytes(builder.Output())

@@ -12,10 +12,13 @@ from reference.case import Case, Stepper
 from reference.drivers import calls, programs
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
     from reference.case import Arrays
+    from reference.drivers.protocols import Tensor
 
 
-def _outlined(result: Any, leaves: list[Any]) -> Any:
+def _outlined(result: object, leaves: list[object]) -> object:
     """A result's structure, with its leaves taken out."""
     if isinstance(result, dict):
         return {key: _outlined(result[key], leaves) for key in sorted(result)}
@@ -31,12 +34,12 @@ def _outlined(result: Any, leaves: list[Any]) -> Any:
 class Flow(Stepper):
     """``args`` has a ``program`` for `programs.Reader`, or names a ``call`` in `calls`."""
 
-    def __init__(self, case: Case, module: Any, **extras: Any) -> None:
+    def __init__(self, case: Case, module: Any, **extras: object) -> None:
         """``extras`` are what `calls` finds beside the inputs."""
         super().__init__(case)
         self.module = module
-        self.results: dict[str, Any] = {"structure": np.int64(0)}
-        self.extras = {
+        self.results: dict[str, ArrayLike] = {"structure": np.int64(0)}
+        self.extras: dict[str, Any] = {
             "dialect": case.op.partition(".")[0],
             "fast": lambda function: function,
             "combine_mode": "pointwise" if case.args.get("pointwise") else "generic",
@@ -44,7 +47,7 @@ class Flow(Stepper):
             **extras,
         }
 
-    def function(self) -> Callable[[dict[str, Any]], Any]:
+    def function(self) -> Callable[[dict[str, Any]], object]:
         """The case, as a function of the framework's tensors."""
         module, args, extras = self.module, self.case.args, self.extras
         if "program" in args:
@@ -53,31 +56,31 @@ class Flow(Stepper):
         op = getattr(extras["raw"] if "raw_ops" in self.case.op else module, name)
         call = calls.TABLES.get(self.case.op, calls.TABLES[name])[args["call"]]
 
-        def called(given: dict[str, Any]) -> Any:
+        def called(given: dict[str, Tensor]) -> object:
             predicates = {"p": given["n"][0] > 1, "q": given["n"][1] > 1}
             return call(op, SimpleNamespace(**given, **predicates, **extras))
 
         return called
 
-    def run(self, inputs: Arrays) -> Any:
+    def run(self, inputs: Arrays) -> object:
         """`function` of the inputs."""
         raise NotImplementedError
 
     def step(self, feed: Arrays) -> None:
         fixed = programs.constants(self.case.dtype) if "program" in self.case.args else {}
-        leaves: list[Any] = []
+        leaves: list[object] = []
         structure = _outlined(self.run({**fixed, **feed}), leaves)
         self.results = {f"result/{i}": np.asarray(leaf) for i, leaf in enumerate(leaves)}
         self.results["structure"] = np.int64(zlib.crc32(repr(structure).encode()))
 
-    def state(self) -> dict[str, Any]:
+    def state(self) -> dict[str, ArrayLike]:
         return self.results
 
     def load(self, state: Arrays, step: int) -> None:
         self.results = dict(state)
 
 
-def _kinks(tf: Any, w: Any, v: Any) -> Any:
+def _kinks(tf: Any, w: Tensor, v: Tensor) -> object:
     """``w`` has elements at each kink: 0, ±1 and 6."""
     parts = [
         tf.maximum(w, v),
@@ -92,7 +95,7 @@ def _kinks(tf: Any, w: Any, v: Any) -> Any:
     return sum(parts[1:], parts[0])
 
 
-def _smooth(tf: Any, w: Any, v: Any) -> Any:
+def _smooth(tf: Any, w: Tensor, v: Tensor) -> object:
     hidden = tf.tanh(tf.matmul(w, v, transpose_a=True) / 8.0)
     logits = tf.sigmoid(hidden @ tf.reshape(tf.square(w), [-1, 1])) - tf.exp(-v)
     odds = tf.nn.softmax(logits, axis=0) * tf.nn.log_softmax(logits) + tf.sqrt(tf.exp(w))
@@ -101,7 +104,7 @@ def _smooth(tf: Any, w: Any, v: Any) -> Any:
 
 
 #: Losses of two variables, ``w`` and ``v``.
-LOSSES: dict[str, Callable[[Any, Any, Any], Any]] = {
+LOSSES: dict[str, Callable[[Any, Tensor, Tensor], object]] = {
     "kinks": _kinks,
     "smooth": _smooth,
     "one unused": lambda tf, w, v: w * w,

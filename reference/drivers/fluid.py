@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,11 +11,14 @@ from reference.case import Case, Stepper
 from reference.drivers.schedulers import built
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
+
     from reference.case import Arrays
+    from reference.drivers.protocols import Tensor
 
 
-def made(fluid: Any, path: str, args: dict[str, Any], **more: Any) -> Any:
-    def new(path: str, args: dict[str, Any]) -> Any:
+def made(fluid: ModuleType, path: str, args: dict[str, object], **more: object) -> Any:
+    def new(path: str, args: dict[str, object]) -> object:
         module, name = path.split(".")[-2:]
         return getattr(getattr(fluid, module), name)(**args)
 
@@ -22,13 +26,16 @@ def made(fluid: Any, path: str, args: dict[str, Any], **more: Any) -> Any:
 
 
 def _number(value: Any) -> float:
-    return np.nan if value is None else float(np.ravel(getattr(value, "numpy", lambda: value)())[0])
+    if value is None:
+        return np.nan
+    array = value.numpy() if hasattr(value, "numpy") else value
+    return float(np.ravel(array)[0])
 
 
 class FluidScheduler(Stepper):
     """Feeds as for the other schedulers."""
 
-    def __init__(self, case: Case, fluid: Any) -> None:
+    def __init__(self, case: Case, fluid: ModuleType) -> None:
         super().__init__(case)
         self.fluid = fluid
         with fluid.dygraph.guard():
@@ -51,7 +58,7 @@ class FluidScheduler(Stepper):
                 self.scheduler.epoch(int(feed["epoch"]) if feed.get("epoch", -1) >= 0 else None)
             self.rate = self.scheduler().numpy()
 
-    def state(self) -> dict[str, Any]:
+    def state(self) -> dict[str, ArrayLike]:
         saved = self.scheduler.state_dict()
         return {"lr": self.rate, **{k: _number(x) for k, x in saved.items() if k != "inner"}}
 
@@ -59,7 +66,7 @@ class FluidScheduler(Stepper):
 class Imperative(Stepper):
     """Trains two ``Linear`` layers on the feeds ``x`` and ``y``, in the imperative mode."""
 
-    def __init__(self, case: Case, fluid: Any) -> None:
+    def __init__(self, case: Case, fluid: ModuleType) -> None:
         super().__init__(case)
         self.fluid, args = fluid, dict(case.args)
         self.habits = args.pop("habits", ("backward", "clear"))
@@ -85,11 +92,13 @@ class Imperative(Stepper):
             if "clear" in self.habits:
                 self.optimizer.clear_gradients()
 
-    def state(self) -> dict[str, Any]:
+    def state(self) -> dict[str, ArrayLike]:
         with self.fluid.dygraph.guard():
             saved = dict(self.optimizer.state_dict(), **{w.name: w for w in self.params})
             saved.pop("global_step", None)
-            state = {f"scheduler/{k}": _number(x) for k, x in saved.pop("LR_Scheduler", {}).items()}
+            state: dict[str, ArrayLike] = {
+                f"scheduler/{k}": _number(x) for k, x in saved.pop("LR_Scheduler", {}).items()
+            }
             for key, x in saved.items():
                 # The last number counts the optimizers of the process.
                 name = key.rpartition("_")[0] if key.count("_") > 2 else key
@@ -102,7 +111,7 @@ class _Static(Stepper):
 
     mode = "static graph"
 
-    def __init__(self, case: Case, fluid: Any) -> None:
+    def __init__(self, case: Case, fluid: ModuleType) -> None:
         super().__init__(case)
         self.fluid, self.layers = fluid, fluid.layers
         self.program, startup = fluid.Program(), fluid.Program()
@@ -113,7 +122,7 @@ class _Static(Stepper):
         self.executor.run(startup)
         self.fetched: dict[str, Any] = {"steps": np.int64(0)}
 
-    def build(self, data: dict[str, Any]) -> dict[str, Any]:
+    def build(self, data: dict[str, Tensor]) -> dict[str, Tensor]:
         raise NotImplementedError
 
     def step(self, feed: Arrays) -> None:
@@ -121,7 +130,7 @@ class _Static(Stepper):
         values = self.executor.run(self.program, fed, list(self.fetches.values()))
         self.fetched = dict(zip(self.fetches, values), steps=self.fetched["steps"] + 1)
 
-    def state(self) -> dict[str, Any]:
+    def state(self) -> dict[str, ArrayLike]:
         return self.fetched
 
 
@@ -131,18 +140,20 @@ class Scheduled(_Static):
     ``args["$schedule"]`` has a ``warmup``, ``boundaries`` and one more of ``rates``.
     """
 
-    def parameter(self, start: Any) -> Any:
+    def parameter(self, start: NDArray[np.floating]) -> Tensor:
         """fluid takes an array only in float32, so the start must fit in that."""
         layers, zeros = self.layers, self.fluid.initializer.Constant()
-        w = layers.create_parameter(list(start.shape), start.dtype.name, default_initializer=zeros)
+        w: Tensor = layers.create_parameter(
+            list(start.shape), start.dtype.name, default_initializer=zeros
+        )
         first_run = layers.autoincreased_step_counter("@RUNS@") < 2
         with layers.Switch() as switch, switch.case(first_run):
             layers.assign(layers.cast(layers.assign(start.astype("float32")), start.dtype.name), w)
         return w
 
-    def rate(self, warmup: int, boundaries: list[int], rates: list[float]) -> Any:
+    def rate(self, warmup: int, boundaries: list[int], rates: list[float]) -> Tensor:
         layers = self.layers
-        lr = layers.create_global_var([1], 0.0, "float32", persistable=True)
+        lr: Tensor = layers.create_global_var([1], 0.0, "float32", persistable=True)
         step = layers.autoincreased_step_counter("@LR_DECAY_COUNTER@", begin=0)
         with layers.Switch() as switch:
             with switch.case(step < warmup):
@@ -154,7 +165,7 @@ class Scheduled(_Static):
                 layers.assign(np.array(rates[-1:], "float32"), lr)
         return lr
 
-    def build(self, data: dict[str, Any]) -> dict[str, Any]:
+    def build(self, data: dict[str, Tensor]) -> dict[str, Tensor]:
         layers, args = self.layers, dict(self.case.args)
         params = {name: self.parameter(w) for name, w in self.case.start.items()}
         hidden = layers.tanh(layers.matmul(data["x"], params["param/0"]))
@@ -171,7 +182,7 @@ class Switches(_Static):
     its cases, each a pair of a program and a position in the feed ``n``, or None for the
     default."""
 
-    def build(self, data: dict[str, Any]) -> dict[str, Any]:
+    def build(self, data: dict[str, Tensor]) -> dict[str, Tensor]:
         layers = self.layers
         self.x = layers.create_global_var([1], 1.0, self.case.dtype, persistable=True)
         self.path = layers.fill_constant([1], "int64", 0)
@@ -180,7 +191,7 @@ class Switches(_Static):
         self.read(self.case.args["program"])
         return {"x": self.x, "path": self.path, "counter": self.counter}
 
-    def condition(self, name: str) -> Any:
+    def condition(self, name: str) -> object:
         if name == "the counter":
             return self.counter
         if name == "the counter, against a fraction":

@@ -6,7 +6,7 @@ import io
 import zipfile
 import zlib
 from contextlib import ExitStack
-from typing import Any, Callable, NamedTuple
+from typing import TYPE_CHECKING, Any, Callable, ContextManager, Iterable, NamedTuple
 from unittest.mock import patch
 
 import flatbuffers
@@ -14,19 +14,24 @@ import numpy as np
 
 from reference.drivers.circle import schema, tables
 
+if TYPE_CHECKING:
+    from circle_schema.v0_10.circle.Model import ModelT
+    from circle_schema.v0_10.circle.SubGraph import SubGraphT
+    from circle_schema.v0_10.circle.Tensor import TensorT
 
-def _new(kind: str, **fields: Any) -> Any:
+
+def _new(kind: str, **fields: object) -> Any:
     table = getattr(schema(kind), f"{kind}T")()
     vars(table).update(fields)
     return table
 
 
-def _add_buffer(file: Any, content: bytes) -> int:
+def _add_buffer(file: ModelT, content: bytes) -> int:
     file.buffers.append(_new("Buffer", data=np.frombuffer(content, np.uint8)))
     return len(file.buffers) - 1
 
 
-def _as_converted(file: Any) -> None:
+def _as_converted(file: ModelT) -> None:
     """With all that a converter adds, and that training does not need."""
     graph = file.subgraphs[0]
     for tensor in graph.tensors:
@@ -39,20 +44,20 @@ def _as_converted(file: Any) -> None:
     file.metadataBuffer = np.array([_add_buffer(file, b"notes")], np.int32)
 
 
-def _renumbered(file: Any) -> None:
+def _renumbered(file: ModelT) -> None:
     """A constant is the first tensor, the input the last, and some between are never used."""
     graph = file.subgraphs[0]
     count = len(graph.tensors)
     _move_tensors(graph, [count + 18, *range(count - 1)])
 
 
-def _far_apart(file: Any) -> None:
+def _far_apart(file: ModelT) -> None:
     """The first constants get numbers at which the hash tables of C++'s library grow."""
     graph, far = file.subgraphs[0], [1109, 2357, 5087, 10273]
     _move_tensors(graph, [0, *far, *range(1, len(graph.tensors) - len(far))])
 
 
-def _move_tensors(graph: Any, places: list[int]) -> None:
+def _move_tensors(graph: SubGraphT, places: list[int]) -> None:
     """Unused tensors fill the gaps."""
     moved, unused = dict(zip(places, graph.tensors)), _new("Tensor", shape=[1], name="unused")
     graph.tensors = [moved.get(k, unused) for k in range(max(places) + 1)]
@@ -62,58 +67,58 @@ def _move_tensors(graph: Any, places: list[int]) -> None:
         part.inputs, part.outputs = numbers[part.inputs], numbers[part.outputs]
 
 
-def _in_the_older_field(file: Any) -> None:
+def _in_the_older_field(file: ModelT) -> None:
     for code in file.operatorCodes:
         code.builtinCode = 0
 
 
-def _in_the_newer_field(file: Any) -> None:
+def _in_the_newer_field(file: ModelT) -> None:
     for k, code in enumerate(file.operatorCodes):
         code.deprecatedBuiltinCode = 127 if k % 2 else 0
 
 
-def _without_options(file: Any) -> None:
+def _without_options(file: ModelT) -> None:
     """All but the first operator's."""
     for operator in file.subgraphs[0].operators[1:]:
         operator.builtinOptions, operator.builtinOptionsType = None, 0
 
 
-def _with_two_subgraphs(file: Any) -> None:
+def _with_two_subgraphs(file: ModelT) -> None:
     file.subgraphs *= 2
 
 
-def _with_a_plan(file: Any) -> None:
+def _with_a_plan(file: ModelT) -> None:
     file.metadata = [
         _new("Metadata", name="OfflineMemoryAllocation", buffer=_add_buffer(file, b"plan"))
     ]
 
 
-def _with_a_kernel_as_metadata(file: Any) -> None:
+def _with_a_kernel_as_metadata(file: ModelT) -> None:
     file.metadata = [_new("Metadata", name="first kernel", buffer=_kernel(file).buffer)]
 
 
-def _without_its_last_operator(file: Any) -> None:
+def _without_its_last_operator(file: ModelT) -> None:
     del file.subgraphs[0].operators[-1]
 
 
-def _setting(part: Callable[[Any], Any], **fields: Any) -> Callable[[Any], None]:
+def _setting(part: Callable[[ModelT], object], **fields: object) -> Callable[[ModelT], None]:
     return lambda file: vars(part(file)).update(fields)
 
 
-def _kernel(file: Any) -> Any:
+def _kernel(file: ModelT) -> TensorT:
     return file.subgraphs[0].tensors[1]
 
 
-def _first_options(file: Any) -> Any:
+def _first_options(file: ModelT) -> object:
     return file.subgraphs[0].operators[0].builtinOptions
 
 
-def _with_two_outputs(file: Any) -> None:
+def _with_two_outputs(file: ModelT) -> None:
     graph = file.subgraphs[0]
     graph.outputs = np.append(graph.outputs, graph.operators[0].outputs)
 
 
-_EDITS: dict[str, Callable[[Any], None]] = {
+_EDITS: dict[str, Callable[[ModelT], None]] = {
     "as converted": _as_converted,
     "renumbered": _renumbered,
     "far apart": _far_apart,
@@ -142,14 +147,14 @@ class _Field(NamedTuple):
     number: int = 0
     tables: int | None = None
 
-    def written(self, builder: Any) -> Any:
+    def written(self, builder: flatbuffers.Builder) -> ContextManager[object]:
         """Inside a ``with``, the builder adds it to each such table."""
         vector = None
         if self.tables is not None:
             builder.StartObject(0)
             vector = tables(builder, [builder.EndObject()] * self.tables)
 
-        def end(builder: Any) -> Any:
+        def end(builder: flatbuffers.Builder) -> object:
             builder.current_vtable += [0] * (self.position + 1 - len(builder.current_vtable))
             if vector is None:
                 builder.PrependInt32Slot(self.position, self.number, 0)
@@ -196,7 +201,8 @@ def edited(content: bytes, edits: list[str]) -> bytes:
             builder.Finish(file.Pack(builder), b"CIR0")
         content = bytes(builder.Output())
     for name in edits:
-        content = _EDITS_OF_BYTES.get(name, bytes)(content)
+        if name in _EDITS_OF_BYTES:
+            content = _EDITS_OF_BYTES[name](content)
     return content
 
 
@@ -207,12 +213,12 @@ def _attached(content: bytes) -> dict[str, bytes]:
         return {name: archive.read(name) for name in archive.namelist()}
 
 
-def kept(content: bytes, wanted: list[str]) -> dict[str, Any]:
+def kept(content: bytes, wanted: list[str]) -> dict[str, np.int64]:
     """Some parts of a file other than its weights, as checksums."""
     file = schema("Model").ModelT.InitFromPackedBuf(content)
     graph = file.subgraphs[0]
 
-    def names(numbers: Any) -> list[Any]:
+    def names(numbers: Iterable[int]) -> list[bytes | int]:
         return [graph.tensors[k].name if k >= 0 else int(k) for k in numbers]
 
     root = schema("Model").Model.GetRootAs(content).Subgraphs(0)

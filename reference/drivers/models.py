@@ -20,9 +20,12 @@ from reference.case import Case, Stepper
 from reference.workload import Contender, Workload
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
     from reference.case import Arrays
 
 _WEIGHTED = ("FULLY_CONNECTED", "CONV_2D", "DEPTHWISE_CONV_2D")
+_FUSED_ACTIVATIONS = {1: "RELU", 3: "RELU6"}
 
 
 def model_file(case: Case, constants: Arrays | None = None) -> bytes:
@@ -70,7 +73,7 @@ def weight_names(case: Case, last: int = -1) -> list[str]:
     return [x for op in operators if op["kind"] in _WEIGHTED for x in op["inputs"][1:] if x]
 
 
-def _checkpoint_parts(content: bytes) -> dict[str, Any]:
+def _checkpoint_parts(content: bytes) -> Arrays:
     """Each tensor as floats, and all else in the file as integers."""
     words = np.frombuffer(content, "<u4")
     m, v, footer, count = words[1:5].tolist()
@@ -93,15 +96,15 @@ class Training(Stepper):
     def batch(self, x: Any, y: Any, train: bool) -> float:
         raise NotImplementedError
 
-    def weights(self) -> dict[str, Any]:
+    def weights(self) -> Arrays:
         raise NotImplementedError
 
     def step(self, feed: Arrays) -> None:
-        train = not (self.case.args.get("evaluate") and self.steps % 2)
+        evaluates = self.case.args.get("evaluate") and self.steps % 2 == 1
         if "spoiled" in self.case.args and self.steps:
             self.load_checkpoint(_SPOILS[self.case.args["spoiled"]](self.checkpoint()))
         rows = int(feed.get("rows", 99))
-        self.loss = np.float32(self.batch(feed["x"][:rows], feed["y"][:rows], train))
+        self.loss = np.float32(self.batch(feed["x"][:rows], feed["y"][:rows], not evaluates))
         self.steps += 1
 
     def checkpoint(self) -> bytes:
@@ -113,9 +116,10 @@ class Training(Stepper):
     def exported(self) -> bytes:
         raise NotImplementedError
 
-    def state(self) -> dict[str, Any]:
+    def state(self) -> dict[str, ArrayLike]:
         has_weights = self.steps and "tied" not in self.case.args
-        state = dict(self.weights() if has_weights else {}, loss=self.loss)
+        state: dict[str, ArrayLike] = dict(self.weights()) if has_weights else {}
+        state["loss"] = self.loss
         if self.steps and self.case.args.get("checkpoint"):
             state.update(_checkpoint_parts(self.checkpoint()))
         if self.steps and "export" in self.case.args:
@@ -141,7 +145,7 @@ class Rebuilt(Training):
         for op in self.case.args["model"]:
             inputs = [values.get(name) for name in op["inputs"]]
             result = self.layers[op["kind"]](op, *inputs)
-            activation = {1: "RELU", 3: "RELU6"}.get(op.get("FusedActivationFunction", 0))
+            activation = _FUSED_ACTIVATIONS.get(op.get("FusedActivationFunction", 0))
             values[op["name"]] = self.layers[activation](op, result) if activation else result
             if op["kind"] == "SOFTMAX":
                 logits = inputs[0]

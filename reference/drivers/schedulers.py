@@ -7,7 +7,7 @@ negative; and ``resume``, to go on in new objects from saved state.
 
 from __future__ import annotations
 
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, Any, Callable
 
 import numpy as np
@@ -15,10 +15,12 @@ import numpy as np
 from reference.case import Case, Stepper, resolve
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
     from reference.case import Arrays
 
 
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
+_FUNCTIONS: dict[str, Callable[..., object]] = {
     "falling": lambda epoch: 1 / (1 + 0.1 * epoch),
     "wavy": lambda epoch: 1.05 - 0.04 * (epoch % 4),
     "of the rate": lambda epoch, rate: rate * 0.9 if epoch % 3 else rate,
@@ -40,20 +42,24 @@ def built(value: Any, nested: Callable[[str, dict[str, Any]], Any] | None = None
     return nested(value["$op"], args) if nested and "$op" in value else args
 
 
-def _progress(scheduler: Any) -> dict[str, float]:
+def _progress(scheduler: object) -> dict[str, float]:
     found = {name: getattr(scheduler, name) for name in PROGRESS if hasattr(scheduler, name)}
     return {name: np.nan if value is None else float(value) for name, value in found.items()}
 
 
-def _step_arguments(feed: Arrays) -> list[Any]:
-    metric = [float(feed["metric"])] if "metric" in feed else []
-    return metric + ([feed["epoch"].item()] if feed.get("epoch", -1) >= 0 else [])
+def _step_arguments(feed: Arrays) -> list[float]:
+    arguments = []
+    if "metric" in feed:
+        arguments.append(float(feed["metric"]))
+    if feed.get("epoch", -1) >= 0:
+        arguments.append(feed["epoch"].item())
+    return arguments
 
 
 class TorchScheduler(Stepper):
     """Starts from the groups' options. A feed ``lr`` that is not negative sets the first rate."""
 
-    def __init__(self, case: Case, torch: Any, new_param: Callable[[], Any]) -> None:
+    def __init__(self, case: Case, torch: ModuleType, new_param: Callable[[], object]) -> None:
         super().__init__(case)
         self.torch, self.new_param = torch, new_param
         self.optimizer = self._new_optimizer()
@@ -68,21 +74,21 @@ class TorchScheduler(Stepper):
         return getattr(self.torch.optim, self.case.args.get("$optimizer", "SGD"))(groups)
 
     def _new_scheduler(self) -> Any:
-        def new(name: str, args: dict[str, Any]) -> Any:
+        def new(name: str, args: dict[str, object]) -> object:
             args.pop("$optimizer", None)
             return getattr(self.torch.optim.lr_scheduler, name)(optimizer=self.optimizer, **args)
 
         return built({"$op": self.case.op.rpartition(".")[2], **self.case.args}, new)
 
     def resume(self, optimizer_first: bool = False) -> None:
-        saved, its_saved = self.scheduler.state_dict(), self.optimizer.state_dict()
+        scheduler_state, optimizer_state = self.scheduler.state_dict(), self.optimizer.state_dict()
         self.optimizer = self._new_optimizer()
         if optimizer_first:
-            self.optimizer.load_state_dict(its_saved)
+            self.optimizer.load_state_dict(optimizer_state)
         self.scheduler = self._new_scheduler()
         if not optimizer_first:
-            self.optimizer.load_state_dict(its_saved)
-        self.scheduler.load_state_dict(saved)
+            self.optimizer.load_state_dict(optimizer_state)
+        self.scheduler.load_state_dict(scheduler_state)
 
     def step(self, feed: Arrays) -> None:
         if feed.get("resume"):
@@ -91,7 +97,7 @@ class TorchScheduler(Stepper):
             self.optimizer.param_groups[0]["lr"] = float(feed["lr"])
         self.scheduler.step(*_step_arguments(feed))
 
-    def state(self) -> dict[str, Any]:
+    def state(self) -> dict[str, ArrayLike]:
         groups = self.optimizer.param_groups
         return {
             "lr": [float(group["lr"]) for group in groups],
@@ -105,7 +111,7 @@ class TorchScheduler(Stepper):
 
 
 class PaddleScheduler(Stepper):
-    def __init__(self, case: Case, paddle: Any) -> None:
+    def __init__(self, case: Case, paddle: ModuleType) -> None:
         super().__init__(case)
         self.module = paddle.optimizer.lr
         self.scheduler = self._new()
@@ -123,7 +129,7 @@ class PaddleScheduler(Stepper):
             self.resume()
         self.scheduler.step(*_step_arguments(feed))
 
-    def state(self) -> dict[str, Any]:
+    def state(self) -> dict[str, ArrayLike]:
         epoch = np.int64(self.scheduler.last_epoch)
         return {"lr": float(self.scheduler()), "epoch": epoch, **_progress(self.scheduler)}
 
@@ -131,7 +137,7 @@ class PaddleScheduler(Stepper):
 class Schedule(Stepper):
     """A function of the step, ``rate``, that has no state of its own."""
 
-    def __init__(self, case: Case, rate: Callable[[int], Any]) -> None:
+    def __init__(self, case: Case, rate: Callable[[int], ArrayLike]) -> None:
         super().__init__(case)
         self.rate, self.at = rate, 0
         self.lr = rate(0)
@@ -140,25 +146,27 @@ class Schedule(Stepper):
         self.at += 1
         self.lr = self.rate(self.at)
 
-    def state(self) -> dict[str, Any]:
+    def state(self) -> dict[str, ArrayLike]:
         return {"lr": np.asarray(self.lr)}
 
     def load(self, state: Arrays, step: int) -> None:
         self.at = step
 
 
-def keras_schedule(case: Case, keras: Any) -> Schedule:
+def keras_schedule(case: Case, keras: ModuleType) -> Schedule:
     schedule = resolve(keras, case.op)(**case.args)
     return Schedule(case, type(schedule).from_config(schedule.get_config()))
 
 
-def tf_decay(case: Case, train: Any, counter: Any, assign: Callable[[int], Any]) -> Schedule:
+def tf_decay(
+    case: Case, train: ModuleType, counter: object, assign: Callable[[int], object]
+) -> Schedule:
     """``assign`` sets ``counter``, the global step, in place."""
     name = case.op.rpartition(".")[2]
     step = {"x" if name.startswith("piecewise") else "global_step": counter}
-    decayed = getattr(train, name)(**{**step, **case.args})
+    decayed: Callable[[], ArrayLike] = getattr(train, name)(**{**step, **case.args})
 
-    def rate(at: int) -> Any:
+    def rate(at: int) -> ArrayLike:
         assign(at)
         return decayed()
 
@@ -168,7 +176,7 @@ def tf_decay(case: Case, train: Any, counter: Any, assign: Callable[[int], Any])
 class KerasCallback(Stepper):
     """An epoch at each step, for a model that is only an optimizer's rate."""
 
-    def __init__(self, case: Case, keras: Any) -> None:
+    def __init__(self, case: Case, keras: ModuleType) -> None:
         super().__init__(case)
         self.optimizer = SimpleNamespace(learning_rate=float(case.start["lr"][0]))
         self.callback = resolve(keras, case.op)(**built(case.args))
@@ -182,7 +190,7 @@ class KerasCallback(Stepper):
         self.callback.on_epoch_end(self.epoch, logs)
         self.epoch, self.logged = self.epoch + 1, logs["learning_rate"]
 
-    def state(self) -> dict[str, Any]:
+    def state(self) -> dict[str, ArrayLike]:
         return {
             "lr": self.optimizer.learning_rate,
             "logged": self.logged,

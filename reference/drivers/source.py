@@ -30,17 +30,20 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Callable
 
 import numpy as np
 
 from reference.case import Case, Stepper
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
+
     from reference.case import Arrays
+    from reference.drivers.protocols import Scheduler
 
 
-def _leaves(value: Any, path: str) -> dict[str, Any]:
+def _leaves(value: Any, path: str) -> dict[str, ArrayLike]:
     """By their paths. A list is as good as a tuple, and any dict as another."""
     if isinstance(value, dict):
         items = list(value.items())
@@ -57,7 +60,7 @@ def _leaves(value: Any, path: str) -> dict[str, Any]:
     return {k: x for key, item in items for k, x in _leaves(item, f"{path}/{key}").items()}
 
 
-def _fails(function: Any, *args: Any) -> bool:
+def _fails(function: Callable[..., object], *args: object) -> bool:
     try:
         function(*args)
     except Exception:
@@ -65,18 +68,19 @@ def _fails(function: Any, *args: Any) -> bool:
     return False
 
 
-def _outcome(function: Any, *args: Any) -> Any:
+def _outcome(function: Callable[..., object], *args: object) -> object:
     try:
         return function(*args)
     except Exception:
         return "raises"
 
 
-def _rates(scheduler: Any) -> Any:
+def _rates(scheduler: Any) -> object:
+    """Paddle's scheduler is called for its rate, and torch's is asked."""
     return scheduler() if callable(scheduler) else scheduler.get_last_lr()
 
 
-def _stepped(scheduler: Any, epochs: range, after: int = 0) -> Any:
+def _stepped(scheduler: Scheduler, epochs: range, after: int = 0) -> NDArray[np.float64]:
     rates = [_rates(scheduler)]
     for _ in epochs[1:]:
         scheduler.step()
@@ -84,7 +88,7 @@ def _stepped(scheduler: Any, epochs: range, after: int = 0) -> Any:
     return np.array(rates, float)
 
 
-def _jumped(scheduler: Any, epochs: list[float]) -> Any:
+def _jumped(scheduler: Scheduler, epochs: list[float]) -> NDArray[np.float64]:
     rates = []
     for epoch in epochs:
         scheduler.step(epoch)
@@ -97,18 +101,26 @@ class Source(Stepper):
 
     mode = "as written"
 
-    def __init__(self, case: Case, **names: Any) -> None:
+    def __init__(self, case: Case, **names: object) -> None:
         super().__init__(case)
-        self.names = {"np": np, "OrderedDict": OrderedDict, "fast": lambda f: f}
-        self.names.update(fails=_fails, outcome=_outcome, stepped=_stepped, jumped=_jumped)
-        self.names.update(only_compiled=nullcontext)
-        self.names.update(names, no_graph_passes=self.no_graph_passes)
-        self.results: dict[str, Any] = {"ran": np.False_}
+        self.names: dict[str, object] = {
+            "np": np,
+            "OrderedDict": OrderedDict,
+            "fast": lambda function: function,
+            "fails": _fails,
+            "outcome": _outcome,
+            "stepped": _stepped,
+            "jumped": _jumped,
+            "only_compiled": nullcontext,
+            **names,
+            "no_graph_passes": self.no_graph_passes,
+        }
+        self.results: dict[str, ArrayLike] = {"ran": np.False_}
 
     def no_graph_passes(self) -> None:
         """For the rest of this program. A side that has none has nothing to do."""
 
-    def run(self) -> Any:
+    def run(self) -> object:
         names = dict(self.names)
         exec(self.case.args["source"], names)
         return names["result"]
@@ -116,7 +128,7 @@ class Source(Stepper):
     def step(self, feed: Arrays) -> None:
         self.results = {"ran": np.True_, **_leaves(self.run(), "result")}
 
-    def state(self) -> dict[str, Any]:
+    def state(self) -> dict[str, ArrayLike]:
         return self.results
 
     def load(self, state: Arrays, step: int) -> None:
