@@ -6,14 +6,15 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from impl.arguments import integer, require
 from impl.onert import TrainInfo, TrainSession
 from impl.onert.info import OWNERS, changed, flattened
+from impl.operands import Array
 from reports import files
 from suites.errors import UsageError
 from suites.settings import require_known
@@ -33,10 +34,10 @@ _SPELLINGS = {
 }
 
 
-def _changes(settings: Mapping[str, Any]) -> dict[str, Any]:
+def _changes(settings: Mapping[str, object]) -> dict[str, object]:
     """Checked, and by their own names."""
     require_known(settings, _SPELLINGS, "train")
-    changes: dict[str, Any] = {}
+    changes: dict[str, object] = {}
     first: dict[str, str] = {}
     for spelling, given in settings.items():
         name = _SPELLINGS[spelling]
@@ -49,21 +50,40 @@ def _changes(settings: Mapping[str, Any]) -> dict[str, Any]:
     return changes
 
 
-def _index(folder: Path) -> dict[str, Any]:
-    """Its ``train.json``, or nothing if it has none."""
+@dataclass(frozen=True)
+class _Index:
+    """A folder's ``train.json``."""
+
+    step: int | None
+    files: list[str]
+    #: As `Training.models`.
+    models: list[str]
+    shuffle: int | None
+    trainable_ops: list[int] | None
+    #: What ``--set`` and ``--shuffle`` can change. They are checked only if a run takes them over.
+    settings: dict[str, object]
+
+
+def _read_index(folder: Path) -> _Index | None:
+    file = folder / _INDEX
     try:
-        content = json.loads((file := folder / _INDEX).read_bytes())
-        version, content["files"] = content["format"], list(content["files"])
+        content = json.loads(file.read_bytes())
+        version, names = content["format"], list(content["files"])
         if version in range(1, FORMAT + 1):
-            # Format 1 did not say which model it was of.
-            content["models"] = [] if version == 1 else list(content["models"])
+            return _Index(
+                step=content.get("step"),
+                files=names,
+                # Format 1 did not say which model it was of.
+                models=[] if version == 1 else list(content["models"]),
+                shuffle=content.get("shuffle"),
+                trainable_ops=content.get("trainable_ops"),
+                settings={name: content[name] for name in (*OWNERS, "shuffle") if name in content},
+            )
     except (FileNotFoundError, NotADirectoryError):
-        return {}
+        return None
     except (ValueError, KeyError, TypeError):
         raise UsageError(f"{file} is corrupt, or is not samestep's") from None
-    if version not in range(1, FORMAT + 1):
-        raise UsageError(f"{file} has format {version!r}, and this samestep reads 1 to {FORMAT}")
-    return dict(content)
+    raise UsageError(f"{file} has format {version!r}, and this samestep reads 1 to {FORMAT}")
 
 
 def _digest(file: Path) -> str:
@@ -80,11 +100,11 @@ def _weights_by_operator(model: Path) -> list[list[str]]:
     return [[loaded.label(use) for use in operator.trained] for operator in loaded.operators]
 
 
-class Run:
+class Training:
     """Its settings are those given, or else the resumed run's, the model's own, or the defaults."""
 
     def __init__(
-        self, model: Path, settings: Mapping[str, Any], shuffle: int | None, resume: Path | None
+        self, model: Path, settings: Mapping[str, object], shuffle: int | None, resume: Path | None
     ) -> None:
         self.model, self.shuffle, self.resume = model, shuffle, resume
         #: What the user should be told before it starts.
@@ -100,7 +120,7 @@ class Run:
         else:
             self._start(_changes(settings), None)
 
-    def _start(self, changes: Mapping[str, Any], positions: list[int] | None) -> None:
+    def _start(self, changes: Mapping[str, object], positions: list[int] | None) -> None:
         self.session = TrainSession(self.model, trainable_ops=positions, changes=changes)
         self._initial = self.session.weights()
         weights = _weights_by_operator(self.model)
@@ -119,9 +139,10 @@ class Run:
             f"or {least} for the last operator that has weights"
         )
 
-    def _resume(self, checkpoint: Path, changes: dict[str, Any]) -> None:
+    def _resume(self, checkpoint: Path, changes: dict[str, object]) -> None:
         folder, positions = checkpoint.parent, None
-        if index := _index(folder):
+        index = _read_index(folder)
+        if index:
             changes, positions = self._inherit(folder / _INDEX, index, changes)
         self._start(changes, positions)
         self.session.load_checkpoint(checkpoint)
@@ -139,8 +160,8 @@ class Run:
                 "its run began from"
             )
         else:
-            self.models = list(dict.fromkeys([*index["models"], *self.models]))
-            if index.get("step") == self.session.iterations:
+            self.models = list(dict.fromkeys([*index.models, *self.models]))
+            if index.step == self.session.iterations:
                 self.history = _history(folder / _LOSSES, self.session.iterations)
         if not self.history:
             self.notes.append(
@@ -160,27 +181,27 @@ class Run:
     def has_trained(self) -> bool:
         return bool(self.resume or self._changed())
 
-    def _is_model_of(self, checkpoint: Path, index: Mapping[str, Any]) -> bool:
+    def _is_model_of(self, checkpoint: Path, index: _Index) -> bool:
         """Whether the model is one that the folder's run began from, or the one that it wrote."""
-        written = [checkpoint.with_name(name) for name in _MODELS if name in index["files"]]
+        written = [checkpoint.with_name(name) for name in _MODELS if name in index.files]
         written = [file for file in written if file.is_file()]
-        if self.models[0] in [*index["models"], *map(_digest, written)]:
+        if self.models[0] in [*index.models, *map(_digest, written)]:
             return True
-        if index["models"] or self._frozen_but_replaced():
+        if index.models or self._frozen_but_replaced():
             return False
         # With no digest on record, the checkpoint must turn this model into the one beside it.
-        if not written or index.get("step") != self.session.iterations:
+        if not written or index.step != self.session.iterations:
             return True
         return _compute_alike(self.session, written[0])
 
     def _inherit(
-        self, file: Path, index: Mapping[str, Any], changes: Mapping[str, Any]
-    ) -> tuple[dict[str, Any], list[int] | None]:
+        self, file: Path, index: _Index, changes: Mapping[str, object]
+    ) -> tuple[dict[str, object], list[int] | None]:
         """The changes to make, and the operators to train if no count gives them."""
-        kept = {name: index.get(name) for name in OWNERS if name not in changes}
+        kept = {name: index.settings.get(name) for name in OWNERS if name not in changes}
         if kept.get(_COUNT, 0) is None:
             del kept[_COUNT]
-        seed = index.get("shuffle")
+        seed = index.shuffle
         try:
             changed(TrainInfo(), kept)
             valid = seed is None or 0 <= integer("shuffle", seed) < 2**32
@@ -190,10 +211,11 @@ class Run:
         self.shuffle = seed if self.shuffle is None else self.shuffle
         self.notes.append(f"the settings are those of {file}")
         for name, value in {**changes, "shuffle": self.shuffle}.items():
-            if value != (old := index.get(name, value)):
+            old = index.settings.get(name, value)
+            if value != old:
                 self.notes.append(f"{name} is {value} as given, and was {old} in that run")
         merged = {**kept, **changes}
-        return merged, None if _COUNT in merged else index.get("trainable_ops")
+        return merged, None if _COUNT in merged else index.trainable_ops
 
 
 def _compute_alike(session: TrainSession, model: Path) -> bool:
@@ -210,19 +232,17 @@ def _compute_alike(session: TrainSession, model: Path) -> bool:
 
 def _history(file: Path, step: int) -> list[tuple[int, float]]:
     """Its rows, if they end at ``step``."""
+    if not file.exists():
+        return []
     try:
-        cells = (
-            [line.split(",") for line in file.read_text("utf-8").split()[1:]]
-            if file.exists()
-            else []
-        )
+        cells = [line.split(",") for line in file.read_text("utf-8").split()[1:]]
         rows = [(int(number), float(loss)) for number, loss in cells]
     except ValueError:
         raise UsageError(f"{file} was changed, so this run cannot add to it") from None
     return rows if rows and rows[-1][0] == step else []
 
 
-def load_array(path: Path) -> Any:
+def load_array(path: Path) -> Array:
     """A private copy, mapped: the array need not fit in memory, and its file may change."""
     with path.open("rb") as file:
         if file.read(6) != b"\x93NUMPY":
@@ -240,15 +260,16 @@ def load_array(path: Path) -> Any:
         if (before.st_size, before.st_mtime_ns) != (after.st_size, after.st_mtime_ns):
             raise UsageError(f"{path} changed while it was being read")
         try:
-            return np.load(copy.name, mmap_mode="r", allow_pickle=False)
+            array: Array = np.load(copy.name, mmap_mode="r", allow_pickle=False)
         except Exception as error:
             raise UsageError(
                 f"{path} is truncated, or is not an array of numbers: {error}"
             ) from None
+    return array
 
 
 class Folder:
-    def __init__(self, path: Path, run: Run, overwrite: bool) -> None:
+    def __init__(self, path: Path, run: Training, overwrite: bool) -> None:
         self._path, self._run, self._overwrite = path, run, overwrite
         self._first = run.session.iterations + 1
         #: The step that this run last wrote.
@@ -280,7 +301,8 @@ class Folder:
 
     def _require_harmless(self) -> None:
         path, run = self._path, self._run
-        ours = _index(path).get("files", [])
+        index = _read_index(path)
+        ours = index.files if index else []
         self._stale = [name for name in _MODELS if name in ours and name not in self.names]
         models = [path / name for name in (self.names[0], *self._stale)]
         if run.model.resolve() in [file.resolve() for file in models]:

@@ -77,7 +77,8 @@ def interpreters(given: list[str] | None) -> dict[str, str]:
             names = ", ".join(PYTHON_FRAMEWORKS)
             raise UsageError(f"--python takes FRAMEWORK=PATH, with one of {names}, not {item!r}")
         # Not a Path, which would drop the ./ that keeps a name from being looked up on PATH.
-        if (found := which(os.path.expanduser(path))) is None:  # noqa: PTH111
+        found = which(os.path.expanduser(path))  # noqa: PTH111
+        if found is None:
             raise UsageError(f"--python {framework}: {path} is not a program")
         pythons[framework] = found
     return pythons

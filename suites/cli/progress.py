@@ -48,7 +48,8 @@ class Progress:
 
     def update(self, status: str) -> None:
         """For work that is no loop over items. The first status is printed, and then the latest."""
-        is_first, self._status = self._status == _STARTING, status
+        is_first = self._status == _STARTING
+        self._status = status
         if is_first:
             self._say()
 

@@ -1,6 +1,7 @@
 """What the command prints."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 
 from reports.changes import Changes
@@ -28,23 +29,35 @@ def show(
             data["changes"] = changes.to_data()
         print(json.dumps(data, indent=2))
         return
-    for row in speedups(results).to_dict("records"):
-        against = f", {row['peer_ratio']:.2f}x {row['peer']}" if row["peer"] else ""
-        if row["rival"] and row["rival_outcome"] == "slower":
-            same = (row["rival"], row["rival_us"]) == (row["peer"], row["peer_us"])
-            against += "; slower" + ("" if same else f": {row['rival_ratio']:.2f}x {row['rival']}")
-        print(f"{row['op']}, {row['work']}: {row['us']:,.0f} us{against}")
+    for line in _speed_lines(results):
+        print(line)
     for line in (*summary.problems[:_MOST_PROBLEMS], *summary.lines):
         print(line)
     if len(summary.problems) > _MOST_PROBLEMS:
         print(f"The report has {len(summary.problems) - _MOST_PROBLEMS} more problems.")
-    for line in changes.lines if changes else ():
-        print(line)
+    if changes:
+        print("\n".join(changes.lines))
     if kept and kept.runs:
-        rest = (
-            ", but for the rows that this run repeated" if kept.runs.keys() & results.runs else ""
-        )
-        print(f"The report keeps the folder's earlier {' and '.join(kept.runs)}{rest}.")
-        if problems := Summary(kept).problems:
-            print(f"The earlier results have {counted(len(problems), 'problem')}: {problems[0]}")
+        _show_kept(kept, results)
     print(f"Report: {page}")
+
+
+def _speed_lines(results: Results) -> Iterator[str]:
+    for row in speedups(results).itertuples():
+        line = f"{row.op}, {row.work}: {row.us:,.0f} us"
+        if row.peer:
+            line += f", {row.peer_ratio:.2f}x {row.peer}"
+        if row.rival and row.rival_outcome == "slower":
+            line += "; slower"
+            if (row.rival, row.rival_us) != (row.peer, row.peer_us):
+                line += f": {row.rival_ratio:.2f}x {row.rival}"
+        yield line
+
+
+def _show_kept(kept: Results, new: Results) -> None:
+    line = f"The report keeps the folder's earlier {' and '.join(kept.runs)}"
+    if kept.runs.keys() & new.runs:
+        line += ", but for the rows that this run repeated"
+    print(f"{line}.")
+    if problems := Summary(kept).problems:
+        print(f"The earlier results have {counted(len(problems), 'problem')}: {problems[0]}")

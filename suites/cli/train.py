@@ -5,12 +5,13 @@ import sys
 import time
 import warnings
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import rich.progress
 import typer
 from rich.console import Console
 
+from impl.operands import Array
 from suites import training
 from suites.cli.options import Set
 from suites.cli.progress import Progress
@@ -49,7 +50,7 @@ def train(
     """Train a .circle or .tflite model as onert does."""
     with Progress() as progress:
         try:
-            run = training.Run(model, parsed(settings), shuffle, resume)
+            run = training.Training(model, parsed(settings), shuffle, resume)
             data = training.load_array(x), training.load_array(y)
             with warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always")
@@ -79,8 +80,8 @@ def train(
 
 
 def _fit(
-    run: training.Run,
-    data: tuple[Any, Any],
+    run: training.Training,
+    data: tuple[Array, Array],
     epochs: int,
     folder: training.Folder,
     progress: Progress,

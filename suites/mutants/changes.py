@@ -6,7 +6,7 @@ from copy import copy
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import impl
 
@@ -68,9 +68,8 @@ class Mutant:
         """For a reader, without the brackets that `after` may have."""
         head, tail = self._split()
         bare = self.after[1:-1] if self.after.startswith("(") else self.after
-        return (
-            f"{head.splitlines()[-1] if self.start[1] else ''}{bare}{tail.splitlines()[0]}".strip()
-        )
+        line_start = head.splitlines()[-1] if self.start[1] else ""
+        return f"{line_start}{bare}{tail.splitlines()[0]}".strip()
 
     def _split(self) -> tuple[str, str]:
         """Its file, before and after the expression."""
@@ -89,7 +88,7 @@ def _lines_of(file: str) -> list[bytes]:
     return (ROOT / file).read_bytes().splitlines(keepends=True)
 
 
-def _with(node: Any, **fields: Any) -> Any:
+def _with(node: ast.AST, **fields: object) -> ast.AST:
     changed = copy(node)
     vars(changed).update(fields)
     return changed
@@ -138,10 +137,17 @@ def _only_raises(block: list[ast.stmt]) -> bool:
     return isinstance(last, ast.Raise) and all(isinstance(x, ast.Assign) for x in before)
 
 
-def _lines(node: Any) -> range:
+def _end(node: ast.expr | ast.stmt) -> tuple[int, int]:
+    """A node that was parsed has one."""
+    assert node.end_lineno is not None
+    assert node.end_col_offset is not None
+    return node.end_lineno, node.end_col_offset
+
+
+def _lines(node: ast.stmt) -> range:
     """Of a statement; of one that has a body, only those before it."""
     body = getattr(node, "body", None)
-    last = max(body[0].lineno - 1, node.lineno) if body else node.end_lineno
+    last = max(body[0].lineno - 1, node.lineno) if body else _end(node)[0]
     return range(node.lineno, last + 1)
 
 
@@ -153,19 +159,20 @@ class _Place(NamedTuple):
     runs_once: bool
 
 
-def _walk(node: Any, place: _Place) -> Iterator[Mutant]:
+def _walk(node: ast.AST, place: _Place) -> Iterator[Mutant]:
     if _only_wording(node):
         return
     if isinstance(node, ast.stmt):
         place = place._replace(statement=_lines(node))
     if isinstance(node, ast.FunctionDef | ast.ClassDef):
         scope = f"{place.scope}.{node.name}".lstrip(".")
-        place = place._replace(scope=scope, around=range(node.lineno, (node.end_lineno or 0) + 1))
+        place = place._replace(scope=scope, around=range(node.lineno, _end(node)[0] + 1))
     for variant in _variants(node):
+        assert isinstance(node, ast.expr | ast.stmt)
         after = ast.unparse(variant)
         yield Mutant(
             start=(node.lineno, node.col_offset),
-            end=(node.end_lineno, node.end_col_offset),
+            end=_end(node),
             before=ast.unparse(node),
             after=after if isinstance(node, ast.stmt) else f"({after})",
             **place._asdict(),
@@ -176,7 +183,8 @@ def _walk(node: Any, place: _Place) -> Iterator[Mutant]:
             inner = place._replace(runs_once="cache" in map(ast.unparse, node.decorator_list))
         if isinstance(node, ast.If) and name == "body" and _only_raises(value):
             continue
-        for child in value if isinstance(value, list) else [value]:
+        children = value if isinstance(value, list) else [value]
+        for child in children:
             if isinstance(child, ast.AST) and name not in _NO_BEHAVIOUR:
                 yield from _walk(child, inner)
 
@@ -186,5 +194,5 @@ def mutants() -> list[Mutant]:
     for path in sorted((ROOT / "impl").rglob("*.py")):
         source, file = path.read_bytes(), path.relative_to(ROOT).as_posix()
         whole = range(1, source.count(b"\n") + 1)
-        found += _walk(ast.parse(source), _Place(file, "", whole, whole, True))
+        found += _walk(ast.parse(source), _Place(file, "", whole, whole, runs_once=True))
     return found

@@ -113,11 +113,11 @@ class Reach:
 
         No check is seen to run what runs on import, comes from a cache, or is machine code.
         """
-        door = next((x for start, x in _COMPILED.items() if mutant.file.startswith(start)), None)
-        file = door or mutant.file
-        found = self._of(file, self.checks[file] if door else mutant.statement)
+        caller = next((x for start, x in _COMPILED.items() if mutant.file.startswith(start)), None)
+        file = caller or mutant.file
+        found = self._of(file, self.checks[file] if caller else mutant.statement)
         signatures = []
-        if not door and (mutant.runs_once or not found):
+        if not caller and (mutant.runs_once or not found):
             found += self._near(mutant)
             ops = dict.fromkeys(check.op for check in found)
             signatures = [*(x for op in ops for x in _signatures(op, SIGNATURE)), *_of_helpers()]
@@ -157,7 +157,7 @@ def _of_helpers() -> list[Check]:
 def _cost(check: Check) -> int:
     """About its time, counted in steps."""
     _, case = cases_of(check.op)[check.case, check.dtype]
-    return int(case.steps) + (300 if case.args.get("$impl") in ("compiled", "tiled") else 5)
+    return case.steps + (300 if case.args.get("$impl") in ("compiled", "tiled") else 5)
 
 
 def _in_turns(checks: list[Check], kind: Callable[[Check], Hashable]) -> list[Check]:

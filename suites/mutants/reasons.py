@@ -4,17 +4,21 @@ import tomllib
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from suites.mutants.changes import Mutant
 
 
+class Entry(NamedTuple):
+    reason: str
+    #: Patterns for `covers`.
+    where: list[str]
+
+
 @cache
-def entries(kind: str) -> list[dict[str, Any]]:
-    found: list[dict[str, Any]] = tomllib.loads(
-        Path(__file__).with_suffix(".toml").read_text("utf-8")
-    )[kind]
-    return found
+def entries(kind: str) -> list[Entry]:
+    tables = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+    return [Entry(**table) for table in tables[kind]]
 
 
 def covers(pattern: str, mutant: Mutant) -> bool:
@@ -29,6 +33,6 @@ def covers(pattern: str, mutant: Mutant) -> bool:
 def reason(kind: str, mutant: Mutant) -> str | None:
     """``kind`` is ``left_out`` or ``equivalent``."""
     for entry in entries(kind):
-        if any(covers(pattern, mutant) for pattern in entry["where"]):
-            return str(entry["reason"])
+        if any(covers(pattern, mutant) for pattern in entry.where):
+            return entry.reason
     return None

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatchcase
 from random import Random
-from typing import Any
 
 import impl
 from reports.results import Rows
@@ -33,7 +32,7 @@ def sample(seed: int, count: int, files: Sequence[str] = ()) -> list[Mutant]:
     return [found[k] for k in sorted(chosen)]
 
 
-def _row(mutant: Mutant, reach: Reach) -> dict[str, Any]:
+def _row(mutant: Mutant, reach: Reach) -> dict[str, object]:
     checks = reach.serving(mutant)[:MOST_CHECKS]
     fault = caught_by(str(ROOT / mutant.file), mutant.source(), checks)
     if fault:
@@ -42,9 +41,17 @@ def _row(mutant: Mutant, reach: Reach) -> dict[str, Any]:
         status, detail = "equivalent", equivalent
     else:
         status, detail = "survived", ""
-    place = dict(folder=mutant.folder, file=mutant.file, line=mutant.start[0], scope=mutant.scope)
-    change = dict(before=mutant.before, after=mutant.after)
-    return place | change | dict(status=status, checks=len(checks), detail=detail)
+    return dict(
+        folder=mutant.folder,
+        file=mutant.file,
+        line=mutant.start[0],
+        scope=mutant.scope,
+        before=mutant.before,
+        after=mutant.after,
+        status=status,
+        checks=len(checks),
+        detail=detail,
+    )
 
 
 def tried(chosen: Sequence[Mutant], reach: Reach, track: Track) -> Rows:

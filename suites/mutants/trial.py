@@ -16,9 +16,14 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from multiprocessing import get_context
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, NamedTuple
+from types import CodeType
+from typing import TYPE_CHECKING, NamedTuple
 
 from suites.errors import UsageError
+
+if TYPE_CHECKING:
+    from reference.case import Case
+    from suites.catalogue.record import Config
 
 #: A check that needs more has been sent into an endless loop. The slowest takes a few seconds.
 _CPU_SECONDS, _BYTES = 30, 8 << 30
@@ -32,7 +37,7 @@ class Check(NamedTuple):
 
 
 @cache
-def cases_of(op_id: str) -> dict[tuple[str, str], Any]:
+def cases_of(op_id: str) -> dict[tuple[str, str], tuple["Config", "Case"]]:
     from suites import catalogue
 
     cases = catalogue.OPS[op_id].cases(catalogue.SEED)
@@ -57,14 +62,16 @@ class _Changed(MetaPathFinder):
     def __init__(self, path: str, source: bytes) -> None:
         self.path, self.source = path, source
 
-    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: object = None
+    ) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, path)
         if spec is None or spec.origin != self.path:
             return None
         code = compile(self.source, self.path, "exec")
 
         class Loader(SourceFileLoader):
-            def get_code(self, name: str) -> Any:
+            def get_code(self, name: str) -> CodeType:
                 return code
 
         spec.loader = Loader(name, self.path)
@@ -101,18 +108,22 @@ def _first_failure(path: str, source: bytes, checks: Sequence[Check]) -> tuple[C
     running = checks[0]
     with reader:
         try:
-            while isinstance(said := reader.recv(), Check):
-                running = said
+            # It names each check as it starts it, and ends with its fault or None.
+            message = reader.recv()
+            while isinstance(message, Check):
+                running = message
+                message = reader.recv()
         except EOFError:
-            said = "conformance crashes or never ends"
+            message = "conformance crashes or never ends"
     process.kill()
     process.join()
-    return (running, said) if said else None
+    return (running, message) if message else None
 
 
 def caught_by(path: str, source: bytes, checks: Sequence[Check]) -> str | None:
     """The first failure among the checks, when the file at ``path`` has this source."""
-    if not checks or not (found := _first_failure(path, source, checks)):
+    found = _first_failure(path, source, checks) if checks else None
+    if found is None:
         return None
     check, fault = found
     if control := _first_failure(path, Path(path).read_bytes(), [check]):

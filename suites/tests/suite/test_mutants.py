@@ -30,7 +30,7 @@ def test_a_seed_gives_its_own_sample():
 
 @pytest.mark.parametrize("kind", ["left_out", "equivalent"])
 def test_each_reason_is_about_code_that_exists(kind):
-    patterns = [pattern for entry in reasons.entries(kind) for pattern in entry["where"]]
+    patterns = [pattern for entry in reasons.entries(kind) for pattern in entry.where]
     assert [x for x in patterns if not any(reasons.covers(x, mutant) for mutant in MUTANTS)] == []
 
 
