@@ -36,10 +36,8 @@ def test_torch(audit, python):
         ("SequentialLR", "inside a SequentialLR"): "a wrong rate",
         ("SequentialLR", "chained with a MultiStepLR"): "the milestone is forgotten",
     }
-    assert (found["Adam", "fused"].status, found["Adam", "fused, repeated indices"].status) == (
-        "agrees",
-        "refused",
-    )
+    assert found["Adam", "fused"].status == "agrees"
+    assert found["Adam", "fused, repeated indices"].status == "refused"
     # Before torch 2.14 these did not move. The session ``previous`` holds the audit to that.
     assert found["SGD", "fused, bfloat16"].status == "agrees"
     # On its own, a script shows the fault.
@@ -69,10 +67,8 @@ def test_keras_and_tensorflow(audit):
     assert found["Adam", "eager, bfloat16"].symptom == "weights do not move"
     assert found["Adam", "load_model with a weight excluded from decay"].status == "finding"
     assert "sum" in found["Adam", "eager, repeated indices"].symptom
-    assert (found["case", "XLA"].symptom, "exclusive=True" in found["case", "XLA"].script) == (
-        "an error is lost",
-        True,
-    )
+    assert found["case", "XLA"].symptom == "an error is lost"
+    assert "exclusive=True" in found["case", "XLA"].script
     assert {found[name, "XLA"].status for name in ("Adam", "switch_case", "FtrlOptimizer")} == {
         "agrees"
     }
@@ -89,7 +85,8 @@ def test_an_audit_that_did_not_run_is_no_pass(samestep, tmp_path):
     code, said = samestep(
         "audit", "--only=torch.optim.SGD", "--python=torch=false", "--out", tmp_path
     )
-    assert (code, "audit of torch.optim.SGD" in said) == (1, True)
+    assert code == 1
+    assert "audit of torch.optim.SGD" in said
 
 
 @pytest.mark.parametrize(

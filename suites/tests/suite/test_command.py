@@ -71,7 +71,9 @@ def test_a_wrong_rule_fails_the_run_and_leads_the_report(samestep, tmp_path, mon
     monkeypatch.setattr(descent, "nesterov", descent.heavy_ball)
     status, said = samestep("conform", "--out", tmp_path, "--json", *ONE)
     answer = json.loads(said)
-    assert (status, answer["verdict"], answer["passed"]) == (1, "mismatch", False)
+    assert status == 1
+    assert answer["verdict"] == "mismatch"
+    assert answer["passed"] is False
     assert (
         "nesterov, maximize, numba, float32: stepwise, step 1, param/0[0]" in answer["problems"][0]
     )
@@ -89,7 +91,8 @@ def test_a_check_that_did_not_run_is_no_pass(samestep, tmp_path):
 def test_a_framework_that_does_not_start_fails_its_benchmark(samestep, tmp_path):
     args = ("--quick", "--only", "torch.optim.SGD", "--python", "torch=false")
     status, said = samestep("bench", "--out", tmp_path, *args)
-    assert (status, "4 benchmarks failed" in said) == (1, True)
+    assert status == 1
+    assert "4 benchmarks failed" in said
 
 
 def test_stand_ins_are_counted_and_shown_case_by_case(samestep, tmp_path):
@@ -155,7 +158,9 @@ def test_bad_input(samestep, tmp_path, monkeypatch, args, message):
 def test_spoiled_results_are_refused_by_name(samestep, folder, name, spoil, message):
     (folder / name).write_text(spoil((folder / name).read_text()))
     status, said = samestep("report", folder)
-    assert (status, name in said, message in said) == (2, True, True), said
+    assert status == 2, said
+    assert name in said
+    assert message in said
 
 
 def test_windows_line_ends_change_nothing(folder):
@@ -183,7 +188,8 @@ def test_a_full_disk_leaves_the_old_results_whole(samestep, folder, monkeypatch)
 
     monkeypatch.setattr(files.os, "fsync", fsync)
     status, said = samestep("conform", "--out", folder, *ONE)
-    assert (status, os.strerror(28) in said) == (2, True)
+    assert status == 2
+    assert os.strerror(28) in said
     assert contents(folder) == before
 
 
@@ -203,20 +209,24 @@ def test_out_replaces_our_file_and_not_the_users(samestep, tmp_path, name, args)
     )
     file.write_text("import samestep\n")
     status, said = samestep(*args, "--out", file)
-    assert (status, "is not samestep's" in said, file.read_text()) == (2, True, "import samestep\n")
+    assert status == 2
+    assert "is not samestep's" in said
+    assert file.read_text() == "import samestep\n"
 
 
 def test_record_and_a_page_replace_neither_a_users_file_nor_a_pipe(samestep, tmp_path):
     (tmp_path / "torch.optim.SGD.trace").write_text("mine")
     assert "is not samestep's" in samestep("record", "--out", tmp_path, *SGD)[1]
-    os.mkfifo(pipe := tmp_path / "pipe")
+    pipe = tmp_path / "pipe"
+    os.mkfifo(pipe)
     assert "a pipe" in samestep("diff", "torch.optim.SGD", "torch.optim.SGD", "--html", pipe)[1]
 
 
 def test_a_path_that_is_not_utf8_costs_only_its_checks(python, tmp_path):
     args = "-m", "samestep", "conform", "--quick", "--out", tmp_path, *SGD
     done = python(*args, check=False, SAMESTEP_PYTHON_TORCH="/caf\udce9", PYTHONIOENCODING="utf-8")
-    assert (done.returncode, done.stderr) == (1, "")
+    assert done.returncode == 1
+    assert done.stderr == ""
     assert "cannot start /caf" in (tmp_path / "conformance.csv").read_text()
 
 
@@ -226,7 +236,8 @@ def test_an_audit_of_nothing_is_no_pass_and_names_what_it_keeps(samestep, folder
 
     monkeypatch.setattr(process.Worker, "ask", absent)
     status, said = samestep("audit", "--out", folder, *SGD)
-    assert (status, "Nothing was audited" in said) == (1, True), said
+    assert status == 1, said
+    assert "Nothing was audited" in said
     assert "keeps the folder's earlier conformance and benchmarks." in said
 
 

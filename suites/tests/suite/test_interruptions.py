@@ -77,7 +77,8 @@ folder, left = Path(sys.argv[1]), int(sys.argv[2])
 def watch(event, args):
     global left
     if event in ("os.rename", "os.link", "os.remove", "os.mkdir", "os.rmdir"):
-        if (left := left - 1) < 0:
+        left -= 1
+        if left < 0:
             os.kill(os.getpid(), signal.SIGKILL)
 
 sys.addaudithook(watch)

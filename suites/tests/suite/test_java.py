@@ -59,7 +59,8 @@ def test_each_defect_is_a_finding_whose_program_runs_alone(samestep, needs, tmp_
         assert found[op].status == "finding"
     assert {row.status for row in found.values()} <= {"finding", "agrees"}
 
-    (source := tmp_path / "Finding.java").write_text(found["tfjava.Nadam"].script)
+    source = tmp_path / "Finding.java"
+    source.write_text(found["tfjava.Nadam"].script)
     *launcher, _, jar, _ = java.command(java.worker_jar(), 1)
     printed = subprocess.check_output([*launcher, "--class-path", jar, source], text=True)
     assert f"It prints {float(printed):.6g}, where" in found["tfjava.Nadam"].detail

@@ -150,13 +150,15 @@ for name in "Momentum ASGD Rprop RMSProp Adam Adamax NAdam RAdam Lamb".split():
         step(whole, steady)
     with paddle.utils.unique_name.guard():
         moved = parameter(np.linspace(-1, 2, 19), "moved")
-        step(first := real(name, moved), moved)
+        first = real(name, moved)
+        step(first, moved)
     w = impl.Variable(moved.numpy(), "moved")
     ours = getattr(impl.paddle.optimizer, name)(0.1, parameters=[w])
     ours.set_state_dict(first.state_dict())
     ours.step([np.sin(3 * w.array)])
     with paddle.utils.unique_name.guard():
-        last = real(name, moved := parameter(w.array, "moved"))
+        moved = parameter(w.array, "moved")
+        last = real(name, moved)
         last.set_state_dict({key: paddle.to_tensor(x) for key, x in ours.state_dict().items()})
         step(last, moved)
     print((moved - steady).abs().max().item())

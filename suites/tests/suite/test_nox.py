@@ -44,7 +44,8 @@ def nox(root, python, tmp_path):
     shutil.copy(root / "noxfile.py", tmp_path)
     shutil.copytree(root / "reference/java", tmp_path / "reference/java")
     (tmp_path / "backend.py").write_text(BACKEND)
-    (wheels := tmp_path / "wheels").mkdir()
+    wheels = tmp_path / "wheels"
+    wheels.mkdir()
     write_wheel(wheels, "samestep", 1, COMMAND)
     for version in (1, 2):
         write_wheel(wheels, "torch", version, f"version = {version}")
@@ -77,7 +78,8 @@ def test_installing_follows_the_pins_and_noxs_flags(nox, tmp_path):
 
 def test_a_forced_python_has_an_environment_of_its_own(nox, tmp_path):
     version = "{}.{}".format(*sys.version_info)
-    (folder := tmp_path / "bin").mkdir()
+    folder = tmp_path / "bin"
+    folder.mkdir()
     (folder / f"python{version}").symlink_to(sys.executable)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PATH", str(folder), prepend=os.pathsep)

@@ -26,7 +26,8 @@ def handed_over(path, x_shape, classes, random, **changes):
         ours.train_step(*data), theirs.batch(*data)
     gaps = []
     ours.save_checkpoint("ours")
-    ours.export(exported := "new" + ours.suffix)
+    exported = "new" + ours.suffix
+    ours.export(exported)
     pathlib.Path("theirs").write_bytes(theirs.written("checkpoint"))
     resumed, on_source = both(path, **changes)
     resumed.load_checkpoint("theirs")

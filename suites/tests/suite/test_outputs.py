@@ -105,7 +105,8 @@ def test_a_reader_that_has_gone_is_no_difference(root):
     command, env = [sys.executable, "-m", "samestep", *DIFF], os.environ | {"PYTHONPATH": str(root)}
     done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, env=env, timeout=300)
     os.close(writer)
-    assert (done.returncode, done.stderr) == (141, b"")
+    assert done.returncode == 141
+    assert done.stderr == b""
 
 
 @pytest.mark.parametrize("kind", ["c", "jsonl", "npz"])

@@ -76,7 +76,8 @@ def test_the_matrix_can_be_filtered_and_sorted(opened):
     assert page.locator(".chip:visible").get_attribute("title") == "keras.optimizers.SGD"
     page.get_by_label("Find").fill("")
     page.locator("[name=kind]").select_option("scheduler")
-    assert (shown(page, ".chip"), shown(page, "output")) == (["≈ CosineAnnealingLR"], ["1 op"])
+    assert shown(page, ".chip") == ["≈ CosineAnnealingLR"]
+    assert shown(page, "output") == ["1 op"]
     page.locator("[name=verdict]").select_option("mismatch")
     assert shown(page, "output") == ["0 ops"]
 

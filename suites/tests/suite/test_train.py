@@ -20,7 +20,8 @@ from suites.cli import train as command
 @pytest.fixture
 def train(samestep, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    net = models.mlp(random := np.random.RandomState(0))
+    random = np.random.RandomState(0)
+    net = models.mlp(random)
     metadata = circle.training_metadata(onert_cases.INFO | {"epochs": 2}, [0, 3])
     (tmp_path / "m.circle").write_bytes(circle.build([5], net.operators, net.constants, metadata))
     np.save("x.npy", random.rand(10, 5))
@@ -62,7 +63,9 @@ def test_it_changes_the_models_own_settings_and_resumes(train, tmp_path):
 )
 def test_bad_input(train, tmp_path, more, message):
     code, said = train(*more)
-    assert (code, message in said, (tmp_path / "out").exists()) == (2, True, False)
+    assert code == 2
+    assert message in said
+    assert not (tmp_path / "out").exists()
 
 
 @pytest.mark.parametrize("count", [[], ["--set", "num_of_trainable_ops=-1"]])
@@ -75,7 +78,8 @@ def test_a_resumed_run_keeps_its_settings_unless_they_are_given(train, tmp_path,
     said = train("--resume", "out/checkpoint.ckpt", "--set", "learning_rate=0.25")[1]
     assert "learning_rate is 0.25 as given, and was 0.05" in said
     index = json.loads(Path("out/train.json").read_text())
-    assert (index["learning_rate"], index["beta"]) == (0.25, 0.5)
+    assert index["learning_rate"] == 0.25
+    assert index["beta"] == 0.5
     assert index["num_of_trainable_ops"] == (-1 if count else None)
 
 
@@ -95,7 +99,9 @@ def test_a_trained_model_is_replaced_only_on_request(train, tmp_path):
     before = files(tmp_path / "out")
     for more in ([], ["--resume", "other/checkpoint.ckpt"]):
         code, said = train(*more)
-        assert (code, "--overwrite" in said, files(tmp_path / "out")) == (2, True, before)
+        assert code == 2
+        assert "--overwrite" in said
+        assert files(tmp_path / "out") == before
     Path("m.circle").write_bytes(Path("m.circle").read_bytes().replace(b"CIR0", b"TFL3"))
     assert train("--overwrite")[0] == 0
     assert [file.name for file in Path("out").glob("model.*")] == ["model.tflite"]
@@ -118,7 +124,8 @@ def test_weights_that_overflow_in_the_last_step_are_not_saved(train, tmp_path):
     np.save("y.npy", np.full((10, 3), 1e6))
     settings = ["opt=sgd", "loss=mean_squared_error", "learning_rate=1e38", "batch_size=10"]
     code, said = train("--epochs", 1, *(f"--set={x}" for x in settings))
-    assert (code, files(tmp_path / "out")) == (1, {})
+    assert code == 1
+    assert files(tmp_path / "out") == {}
     assert "is not finite at step 1; nothing was saved" in said
 
 
@@ -143,7 +150,8 @@ def test_a_long_plot_has_a_mean_and_a_zero_keeps_its_log_axis(monkeypatch):
     losses[200] = 0
     plots.loss_per_step(range(400), losses)
     (axes,) = figures[0].axes
-    assert (axes.get_yscale(), len(axes.lines)) == ("log", 2)
+    assert axes.get_yscale() == "log"
+    assert len(axes.lines) == 2
 
 
 def test_it_overwrites_nothing_of_the_users(train, tmp_path):
@@ -169,9 +177,11 @@ def test_an_interrupted_or_diverged_run_leaves_the_last_files_whole(train, tmp_p
 @pytest.mark.parametrize(("old", "new"), [("{", ""), ("0.05", "null")])
 def test_a_spoiled_record_of_the_settings_is_refused_by_name(train, old, new):
     assert train("--set", "learning_rate=0.05")[0] == 0
-    (file := Path("out/train.json")).write_text(file.read_text().replace(old, new))
+    file = Path("out/train.json")
+    file.write_text(file.read_text().replace(old, new))
     code, said = train("--resume", "out/checkpoint.ckpt")
-    assert (code, "train.json" in said) == (2, True)
+    assert code == 2
+    assert "train.json" in said
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,8 @@ def test_a_crash_costs_only_its_own_case(fake_torch, tmp_path):
         "    raise RuntimeError('no tensors')\n"
     )
     first, *others = verdicts()
-    assert (first["verdict"], "status 9" in first["detail"]) == ("not-run", True)
+    assert first["verdict"] == "not-run"
+    assert "status 9" in first["detail"]
     assert {row["source"] for row in others} == {"live"}
     assert {row["verdict"] for row in others} == {"mismatch"}
 
@@ -86,7 +87,8 @@ def test_a_hang_is_cut_short(fake_torch):
 
 def test_a_hang_behind_a_wrapper_script_is_cut_short(fake_torch, tmp_path):
     fake_torch("import ctypes\nwhile True: ctypes.PyDLL(None).sleep(1000)")
-    (wrapper := tmp_path / "wrapper").write_text(f'#!/bin/sh\n"{sys.executable}" "$@"\nexit $?\n')
+    wrapper = tmp_path / "wrapper"
+    wrapper.write_text(f'#!/bin/sh\n"{sys.executable}" "$@"\nexit $?\n')
     wrapper.chmod(0o755)
     with pytest.raises(WorkerError, match="no answer in 2 s"):
         Worker("torch", 1, str(wrapper), timeout=2).ask("version")
@@ -111,7 +113,8 @@ def test_the_codec_keeps_what_it_is_given():
     arrays = [np.array(np.nan, "float32"), np.arange(6).reshape(2, 3).T, np.ones((0, 2), bool)]
     data = {"arrays": arrays, "pair": (0.1, None), "text": "two\nlines ε"}
     copy = codec.decode(codec.encode(data))
-    assert (copy["pair"], copy["text"]) == (data["pair"], data["text"])
+    assert copy["pair"] == data["pair"]
+    assert copy["text"] == data["text"]
     for ours, theirs in zip(copy["arrays"], arrays, strict=True):
         np.testing.assert_array_equal(ours, theirs, strict=True)
 
