@@ -25,7 +25,7 @@ nox.options.reuse_venv = "yes"
 os.environ.setdefault("NOX_ENABLE_STALENESS_CHECK", "1")
 
 PROJECT = nox.project.load_toml("pyproject.toml")
-JAVA = Path("reference/java")
+JAVA = Path("reference/frameworks/java")
 #: The longest silence, in seconds.
 HEARTBEAT = 30
 
@@ -155,6 +155,9 @@ def shared(session: nox.Session) -> None:
         name = " and ".join(requirement.partition("==")[0] for requirement in requirements)
         with _optional(session, name):
             _install(session, name, *requirements, *pins)
+    with _optional(session, "transformers"):
+        torch = PROJECT["project"]["optional-dependencies"]["torch"]
+        _install(session, "transformers", *_group("trainer"), *torch, *pins)
     if _has_jdk() and shutil.which("mvn"):
         with _optional(session, "TensorFlow Java"):
             _build_java(session)

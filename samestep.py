@@ -1,4 +1,4 @@
-"""The ``samestep`` command's entry point, and `assert_conforms`."""
+"""The ``samestep`` command's entry point, `assert_conforms` and the optimizer protocol."""
 
 import io
 import runpy
@@ -7,12 +7,25 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 from types import FrameType
+from typing import TYPE_CHECKING
 
-__all__ = ["assert_conforms", "main"]
+if TYPE_CHECKING:
+    from reference.optimizers.protocol import Ability, Adapter
+
+__all__ = ["Ability", "Adapter", "assert_conforms", "main"]
 
 # By its path, since the name ``reference`` may be the user's.
 _IMPORTS = Path(__file__).resolve().with_name("reference") / "imports.py"
 _own_packages = runpy.run_path(str(_IMPORTS))["own_packages"]
+
+
+def __getattr__(name: str) -> object:
+    """The optimizer protocol, which is loaded when it is first asked for."""
+    if name not in ("Ability", "Adapter"):
+        raise AttributeError(f"module 'samestep' has no attribute {name!r}")
+    with _own_packages():
+        from reference.optimizers import protocol
+    return getattr(protocol, name)
 
 
 def assert_conforms(

@@ -1,27 +1,81 @@
 """Which memory an array covers. Slots, locks and the ban on overlap all go by that."""
 
+import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, MutableMapping, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from impl.operands import Array, Parameter, in_place_array
+from impl.operands import Array, Parameter, held_array
 
 T = TypeVar("T")
 
 
+class _Span(NamedTuple):
+    """A range of bytes, and the position of the array that lies in it."""
+
+    start: int
+    end: int
+    position: int
+
+
 def overlapping(arrays: Sequence[Array]) -> Iterator[tuple[int, int]]:
     """The pairs of positions, lower first, whose arrays share an element."""
-    spans = sorted((*byte_bounds(array), i) for i, array in enumerate(arrays) if array.size)
-    reaching: list[tuple[int, int]] = []
-    for start, end, i in spans:
-        reaching = [(far, j) for far, j in reaching if far > start]
-        for _, j in reaching:
-            # Bounds alone would refuse views that interleave, such as two columns of a matrix.
-            if np.shares_memory(arrays[i], arrays[j]):
-                yield min(i, j), max(i, j)
-        reaching.append((end, i))
+    spans = [_Span(*byte_bounds(array), i) for i, array in enumerate(arrays) if array.size]
+    for cluster in _clusters(spans):
+        # Views that interleave, such as the columns of a matrix, all have nearly the same bounds.
+        for candidates in _clusters(_within_a_period(cluster, arrays)):
+            bounds = [_Span(*byte_bounds(arrays[i]), i) for _, _, i in candidates]
+            for i, j in _meeting(bounds):
+                if np.shares_memory(arrays[i], arrays[j]):
+                    yield min(i, j), max(i, j)
+
+
+def _clusters(spans: list[_Span]) -> Iterator[list[_Span]]:
+    """The runs of two or more spans in which each reaches into a later one."""
+    cluster: list[_Span] = []
+    end = 0
+    for span in sorted(spans):
+        if span.start >= end:
+            if len(cluster) > 1:
+                yield cluster
+            cluster = []
+        cluster.append(span)
+        end = max(end, span.end)
+    if len(cluster) > 1:
+        yield cluster
+
+
+def _meeting(spans: list[_Span]) -> Iterator[tuple[int, int]]:
+    """The positions of each two spans that share a byte."""
+    reaching: list[_Span] = []
+    for span in sorted(spans):
+        reaching = [earlier for earlier in reaching if earlier.end > span.start]
+        for earlier in reaching:
+            yield earlier.position, span.position
+        reaching.append(span)
+
+
+def _within_a_period(cluster: list[_Span], arrays: Sequence[Array]) -> list[_Span]:
+    """Where each array's bytes lie, modulo the distance at which all of them repeat."""
+    widths, distances = [], []
+    for span in cluster:
+        array = arrays[span.position]
+        runs = _runs(array)
+        is_packed = bool(runs) and runs[0][0] == array.itemsize
+        widths.append(array.itemsize * runs.pop(0)[1] if is_packed else array.itemsize)
+        distances += [distance for distance, _ in runs]
+    period = math.gcd(*distances)
+    if not period:
+        return cluster
+    folded = []
+    for span, width in zip(cluster, widths, strict=True):
+        start = (span.start - cluster[0].start) % period
+        if start + width > period:
+            start, width = 0, period
+        folded.append(_Span(start, start + width, span.position))
+    return folded
 
 
 def refuse_overlap(arrays: Sequence[Array], label: Callable[[int], str]) -> None:
@@ -49,17 +103,22 @@ def repeats_elements(array: Array) -> bool:
     return False
 
 
-def footprint(array: Array) -> Hashable:
-    """Equal for two views of the same elements, whatever their shapes and order."""
-    if not array.size:
-        return id(array)
+def _runs(array: Array) -> list[tuple[int, int]]:
+    """As `_axes`, with each axis that continues the one before it merged into that one."""
     runs: list[tuple[int, int]] = []
     for stride, length in _axes(array):
         if runs and stride == runs[-1][0] * runs[-1][1]:
             runs[-1] = (runs[-1][0], runs[-1][1] * length)
         else:
             runs.append((stride, length))
-    return byte_bounds(array)[0], array.dtype, *runs
+    return runs
+
+
+def footprint(array: Array) -> Hashable:
+    """Equal for two views of the same elements, whatever their shapes and order."""
+    if not array.size:
+        return id(array)
+    return byte_bounds(array)[0], array.dtype, *_runs(array)
 
 
 def _flipped_like(array: Array, model: Array) -> Array:
@@ -97,48 +156,65 @@ def seen_as(slot: Array, owner: Array, view: Array) -> Array:
 class ByMemory(MutableMapping[Parameter, T], Generic[T]):
     """A mapping from parameters in which every view of the same elements is the same key.
 
-    It keeps the first view alive, so that no later array can be given its address.
+    It keeps the first view, the **owner**, alive, so that no later array can be given its address.
     """
 
     def __init__(self, items: Iterable[tuple[Parameter, T]] = ()) -> None:
-        self._owners: dict[Hashable, Array] = {}
-        #: Values by the ``id`` of their first view, for look-ups in a step's inner loop.
-        self.by_id: dict[int, T] = {}
+        self._items: dict[Hashable, tuple[Array, T]] = {}
+        #: The owners' footprints by their ``id``, as a footprint takes microseconds to work out.
+        self._footprints: dict[int, Hashable] = {}
+        #: How often a key has been set or deleted.
+        self.changes = 0
         for parameter, value in items:
             self[parameter] = value
 
-    def owner(self, parameter: Parameter) -> Array | None:
-        """The view under which these elements were first stored."""
-        return self._owners.get(footprint(in_place_array(parameter, "the key")))
+    def _key(self, parameter: Parameter) -> Hashable:
+        array = held_array(parameter, "the key")
+        return self._footprints.get(id(array)) or footprint(array)
 
-    def values(self) -> Any:
-        return self.by_id.values()
+    def find(self, parameter: Parameter) -> tuple[Array, T] | None:
+        """The owner of these elements, and its value."""
+        return self._items.get(self._key(parameter))
 
     def owners(self) -> list[Array]:
-        return list(self._owners.values())
+        return [owner for owner, _ in self._items.values()]
+
+    def owned(self) -> Iterable[tuple[Array, T]]:
+        """As ``items``, with no look-up."""
+        return self._items.values()
 
     def __contains__(self, parameter: Any) -> bool:
-        return self.owner(parameter) is not None
+        return self.find(parameter) is not None
 
     def __getitem__(self, parameter: Parameter) -> T:
-        owner = self.owner(parameter)
-        if owner is None:
+        found = self.find(parameter)
+        if found is None:
             raise KeyError("no state is kept for this parameter")
-        return self.by_id[id(owner)]
+        return found[1]
 
     def __setitem__(self, parameter: Parameter, value: T) -> None:
-        array = in_place_array(parameter, "the key")
-        self.by_id[id(self._owners.setdefault(footprint(array), array))] = value
+        key = self._key(parameter)
+        owner = self._items[key][0] if key in self._items else held_array(parameter, "the key")
+        self.changes += 1
+        self._items[key] = owner, value
+        self._footprints[id(owner)] = key
 
     def __delitem__(self, parameter: Parameter) -> None:
-        del self.by_id[id(self._owners.pop(footprint(in_place_array(parameter, "the key"))))]
+        key = self._key(parameter)
+        self.changes += 1
+        self._footprints.pop(id(self._items[key][0]), None)
+        del self._items[key]
+
+    def clear(self) -> None:
+        self.changes += 1
+        self._footprints, self._items = {}, {}
 
     def __iter__(self) -> Iterator[Array]:
-        return iter(self._owners.values())
+        return iter(self.owners())
 
     def __len__(self) -> int:
-        return len(self._owners)
+        return len(self._items)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         # A copy's arrays have other addresses, so its keys are worked out anew.
-        return type(self), (list(self.items()),)
+        return type(self), (list(self._items.values()),)

@@ -41,6 +41,14 @@ class Variable:
             raise TypeError(f"name must be a string, not {type(name).__name__}")
         self.array = in_place_array(array, f"variable {name!r}")
         self.name = name
+        if array is not self.array:
+            self._given = array
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        """Where `array` is a view of what was given, a copy's is a view of the copy of that."""
+        vars(self).update(state)
+        if "_given" in state:
+            self.array = in_place_array(self._given, "the array")
 
     def __setattr__(self, name: str, value: object) -> None:
         if name in _UNREAD and type(self) is Variable:
@@ -101,6 +109,20 @@ def in_place_array(value: object, name: str) -> Array:
         f"{name} is updated in place, so it must be a NumPy array or an impl.Variable, "
         f"not {type(value).__name__}"
     )
+
+
+def held_array(value: object, name: str) -> Array:
+    """As `in_place_array`, for an array that is kept: a ``memmap`` or another subclass stays the
+    object that was given, so that a deep copy of its holder and of it still belong together."""
+    plain = in_place_array(value, name)
+    held: Array = value if isinstance(value, np.ndarray) else getattr(value, "_given", plain)
+    return held
+
+
+def float_parameter(value: object, name: str) -> Array:
+    """As `held_array`, and of a dtype that the engine computes in."""
+    float_array(value, name)
+    return held_array(value, name)
 
 
 def float_array(value: object, name: str) -> Array:

@@ -23,14 +23,17 @@ _MARK = b"\0step"
 TAGGED_BFLOAT16 = np.dtype([("bfloat16", "<u2")])
 
 
+def is_bfloat16(dtype: np.dtype[Any]) -> bool:
+    return dtype.name == "bfloat16" or dtype == TAGGED_BFLOAT16
+
+
 def encode(data: object) -> bytes:
     elements = bytearray()
 
     def plain(value: object) -> object:
         if isinstance(value, (np.ndarray, np.generic)):
             array = np.asarray(value, value.dtype.newbyteorder("<"))
-            is_bfloat16 = value.dtype.name == "bfloat16" or value.dtype == TAGGED_BFLOAT16
-            code = "bfloat16" if is_bfloat16 else array.dtype.str
+            code = "bfloat16" if is_bfloat16(value.dtype) else array.dtype.str
             entry = {"$array": [code, array.shape, len(elements)]}
             elements.extend(array.tobytes())
             return entry

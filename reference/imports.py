@@ -16,8 +16,10 @@ from typing import Iterator
 
 _ROOT = Path(__file__).resolve().parents[1]
 _PACKAGES = ("impl", "reference", "reports", "suites")
-#: Our modules whose names are the user's outside `own_packages`.
-_set_aside: dict[str, ModuleType] = {}
+#: Our modules whose names are the user's outside `own_packages`. Each entry point runs this file
+#: anew, and all must find the same modules, so they are kept where the whole process sees them.
+_holder = sys.modules.setdefault("_samestep_set_aside", ModuleType("_samestep_set_aside"))
+_set_aside: dict[str, ModuleType] = vars(_holder).setdefault("modules", {})
 
 
 class _OwnFinder:

@@ -7,10 +7,11 @@ from typing import Any
 
 from ml_dtypes import bfloat16
 
-from reference import codec, java, worker
+from reference import codec, worker
 from reference.children import Child, ending
+from reference.frameworks import java
 
-#: Each has a module of that name in `reference.adapters`.
+#: Each has a module of that name in `reference.frameworks`.
 PYTHON_FRAMEWORKS = ("tensorflow", "keras", "torch", "paddle", "fluid", "onert")
 FRAMEWORKS = (*PYTHON_FRAMEWORKS, "java")
 

@@ -43,24 +43,23 @@ def _serve(framework: str, threads: int) -> None:
     from reference.case import Case
     from reference.workload import Contender, Workload
 
-    # A dotted name is that of a module which is its own adapter, and has its own contenders.
-    adapter = importlib.import_module(
-        framework if "." in framework else "reference.adapters." + framework
+    # A dotted name is that of a module outside `reference.frameworks`, such as `impl`'s contenders.
+    module = importlib.import_module(
+        framework if "." in framework else "reference.frameworks." + framework
     )
-    adapter.configure(threads)
+    module.configure(threads)
     contenders: dict[str, Contender] = {}
 
     def run(case: dict[str, Any]) -> object:
-        result = trace.run(adapter.STEPPERS[case["driver"]], Case(**case))
+        result = trace.run(module.STEPPERS[case["driver"]], Case(**case))
         refusal = result.refusal
         lacks = refusal and re.match(r"module .* has no attribute (\S+)", refusal.message)
         if lacks:
             # No verdict can be had on what this version does not have.
-            raise NotImplementedError(f"{framework} {adapter.VERSION} has no {lacks[1]}")
-        return dict(result.to_data(), version=adapter.VERSION)
+            raise NotImplementedError(f"{framework} {module.VERSION} has no {lacks[1]}")
+        return dict(result.to_data(), version=module.VERSION)
 
     def enter(key: str, workload: dict[str, Any], mode: str) -> object:
-        module = importlib.import_module(adapter.__name__.replace("adapters", "contenders"))
         contenders[key] = module.CONTENDERS[workload["driver"]](Workload(**workload), mode)
         return contenders[key].warm_up()
 
@@ -69,15 +68,15 @@ def _serve(framework: str, threads: int) -> None:
         gc.collect()
 
     jobs: dict[str, Callable[..., object]] = {
-        "version": lambda: adapter.VERSION,
-        "inventory": lambda: adapter.inventory(),
+        "version": lambda: module.VERSION,
+        "inventory": lambda: module.inventory(),
         "run": run,
         "script": scripts.run,
         "enter": enter,
         "time": lambda key, calls: contenders[key].seconds(calls),
         "dismiss": dismiss,
     }
-    bfloat16 = getattr(adapter, "BFLOAT16", codec.TAGGED_BFLOAT16)
+    bfloat16 = getattr(module, "BFLOAT16", codec.TAGGED_BFLOAT16)
     while True:
         try:
             job, args = codec.receive(sys.stdin.buffer.read, bfloat16)

@@ -12,6 +12,9 @@ from typing import Any, Callable
 
 import numpy as np
 
+from reference.codec import TAGGED_BFLOAT16
+from reference.optimizers.protocol import Adapter, Gradient, Setup
+
 #: Sparse steps take turns with this many sets of rows, so that their rows are not in cache.
 _ROW_SETS = 64
 #: Where float32 Adam's first moment comes to rest under zero gradients: a tenth of it rounds to 0.
@@ -42,7 +45,16 @@ class Workload:
         grads = [_noise(shape, seed, self.dtype) for seed, shape in enumerate(shapes, len(shapes))]
         return [self._where_dead(grad, 0) for grad in grads]
 
-    def filled_slots(self, param: Any) -> dict[str, Any]:
+    def setup(self, **more: object) -> Setup:
+        """For an optimizer. ``more`` are further settings."""
+        weights = self.params()
+        return Setup(weights, {**self.args, **self._filled_slots(weights[0]), **more})
+
+    def gradients(self) -> list[Gradient]:
+        rows = self.row_sets()[0] if self.rows else None
+        return [Gradient(values, rows) for values in self.grads()]
+
+    def _filled_slots(self, param: Any) -> dict[str, Any]:
         """A raw op's slots at the start."""
         slots = {name: np.full_like(param, fill) for name, fill in self.slots.items()}
         return {k: self._where_dead(x, _DECAYED) if k == "m" else x for k, x in slots.items()}
@@ -106,7 +118,7 @@ class UnavailableError(Exception):
     """This machine lacks what a mode needs."""
 
 
-def _peak_mb(call: Callable[[], Any]) -> float | None:
+def _peak_mb(call: Callable[[], object]) -> float | None:
     """What the process takes during a call beyond what it had. Only Linux can say."""
     status = Path("/proc/self/status")
     try:
@@ -124,7 +136,7 @@ class Contender:
     """One implementation, set up for a workload. ``call`` takes a step and waits for it."""
 
     def __init__(
-        self, workload: Workload, call: Callable[[], Any], read: Callable[[], Any]
+        self, workload: Workload, call: Callable[[], object], read: Callable[[], object]
     ) -> None:
         self.workload, self.call, self.read = workload, call, read
 
@@ -150,6 +162,20 @@ class Contender:
             return (time.perf_counter() - start) / calls
         finally:
             gc.enable()
+
+
+def of_optimizer(
+    workload: Workload, adapter: Adapter, call: Callable[[], object] | None = None
+) -> Contender:
+    """``call`` is for a mode that wraps the adapter's bare step."""
+
+    def read() -> object:
+        weight = adapter.weights()[-1]
+        if weight.dtype == TAGGED_BFLOAT16:
+            return weight.view(importlib.import_module("ml_dtypes").bfloat16)
+        return weight
+
+    return Contender(workload, call or adapter.bare_step(workload.gradients()), read)
 
 
 def sample(array: Any) -> Any:

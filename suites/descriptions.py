@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from reports.results import Rows
 from suites import catalogue
-from suites.catalogue.families import EQUATIONS, SELF_DESCRIBED
-from suites.catalogue.record import Op
-from suites.conformance.subjects import public, steps_of
+from suites.catalogue.record import Op, public
+from suites.core.spec import has_settings
+from suites.core.subjects import steps_of
 
 
 def _plain(thing: object) -> str:
@@ -16,15 +16,15 @@ def _plain(thing: object) -> str:
 
 
 def equation(op: Op) -> str:
-    """For an optimizer, that of the rule which its main case runs; else that of its family."""
-    if op.id.endswith(SELF_DESCRIBED):
+    """Its algorithm's; or for an optimizer, that of the rule which its main case runs."""
+    if not has_settings(op) or op.record.takes.optimizer:
         return ""
-    steps = steps_of(next(op.cases(catalogue.SEED))[1]) if op.kind == "optimizer" else []
-    rules = [rule for step in steps for rule, _ in step if not rule.modifies][:1]
-    texts = [
-        _plain(thing) for rule in rules for thing in (inspect.getmodule(rule.update), rule.update)
-    ]
-    return "\n\n".join(filter(None, texts)) or EQUATIONS.get(op.family, "")
+    if op.kind == "scheduler" or op.record.algorithm.equation:
+        return op.record.algorithm.equation
+    steps = steps_of(next(op.cases(catalogue.SEED))[1])
+    rule = next(rule for step in steps for rule, _ in step if not rule.modifies)
+    texts = _plain(inspect.getmodule(rule.update)), _plain(rule.update)
+    return "\n\n".join(filter(None, texts))
 
 
 def _arguments(op: Op) -> str:
@@ -55,8 +55,6 @@ def as_markdown(ops: Sequence[Op]) -> str:
             module, _, name = op.id.rpartition(".")
             families.setdefault(op.family, {}).setdefault(module, []).append(f"`{name}`")
         for family, modules in families.items():
-            lines += [
-                f"| {family * (not i)} | `{module}` | {', '.join(names)} |"
-                for i, (module, names) in enumerate(modules.items())
-            ]
+            for row, (module, names) in enumerate(modules.items()):
+                lines.append(f"| {'' if row else family} | `{module}` | {', '.join(names)} |")
     return "\n".join(lines) + "\n"

@@ -1,23 +1,44 @@
 """``get_config`` and ``from_config``, in Keras's layout, from a constructor's own signature."""
 
 import inspect
-from collections.abc import Mapping
-from typing import Any, Self
+from collections.abc import Callable, Mapping
+from functools import wraps
+from typing import Any, ClassVar, ParamSpec, Self
+
+P = ParamSpec("P")
 
 _CLASSES: dict[str, type["Configurable"]] = {}
+
+
+def keeps_arguments(constructor: Callable[P, None]) -> Callable[P, None]:
+    """Make each argument an attribute of the same name, before the constructor's body runs.
+
+    It leaves out ``**kwargs``, and any argument for which the class has a property.
+    """
+    signature = inspect.signature(constructor)
+
+    @wraps(constructor)
+    def keeping(*args: P.args, **kwargs: P.kwargs) -> None:
+        bound = signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        instance = bound.arguments.pop("self")
+        bound.arguments.pop("kwargs", None)
+        for name, value in bound.arguments.items():
+            if not isinstance(getattr(type(instance), name, None), property):
+                setattr(instance, name, value)
+        constructor(*args, **kwargs)
+
+    return keeping
 
 
 class Configurable:
     """Keeps each of its constructor's arguments as an attribute of the same name."""
 
+    #: Where Keras has the class.
+    _MODULE: ClassVar[str] = "keras.optimizers"
+
     def __init_subclass__(cls) -> None:
         _CLASSES.setdefault(cls.__name__, cls)
-
-    def _keep(self, arguments: Mapping[str, Any]) -> None:
-        """Given the constructor's ``locals()``."""
-        vars(self).update(
-            {k: v for k, v in arguments.items() if k not in ("self", "__class__", "kwargs")}
-        )
 
     def get_config(self) -> dict[str, Any]:
         names = inspect.signature(type(self)).parameters.keys() - {"kwargs"}
@@ -37,9 +58,8 @@ def serialize(value: Any) -> Any:
         return {key: serialize(item) for key, item in value.items()}
     if not isinstance(value, Configurable):
         return value
-    module = "keras.optimizers" + ".schedules" * type(value).__module__.endswith(".schedules")
     return dict(
-        module=module,
+        module=value._MODULE,
         class_name=type(value).__name__,
         config=value.get_config(),
         registered_name=None,

@@ -1,8 +1,14 @@
 """One form for the update of the usual optimizers, and each dialect's, described against it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from impl.optimizer.base import Optimizer
+from impl.paddle.clip import ClipGradByGlobalNorm, ClipGradByNorm, ClipGradByValue
+from impl.paddle.regularizer import L2Decay, WeightDecayRegularizer
+from impl.records import Decay, Epsilon, Record, Role, declared
 
 #: Stands in for a rate of 0 where a slot is divided by the rate. float32 holds it exactly.
 TINY_RATE = 2.0**-64
@@ -36,200 +42,144 @@ class Form:
     clipvalue: float = 0.0
     clipnorm: float = 0.0
     global_clipnorm: float = 0.0
-    #: One of `EPSILON_AT`.
-    epsilon_at: str = "outside"
+    epsilon_at: Epsilon = Epsilon.OUTSIDE_THE_ROOT
     #: Whether the velocity sums steps, and not gradients; and its sign against the gradient's.
     rate_inside: bool = False
     sign: int = 1
 
 
-EPSILON_AT = {
-    "outside": "adds epsilon after the square root",
-    "inside": "adds epsilon under the square root",
-    "uncorrected": "adds epsilon before the bias correction, so it weighs more in the first steps",
-    "divisor": "adds epsilon to the infinity norm when it divides",
-    "gradient": "adds epsilon to |g| inside the maximum",
-    "norm": "adds epsilon to the decayed norm, where it adds up",
+#: The field of the form that takes the argument with each role.
+_FIELDS = {
+    Role.RATE: "lr",
+    Role.WEIGHT_DECAY: "decay",
+    Role.MAXIMIZE: "maximize",
+    Role.CLIPVALUE: "clipvalue",
+    Role.CLIPNORM: "clipnorm",
+    Role.GLOBAL_CLIPNORM: "global_clipnorm",
+    Role.RATE_DECAY: "lr_decay",
+    Role.INITIAL_ACCUMULATOR: "start",
+    Role.BETA1: "beta1",
+    Role.BETA2: "beta2",
+    Role.RHO: "beta2",
+    Role.EPSILON: "epsilon",
+    Role.MOMENTUM: "momentum",
+    Role.MOMENTUM_DECAY: "momentum_decay",
+    Role.DAMPENING: "dampening",
+    Role.NESTEROV: "nesterov",
+    Role.CENTERED: "centered",
+    Role.AMSGRAD: "amsgrad",
+    Role.DECOUPLED: "decoupled",
+}
+CLIPS = ("clipvalue", "clipnorm", "global_clipnorm")
+
+#: What the arguments do that the form cannot say.
+_BEYOND_THE_FORM = {
+    Role.EMA: "averages the weights",
+    Role.ACCUMULATION: "puts gradients by for a later step",
+    Role.LOSS_SCALE: "unscales the gradients of a scaled loss",
+    Role.GRADIENT_SCALE: "scales the gradient",
+    Role.DECAY_FILTER: "picks parameters by name",
 }
 
 
 @dataclass(frozen=True)
-class Kind:
-    """One optimizer of one dialect."""
+class Portable:
+    """An optimizer's record, in the terms of the common form."""
 
-    op: str
-    #: Its own names for the form's fields, and for the slots.
-    arguments: Mapping[str, str]
-    slots: Mapping[str, str]
-    #: The fields that it has no argument for, where they are not the form's defaults.
-    fixed: Mapping[str, Any] = field(default_factory=dict)
+    record: Record
+
+    def __post_init__(self) -> None:
+        if not is_portable(self.record):
+            forms = dict.fromkeys(each.record.algorithm.form for each in portable_optimizers())
+            raise NoFormError(
+                f"{self.record.op} is not one of the optimizers that torch, Keras, Paddle and "
+                f"tf.train share: {', '.join(forms)}"
+            )
+
+    @property
+    def op(self) -> str:
+        return self.record.op
 
     @property
     def dialect(self) -> str:
-        return self.op.partition(".")[0]
+        return self.record.dialect.name
+
+    @cached_property
+    def arguments(self) -> dict[str, str]:
+        """Its own names for the form's fields. A clipping object stands for any of the clips."""
+        found = {_FIELDS[role]: name for name, role in self.record.roles.items() if role in _FIELDS}
+        if self.record.argument(Role.CLIP):
+            found |= {clip: clip for clip in CLIPS}
+        return found
+
+    @property
+    def slots(self) -> dict[str, str]:
+        """Its own names for the slots."""
+        return {slot.value: name for name, slot in self.record.slots.items()}
 
     @property
     def plain(self) -> Form:
-        return Form(**self.fixed)
+        """Its form where no argument says otherwise."""
+        traits = self.record.traits
+        return Form(
+            family=self.record.algorithm.form,
+            decoupled=self.record.decay({}) is Decay.DECOUPLED,
+            epsilon_at=traits.epsilon,
+            rate_inside=traits.rate_inside_velocity,
+            sign=traits.velocity_sign,
+            start=traits.second_moment_start,
+            momentum_decay=traits.momentum_decay,
+        )
 
-    def read(self, settings: Mapping[str, Any]) -> Form:
-        for name, (neutral, what) in _BEYOND.items():
-            if (settings.get(name) or neutral) != neutral:
-                raise NoFormError(f"{name} {what}, which the other frameworks' optimizers do not")
-        flat = {**settings, **{f"betas[{i}]": x for i, x in enumerate(settings.get("betas", ()))}}
-        given = {key: flat.get(name) or 0 for key, name in self.arguments.items()}
-        typed = {key: type(getattr(self.plain, key))(x) for key, x in given.items()}
-        return Form(**self.fixed, **typed)
+    def read(self, settings: Mapping[str, object]) -> Form:
+        values = self.record.by_role(settings)
+        for role, effect in _BEYOND_THE_FORM.items():
+            neutral = 1 if role is Role.GRADIENT_SCALE else None
+            if (values.get(role) or neutral) != neutral:
+                raise NoFormError(
+                    f"{self.record.argument(role)} {effect}, which the other frameworks' "
+                    "optimizers do not"
+                )
+        values |= _in_numbers(values.get(Role.WEIGHT_DECAY), values.get(Role.CLIP))
+        plain, fields = self.plain, {}
+        for role, value in values.items():
+            if role in _FIELDS:
+                kind = type(getattr(plain, _FIELDS[role]))
+                fields[_FIELDS[role]] = kind(value or 0)
+        return replace(plain, **fields)
 
 
-_BEYOND = {
-    "use_ema": (False, "averages the weights"),
-    "gradient_accumulation_steps": (None, "puts gradients by for a later step"),
-    "loss_scale_factor": (None, "unscales the gradients of a scaled loss"),
-    "rescale_grad": (1, "scales the gradient"),
-    "apply_decay_param_fun": (None, "picks parameters by name"),
-}
+def _in_numbers(decay: object, clip: object) -> dict[Role, object]:
+    """Numbers for the objects that Paddle takes."""
+    values: dict[Role, object] = {}
+    if isinstance(decay, L2Decay):
+        values[Role.WEIGHT_DECAY] = decay._coeff
+    elif isinstance(decay, WeightDecayRegularizer):
+        raise NoFormError(f"the other frameworks' optimizers have no {type(decay).__name__}")
+    if isinstance(clip, ClipGradByValue):
+        values[Role.CLIPVALUE] = clip.max
+    elif isinstance(clip, ClipGradByNorm):
+        values[Role.CLIPNORM] = clip.clip_norm
+    elif isinstance(clip, ClipGradByGlobalNorm):
+        values[Role.GLOBAL_CLIPNORM] = clip.clip_norm
+    return values
 
 
-def _names(text: str) -> dict[str, str]:
-    return {word.partition("=")[0]: word.rpartition("=")[2] for word in text.split()}
+def is_optimizer(kind: object) -> bool:
+    """Whether it is the class of an optimizer that owns its slots."""
+    return isinstance(kind, type) and issubclass(kind, Optimizer)
 
 
-def _dialect(module: str, shared: str, fixed: Mapping[str, Any], *rows: Any) -> list[Kind]:
-    """A row has the class, its family, its arguments, its slots, and what else is fixed."""
+def is_portable(record: Record) -> bool:
+    return record.dialect.portable and bool(record.algorithm.form)
+
+
+def portable_optimizers() -> list[Portable]:
     return [
-        Kind(
-            f"{module}.{name}",
-            _names(f"{shared} {arguments}"),
-            _names(slots),
-            {"family": family, **fixed, **own},
-        )
-        for name, family, arguments, slots, own in rows
+        Portable(record)
+        for record in declared()
+        if is_portable(record) and is_optimizer(record.target)
     ]
-
-
-_INSIDE = {"epsilon_at": "inside", "rate_inside": True}
-_BETAS = "beta1=betas[0] beta2=betas[1] epsilon=eps"
-_EXP_AVG = "first=exp_avg second=exp_avg_sq top=max_exp_avg_sq"
-_DECOUPLES = "decoupled=decoupled_weight_decay"
-_TORCH = _dialect(
-    "torch.optim",
-    "lr decay=weight_decay maximize",
-    {},
-    ("SGD", "SGD", "momentum dampening nesterov", "velocity=momentum_buffer", {}),
-    ("AdamW", "Adam", f"{_BETAS} amsgrad", _EXP_AVG, {"decoupled": True}),
-    ("Adam", "Adam", f"{_BETAS} amsgrad {_DECOUPLES}", _EXP_AVG, {}),
-    (
-        "Adagrad",
-        "Adagrad",
-        "lr_decay start=initial_accumulator_value epsilon=eps",
-        "second=sum",
-        {},
-    ),
-    (
-        "RMSprop",
-        "RMSprop",
-        "beta2=alpha epsilon=eps momentum centered",
-        "second=square_avg velocity=momentum_buffer first=grad_avg",
-        {},
-    ),
-    ("Adadelta", "Adadelta", "beta2=rho epsilon=eps", "second=square_avg updates=acc_delta", {}),
-    ("Adamax", "Adamax", _BETAS, "first=exp_avg second=exp_inf", {"epsilon_at": "gradient"}),
-    ("NAdam", "Nadam", f"{_BETAS} momentum_decay {_DECOUPLES}", _EXP_AVG, {}),
-)
-
-_BETAS = "beta1=beta_1 beta2=beta_2 epsilon"
-_MOMENTS, _HAT = "first=momentum second=velocity top=velocity_hat", {"epsilon_at": "uncorrected"}
-_KERAS = _dialect(
-    "keras.optimizers",
-    "lr=learning_rate decay=weight_decay clipvalue clipnorm global_clipnorm",
-    {"decoupled": True},
-    ("SGD", "SGD", "momentum nesterov", "velocity=momentum", {"rate_inside": True, "sign": -1}),
-    ("AdamW", "Adam", f"{_BETAS} amsgrad", _MOMENTS, _HAT),
-    ("Adam", "Adam", f"{_BETAS} amsgrad", _MOMENTS, _HAT),
-    (
-        "Adagrad",
-        "Adagrad",
-        "start=initial_accumulator_value epsilon",
-        "second=accumulator",
-        _INSIDE,
-    ),
-    (
-        "RMSprop",
-        "RMSprop",
-        "beta2=rho epsilon momentum centered",
-        "second=velocity velocity=momentum first=average_gradient",
-        _INSIDE,
-    ),
-    (
-        "Adadelta",
-        "Adadelta",
-        "beta2=rho epsilon",
-        "second=accumulated_grad updates=accumulated_delta_var",
-        {},
-    ),
-    ("Adamax", "Adamax", _BETAS, "first=momentum second=norm", {"epsilon_at": "divisor"}),
-    ("Nadam", "Nadam", _BETAS, _MOMENTS, {}),
-)
-
-_BETAS, _MOMENTS = "beta1 beta2 epsilon", "first=moment1 second=moment2 top=moment2_max"
-_PADDLE = _dialect(
-    "paddle.optimizer",
-    # The three clips are the objects that it takes as ``grad_clip``.
-    "lr=learning_rate decay=weight_decay clipvalue clipnorm global_clipnorm",
-    {},
-    ("SGD", "SGD", "", "", {}),
-    ("Momentum", "SGD", "momentum nesterov=use_nesterov", "velocity", {}),
-    ("AdamW", "Adam", f"{_BETAS} amsgrad", _MOMENTS, {"decoupled": True}),
-    ("Adam", "Adam", f"{_BETAS} amsgrad", _MOMENTS, {}),
-    ("Adagrad", "Adagrad", "start=initial_accumulator_value epsilon", "second=moment", {}),
-    (
-        "RMSProp",
-        "RMSprop",
-        "beta2=rho epsilon momentum centered",
-        "second=mean_square velocity=momentum first=mean_grad",
-        _INSIDE,
-    ),
-    (
-        "Adadelta",
-        "Adadelta",
-        "beta2=rho epsilon",
-        "second=_avg_squared_grad updates=_avg_squared_update",
-        {},
-    ),
-    ("Adamax", "Adamax", _BETAS, "first=moment second=inf_norm", {"epsilon_at": "norm"}),
-    ("NAdam", "Nadam", f"{_BETAS} momentum_decay", _MOMENTS, {}),
-)
-
-_TF = _dialect(
-    "tf.train",
-    "lr=learning_rate",
-    {},
-    ("GradientDescentOptimizer", "SGD", "", "", {}),
-    ("MomentumOptimizer", "SGD", "momentum nesterov=use_nesterov", "velocity=momentum", {}),
-    ("AdamOptimizer", "Adam", _BETAS, "first=m second=v", _HAT),
-    ("AdagradOptimizer", "Adagrad", "start=initial_accumulator_value", "second=accumulator", {}),
-    (
-        "RMSPropOptimizer",
-        "RMSprop",
-        "beta2=decay epsilon momentum centered",
-        "second=rms velocity=momentum first=mg",
-        _INSIDE | {"start": 1.0},
-    ),
-    ("AdadeltaOptimizer", "Adadelta", "beta2=rho epsilon", "second=accum updates=accum_update", {}),
-)
-
-KINDS = {kind.op: kind for kind in (*_TORCH, *_KERAS, *_PADDLE, *_TF)}
-
-
-def kind_of(op: str) -> Kind:
-    if op not in KINDS:
-        families = ", ".join(dict.fromkeys(kind.plain.family for kind in KINDS.values()))
-        raise NoFormError(
-            f"{op} is not one of the optimizers that torch, Keras, Paddle and tf.train share: "
-            f"{families}"
-        )
-    return KINDS[op]
 
 
 class Carried(NamedTuple):
@@ -242,20 +192,20 @@ class Carried(NamedTuple):
     gain: float = 0.0
 
 
-def _infinity_norm(at: str, epsilon: float, beta2: float) -> tuple[float, float, float]:
+def _infinity_norm(at: Epsilon, epsilon: float, beta2: float) -> tuple[float, float, float]:
     """Adamax divides by d ← max(β₂·d + a, |g| + b), and keeps d − c. This gives a, b and c."""
-    divisor = (1 - beta2) * epsilon, epsilon, epsilon
-    return {"divisor": divisor, "gradient": (0, epsilon, 0), "norm": (epsilon, 0, 0)}[at]
+    if at is Epsilon.IN_THE_DIVISOR:
+        return (1 - beta2) * epsilon, epsilon, epsilon
+    if at is Epsilon.IN_THE_GRADIENT:
+        return 0, epsilon, 0
+    return epsilon, 0, 0
 
 
-def carried(source: Form, at: str) -> Carried:
+def carried(source: Form, at: Epsilon) -> Carried:
     """For a target that has its epsilon ``at`` that place."""
-    under_the_root = (source.epsilon_at, at) == ("inside", "outside")
-    if (
-        not source.epsilon
-        or source.epsilon_at == at
-        or not (under_the_root or at in ("divisor", "gradient"))
-    ):
+    under_the_root = (source.epsilon_at, at) == (Epsilon.INSIDE_THE_ROOT, Epsilon.OUTSIDE_THE_ROOT)
+    can_carry = under_the_root or at in (Epsilon.IN_THE_DIVISOR, Epsilon.IN_THE_GRADIENT)
+    if not source.epsilon or source.epsilon_at is at or not can_carry:
         return Carried(source.epsilon)
     if not source.beta2:
         raise NoFormError("the squares' slot decays to 0 at once, so it cannot carry epsilon")

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from copy import deepcopy
 from itertools import permutations
-from typing import Any
 
 import numpy as np
 
 from impl.engine import use_backend
 from impl.memory import footprint
-from impl.operands import Array, computed_in, float_array
-from impl.porting.forms import EPSILON_AT, TINY_RATE, Form, carried, kind_of
-from impl.porting.handles import Handle, handle_of, in_numbers
+from impl.operands import Array, Parameter, computed_in, float_array
+from impl.optimizer.base import Members, Optimizer, require_optimizer
+from impl.porting.common_state import exported, form_of, take_in
+from impl.porting.forms import Form, Portable, carried
+from impl.records import Epsilon, record_of
 
 #: Of a tensor's largest update. Dialects round their settings to float32 at different places.
 _TOLERANCE = 512 * float(np.finfo(np.float32).eps)
@@ -27,7 +28,7 @@ Axes = tuple[int, ...]
 
 
 def convert_state(
-    source: Any, target: Any, *, params: Sequence[Any] | None = None, check: bool = True
+    source: object, target: object, *, params: Sequence[Parameter] | None = None, check: bool = True
 ) -> None:
     """Let ``target`` go on with the run of ``source``: the same algorithm, in any two dialects.
 
@@ -39,37 +40,47 @@ def convert_state(
     would part them later, this raises a ValueError and changes nothing. ``check=False`` is for
     state on its way to the hook of a port, whose step the plain target cannot take.
     """
-    old, new = handle_of(source, "source"), handle_of(target, "target")
-    if kind_of(old.op).plain.family != kind_of(new.op).plain.family:
-        raise ValueError(f"{old.op} and {new.op} are different algorithms")
-    if not old.params:
-        raise ValueError(f"source has no state to move: this {old.op} has met no parameters yet")
-    trial, copies = deepcopy((new, _missing(new, params)))
-    if copies:
-        trial.adopt(copies)
-    if len(old.params) != len(trial.params):
-        raise ValueError(f"source has {len(old.params)} parameters and target {len(trial.params)}")
-    axes = [_axes(*pair, i) for i, pair in enumerate(zip(old.params, trial.params, strict=True))]
+    old, new = require_optimizer(source, "source"), require_optimizer(target, "target")
+    if Portable(record_of(old)).plain.family != Portable(record_of(new)).plain.family:
+        raise ValueError(f"{_op(old)} and {_op(new)} are different algorithms")
+    ours = old._parameters()
+    if not ours:
+        raise ValueError(f"source has no state to move: this {_op(old)} has met no parameters yet")
+    missing = _missing(new, params)
+    trial, copies = deepcopy((new, missing))
+    _give(trial, copies)
+    theirs = trial._parameters()
+    if len(ours) != len(theirs):
+        raise ValueError(f"source has {len(ours)} parameters and target {len(theirs)}")
+    axes = [_axes(*pair, i) for i, pair in enumerate(zip(ours, theirs, strict=True))]
     _move(old, trial, axes)
     if check:
         for scale in (0, 1, 100):
             _compare(deepcopy(old), deepcopy(trial), axes, scale)
         for i in range(len(axes)):
             _compare_forms(old, trial, i)
-    if copies:
-        new.adopt(_missing(new, params))
+    _give(new, missing)
     _move(old, new, axes)
 
 
-def _missing(new: Handle, params: Sequence[Any] | None) -> list[Any]:
+def _op(optimizer: Optimizer) -> str:
+    return record_of(optimizer).op
+
+
+def _missing(new: Optimizer, params: Sequence[Parameter] | None) -> list[Parameter]:
     """The parameters that the target has yet to be given."""
-    given = [] if params is None else list(params)
-    if not new.params and not given:
-        raise ValueError(f"this {new.op} has met no parameters yet: give the target's as params")
+    given, known = [] if params is None else list(params), new._parameters()
+    if not known and not given:
+        raise ValueError(f"this {_op(new)} has met no parameters yet: give the target's as params")
     arrays = [float_array(w, f"params[{i}]") for i, w in enumerate(given)]
-    if new.params and given and [*map(footprint, arrays)] != [*map(footprint, new.params)]:
+    if known and given and [*map(footprint, arrays)] != [*map(footprint, known)]:
         raise ValueError("target has parameters already, and they are not params")
-    return [] if new.params else given
+    return [] if known else given
+
+
+def _give(optimizer: Optimizer, params: list[Parameter]) -> None:
+    if params:
+        optimizer._regroup([Members(params, settings={}, entries=[{} for _ in params])])
 
 
 def _axes(w: Array, theirs: Array, position: int) -> Axes:
@@ -87,81 +98,40 @@ def _axes(w: Array, theirs: Array, position: int) -> Axes:
     raise ValueError(f"parameter {position} of target has {fault}")
 
 
-def _form(handle: Handle, position: int) -> Form:
-    return kind_of(handle.op).read(in_numbers(handle, position))
-
-
-def _move(old: Handle, new: Handle, axes: list[Axes]) -> None:
-    names, its_names = kind_of(old.op).slots, kind_of(new.op).slots
-    for i, order in enumerate(axes):
-        form, its_form, slots = _form(old, i), _form(new, i), old.slots(i)
-        if not slots and not new.slots(i) and form.family == "SGD":
-            # torch knows its first step by the lack of a velocity.
-            continue
-        steps, product = old.counters(i, form)
-        if steps is None and form.dampening:
-            # It keeps no count, but its next step is not the first, which alone is not damped.
-            steps = max(new.counters(i, its_form)[0] or 0, 1)
-        new.restart(i, its_form, (steps, product))
-        rate = max(form.lr, TINY_RATE) ** (its_form.rate_inside - form.rate_inside)
-        unused = {
-            "velocity": not form.momentum,
-            "first": form.family == "RMSprop" and not form.centered,
-        }
-        its_slots = {
-            part: new.slots(i).get(its_names.get(part, "")) for part in {*names, *its_names}
-        }
-        for part, slot in its_slots.items():
-            value = slots.get(names.get(part, ""))
-            if slot is None:
-                if value is not None and not unused.get(part):
-                    raise ValueError(f"with its settings, {new.op} has no slot for {names[part]!r}")
-                continue
-            start = form.start if part == "second" else 0.0
-            wide: Any = start if value is None else value.transpose(order).astype(float)
-            if part == "velocity":
-                wide = wide * (rate * form.sign * its_form.sign)
-            slot[...] = wide + (
-                carried(form, its_form.epsilon_at).offset if part == "second" else 0
-            )
+def _move(old: Optimizer, new: Optimizer, axes: list[Axes]) -> None:
+    for position, order in enumerate(axes):
+        state = exported(old, position)
+        turned = {role: slot.transpose(order) for role, slot in state.slots.items()}
+        take_in(new, position, state._replace(slots=turned))
 
 
 @np.errstate(all="ignore")
-def _compare(old: Handle, new: Handle, axes: list[Axes], scale: float) -> None:
+def _compare(old: Optimizer, new: Optimizer, axes: list[Axes], scale: float) -> None:
     """At a ``scale`` of 0, with no weights and no gradient, a step shows the state alone. At 1 it
     shows the settings, and above that, any clipping."""
     hint = _hint(old, new)
+    ours, theirs = ([*map(np.asarray, side._parameters())] for side in (old, new))
     if not scale:
-        for w in (*old.params, *new.params):
+        for w in (*ours, *theirs):
             w[...] = 0
-    before = [w.astype(float) for w in old.params]
-    grads = [np.resize(_DECADES * scale, w.shape).astype(w.dtype) for w in old.params]
+    before = [w.astype(float) for w in ours]
+    grads = [np.resize(_DECADES * scale, w.shape).astype(w.dtype) for w in ours]
     with use_backend("numpy"):
-        old.step(grads)
-        new.step(
-            [
-                g.transpose(order).astype(w.dtype)
-                for g, order, w in zip(grads, axes, new.params, strict=True)
-            ]
-        )
-    for i, (w, start, order, theirs) in enumerate(
-        zip(old.params, before, axes, new.params, strict=True)
-    ):
-        ours = w.transpose(order).astype(float)
-        largest = np.nanmax(np.abs(w - start), initial=0)
-        narrowest = min(w.dtype, theirs.dtype, key=lambda dtype: dtype.itemsize)
+        old._step_all([*grads])
+        new._step_all([g.transpose(axes[i]).astype(theirs[i].dtype) for i, g in enumerate(grads)])
+    for i, w in enumerate(ours):
+        expected, got = w.transpose(axes[i]).astype(float), theirs[i]
+        largest = np.nanmax(np.abs(w - before[i]), initial=0)
+        narrowest = min(w.dtype, got.dtype, key=lambda dtype: dtype.itemsize)
         # Half precision has no finfo that serves for both of its formats.
         epsilon = np.finfo(narrowest).eps if narrowest == computed_in(narrowest) else 2.0**-7
-        gap = np.where(
-            (ours == theirs) | (np.isnan(ours) & np.isnan(theirs)), 0, np.abs(ours - theirs)
-        )
-        if not (
-            gap
-            <= max(_TOLERANCE, 4 * epsilon) * largest + 4 * epsilon * np.abs(np.nan_to_num(ours))
-        ).all():
+        same = (expected == got) | (np.isnan(expected) & np.isnan(got))
+        gap = np.where(same, 0, np.abs(expected - got))
+        rounding = 4 * epsilon * np.abs(np.nan_to_num(expected))
+        if not (gap <= max(_TOLERANCE, 4 * epsilon) * largest + rounding).all():
             raise ValueError(
-                f"the next step of {new.op} would not be that of {old.op}: parameter {i} is off by "
-                f"{gap.max():.3g} in a step of {largest:.3g}. {hint}"
+                f"the next step of {_op(new)} would not be that of {_op(old)}: parameter {i} is "
+                f"off by {gap.max():.3g} in a step of {largest:.3g}. {hint}"
             )
 
 
@@ -174,33 +144,35 @@ def _lasting(form: Form) -> dict[str, float]:
     return {key: 0 if key in idle else getattr(form, key) for key in _LASTING}
 
 
-def _compare_forms(old: Handle, new: Handle, position: int) -> None:
+def _compare_forms(old: Optimizer, new: Optimizer, position: int) -> None:
     """For what one step need not show, such as a clip that it does not reach."""
-    ours, theirs = (_lasting(_form(handle, position)) for handle in (old, new))
-    names = {**kind_of(new.op).arguments, **kind_of(old.op).arguments}
+    ours, theirs = (_lasting(form_of(side, position)) for side in (old, new))
+    names = {**Portable(record_of(new)).arguments, **Portable(record_of(old)).arguments}
     for key in _LASTING:
         if not np.isclose(ours[key], theirs[key], 1e-6, 0):
             raise ValueError(
-                f"{new.op} would part from {old.op} later: {names.get(key, key)} is {ours[key]} in "
-                f"the source, and {theirs[key]} in the target. For a hook of 'samestep port', pass "
-                f"check=False."
+                f"{_op(new)} would diverge from {_op(old)} later: {names.get(key, key)} is "
+                f"{ours[key]} in the source, and {theirs[key]} in the target. For a hook of "
+                "'samestep port', pass check=False."
             )
 
 
-def _hint(old: Handle, new: Handle) -> str:
-    form, its_form = _form(old, 0), _form(new, 0)
+def _hint(old: Optimizer, new: Optimizer) -> str:
+    form, its_form = form_of(old, 0), form_of(new, 0)
     due = vars(form) | {"epsilon": carried(form, its_form.epsilon_at).epsilon}
     if form.family == "Adam" and form.epsilon_at != its_form.epsilon_at:
-        root = (1 - form.beta2 ** ((old.counters(0, form)[0] or 0) + 1)) ** 0.5
-        due["epsilon"] *= root if its_form.epsilon_at == "uncorrected" else 1 / root
+        root = (1 - form.beta2 ** ((old._progress(0).steps or 0) + 1)) ** 0.5
+        due["epsilon"] *= root if its_form.epsilon_at is Epsilon.BEFORE_THE_CORRECTION else 1 / root
     wrong = [
         f"{name}={due[key]:.9g}" if type(due[key]) is float else f"{name}={due[key]}"
-        for key, name in kind_of(new.op).arguments.items()
+        for key, name in Portable(record_of(new)).arguments.items()
         if key != "start"
         and (form.decay or key != "decoupled")
         and not np.isclose(due[key], getattr(its_form, key), 1e-6, 0)
     ]
     if wrong:
         return f"For that step the target needs {', '.join(wrong)}; 'samestep port' keeps it so."
-    why = f" The source {EPSILON_AT[form.epsilon_at]}." * (form.epsilon_at != its_form.epsilon_at)
-    return f"No setting mends it.{why} For a hook of 'samestep port', pass check=False."
+    sentences = ["No setting of the target reproduces this step."]
+    if form.epsilon_at is not its_form.epsilon_at:
+        sentences.append(f"The source {form.epsilon_at.value}.")
+    return " ".join([*sentences, "For a hook of 'samestep port', pass check=False."])

@@ -2,7 +2,7 @@
 
 from impl.records import algorithms
 from impl.records.algorithms import Algorithm
-from impl.records.record import Dialect, Record, declared, record_of
+from impl.records.record import Dialect, Record, declared, flattened, record_of
 from impl.records.roles import Role, Slot
 from impl.records.traits import Decay, Epsilon, Takes, Traits
 
@@ -18,5 +18,6 @@ __all__ = [
     "Traits",
     "algorithms",
     "declared",
+    "flattened",
     "record_of",
 ]

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from impl.records.algorithms import Algorithm
 from impl.records.roles import Role, Slot
@@ -17,9 +17,11 @@ Target = TypeVar("Target", bound=Callable[..., object])
 class Dialect:
     """What holds for all ops of one module of a framework."""
 
-    #: The framework as prose names it, and the module in which its users find the ops.
+    #: The framework as prose names it, and the module of `impl` that has the ops.
     title: str
     module: str
+    #: The framework's own path to that module, where `impl` has a shorter one.
+    full_module: str = ""
     #: The roles of the arguments that many of its ops have.
     arguments: Mapping[str, Role] = field(default_factory=dict)
     decay: Decay = Decay.COUPLED
@@ -69,6 +71,11 @@ class Record:
     def op(self) -> str:
         """The op's id: its path in `impl`, without the ``impl.``."""
         return f"{self.dialect.module}.{self.name}"
+
+    @property
+    def in_framework(self) -> str:
+        """What a program for the real framework calls it."""
+        return f"{self.dialect.full_module or self.dialect.module}.{self.name}"
 
     @cached_property
     def signature(self) -> Mapping[str, inspect.Parameter]:
@@ -131,9 +138,9 @@ def declared() -> list[Record]:
     return list(_DECLARED.values())
 
 
-def flattened(settings: Mapping[str, object]) -> dict[str, object]:
+def flattened(settings: Mapping[str, object]) -> dict[str, Any]:
     """With each member of a list or a pair on its own: ``betas[0]`` and ``betas[1]``."""
-    flat: dict[str, object] = {}
+    flat: dict[str, Any] = {}
     for name, value in settings.items():
         if isinstance(value, tuple | list):
             flat.update({f"{name}[{i}]": member for i, member in enumerate(value)})

@@ -4,6 +4,7 @@ w ← w − lr·((1 − μₜ)·g / (1 − Πₜ) + μₜ₊₁·m / (1 − Π�
 """
 
 from collections.abc import Callable
+from math import prod
 
 import numpy as np
 
@@ -28,6 +29,11 @@ def momentum_from(beta1: X, momentum_decay: X, base_power: X) -> X:
 def momentum_at(beta1: X, momentum_decay: X, t: X, base: X = BASE) -> X:
     """μₜ. The caller keeps the product of these."""
     return momentum_from(beta1, t * momentum_decay, base)
+
+
+def product_after(beta1: float, momentum_decay: float, steps: int) -> float:
+    """Πₜ, if β₁ has not changed."""
+    return float(prod(momentum_at(beta1, momentum_decay, t) for t in range(1, steps + 1)))
 
 
 def _float32_power(base: X, exponent: X) -> X:

@@ -19,6 +19,7 @@ RAW_OPS = Dialect(
 TRAIN = Dialect(
     title="TensorFlow",
     module="tf.train",
+    full_module="tf.compat.v1.train",
     arguments={
         "learning_rate": Role.RATE,
         "global_step": Role.STEP,

@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from impl.arguments import number
@@ -13,9 +14,11 @@ from impl.errors import REFUSALS, also
 from impl.graph import modes, training
 from impl.graph.operand import Operand
 from impl.operands import Array, IndexedSlices, Parameter, Variable
-from impl.saving import Saveable
-from impl.scalars import FLOAT32, rounded
-from impl.slots import Pair, Slots, as_pairs
+from impl.optimizer.base import Progress
+from impl.optimizer.paired import Pair, PairedOptimizer, as_pairs
+from impl.optimizer.state import Counters
+from impl.optimizer.ungrouped import SharedCounter
+from impl.scalars import FLOAT32, as_tensor, rounded
 from impl.tf.errors import InvalidArgumentError
 from impl.tfjava.ops import Ops
 
@@ -52,7 +55,7 @@ class Options:
         return self._shared_name
 
 
-class Optimizer(Saveable, ABC):
+class Optimizer(PairedOptimizer, ABC):
     """Applies gradients to variables, and keeps their slots.
 
     Hyper-parameters are attributes, and may be set between steps. The slots' starting values
@@ -64,17 +67,15 @@ class Optimizer(Saveable, ABC):
     GradAndVar = GradAndVar
     Options = Options
 
-    _COUNTERS: ClassVar[tuple[str, ...]] = ("iterations",)
-
+    #: The steps taken so far.
+    iterations = SharedCounter()
     learning_rate: float
 
     def __init__(
-        self, name: str | None = None, slots: Mapping[str, float] | None = None, **hyper: float
+        self, name: str | None = None, fixed: Mapping[str, object] = {}, **hyper: float
     ) -> None:
         self.name = self.get_optimizer_name() if name is None else name
-        #: The steps taken so far.
-        self.iterations = 0
-        self._slots = Slots(rounded(FLOAT32, dict(slots or {})))
+        super().__init__(fixed)
         self._hyper_names = tuple(hyper)
         for key, value in hyper.items():
             setattr(self, key, number(key, value))
@@ -90,12 +91,29 @@ class Optimizer(Saveable, ABC):
     def _hyper(self) -> Hyper:
         return {name: number(name, getattr(self, name)) for name in self._hyper_names}
 
+    def _first_accumulator(self) -> float:
+        return as_tensor(
+            "initial_accumulator_value", float(self._fixed["initial_accumulator_value"])
+        )
+
     def _advanced(self, h: Hyper, t: int) -> dict[str, float]:
-        """The attributes that all variables share, as this step will leave them."""
+        """The counters, as this step will leave them."""
         return {"iterations": t}
 
-    def _restart_counters(self) -> None:
-        self.iterations = 0
+    def _first_counters(self) -> Counters:
+        return {"iterations": np.array(0, np.int64)}
+
+    def _own_settings(self) -> dict[str, object]:
+        return self._hyper() | self._fixed
+
+    def _set(self, name: str, value: object) -> None:
+        if name in self._fixed:
+            self._fixed[name] = value
+        else:
+            setattr(self, name, value)
+
+    def _own_progress(self) -> Progress:
+        return Progress(self.iterations)
 
     @staticmethod
     def create_name(variable: Variable, slot_name: str) -> str:
@@ -106,7 +124,7 @@ class Optimizer(Saveable, ABC):
 
     def get_slot(self, var: Parameter, slot_name: str) -> Array | None:
         """The slot itself, not a copy. None if there is none, as before ``apply_gradients``."""
-        return self._slots.get(var, slot_name)
+        return self._slot(var, slot_name)
 
     def get_tf(self) -> Ops:
         """The op builder."""
@@ -133,27 +151,30 @@ class Optimizer(Saveable, ABC):
         """
         given = list(grads_and_vars)
         if any(isinstance(gradient, Operand) for gradient in training.gradients_of(given)):
-            self._slots.add_to_graph(given)
+            self._add_to_graph(as_pairs(given))
             modes.default_graph()._add(self)
             # As in Java, a variable with no gradient has slots too.
-            self._slots.create(as_pairs(given, with_none=True))
+            self._create_slots(as_pairs(given, with_none=True))
             return training.update(self._apply, given, name=name)
         return self._apply(given)
 
     def _apply(self, grads_and_vars: Iterable[tuple[ArrayLike | None, Parameter]]) -> None:
-        pairs = _dense_pairs(grads_and_vars)
-        if pairs:
-            h, t = rounded(FLOAT32, self._hyper()), self.iterations + 1
-            try:
-                run = self._slots.plan(pairs, lambda dtype, kind: self._step(h, t))
-            except REFUSALS as error:
-                raise also(InvalidArgumentError, error) from None
-            complete(partial(vars(self).update, self._advanced(h, t)), run)
+        if pairs := as_pairs(grads_and_vars):
+            self._take(pairs)
 
-
-def _dense_pairs(grads_and_vars: Iterable[tuple[Any, Parameter]]) -> list[Pair]:
-    pairs = as_pairs(grads_and_vars)
-    for pair in pairs:
-        if isinstance(pair.gradient, IndexedSlices):
-            raise TypeError(f"the gradient of {pair.label} is sparse; Java takes only dense ones")
-    return pairs
+    def _take(self, pairs: list[Pair]) -> None:
+        for pair in pairs:
+            if isinstance(pair.gradient, IndexedSlices):
+                raise TypeError(
+                    f"the gradient of {pair.label} is sparse; Java takes only dense ones"
+                )
+        groups = self._groups
+        inputs = [(rounded(FLOAT32, group._hyper()), group.iterations + 1) for group in groups]
+        try:
+            writes = self._plan(pairs, lambda i, *_: groups[i]._step(*inputs[i]))
+        except REFUSALS as error:
+            raise also(InvalidArgumentError, error) from None
+        for group, (h, t) in zip(groups, inputs, strict=True):
+            for name, value in group._advanced(h, t).items():
+                writes.append(partial(group._counters[name].fill, value))
+        complete(*writes)

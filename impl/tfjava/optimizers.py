@@ -5,14 +5,21 @@ its AdaGradDA advances the step twice, and its Nadam never does. Here steps coun
 AdaDelta's constructors has another epsilon than the documented default, which holds here.
 """
 
+from collections.abc import Mapping
+
+import numpy as np
+
 from impl.arguments import flag, non_negative, non_positive, positive
 from impl.engine import Step
+from impl.optimizer.base import Progress
+from impl.optimizer.state import Counters
+from impl.optimizer.ungrouped import SharedCounter
 from impl.records import Epsilon, Record, Role, Slot, Traits, algorithms
 from impl.rules import adagrad, adam, adamax, descent, nadam, proximal, rmsprop
 from impl.rules.ftrl import ftrl
 from impl.tfjava.dialect import OPTIMIZERS
 from impl.tfjava.optimizer import Hyper, Optimizer
-from impl.tfjava.powers import RunningPower
+from impl.tfjava.powers import RunningPowers
 
 
 @Record(OPTIMIZERS, algorithms.SGD)
@@ -46,11 +53,14 @@ class Momentum(Optimizer):
         *,
         name: str | None = None,
     ) -> None:
-        super().__init__(name, {"momentum": 0}, learning_rate=learning_rate, momentum=momentum)
+        super().__init__(name, {}, learning_rate=learning_rate, momentum=momentum)
         self.use_nesterov = flag("use_nesterov", use_nesterov)
 
     def get_optimizer_name(self) -> str:
         return "Momentum"
+
+    def _slots(self) -> Mapping[str, float]:
+        return {"momentum": 0}
 
     def _step(self, h: Hyper, t: int) -> Step:
         rule = descent.nesterov if self.use_nesterov else descent.heavy_ball
@@ -74,11 +84,13 @@ class AdaDelta(Optimizer):
         *,
         name: str | None = None,
     ) -> None:
-        slots = {"accum": 0, "accum_update": 0}
-        super().__init__(name, slots, learning_rate=learning_rate, rho=rho, epsilon=epsilon)
+        super().__init__(name, {}, learning_rate=learning_rate, rho=rho, epsilon=epsilon)
 
     def get_optimizer_name(self) -> str:
         return "Adadelta"
+
+    def _slots(self) -> Mapping[str, float]:
+        return {"accum": 0, "accum_update": 0}
 
     def _step(self, h: Hyper, t: int) -> Step:
         return adagrad.adadelta(lr=h["learning_rate"], rho=h["rho"], epsilon=h["epsilon"])
@@ -102,11 +114,16 @@ class AdaGrad(Optimizer):
     ) -> None:
         non_negative(initial_accumulator_value=initial_accumulator_value)
         super().__init__(
-            name, {"accumulator": initial_accumulator_value}, learning_rate=learning_rate
+            name,
+            {"initial_accumulator_value": initial_accumulator_value},
+            learning_rate=learning_rate,
         )
 
     def get_optimizer_name(self) -> str:
         return "Adagrad"
+
+    def _slots(self) -> Mapping[str, float]:
+        return {"accumulator": self._first_accumulator()}
 
     def _step(self, h: Hyper, t: int) -> Step:
         return adagrad.adagrad(lr=h["learning_rate"])
@@ -137,14 +154,17 @@ class AdaGradDA(Optimizer):
         penalties = dict(l1_strength=l1_strength, l2_strength=l2_strength)
         positive(initial_accumulator_value=initial_accumulator_value)
         non_negative(**penalties)
-        slots = {
-            "gradient_accumulator": 0,
-            "gradient_squared_accumulator": initial_accumulator_value,
-        }
-        super().__init__(name, slots, learning_rate=learning_rate, **penalties)
+        fixed = {"initial_accumulator_value": initial_accumulator_value}
+        super().__init__(name, fixed, learning_rate=learning_rate, **penalties)
 
     def get_optimizer_name(self) -> str:
         return "adagrad-da"
+
+    def _slots(self) -> Mapping[str, float]:
+        return {
+            "gradient_accumulator": 0,
+            "gradient_squared_accumulator": self._first_accumulator(),
+        }
 
     def _step(self, h: Hyper, t: int) -> Step:
         return proximal.dual_averaging(
@@ -178,20 +198,20 @@ class Adam(Optimizer):
         name: str | None = None,
     ) -> None:
         betas = dict(beta_one=beta_one, beta_two=beta_two)
-        super().__init__(
-            name, {"m": 0, "v": 0}, learning_rate=learning_rate, epsilon=epsilon, **betas
-        )
-        self._powers = RunningPower(), RunningPower()
+        super().__init__(name, {}, learning_rate=learning_rate, epsilon=epsilon, **betas)
+        self._powers = RunningPowers()
 
     def get_optimizer_name(self) -> str:
         return "Adam"
 
+    def _slots(self) -> Mapping[str, float]:
+        return {"m": 0, "v": 0}
+
     def _step(self, h: Hyper, t: int) -> Step:
-        first, second = self._powers
         return adam.adam_hat(
             **_moments(h),
-            beta1_power=first.at(h["beta_one"], t),
-            beta2_power=second.at(h["beta_two"], t),
+            beta1_power=self._powers.at(h["beta_one"], t),
+            beta2_power=self._powers.at(h["beta_two"], t),
         )
 
 
@@ -215,16 +235,17 @@ class Adamax(Optimizer):
         name: str | None = None,
     ) -> None:
         betas = dict(beta_one=beta_one, beta_two=beta_two)
-        super().__init__(
-            name, {"m": 0, "v": 0}, learning_rate=learning_rate, epsilon=epsilon, **betas
-        )
-        self._power = RunningPower()
+        super().__init__(name, {}, learning_rate=learning_rate, epsilon=epsilon, **betas)
+        self._powers = RunningPowers()
 
     def get_optimizer_name(self) -> str:
         return "Adamax"
 
+    def _slots(self) -> Mapping[str, float]:
+        return {"m": 0, "v": 0}
+
     def _step(self, h: Hyper, t: int) -> Step:
-        return adamax.adamax(**_moments(h), beta1_power=self._power.at(h["beta_one"], t))
+        return adamax.adamax(**_moments(h), beta1_power=self._powers.at(h["beta_one"], t))
 
 
 @Record(
@@ -239,7 +260,8 @@ class Nadam(Optimizer):
     The slot ``momentum`` stays at 1."""
 
     _DECAY = 0.004
-    _COUNTERS = ("iterations", "mu_product")
+    #: The product of the momenta of the steps so far.
+    mu_product = SharedCounter()
 
     def __init__(
         self,
@@ -251,17 +273,20 @@ class Nadam(Optimizer):
         name: str | None = None,
     ) -> None:
         betas = dict(beta_one=beta_one, beta_two=beta_two)
-        slots = {"m": 0, "v": 0, "momentum": 1}
-        super().__init__(name, slots, learning_rate=learning_rate, epsilon=epsilon, **betas)
-        #: The product of the momenta of the steps so far.
-        self.mu_product = 1.0
+        super().__init__(name, {}, learning_rate=learning_rate, epsilon=epsilon, **betas)
 
     def get_optimizer_name(self) -> str:
         return "Nadam"
 
-    def _restart_counters(self) -> None:
-        super()._restart_counters()
-        self.mu_product = 1.0
+    def _slots(self) -> Mapping[str, float]:
+        return {"m": 0, "v": 0, "momentum": 1}
+
+    def _first_counters(self) -> Counters:
+        return super()._first_counters() | {"mu_product": np.array(1.0)}
+
+    def _set_progress(self, progress: Progress) -> None:
+        beta1 = self._hyper()["beta_one"]
+        self.mu_product = nadam.product_after(beta1, self._DECAY, progress.steps or 0)
 
     def _momenta(self, h: Hyper, t: int) -> dict[str, float]:
         return nadam.float32_momenta(h["beta_one"], self._DECAY, t, self.mu_product)
@@ -307,10 +332,9 @@ class Ftrl(Optimizer):
         )
         non_negative(initial_accumulator_value=initial_accumulator_value, **penalties)
         non_positive(learning_rate_power=learning_rate_power)
-        slots = {"gradient_accumulator": initial_accumulator_value, "linear_accumulator": 0}
         super().__init__(
             name,
-            slots,
+            {"initial_accumulator_value": initial_accumulator_value},
             learning_rate=learning_rate,
             learning_rate_power=learning_rate_power,
             **penalties,
@@ -318,6 +342,9 @@ class Ftrl(Optimizer):
 
     def get_optimizer_name(self) -> str:
         return "Ftrl"
+
+    def _slots(self) -> Mapping[str, float]:
+        return {"gradient_accumulator": self._first_accumulator(), "linear_accumulator": 0}
 
     def _step(self, h: Hyper, t: int) -> Step:
         return ftrl(h["learning_rate_power"], shrinkage=True)(
@@ -357,10 +384,9 @@ class RMSProp(Optimizer):
         *,
         name: str | None = None,
     ) -> None:
-        slots = {"rms": 1, "momentum": 0} | ({"mg": 0} if flag("centered", centered) else {})
         super().__init__(
             name,
-            slots,
+            {"centered": flag("centered", centered)},
             learning_rate=learning_rate,
             decay=decay,
             momentum=momentum,
@@ -369,7 +395,10 @@ class RMSProp(Optimizer):
 
     @property
     def centered(self) -> bool:
-        return "mg" in self._slots.fills
+        return bool(self._fixed["centered"])
+
+    def _slots(self) -> Mapping[str, float]:
+        return {"rms": 1, "momentum": 0, "mg": 0} if self.centered else {"rms": 1, "momentum": 0}
 
     def get_optimizer_name(self) -> str:
         return "RMSProp"

@@ -2,16 +2,20 @@
 
 from array import array
 
+#: A schedule may give each step another β.
+_MOST_BETAS = 1_000
 
-class RunningPower:
-    """It follows from β and t, so an optimizer's saved state does not need it."""
+
+class RunningPowers:
+    """A power follows from β and t, so an optimizer's saved state does not need it."""
 
     def __init__(self) -> None:
-        self._last = (1.0, 0, 1.0)
+        #: For each β of late, its last t and the power there.
+        self._last: dict[float, tuple[int, float]] = {}
 
     def at(self, beta: float, t: int) -> float:
-        last_beta, last_t, last_power = self._last
-        if beta != last_beta or t < last_t:
+        last_t, last_power = self._last.get(beta, (0, 1.0))
+        if t < last_t:
             last_t, last_power = 0, 1.0
         power = array("f", [last_power])
         for _ in range(t - last_t):
@@ -20,5 +24,7 @@ class RunningPower:
             # It has underflowed, so a long run resumes as quickly as a short one.
             if power[0] == before:
                 break
-        self._last = beta, t, power[0]
+        if len(self._last) >= _MOST_BETAS:
+            self._last = {}
+        self._last[beta] = t, power[0]
         return power[0]

@@ -1,4 +1,8 @@
-"""Optimizers."""
+"""Optimizers: a case as calls of the optimizer protocol.
+
+Feeds: ``grad/i`` for each tensor, and optionally ``indices/i``, ``skip/i`` and ``lr``. An argument
+``groups`` lists each group's options, with the positions of its tensors as ``params``.
+"""
 
 from __future__ import annotations
 
@@ -9,25 +13,20 @@ import numpy as np
 
 from reference.case import Case, Stepper, resolve
 from reference.drivers.schedulers import built
+from reference.optimizers.protocol import Adapter, Gradient, Group, Setup
+from reference.optimizers.tensorflow import RawOp
 
 if TYPE_CHECKING:
     from reference.case import Arrays
+    from reference.optimizers.protocol import Array
 
 
 _KERAS_NAMES = ("kernel", "embedding", "bias")
+#: The default of L-BFGS, in torch and in Paddle.
+_HISTORY = 100
 
 
-def _gradients(feed: Arrays, params: list[Any]) -> list[tuple[Any, Any] | None]:
-    """Each parameter's values and indices. A feed ``x`` asks for those of `network` instead."""
-    if "x" in feed:
-        return [(grad, None) for grad in network([np.asarray(w) for w in params], feed)[1]]
-    return [
-        None if feed.get(f"skip/{i}") else (feed[f"grad/{i}"], feed.get(f"indices/{i}"))
-        for i in range(len(params))
-    ]
-
-
-def network(params: list[Any], feed: Arrays) -> tuple[float, list[Any]]:
+def network(params: list[Array], feed: Arrays) -> tuple[float, list[Array]]:
     """The squared error of a network with one tanh layer on ``x`` and ``y``, and its gradients."""
     (first, second), x = params, feed["x"]
     hidden = np.tanh(x @ first)
@@ -36,7 +35,7 @@ def network(params: list[Any], feed: Arrays) -> tuple[float, list[Any]]:
     return float(np.sum(error**2) / 2 / len(x)), [x.T @ back / len(x), hidden.T @ error / len(x)]
 
 
-def objective(params: list[Any], feed: Arrays) -> tuple[float, list[Any]]:
+def objective(params: list[Array], feed: Arrays) -> tuple[float, list[Array]]:
     """What L-BFGS minimises: Rosenbrock's valley, a bowl with ripples, or else `network`."""
     if "steepness" in feed:
         ((x, y),), b = params, feed["steepness"]
@@ -48,171 +47,156 @@ def objective(params: list[Any], feed: Arrays) -> tuple[float, list[Any]]:
     return network(params, feed)
 
 
-def grouped(args: dict[str, Any], params: list[Any]) -> list[Any]:
-    """Takes out ``args["groups"]``, which lists each group's options and parameters' positions."""
-    groups = args.pop("groups", [])
-    return [dict(g, params=[params[i] for i in g["params"]]) for g in groups] or params
+class OptimizerStepper(Stepper):
+    """``module`` is what the first part of the op's path stands for, in the framework or in `impl`.
+    ``adapter_class`` takes a setup and the op."""
 
+    #: What the optimizer calls the feed ``lr``.
+    RATE = "learning_rate"
 
-class TorchOptimizer(Stepper):
-    """Feeds: ``grad/i``, and optionally ``indices/i``, ``skip/i`` and ``lr`` for each group."""
-
-    def __init__(self, case: Case, torch: Any, params: list[Any]) -> None:
+    def __init__(self, case: Case, module: object, adapter_class: Callable[..., Adapter]) -> None:
         super().__init__(case)
-        self.params = params
-        self.kind = resolve(torch, case.op)
-        self.optimizer = self.new_optimizer()
+        self.module, self.adapter_class = module, adapter_class
+        self.adapter = self.new_adapter([array.copy() for array in case.start.values()])
 
-    def new_optimizer(self) -> Any:
-        args = dict(self.case.args)
-        return self.kind(grouped(args, self.params), **args)
+    def new_adapter(self, weights: list[Array]) -> Adapter:
+        return self.adapter_class(self.setup(weights), resolve(self.module, self.case.op))
 
-    def apply(self, grads: list[tuple[Any, Any] | None]) -> None:
-        """Step with each parameter's values and indices; the indices are None if it is dense."""
-        raise NotImplementedError
+    def settings(self) -> dict[str, Any]:
+        """The case's arguments. One that starts with ``$`` only says how to run the case."""
+        return {name: x for name, x in self.case.args.items() if not name.startswith("$")}
 
-    def step(self, feed: Arrays) -> None:
-        for group, lr in zip(self.optimizer.param_groups, feed.get("lr", ())):
-            group["lr"] = float(lr)
-        self.apply(_gradients(feed, self.params))
+    def setup(self, weights: list[Array]) -> Setup:
+        settings = self.settings()
+        groups = [
+            Group(options["params"], {k: x for k, x in options.items() if k != "params"})
+            for options in settings.pop("groups", [])
+        ]
+        return Setup(weights, settings, groups)
 
-    def state(self) -> dict[str, Any]:
-        state = {}
-        for i, param in enumerate(self.params):
-            named = dict(param=param, **self.optimizer.state.get(param, {}))
-            state.update({f"{name}/{i}": value for name, value in named.items()})
-        return state
+    def set_rate(self, rate: Array) -> None:
+        self.adapter.set(self.RATE, float(rate))
 
-
-class PaddleOptimizer(Stepper):
-    """The feeds are as for torch, with one ``lr``. ``{"$op": path}`` is another Paddle object."""
-
-    def __init__(self, case: Case, paddle: Any, parameter: Callable[[Any, str], Any]) -> None:
-        super().__init__(case)
-        self.params = [parameter(x, f"w{i}") for i, x in enumerate(case.start.values())]
-        self.paddle = paddle
-        self.optimizer = self.new_optimizer()
-
-    def new_optimizer(self) -> Any:
-        args = built(self.case.args, lambda path, args: resolve(self.paddle, path)(**args))
-        args.pop("$held_back", None)
-        self.rate = args.get("learning_rate")
-        return resolve(self.paddle, self.case.op)(parameters=grouped(args, self.params), **args)
-
-    def apply(self, grads: list[tuple[Any, Any] | None]) -> None:
-        raise NotImplementedError
+    def gradients(self, feed: Arrays) -> list[Gradient | None]:
+        """A feed ``x`` asks for those of `network`."""
+        if "x" in feed:
+            return [Gradient(values) for values in network(self.adapter.weights(), feed)[1]]
+        return [
+            None if feed.get(f"skip/{i}") else Gradient(feed[f"grad/{i}"], feed.get(f"indices/{i}"))
+            for i in range(len(self.case.start))
+        ]
 
     def step(self, feed: Arrays) -> None:
         if "lr" in feed:
-            self.optimizer.set_lr(float(feed["lr"]))
-        self.apply(_gradients(feed, self.params))
-        if hasattr(self.rate, "step"):
-            self.rate.step()
+            self.set_rate(feed["lr"])
+        self.adapter.step(self.gradients(feed))
 
     def state(self) -> dict[str, Any]:
-        state = {f"param/{i}": param for i, param in enumerate(self.params)}
-        for key, value in self.optimizer.state_dict().items():
-            if key == "state":
-                state.update({f"{name}/0": x for name, x in value.items()})
-            elif key != "LR_Scheduler":
-                state[f"{key[3:].rpartition('_')[0]}/{key[1]}"] = value
-        return state
+        weights = {f"param/{i}": weight for i, weight in enumerate(self.adapter.weights())}
+        return {**weights, **self.adapter.state()}
 
 
-def lbfgs_state(state: dict[str, Any], history: int) -> dict[str, Any]:
-    """The state of L-BFGS as arrays. Its lists grow, so each is padded to the history's length."""
-    plain = {}
-    for name, value in state.items():
-        if isinstance(value, list) and name != "al/0":
-            one = np.zeros_like(np.asarray(state["d/0"]))
-            blank = one if name.startswith("old") else one[0]
-            plain[name] = np.array(
-                [np.asarray(x) for x in value] + [blank] * (history - len(value))
-            )
-        elif name != "al/0":
-            counts = name in ("n_iter/0", "func_evals/0")
-            plain[name] = np.asarray(value).astype(
-                np.int64 if counts else np.asarray(state["param/0"]).dtype
-            )
-    return plain
+class TorchStepper(OptimizerStepper):
+    def set_rate(self, rate: Array) -> None:
+        """There is one for each group."""
+        for group, value in enumerate(rate):
+            self.adapter.set("lr", float(value), group)
 
 
-class TrainOptimizer(Stepper):
-    """``tf.compat.v1.train``. The feeds are as for torch; ``lr`` goes into a variable."""
+class PaddleStepper(OptimizerStepper):
+    """``{"$op": path}`` in the arguments is another Paddle object."""
 
-    def __init__(
-        self,
-        case: Case,
-        train: Any,
-        variable: Callable[[Any], Any],
-        assign: Callable[[Any, Any], Any],
-        gradient: Callable[[Any, Any], Any],
-    ) -> None:
-        super().__init__(case)
-        self.assign, self.gradient = assign, gradient
-        self.params = [variable(array) for array in case.start.values()]
-        self.global_step = variable(np.array(0, np.int64))
-        args = dict(case.args)
-        if "lr" in case.feeds:
-            self.lr = args["learning_rate"] = variable(case.feeds["lr"][0, ...])
-        if "AdagradDA" in case.op:
-            args["global_step"] = self.global_step
-        self.new_optimizer = partial(getattr(train, case.op.rpartition(".")[2]), **args)
-        self.optimizer = self.new_optimizer()
+    def settings(self) -> dict[str, Any]:
+        settings: dict[str, Any] = built(
+            super().settings(), lambda path, args: resolve(self.module, path)(**args)
+        )
+        return settings
 
     def step(self, feed: Arrays) -> None:
-        if "lr" in feed:
-            self.assign(self.lr, feed["lr"])
-        grads = [pair and self.gradient(*pair) for pair in _gradients(feed, self.params)]
-        self.optimizer.apply_gradients(zip(grads, self.params), self.global_step)
-
-    def state(self) -> dict[str, Any]:
-        state = {"global_step": self.global_step}
-        for i, param in enumerate(self.params):
-            names = self.optimizer.get_slot_names()
-            named = dict(param=param, **{n: self.optimizer.get_slot(param, n) for n in names})
-            state.update({f"{name}/{i}": x for name, x in named.items() if x is not None})
-        if hasattr(self.optimizer, "_get_beta_accumulators"):
-            powers = zip(("beta1_power", "beta2_power"), self.optimizer._get_beta_accumulators())
-            state.update({name: x for name, x in powers if x is not None})
-        return state
+        super().step(feed)
+        rate: Any = self.adapter.setup.settings.get(self.RATE)
+        if hasattr(rate, "step"):
+            rate.step()
 
 
-class KerasOptimizer(Stepper):
-    """The feeds are as for torch. ``{"$op": name}`` in the arguments is another Keras object."""
+class KerasStepper(OptimizerStepper):
+    """``{"$op": name}`` in the arguments is another Keras object. ``$exclude`` has patterns for
+    ``exclude_from_weight_decay``, which then spares the third variable too."""
 
-    def __init__(self, case: Case, keras: Any, variable: Callable[[Any, str], Any]) -> None:
-        super().__init__(case)
-        self.keras = keras
-        self.params = [variable(x, name) for x, name in zip(case.start.values(), _KERAS_NAMES)]
-        self.optimizer = self.new_optimizer()
+    def settings(self) -> dict[str, Any]:
+        def new(name: str, args: dict[str, object]) -> object:
+            optimizers = resolve(self.module, "keras.optimizers")
+            module = optimizers if hasattr(optimizers, name) else optimizers.schedules
+            return getattr(module, name)(**args)
 
-    def new_optimizer(self) -> Any:
-        def new(name: str, args: dict[str, Any]) -> Any:
-            module = self.keras.optimizers
-            return getattr(module if hasattr(module, name) else module.schedules, name)(**args)
+        settings: dict[str, Any] = built(super().settings(), new)
+        return settings
 
-        args = dict(self.case.args)
-        excluded = args.pop("$exclude", None)
-        args.pop("$as_is", None)
-        optimizer = built({"$op": self.case.op.rpartition(".")[2], **args}, new)
-        if excluded:
-            optimizer.exclude_from_weight_decay(self.params[2:], excluded)
-        optimizer.build(self.params)
-        return optimizer
+    def new_adapter(self, weights: list[Array]) -> Adapter:
+        def exclude(optimizer: Any, variables: list[object]) -> None:
+            if patterns:
+                optimizer.exclude_from_weight_decay(variables[2:], patterns)
 
-    def apply(self, grads: list[tuple[Any, Any] | None]) -> None:
-        raise NotImplementedError
+        patterns = self.case.args.get("$exclude")
+        setup = Setup(weights, self.settings(), names=_KERAS_NAMES)
+        return self.adapter_class(setup, resolve(self.module, self.case.op), exclude)
+
+
+class TrainStepper(OptimizerStepper):
+    """``tf.compat.v1.train``. The feed ``lr`` goes into a variable of its dtype."""
+
+    def new_adapter(self, weights: list[Array]) -> Adapter:
+        settings, changing = self.settings(), []
+        if "lr" in self.case.feeds:
+            settings[self.RATE], changing = self.case.feeds["lr"][0, ...], [self.RATE]
+        setup = Setup(weights, settings, changing=changing)
+        return self.adapter_class(setup, resolve(self.module, self.case.op), counts_steps=True)
+
+    def set_rate(self, rate: Array) -> None:
+        self.adapter.set(self.RATE, rate)
+
+
+class RawOpStepper(OptimizerStepper):
+    """It starts from the op's variables by name, and its feeds are the op's other inputs."""
+
+    def new_adapter(self, weights: list[Array]) -> Adapter:
+        slots = dict(zip(self.case.start, weights))
+        setup = Setup([slots.pop("var")], {**self.settings(), **slots})
+        self.gradient_name = "delta" if "delta" in self.case.feeds else "grad"
+        op = RawOp(resolve(self.module, self.case.op), list(slots), self.gradient_name)
+        return self.adapter_class(setup, op)
 
     def step(self, feed: Arrays) -> None:
-        if "lr" in feed:
-            self.optimizer.learning_rate = float(feed["lr"])
-        self.apply(_gradients(feed, self.params))
+        inputs = dict(feed)
+        gradient = Gradient(inputs.pop(self.gradient_name), inputs.pop("indices", None))
+        for name, value in inputs.items():
+            self.adapter.set(name, value)
+        self.adapter.step([gradient])
 
     def state(self) -> dict[str, Any]:
-        state = {f"param/{i}": param for i, param in enumerate(self.params)}
-        for i, variable in enumerate(self.optimizer.variables):
-            # Keras numbers the variables that it does not name, across the whole process.
-            name = "unnamed" if variable.name.startswith("variable") else variable.name
-            state[f"{name}/{i}"] = variable
-        return state
+        return {"var": self.adapter.weights()[0], **self.adapter.slots(0)}
+
+
+class LBFGSStepper(OptimizerStepper):
+    """It minimises `objective`."""
+
+    def step(self, feed: Arrays) -> None:
+        self.adapter.minimize(partial(objective, feed=feed))
+
+    def state(self) -> dict[str, Any]:
+        """Its lists grow, so each is padded to the length of the history."""
+        state, history = super().state(), self.case.args.get("history_size", _HISTORY)
+        # Scratch space.
+        state.pop("al/0", None)
+        arrays = {}
+        for name, value in state.items():
+            if isinstance(value, list):
+                vector = np.zeros_like(np.asarray(state["d/0"]))
+                blank = vector if name.startswith("old") else vector[0]
+                padding = [blank] * (history - len(value))
+                arrays[name] = np.array([np.asarray(x) for x in value] + padding)
+            elif name in ("n_iter/0", "func_evals/0"):
+                arrays[name] = np.asarray(value).astype(np.int64)
+            else:
+                arrays[name] = np.asarray(value).astype(state["param/0"].dtype)
+        return arrays

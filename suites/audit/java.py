@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from reference.process import Worker
-from suites.conformance.measure import TOLERANCE
-from suites.conformance.subjects import public
+from suites.catalogue.record import public
+from suites.core.tolerance import TOLERANCE
 
 _PROGRAM = """\
 import org.tensorflow.*;

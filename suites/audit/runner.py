@@ -16,20 +16,17 @@ from suites.audit import java, scripts
 from suites.audit.scripts import Path
 from suites.audit.twins import Twins, twins_of
 from suites.catalogue.record import Op
-from suites.check import causes, probes
-from suites.check.log import Log
-from suites.check.oracle import Oracle
-from suites.check.replay import Divergence, Variant, divergence
-from suites.check.spec import Spec, can_be_checked
+from suites.core import causes, probes
+from suites.core.log import Log
+from suites.core.oracle import oracle
+from suites.core.replay import Divergence, Variant, divergence
+from suites.core.shrinking import Failure, shrunk
+from suites.core.spec import Spec, can_be_checked
+from suites.core.tolerance import between_paths, excess, in_half_precision
 from suites.progress import Track, silently
 from suites.references import References
 
 _STEPS, _HALF_STEPS = 8, 3
-#: In half precision only gross faults count: off by this share of the element's largest update,
-#: beyond this many ε of its weight.
-_HALF_SHARE, _HALF_ROUNDING = 0.5, 4
-#: Twins that are further apart than this share differ by more than float32's rounding.
-_TWINS_APART = 1e-5
 
 
 class _RefusedError(Exception):
@@ -52,22 +49,19 @@ def _printed(worker: Worker, source: str) -> Array:
 
 def _in_half(spec: Spec, log: Log, dtype: str) -> Divergence | None:
     """Against `impl` in the same dtype, which computes in float32 and rounds once."""
-    kind, finfo = getattr(ml_dtypes, dtype, dtype), getattr(ml_dtypes, "finfo")  # noqa: B009
-    oracle, largest = Oracle(spec, log.settings, log.params[0].astype(kind)), np.zeros(1)
-    for step, (g, before, observed) in enumerate(
-        zip(log.grads, log.params, log.params[1:], strict=False), 1
-    ):
-        oracle.w[...] = before = before.astype(kind)
+    kind = getattr(ml_dtypes, dtype, dtype)
+    w, largest = log.params[0].astype(kind), np.zeros(1)
+    ours = oracle(spec, log.settings, w)
+    for step, g in enumerate(log.grads, 1):
+        w[...] = before = log.params[step - 1].astype(kind)
         with use_backend("numpy"):
-            oracle.step(g.astype(kind))
-        expected = oracle.w.astype(float)
+            ours.step([spec.gradient(g.astype(kind))])
+        expected, observed = w.astype(float), log.params[step]
         largest = np.maximum(largest, np.abs(expected - before.astype(float)))
-        rounding = float(finfo(kind).eps) * np.maximum(
-            np.abs(expected), float(finfo(kind).smallest_normal)
-        )
-        close = np.abs(observed - expected) <= _HALF_SHARE * largest + _HALF_ROUNDING * rounding
-        for i in np.flatnonzero(~close & np.isfinite(expected))[:1]:
-            return Divergence(step, int(i), "param", expected[i], observed[i])
+        errors = excess(observed, expected, in_half_precision(expected, largest, dtype))
+        wrong = np.flatnonzero((errors > 1) & np.isfinite(expected))
+        if len(wrong):
+            return Divergence(step, int(wrong[0]), "param", expected[wrong[0]], observed[wrong[0]])
     return None
 
 
@@ -94,21 +88,6 @@ def _fault(worker: Worker, spec: Spec, path: Path, probe: Log) -> _Fault | None:
     return _Fault(symptom, log.part(found.step), found)
 
 
-def _plainer(fault: _Fault) -> Iterator[Log]:
-    """Inputs that may fail likewise, the plainest first."""
-    log = fault.log
-    if log.transposed:
-        grads = np.array([[1.0, -1, 2, -2, 3, -3]] * len(log.grads))
-        yield replace(log, params=np.zeros((1, 6)), grads=grads, indices=None, transposed=(3, 2))
-        return
-    for size in (1, 8, 16, 32):
-        one = log.part(None, [fault.found.position] * size)
-        rounded = np.vectorize(lambda x: float(f"{x:.1g}"))(one.grads)
-        for grads in (np.ones_like(rounded), rounded):
-            yield replace(one, params=np.zeros_like(one.params), grads=grads)
-        yield one
-
-
 def _inputs(spec: Spec, path: Path) -> Iterator[Log]:
     """The benchmark's settings, which are the defaults; and but in half precision, the
     catalogue's."""
@@ -133,9 +112,14 @@ def _trial(worker: Worker, spec: Spec, path: Path) -> dict[str, Any]:
     if fault is None:
         return dict(status="agrees")
     cause = causes.named_cause(spec, [fault.log], "float32") if fault.log.transposed else None
-    smaller = () if spec.schedules else (_fault(worker, spec, path, log) for log in _plainer(fault))
-    symptom = fault.symptom
-    _, log, found = next((x for x in smaller if x and x.symptom == symptom), fault)
+    symptom, log, found = fault
+
+    def fails_likewise(candidate: Log) -> Failure | None:
+        again = _fault(worker, spec, path, candidate)
+        return (again.log, again.found) if again and again.symptom == symptom else None
+
+    if not spec.schedules:
+        log, found = shrunk((log, found), fails_likewise)
     where = "The last rate" if spec.schedules else f"Weight {found.position} in the last line"
     return dict(
         status="finding",
@@ -170,7 +154,7 @@ def _twins_trial(worker: Worker, trials: Sequence[Twins]) -> dict[str, Any]:
             symptom = "it fails, where the plain way runs"
         elif isinstance(plain, str):
             symptom = "an error is lost"
-        elif got.shape != plain.shape or not np.allclose(got, plain, rtol=_TWINS_APART, atol=1e-12):
+        elif got.shape != plain.shape or (excess(got, plain, between_paths(plain)) > 1).any():
             symptom = twins.symptom
         else:
             continue

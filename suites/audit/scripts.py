@@ -5,12 +5,14 @@ A script prints the weights after each step, or a schedule's rate at each.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from suites.check.log import Log
-from suites.check.spec import Spec
+from impl.operands import Array
+from impl.records import Role
+from impl.tf.dialect import TRAIN
+from suites.core.log import Log
+from suites.core.spec import Settings, Spec
 
 TRANSPOSED, REPEATED, RESUMED = "a transposed gradient", "repeated indices", "resuming"
 LOADED_FIRST = "resuming with the optimizer loaded before the scheduler is built"
@@ -39,27 +41,27 @@ class Path:
 
 
 def paths(spec: Spec) -> Iterator[Path]:
-    dialect, dtypes = spec.op.dialect, ("float32", "float16", "bfloat16")
+    dialect, dtypes = spec.record.dialect.name, ("float32", "float16", "bfloat16")
     if spec.schedules:
         yield from (Path("", twist=x) for x in (RESUMED, LOADED_FIRST) if dialect == "torch")
-    elif spec.sparse:
+    elif not spec.record.takes.dense and dialect == "torch":
         yield Path("", twist=REPEATED)
     elif dialect == "torch":
-        for mode in (
-            _MODES if spec.op.bench and "fused" in spec.op.bench.modes else list(_MODES)[1:]
-        ):
+        has_fused = spec.record.argument(Role.FUSED) is not None
+        for mode in [mode for mode in _MODES if has_fused or mode != "fused"]:
             yield from (Path(mode, dtype) for dtype in dtypes)
             yield from (Path(mode, twist=x) for x in (TRANSPOSED, REPEATED, RESUMED))
     elif spec.op.stand_ins and dialect == "keras":
         # What its stand-in mends would be found on every path.
         yield Path("eager")
-    elif dialect == "keras" or spec.op.id.startswith("tf.train"):
+    elif dialect == "keras" or spec.record.dialect is TRAIN:
         yield from (Path("XLA"), Path("eager", twist=REPEATED))
         yield from (Path("eager", dtype) for dtype in dtypes[1:])
-        yield from [Path("eager", twist=RESUMED)] * (dialect == "keras")
+        if dialect == "keras":
+            yield Path("eager", twist=RESUMED)
 
 
-def source_of(value: Any) -> str:
+def source_of(value: object) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(source_of, value))}]"
     if not isinstance(value, dict):
@@ -70,11 +72,11 @@ def source_of(value: Any) -> str:
     return call_source(f"lr_scheduler.{value['$op']}", options, "optimizer")
 
 
-def call_source(name: str, settings: dict[str, Any], *first: str) -> str:
+def call_source(name: str, settings: Settings, *first: str) -> str:
     return f"{name}({', '.join([*first, *(f'{k}={source_of(x)}' for k, x in settings.items())])})"
 
 
-def _literal(values: Any) -> str:
+def _literal(values: Array) -> str:
     if values.ndim > 1:
         return f"[{', '.join(map(_literal, values))}]"
     numbers = [str(x) for x in values.astype(np.float32)]
@@ -85,15 +87,12 @@ def _literal(values: Any) -> str:
     )
 
 
-def _torch(
-    spec: Spec, path: Path, settings: dict[str, Any], start: str, grads: str
-) -> Iterator[str]:
+def _torch(spec: Spec, path: Path, settings: Settings, start: str, grads: str) -> Iterator[str]:
     new = "optimizer = " + call_source(spec.op.id, settings | _MODES.get(path.mode, {}), "[w]")
     yield from ("import torch", f"w = torch.tensor({start}, dtype=torch.{path.dtype})", new)
     yield f"for values in {grads}:"
-    yield "    w.grad = torch.tensor(values, dtype=w.dtype)" + ".t().contiguous().t()" * (
-        path.twist == TRANSPOSED
-    )
+    layout = ".t().contiguous().t()" if path.twist == TRANSPOSED else ""
+    yield f"    w.grad = torch.tensor(values, dtype=w.dtype){layout}"
     if path.twist == REPEATED:
         yield "    rows = torch.arange(len(w)).repeat(2)[None]"
         yield "    w.grad = torch.sparse_coo_tensor(rows, w.grad.repeat(2) / 2, w.shape)"
@@ -107,23 +106,28 @@ def _torch(
 
 
 def _tensorflow(
-    spec: Spec, path: Path, settings: dict[str, Any], start: str, grads: str
+    spec: Spec, path: Path, settings: Settings, start: str, grads: str
 ) -> Iterator[str]:
-    keras = spec.op.dialect == "keras"
-    new = call_source(spec.op.id.replace("tf.train", "tf.compat.v1.train"), settings)
-    counted = "AdagradDA" in new
-    yield from ["import keras"] * keras + ["import tensorflow as tf"]
+    keras, counted = spec.op.framework == "keras", spec.record.argument(Role.STEP)
+    new = call_source(spec.record.in_framework, settings)
+    if keras:
+        yield "import keras"
+    yield "import tensorflow as tf"
     yield f"start = tf.constant({start}, '{path.dtype}')"
     yield "w = keras.Variable(start, dtype=start.dtype.name)" if keras else "w = tf.Variable(start)"
-    yield from ["t = tf.Variable(0, dtype='int64')"] * counted
-    yield "optimizer = " + (new[:-1] + ", global_step=t)" if counted else new)
-    yield from ["optimizer.build([w])"] * keras
-    yield from ["@tf.function(jit_compile=True, autograph=False)"] * (path.mode == "XLA")
+    if counted:
+        yield "t = tf.Variable(0, dtype='int64')"
+        new = f"{new.removesuffix(')')}, {counted}=t)"
+    yield f"optimizer = {new}"
+    if keras:
+        yield "optimizer.build([w])"
+    if path.mode == "XLA":
+        yield "@tf.function(jit_compile=True, autograph=False)"
     yield "def step(grad):"
     if path.twist == REPEATED:
         yield "    rows = tf.tile(tf.range(len(grad)), [2])"
         yield "    grad = tf.IndexedSlices(tf.tile(grad / 2, [2]), rows, tf.shape(grad))"
-    yield f"    optimizer.apply_gradients([(grad, w)]{', t' * counted})"
+    yield f"    optimizer.apply_gradients([(grad, w)]{', t' if counted else ''})"
     yield from (f"for values in {grads}:", f"    step(tf.constant(values, '{path.dtype}'))")
     yield "    print(w.numpy().astype(float).tolist())"
     if path.twist == RESUMED:
@@ -134,9 +138,9 @@ def _tensorflow(
         )
 
 
-def _schedule(spec: Spec, path: Path, settings: dict[str, Any], steps: int) -> Iterator[str]:
+def _schedule(spec: Spec, path: Path, settings: Settings, steps: int) -> Iterator[str]:
     sgd = f"optimizer = torch.optim.SGD([torch.zeros(1)], lr={settings.pop('lr')}, momentum=0.9)"
-    new = source_of({"$op": spec.op.id.rpartition(".")[2], **settings})
+    new = source_of({"$op": spec.record.name, **settings})
     new = new.replace("ChainedScheduler(optimizer, ", "ChainedScheduler(")
     restore = ["scheduler = new(optimizer)", "optimizer.load_state_dict(saved[0])"]
     yield from (
@@ -147,7 +151,9 @@ def _schedule(spec: Spec, path: Path, settings: dict[str, Any], steps: int) -> I
     yield from (sgd, "scheduler = new(optimizer)", f"for step in range({steps + 1}):")
     yield f"    if step == {RESUMED_AT}:"
     yield from ("        saved = optimizer.state_dict(), scheduler.state_dict()", f"        {sgd}")
-    yield from (f"        {line}" for line in restore[:: -1 if path.twist == LOADED_FIRST else 1])
+    if path.twist == LOADED_FIRST:
+        restore.reverse()
+    yield from (f"        {line}" for line in restore)
     yield "        scheduler.load_state_dict(saved[1])"
     yield from (
         "    print([optimizer.param_groups[0]['lr']])",
@@ -162,6 +168,5 @@ def script(spec: Spec, path: Path, log: Log) -> str:
         return "\n".join(_schedule(spec, path, settings, len(log.grads)))
     shape = log.transposed or (log.params.shape[1],)
     start, grads = _literal(log.params[0].reshape(shape)), _literal(log.grads.reshape(-1, *shape))
-    return "\n".join(
-        (_torch if spec.op.dialect == "torch" else _tensorflow)(spec, path, settings, start, grads)
-    )
+    lines = _torch if spec.op.framework == "torch" else _tensorflow
+    return "\n".join(lines(spec, path, settings, start, grads))

@@ -1,16 +1,15 @@
 """Trials in which a framework is held to itself: two scripts that must print the same."""
 
-import inspect
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
+from impl.records import Role
 from suites import catalogue
 from suites.audit.scripts import call_source, source_of
 from suites.catalogue.programs.edges import for_one_group
 from suites.catalogue.record import Op
-from suites.conformance.subjects import public
 
 _STEPS, _REBUILT_AT, _MILESTONE = 12, 9, 2
 
@@ -48,7 +47,7 @@ def _torch_rates(scheduler: str, rate: str = "rate()", *more: str) -> str:
 
 
 def _torch_scheduler(op: Op) -> Iterator[tuple[str, Twins]]:
-    spec = {"$op": op.id.rpartition(".")[2], **_settings(op)}
+    spec = {"$op": op.record.name, **_settings(op)}
     alone = source_of(spec)
     plain = _torch_rates(alone)
     later = "lr_scheduler.ConstantLR(optimizer, 1.0)"
@@ -70,7 +69,7 @@ def _torch_scheduler(op: Op) -> Iterator[tuple[str, Twins]]:
 
 
 def _takes_last_epoch(op: Op) -> bool:
-    return "last_epoch" in inspect.signature(public(op.id)).parameters
+    return op.record.argument(Role.LAST_STEP) is not None
 
 
 def _at_the_rebuild(scheduler: str) -> list[str]:
@@ -113,7 +112,7 @@ def _keras_optimizer(op: Op) -> Iterator[tuple[str, Twins]]:
     )
 
 
-def _under_xla(call: str, x: Any) -> Twins:
+def _under_xla(call: str, x: object) -> Twins:
     def script(options: str) -> str:
         function = f"run = tf.function(lambda x: {call}, {options}autograph=False)"
         return f"import tensorflow as tf\n{function}\nprint(run(tf.constant({x})).numpy().tolist())"
@@ -158,12 +157,12 @@ def _tensorflow_flow(op: Op) -> Iterator[tuple[str, Twins]]:
 def twins_of(op: Op) -> dict[str, list[Twins]]:
     """By the name of the path that they try."""
     found: Iterator[tuple[str, Twins]] = iter(())
-    if op.kind == "scheduler" and "metric" not in next(op.cases(catalogue.SEED))[1].feeds:
+    if op.kind == "scheduler" and not op.record.takes.metric:
         if op.framework == "torch":
             found = _torch_scheduler(op)
         elif op.framework == "paddle":
             found = _paddle_scheduler(op)
-    elif op.kind == "optimizer" and op.framework == "keras" and op.family != "Wrappers":
+    elif op.kind == "optimizer" and op.framework == "keras" and not op.record.takes.optimizer:
         found = _keras_optimizer(op)
     elif op.framework == "tensorflow":
         found = _tensorflow_flow(op)

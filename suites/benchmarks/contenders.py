@@ -1,11 +1,10 @@
 """`impl`'s side of a benchmark: the call that a user makes, with all of its checks.
 
-It runs in a worker, as the frameworks do, so this module is that worker's adapter too.
+It runs in a worker, as the frameworks do, so this module is that worker's framework too.
 """
 
 from collections.abc import Callable
 from functools import partial
-from importlib import import_module
 from itertools import cycle
 from typing import Any
 
@@ -13,52 +12,40 @@ import numba
 import numpy as np
 
 import impl
+from impl.records import record_of
 from reference.case import Case
 from reference.drivers import models
+from reference.optimizers.torch import TorchAdapter
 from reference.worker import is_installed
-from reference.workload import BODIES, PROGRAMS, Contender, UnavailableError, Workload
+from reference.workload import BODIES, PROGRAMS, Contender, UnavailableError, Workload, of_optimizer
 from suites.benchmarks import limit
-from suites.conformance.subjects import public, subject
+from suites.catalogue import OPS
+from suites.catalogue.record import public
+from suites.core.subjects import subject
+from suites.core.subjects.adapters import adapter_of
 
 VERSION = "impl"
 configure = impl.set_num_threads
 
 
-def _raw_op(workload: Workload) -> Contender:
-    (var,), (grad,) = workload.params(), workload.grads()
-    slots = workload.filled_slots(var)
-    step = partial(public(workload.op), var=var, **{workload.grad: grad}, **slots, **workload.args)
+def _optimizer(workload: Workload) -> Contender:
+    adapter = adapter_of(record_of(public(workload.op)), workload.setup(), list(workload.slots))
+    if workload.dead_units and isinstance(adapter, TorchAdapter):
+        for param in adapter.params:
+            state = workload.torch_state(param)
+            adapter.optimizer.state[param].update({k: x[()] for k, x in state.items()})
+    step: Callable[..., object] = adapter.bare_step(workload.gradients())
     if not workload.rows:
-        return Contender(workload, step, lambda: var)
+        return of_optimizer(workload, adapter, step)
     turns = cycle(workload.row_sets())
-    return Contender(workload, lambda: step(indices=next(turns)), lambda: var)
-
-
-def _grouped(keyword: str, workload: Workload) -> Contender:
-    params = workload.params()
-    optimizer = public(workload.op)(**{keyword: params}, **workload.args)
-    for param in params if workload.dead_units else ():
-        optimizer.state[param].update(workload.torch_state(param))
-    return Contender(workload, partial(optimizer.step, workload.grads()), lambda: params[-1])
+    return of_optimizer(workload, adapter, lambda: step(indices=next(turns)))
 
 
 def _bridged(workload: Workload) -> Contender:
     if not is_installed("torch"):
         raise UnavailableError("torch is not installed")
-    torch = import_module("torch")
-    params = [torch.tensor(array) for array in workload.params()]
-    for param, grad in zip(params, workload.grads(), strict=True):
-        param.grad = torch.tensor(grad)
-    optimizer = impl.as_torch_optimizer(public(workload.op), params, **workload.args)
-    return Contender(workload, optimizer.step, params[-1].numpy)
-
-
-def _paired(workload: Workload) -> Contender:
-    params = workload.params()
-    args = {k: np.array(x) if k == "global_step" else x for k, x in workload.args.items()}
-    pairs = [*zip(workload.grads(), params, strict=True)]
-    step = partial(public(workload.op)(**args).apply_gradients, pairs)
-    return Contender(workload, step, lambda: params[-1])
+    make = partial(impl.as_torch_optimizer, public(workload.op))
+    return of_optimizer(workload, TorchAdapter(workload.setup(), make))
 
 
 def _scan(workload: Workload) -> Contender:
@@ -112,12 +99,11 @@ def _ours(build: Callable[[Workload], Contender]) -> Callable[[Workload, str], C
     return lambda workload, mode: _InMode(build(workload), mode)
 
 
+_OPTIMIZER_DRIVERS = {op.bench.driver for op in OPS.values() if op.bench and op.kind == "optimizer"}
+
 CONTENDERS: dict[str, Callable[[Workload, str], Contender]] = {
     "limit": limit.contender,
-    "tf.raw_op": _ours(_raw_op),
-    **dict.fromkeys(("tf.optimizer", "tfjava.optimizer", "keras.optimizer"), _ours(_paired)),
-    "torch.optimizer": _ours(partial(_grouped, "params")),
-    "paddle.optimizer": _ours(partial(_grouped, "parameters")),
+    **dict.fromkeys(_OPTIMIZER_DRIVERS, _ours(_optimizer)),
     "torch.bridge": _ours(_bridged),
     "tf.scan": _ours(_scan),
     "tf.program": _ours(_program),

@@ -8,12 +8,12 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from impl.engine import Batch, use_backend
 from reference.workload import Workload
 from suites.benchmarks import contenders, limit, shapes
 from suites.benchmarks.shapes import Shape
 from suites.catalogue import models, onert_cases
 from suites.catalogue.record import Bench, Op
+from suites.core.subjects import batches_of
 
 #: ``quick`` has the small sizes, ``usual`` all four, and ``full`` adds work that takes gigabytes.
 Scope = Literal["quick", "usual", "full"]
@@ -45,6 +45,8 @@ class Work:
     #: If it is for only some of the framework's modes. It then has no other peer.
     modes: Sequence[str] | None = None
     dead_units: bool = False
+    #: Whether `impl` steps torch's tensors, through `impl.as_torch_optimizer`.
+    bridged: bool = False
 
 
 def _training(convolves: bool) -> Mapping[str, Any]:
@@ -62,7 +64,9 @@ WORKS: dict[str, list[Work]] = {
     ],
     "many tensors": [Work([(512,)] * 500, "quick", modes=["fused", "foreach"])],
     "ResNet-50": [Work(shapes.resnet50(), modes=_FUSED)],
-    "ResNet-50, through the bridge": [Work(shapes.resnet50(), modes=["foreach", "single-tensor"])],
+    "ResNet-50, through the bridge": [
+        Work(shapes.resnet50(), modes=["foreach", "single-tensor"], bridged=True)
+    ],
     "GPT-2 small": [Work(shapes.gpt2_small(), "full", modes=_FUSED)],
     "one huge tensor": [Work([(250_000_000,)], "full", modes=_FUSED)],
     "float16": [Work([(25_000_000,)], dtype="float16", modes=_FUSED)],
@@ -116,22 +120,15 @@ class Race:
 
 def _written(workload: Workload) -> int:
     """The arrays that a step writes: the parameter and its slots."""
-    counts = []
-
-    def watch(batches: Sequence[Batch]) -> Callable[[], None]:
-        counts.append(len(batches[0].tensors[0]) - 1)
-        return lambda: None
-
-    with use_backend(watch):
-        small = replace(workload, shapes=[(2, 2)], rows=min(workload.rows, 1))
-        contenders.CONTENDERS[workload.driver](small, "as it is").call()
-    return counts[0]
+    small = replace(workload, shapes=[(2, 2)], rows=min(workload.rows, 1))
+    (batch,) = batches_of(contenders.CONTENDERS[workload.driver](small, "as it is").call)
+    return len(batch.tensors[0]) - 1
 
 
 def _entries(
     op: Op, bench: Bench, name: str, work: Work, workload: Workload, scope: Scope
 ) -> Iterator[Entry]:
-    bridged = replace(workload, driver="torch.bridge") if name.endswith("bridge") else workload
+    bridged = replace(workload, driver="torch.bridge") if work.bridged else workload
     yield Entry(op.id, "impl", "numba", bridged)
     if name == "a busy machine":
         yield Entry(op.id, "impl", "numba, one thread", workload)
@@ -150,11 +147,14 @@ def _entries(
 
 
 def _limits(op: Op, workload: Workload, written: int, elements: int) -> list[Entry]:
-    modes = limit.MODES
+    modes = list(limit.MODES)
     bare = replace(workload, driver="limit", args={"written": written})
-    plausible = (
-        modes[:1] if elements < 100_000 else modes[:2] if elements <= 1_000_000 else modes[1:]
-    )
+    if elements < 100_000:
+        plausible = modes[:1]
+    elif elements <= 1_000_000:
+        plausible = modes[:2]
+    else:
+        plausible = modes[1:]
     return [Entry(op.id, "limit", mode, bare) for mode in plausible]
 
 
@@ -177,8 +177,10 @@ def races(ops: Sequence[Op], scope: Scope) -> list[Race]:
                 work.dead_units,
             )
             elements = sum(work.rows * prod(s[1:]) if work.rows else prod(s) for s in work.shapes)
-            written = _written(workload) if op.kind == "optimizer" else 0
-            algorithm = f"{bench.algorithm}, {written} arrays" if written else op.id
+            algorithm, written = op.id, 0
+            if op.kind == "optimizer":
+                written = _written(workload)
+                algorithm = f"{op.record.algorithm.name.lower()}, {written} arrays"
             if (key := (algorithm, name, elements)) not in found:
                 limits = _limits(op, workload, written, elements) if name == "one tensor" else []
                 found[key] = Race(*key, limits)

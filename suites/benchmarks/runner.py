@@ -11,16 +11,16 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 import impl
+from impl.operands import Array
 from reference.process import NotInstalledError, Worker, WorkerError
 from reports.results import Rows
 from suites.benchmarks import plan, start
 from suites.benchmarks.plan import Entry, Race, Scope
 from suites.catalogue.record import Op
-from suites.conformance.measure import TOLERANCE
+from suites.core.tolerance import excess, for_the_same_work
 from suites.progress import Track, silently
 from suites.references import Source, named_python
 
@@ -176,15 +176,14 @@ def _run(timings: list[_Timing], workers: Mapping[str, Worker], process: int) ->
             workers[name].ask("dismiss")
 
 
-def _checked(timing: _Timing, expected: Any) -> str:
-    """A time counts only if the contender did the same work. The workloads' weights are near 1."""
+def _checked(timing: _Timing, expected: Array | None) -> str:
+    """A time counts only if the contender did the same work."""
     if expected is None:
         return "failed: impl has no result to check it against"
-    finfo: Any = ml_dtypes.finfo
-    dtype = timing.entry.workload.dtype
-    bound = float(finfo(dtype).eps) * (TOLERANCE if dtype == "float32" else 2)
-    close = np.abs(timing.result - expected) <= bound * np.maximum(np.abs(expected), 1)
-    return "ok" if close.all() else "failed: its result is not the same as impl's"
+    allowed = for_the_same_work(expected, timing.entry.workload.dtype)
+    if np.isfinite(expected).all() and (excess(timing.result, expected, allowed) <= 1).all():
+        return "ok"
+    return "failed: its result is not the same as impl's"
 
 
 def _tabulate(race: Race, timing: _Timing, tables: dict[str, Rows]) -> None:

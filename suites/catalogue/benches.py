@@ -1,20 +1,13 @@
 """How the ops are timed. An element-wise optimizer needs no entry here, unless its defaults will
 not do."""
 
-import re
 from dataclasses import replace
 from typing import Any
 
+from impl.records import Role, algorithms
 from suites.catalogue.record import Bench, Op
 
-#: These need a norm, a matrix or another optimizer, or take only sparse gradients.
-_NOT_ELEMENT_WISE = ("Adafactor", "Muon", "Lamb", "LBFGS", "LossScale", "Multi", "SparseAdam")
-_SAME = {
-    "gradientdescent": "sgd",
-    "kerasmomentum": "momentum",
-    "adagradv2": "adagrad",
-    "ftrlv2": "ftrl",
-}
+#: By dialect: the framework's ways to run an optimizer, and those of one that has a fused kernel.
 _MODES = {
     "tf": ("eager", "tf.function", "XLA"),
     "tfjava": (),
@@ -22,8 +15,12 @@ _MODES = {
     "torch": ("foreach", "single-tensor", "torch.compile"),
     "paddle": ("eager",),
 }
-_FUSED = ("fused", "foreach", "torch.compile")
-_MOMENTUM: dict[str, Any] = dict(args={"momentum": 0.9}, algorithm="momentum")
+_FUSED_MODES = {
+    "torch": ("fused", "foreach", "torch.compile"),
+    "paddle": ("eager", "multi-tensor"),
+}
+#: Large enough for three steps to show whether a contender does the same work.
+_RATE, _ADADELTA_RATE = 2.0**-5, 1.0
 
 #: What an op's `Bench` has besides. optax is checked against the op whose steps it takes.
 _EXTRAS: dict[str, dict[str, Any]] = {
@@ -34,20 +31,14 @@ _EXTRAS: dict[str, dict[str, Any]] = {
     # XLA has no kernel for it.
     "tf.raw_ops.ResourceApplyAdamWithAmsgrad": dict(modes=_MODES["tf"][:2]),
     "tf.train.GradientDescentOptimizer": dict(optax={"name": "sgd"}),
-    "tf.train.MomentumOptimizer": _MOMENTUM,
-    "tf.train.AdagradDAOptimizer": dict(args={"global_step": 0}),
-    "tfjava.Momentum": _MOMENTUM,
-    "keras.optimizers.SGD": _MOMENTUM,
     "keras.optimizers.Adam": dict(works=["one tensor", "decay, clipvalue and EMA"]),
     "keras.optimizers.Adagrad": dict(optax={"name": "adagrad"}),
     "keras.optimizers.RMSprop": dict(optax={"name": "rmsprop", "eps": 1e-7}),
     "keras.optimizers.Lion": dict(optax={"name": "lion", "weight_decay": 0.0}),
     # Keras's takes other steps: see its known difference.
     "keras.optimizers.ScheduleFreeAdamW": dict(modes=()),
-    "torch.optim.SGD": dict(_MOMENTUM, modes=_FUSED, optax={"name": "sgd", "momentum": 0.9}),
-    "torch.optim.Adagrad": dict(modes=_FUSED),
+    "torch.optim.SGD": dict(optax={"name": "sgd", "momentum": 0.9}),
     "torch.optim.Adam": dict(
-        modes=_FUSED,
         optax={"name": "adam"},
         works=[
             "one tensor",
@@ -60,7 +51,6 @@ _EXTRAS: dict[str, dict[str, Any]] = {
         ],
     ),
     "torch.optim.AdamW": dict(
-        modes=_FUSED,
         optax={"name": "adamw", "weight_decay": 0.01},
         works=["one tensor", "ResNet-50", "GPT-2 small"],
     ),
@@ -71,8 +61,6 @@ _EXTRAS: dict[str, dict[str, Any]] = {
     "torch.optim.Adadelta": dict(optax={"name": "adadelta"}),
     "torch.optim.Adamax": dict(optax={"name": "adamax"}),
     "torch.optim.RAdam": dict(optax={"name": "radam"}),
-    "paddle.optimizer.Adam": dict(modes=("eager", "multi-tensor")),
-    "paddle.optimizer.Momentum": dict(modes=("eager", "multi-tensor")),
 }
 
 _OTHERS = {
@@ -99,16 +87,19 @@ _OTHERS = {
 
 
 def bench_of(op: Op) -> Bench | None:
-    name = re.sub("^Resource(Sparse)?Apply|Optimizer$", "", op.id.rpartition(".")[2])
-    if op.kind != "optimizer" or name in _NOT_ELEMENT_WISE:
+    if op.kind != "optimizer":
         return _OTHERS.get(op.id)
-    extras, algorithm = dict(_EXTRAS.get(op.id, {})), _SAME.get(name.lower(), name.lower())
+    record, extras = op.record, dict(_EXTRAS.get(op.id, {}))
     if op.bench:
-        return replace(op.bench, algorithm=algorithm, **extras)
-    # Large enough for three steps to show whether a contender does the same work.
-    rate = 1.0 if algorithm == "adadelta" else 2.0**-5
-    args = {"lr" if op.dialect == "torch" else "learning_rate": rate, **extras.pop("args", {})}
+        return replace(op.bench, **extras)
+    if not (record.algorithm.elementwise and record.takes.dense):
+        return None
+    rate = _ADADELTA_RATE if record.algorithm is algorithms.ADADELTA else _RATE
+    values: dict[Role, object] = {Role.RATE: rate}
+    if record.algorithm is algorithms.MOMENTUM:
+        values[Role.MOMENTUM] = 0.9
     if "optax" in extras:
         extras["optax"] = {**extras["optax"], "learning_rate": rate}
-    bench = Bench(f"{op.dialect}.optimizer", args, _MODES[op.dialect], algorithm=algorithm)
-    return replace(bench, **extras)
+    dialect = record.dialect.name
+    modes = _FUSED_MODES[dialect] if record.argument(Role.FUSED) else _MODES[dialect]
+    return replace(Bench(f"{dialect}.optimizer", record.spelled(values), modes), **extras)

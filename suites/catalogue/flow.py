@@ -6,10 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from impl.records import record_of
 from reference.case import Case
 from reference.drivers.programs import LOG
-from suites.catalogue.families import family_of
-from suites.catalogue.record import FORM, Arrays, Change, Config, Known, Op, Random
+from suites.catalogue.record import (
+    FORM,
+    Arrays,
+    Change,
+    Config,
+    Known,
+    Op,
+    Random,
+    family_of,
+    public,
+)
 
 _FRAMEWORKS = {"tf": "tensorflow", "keras": "keras", "torch": "torch", "paddle": "paddle"}
 
@@ -101,7 +111,7 @@ def config(
 
 def flow_op(op: str, root: str | None, calls: Sequence[Call | str], depth: int = 3) -> Op:
     """``root`` is the op's name in a program, if it can be in one."""
-    dialect, name = op.partition(".")[0], op.rpartition(".")[2]
+    dialect = record_of(public(op)).dialect.name
 
     def nested(depth: int) -> Any:
         return lambda random: {"program": program(random, root or "", GRAMMARS[dialect], depth)}
@@ -121,5 +131,5 @@ def flow_op(op: str, root: str | None, calls: Sequence[Call | str], depth: int =
                 steps = 1 if call.refused else 6
                 yield config(op, label, form, steps, args, **expected)
 
-    family = "Dataflow" if "raw_ops" in op else family_of(name)
+    family = family_of(op)
     return Op(op, "control flow", family, _FRAMEWORKS[dialect], list(configs()), ["float32"])

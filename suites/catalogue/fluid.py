@@ -9,8 +9,7 @@ import numpy as np
 from reference.case import Case
 from suites.catalogue import gradients, inputs
 from suites.catalogue import schedulers as s
-from suites.catalogue.families import family_of
-from suites.catalogue.record import Config, Evidence, Known, Op, Random, with_args
+from suites.catalogue.record import Config, Evidence, Known, Op, Random, family_of, with_args
 from suites.catalogue.schedulers import FALLING, Args, Variant
 
 
@@ -228,7 +227,13 @@ _BETAS = dict(beta1=0.75, beta2=0.9375, epsilon=2.0**-10)
 
 OPS = [
     *_SCHEDULERS,
-    Op("paddle.fluid.layers.Switch", "control flow", family_of("case"), "fluid", _SWITCHES),
+    Op(
+        "paddle.fluid.layers.Switch",
+        "control flow",
+        family_of("paddle.fluid.layers.Switch"),
+        "fluid",
+        _SWITCHES,
+    ),
     _optimizer("SGD", {}, {"$tensorflow": ["GradientDescentOptimizer", {}]}),
     _optimizer(
         "Momentum",

@@ -1,4 +1,4 @@
-"""Cases that `impl` runs again in another form: see `suites.conformance.subjects.forms`.
+"""Cases that `impl` runs again in another form: see `suites.core.subjects.forms`.
 
 They need no trace of their own, since the framework's values must not depend on the form.
 """
@@ -66,11 +66,7 @@ def _forms(op: Op) -> Iterator[Config]:
         yield from (in_form(configs[name], form) for form in forms)
     if (restored := _RESTORED.get(op.driver, "")) in configs:
         yield replace(in_form(configs[restored], "restored"), dtypes=op.dtypes[:1])
-    if (
-        op.kind == "scheduler"
-        and op.framework in ("torch", "paddle")
-        and "ties, min" not in configs
-    ):
+    if op.kind == "scheduler" and hasattr(op.record.target, "curve") and not op.record.takes.metric:
         for name in sorted(configs.keys() & _CURVES):
             yield in_form(configs[name], "curve")
 

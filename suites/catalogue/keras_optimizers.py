@@ -9,9 +9,17 @@ import numpy as np
 from reference.case import Case
 from reference.trace import Trace
 from suites.catalogue import inputs
-from suites.catalogue.families import family_of
 from suites.catalogue.inputs import LONG, MEDIUM, SHORT, Shape
-from suites.catalogue.record import Arrays, Config, Evidence, Known, Op, Random, with_args
+from suites.catalogue.record import (
+    Arrays,
+    Config,
+    Evidence,
+    Known,
+    Op,
+    Random,
+    family_of,
+    with_args,
+)
 from suites.catalogue.tf_raw_ops import ftrl_magnitudes
 
 _Args = Mapping[str, Any]
@@ -156,7 +164,7 @@ def _op(
 
     dtypes = ["float32"] if name == "Muon" else ["float32", "float64"]
     magnitudes = _ftrl_magnitudes if name == "Ftrl" else None
-    family = family_of(name)
+    family = family_of(op)
     return Op(op, "optimizer", family, "keras", list(configs()), dtypes, magnitudes=magnitudes)
 
 

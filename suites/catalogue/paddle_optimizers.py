@@ -8,9 +8,8 @@ import numpy as np
 
 from reference.case import Case
 from suites.catalogue import inputs
-from suites.catalogue.families import family_of
 from suites.catalogue.inputs import LONG, MEDIUM, SHAPES, SHORT, Shape
-from suites.catalogue.record import Config, Evidence, Known, Op, Random, with_args
+from suites.catalogue.record import Config, Evidence, Known, Op, Random, family_of, with_args
 
 _Args = Mapping[str, Any]
 
@@ -191,7 +190,7 @@ def _op(
         yield replace(refusal, refused="parameter 0")
 
     op = f"paddle.optimizer.{name}"
-    return Op(op, "optimizer", family_of(name), "paddle", list(configs()), halves=halves)
+    return Op(op, "optimizer", family_of(op), "paddle", list(configs()), halves=halves)
 
 
 _DECAY = {"weight_decay": 0.1}

@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from packaging.version import Version
 
+import impl
 from impl.engine import jit_enabled
-from reference.case import Case
+from impl.records import Record, record_of
+from reference.case import Case, resolve
 from reference.trace import Trace
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
@@ -46,6 +48,15 @@ class Evidence:
     slots: Mapping[str, str] | None = None
     #: Whether the witness has its values in another dtype or shape on purpose.
     only_values: bool = False
+
+
+def public(op: str) -> Any:
+    """The function or class that an op's id names in `impl`."""
+    return resolve(impl, f"impl.{op}")
+
+
+def family_of(op: str) -> str:
+    return record_of(public(op)).algorithm.family
 
 
 def with_args(case: Case, without: Sequence[str] = (), /, **changes: Any) -> Case:
@@ -127,8 +138,6 @@ class Bench:
     grad: str = "grad"
     #: Which of `suites.benchmarks.plan.WORKS` it is timed on.
     works: Sequence[str] = ("one tensor",)
-    #: Equal for the ops that are each other's peers.
-    algorithm: str = ""
     #: The ``name`` and the arguments of the optimizer in optax that takes the same steps.
     optax: Mapping[str, Any] | None = None
 
@@ -154,8 +163,9 @@ class Op:
     halves: Sequence[str] = HALVES
 
     @property
-    def dialect(self) -> str:
-        return self.id.partition(".")[0]
+    def record(self) -> Record:
+        """What an optimizer, a scheduler or a control-flow op declares about itself."""
+        return record_of(public(self.id))
 
     @property
     def driver(self) -> str:

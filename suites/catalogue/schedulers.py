@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from reference.case import Case
-from suites.catalogue.families import family_of
-from suites.catalogue.record import Arrays, Change, Config, Evidence, Known, Op, Random
+from suites.catalogue.record import Arrays, Change, Config, Evidence, Known, Op, Random, family_of
 
 #: Well past the end of every schedule, and short enough to be recorded whole.
 STEPS = 60
@@ -141,5 +140,5 @@ def scheduler(
             label = ", ".join(f"{key}={value!r}" for key, value in changes.items())
             yield config(label, main, Variant(changes, refused=next(iter(changes))))
 
-    family = family_of(op.rpartition(".")[2])
+    family = family_of(op)
     return Op(op, "scheduler", family, framework, list(configs()), dtypes=[dtype])

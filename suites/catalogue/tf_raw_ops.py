@@ -9,9 +9,18 @@ import numpy as np
 from reference.case import Case
 from reference.trace import Trace
 from suites.catalogue import inputs
-from suites.catalogue.families import family_of
 from suites.catalogue.inputs import LONG, MEDIUM, SHORT, Shape, changed
-from suites.catalogue.record import HALVES, Arrays, Bench, Config, Known, Op, Random, edited
+from suites.catalogue.record import (
+    HALVES,
+    Arrays,
+    Bench,
+    Config,
+    Known,
+    Op,
+    Random,
+    edited,
+    family_of,
+)
 
 _PARTIAL_WRITE = Known(
     "partial write",
@@ -154,7 +163,7 @@ def _op(family: Family, sparse: bool) -> Op:
     return Op(
         op,
         "optimizer",
-        family_of(family.name),
+        family_of(op),
         "tensorflow",
         list(configs()),
         magnitudes=magnitudes,

@@ -9,9 +9,17 @@ import numpy as np
 from reference.case import Case
 from reference.trace import Trace
 from suites.catalogue import inputs
-from suites.catalogue.families import family_of
 from suites.catalogue.inputs import LONG, MEDIUM, SHORT, Shape
-from suites.catalogue.record import Arrays, Config, Evidence, Known, Op, Random, with_args
+from suites.catalogue.record import (
+    Arrays,
+    Config,
+    Evidence,
+    Known,
+    Op,
+    Random,
+    family_of,
+    with_args,
+)
 from suites.catalogue.tf_raw_ops import ftrl_magnitudes
 
 _Args = Mapping[str, Any]
@@ -99,9 +107,7 @@ def _op(
             yield replace(config(f"{key}={value}", {**main, **changes}, 1, [(2,)]), refused=key)
 
     magnitudes = _magnitudes if name == "Ftrl" else None
-    built = Op(
-        op, "optimizer", family_of(name), "tensorflow", list(configs()), magnitudes=magnitudes
-    )
+    built = Op(op, "optimizer", family_of(op), "tensorflow", list(configs()), magnitudes=magnitudes)
     return replace(built, halves=()) if uncast or name == "AdagradDA" else built
 
 

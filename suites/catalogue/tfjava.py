@@ -1,7 +1,7 @@
 """TensorFlow Java's optimizers, and the methods of their base class.
 
 The worker calls the constructor that takes a case's arguments in their order, so the order counts.
-An argument that starts with ``$`` says how to run the case: see ``reference/java``.
+An argument that starts with ``$`` says how to run the case: see ``reference/frameworks/java``.
 
 Java's own code runs in every case. Where a defect would hide the rest of a class, the case meets
 Java on its own terms: racing ops run in an order that the graph allows, and `impl` is given the
@@ -17,7 +17,6 @@ import numpy as np
 from reference.case import Case
 from reference.trace import Trace
 from suites.catalogue import inputs, tfjava_losses
-from suites.catalogue.families import family_of
 from suites.catalogue.forms import in_form
 from suites.catalogue.inputs import LONG, MEDIUM, SHORT, changed
 from suites.catalogue.record import (
@@ -30,6 +29,7 @@ from suites.catalogue.record import (
     Random,
     departure,
     edited,
+    family_of,
     with_args,
 )
 from suites.catalogue.tf_raw_ops import ftrl_magnitudes
@@ -277,7 +277,7 @@ def _optimizer(kind: _Class) -> Op:
         edit = changed("feeds", "grad", change)
         configs.append(edited(kind.config("", {}, 1), f"gradient {label}", f"has {label}", edit))
     magnitudes = _ftrl_magnitudes if kind.name == "Ftrl" else None
-    family = family_of(kind.name)
+    family = family_of(f"tfjava.{kind.name}")
     return Op(
         f"tfjava.{kind.name}",
         "optimizer",

@@ -8,9 +8,8 @@ import numpy as np
 
 from reference.case import Case
 from suites.catalogue import inputs
-from suites.catalogue.families import family_of
 from suites.catalogue.inputs import LONG, MEDIUM, SHAPES, SHORT, Shape, changed
-from suites.catalogue.record import Change, Config, Known, Op, Random, edited
+from suites.catalogue.record import Change, Config, Known, Op, Random, edited, family_of
 
 _COUNTS_FIRST = Known(
     "partial write",
@@ -103,7 +102,7 @@ def _op(
             edit = changed("feeds", "indices/0", inputs.last_index(3))
             yield edited(small, "index past the end", "index 3", edit)
 
-    return Op(op, "optimizer", family_of(name), "torch", list(configs()))
+    return Op(op, "optimizer", family_of(op), "torch", list(configs()))
 
 
 _ADAM = dict(lr=0.01, betas=(0.8, 0.99), eps=1e-3, weight_decay=0.1)

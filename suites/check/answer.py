@@ -1,16 +1,19 @@
 """From logs to an answer."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from suites.check import causes, doubts, probes, reader
+from suites.check import doubts, reader
 from suites.check.factory import Factory
-from suites.check.log import Log
-from suites.check.replay import Divergence, Variant, blocks, divergence
-from suites.check.spec import Settings, Spec, settings_of
+from suites.core import causes, probes
+from suites.core.log import Log
+from suites.core.replay import Divergence, Variant, blocks, divergence
+from suites.core.shrinking import Failure, shrunk
+from suites.core.spec import Settings, Spec, require_given, settings_of
 from suites.errors import UsageError
 from suites.settings import require_known
 
@@ -40,29 +43,29 @@ class Answer:
 
     @property
     def lines(self) -> list[str]:
-        if self.conforms:
-            steps, runs = sum(steps for steps, _ in self.checked.values()), len(self.checked)
-            open_ = [f"Not ruled out by these inputs: {'; '.join(self.not_ruled_out)}."] * bool(
-                self.not_ruled_out
-            )
-            return [
-                f"Conforms to {self.op}, over {steps:,} steps"
-                + f" in {runs} runs" * (runs > 1)
-                + ".",
-                *open_,
-                *self.notes,
-            ]
-        text = str(self.smallest_input)
-        text = text if len(text) < 500 else f"{text[:400]}... (--json has it whole)"
-        smallest = [f"The smallest input found that fails: {text}"] * bool(self.smallest_input)
-        head = f"Differs from {self.op} at step {self.first_step}, index {self.index}."
-        return [
-            head,
+        lines = self._conforming() if self.conforms else self._differing()
+        return lines + self.notes
+
+    def _conforming(self) -> list[str]:
+        steps = sum(steps for steps, _ in self.checked.values())
+        runs = f" in {len(self.checked)} runs" if len(self.checked) > 1 else ""
+        lines = [f"Conforms to {self.op}, over {steps:,} steps{runs}."]
+        if self.not_ruled_out:
+            lines.append(f"Not ruled out by these inputs: {'; '.join(self.not_ruled_out)}.")
+        return lines
+
+    def _differing(self) -> list[str]:
+        lines = [
+            f"Differs from {self.op} at step {self.first_step}, index {self.index}.",
             str(self.detail),
             f"Cause: {self.cause or 'unknown'}.",
-            *smallest,
-            *self.notes,
         ]
+        if self.smallest_input:
+            text = str(self.smallest_input)
+            if len(text) >= 500:
+                text = f"{text[:400]}... (--json has it whole)"
+            lines.append(f"The smallest input found that fails: {text}")
+        return lines
 
 
 def _curve(spec: Spec, log: Log, position: int, steps: int, dtype: str) -> Any:
@@ -91,36 +94,18 @@ def _as_input(log: Log, spec: Spec) -> dict[str, Any]:
     return given | ({} if log.rates is None else {"lr": log.rates.tolist()})
 
 
-def _shrunk(
+def _smallest(
     kernel: probes.Kernel | None, spec: Spec, log: Log, found: Divergence, dtype: str
 ) -> Log:
-    """As few elements and steps as still fail, with the plainest values."""
     if kernel is None or spec.schedules:
         return log.part(found.step, [found.position])
-    smallest = log.part(found.step)
 
-    def fails(candidate: Log) -> bool:
-        nonlocal smallest
+    def run(candidate: Log) -> Failure | None:
         ran = probes.run(kernel, spec, candidate)
-        if now := divergence(Variant(spec), ran, dtype):
-            smallest = ran.part(now.step)
-        return bool(now)
+        where = divergence(Variant(spec), ran, dtype)
+        return (ran, where) if where else None
 
-    _ = fails(smallest.part(None, [found.position])) or fails(
-        smallest.part(None, np.arange(found.position + 1))
-    )
-    while (cut := len(smallest.grads) // 2) and fails(
-        replace(
-            smallest,
-            params=smallest.params[cut:],
-            grads=smallest.grads[cut:],
-            rates=None if smallest.rates is None else smallest.rates[cut:],
-        )
-    ):
-        pass
-    fails(replace(smallest, params=np.zeros_like(smallest.params)))
-    fails(replace(smallest, grads=np.ones_like(smallest.grads)))
-    return smallest
+    return shrunk((log, found), run)[0]
 
 
 def _hints(spec: Spec, log: Log, found: Divergence) -> list[str]:
@@ -139,13 +124,13 @@ def _judged(spec: Spec, logs: list[Log], dtype: str, kernel: probes.Kernel | Non
         if found := divergence(Variant(spec), log, dtype):
             answer = Answer(spec.op.id, "differs", checked, found.step, log.index(found.position))
             column = "the rate" if spec.schedules else found.column
-            values = f"{found.observed:.9g} where {found.expected:.9g} is due"
-            answer.detail = f"With {log.name}, {column} is {values}."
+            values = f"expected {found.expected:.9g}, got {found.observed:.9g}"
+            answer.detail = f"With {log.name}, for {column}: {values}."
             ordered = [log, *(x for x in logs if x is not log)]
             answer.cause = causes.cause_of(spec, ordered, dtype, kernel.takes if kernel else ())
             answer.notes = _hints(spec, log, found)
             if answer.cause is None:
-                answer.smallest_input = _as_input(_shrunk(kernel, spec, log, found, dtype), spec)
+                answer.smallest_input = _as_input(_smallest(kernel, spec, log, found, dtype), spec)
             answer.curve = _curve(spec, log, found.position, found.step + 30, dtype)
             return answer
     curve = _curve(spec, logs[0], 0, 300, dtype)
@@ -161,8 +146,8 @@ def _judged(spec: Spec, logs: list[Log], dtype: str, kernel: probes.Kernel | Non
 
 def of_kernel(kernel: probes.Kernel, spec: Spec, given: Settings, dtype: str) -> Answer:
     with settings_of(spec, given):
-        reader.require_given(spec, given, set(kernel.takes))
-        inputs = list(probes.probes(spec, given, kernel.takes, dtype))
+        require_given(spec, given, set(kernel.takes))
+        inputs = list(probes.probes(spec, given, kernel.takes, kernel.cannot, dtype))
     logs = [probes.run(kernel, spec, probe) for probe in inputs]
     answer = _judged(spec, logs, dtype, kernel)
     if left := logs[0].shortfalls(dtype).get("param"):
@@ -178,7 +163,7 @@ def of_kernel(kernel: probes.Kernel, spec: Spec, given: Settings, dtype: str) ->
     return answer
 
 
-def of_factory(factory: Any, op: str, given: Settings, dtype: str) -> Answer:
+def of_factory(factory: Callable[..., object], op: str, given: Settings, dtype: str) -> Answer:
     spec = Spec.named(op)
     require_known(given, spec.names, op)
     if dtype not in ("float32", "float64"):
@@ -188,7 +173,7 @@ def of_factory(factory: Any, op: str, given: Settings, dtype: str) -> Answer:
 
 def of_file(path: Path, spec: Spec, given: Settings, dtype: str) -> Answer:
     with settings_of(spec, given):
-        reader.require_given(spec, given, (spec.rate,))
+        require_given(spec, given, (spec.rate,))
         log, notes = reader.read(path, spec, given, dtype)
         answer = _judged(spec, [log], dtype)
         return replace(answer, notes=notes + answer.notes)

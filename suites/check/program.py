@@ -9,14 +9,16 @@ import numpy as np
 
 from impl.operands import Array
 from reference.children import Child, LongLineError, ending
+from reference.optimizers.protocol import Ability, Adapter, Gradient, Setup, all_but, only_dense
 from suites.check.cells import number
-from suites.check.precision import Precision, precision_of
-from suites.check.probes import CHANGING, STRIDES
-from suites.check.spec import Spec
+from suites.core.precision import Precision, precision_of
+from suites.core.spec import Spec
 from suites.errors import UsageError
 from suites.settings import require_known
 
 PROTOCOL = 1
+#: The words by which a kernel's first line claims an ability, beside the names of its settings.
+ABILITIES = {"changing": Ability.CHANGES, "strides": Ability.STRIDES}
 _LONGEST_LINE = 1 << 20
 #: The precision of a run is measured on this many of its last numbers, and of its first.
 _SAMPLE = 1_000
@@ -41,13 +43,15 @@ class Program:
         """``timeout`` is for each answer. The first may take ``patience`` seconds longer."""
         self._command, self._spec, self._timeout, self._patience = command, spec, timeout, patience
         self.takes: set[str] = set()
+        self.cannot = all_but()
+        self._speaks_json = False
         self._printed: list[str] = []
 
     @property
     def precision(self) -> Precision:
         # Python prints all that a float holds, however short.
         sample = {*self._printed[:_SAMPLE], *self._printed[-_SAMPLE:]}
-        return Precision() if "json" in self.takes else precision_of(sample)
+        return Precision() if self._speaks_json else precision_of(sample)
 
     def __enter__(self) -> Self:
         try:
@@ -71,8 +75,11 @@ class Program:
             raise UsageError(
                 f"the kernel's first line must begin with 'takes', but is {first[:80]!r}"
             )
-        self.takes = set(first.split()[1:])
-        require_known(self.takes - {"json", CHANGING, STRIDES}, self._spec.names, op)
+        words = set(first.split()[1:])
+        self._speaks_json = "json" in words
+        self.cannot = all_but(*(ABILITIES[word] for word in words & ABILITIES.keys()))
+        self.takes = words - {"json", *ABILITIES}
+        require_known(self.takes, self._spec.names, op)
 
     def _send(self, line: str) -> None:
         self._child.send(line.encode() + b"\n")
@@ -99,7 +106,7 @@ class Program:
             message = f"the kernel {how} before it answered {request!r}"
             raise UsageError(child.with_last_words(message)) from None
 
-    def _numbers(self, request: str, values: Array) -> Array:
+    def numbers(self, request: str, values: Array) -> Array:
         answer = self._ask(" ".join([request, *map(repr, values.tolist())]), self._timeout)
         words = answer.split()
         self._printed += words
@@ -114,12 +121,34 @@ class Program:
         )
 
     def set(self, name: str, value: object) -> None:
-        words = [json.dumps(value)] if "json" in self.takes else _words(value)
+        words = [json.dumps(value)] if self._speaks_json else _words(value)
         self._send(" ".join(["set", name, *words]))
 
-    def start(self, w: Array) -> Array:
+    def start(self, setup: Setup) -> Adapter:
         self._printed.clear()
-        return self._numbers(f"start {len(w)}", w)
+        return _ProgramAdapter(setup, self)
 
-    def step(self, g: Array) -> Array:
-        return self._numbers("step ", g)
+
+class _ProgramAdapter(Adapter):
+    """The lines carry one flat tensor. A matrix stands for one whose gradient is transposed."""
+
+    def __init__(self, setup: Setup, program: Program) -> None:
+        self.cannot = program.cannot
+        super().__init__(setup)
+        self._program = program
+        (weights,) = setup.weights
+        for name, value in setup.settings.items():
+            program.set(name, value)
+        if Ability.STRIDES not in self.cannot:
+            program.set("strides", weights.shape if weights.ndim > 1 else None)
+        self._weights = program.numbers(f"start {weights.size}", weights.reshape(-1))
+
+    def step(self, gradients: Sequence[Gradient | None]) -> None:
+        self._weights = self._program.numbers("step ", only_dense(gradients).reshape(-1))
+
+    def set(self, name: str, value: object, group: int | None = None) -> None:
+        self.require(Ability.CHANGES)
+        self._program.set(name, value)
+
+    def weights(self) -> list[Array]:
+        return [self._weights]

@@ -8,10 +8,10 @@ import numpy as np
 from impl.engine import use_backend
 from impl.operands import Array
 from suites.check import tables
-from suites.check.log import Log
-from suites.check.oracle import Oracle
-from suites.check.precision import Precision
-from suites.check.spec import Settings, Spec
+from suites.core.log import Log
+from suites.core.oracle import oracle
+from suites.core.precision import Precision
+from suites.core.spec import Settings, Spec, require_given
 from suites.errors import UsageError
 
 _RATE_COLUMNS = ("lr", "learning_rate")
@@ -19,10 +19,10 @@ _RATE_COLUMNS = ("lr", "learning_rate")
 
 def _slot_names(spec: Spec, settings: Settings) -> dict[str, str]:
     """By the names that a header gives them."""
-    oracle = Oracle(spec, settings, np.ones(2))
+    ours = oracle(spec, settings, np.ones(2))
     with use_backend("numpy"):
-        oracle.step(np.ones(2))
-    return {name.lower(): name for name in oracle.slots()}
+        ours.step([spec.gradient(np.ones(2))])
+    return {name.lower(): name for name, value in ours.slots(0).items() if np.shape(value) == (2,)}
 
 
 def _first(where: Array) -> int:
@@ -156,10 +156,3 @@ def read(path: Path, spec: Spec, given: Settings, dtype: str = "float32") -> tup
         how = ", ".join(f"{left} in {columns.get(x, x)}" for x, left in shortfalls.items())
         notes.append(f"The log has at most {how}, so the tolerance was widened to allow for that.")
     return log, notes
-
-
-def require_given(spec: Spec, given: Settings, but: tuple[str | None, ...] | set[str] = ()) -> None:
-    if missing := [name for name in spec.required if name not in given and name not in but]:
-        raise UsageError(
-            f"{spec.op.id} has no default for {', '.join(missing)}: give each with --set"
-        )

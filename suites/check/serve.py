@@ -40,27 +40,16 @@ def _serve(target: str, dtype: str, settings: str) -> None:
     script = Path(__file__).resolve()
     own_packages = runpy.run_path(str(script.parents[2] / "reference/imports.py"))["own_packages"]
     with own_packages(leave_out=script.parent):
-        import numpy as np
-
+        from suites.check.answering import answer_requests
         from suites.check.factory import Factory
-        from suites.check.spec import Spec
+        from suites.core.spec import Spec
 
         spec = Spec.named(input().split()[2])
         # Only now, so that no file of the user's hides a library from us.
         sys.path.insert(0, str(_folder_of(source)))
 
     kernel = Factory(_load(source, factory_name), spec, json.loads(settings), dtype)
-    print("takes json", *kernel.takes, file=answers)
-    for line in sys.stdin:
-        request, _, rest = line.partition(" ")
-        if request == "set":
-            name, _, value = rest.partition(" ")
-            kernel.set(name, json.loads(value))
-        elif request == "start":
-            _count, *weights = rest.split()
-            print(*kernel.start(np.array(weights, float)).tolist(), file=answers)
-        else:
-            print(*kernel.step(np.array(rest.split(), float)).tolist(), file=answers)
+    answer_requests(kernel, sys.stdin, answers)
 
 
 if __name__ == "__main__":

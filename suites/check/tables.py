@@ -18,7 +18,7 @@ from numpy.lib.npyio import NpzFile
 
 from impl.operands import Array
 from suites.check.cells import COUNTERS, CellParser, Numbers
-from suites.check.precision import Precision, extremes, precision_of
+from suites.core.precision import Precision, extremes, precision_of
 from suites.errors import UsageError
 
 MOST_ROWS, MOST_BYTES = 20_000_000, 2_000_000_000

@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 
 from impl.operands import Array
-from suites.check import causes, probes
-from suites.check.log import Log
-from suites.check.replay import Variant, blocks
-from suites.check.spec import Settings, Spec, flattened
+from impl.records import flattened
+from reference.optimizers.protocol import Ability
+from suites.core import causes, probes
+from suites.core.log import Log
+from suites.core.replay import Variant, blocks
+from suites.core.spec import Settings, Spec
 from suites.errors import UsageError
 
 FORMAT = 1
@@ -69,9 +71,7 @@ def _telling(variant: Variant, log: Log, dtype: str) -> Log | None:
 
 def vectors(spec: Spec, given: Settings, dtype: str) -> Iterator[Vector]:
     """``given`` fixes some settings. The others take whatever values show a mistake."""
-    logs = list(
-        probes.probes(spec, given, [*spec.names, *[probes.CHANGING] * (not spec.schedules)], dtype)
-    )
+    logs = list(probes.probes(spec, given, spec.names, {Ability.STRIDES}, dtype))
     if spec.schedules:
         yield _vector(spec, "any other curve", logs[0], dtype)
     else:

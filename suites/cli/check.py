@@ -16,9 +16,9 @@ from reports import files, results
 from suites.check import answer, serve
 from suites.check import vectors as test_vectors
 from suites.check.program import Program
-from suites.check.spec import Settings, Spec, settings_of
 from suites.cli import crashes
 from suites.cli.options import Json, Name, Set
+from suites.core.spec import Settings, Spec, settings_of
 from suites.errors import UsageError
 from suites.settings import parsed, require_known
 

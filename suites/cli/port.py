@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from reports import files, results
-from suites.check.spec import Spec
 from suites.cli.options import Json, Name, Set
+from suites.core.spec import Spec
 from suites.errors import UsageError
 from suites.port import seal
 from suites.port.difference import between

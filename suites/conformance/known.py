@@ -8,8 +8,9 @@ import numpy as np
 from reference.case import Case
 from reference.trace import Trace, run
 from suites.catalogue.record import HALVES, Config, Op
-from suites.conformance.measure import TOLERANCE, Measure
-from suites.conformance.subjects import subject
+from suites.core.subjects import subject
+from suites.core.tolerance import TOLERANCE
+from suites.core.tolerance.traces import Measure
 from suites.references import recorded_trace
 
 

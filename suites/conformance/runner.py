@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 
 from impl.engine import jit_enabled
+from impl.records import algorithms
 from reference.case import Case
 from reference.trace import Trace, run
 from reports.results import Rows
 from suites.catalogue.record import Config, Op
-from suites.conformance.compare import CHECKS
-from suites.conformance.measure import TOLERANCE
-from suites.conformance.mistakes import LBFGS_MISTAKES, MISTAKES
-from suites.conformance.subjects import steps_of, subject
 from suites.conformance.verdict import Judgement, judge
+from suites.core.compare import CHECKS
+from suites.core.mistakes import LBFGS_MISTAKES, MISTAKES
+from suites.core.subjects import steps_of, subject
+from suites.core.tolerance import TOLERANCE
 from suites.progress import Track, silently
 from suites.references import NoTraceError, References, is_pinned
 
@@ -145,8 +146,9 @@ def planted(op: Op, config: Config, case: Case, trace: Trace, backend: str) -> R
         if shows and any(mistake.fits(step) for step in steps):
             wrong = mistake.on(backend)
             judged[mistake.name] = judge(op, config, case, trace, wrong, stop_early=True)
-    for name, patched in LBFGS_MISTAKES.items() if op.family == "L-BFGS" else ():
-        with patched():
-            judged[name] = judge(op, config, case, trace, backend, stop_early=True)
+    if op.record.algorithm is algorithms.LBFGS:
+        for name, patched in LBFGS_MISTAKES.items():
+            with patched():
+                judged[name] = judge(op, config, case, trace, backend, stop_early=True)
     where = dict(op=op.id, case=config.name, backend=backend, dtype=case.dtype)
     return [where | dict(mistake=name) | _outcome(judgement) for name, judgement in judged.items()]

@@ -8,10 +8,10 @@ from impl.engine import Backend, use_backend
 from reference.case import Case
 from reference.trace import Trace
 from suites.catalogue.record import Config, Op
-from suites.conformance.compare import Comparison, compare
 from suites.conformance.known import objection
-from suites.conformance.measure import Measure
-from suites.conformance.subjects import subject
+from suites.core.compare import Comparison, compare
+from suites.core.subjects import subject
+from suites.core.tolerance.traces import Measure
 from suites.references import NoTraceError
 
 Verdict = Literal[

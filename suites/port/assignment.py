@@ -4,23 +4,73 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from suites.check.spec import Settings, Spec, concept, flattened, replaced
+from impl.records import Role, flattened
+from suites import catalogue
+from suites.core.spec import Meaning, Settings, Spec, replaced
 from suites.errors import UsageError
 from suites.settings import require_known
 
 _PREFIXES = ("a.", "b.")
+_PIECES = (Role.MILESTONES, Role.VALUES)
+
+#: Each setting that was given, by its meaning, with the names and the values that it was given as.
+_Given = dict[Meaning, Settings]
 
 
-def spread(settings: Settings) -> Settings:
-    """With ``betas[0]`` and ``betas[1]`` for ``betas``, as the other dialects have two names."""
-    if "betas" not in settings:
-        return settings
-    if not isinstance(betas := settings["betas"], list | tuple) or len(betas) != 2:
+def _meanings_in(specs: Sequence[Spec], name: str) -> set[Meaning]:
+    """What a name means to those ops that have it."""
+    return {spec.meaning(name) for spec in specs if name in spec.spellings.values()}
+
+
+def _foreign_meanings(spec: Spec, name: str) -> set[Meaning]:
+    """Of a name that is not the op's own: what its twins mean by it, or else all of its kind."""
+    meanings = _meanings_in(list(spec.twins()), name)
+    if not meanings:
+        others = [Spec(op, whole=True) for op in catalogue.OPS.values() if op.kind == spec.op.kind]
+        meanings = _meanings_in(others, name)
+        if len(meanings) > 1:
+            return set()
+    own = meanings & spec.spellings.keys()
+    if not own:
+        return set()
+    # Such as ``decay``, which tf.train's RMSProp has for rho, beside torch's ``weight_decay``.
+    alike = {spec.meaning(other) for other in spec.names if name in other.split("_")}
+    if len(own | alike) > 1:
+        choices = " or ".join(sorted(spec.spellings[meaning] for meaning in own | alike))
+        raise UsageError(f"{name} is ambiguous for {spec.op.id}: write {choices}")
+    return own
+
+
+def _spread(given: Settings) -> Settings:
+    """With ``betas[0]`` and ``betas[1]`` for ``betas``, as other dialects have two names."""
+    if "betas" not in given:
+        return given
+    betas = given["betas"]
+    if not isinstance(betas, list | tuple) or len(betas) != 2:
         raise UsageError(f"betas must be two numbers, not {betas!r}")
-    return {k: x for k, x in (settings | flattened({"betas": betas})).items() if k != "betas"}
+    return {k: x for k, x in (given | flattened({"betas": betas})).items() if k != "betas"}
 
 
-def _type(value: Any) -> str:
+def _understood(given: Settings, specs: Sequence[Spec], owner: str) -> list[_Given]:
+    """For each op, the settings that are meant for it. Each must be meant for at least one."""
+    shares: list[_Given] = [{} for _ in specs]
+    for name, value in _spread(given).items():
+        named = _meanings_in(specs, name)
+        meant = [
+            _meanings_in([spec], name) or (named & spec.spellings.keys())
+            if named
+            else _foreign_meanings(spec, name)
+            for spec in specs
+        ]
+        if not any(meant):
+            require_known([name], [*dict.fromkeys(x for spec in specs for x in spec.names)], owner)
+        for share, meanings in zip(shares, meant, strict=True):
+            for meaning in meanings:
+                share.setdefault(meaning, {})[name] = value
+    return shares
+
+
+def _type(value: object) -> str:
     if isinstance(value, list | tuple):
         numbers = {*map(_type, value)} <= {"a finite number", "none"}
         return "a list of finite numbers" if numbers else "a list"
@@ -28,10 +78,12 @@ def _type(value: Any) -> str:
         return "true or false"
     if isinstance(value, int | float):
         return "a finite number" if abs(value) < math.inf else "not finite"
-    return "none" if value is None else "a word" if isinstance(value, str) else "an object"
+    if isinstance(value, str):
+        return "a word"
+    return "none" if value is None else "an object"
 
 
-def _misfit(spec: Spec, name: str, value: Any) -> str:
+def _misfit(spec: Spec, name: str, value: object) -> str:
     """What the setting must be, if the value has no type that its default or examples have."""
     known = [(flattened(x) | x) for x in (spec.defaults, *spec.examples)]
     types = sorted({_type(x[name]) for x in known if name in x})
@@ -42,100 +94,88 @@ def _misfit(spec: Spec, name: str, value: Any) -> str:
     return "" if flag or _type(value) in types else " or ".join(types)
 
 
-def _require_known(given: Settings, specs: Sequence[Spec], owner: str) -> None:
-    unknown = [name for name in spread(given) if not any(spec.has(name) for spec in specs)]
-    require_known(unknown, [*dict.fromkeys(name for spec in specs for name in spec.names)], owner)
-
-
-def _applied(spec: Spec, settings: Settings, given: Settings) -> Settings:
-    """``settings``, with those of ``given`` that the op has under any spelling."""
-    own, given = dict.fromkeys([*spec.names, *flattened(spec.defaults)]), spread(given)
-    for name in own:
-        spellings = [
-            k for k in given if k == name or (k not in own and concept(k) == concept(name))
-        ]
-        if not spellings:
-            continue
-        value = given[spellings[0]]
-        if any(flattened({name: given[k]}) != flattened({name: value}) for k in spellings):
+def _applied(spec: Spec, settings: Settings, given: _Given) -> Settings:
+    for meaning, spellings in given.items():
+        name, (value, *others) = spec.spellings[meaning], spellings.values()
+        if any(flattened({name: other}) != flattened({name: value}) for other in others):
             raise UsageError(f"{' and '.join(spellings)} are one setting, and have two values")
         if wanted := _misfit(spec, name, value):
             raise UsageError(f"{name} of {spec.op.id} must be {wanted}, not {value!r}")
-        settings = replaced(spec.defaults | settings if "[" in name else settings, name, value)
+        whole = name.partition("[")[0]
+        if whole != name and whole not in settings:
+            settings = settings | {whole: spec.defaults[whole]}
+        settings = replaced(settings, name, value)
     return settings
 
 
 def in_own_names(spec: Spec, given: Settings) -> Settings:
     """Only what was given."""
-    _require_known(given, [spec], spec.op.id)
-    named = {concept(name) for name in spread(given)}
-    return {
-        name: x
-        for name, x in _applied(spec, {}, given).items()
-        if name in given or named & {*map(concept, flattened({name: x}) | {name: x})}
-    }
+    (share,) = _understood(given, [spec], spec.op.id)
+    return _applied(spec, {}, share)
 
 
-def _concept(spec: Spec, name: str) -> str:
-    return "lr" if name == spec.rate else concept(name)
-
-
-def _by_concept(spec: Spec, settings: Settings) -> Settings:
-    return {_concept(spec, name): x for name, x in spread(settings).items() if x is not None}
-
-
-def _borrowed(key: str, ours: Settings, theirs: Settings) -> Any:
-    """The other side's value for a concept, or the one that its schedule comes to, or None."""
-    if key in theirs:
-        return theirs[key]
-    if key == "lr" and theirs.get("values"):
-        return theirs["values"][0]
-    if key == "values" and {"lr", "gamma", "milestones"} <= theirs.keys():
-        count = len((theirs | ours)["milestones"]) + 1
-        return [float(f"{theirs['lr'] * theirs['gamma'] ** i:.15g}") for i in range(count)]
+def _borrowed(meaning: Meaning, ours: dict[Meaning, Any], theirs: dict[Meaning, Any]) -> object:
+    """The other side's value for a setting, or the one that its schedule comes to, or None."""
+    if meaning in theirs:
+        return theirs[meaning]
+    if meaning is Role.RATE and theirs.get(Role.VALUES):
+        return theirs[Role.VALUES][0]
+    if meaning is Role.VALUES and {Role.RATE, Role.DECAY_RATE, Role.MILESTONES} <= theirs.keys():
+        count = len((theirs | ours)[Role.MILESTONES]) + 1
+        rate, factor = theirs[Role.RATE], theirs[Role.DECAY_RATE]
+        return [float(f"{rate * factor**i:.15g}") for i in range(count)]
     return None
 
 
-def _may_be_an_example(spec: Spec, name: str, example: Any, other: Spec, given: Settings) -> bool:
+def _may_be_an_example(
+    meaning: Meaning, example: object, spec: Spec, other: Spec, given: set[Meaning]
+) -> bool:
     """Whether the verdict does not hang on it: both get it, it is unused, or no text can say it."""
-    key = _concept(spec, name)
-    if key in ("milestones", "values") and {"milestones", "values"} & {*map(concept, given)}:
+    if meaning in _PIECES and given.intersection(_PIECES):
         return False
-    shared = key in {_concept(other, theirs) for theirs in other.names}
-    first_value = key == "lr" and other.has("values")
-    unused = key == "lr" and spec.has("max_lr")
-    return shared or first_value or unused or _type(example) in ("an object", "a list", "a word")
+    if meaning is Role.RATE and (Role.VALUES in other.spellings or Role.MAX_RATE in spec.spellings):
+        return True
+    return meaning in other.spellings or _type(example) in ("an object", "a list", "a word")
 
 
 def assigned(specs: Sequence[Spec], given: Settings) -> list[Settings]:
     """Each side's settings. A name may be either op's, or have ``a.`` or ``b.`` in front."""
     both = {name: x for name, x in given.items() if not name.startswith(_PREFIXES)}
-    _require_known(both, specs, "this pair")
-    sides, bare = [], dict(both)
-    for spec, prefix in zip(specs, _PREFIXES, strict=True):
+    sides: list[Settings] = []
+    meanings: set[Meaning] = set()
+    for spec, prefix, shared in zip(
+        specs, _PREFIXES, _understood(both, specs, "this pair"), strict=True
+    ):
         alone = {name[2:]: x for name, x in given.items() if name.startswith(prefix)}
-        _require_known(alone, [spec], spec.op.id)
-        sides.append(_applied(spec, _applied(spec, spec.defaults, both), alone))
-        bare |= alone
+        (own,) = _understood(alone, [spec], spec.op.id)
+        sides.append(_applied(spec, _applied(spec, spec.defaults, shared), own))
+        meanings |= {*shared, *own}
+    _fill_gaps(specs, sides, meanings)
+    return sides
 
-    # What is still open comes from the other side, or else from an example. Values follow from
-    # the rest of a schedule, so they are last.
-    gaps = [
-        (i, name, example)
-        for i, spec in enumerate(specs)
-        for name, example in spec.needed(bare).items()
-        if sides[i].get(name) is None
-    ]
-    for i, name, example in sorted(gaps, key=lambda gap: gap[1] == "values"):
-        spec, other = specs[i], specs[1 - i]
-        ours, theirs = _by_concept(spec, sides[i]), _by_concept(other, sides[1 - i])
-        value = _borrowed(_concept(spec, name), ours, theirs)
+
+def _fill_gaps(specs: Sequence[Spec], sides: list[Settings], given: set[Meaning]) -> None:
+    """What is still open comes from the other side, or else from an example."""
+    gaps = []
+    for i, spec in enumerate(specs):
+        chosen = {name: x for name, x in sides[i].items() if spec.meaning(name) in given}
+        for name, example in spec.needed(chosen).items():
+            if sides[i].get(name) is None:
+                gaps.append((i, name, example))
+    # Values follow from the rest of a schedule, so they are last.
+    gaps.sort(key=lambda gap: specs[gap[0]].meaning(gap[1]) is Role.VALUES)
+    for i, name, example in gaps:
+        spec, other, meaning = specs[i], specs[1 - i], specs[i].meaning(name)
+        value = _borrowed(meaning, _known(spec, sides[i]), _known(other, sides[1 - i]))
         if value is None or _misfit(spec, name, value):
-            if not _may_be_an_example(spec, name, example, other, bare):
+            if not _may_be_an_example(meaning, example, spec, other, given):
                 raise UsageError(
                     f"{spec.op.id} needs {name}, which does not follow from {other.op.id}: "
                     f"give it with --set"
                 )
             value = example
         sides[i] = sides[i] | {name: value}
-    return sides
+
+
+def _known(spec: Spec, settings: Settings) -> dict[Meaning, Any]:
+    return {meaning: x for meaning, x in spec.by_meaning(settings).items() if x is not None}

@@ -2,22 +2,22 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from impl.engine import use_backend
-from impl.operands import Array, IndexedSlices
+from impl.operands import Array
+from reference.optimizers.protocol import Gradient
 from reports.differences import Difference, Trajectories
 from suites.catalogue import inputs
-from suites.check.oracle import Oracle
-from suites.check.probes import SHAPE
-from suites.check.spec import Settings, Spec, concept
-from suites.conformance.measure import TOLERANCE
-from suites.conformance.subjects import public
+from suites.catalogue.record import public
+from suites.core.oracle import oracle
+from suites.core.probes import SHAPE
+from suites.core.spec import Meaning, Settings, Spec
+from suites.core.tolerance import between_ops, excess
 from suites.errors import UsageError
 from suites.port import horizon
-from suites.port.assignment import assigned, spread
+from suites.port.assignment import assigned
 from suites.port.words import words
 
 _REFUSALS = (
@@ -30,16 +30,16 @@ _REFUSALS = (
     IndexError,
 )
 _STEPS, _LISTED_STEPS, _PLOTTED = inputs.LONG, 13, 2_000
-_EPSILON = float(np.finfo(np.float32).eps)
-_UNSTEPPED = {"L-BFGS": "a closure", "Wrappers": "another optimizer"}
-_ROW_0, _ROW_1 = (IndexedSlices([[1.0]], [row]) for row in (0, 1))
-#: Each is a list of steps: a gradient, and what the rate is multiplied by.
-_EXAMPLES: dict[str, list[tuple[Any, float]]] = {
+_ROW_0, _ROW_1 = (Gradient(np.ones((1, 1)), np.array([row])) for row in (0, 1))
+
+#: Each has a gradient, and what the learning rate is multiplied by.
+_Steps = Sequence[tuple[float | Array | Gradient, float]]
+_EXAMPLES: dict[str, _Steps] = {
     **{f"g {g:g}": [(g, 1)] for g in (0, 1e-6, 1e-3, 0.1, 1)},
     "g 1 twice": [(1, 1), (1, 1)],
     "g 1 twice, the second at a tenth of the rate": [(1, 1), (1, 0.1)],
     "sparse: g 1 on its row, then on another": [(_ROW_0, 1), (_ROW_1, 1)],
-    "sparse: g 1 twice on its row in one step": [(IndexedSlices([[1.0], [1.0]], [0, 0]), 1)],
+    "sparse: g 1 twice on its row in one step": [(Gradient(np.ones((2, 1)), np.array([0, 0])), 1)],
     "g 2, their sum": [(2, 1)],
 }
 
@@ -47,10 +47,10 @@ _EXAMPLES: dict[str, list[tuple[Any, float]]] = {
 def _arguments(specs: Sequence[Spec], sides: Sequence[Settings]) -> list[list[str]]:
     """A row for each: both sides' name and value, and a remark."""
 
-    def named(settings: Settings) -> dict[str, tuple[str, Any]]:
-        return {concept(name): (name, x) for name, x in spread(settings).items()}
+    def named(spec: Spec, settings: Settings) -> dict[Meaning, tuple[str, object]]:
+        return {spec.meaning(name): (name, x) for name, x in spec.spread(settings).items()}
 
-    values, defaults = [*map(named, sides)], [named(spec.defaults) for spec in specs]
+    values, defaults = [*map(named, specs, sides)], [named(spec, spec.defaults) for spec in specs]
     rows = []
     for key in {**values[0], **values[1]}:
         cells = [f"{side[key][0]}={side[key][1]!r}" if key in side else "" for side in values]
@@ -60,16 +60,17 @@ def _arguments(specs: Sequence[Spec], sides: Sequence[Settings]) -> list[list[st
     return sorted(rows, key=lambda row: not (row[0] and row[1]))
 
 
-def _stepped(spec: Spec, settings: Settings, w: Array, steps: Sequence[tuple[Any, float]]) -> Array:
+def _stepped(spec: Spec, settings: Settings, w: Array, steps: _Steps) -> Array:
     """The weights at each step, as far as a schedule goes."""
-    oracle, history = Oracle(spec, settings, w), list[Array]()
+    ours, history = oracle(spec, settings, w), list[Array]()
     with use_backend("numpy"), np.errstate(all="ignore"):
         history.append(w.copy())
         for g, factor in steps:
             if spec.rate:
-                oracle.set_rate(settings[spec.rate] * factor)
+                ours.set(spec.rate, settings[spec.rate] * factor)
+            gradient = g if isinstance(g, Gradient) else spec.gradient(np.full(w.shape, g, float))
             try:
-                oracle.step(g if isinstance(g, IndexedSlices) else np.full(w.shape, g, float))
+                ours.step([gradient])
             except ValueError:
                 if not spec.schedules:
                     raise
@@ -78,7 +79,7 @@ def _stepped(spec: Spec, settings: Settings, w: Array, steps: Sequence[tuple[Any
     return np.array(history)
 
 
-def _example(spec: Spec, settings: Settings, steps: Sequence[tuple[Any, float]]) -> str:
+def _example(spec: Spec, settings: Settings, steps: _Steps) -> str:
     try:
         last = _stepped(spec, settings, np.ones((2, 1)), steps)[-1, 0, 0]
     except _REFUSALS:
@@ -87,7 +88,7 @@ def _example(spec: Spec, settings: Settings, steps: Sequence[tuple[Any, float]])
 
 
 def _examples(
-    specs: Sequence[Spec], sides: Sequence[Settings], examples: Mapping[str, Any]
+    specs: Sequence[Spec], sides: Sequence[Settings], examples: Mapping[str, _Steps]
 ) -> list[list[str]]:
     pairs = list(zip(specs, sides, strict=True))
     return [[name, *(_example(*pair, steps) for pair in pairs)] for name, steps in examples.items()]
@@ -95,15 +96,9 @@ def _examples(
 
 @np.errstate(all="ignore")
 def _run(name: str, a: Array, b: Array, schedules: bool = False) -> Trajectories:
-    """The tolerance is that of conformance in float32, to which some of them round their settings.
-    A weight is held to its largest size so far, and a rate to its own."""
     count = min(len(a), len(b))
     ours, theirs = (x[:count].reshape(count, -1) for x in (a, b))
-    same = (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))
-    gaps = np.where(same, 0, np.nan_to_num(np.abs(ours - theirs), nan=np.inf, posinf=np.inf))
-    sizes = np.nan_to_num(np.abs(ours), posinf=0)
-    largest = np.maximum.accumulate(sizes)
-    allowed = _EPSILON * (TOLERANCE * sizes + 2 * largest if schedules else 2 * TOLERANCE * largest)
+    gaps, allowed = excess(theirs, ours, 1.0), between_ops(ours, are_rates=schedules)
     apart = np.flatnonzero((gaps > allowed).any(axis=1))
     step = int(apart[0]) if len(apart) else None
     position = int((gaps - allowed)[-1 if step is None else step].argmax())
@@ -165,17 +160,14 @@ def _rates(pairs: Sequence[tuple[Spec, Settings]], due: int) -> tuple[list[Array
 
 
 def _schedules(specs: Sequence[Spec], sides: Sequence[Settings], found: Difference) -> None:
-    due = horizon.steps_for(sides)
+    due = horizon.steps_for(specs, sides)
     (a, b), count = _rates(list(zip(specs, sides, strict=True)), due)
-    found.runs.append(
-        run := _run(
-            "a flat loss" if specs[0].op.family == "Plateau" else "no other input", a, b, True
-        )
-    )
+    name = "a flat loss" if specs[0].record.takes.metric else "no other input"
+    run = _run(name, a, b, schedules=True)
+    found.runs.append(run)
     for spec, own, other in ((specs[0], a, b), (specs[1], b, a)):
-        found.refusals += [f"{spec.title} refuses to take step {len(own)}."] * (
-            len(own) < len(other)
-        )
+        if len(own) < len(other):
+            found.refusals.append(f"{spec.title} refuses to take step {len(own)}.")
     if found.same and run.last == count < due:
         found.unstepped = f"Their lengths call for {due:,} steps, and the rest was not compared."
     for t in sorted({*range(min(_LISTED_STEPS, len(a), len(b))), run.first_step or 0, run.last}):
@@ -195,6 +187,13 @@ def formula(op: str) -> str:
     )
 
 
+def _needs(spec: Spec) -> str:
+    """What an optimizer cannot step without, beside a gradient."""
+    if spec.record.takes.closure:
+        return "a closure"
+    return "another optimizer" if spec.record.takes.optimizer else ""
+
+
 def between(a: Spec, b: Spec, given: Settings) -> Difference:
     if a.op.kind != b.op.kind:
         raise UsageError(f"{a.op.id} and {b.op.id} must both be optimizers, or both schedulers")
@@ -207,7 +206,7 @@ def between(a: Spec, b: Spec, given: Settings) -> Difference:
         [formula(s.op.id) for s in specs],
         words(specs, sides),
     )
-    if needs := _UNSTEPPED.get(a.op.family) or _UNSTEPPED.get(b.op.family):
+    if needs := _needs(a) or _needs(b):
         found.unstepped = f"No step was compared, as that needs {needs}."
         return found
     for spec, side in zip(specs, sides, strict=True):

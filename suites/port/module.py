@@ -2,19 +2,17 @@
 
 import math
 import textwrap
-from typing import Any
 
 import numpy as np
 
 from impl.engine import backend_named, use_backend
-from impl.porting.forms import NoFormError, kind_of
-from impl.porting.handles import in_numbers, new
+from impl.operands import Array
+from impl.porting.forms import NoFormError, Portable
 from reference.drivers.optimizers import network
+from reference.optimizers.protocol import Gradient
 from suites.catalogue import inputs
-from suites.check.oracle import Oracle
-from suites.check.reader import require_given
-from suites.check.spec import Settings, Spec, settings_of
-from suites.conformance.subjects import public
+from suites.core.oracle import oracle
+from suites.core.spec import Settings, Spec, require_given, settings_of
 from suites.errors import UsageError
 from suites.port import schedules, targets
 from suites.port.assignment import in_own_names
@@ -24,28 +22,28 @@ from suites.port.recipe import Change, recipe_for
 STEPS = 200
 
 
-def small_network() -> tuple[list[Any], list[dict[str, Any]]]:
+def small_network() -> tuple[list[Array], list[dict[str, Array]]]:
     """Its weights, and each step's batch."""
     start, feeds = inputs.network_data(np.random.RandomState(0), STEPS, "float64")
     return list(start.values()), [{name: x[t] for name, x in feeds.items()} for t in range(STEPS)]
 
 
-def _trained(op: str, settings: Settings, change: Change) -> Any:
+def _trained(spec: Spec, settings: Settings, change: Change) -> Array:
     (params, batches), numpy = small_network(), backend_named("numpy")
-    handle, history = new(public(op), params, settings), []
+    ours, history = oracle(spec, settings, *params), []
     with (
         use_backend(lambda given: numpy([b._replace(step=change(b.step)) for b in given])),
         np.errstate(all="ignore"),
     ):
         for batch in batches:
-            handle.step(network(params, batch)[1])
+            ours.step([Gradient(values) for values in network(params, batch)[1]])
             history.append(np.concatenate(params, axis=None))
     return np.array(history)
 
 
-def _approximate(op: str, settings: Settings, change: Change) -> str:
+def _approximate(spec: Spec, settings: Settings, change: Change) -> str:
     gap = float(
-        np.abs(_trained(op, settings, change) - _trained(op, settings, lambda step: step)).max()
+        np.abs(_trained(spec, settings, change) - _trained(spec, settings, lambda step: step)).max()
     )
     if not math.isfinite(gap):
         raise NoFormError("it has no exact one, and with these settings a small network diverges")
@@ -59,22 +57,21 @@ def _approximate(op: str, settings: Settings, change: Change) -> str:
 
 
 def _optimizer(spec: Spec, settings: Settings, dialect: str) -> tuple[list[str], str]:
-    op = spec.op.id
-    kind, settings = kind_of(op), settings | {str(spec.rate): float(settings[str(spec.rate)])}
-    handle = new(public(op), [np.ones(1)], settings)
+    kind = Portable(spec.record)
+    # What the source refuses has no port.
     with use_backend("numpy"):
-        handle.step([np.ones(1)])
-    # Keras would give its rate back as float32 has it.
-    form = kind.read(in_numbers(handle, 0) | {handle.RATE: settings[handle.RATE]})
+        oracle(spec, settings, np.ones(1)).step([Gradient(np.ones(1))])
+    form = kind.read(settings)
     recipe = recipe_for(form, kind.dialect, dialect)
     notes = [recipe.exactness + ", at a constant or a changing rate."]
     if recipe.approximation:
         notes = [
-            _approximate(op, settings, recipe.approximation.change) + ".",
+            _approximate(spec, settings, recipe.approximation.change) + ".",
             recipe.approximation.why,
         ]
     counts = form.family in ("Adam", "Adamax", "Nadam") or form.lr_decay or form.dampening
-    if counts and (kind.dialect in ("keras", "tf")) != (dialect == "keras"):
+    ways_to_count = {each.record.dialect.counts_per_parameter for each in (kind, recipe.kind)}
+    if counts and len(ways_to_count) > 1:
         notes.append(
             "Every parameter needs a gradient at each step, as the two count steps differently."
         )
@@ -84,11 +81,14 @@ def _optimizer(spec: Spec, settings: Settings, dialect: str) -> tuple[list[str],
 
 
 def _schedule(spec: Spec, settings: Settings, dialect: str) -> tuple[list[str], str]:
-    curve = schedules.read(spec.op.id, settings)
+    curve = schedules.read(spec, settings)
     # What the source refuses has no port.
-    Oracle(spec, settings, np.zeros(1))
+    oracle(spec, settings, np.zeros(1))
     notes = [f"exact with {'constants' if curve.stock(dialect) else 'a per-step value'}."]
-    if "keras" in (dialect, spec.op.dialect) or spec.op.dialect == "tf":
+    if (
+        spec.record.dialect.float32_rates
+        or schedules.schedulers_of(dialect)[0].dialect.float32_rates
+    ):
         notes.append("Keras and TensorFlow work a rate out in float32, and so round it.")
     return notes, targets.of_schedule(curve, dialect)
 
@@ -97,7 +97,7 @@ def ported(spec: Spec, given: Settings, dialect: str) -> str:
     given = in_own_names(spec, given)
     with settings_of(spec, given):
         try:
-            (schedules.reader_of if spec.schedules else kind_of)(spec.op.id)
+            (schedules.reader_of if spec.schedules else Portable)(spec.record)
             require_given(spec, given)
             notes, code = (_schedule if spec.schedules else _optimizer)(
                 spec, spec.defaults | given, dialect

@@ -1,138 +1,101 @@
-"""The comparisons on the report's Differences page: each family's ops, against one of them."""
+"""The comparisons on the report's Differences page: the ops of each algorithm, against one of them.
+
+They are found by the algorithm's name, so that two algorithms with one name are compared too.
+"""
 
 from collections.abc import Sequence
 
+from impl.records import Role, algorithms
 from reports.results import Rows
 from suites import catalogue
 from suites.catalogue.record import Op
-from suites.check.spec import Settings, Spec
+from suites.core.spec import Meaning, Settings, Spec, has_settings
 from suites.port.difference import between
 from suites.progress import Track, silently
 
-_MODULES = {
-    "torch": ("torch.optim", "torch.optim.lr_scheduler"),
-    "keras": ("keras.optimizers", "keras.optimizers.schedules", "keras.callbacks"),
-    "paddle": ("paddle.optimizer", "paddle.optimizer.lr"),
-    "fluid": ("paddle.fluid.dygraph",),
-    "tf": ("tf.train", "tf.raw_ops"),
-    "tfjava": ("tfjava",),
+#: The first of these that has an algorithm is the one that the others are compared with.
+_BEST_KNOWN = ("torch", "keras", "paddle")
+
+#: Settings at which a difference in the formulas shows. Any other op gets `_USUAL`.
+_USUAL: dict[Meaning, object] = {Role.RATE: 0.1}
+_ADAM = _USUAL | {Role.EPSILON: 1e-4}
+_DECAYING: dict[Meaning, object] = {Role.RATE: 0.5, Role.DECAY_RATE: 0.5, Role.PERIOD: 1}
+_TELLING: dict[algorithms.Algorithm, dict[Meaning, object]] = {
+    algorithms.MOMENTUM: _USUAL | {Role.MOMENTUM: 0.9},
+    algorithms.ADAM: _ADAM,
+    algorithms.ADAMW: _ADAM | {Role.WEIGHT_DECAY: 0.1},
+    algorithms.RADAM: _ADAM,
+    algorithms.ADAMAX: _ADAM,
+    algorithms.NADAM: _ADAM,
+    algorithms.LAMB: _ADAM,
+    algorithms.RMSPROP: _USUAL | {Role.RHO: 0.9, Role.EPSILON: 0.01},
+    algorithms.ADADELTA: {Role.RATE: 1.0, Role.RHO: 0.9, Role.EPSILON: 1e-6},
+    algorithms.LBFGS: {},
+    algorithms.STEP: {Role.RATE: 0.5, Role.PERIOD: 4},
+    algorithms.MULTI_STEP: {
+        Role.RATE: 0.5,
+        Role.MILESTONES: [3, 5],
+        Role.VALUES: [0.5, 0.05, 0.005],
+        "begin": 0,
+    },
+    algorithms.EXPONENTIAL: _DECAYING | {Role.DECAY_RATE: 0.9},
+    algorithms.NATURAL_EXPONENTIAL: _DECAYING,
+    algorithms.INVERSE_TIME: _DECAYING,
+    algorithms.POLYNOMIAL: {Role.RATE: 0.5, Role.PERIOD: 10, Role.POWER: 2.0},
+    algorithms.LINEAR: {Role.RATE: 0.5, Role.PERIOD: 10},
+    algorithms.COSINE: {
+        Role.RATE: 1.0,
+        Role.PERIOD: 10,
+        Role.EPOCHS: 10,
+        Role.STEPS_PER_EPOCH: 1,
+    },
+    algorithms.RESTARTS: {Role.RATE: 1.0, Role.FIRST_PERIOD: 6},
+    algorithms.CYCLIC: {Role.BASE_RATE: 0.1, Role.MAX_RATE: 1.0, Role.STEPS_UP: 5},
+    algorithms.ONE_CYCLE: {Role.MAX_RATE: 1.0, Role.PERIOD: 10},
+    algorithms.PLATEAU: {Role.RATE: 1.0, "patience": 2, Role.DECAY_RATE: 0.5},
 }
-#: Settings at which a difference in the formulas shows.
-_ADAM: Settings = dict(lr=0.1, epsilon=1e-4)
-_STEPS: Settings = dict(lr=0.5, milestones=[3, 5], values=[0.5, 0.05, 0.005])
-
-_GROUPS: list[tuple[str, str, Settings]] = [
-    (
-        "SGD",
-        "torch:SGD keras:SGD paddle:Momentum tf:MomentumOptimizer tfjava:Momentum",
-        dict(lr=0.1, momentum=0.9),
-    ),
-    ("Adam", "torch:Adam keras:Adam paddle:Adam tf:AdamOptimizer tfjava:Adam", _ADAM),
-    ("AdamW", "torch:AdamW keras:AdamW paddle:AdamW", _ADAM | dict(weight_decay=0.1)),
-    ("RAdam", "torch:RAdam paddle:RAdam", _ADAM),
-    ("Adamax", "torch:Adamax keras:Adamax paddle:Adamax tfjava:Adamax", _ADAM),
-    ("Nadam", "torch:NAdam keras:Nadam paddle:NAdam tfjava:Nadam", _ADAM),
-    (
-        "Adagrad",
-        "torch:Adagrad keras:Adagrad paddle:Adagrad tf:AdagradOptimizer tfjava:AdaGrad",
-        dict(lr=0.1),
-    ),
-    (
-        "RMSprop",
-        "torch:RMSprop keras:RMSprop paddle:RMSProp tf:RMSPropOptimizer tfjava:RMSProp",
-        dict(lr=0.1, rho=0.9, epsilon=0.01),
-    ),
-    (
-        "Adadelta",
-        "torch:Adadelta keras:Adadelta paddle:Adadelta tf:AdadeltaOptimizer tfjava:AdaDelta",
-        dict(lr=1.0, rho=0.9, epsilon=1e-6),
-    ),
-    ("FTRL", "keras:Ftrl tf:FtrlOptimizer tfjava:Ftrl", dict(lr=0.1)),
-    ("AdagradDA", "tf:AdagradDAOptimizer tfjava:AdaGradDA", dict(lr=0.1)),
-    ("ASGD", "torch:ASGD paddle:ASGD", dict(lr=0.1)),
-    ("Rprop", "torch:Rprop paddle:Rprop", dict(lr=0.1)),
-    ("Adafactor", "torch:Adafactor keras:Adafactor", dict(lr=0.1)),
-    ("Muon", "torch:Muon keras:Muon", dict(lr=0.1)),
-    ("Lamb", "keras:Lamb paddle:Lamb", _ADAM),
-    ("L-BFGS", "torch:LBFGS paddle:LBFGS", {}),
-    ("Step", "torch:StepLR paddle:StepDecay fluid:StepDecay", dict(lr=0.5, step_size=4)),
-    (
-        "Multi-step",
-        "torch:MultiStepLR keras:PiecewiseConstantDecay paddle:MultiStepDecay "
-        "tf:piecewise_constant",
-        _STEPS,
-    ),
-    (
-        "Exponential",
-        "torch:ExponentialLR keras:ExponentialDecay paddle:ExponentialDecay tf:exponential_decay",
-        dict(lr=0.5, gamma=0.9, decay_steps=1),
-    ),
-    (
-        "Inverse time",
-        "keras:InverseTimeDecay paddle:InverseTimeDecay tf:inverse_time_decay",
-        dict(lr=0.5, gamma=0.5, decay_steps=1),
-    ),
-    (
-        "Polynomial",
-        "torch:PolynomialLR keras:PolynomialDecay paddle:PolynomialDecay tf:polynomial_decay",
-        dict(lr=0.5, decay_steps=10, power=2.0),
-    ),
-    ("Linear", "torch:LinearLR paddle:LinearLR", dict(lr=0.5, total_steps=10)),
-    (
-        "Cosine",
-        "torch:CosineAnnealingLR keras:CosineDecay paddle:CosineAnnealingDecay tf:cosine_decay",
-        dict(lr=1.0, decay_steps=10),
-    ),
-    (
-        "Restarts",
-        "torch:CosineAnnealingWarmRestarts keras:CosineDecayRestarts "
-        "paddle:CosineAnnealingWarmRestarts tf:cosine_decay_restarts",
-        dict(lr=1.0, T_0=6),
-    ),
-    ("Cyclic", "torch:CyclicLR paddle:CyclicLR", dict(base_lr=0.1, max_lr=1.0, step_size_up=5)),
-    ("One cycle", "torch:OneCycleLR paddle:OneCycleLR", dict(max_lr=1.0, total_steps=10)),
-    (
-        "Plateau",
-        "torch:ReduceLROnPlateau keras:ReduceLROnPlateau paddle:ReduceOnPlateau",
-        dict(lr=1.0, patience=2, factor=0.5),
-    ),
-    ("Your function", "torch:LambdaLR paddle:LambdaDecay", dict(lr=0.5)),
-]
 
 
-def _op(short: str) -> Op:
-    dialect, _, name = short.partition(":")
-    return next(
-        catalogue.OPS[op]
-        for module in _MODULES[dialect]
-        if (op := f"{module}.{name}") in catalogue.OPS
-    )
+def _rank(spec: Spec) -> int:
+    dialect = spec.record.dialect.name
+    return _BEST_KNOWN.index(dialect) if dialect in _BEST_KNOWN else len(_BEST_KNOWN)
+
+
+def _pairs() -> list[tuple[Spec, Spec]]:
+    """A raw op is left to the optimizer that calls it, and a second name to the first."""
+    namesakes: dict[str, list[Spec]] = {}
+    for op in filter(has_settings, catalogue.OPS.values()):
+        if op.id == op.record.op and not op.record.dialect.caller_keeps_state:
+            namesakes.setdefault(op.record.algorithm.name, []).append(Spec(op, whole=True))
+    pairs = []
+    for specs in namesakes.values():
+        first, *others = sorted(specs, key=_rank)
+        pairs += [(first, b) for b in others if b.record.dialect is not first.record.dialect]
+    return pairs
+
+
+def _settings(a: Spec, b: Spec) -> Settings:
+    names = b.spellings | a.spellings
+    telling = _TELLING.get(a.record.algorithm, _USUAL)
+    return {names[meaning]: value for meaning, value in telling.items() if meaning in names}
 
 
 def differences(ops: Sequence[Op], track: Track = silently) -> Rows:
     """The table ``differences``, for the pairs that have one of these ops."""
     wanted = {op.id for op in ops}
-    groups = ((title, [*map(_op, names.split())], settings) for title, names, settings in _GROUPS)
-    pairs = [
-        (title, a, b, settings)
-        for title, (a, *others), settings in groups
-        for b in others
-        if wanted & {a.id, b.id}
-    ]
+    pairs = [(a, b) for a, b in _pairs() if wanted & {a.op.id, b.op.id}]
     rows = []
-    for title, a, b, settings in track(pairs, "Comparing"):
-        specs = Spec(a, whole=True), Spec(b, whole=True)
-        given = {name: x for name, x in settings.items() if any(spec.has(name) for spec in specs)}
-        found = between(*specs, given)
+    for a, b in track(pairs, "Comparing"):
+        given = _settings(a, b)
+        found = between(a, b, given)
         options = " ".join(f"--set {name}={str(x).replace(' ', '')}" for name, x in given.items())
-        command = f"samestep diff {a.id} {b.id} {options}".strip()
         rows.append(
             dict(
-                family=title,
-                op=a.id,
-                other=b.id,
+                family=a.record.algorithm.name,
+                op=a.op.id,
+                other=b.op.id,
                 outcome=found.verdict,
-                command=command,
+                command=f"samestep diff {a.op.id} {b.op.id} {options}".strip(),
                 data=found.to_json(),
             )
         )

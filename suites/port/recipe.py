@@ -13,7 +13,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from impl.engine import Rule, Step
-from impl.porting.forms import EPSILON_AT, KINDS, Form, Kind, NoFormError, carried
+from impl.porting.forms import CLIPS, Form, NoFormError, Portable, carried, portable_optimizers
+from impl.records import Epsilon, algorithms
 from impl.rules import adamax, nadam, rmsprop
 
 Hyper = Mapping[str, float]
@@ -25,8 +26,6 @@ _UNDER_THE_ROOT = {
     rmsprop.centered_outside: rmsprop.centered_inside_without_momentum,
     rmsprop.centered_outside_with_momentum: rmsprop.blended_centered_inside,
 }
-
-_CLIPS = ("clipvalue", "clipnorm", "global_clipnorm")
 
 
 class Adjustment(NamedTuple):
@@ -43,7 +42,7 @@ class Approximation(NamedTuple):
 
 @dataclass
 class Recipe:
-    kind: Kind
+    kind: Portable
     #: The stock optimizer's settings.
     form: Form
     before: list[Adjustment] = field(default_factory=list)
@@ -79,19 +78,23 @@ class Recipe:
     def arguments(self) -> dict[str, Any]:
         """Under the stock optimizer's names."""
         given = {name: getattr(self.form, key) for key, name in self.kind.arguments.items()}
-        given = {name: x for name, x in given.items() if x or name not in _CLIPS}
+        given = {name: x for name, x in given.items() if x or name not in CLIPS}
         betas = tuple(given.pop(name) for name in list(given) if name.startswith("betas"))
         return given | ({"betas": betas} if betas else {})
 
 
-def _kind(source: Form, dialect: str) -> Kind:
-    def misfit(kind: Kind) -> tuple[bool, bool]:
+def _kind(source: Form, dialect: str) -> Portable:
+    def misfit(kind: Portable) -> tuple[bool, bool]:
         decouples = bool(source.decay) and source.decoupled
         moves = bool(source.momentum) != ("momentum" in kind.arguments)
-        return moves, kind.op.endswith("W") != decouples
+        return moves, (kind.record.algorithm is algorithms.ADAMW) != decouples
 
     return min(
-        (k for k in KINDS.values() if (k.dialect, k.plain.family) == (dialect, source.family)),
+        (
+            k
+            for k in portable_optimizers()
+            if (k.dialect, k.plain.family) == (dialect, source.family)
+        ),
         key=misfit,
     )
 
@@ -99,7 +102,7 @@ def _kind(source: Form, dialect: str) -> Kind:
 def _gradient(source: Form, recipe: Recipe) -> None:
     """The options that come before the update, in the order in which a source applies them."""
     has, plain, add = recipe.kind.arguments, recipe.kind.plain, recipe.before.append
-    for name in _CLIPS:
+    for name in CLIPS:
         if (bound := getattr(source, name)) > 0 and name not in has:
             norm = "total" if name == "global_clipnorm" else "g.norm()"
             clipped = (
@@ -153,19 +156,19 @@ def _epsilon(source: Form, recipe: Recipe) -> None:
     at, epsilon, why = (
         recipe.kind.plain.epsilon_at,
         source.epsilon,
-        f"The source {EPSILON_AT[source.epsilon_at]}.",
+        f"The source {source.epsilon_at.value}.",
     )
     its_epsilon, offset, recipe.gain = carried(source, at)
     recipe.form = replace(recipe.form, epsilon=its_epsilon, start=source.start + offset)
     if "start" not in recipe.kind.arguments and recipe.form.start:
         recipe.start = recipe.form.start
-    if recipe.kind.op == "keras.optimizers.RMSprop" and not epsilon:
+    if (recipe.kind.dialect, source.family) == ("keras", "RMSprop") and not epsilon:
         # It refuses 0, and this is 0 to any sum.
         recipe.form = replace(recipe.form, epsilon=1e-300)
     if not epsilon or at == source.epsilon_at:
         return
     if source.family == "Adam":
-        operator = "*" if at == "uncorrected" else "/"
+        operator = "*" if at is Epsilon.BEFORE_THE_CORRECTION else "/"
         recipe.before.append(
             Adjustment(
                 "epsilon",
@@ -173,22 +176,23 @@ def _epsilon(source: Form, recipe: Recipe) -> None:
                 why,
             )
         )
-    elif at == "inside" and recipe.kind.dialect == "keras":
+    elif at is Epsilon.INSIDE_THE_ROOT and recipe.kind.dialect == "keras":
         keep, mix = (1.0, 1.0) if source.family == "Adagrad" else (source.beta2, 1 - source.beta2)
         variance = "second + g * g" if keep == 1 else f"second * {keep} + g * g * {mix}"
-        variance += f" - (first * {keep} + g * {mix}) ** 2" * source.centered
+        if source.centered:
+            variance += f" - (first * {keep} + g * {mix}) ** 2"
         recipe.before.append(
             Adjustment("epsilon", f"{epsilon} * ({epsilon} + 2 * ({variance}) ** 0.5)", why)
         )
-    elif at == "inside":
+    elif at is Epsilon.INSIDE_THE_ROOT:
         recipe.form = replace(recipe.form, epsilon=epsilon**2)
         inside = _rewritten(lambda rule, h: _UNDER_THE_ROOT[rule](**{**h, "epsilon": epsilon**2}))
         recipe.approximation = Approximation(
             f"{why} Paddle has it under the root, where its square stands in for it.", inside
         )
-    elif at == "norm":
+    elif at is Epsilon.IN_THE_NORM:
         creeping = _rewritten(lambda _, hyper: adamax.creeping_adamax(**hyper))
-        recipe.approximation = Approximation(f"{why} Paddle {EPSILON_AT[at]}.", creeping)
+        recipe.approximation = Approximation(f"{why} Paddle {at.value}.", creeping)
 
 
 def _rewritten(update: Callable[[Rule, Hyper], Step]) -> Change:

@@ -5,14 +5,46 @@ import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
-from impl.porting.forms import NoFormError
+from impl.porting.forms import NoFormError, is_portable
+from impl.records import Algorithm, Record, Role, Traits, algorithms, declared
+from suites.core.spec import Settings, Spec
+
+#: Settings by their roles.
+Values: TypeAlias = Mapping[Role, Any]
 
 
 class Stock(NamedTuple):
+    """One of a framework's own schedulers."""
+
     name: str
-    arguments: dict[str, Any]
+    arguments: dict[str, object]
+
+
+def schedulers_of(dialect: str) -> list[Record]:
+    """Those of a dialect that have a common form."""
+    records = [record for record in declared() if record.dialect.name == dialect]
+    return [record for record in records if is_portable(record) and record.algorithm in _READERS]
+
+
+def _stock(
+    dialect: str, algorithm: Algorithm, needed: Values, idle: Values | None = None
+) -> Stock | None:
+    """The dialect's scheduler of this algorithm, if it has an argument for each needed value.
+
+    It may lack one for an ``idle`` value, which is what it does anyway. One that drives an
+    optimizer has its first rate from there.
+    """
+    for record in schedulers_of(dialect):
+        missing = needed.keys() - record.roles.values()
+        if record.dialect.drives_optimizer:
+            missing -= {Role.RATE}
+        if record.algorithm is algorithm and not missing:
+            arguments = record.spelled({**needed, **(idle or {})})
+            in_order = {name: arguments[name] for name in record.signature if name in arguments}
+            return Stock(record.name, in_order)
+    return None
 
 
 def _require(holds: bool, what: str) -> None:
@@ -45,28 +77,19 @@ class Exponential(Curve):
         _require(self.period > 0, "its period must be above 0")
 
     def stock(self, dialect: str) -> Stock | None:
-        if dialect == "keras":
-            return Stock(
-                "ExponentialDecay",
-                dict(
-                    initial_learning_rate=self.base,
-                    decay_steps=self.period,
-                    decay_rate=self.factor,
-                    staircase=self.staircase,
-                ),
-            )
+        values = {Role.RATE: self.base, Role.DECAY_RATE: self.factor}
+        shape = {Role.PERIOD: self.period, Role.STAIRCASE: self.staircase}
+        if general := _stock(dialect, algorithms.EXPONENTIAL, values | shape):
+            return general
         # Paddle's take no factor of 1 or more.
-        if (self.staircase and self.period % 1) or (
-            dialect == "paddle" and not 0 < self.factor < 1
-        ):
+        if dialect == "paddle" and not 0 < self.factor < 1:
             return None
-        rate = {"learning_rate": self.base} if dialect == "paddle" else {}
-        suffix = "Decay" if rate else "LR"
-        if self.staircase:
-            return Stock(
-                f"Step{suffix}", rate | dict(step_size=int(self.period), gamma=self.factor)
-            )
-        return Stock(f"Exponential{suffix}", rate | dict(gamma=self.factor ** (1 / self.period)))
+        if not self.staircase:
+            each_step = {Role.DECAY_RATE: self.factor ** (1 / self.period)}
+            return _stock(dialect, algorithms.EXPONENTIAL, values | each_step)
+        if self.period % 1:
+            return None
+        return _stock(dialect, algorithms.STEP, values | {Role.PERIOD: int(self.period)})
 
     @property
     def formula(self) -> str:
@@ -81,27 +104,23 @@ class Piecewise(Curve):
 
     def stock(self, dialect: str) -> Stock | None:
         starts, values = list(self.starts), list(self.values)
-        if dialect == "keras":
-            return Stock(
-                "PiecewiseConstantDecay",
-                dict(
-                    boundaries=[t - 1 for t in starts] or [0],
-                    values=values if starts else values * 2,
-                ),
-            )
-        if dialect == "paddle":
-            return Stock(
-                "PiecewiseDecay",
-                dict(boundaries=starts or [0], values=values if starts else values * 2),
-            )
+        for record in schedulers_of(dialect):
+            if record.argument(Role.VALUES):
+                late = int(record.traits.changes_after_boundary)
+                boundaries = [start - late for start in starts] or [0]
+                listed = {
+                    Role.MILESTONES: boundaries,
+                    Role.VALUES: values if starts else values * 2,
+                }
+                return _stock(dialect, algorithms.MULTI_STEP, listed)
         gamma = float(f"{values[1] / values[0]:.15g}") if starts and values[0] else 0
         geometric = all(
             math.isclose(x, values[0] * gamma**i, rel_tol=1e-14) for i, x in enumerate(values)
         )
-        return (
-            Stock("MultiStepLR", dict(milestones=starts, gamma=gamma))
-            if geometric and gamma and min(starts) > 0
-            else None
+        if not (geometric and gamma and min(starts) > 0):
+            return None
+        return _stock(
+            dialect, algorithms.MULTI_STEP, {Role.MILESTONES: starts, Role.DECAY_RATE: gamma}
         )
 
     @property
@@ -121,29 +140,18 @@ class Polynomial(Curve):
         _require(self.power >= 0, "its power must not be negative")
 
     def stock(self, dialect: str) -> Stock | None:
-        shape = dict(decay_steps=self.length, power=self.power, cycle=self.cycle)
-        if dialect == "keras":
-            return Stock(
-                "PolynomialDecay",
-                dict(initial_learning_rate=self.base, end_learning_rate=self.end, **shape),
-            )
-        if self.length % 1 or self.power <= 0:
+        # Only Keras's takes any length and power.
+        if dialect != "keras" and (self.length % 1 or self.power <= 0):
             return None
-        if dialect == "paddle":
-            return Stock(
-                "PolynomialDecay",
-                {
-                    "learning_rate": self.base,
-                    "end_lr": self.end,
-                    **shape,
-                    "decay_steps": int(self.length),
-                },
-            )
-        return (
-            None
-            if self.end or self.cycle
-            else Stock("PolynomialLR", dict(total_iters=int(self.length), power=self.power))
-        )
+        length = self.length if dialect == "keras" else int(self.length)
+        needed: dict[Role, object] = {
+            Role.RATE: self.base,
+            Role.PERIOD: length,
+            Role.POWER: self.power,
+        }
+        extras = {Role.END_RATE: self.end, Role.CYCLE: self.cycle}
+        needed |= {role: value for role, value in extras.items() if value}
+        return _stock(dialect, algorithms.POLYNOMIAL, needed, idle=extras)
 
     @property
     def formula(self) -> str:
@@ -165,23 +173,26 @@ class Cosine(Curve):
         _require(self.length > 0, "its length must be above 0")
 
     def stock(self, dialect: str) -> Stock | None:
-        if self.held != (dialect == "keras"):
+        (record,) = (r for r in schedulers_of(dialect) if r.algorithm is algorithms.COSINE)
+        if self.held != record.traits.stays_at_floor:
             return None
-        if dialect == "keras":
-            warm = dict(warmup_target=self.base, warmup_steps=self.warmup) if self.warmup else {}
-            first, alpha = (
-                self.start if self.warmup else self.base,
-                self.floor / self.base if self.base else 0.0,
-            )
-            return Stock(
-                "CosineDecay",
-                dict(initial_learning_rate=first, decay_steps=self.length, alpha=alpha, **warm),
-            )
-        shape = dict(T_max=self.length, eta_min=self.floor)
+        values = {Role.RATE: self.base, Role.PERIOD: self.length}
         if dialect == "paddle":
-            whole = {"learning_rate": self.base, **shape, "T_max": int(self.length)}
-            return None if self.length % 1 else Stock("CosineAnnealingDecay", whole)
-        return Stock("CosineAnnealingLR", shape)
+            if self.length % 1:
+                return None
+            values[Role.PERIOD] = int(self.length)
+        if self.warmup:
+            values |= {
+                Role.RATE: self.start,
+                Role.WARMUP_TARGET: self.base,
+                Role.WARMUP_STEPS: self.warmup,
+            }
+        # It has one of the two.
+        floor = {
+            Role.FLOOR: self.floor,
+            Role.FLOOR_SHARE: self.floor / self.base if self.base else 0.0,
+        }
+        return _stock(dialect, algorithms.COSINE, values, idle=floor)
 
     @property
     def formula(self) -> str:
@@ -194,7 +205,7 @@ class Cosine(Curve):
         return f"{rising} if t < {self.warmup} else {falling}" if self.warmup else falling
 
 
-def _number(value: Any) -> Any:
+def _number(value: object) -> Any:
     if isinstance(value, list | tuple):
         return [_number(x) for x in value]
     if value is not None and not (isinstance(value, int | float) and math.isfinite(value)):
@@ -208,96 +219,81 @@ def _whole(name: str, steps: float) -> int:
     return int(steps)
 
 
-def _milestones(lr: float, milestones: list[int], gamma: float) -> Curve:
-    counts, values = sorted(Counter(_whole("a milestone", t) for t in milestones).items()), [lr]
-    for _, repeats in counts:
-        values.append(float(f"{values[-1] * gamma**repeats:.15g}"))
-    return Piecewise(lr, [t for t, _ in counts], values)
+def _step(values: Values, traits: Traits) -> Curve:
+    period = _whole("step_size", values[Role.PERIOD])
+    return Exponential(values[Role.RATE], values[Role.DECAY_RATE], period, staircase=True)
 
 
-def _boundaries(
-    boundaries: list[float], values: list[float], first: Callable[[float], int]
-) -> Curve:
-    if sorted(boundaries) != boundaries or len(values) != len(boundaries) + 1:
+def _exponential(values: Values, traits: Traits) -> Curve:
+    period, staircase = values.get(Role.PERIOD, 1), bool(values.get(Role.STAIRCASE))
+    return Exponential(values[Role.RATE], values[Role.DECAY_RATE], period, staircase)
+
+
+def _natural_exponential(values: Values, traits: Traits) -> Curve:
+    return _exponential({**values, Role.DECAY_RATE: math.exp(-values[Role.DECAY_RATE])}, traits)
+
+
+def _multi_step(values: Values, traits: Traits) -> Curve:
+    if Role.VALUES in values:
+        return _listed(values[Role.MILESTONES], values[Role.VALUES], traits)
+    counts = Counter(_whole("a milestone", step) for step in values[Role.MILESTONES])
+    rates = [values[Role.RATE]]
+    for step in sorted(counts):
+        rates.append(float(f"{rates[-1] * values[Role.DECAY_RATE] ** counts[step]:.15g}"))
+    return Piecewise(rates[0], sorted(counts), rates)
+
+
+def _listed(boundaries: list[float], rates: list[float], traits: Traits) -> Curve:
+    if sorted(boundaries) != boundaries or len(rates) != len(boundaries) + 1:
         raise NoFormError("its boundaries must rise, and it must have one value more")
-    return Piecewise(max(values), [first(t) for t in boundaries], [float(x) for x in values])
+    if traits.changes_after_boundary:
+        starts = [math.floor(boundary) + 1 for boundary in boundaries]
+    else:
+        starts = [math.ceil(boundary) for boundary in boundaries]
+    return Piecewise(max(rates), starts, [float(rate) for rate in rates])
 
 
-def _held(
-    lr: float, decay_steps: int, alpha: float, warmup_target: Any = None, warmup_steps: int = 0
-) -> Curve:
-    peak = lr if warmup_target is None else warmup_target
-    return Cosine(
-        peak, alpha * peak, decay_steps, True, warmup_steps * (warmup_target is not None), lr
-    )
+def _polynomial(values: Values, traits: Traits) -> Curve:
+    rate, length, power = values[Role.RATE], values[Role.PERIOD], values[Role.POWER]
+    if Role.END_RATE not in values:
+        # It is recursive, and reaches 0 only at a step that equals its length.
+        return Polynomial(rate, 0.0, _whole("total_iters", length), power)
+    return Polynomial(rate, values[Role.END_RATE], length, power, bool(values[Role.CYCLE]))
 
 
-def _after(boundaries: list[float], values: list[float]) -> Curve:
-    """TensorFlow's rate changes on the step after a boundary."""
-    return _boundaries(boundaries, values, lambda t: math.floor(t) + 1)
+def _cosine(values: Values, traits: Traits) -> Curve:
+    start = peak = values[Role.RATE]
+    warmup = 0
+    if values.get(Role.WARMUP_TARGET) is not None:
+        peak, warmup = values[Role.WARMUP_TARGET], values[Role.WARMUP_STEPS]
+    floor = float(values[Role.FLOOR]) if Role.FLOOR in values else values[Role.FLOOR_SHARE] * peak
+    return Cosine(peak, floor, values[Role.PERIOD], traits.stays_at_floor, warmup, start)
 
 
-_KERAS, _TORCH, _PADDLE = (
-    "keras.optimizers.schedules",
-    "torch.optim.lr_scheduler",
-    "paddle.optimizer.lr",
-)
-MODULES = {"keras": _KERAS, "torch": _TORCH, "paddle": _PADDLE}
-
-#: By the ops that share it, a function of their settings. ``lr`` stands for any name of the rate.
-_READERS: dict[tuple[str, ...], Callable[..., Curve]] = {
-    (f"{_TORCH}.StepLR", f"{_PADDLE}.StepDecay"): lambda lr, step_size, gamma: Exponential(
-        lr, gamma, _whole("step_size", step_size), True
-    ),
-    (f"{_TORCH}.ExponentialLR", f"{_PADDLE}.ExponentialDecay"): lambda lr, gamma: Exponential(
-        lr, gamma
-    ),
-    (f"{_PADDLE}.NaturalExpDecay",): lambda lr, gamma: Exponential(lr, math.exp(-gamma)),
-    (
-        f"{_KERAS}.ExponentialDecay",
-        "tf.train.exponential_decay",
-    ): lambda lr, decay_steps, decay_rate, staircase: Exponential(
-        lr, decay_rate, decay_steps, bool(staircase)
-    ),
-    (f"{_TORCH}.MultiStepLR", f"{_PADDLE}.MultiStepDecay"): _milestones,
-    (f"{_PADDLE}.PiecewiseDecay",): lambda boundaries, values: _boundaries(
-        boundaries, values, math.ceil
-    ),
-    (
-        f"{_KERAS}.PiecewiseConstantDecay",
-        "tf.train.piecewise_constant",
-        "tf.train.piecewise_constant_decay",
-    ): _after,
-    (f"{_TORCH}.PolynomialLR",): lambda lr, total_iters, power: Polynomial(
-        lr, 0.0, _whole("total_iters", total_iters), power
-    ),
-    (f"{_PADDLE}.PolynomialDecay",): lambda lr, decay_steps, end_lr, power, cycle: Polynomial(
-        lr, end_lr, decay_steps, power, bool(cycle)
-    ),
-    (
-        f"{_KERAS}.PolynomialDecay",
-        "tf.train.polynomial_decay",
-    ): lambda lr, decay_steps, end_learning_rate, power, cycle: Polynomial(
-        lr, end_learning_rate, decay_steps, power, bool(cycle)
-    ),
-    (f"{_TORCH}.CosineAnnealingLR", f"{_PADDLE}.CosineAnnealingDecay"): lambda lr, T_max, eta_min: (
-        Cosine(lr, float(eta_min), T_max, False)
-    ),
-    (f"{_KERAS}.CosineDecay", "tf.train.cosine_decay"): _held,
+_Reader: TypeAlias = Callable[[Values, Traits], Curve]
+_READERS: dict[Algorithm, _Reader] = {
+    algorithms.STEP: _step,
+    algorithms.EXPONENTIAL: _exponential,
+    algorithms.NATURAL_EXPONENTIAL: _natural_exponential,
+    algorithms.MULTI_STEP: _multi_step,
+    algorithms.POLYNOMIAL: _polynomial,
+    algorithms.COSINE: _cosine,
 }
 
 
-def reader_of(op: str) -> Callable[..., Curve]:
-    for ops, reader in _READERS.items():
-        if op in ops:
-            return reader
-    raise NoFormError(f"{op} is not a step, multi-step, exponential, polynomial or cosine schedule")
+def reader_of(record: Record) -> _Reader:
+    if not is_portable(record):
+        raise NoFormError(
+            f"{record.op} is not a step, multi-step, exponential, polynomial or cosine schedule of "
+            "torch, Keras, Paddle or tf.train"
+        )
+    return _READERS[record.algorithm]
 
 
-def read(op: str, settings: Mapping[str, Any]) -> Curve:
-    given = {name: _number(x) for name, x in settings.items()}
-    if given.pop("last_epoch", -1) != -1:
+def read(spec: Spec, settings: Settings) -> Curve:
+    values = {spec.roles[name]: _number(value) for name, value in settings.items()}
+    if values.get(Role.LAST_STEP, -1) != -1:
         raise NoFormError("last_epoch belongs to a run, not to its schedule")
-    names = given.keys() & {"lr", "learning_rate", "initial_learning_rate"}
-    rate = [float(given.pop(name)) for name in names]
-    return reader_of(op)(*rate, **given)
+    if Role.RATE in values:
+        values[Role.RATE] = float(values[Role.RATE])
+    return reader_of(spec.record)(values, spec.record.traits)

@@ -1,19 +1,16 @@
 """A recipe or a curve as a framework's code. Each value in it has been read as a number."""
 
 import hashlib
-import inspect
 import math
 import re
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
 
 import jinja2
 
 from impl.porting.forms import TINY_RATE
-from suites.conformance.subjects import public
 from suites.port.recipe import Recipe
-from suites.port.schedules import MODULES, Curve
+from suites.port.schedules import Curve, schedulers_of
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("suites.port"),
@@ -24,7 +21,7 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
-def _call(name: str, arguments: Mapping[str, Any], *first: str) -> str:
+def _call(name: str, arguments: Mapping[str, object], *first: str) -> str:
     """A function's last line."""
     words = [*first, *(f"{key}={value!r}" for key, value in arguments.items())]
     if len(line := f"    return {name}({', '.join(words)})") <= 100:
@@ -32,7 +29,7 @@ def _call(name: str, arguments: Mapping[str, Any], *first: str) -> str:
     return "\n".join([f"    return {name}(", *(f"        {word}," for word in words), "    )"])
 
 
-def _rendered(template: str, **values: Any) -> str:
+def _rendered(template: str, **values: object) -> str:
     """Keras finds a saved class by its registered name, so that has a digest of the class."""
     render = partial(_TEMPLATES.get_template(f"{template}.jinja").render, values)
     definition = render(digest="").partition("\ndef make_")[0]
@@ -40,7 +37,7 @@ def _rendered(template: str, **values: Any) -> str:
 
 
 def of_optimizer(recipe: Recipe) -> str:
-    op, takes = recipe.kind.op, inspect.signature(public(recipe.kind.op)).parameters
+    op, takes = recipe.kind.op, recipe.kind.record.signature
     # An argument that leaves its part out is left out itself, where that is its default.
     arguments = {
         name: x
@@ -71,7 +68,7 @@ def of_schedule(curve: Curve, dialect: str) -> str:
     return _rendered(
         "schedule",
         dialect=dialect,
-        module=MODULES[dialect],
+        module=schedulers_of(dialect)[0].dialect.module,
         stock=stock,
         formula=curve.formula,
         base=curve.base if stock else curve.base or 1.0,

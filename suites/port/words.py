@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from impl.porting.forms import EPSILON_AT, KINDS, Form
-from suites.check.spec import Settings, Spec
-from suites.port import schedules
+from impl.porting.forms import Form, Portable
+from impl.records import Decay, algorithms
+from suites.core.spec import Settings, Spec
 
 #: The options that a trait may hang on, by the form's names.
 _OPTIONS = {"momentum": "momentum", "decay": "weight decay"}
@@ -12,31 +12,28 @@ _OPTIONS = {"momentum": "momentum", "decay": "weight decay"}
 
 def _traits(form: Form) -> Iterator[tuple[str, str]]:
     """Each with the option that it hangs on, if any."""
-    yield "", EPSILON_AT[form.epsilon_at]
+    yield "", form.epsilon_at.value
     yield (
         "momentum",
         "keeps the rate inside its momentum, so a new rate holds only for new gradients"
         if form.rate_inside
         else "keeps the rate outside its momentum, so a new rate rescales all of it at once",
     )
-    yield (
-        "decay",
-        "decays the weights themselves" if form.decoupled else "adds weight decay to the gradient",
-    )
+    yield "decay", (Decay.DECOUPLED if form.decoupled else Decay.COUPLED).value
     yield "", f"starts its squares at {form.start:g}"
     yield "", f"warms its momentum up with a momentum_decay of {form.momentum_decay:g}"
 
 
-def _curve_traits(spec: Spec, settings: Settings) -> Iterator[str]:
-    curve = schedules.read(spec.op.id, settings)
-    held = getattr(curve, "held", None)
-    yield {True: "stays at its floor past its end", False: "rises again past its end", None: ""}[
-        held
-    ]
-    late = spec.op.dialect in ("keras", "tf")
-    yield f"changes the rate {'on the step after' if late else 'at'} a boundary" * isinstance(
-        curve, schedules.Piecewise
-    )
+def _curve_traits(spec: Spec) -> list[str]:
+    """What it does past its end, and at a boundary. Either is empty if it has none."""
+    algorithm, traits = spec.record.algorithm, spec.record.traits
+    end = boundary = ""
+    if algorithm is algorithms.COSINE:
+        end = f"{'stays at its floor' if traits.stays_at_floor else 'rises again'} past its end"
+    if algorithm is algorithms.MULTI_STEP:
+        when = "on the step after" if traits.changes_after_boundary else "at"
+        boundary = f"changes the rate {when} a boundary"
+    return [end, boundary]
 
 
 def _contrast(specs: Sequence[Spec], a: str, b: str) -> str:
@@ -44,7 +41,7 @@ def _contrast(specs: Sequence[Spec], a: str, b: str) -> str:
 
 
 def _of_optimizers(specs: Sequence[Spec], sides: Sequence[Settings]) -> Iterator[str]:
-    kinds = [KINDS[spec.op.id] for spec in specs]
+    kinds = [Portable(spec.record) for spec in specs]
     forms = [kind.read(side) for kind, side in zip(kinds, sides, strict=True)]
     if forms[0].family != forms[1].family:
         yield f"They are different algorithms: {forms[0].family} and {forms[1].family}."
@@ -59,9 +56,9 @@ def _of_optimizers(specs: Sequence[Spec], sides: Sequence[Settings]) -> Iterator
 def words(specs: Sequence[Spec], sides: Sequence[Settings]) -> list[str]:
     """There are none for ops, or settings, that have no common form."""
     try:
-        if all(spec.op.id in KINDS for spec in specs):
+        if not specs[0].schedules:
             return list(_of_optimizers(specs, sides))
-        traits = zip(*map(_curve_traits, specs, sides), strict=True)
+        traits = zip(*map(_curve_traits, specs), strict=True)
         return [_contrast(specs, a, b) for a, b in traits if a and b and a != b]
     except (ValueError, TypeError, ArithmeticError):
         return []

@@ -12,9 +12,10 @@ from reference.case import Case, Stepper
 from reference.process import Worker, WorkerError
 from reference.trace import Trace, run
 from suites.catalogue.record import Arrays, Op
-from suites.conformance.compare import compare
-from suites.conformance.measure import TOLERANCE, Measure
-from suites.conformance.subjects import subject
+from suites.core.compare import compare
+from suites.core.subjects import subject
+from suites.core.tolerance import TOLERANCE
+from suites.core.tolerance.traces import Measure
 from suites.search import keras, steps, tensorflow, torch
 from suites.search.excuses import excuse
 from suites.search.expressions import Expressions

@@ -14,8 +14,7 @@ import numpy as np
 from reference.case import Case
 from suites import catalogue
 from suites.catalogue import inputs
-from suites.catalogue.record import HALVES, Arrays, Op, Random, with_args
-from suites.conformance.subjects import public
+from suites.catalogue.record import HALVES, Arrays, Op, Random, public, with_args
 
 _MOST_STEPS = {"optimizer": 12, "scheduler": 50}
 #: Switches that choose another implementation, and those that `impl` refuses.
@@ -112,7 +111,7 @@ def drawn(op: Op, random: Random) -> Case:
     other = alike[random.randint(len(alike))]
     steps = min(case.steps, random.randint(1, _MOST_STEPS[op.kind] + 1))
     case = replace(_first_steps(case, steps), args=_settings(op, case, other, random))
-    if op.family == "L-BFGS":
+    if op.kind == "optimizer" and op.record.takes.closure:
         # Each iteration magnifies the rounding of the last, and ripples do so most.
         iterations = 1 if "ripples" in case.feeds else random.randint(1, 3)
         case = with_args(_first_steps(case, 1), max_iter=iterations)
@@ -139,7 +138,7 @@ def simpler(case: Case) -> Iterator[Case]:
             yield _first_steps(case, steps)
     for name in sorted(case.feeds.keys() & {"resume", "epoch", "lr"}):
         yield replace(case, feeds={key: x for key, x in case.feeds.items() if key != name})
-    if case.op.startswith("tfjava"):
+    if catalogue.OPS[case.op].framework == "java":
         return
     yield from (
         with_args(case, [name]) for name in case.args if name[0] != "$" and name != "max_iter"

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import impl
-from reference import java
+from reference.frameworks import java
 from reference.worker import is_installed
 from suites.cli.app import main
 from suites.references import named_python

@@ -6,8 +6,10 @@ import numpy as np
 
 from impl.arguments import fraction, non_negative, non_positive, positive
 from impl.engine import Step
+from impl.keras.configs import keeps_arguments
 from impl.keras.dialect import OPTIMIZERS
-from impl.keras.optimizers.optimizer import Now, Optimizer, Rate, SlotGroups
+from impl.keras.optimizers.members import Member, SlotLists
+from impl.keras.optimizers.optimizer import Optimizer, Rate, StepContext
 from impl.records import Epsilon, Record, Role, Slot, Takes, Traits, algorithms
 from impl.rules import adagrad, rmsprop
 from impl.rules.ftrl import ftrl, with_beta
@@ -24,6 +26,7 @@ from impl.rules.ftrl import ftrl, with_beta
 class Adagrad(Optimizer):
     """w ← w − lr·g / √(sum + epsilon). torch adds it outside, and starts the sum at 0."""
 
+    @keeps_arguments
     def __init__(
         self,
         learning_rate: Rate = 0.001,
@@ -42,12 +45,12 @@ class Adagrad(Optimizer):
         **kwargs: Any,
     ) -> None:
         non_negative(initial_accumulator_value=initial_accumulator_value)
-        self._start(locals())
+        super().__init__(learning_rate, kwargs)
 
-    def _slots(self) -> SlotGroups:
+    def _slots(self, member: Member) -> SlotLists:
         return [{"accumulator": self._cast("initial_accumulator_value")}]
 
-    def _rule(self, now: Now) -> Step:
+    def _rule(self, now: StepContext) -> Step:
         return adagrad.adagrad_inside(lr=now.lr, epsilon=self._number("epsilon"))
 
 
@@ -61,6 +64,7 @@ class Adagrad(Optimizer):
 class Adadelta(Optimizer):
     """Adadelta. Its default rate is 0.001, where the paper's and torch's is 1."""
 
+    @keeps_arguments
     def __init__(
         self,
         learning_rate: Rate = 0.001,
@@ -79,12 +83,12 @@ class Adadelta(Optimizer):
         **kwargs: Any,
     ) -> None:
         fraction(rho=rho)
-        self._start(locals())
+        super().__init__(learning_rate, kwargs)
 
-    def _slots(self) -> SlotGroups:
+    def _slots(self, member: Member) -> SlotLists:
         return [{"accumulated_grad": 0, "accumulated_delta_var": 0}]
 
-    def _rule(self, now: Now) -> Step:
+    def _rule(self, now: StepContext) -> Step:
         return adagrad.adadelta(lr=now.lr, rho=self._number("rho"), epsilon=self._number("epsilon"))
 
 
@@ -108,6 +112,7 @@ class Adadelta(Optimizer):
 class RMSprop(Optimizer):
     """w ← w − lr·g / √(v + epsilon). torch has epsilon outside, and the rate outside momentum."""
 
+    @keeps_arguments
     def __init__(
         self,
         learning_rate: Rate = 0.001,
@@ -129,22 +134,19 @@ class RMSprop(Optimizer):
     ) -> None:
         fraction(rho=rho, momentum=momentum)
         positive(epsilon=epsilon)
-        self._start(locals())
+        super().__init__(learning_rate, kwargs)
 
-    def _slots(self) -> SlotGroups:
-        return [
-            {name: 0}
-            for name, used in (
-                ("velocity", True),
-                ("momentum", self._number("momentum") > 0),
-                ("average_gradient", self._setting("centered")),
-            )
-            if used
-        ]
+    def _slots(self, member: Member) -> SlotLists:
+        slots = [{"velocity": 0}]
+        if self._number("momentum") > 0:
+            slots.append({"momentum": 0})
+        if self._setting("centered"):
+            slots.append({"average_gradient": 0})
+        return slots
 
-    def _rule(self, now: Now) -> Step:
-        centered = "average_gradient" in now.tracked.slots
-        if "momentum" in now.tracked.slots:
+    def _rule(self, now: StepContext) -> Step:
+        centered = "average_gradient" in now.member.slots
+        if "momentum" in now.member.slots:
             rule = rmsprop.blended_centered_inside if centered else rmsprop.blended_inside
         elif centered:
             rule = rmsprop.centered_inside_without_momentum
@@ -171,6 +173,7 @@ class RMSprop(Optimizer):
 class Ftrl(Optimizer):
     """TensorFlow's ``ResourceApplyFtrlV2``, with ``beta`` / (2·lr) added to the L2 penalty."""
 
+    @keeps_arguments
     def __init__(
         self,
         learning_rate: Rate = 0.001,
@@ -192,14 +195,19 @@ class Ftrl(Optimizer):
         name: str | None = None,
         **kwargs: Any,
     ) -> None:
-        non_negative(**{k: x for k, x in locals().items() if k.endswith(("_value", "_strength"))})
+        non_negative(
+            initial_accumulator_value=initial_accumulator_value,
+            l1_regularization_strength=l1_regularization_strength,
+            l2_regularization_strength=l2_regularization_strength,
+            l2_shrinkage_regularization_strength=l2_shrinkage_regularization_strength,
+        )
         non_positive(learning_rate_power=learning_rate_power)
-        self._start(locals())
+        super().__init__(learning_rate, kwargs)
 
-    def _slots(self) -> SlotGroups:
+    def _slots(self, member: Member) -> SlotLists:
         return [{"accumulator": self._cast("initial_accumulator_value"), "linear": 0}]
 
-    def _rule(self, now: Now) -> Step:
+    def _rule(self, now: StepContext) -> Step:
         l1, l2, shrinkage = (
             self._number(f"{name}_regularization_strength") for name in ("l1", "l2", "l2_shrinkage")
         )

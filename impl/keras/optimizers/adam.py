@@ -6,16 +6,21 @@ import numpy as np
 
 from impl.arguments import require
 from impl.engine import Step
+from impl.keras.configs import keeps_arguments
 from impl.keras.dialect import OPTIMIZERS
-from impl.keras.optimizers.optimizer import Now, Optimizer, Rate, SlotGroups
-from impl.keras.optimizers.tracked import Tracked
+from impl.keras.optimizers.members import Member, SlotLists
+from impl.keras.optimizers.optimizer import Optimizer, Rate, StepContext
 from impl.operands import Variable
+from impl.optimizer.base import Progress
+from impl.optimizer.plan import Writes
+from impl.optimizer.state import Counters, Entry
+from impl.optimizer.ungrouped import assignment
 from impl.records import Algorithm, Epsilon, Record, Role, Slot, Takes, Traits, algorithms
 from impl.rules import adam, adamax, lamb, nadam, schedule_free
 from impl.scalars import as_tensor, rounded
 
 
-def moments(optimizer: Optimizer, now: Now, prefix: str = "") -> dict[str, float]:
+def moments(optimizer: Optimizer, now: StepContext, prefix: str = "") -> dict[str, float]:
     """Adam's arguments. Keras rounds the betas to float32 for their powers, and only for those."""
     first, second = prefix + "beta_1", prefix + "beta_2"
     beta1, beta2 = optimizer._number(first), optimizer._number(second)
@@ -52,6 +57,7 @@ class Adam(Optimizer):
     torch adds epsilon after, and adds the decay to the gradient.
     """
 
+    @keeps_arguments
     def __init__(
         self,
         learning_rate: Rate = 0.001,
@@ -71,16 +77,16 @@ class Adam(Optimizer):
         name: str | None = None,
         **kwargs: Any,
     ) -> None:
-        self._start(locals())
+        super().__init__(learning_rate, kwargs)
 
-    def _slots(self) -> SlotGroups:
+    def _slots(self, member: Member) -> SlotLists:
         return [
             {"momentum": 0, "velocity": 0},
             {"velocity_hat": 0} if self._setting("amsgrad") else {},
         ]
 
-    def _rule(self, now: Now) -> Step:
-        rule = adam.strict_amsgrad_hat if "velocity_hat" in now.tracked.slots else adam.adam_hat
+    def _rule(self, now: StepContext) -> Step:
+        rule = adam.strict_amsgrad_hat if "velocity_hat" in now.member.slots else adam.adam_hat
         return rule(**moments(self, now))
 
 
@@ -104,6 +110,7 @@ class Adam(Optimizer):
 class AdamW(Adam):
     """`Adam` with a ``weight_decay`` by default."""
 
+    @keeps_arguments
     def __init__(
         self,
         learning_rate: Rate = 0.001,
@@ -124,7 +131,7 @@ class AdamW(Adam):
         **kwargs: Any,
     ) -> None:
         require(weight_decay is not None, "weight_decay", weight_decay, "a number")
-        self._start(locals())
+        Optimizer.__init__(self, learning_rate, kwargs)
 
 
 @Record(
@@ -138,6 +145,7 @@ class AdamW(Adam):
 class Adamax(Optimizer):
     """Adam with the infinity norm. epsilon is added after the maximum; torch's is inside."""
 
+    @keeps_arguments
     def __init__(
         self,
         learning_rate: Rate = 0.001,
@@ -156,12 +164,12 @@ class Adamax(Optimizer):
         name: str | None = None,
         **kwargs: Any,
     ) -> None:
-        self._start(locals())
+        super().__init__(learning_rate, kwargs)
 
-    def _slots(self) -> SlotGroups:
+    def _slots(self, member: Member) -> SlotLists:
         return [{"momentum": 0, "norm": 0}]
 
-    def _rule(self, now: Now) -> Step:
+    def _rule(self, now: StepContext) -> Step:
         hyper = moments(self, now)
         del hyper["beta2_power"]
         return adamax.strict_adamax(**hyper)
@@ -177,6 +185,7 @@ class Adamax(Optimizer):
 class Lamb(Optimizer):
     """Adam's update, rescaled for each tensor to the rate times the tensor's norm."""
 
+    @keeps_arguments
     def __init__(
         self,
         learning_rate: Rate = 0.001,
@@ -195,12 +204,12 @@ class Lamb(Optimizer):
         name: str | None = None,
         **kwargs: Any,
     ) -> None:
-        self._start(locals())
+        super().__init__(learning_rate, kwargs)
 
-    def _slots(self) -> SlotGroups:
+    def _slots(self, member: Member) -> SlotLists:
         return [{"momentum": 0, "velocity": 0}]
 
-    def _rule(self, now: Now) -> Step:
+    def _rule(self, now: StepContext) -> Step:
         return lamb.lamb(**moments(self, now))
 
 
@@ -214,6 +223,7 @@ class Lamb(Optimizer):
 class Nadam(Optimizer):
     """torch's ``NAdam`` with a ``momentum_decay`` of 1, where torch's default is 0.004."""
 
+    @keeps_arguments
     def __init__(
         self,
         learning_rate: Rate = 0.001,
@@ -232,23 +242,43 @@ class Nadam(Optimizer):
         name: str | None = None,
         **kwargs: Any,
     ) -> None:
-        self._start(locals())
+        super().__init__(learning_rate, kwargs)
 
-    def _slots(self) -> SlotGroups:
+    def _slots(self, member: Member) -> SlotLists:
         return [{"momentum": 0, "velocity": 0}]
 
-    def _build(self, tracked: list[Tracked]) -> list[Variable]:
-        self._u_product = Variable(np.ones((), tracked[0].w.dtype if tracked else "f"), "variable")
-        return [*super()._build(tracked), self._u_product]
+    def _first_counters(self) -> Counters:
+        """Once built, it also has the product of the momenta, in its first variable's dtype."""
+        if not self.built:
+            return super()._first_counters()
+        dtype = next((w.dtype for w in self._members), np.float32)
+        return super()._first_counters() | {"u_product": np.ones((), dtype)}
+
+    def _unbuild(self) -> None:
+        super()._unbuild()
+        self._counters.pop("u_product", None)
+
+    def _listed_state(self) -> list[Variable]:
+        return [*super()._listed_state(), Variable(self._counters["u_product"], "variable")]
 
     def _product(self, t: int) -> Any:
-        """The product of the momenta up to step t, in its variable's dtype."""
-        return self._u_product.array * nadam.momentum_at(self._number("beta_1"), 1.0, t)
+        """The product of the momenta up to step t."""
+        return self._counters["u_product"] * nadam.momentum_at(self._number("beta_1"), 1.0, t)
 
-    def _advanced(self, t: int) -> list[tuple[Variable, Any]]:
-        return [(self._u_product, self._product(t))]
+    def _advanced(self, t: int) -> Writes:
+        return [assignment(self._counters["u_product"], np.asarray(self._product(t)))]
 
-    def _rule(self, now: Now) -> Step:
+    def _own_progress(self) -> Progress:
+        return Progress(self.iterations, float(self._counters["u_product"]))
+
+    def _set_progress(self, progress: Progress) -> None:
+        super()._set_progress(progress)
+        product = progress.momentum_product
+        if product is None:
+            product = nadam.product_after(self._number("beta_1"), 1.0, self.iterations)
+        self._counters["u_product"][...] = product
+
+    def _rule(self, now: StepContext) -> Step:
         beta1, beta2 = self._cast("beta_1"), self._cast("beta_2")
         return nadam.approaching_nadam(
             lr=now.lr,
@@ -276,6 +306,7 @@ class ScheduleFreeAdamW(Optimizer):
     Keras on TensorFlow has a fault that cancels ``beta_1`` out, and this does not copy it.
     """
 
+    @keeps_arguments
     def __init__(
         self,
         learning_rate: Rate = 0.0025,
@@ -295,18 +326,17 @@ class ScheduleFreeAdamW(Optimizer):
         name: str | None = None,
         **kwargs: Any,
     ) -> None:
-        self._start(locals())
+        super().__init__(learning_rate, kwargs)
 
-    def _slots(self) -> SlotGroups:
+    def _slots(self, member: Member) -> SlotLists:
         return [{"momentum": 0, "velocity": 0}]
 
-    def _build(self, tracked: list[Tracked]) -> list[Variable]:
-        variables = super()._build(tracked)
-        for one in tracked:
-            one.slots["momentum"][...] = one.w
-        return variables
+    def _entry_for(self, member: Member) -> Entry:
+        entry = super()._entry_for(member)
+        entry["momentum"][...] = member.w
+        return entry
 
-    def _rule(self, now: Now) -> Step:
+    def _rule(self, now: StepContext) -> Step:
         beta1, beta2, epsilon = (self._cast(name) for name in ("beta_1", "beta_2", "epsilon"))
         power = moments(self, now)["beta2_power"]
         return schedule_free.schedule_free(

@@ -1,90 +1,133 @@
 """What Keras's optimizers and its wrappers around them have in common: variables and calls."""
 
 import re
-from collections.abc import Callable, Iterable, MutableMapping, Sequence
-from functools import partial
-from typing import Any, TypeAlias
+from collections.abc import Iterable, MutableMapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from impl.engine import complete
 from impl.keras.configs import Configurable
-from impl.keras.optimizers.tracked import Tracked
+from impl.keras.optimizers.members import Member
 from impl.memory import ByMemory, refuse_overlap
-from impl.operands import Gradient, Parameter, Variable, fill_from, float_array
-
-#: Calls that together take a step. Each may be repeated, as `impl.engine.complete` needs.
-Parts: TypeAlias = list[Callable[[], object]]
-
-
-def assignment(variable: Variable, value: Any) -> Callable[[], None]:
-    if type(value) is int:
-        return partial(variable.array.fill, value)
-    return partial(np.copyto, variable.array, np.array(value, variable.dtype))
+from impl.operands import Array, Gradient, Parameter, Variable, fill_from, float_parameter
+from impl.optimizer.base import Members
+from impl.optimizer.plan import Writes
+from impl.optimizer.state import Counters
+from impl.optimizer.ungrouped import UngroupedOptimizer, assignment
 
 
-class Base(Configurable):
-    def _begin(self, name: str | None) -> None:
+class Base(Configurable, UngroupedOptimizer):
+    def __init__(self, name: str | None) -> None:
+        super().__init__()
         self.name = name or re.sub("(?<=[a-z])(?=[A-Z])", "_", type(self).__name__).lower()
-        self._iterations = Variable(np.zeros((), np.int64), "iteration")
-        self._rate_variable: Variable | None = Variable(np.zeros((), np.float32), "learning_rate")
+        #: None if the learning rate follows a schedule.
+        self._rate_array: Array | None = np.zeros((), np.float32)
         self._unbuild()
+        self._state.shared = [self._first_counters()]
 
     def _unbuild(self) -> None:
         self.built = False
-        self._tracked: ByMemory[Tracked] = ByMemory()
-        #: By the ``id`` of each variable as it was given, which its record keeps alive.
-        self._as_given: dict[int, Tracked] = {}
-        self._built_variables: list[Variable] = []
+        self._members: ByMemory[Member] = ByMemory()
+        #: By the ``id`` of each variable as it was given, which its member keeps alive.
+        self._as_given: dict[int, Member] = {}
+        self._state.clear()
+
+    def _first_counters(self) -> Counters:
+        return {"iteration": np.zeros((), np.int64)}
 
     def _parts(self) -> list["Base"]:
         """This optimizer and those that it drives."""
         return [self]
 
-    def _create(self, tracked: list[Tracked]) -> list[Variable]:
-        """The optimizer's variables for these, in Keras's order."""
+    def _decays(self, w: Array, name: str) -> bool:
+        return True
+
+    def _make_state(self) -> None:
+        """Whatever the members do not have yet."""
         raise NotImplementedError
 
-    def _plan(self, grads: list[Gradient | None], tracked: list[Tracked]) -> Parts:
+    def _listed_state(self) -> list[Variable]:
+        """What the build has made, in Keras's order."""
+        raise NotImplementedError
+
+    def _plan(self, grads: list[Gradient | None], members: list[Member]) -> Writes:
         """Check a step, and change nothing."""
         raise NotImplementedError
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A copy's variables are other objects."""
         vars(self).update(state)
-        self._as_given = {id(one.variable): one for one in self._as_given.values()}
+        self._as_given = {id(member.variable): member for member in self._as_given.values()}
 
     @property
     def variables(self) -> list[Variable]:
         """All of the state, in the order and under the names of Keras's."""
-        rate = [self._rate_variable] if self._rate_variable else []
-        return [self._iterations, *rate, *self._built_variables]
+        variables = [Variable(self._counters["iteration"], "iteration")]
+        if self._rate_array is not None:
+            variables.append(Variable(self._rate_array, "learning_rate"))
+        return variables + self._listed_state() if self.built else variables
 
     def build(self, var_list: Sequence[Parameter]) -> None:
         """Make the slots. After this the optimizer takes no other variables."""
         if self.built:
             return
-        tracked = [Tracked(v, float_array(v, f"variable {i}"), i) for i, v in enumerate(var_list)]
-        refuse_overlap([one.w for one in tracked], lambda i: tracked[i].label)
-        self._built_variables = self._create(tracked)
-        self._as_given = {id(one.variable): one for one in tracked}
-        self._tracked, self.built = ByMemory((one.w, one) for one in tracked), True
+        try:
+            self._hold([Members(var_list, {}, ())])
+            self._make_state()
+        except BaseException:
+            self._unbuild()
+            raise
 
-    def _find(self, variables: Iterable[Parameter]) -> list[Tracked]:
-        variables = list(variables)
-        found: list[Any] = [*map(self._as_given.get, map(id, variables))]
-        if None not in found:
-            return found
-        found = []
-        for i, variable in enumerate(variables):
-            w = float_array(variable, f"variable {i}")
-            tracked = self._tracked.by_id.get(id(w)) or self._tracked.get(w)
-            if tracked is None:
-                raise ValueError(
-                    f"variable {i} is not one of those that the optimizer was built for"
-                )
-            found.append(tracked.seen_as(w))
-        return found
+    def _hold(self, groups: Sequence[Members]) -> None:
+        members: list[Member] = []
+        for index, group in enumerate(groups):
+            for variable in group.variables:
+                members.append(self._member(variable, len(members), index))
+        refuse_overlap([member.w for member in members], lambda i: members[i].label)
+        self._as_given = {id(member.variable): member for member in members}
+        self._members = ByMemory((member.w, member) for member in members)
+        super()._hold(groups)
+        self.built = True
+
+    def _member(self, variable: Parameter, position: int, group: int) -> Member:
+        """One that the optimizer had before keeps its name, and is spared the decay as it was."""
+        w = float_parameter(variable, f"variable {position}")
+        if before := self._as_given.get(id(variable)) or self._members.get(w):
+            return Member(variable, w, before.name, position, group, before.decays)
+        name = variable.name if isinstance(variable, Variable) else f"variable_{position}"
+        return Member(variable, w, name, position, group, self._decays(w, name))
+
+    def _all_members(self) -> list[Member]:
+        return list(self._as_given.values())
+
+    def _find(self, variables: Sequence[Parameter]) -> list[Member]:
+        try:
+            return [*map(self._as_given.__getitem__, map(id, variables))]
+        except KeyError:
+            return [self._seen_as(variable, i) for i, variable in enumerate(variables)]
+
+    def _seen_as(self, variable: Parameter, position: int) -> Member:
+        """The member that has these elements, with this view of them."""
+        w = float_parameter(variable, f"variable {position}")
+        member = self._members.get(w)
+        if member is None:
+            raise ValueError(
+                f"variable {position} is not one of those that the optimizer was built for"
+            )
+        return member if w is member.w else replace(member, w=w)
+
+    def _parameters(self) -> list[Array]:
+        return self._members.owners()
+
+    def _step_all(self, gradients: list[Gradient | None]) -> None:
+        given = [
+            (gradient, member)
+            for gradient, member in zip(gradients, self._as_given.values(), strict=True)
+            if gradient is not None
+        ]
+        complete(*self._plan([pair[0] for pair in given], [pair[1] for pair in given]))
 
     def apply_gradients(self, grads_and_vars: Iterable[tuple[Gradient | None, Parameter]]) -> int:
         """As `apply`. Like Keras's, it returns the first of `variables`, a count of calls."""
@@ -94,7 +137,7 @@ class Base(Configurable):
                 "grads_and_vars must be pairs of a gradient and a variable, and not empty"
             )
         self.apply(*zip(*pairs))  # noqa: B905
-        return self._iterations.array.item()  # type: ignore[no-any-return]
+        return int(self._counters["iteration"])
 
     def apply(
         self,
@@ -108,7 +151,7 @@ class Base(Configurable):
             return
         if trainable_variables is None and not self.built:
             raise ValueError("without trainable_variables, the optimizer must be built first")
-        variables = list(self._tracked if trainable_variables is None else trainable_variables)
+        variables = list(self._members if trainable_variables is None else trainable_variables)
         if len(grads) != len(variables):
             raise ValueError(
                 f"grads has {len(grads)} entries, but there are {len(variables)} variables"
@@ -116,12 +159,12 @@ class Base(Configurable):
         unbuilt = [part for part in self._parts() if not part.built]
         try:
             self.build(variables)
-            parts = self._plan(list(grads), self._find(variables))
+            writes = self._plan(list(grads), self._find(variables))
         except BaseException:
             for part in unbuilt:
                 part._unbuild()
             raise
-        complete(*parts)
+        complete(*writes)
 
     def set_weights(self, weights: Sequence[Any]) -> None:
         """Set `variables`, all of them or none. Keras lets a list that is too short pass."""
@@ -135,7 +178,7 @@ class Base(Configurable):
         values = [np.empty_like(variable.array) for variable in variables]
         for i, (value, weight) in enumerate(zip(values, weights, strict=True)):
             fill_from(value, weight, f"weights[{i}], for {variables[i].name},")
-        complete(*map(assignment, variables, values))
+        complete(*map(assignment, [variable.array for variable in variables], values))
 
     def save_own_variables(self, store: MutableMapping[str, Any]) -> None:
         store.update({str(i): variable.array.copy() for i, variable in enumerate(self.variables)})

@@ -4,8 +4,10 @@ from typing import Any
 
 from impl.arguments import fraction, positive
 from impl.engine import Step
+from impl.keras.configs import keeps_arguments
 from impl.keras.dialect import OPTIMIZERS
-from impl.keras.optimizers.optimizer import Now, Optimizer, Rate, SlotGroups
+from impl.keras.optimizers.members import Member, SlotLists
+from impl.keras.optimizers.optimizer import Optimizer, Rate, StepContext
 from impl.records import Algorithm, Record, Role, Slot, Takes, Traits, algorithms
 from impl.rules import descent, sign
 
@@ -21,6 +23,7 @@ from impl.rules import descent, sign
 class SGD(Optimizer):
     """v ← momentum·v − lr·g;  w ← w + v. torch keeps the rate outside v."""
 
+    @keeps_arguments
     def __init__(
         self,
         learning_rate: Rate = 0.01,
@@ -39,13 +42,13 @@ class SGD(Optimizer):
         **kwargs: Any,
     ) -> None:
         fraction(momentum=momentum)
-        self._start(locals())
+        super().__init__(learning_rate, kwargs)
 
-    def _slots(self) -> SlotGroups:
+    def _slots(self, member: Member) -> SlotLists:
         return [{"momentum": 0}] if self._number("momentum") else []
 
-    def _rule(self, now: Now) -> Step:
-        if "momentum" not in now.tracked.slots:
+    def _rule(self, now: StepContext) -> Step:
+        if "momentum" not in now.member.slots:
             return descent.gradient_descent(lr=now.lr)
         rule = descent.nesterov_velocity if self._setting("nesterov") else descent.velocity
         return rule(lr=now.lr, momentum=self._cast("momentum"))
@@ -61,6 +64,7 @@ class SGD(Optimizer):
 class Lion(Optimizer):
     """w ← w − lr·sign(β₁·m + (1 − β₁)·g);  m ← β₂·m + (1 − β₂)·g"""
 
+    @keeps_arguments
     def __init__(
         self,
         learning_rate: Rate = 0.001,
@@ -80,10 +84,10 @@ class Lion(Optimizer):
     ) -> None:
         positive(beta_1=beta_1)
         fraction(beta_1=beta_1)
-        self._start(locals())
+        super().__init__(learning_rate, kwargs)
 
-    def _slots(self) -> SlotGroups:
+    def _slots(self, member: Member) -> SlotLists:
         return [{"momentum": 0}]
 
-    def _rule(self, now: Now) -> Step:
+    def _rule(self, now: StepContext) -> Step:
         return sign.lion(lr=now.lr, beta1=self._cast("beta_1"), beta2=self._cast("beta_2"))

@@ -1,6 +1,6 @@
 """What Keras does to gradients before an update: unscaling, accumulation and clipping."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,11 +8,13 @@ import numpy as np
 
 from impl.engine import Step, checks, sparse
 from impl.engine.vectorised import gradient_after
-from impl.keras.optimizers.tracked import Tracked
+from impl.keras.optimizers.members import Member
 from impl.operands import Array, Gradient, IndexedSlices
+from impl.optimizer.state import State
 from impl.rules import modifiers
 
-_TOTAL = "gradient_accumulator"
+#: The slots of the moving average and of the accumulation.
+AVERAGE, TOTAL = "average", "gradient_accumulator"
 
 
 @dataclass(frozen=True)
@@ -32,26 +34,19 @@ class Preparation:
 class Incoming:
     """A variable's gradient, with the modifiers that go before its update and their slots."""
 
-    tracked: Tracked
+    member: Member
     gradient: Any
+    how: Preparation
+    #: False for a gradient of zeros that stands in for an absent one.
+    given: bool = True
     #: The rows of ``gradient``, while it is sparse.
     rows: Array | None = None
-    given: bool = True
     step: Step = ()
     slots: dict[str, Array] = field(default_factory=dict)
 
     @property
     def names(self) -> tuple[str, Array, str]:
-        return f"the gradient of {self.tracked.label}", self.tracked.w, self.tracked.label
-
-    @property
-    def kind(self) -> Any:
-        """Equal for those with the same modifiers."""
-        return tuple([(rule, *hyper.values()) for rule, hyper in self.step])
-
-    @staticmethod
-    def namer(members: list["Incoming"]) -> Callable[[int], list[str]]:
-        return lambda i: members[i].tracked.operand_names(members[i].slots)
+        return f"the gradient of {self.member.label}", self.member.w, self.member.label
 
     def values(self) -> Array:
         """The gradient as the modifiers so far leave it."""
@@ -77,54 +72,60 @@ class Incoming:
 
     def _summed(self, values: Array) -> Array:
         assert self.rows is not None
-        values = values.astype(self.tracked.w.dtype, copy=False)
+        values = values.astype(self.member.w.dtype, copy=False)
         return sparse.densified(IndexedSlices(values, self.rows), *self.names)
 
 
 def prepared(
-    given: list[tuple[Gradient, Tracked]], everyone: list[Tracked], how: Preparation
+    given: list[tuple[Gradient, Member]],
+    everyone: list[Member],
+    groups: Sequence[Preparation],
+    state: State,
 ) -> list[Incoming]:
-    items = [Incoming(one, grad) for grad, one in given]
+    """``groups`` has what each group of variables does to its gradients."""
+    items = [Incoming(member, grad, groups[member.group]) for grad, member in given]
     for item in items:
         if isinstance(item.gradient, IndexedSlices):
             item.gradient, item.rows = checks.gradient(item.gradient, *item.names)
-        if how.loss_scale is not None:
-            item.step += modifiers.scaled(factor=1 / how.loss_scale)
-    if how.accumulation or how.averages:
-        present = {one.position for _, one in given}
-        items += [
-            Incoming(one, np.zeros_like(one.w), given=False)
-            for one in everyone
-            if one.position not in present
-        ]
-    for item in items if how.accumulation else ():
-        # An update empties every total, even of a variable that it skips.
-        item.densify()
-        item.step += (
-            modifiers.accumulated(count=how.accumulation or 1)
-            if how.updates
-            else modifiers.accumulate()
-        )
-        item.slots[_TOTAL] = item.tracked.shared[_TOTAL]
-    if how.updates:
-        _clip([item for item in items if item.given], how)
+        if item.how.loss_scale is not None:
+            item.step += modifiers.scaled(factor=1 / item.how.loss_scale)
+    present = {member.position for _, member in given}
+    for member in everyone:
+        how = groups[member.group]
+        if (how.accumulation or how.averages) and member.position not in present:
+            items.append(Incoming(member, np.zeros_like(member.w, subok=False), how, False))
+    for item in items:
+        if item.how.accumulation:
+            _accumulate(item, item.how.accumulation, state)
+    _clip([item for item in items if item.given and item.how.updates])
     for item in items:
         item.densify_apart()
     return items
 
 
-def _clip(items: list[Incoming], how: Preparation) -> None:
-    if how.clipnorm:
-        for item in items:
-            item.step += modifiers.scaled(
-                factor=modifiers.norm_limit([item.values()], how.clipnorm)
-            )
-    elif how.global_clipnorm:
-        factor = modifiers.norm_limit([item.values() for item in items], how.global_clipnorm)
-        for item in items:
+def _accumulate(item: Incoming, count: int, state: State) -> None:
+    """An update empties every total, even of a variable that it skips."""
+    item.densify()
+    item.step += modifiers.accumulated(count=count) if item.how.updates else modifiers.accumulate()
+    item.slots[TOTAL] = state.lined_up(item.member.w)[TOTAL]
+
+
+def _clip(items: list[Incoming]) -> None:
+    """The global norm is that of the gradients of all groups."""
+    bounds = {item.how.global_clipnorm for item in items}
+    factors = {
+        bound: modifiers.norm_limit([item.values() for item in items], bound)
+        for bound in bounds
+        if bound
+    }
+    for item in items:
+        how = item.how
+        if how.clipnorm:
+            factor = modifiers.norm_limit([item.values()], how.clipnorm)
+            item.step += modifiers.scaled(factor=factor)
+        elif how.global_clipnorm:
             item.densify()
             # An infinite norm spoils every gradient in Keras, not only the infinite ones.
-            item.step += modifiers.scaled(factor=factor or np.nan)
-    elif how.clipvalue:
-        for item in items:
+            item.step += modifiers.scaled(factor=factors[how.global_clipnorm] or np.nan)
+        elif how.clipvalue:
             item.step += modifiers.clipped(low=-how.clipvalue, high=how.clipvalue)

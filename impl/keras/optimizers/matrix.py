@@ -1,18 +1,20 @@
 """Keras's optimizers that treat a matrix as more than its elements."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
 from impl.arguments import integer
 from impl.engine import Step
+from impl.keras.configs import keeps_arguments
 from impl.keras.dialect import OPTIMIZERS
 from impl.keras.optimizers.adam import moments
-from impl.keras.optimizers.optimizer import Now, Optimizer, Rate
-from impl.keras.optimizers.tracked import Tracked
+from impl.keras.optimizers.members import Member, SlotLists
+from impl.keras.optimizers.optimizer import Optimizer, Rate, StepContext, found_by
 from impl.operands import Variable
+from impl.optimizer.state import Entry
 from impl.records import Record, Role, Takes, algorithms
 from impl.rules import adafactor, adam, muon
 
@@ -27,6 +29,7 @@ class Adafactor(Optimizer):
     As in Keras, the rate is held to 1 / √t whatever ``relative_step`` says.
     """
 
+    @keeps_arguments
     def __init__(
         self,
         learning_rate: Rate = 0.001,
@@ -47,27 +50,29 @@ class Adafactor(Optimizer):
         name: str | None = None,
         **kwargs: Any,
     ) -> None:
-        self._start(locals())
+        super().__init__(learning_rate, kwargs)
 
-    def _build(self, tracked: list[Tracked]) -> list[Variable]:
-        variables = []
-        for one in tracked:
-            shape, dtype = one.w.shape, one.w.dtype
-            if len(shape) > 1:
-                one.slots.update(
-                    rows=np.zeros(shape[:-1], dtype),
-                    columns=np.zeros((*shape[:-2], shape[-1]), dtype),
-                )
-            # Keras's list has two unused variables in their place for a vector.
-            factors = (one.slots.get(name, np.zeros((), np.int32)) for name in ("rows", "columns"))
-            variables += [*(Variable(x, one.name) for x in factors), one.add("velocity")]
-        return variables
+    def _slots(self, member: Member) -> SlotLists:
+        if member.w.ndim > 1:
+            return [{"rows": 0, "columns": 0, "velocity": 0}]
+        return [{"velocity": 0}]
 
-    def _kind(self, tracked: Tracked) -> Any:
-        return tracked.w.ndim > 1
+    def _entry_for(self, member: Member) -> Entry:
+        entry, shape = super()._entry_for(member), member.w.shape
+        if len(shape) > 1:
+            entry["rows"] = np.zeros(shape[:-1], member.w.dtype)
+            entry["columns"] = np.zeros((*shape[:-2], shape[-1]), member.w.dtype)
+        return entry
 
-    def _rule(self, now: Now) -> Step:
-        rule = adafactor.padded_matrix if now.tracked.w.ndim > 1 else adafactor.padded_vector
+    def _listed_slots(self, member: Member, index: int) -> list[Variable]:
+        entry = self._state[member.w]
+        # For a vector, Keras's list has two unused variables in their place.
+        factors = [entry.get(name, np.zeros((), np.int32)) for name in ("rows", "columns")]
+        listed = [Variable(factor, member.name) for factor in factors]
+        return [*listed, member.shown("velocity", entry["velocity"])]
+
+    def _rule(self, now: StepContext) -> Step:
+        rule = adafactor.padded_matrix if now.member.w.ndim > 1 else adafactor.padded_vector
         return rule(
             lr=now.lr,
             t=now.t,
@@ -90,6 +95,7 @@ class Muon(Optimizer):
     Those go by the names of `impl.Variable`s. torch's Muon takes only matrices.
     """
 
+    @keeps_arguments
     def __init__(
         self,
         learning_rate: Rate = 0.001,
@@ -119,29 +125,30 @@ class Muon(Optimizer):
         rms_rate: float | None = 0.2,
         **kwargs: Any,
     ) -> None:
-        self._start(locals())
+        super().__init__(learning_rate, kwargs)
 
-    def _build(self, tracked: list[Tracked]) -> list[Variable]:
+    def _slots(self, member: Member) -> SlotLists:
         patterns = list(self._setting("exclude_layers") or ())
-        patterns += ["(?i)embedding"] if self._setting("exclude_embeddings") else []
-        variables = []
-        for one in tracked:
-            variables.append(one.add("momentum"))
-            if one.w.ndim != 2 or any(re.search(pattern, one.name) for pattern in patterns):
-                variables.append(one.add("velocity"))
-        return variables
+        if self._setting("exclude_embeddings"):
+            patterns.append("(?i)embedding")
+        if member.w.ndim != 2 or any(re.search(pattern, member.name) for pattern in patterns):
+            return [{"momentum": 0, "velocity": 0}]
+        return [{"momentum": 0}]
 
-    def _decay_setting(self, tracked: Tracked) -> str:
-        return "adam_weight_decay" if "velocity" in tracked.slots else "weight_decay"
+    def _name_filter(self) -> Callable[[str], bool] | None:
+        return found_by([*self._spared_names, *(self._setting("exclude_layers") or ())])
 
-    def _kind(self, tracked: Tracked) -> Any:
-        return tracked.w.shape, "velocity" in tracked.slots
+    def _decay_setting(self, member: Member) -> str:
+        return "adam_weight_decay" if "velocity" in member.slots else "weight_decay"
 
-    def _rule(self, now: Now) -> Step:
-        if "velocity" in now.tracked.slots:
+    def _variant(self, member: Member) -> Hashable:
+        return member.w.shape
+
+    def _rule(self, now: StepContext) -> Step:
+        if "velocity" in now.member.slots:
             lr = float(np.float32(now.lr) * np.float32(self._number("adam_lr_ratio")))
             return adam.adam_hat(**moments(self, now, "adam_") | {"lr": lr})
-        rows, columns = now.tracked.w.shape
+        rows, columns = now.member.w.shape
         scale = 1.0
         if self._setting("rms_rate") is not None:
             scale = muon.adam_scale(rows, columns, self._number("rms_rate"))

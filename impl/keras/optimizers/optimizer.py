@@ -3,39 +3,37 @@ the loss scale, accumulation, clipping, weight decay, the update, and the moving
 
 import re
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
-from itertools import starmap
 from operator import attrgetter
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from impl.arguments import Scalar, fraction, number, positive, whole
-from impl.engine import Batch, Step, complete, plan
-from impl.keras.optimizers.base import Base, Parts, assignment
-from impl.keras.optimizers.gradients import Incoming, Preparation, prepared
+from impl.engine import Step, complete
+from impl.keras.optimizers.base import Base
+from impl.keras.optimizers.gradients import AVERAGE, TOTAL, Incoming, Preparation, prepared
+from impl.keras.optimizers.members import Member, SlotLists
 from impl.keras.optimizers.schedules import LearningRateSchedule
-from impl.keras.optimizers.tracked import Tracked
-from impl.memory import ByMemory
-from impl.operands import Gradient, Parameter, Variable
+from impl.memory import ByMemory, slot_for
+from impl.operands import Array, Gradient, Parameter, Variable
+from impl.optimizer.base import Members, Progress
+from impl.optimizer.plan import Bucket, Request, Update, Writes
+from impl.optimizer.state import Entry
+from impl.optimizer.ungrouped import assignment
+from impl.records import record_of
 from impl.rules import modifiers
 from impl.scalars import as_tensor, rounded
 
 Rate: TypeAlias = Scalar | LearningRateSchedule | Callable[[], Scalar]
-#: Slots and their starting values. In `Optimizer.variables` a group's slots alternate.
-SlotGroups: TypeAlias = Sequence[Mapping[str, float]]
 
 _CLIPS = ("clipnorm", "clipvalue", "global_clipnorm")
-_ARRAYS = {np.ndarray}
-_options = attrgetter(*_CLIPS, "use_ema", "gradient_accumulation_steps")
+_ONLY_ARRAYS = {np.ndarray}
+_preparing_options = attrgetter(*_CLIPS, "use_ema", "gradient_accumulation_steps")
 
 
-def _names(members: list[Tracked], position: int) -> list[str]:
-    return members[position].operand_names(members[position].slots)
-
-
-class Now(NamedTuple):
+class StepContext(NamedTuple):
     """What a rule is chosen from."""
 
     lr: float
@@ -43,7 +41,7 @@ class Now(NamedTuple):
     t: int
     dtype: np.dtype[Any]
     #: One of the variables that take this step.
-    tracked: Tracked
+    member: Member
 
 
 class Optimizer(Base):
@@ -64,42 +62,41 @@ class Optimizer(Base):
                 f"{cls.__name__}.update_step would never be called: updates are rules here"
             )
 
-    def _start(self, arguments: dict[str, Any]) -> None:
-        """Given the constructor's ``locals()``."""
-        if arguments["kwargs"]:
-            raise ValueError(f"{type(self).__name__} does not take {sorted(arguments['kwargs'])}")
-        if sum(arguments[name] is not None for name in _CLIPS) > 1:
+    def __init__(self, learning_rate: Rate, unknown: Mapping[str, object]) -> None:
+        """The other arguments are attributes already: see `keeps_arguments`."""
+        if unknown:
+            raise ValueError(f"{type(self).__name__} does not take {sorted(unknown)}")
+        if sum(getattr(self, name) is not None for name in _CLIPS) > 1:
             raise ValueError(f"only one of {', '.join(_CLIPS)} can be set")
-        if steps := arguments["gradient_accumulation_steps"]:
-            whole(2, gradient_accumulation_steps=steps)
-        if arguments["use_ema"]:
-            fraction(ema_momentum=arguments["ema_momentum"])
-            whole(0, ema_overwrite_frequency=arguments["ema_overwrite_frequency"] or 0)
-        rate = arguments["learning_rate"]
-        if not callable(rate) and not isinstance(rate, float | np.floating):
+        if self.gradient_accumulation_steps:
+            whole(2, gradient_accumulation_steps=self.gradient_accumulation_steps)
+        if self.use_ema:
+            fraction(ema_momentum=self._setting("ema_momentum"))
+            whole(0, ema_overwrite_frequency=self.ema_overwrite_frequency or 0)
+        if not callable(learning_rate) and not isinstance(learning_rate, float | np.floating):
             raise ValueError(
-                f"learning_rate must be a float, a schedule or a function, not {rate!r}"
+                f"learning_rate must be a float, a schedule or a function, not {learning_rate!r}"
             )
-        self._keep({key: value for key, value in arguments.items() if key != "learning_rate"})
-        self._begin(arguments["name"])
+        super().__init__(self.name)
         self._rate: Any = None
-        self.learning_rate = rate
+        self.learning_rate = learning_rate
         self.exclude_from_weight_decay()
 
-    def _slots(self) -> SlotGroups:
+    def _slots(self, member: Member) -> SlotLists:
         return []
 
-    def _rule(self, now: Now) -> Step:
+    def _rule(self, now: StepContext) -> Step:
         raise NotImplementedError
 
-    def _kind(self, tracked: Tracked) -> Any:
-        """Equal for variables of one dtype that get the same `_rule`."""
+    def _variant(self, member: Member) -> Hashable:
+        """Equal for variables of one dtype and with the same slots that get the same `_rule`."""
+        return None
 
-    def _decay_setting(self, tracked: Tracked) -> str:
+    def _decay_setting(self, member: Member) -> str:
         return "weight_decay"
 
-    def _advanced(self, t: int) -> list[tuple[Variable, Any]]:
-        """The values that update ``t`` gives to state which all variables share."""
+    def _advanced(self, t: int) -> Writes:
+        """What update ``t`` does to the counters, beside the count of calls."""
         return []
 
     def _number(self, name: str) -> float:
@@ -115,25 +112,31 @@ class Optimizer(Base):
         return getattr(self, name)
 
     @property
+    def _calls(self) -> int:
+        calls: int = self._counters["iteration"].item()
+        return calls
+
+    @property
     def iterations(self) -> int:
         """The updates so far. With accumulation that is fewer than the calls."""
-        return int(self._iterations.array) // (self.gradient_accumulation_steps or 1)
+        return self._calls // (self.gradient_accumulation_steps or 1)
 
     @property
     def learning_rate(self) -> Any:
         """The rate of the next step. As in Keras, a schedule counts the calls, not the updates."""
-        if self._rate_variable:
-            return self._rate_variable.array[()]
-        scheduled = isinstance(self._rate, LearningRateSchedule)
-        return self._rate(self._iterations.array[()]) if scheduled else self._rate()
+        if self._rate_array is not None:
+            return self._rate_array[()]
+        if isinstance(self._rate, LearningRateSchedule):
+            return self._rate(self._counters["iteration"][()])
+        return self._rate()
 
     @learning_rate.setter
     def learning_rate(self, rate: Rate) -> None:
         if callable(rate):
-            self._rate, self._rate_variable = rate, None
-        elif self._rate_variable:
+            self._rate, self._rate_array = rate, None
+        elif self._rate_array is not None:
             value = as_tensor("learning_rate", number("learning_rate", rate))
-            self._rate_variable.array[...] = value
+            self._rate_array[...] = value
         else:
             raise TypeError("learning_rate follows a schedule, and cannot be set to a number")
 
@@ -154,106 +157,201 @@ class Optimizer(Base):
     def finalize_variable_values(self, var_list: Sequence[Parameter]) -> None:
         """With ``use_ema``, set the variables to their moving averages."""
         if self.use_ema:
-            complete(
-                *(assignment(Variable(t.w, ""), t.shared["average"]) for t in self._find(var_list))
-            )
+            arrays = [member.w for member in self._find(var_list)]
+            complete(*(assignment(w, self._state.lined_up(w)[AVERAGE]) for w in arrays))
 
-    def _create(self, tracked: list[Tracked]) -> list[Variable]:
-        for one in tracked:
-            named = any(pattern.search(one.name) for pattern in self._spared_names)
-            one.decays = one.w not in self._spared and not named
-        wanted = {"average": self.use_ema, "gradient_accumulator": self.gradient_accumulation_steps}
-        shared = [one.add(name, shared=True) for name in wanted if wanted[name] for one in tracked]
-        return shared + self._build(tracked)
+    # The state.
 
-    def _build(self, tracked: list[Tracked]) -> list[Variable]:
-        return [
-            one.add(*slot) for group in self._slots() for one in tracked for slot in group.items()
-        ]
+    def _decays(self, w: Array, name: str) -> bool:
+        return w not in self._spared and not any(p.search(name) for p in self._spared_names)
 
-    def _plan(self, grads: list[Gradient | None], tracked: list[Tracked]) -> Parts:
-        usual = (
-            {*map(type, grads)} == _ARRAYS
-            and not any(_options(self))
-            and self.loss_scale_factor is None
+    def _name_filter(self) -> Callable[[str], bool] | None:
+        return found_by(self._spared_names)
+
+    def _option_slots(self) -> list[str]:
+        """The slots of the options that all optimizers share."""
+        wanted = {AVERAGE: self.use_ema, TOTAL: self.gradient_accumulation_steps}
+        return [name for name in wanted if wanted[name]]
+
+    def _slot_layout(self) -> object:
+        return self._option_slots(), [self._slots(member) for member in self._all_members()[:1]]
+
+    def _hold(self, groups: Sequence[Members]) -> None:
+        super()._hold(groups)
+        for holder in self._other_groups:
+            holder.built, holder._members, holder._as_given = True, self._members, self._as_given
+        for member in self._all_members():
+            member.slot_lists = self._holder(member.group)._slots(member)
+            member.slots = tuple(name for slots in member.slot_lists for name in slots)
+
+    def _regroup(self, groups: Sequence[Members]) -> None:
+        super()._regroup(groups)
+        self._make_state()
+
+    def _make_state(self) -> None:
+        for name, counter in self._first_counters().items():
+            self._counters.setdefault(name, counter)
+        for member in self._all_members():
+            if not self._state.get(member.w):
+                self._state.add(member.w, self._entry_for(member))
+
+    def _entry_for(self, member: Member) -> Entry:
+        fills: dict[str, float] = dict.fromkeys(self._holder(member.group)._option_slots(), 0)
+        for slots in member.slot_lists:
+            fills.update(slots)
+        return {name: slot_for(np.asarray(member.w), fill) for name, fill in fills.items()}
+
+    def _new_entry(self, position: int) -> Entry:
+        return self._entry_for(self._all_members()[position])
+
+    def _listed_state(self) -> list[Variable]:
+        members = self._all_members()
+        variables = []
+        for name in (AVERAGE, TOTAL):
+            for member in members:
+                if name in self._state[member.w]:
+                    variables.append(member.shown(name, self._state[member.w][name]))
+        for index in range(max((len(member.slot_lists) for member in members), default=0)):
+            for member in members:
+                variables += self._listed_slots(member, index)
+        return variables
+
+    def _listed_slots(self, member: Member, index: int) -> list[Variable]:
+        names = member.slot_lists[index] if index < len(member.slot_lists) else {}
+        return [member.shown(name, self._state[member.w][name]) for name in names]
+
+    def _own_progress(self) -> Progress:
+        return Progress(self.iterations)
+
+    def _set_progress(self, progress: Progress) -> None:
+        if progress.steps is not None and progress.steps != self.iterations:
+            self._counters["iteration"][...] = progress.steps
+
+    # The settings.
+
+    def _schedule(self) -> object:
+        return self._rate
+
+    def _own_settings(self) -> dict[str, object]:
+        names = [name for name in record_of(self).signature if name not in ("name", "kwargs")]
+        settings = {name: getattr(self, name) for name in names}
+        return settings | {"learning_rate": float(settings["learning_rate"])}
+
+    def _as_group(self, index: int) -> Self:
+        group = super()._as_group(index)
+        if self._rate_array is not None:
+            group._rate_array = self._rate_array.copy()
+        return group
+
+    # The step.
+
+    def _plan(self, grads: list[Gradient | None], members: list[Member]) -> Writes:
+        groups = self._groups
+        rates = [as_tensor("learning_rate", group.learning_rate) for group in groups]
+        incoming: list[Incoming] = []
+        if {*map(type, grads)} == _ONLY_ARRAYS and not any(map(Optimizer._prepares, groups)):
+            kinds: list[Hashable] = [member.group for member in members]
+        else:
+            incoming = self._prepared(grads, members)
+            members = [item.member for item in incoming]
+            grads = [item.gradient for item in incoming]
+            kinds = _kinds(incoming)
+
+        def update(bucket: Bucket) -> Update:
+            member = members[bucket.positions[0]]
+            group = groups[member.group]
+            now = StepContext(rates[member.group], group.iterations + 1, bucket.dtype, member)
+            if not incoming:
+                return Update(group._update(now), member.slots)
+            return group._prepared_update(now, [incoming[i] for i in bucket.positions], bucket)
+
+        request = Request(
+            [member.w for member in members],
+            grads,
+            kinds,
+            update=update,
+            label=lambda i: members[i].label,
+            new_entry=lambda i: self._entry_for(members[i]),
+            variant=lambda i: (members[i].decays, members[i].slots, self._variant(members[i])),
         )
-        return (self._plan_usual if usual else self._plan_any)(grads, tracked)
+        writes = self._planner.step(self._state, request)
+        for group in groups:
+            if group._updates_now():
+                writes += group._advanced(group.iterations + 1)
+            writes.append(partial(group._counters["iteration"].fill, group._calls + 1))
+        return writes
 
-    def _plan_usual(self, grads: list[Any], tracked: list[Tracked]) -> Parts:
-        """For dense gradients, with none of the options that prepare or average them."""
-        t, lr = self._iterations.array.item() + 1, as_tensor("learning_rate", self.learning_rate)
-        sorts: dict[Any, tuple[list[Any], list[Tracked]]] = {}
-        for grad, one in zip(grads, tracked):  # noqa: B905
-            if (sort := sorts.get(key := (one.w.dtype, one.decays, self._kind(one)))) is None:
-                sort = sorts[key] = [], []
-            sort[0].append((one.w, grad, *one.slots.values()))
-            sort[1].append(one)
-        batches = [
-            Batch(self._update(Now(lr, t, key[0], members[0])), tensors, partial(_names, members))
-            for key, (tensors, members) in sorts.items()
-        ]
-        return [
-            plan(batches),
-            assignment(self._iterations, t),
-            *starmap(assignment, self._advanced(t)),
-        ]
+    def _prepares(self) -> bool:
+        """Whether any option comes before the update, or after it."""
+        return any(_preparing_options(self)) or self.loss_scale_factor is not None
 
-    def _plan_any(self, grads: list[Gradient | None], tracked: list[Tracked]) -> Parts:
-        given = [(grad, one) for grad, one in zip(grads, tracked, strict=True) if grad is not None]
+    def _updates_now(self) -> bool:
+        """False if this call only puts its gradients by."""
+        steps = self.gradient_accumulation_steps
+        return not steps or (self._calls + 1) % steps == 0
+
+    def _prepared(self, grads: list[Gradient | None], members: list[Member]) -> list[Incoming]:
+        pairs = list(zip(grads, members, strict=True))
+        given = [(grad, member) for grad, member in pairs if grad is not None]
         if not given:
             raise ValueError("no variable has a gradient")
-        if skipped := [one.label for grad, one in zip(grads, tracked, strict=True) if grad is None]:
-            warnings.warn(f"there is no gradient for {', '.join(skipped)}", stacklevel=3)
-        calls, t = int(self._iterations.array) + 1, self.iterations + 1
-        updates = calls % (self.gradient_accumulation_steps or 1) == 0
-        lr = as_tensor("learning_rate", self.learning_rate)
-        batches: dict[Any, tuple[Batch, list[Incoming]]] = {}
-        for item in prepared(given, list(self._tracked.values()), self._preparation(updates)):
-            one = item.tracked
-            moves = updates and item.given
-            key = (one.w.dtype, item.kind, moves, one.decays, self._kind(one))
-            if key not in batches:
-                step = self._update(Now(lr, t, one.w.dtype, one)) if moves else ()
-                members: list[Incoming] = []
-                whole_step = item.step + step + self._averaging(one.w.dtype)
-                batches[key] = Batch(whole_step, [], Incoming.namer(members)), members
-            if moves:
-                item.slots |= one.slots
-            if self.use_ema:
-                item.slots["average"] = one.shared["average"]
-            batches[key][0].tensors.append((one.w, item.gradient, *item.slots.values()))
-            batches[key][1].append(item)
-        counters = [(self._iterations, calls), *(self._advanced(t) if updates else ())]
-        return [
-            plan([batch for batch, _ in batches.values()]),
-            *(assignment(*pair) for pair in counters),
-        ]
+        if skipped := [member.label for grad, member in pairs if grad is None]:
+            warnings.warn(f"there is no gradient for {', '.join(skipped)}", stacklevel=4)
+        preparations = [group._preparation() for group in self._groups]
+        return prepared(given, self._all_members(), preparations, self._state)
 
-    def _preparation(self, updates: bool) -> Preparation:
+    def _preparation(self) -> Preparation:
         if self.loss_scale_factor is not None:
             positive(loss_scale_factor=self.loss_scale_factor)
         clips = {name: self._number(name) for name in _CLIPS if getattr(self, name)}
-        bounds = {name: bound for name, bound in clips.items() if bound > 0}
         return Preparation(
-            self.loss_scale_factor,
-            self.gradient_accumulation_steps,
-            updates,
-            self.use_ema,
-            **bounds,
+            loss_scale=self.loss_scale_factor,
+            accumulation=self.gradient_accumulation_steps,
+            updates=self._updates_now(),
+            averages=self.use_ema,
+            **{name: bound for name, bound in clips.items() if bound > 0},
         )
 
-    def _update(self, now: Now) -> Step:
-        setting = self._decay_setting(now.tracked)
-        if not now.tracked.decays or getattr(self, setting) is None:
+    def _prepared_update(self, now: StepContext, items: list[Incoming], bucket: Bucket) -> Update:
+        """The modifiers of the gradient, the update if there is one, and the moving average."""
+        step, slots = items[0].step, list(items[0].slots)
+        if items[0].given and self._updates_now():
+            step += self._update(now)
+            slots += now.member.slots
+        if self.use_ema:
+            step += self._averaging(now.dtype)
+            slots.append(AVERAGE)
+        sources = [entry | item.slots for entry, item in zip(bucket.slots, items, strict=True)]
+        return Update(step, slots, sources=sources)
+
+    def _update(self, now: StepContext) -> Step:
+        setting = self._decay_setting(now.member)
+        if not now.member.decays or getattr(self, setting) is None:
             return self._rule(now)
         return modifiers.decoupled_decay(lr=now.lr, decay=self._cast(setting)) + self._rule(now)
 
     def _averaging(self, dtype: np.dtype[Any]) -> Step:
-        if not self.use_ema:
-            return ()
         every, done = self.ema_overwrite_frequency, self.iterations
         momentum = 0.0
         if done:
             (momentum,) = rounded(dtype, {"ema_momentum": self._number("ema_momentum")}).values()
         overwrite = bool(every and (done + 1) % every == 0)
         return modifiers.moving_average(momentum=momentum, overwrite=overwrite)
+
+
+def _kinds(incoming: list[Incoming]) -> list[Hashable]:
+    """Equal for gradients with the same modifiers. The values in those change from step to step,
+    so a number stands for them, and the plan can be kept."""
+    numbers: dict[Hashable, int] = {}
+    kinds: list[Hashable] = []
+    for item in incoming:
+        modified = tuple([(rule, *hyper.values()) for rule, hyper in item.step])
+        kinds.append((item.member.group, item.given, numbers.setdefault(modified, len(numbers))))
+    return kinds
+
+
+def found_by(patterns: Sequence[str | re.Pattern[str]]) -> Callable[[str], bool] | None:
+    """A test of whether one of the patterns is found in a name, if there are any."""
+    if not patterns:
+        return None
+    return lambda name: any(re.search(pattern, name) for pattern in patterns)

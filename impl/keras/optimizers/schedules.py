@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from impl.arguments import number, positive, require, steps_in
-from impl.keras.configs import Configurable
+from impl.keras.configs import Configurable, keeps_arguments
 from impl.keras.dialect import SCHEDULES
 from impl.records import Record, Role, Traits, algorithms
 from impl.scalars import float_type
@@ -32,6 +32,8 @@ __all__ = [
 class LearningRateSchedule(Configurable, ABC):
     """A rate as a function of the step, which counts from 0."""
 
+    _MODULE = "keras.optimizers.schedules"
+
     initial_learning_rate: float
 
     @abstractmethod
@@ -45,11 +47,11 @@ class LearningRateSchedule(Configurable, ABC):
 
 
 class _OverDecaySteps(LearningRateSchedule):
+    decay_steps: int
     staircase: bool
 
-    def _start(self, arguments: dict[str, Any]) -> None:
-        positive(decay_steps=arguments["decay_steps"])
-        self._keep(arguments)
+    def _check(self) -> None:
+        positive(decay_steps=self.decay_steps)
         self(0)
 
 
@@ -65,6 +67,7 @@ class _OverDecaySteps(LearningRateSchedule):
 class ExponentialDecay(_OverDecaySteps):
     """initial·decay_rate^(step / decay_steps); with ``staircase``, in whole periods."""
 
+    @keeps_arguments
     def __init__(
         self,
         initial_learning_rate: float,
@@ -73,7 +76,7 @@ class ExponentialDecay(_OverDecaySteps):
         staircase: bool = False,
         name: str = "ExponentialDecay",
     ) -> None:
-        self._start(locals())
+        self._check()
 
     def __call__(self, step: ArrayLike) -> Any:
         at, base, rate, period = self._typed(step, "decay_rate", "decay_steps")
@@ -92,6 +95,7 @@ class ExponentialDecay(_OverDecaySteps):
 class InverseTimeDecay(_OverDecaySteps):
     """initial / (1 + decay_rate·step / decay_steps); with ``staircase``, in whole periods."""
 
+    @keeps_arguments
     def __init__(
         self,
         initial_learning_rate: float,
@@ -100,7 +104,7 @@ class InverseTimeDecay(_OverDecaySteps):
         staircase: bool = False,
         name: str = "InverseTimeDecay",
     ) -> None:
-        self._start(locals())
+        self._check()
 
     def __call__(self, step: ArrayLike) -> Any:
         at, base, rate, period = self._typed(step, "decay_rate", "decay_steps")
@@ -122,6 +126,7 @@ class PolynomialDecay(_OverDecaySteps):
 
     cycle: bool
 
+    @keeps_arguments
     def __init__(
         self,
         initial_learning_rate: float,
@@ -131,7 +136,7 @@ class PolynomialDecay(_OverDecaySteps):
         cycle: bool = False,
         name: str = "PolynomialDecay",
     ) -> None:
-        self._start(locals())
+        self._check()
 
     def __call__(self, step: ArrayLike) -> Any:
         at, base, end, length, power = self._typed(
@@ -159,6 +164,7 @@ class CosineDecay(_OverDecaySteps):
 
     warmup_target: float | None
 
+    @keeps_arguments
     def __init__(
         self,
         initial_learning_rate: float,
@@ -168,7 +174,7 @@ class CosineDecay(_OverDecaySteps):
         warmup_target: float | None = None,
         warmup_steps: int = 0,
     ) -> None:
-        self._start(locals())
+        self._check()
 
     def __call__(self, step: ArrayLike) -> Any:
         at, base, length, alpha = self._typed(step, "decay_steps", "alpha")
@@ -191,6 +197,7 @@ class CosineDecay(_OverDecaySteps):
 class CosineDecayRestarts(LearningRateSchedule):
     """Cosines, each ``t_mul`` times as long and ``m_mul`` times as high as the last."""
 
+    @keeps_arguments
     def __init__(
         self,
         initial_learning_rate: float,
@@ -201,7 +208,6 @@ class CosineDecayRestarts(LearningRateSchedule):
         name: str = "SGDRDecay",
     ) -> None:
         positive(first_decay_steps=first_decay_steps)
-        self._keep(locals())
         self(0)
 
     def __call__(self, step: ArrayLike) -> Any:

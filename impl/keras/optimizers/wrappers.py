@@ -10,11 +10,46 @@ from impl.arguments import positive, whole
 from impl.engine import checks
 from impl.keras.configs import Configurable
 from impl.keras.dialect import OPTIMIZERS
-from impl.keras.optimizers.base import Base, Parts, assignment
+from impl.keras.optimizers.base import Base
+from impl.keras.optimizers.members import Member
 from impl.keras.optimizers.optimizer import Optimizer, Rate
-from impl.keras.optimizers.tracked import Tracked
-from impl.operands import Gradient, IndexedSlices, Parameter, Variable
-from impl.records import Algorithm, Record, Takes
+from impl.memory import ByMemory
+from impl.operands import Array, Gradient, IndexedSlices, Parameter, Variable
+from impl.optimizer.base import Members
+from impl.optimizer.plan import Writes
+from impl.optimizer.state import Counters, Entry
+from impl.optimizer.ungrouped import assignment, take_counters, without
+from impl.records import Algorithm, Record, Takes, record_of
+
+
+class _Wrapper(Base):
+    """It has counters of its own, and leaves the slots to the optimizers that it drives."""
+
+    def _driven(self, groups: Sequence[Members]) -> list[tuple[Base, Sequence[Members]]]:
+        """Each optimizer that it drives, with its share of these groups."""
+        raise NotImplementedError
+
+    def _make_state(self) -> None:
+        variables = [member.variable for member in self._all_members()]
+        for optimizer, (share,) in self._driven([Members(variables, {}, [{}] * len(variables))]):
+            optimizer.build(share.variables)
+
+    def _named_counters(self) -> Counters:
+        """Its counters, under names that no driven optimizer has."""
+        return {f"{record_of(self).name}_{name}": x for name, x in self._counters.items()}
+
+    def _regroup(self, groups: Sequence[Members]) -> None:
+        self._hold(groups)
+        self._state.shared = [self._first_counters()]
+        own = self._named_counters()
+        take_counters(own, [entry for group in groups for entry in group.entries])
+        rest = [g._replace(entries=[without(entry, own) for entry in g.entries]) for g in groups]
+        for optimizer, share in self._driven(rest):
+            optimizer._regroup(share)
+
+    def _check_state(self, where: Callable[[Array], str]) -> None:
+        for optimizer in self._parts()[1:]:
+            optimizer._check_state(where)
 
 
 @Record(
@@ -22,7 +57,7 @@ from impl.records import Algorithm, Record, Takes
     Algorithm("LossScaleOptimizer", family="Wrappers", elementwise=False),
     takes=Takes(optimizer=True, sparse=True),
 )
-class LossScaleOptimizer(Base):
+class LossScaleOptimizer(_Wrapper):
     """Unscales gradients for another optimizer. One that is not finite skips the step and halves
     the scale; ``dynamic_growth_steps`` finite steps in a row double it."""
 
@@ -44,10 +79,23 @@ class LossScaleOptimizer(Base):
         whole(1, dynamic_growth_steps=dynamic_growth_steps)
         self.inner_optimizer, self.initial_scale = inner_optimizer, initial_scale
         self.dynamic_growth_steps = dynamic_growth_steps
-        self.step_counter = Variable(np.zeros((), np.int64), "step_counter")
-        self.dynamic_scale = Variable(np.array(initial_scale, np.float32), "dynamic_scale")
-        self._begin(name)
+        super().__init__(name)
         inner_optimizer.loss_scale_factor = None
+
+    def _first_counters(self) -> Counters:
+        return super()._first_counters() | {
+            "step_counter": np.zeros((), np.int64),
+            "dynamic_scale": np.array(self.initial_scale, np.float32),
+        }
+
+    @property
+    def step_counter(self) -> Variable:
+        """The finite steps since the scale last changed."""
+        return Variable(self._counters["step_counter"], "step_counter")
+
+    @property
+    def dynamic_scale(self) -> Variable:
+        return Variable(self._counters["dynamic_scale"], "dynamic_scale")
 
     @property
     def variables(self) -> list[Variable]:
@@ -74,29 +122,41 @@ class LossScaleOptimizer(Base):
     def _parts(self) -> list[Base]:
         return [self, *self.inner_optimizer._parts()]
 
-    def _create(self, tracked: list[Tracked]) -> list[Variable]:
-        self.inner_optimizer.build([one.variable for one in tracked])
+    def _driven(self, groups: Sequence[Members]) -> list[tuple[Base, Sequence[Members]]]:
+        return [(self.inner_optimizer, groups)]
+
+    def _listed_state(self) -> list[Variable]:
         return [self.step_counter, self.dynamic_scale]
 
-    def _plan(self, grads: list[Gradient | None], tracked: list[Tracked]) -> Parts:
-        scale, finite = float(self.dynamic_scale.array), True
-        for i, (grad, one) in enumerate(zip(grads, tracked, strict=True)):
+    def _entries(self) -> list[Entry]:
+        own = self._named_counters()
+        return [entry | own for entry in self.inner_optimizer._entries()]
+
+    def _innermost(self) -> Base:
+        return self.inner_optimizer
+
+    def _name_filter(self) -> Callable[[str], bool] | None:
+        return self.inner_optimizer._name_filter()
+
+    def _plan(self, grads: list[Gradient | None], members: list[Member]) -> Writes:
+        step_counter, dynamic_scale = self.step_counter.array, self.dynamic_scale.array
+        scale, finite = float(dynamic_scale), True
+        for i, (grad, member) in enumerate(zip(grads, members, strict=True)):
             if grad is not None:
-                values, rows = checks.gradient(
-                    grad, f"the gradient of {one.label}", one.w, one.label
-                )
+                name = f"the gradient of {member.label}"
+                values, rows = checks.gradient(grad, name, member.w, member.label)
                 finite &= bool(np.isfinite(values).all())
                 with np.errstate(all="ignore"):
                     values = values / scale
                 grads[i] = values if rows is None else IndexedSlices(values, rows)
         if not finite:
-            return [assignment(self.step_counter, 0), assignment(self.dynamic_scale, scale / 2)]
+            return [assignment(step_counter, 0), assignment(dynamic_scale, scale / 2)]
         inner = self.inner_optimizer
-        count = (int(self.step_counter.array) + 1) % self.dynamic_growth_steps
+        count = (int(step_counter) + 1) % self.dynamic_growth_steps
         return [
-            *inner._plan(grads, inner._find(one.w for one in tracked)),
-            assignment(self.step_counter, count),
-            assignment(self.dynamic_scale, scale if count else scale * 2),
+            *inner._plan(grads, inner._find([member.w for member in members])),
+            assignment(step_counter, count),
+            assignment(dynamic_scale, scale if count else scale * 2),
         ]
 
 
@@ -147,7 +207,7 @@ class OptimizerMap(Configurable, MutableMapping[str, Optimizer]):
     Algorithm("MultiOptimizer", family="Wrappers", elementwise=False),
     takes=Takes(optimizer=True, sparse=True),
 )
-class MultiOptimizer(Base):
+class MultiOptimizer(_Wrapper):
     """Gives each variable to the optimizer that ``optimizer_map`` returns for it."""
 
     def __init__(
@@ -167,7 +227,7 @@ class MultiOptimizer(Base):
                 dict.fromkeys([*optimizer_map.values(), optimizer_map.default_optimizer])
             )
         self.loss_scale_factor = loss_scale_factor
-        self._begin(name)
+        super().__init__(name)
 
     @property
     def loss_scale_factor(self) -> float | None:
@@ -185,38 +245,67 @@ class MultiOptimizer(Base):
 
     @property
     def iterations(self) -> int:
-        return int(self._iterations.array)
+        return int(self._counters["iteration"])
 
     scale_loss = Optimizer.scale_loss
 
     def finalize_variable_values(self, var_list: Sequence[Parameter]) -> None:
-        for one in self._find(var_list):
-            self._owners[one.position].finalize_variable_values([one.w])
+        for member in self._find(var_list):
+            self._owners[member.position].finalize_variable_values([member.w])
 
     def _parts(self) -> list[Base]:
         return [self, *self.optimizers]
 
-    def _create(self, tracked: list[Tracked]) -> list[Variable]:
+    def _hold(self, groups: Sequence[Members]) -> None:
+        super()._hold(groups)
         self._owners = [
-            _plain(f"the optimizer of {one.label}", self.optimizer_map(Variable(one.w, one.name)))
-            for one in tracked
+            _plain(f"the optimizer of {m.label}", self.optimizer_map(Variable(m.w, m.name)))
+            for m in self._all_members()
         ]
         self.optimizers = list(dict.fromkeys([*self.optimizers, *self._owners]))
+        # It reaches those optimizers too that a function has only now returned.
         self.loss_scale_factor = self.loss_scale_factor
+
+    def _driven(self, groups: Sequence[Members]) -> list[tuple[Base, Sequence[Members]]]:
+        """The groups have no settings here, so each optimizer gets its variables as one."""
+        variables = [variable for group in groups for variable in group.variables]
+        entries = [entry for group in groups for entry in group.entries]
+        driven: list[tuple[Base, Sequence[Members]]] = []
         for optimizer in dict.fromkeys(self._owners):
-            optimizer.build(
-                [one.variable for one in tracked if self._owners[one.position] is optimizer]
-            )
-        for one, owner in zip(tracked, self._owners, strict=True):
-            owner._tracked[one.w].outer_position = one.position
+            own = [i for i, owner in enumerate(self._owners) if owner is optimizer]
+            share = Members([variables[i] for i in own], {}, [entries[i] for i in own])
+            driven.append((optimizer, [share]))
+        return driven
+
+    def _make_state(self) -> None:
+        super()._make_state()
+        for member, owner in zip(self._all_members(), self._owners, strict=True):
+            owner._members[member.w].outer_position = member.position
+
+    def _listed_state(self) -> list[Variable]:
         return []
 
-    def _plan(self, grads: list[Gradient | None], tracked: list[Tracked]) -> Parts:
-        parts: Parts = [assignment(self._iterations, self.iterations + 1)]
+    def _settings(self, group: int = 0) -> dict[str, object]:
+        return {}
+
+    def _entries(self) -> list[Entry]:
+        entries: ByMemory[Entry] = ByMemory()
+        for optimizer in dict.fromkeys(self._owners):
+            entries.update(zip(optimizer._parameters(), optimizer._entries(), strict=True))
+        own = self._named_counters()
+        return [entries[w] | own for w in self._parameters()]
+
+    def _name_filter(self) -> Callable[[str], bool] | None:
+        chooser = self.optimizer_map
+        if not isinstance(chooser, OptimizerMap) or not chooser:
+            return None
+        return lambda name: chooser[name] is not chooser.default_optimizer
+
+    def _plan(self, grads: list[Gradient | None], members: list[Member]) -> Writes:
+        writes: Writes = [assignment(self._counters["iteration"], self.iterations + 1)]
         for optimizer in self.optimizers:
-            own = [i for i, one in enumerate(tracked) if self._owners[one.position] is optimizer]
+            own = [i for i, m in enumerate(members) if self._owners[m.position] is optimizer]
             if own:
-                parts += optimizer._plan(
-                    [grads[i] for i in own], optimizer._find(tracked[i].w for i in own)
-                )
-        return parts
+                theirs = optimizer._find([members[i].w for i in own])
+                writes += optimizer._plan([grads[i] for i in own], theirs)
+        return writes

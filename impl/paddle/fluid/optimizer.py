@@ -11,9 +11,9 @@ from impl.engine import Step
 from impl.graph import training
 from impl.graph.nodes import Node, building
 from impl.graph.operand import Operand
-from impl.grouped.groups import Group
-from impl.grouped.optimizer import Tick
 from impl.operands import Variable as Named
+from impl.optimizer.grouped import Counts
+from impl.optimizer.groups import Group
 from impl.paddle.clip import ClipGradBase
 from impl.paddle.fluid import framework
 from impl.paddle.fluid.dygraph.learning_rate_scheduler import LearningRateDecay
@@ -153,7 +153,7 @@ class Optimizer:
             if "LR_Scheduler" not in state_dict:
                 raise KeyError("state_dict lacks 'LR_Scheduler'")
             self._rate.set_state_dict(state_dict["LR_Scheduler"])
-        self._stepper.state = state
+        self._stepper._state = state
 
 
 class SGDOptimizer(Optimizer):
@@ -198,8 +198,8 @@ class _EpsilonHatAdam(paddle.Adam):
     def _first_counters(self, group: Group) -> Mapping[str, float]:
         return dict(zip(self._COUNTERS, self._moments(group).values(), strict=False))
 
-    def _rule(self, group: Group, tick: Tick) -> Step:
-        return adam.blended_adam_hat(**self._hyper(group, tick))
+    def _rule(self, group: Group, counts: Counts) -> Step:
+        return adam.blended_adam_hat(**self._hyper(group, counts))
 
 
 class AdamOptimizer(Optimizer):

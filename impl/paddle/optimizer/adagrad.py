@@ -4,10 +4,11 @@ from collections.abc import Mapping
 
 from impl.arguments import non_negative
 from impl.engine import Step
-from impl.grouped.groups import Group, State, defaults_from, numbers
-from impl.grouped.optimizer import Tick
 from impl.memory import slot_for
 from impl.operands import Array
+from impl.optimizer.grouped import Counts
+from impl.optimizer.groups import Group, numbers
+from impl.optimizer.state import Entry
 from impl.paddle.dialect import OPTIMIZERS
 from impl.paddle.optimizer.groups import Clip, Parameters, Penalty
 from impl.paddle.optimizer.lr import LRScheduler
@@ -27,7 +28,6 @@ class Adagrad(Optimizer):
     """n ← n + g²;  w ← w − lr·g / (√n + ε), as in torch, whose ε is 1e-10. Keras has √(n + ε)."""
 
     _OWN = (*Optimizer._OWN, "epsilon", "initial_accumulator_value")
-    _SPARSE = True
 
     def __init__(
         self,
@@ -39,7 +39,15 @@ class Adagrad(Optimizer):
         name: str | None = None,
         initial_accumulator_value: float = 0.0,
     ) -> None:
-        super().__init__(parameters, defaults_from(locals()))
+        defaults = dict(
+            learning_rate=learning_rate,
+            epsilon=epsilon,
+            weight_decay=weight_decay,
+            grad_clip=grad_clip,
+            name=name,
+            initial_accumulator_value=initial_accumulator_value,
+        )
+        super().__init__(parameters, defaults)
 
     def _slots(self, group: Group) -> Mapping[str, float]:
         return {"moment": numbers(group, "initial_accumulator_value")[0]}
@@ -47,7 +55,7 @@ class Adagrad(Optimizer):
     def _lazy(self, group: Group) -> bool:
         return True
 
-    def _rule(self, group: Group, tick: Tick) -> Step:
+    def _rule(self, group: Group, counts: Counts) -> Step:
         return adagrad.adagrad(lr=self._lr(group), **narrowed(group, "epsilon"))
 
 
@@ -73,12 +81,20 @@ class Adadelta(Optimizer):
         grad_clip: Clip = None,
         name: str | None = None,
     ) -> None:
-        super().__init__(parameters, defaults_from(locals()))
+        defaults = dict(
+            learning_rate=learning_rate,
+            epsilon=epsilon,
+            rho=rho,
+            weight_decay=weight_decay,
+            grad_clip=grad_clip,
+            name=name,
+        )
+        super().__init__(parameters, defaults)
 
     def _slots(self, group: Group) -> Mapping[str, float]:
         return {"_avg_squared_grad": 0, "_avg_squared_update": 0}
 
-    def _rule(self, group: Group, tick: Tick) -> Step:
+    def _rule(self, group: Group, counts: Counts) -> Step:
         return adagrad.adadelta(lr=self._lr(group), **narrowed(group, "rho", "epsilon"))
 
 
@@ -103,7 +119,6 @@ class RMSProp(Optimizer):
     """b ← momentum·b + lr·g / √(n + ε);  w ← w − b, as in Keras. torch has √n + ε."""
 
     _OWN = (*Optimizer._OWN, "epsilon", "rho", "momentum", "centered")
-    _SPARSE = True
 
     def __init__(
         self,
@@ -118,15 +133,25 @@ class RMSProp(Optimizer):
         name: str | None = None,
     ) -> None:
         non_negative(epsilon=epsilon, momentum=momentum, rho=rho)
-        super().__init__(parameters, defaults_from(locals()))
+        defaults = dict(
+            learning_rate=learning_rate,
+            rho=rho,
+            epsilon=epsilon,
+            momentum=momentum,
+            centered=centered,
+            weight_decay=weight_decay,
+            grad_clip=grad_clip,
+            name=name,
+        )
+        super().__init__(parameters, defaults)
 
     def _slots(self, group: Group) -> Mapping[str, float]:
         return {"mean_square": 0, "momentum": 0} | ({"mean_grad": 0} if group["centered"] else {})
 
-    def _new_state(self, group: Group, w: Array) -> State:
+    def _new_state(self, group: Group, w: Array) -> Entry:
         # Paddle saves this slot even where it does not use it.
         return {"mean_grad": slot_for(w, 0)} | super()._new_state(group, w)
 
-    def _rule(self, group: Group, tick: Tick) -> Step:
+    def _rule(self, group: Group, counts: Counts) -> Step:
         rule = rmsprop.blended_centered_inside if group["centered"] else rmsprop.blended_inside
         return rule(lr=self._lr(group), **narrowed(group, "rho", "epsilon", "momentum"))

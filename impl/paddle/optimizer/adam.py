@@ -4,16 +4,18 @@ None counts its steps. Each keeps the powers of β as running products in the pa
 """
 
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from impl.arguments import non_negative, number, require
 from impl.engine import Step
 from impl.engine.ops import X
-from impl.grouped.groups import Group, State, defaults_from, numbers
-from impl.grouped.optimizer import Tick
-from impl.operands import Array, Gradient, IndexedSlices, Variable
+from impl.operands import Array, DType, Gradient, IndexedSlices, Variable
+from impl.optimizer.base import Progress, steps_to
+from impl.optimizer.grouped import Counts
+from impl.optimizer.groups import Group, numbers
+from impl.optimizer.state import Entry
 from impl.paddle.dialect import OPTIMIZERS
 from impl.paddle.optimizer.groups import Clip, Parameters, Penalty
 from impl.paddle.optimizer.lr import LRScheduler
@@ -22,6 +24,7 @@ from impl.records import Decay, Epsilon, Record, Role, Slot, Takes, Traits, algo
 from impl.rules import adam, adamax, lamb, modifiers, nadam, radam
 
 _MOMENTS = ("beta1", "beta2", "epsilon")
+_BETA_OF = {"beta1_pow_acc": "beta1", "beta2_pow_acc": "beta2"}
 
 
 def _check_moments(beta1: float, beta2: float, epsilon: float, rate: object = 0.0) -> None:
@@ -51,13 +54,26 @@ class _Moments(Optimizer):
     def _first_counters(self, group: Group) -> Mapping[str, float]:
         return dict(zip(self._COUNTERS, numbers(group, "beta1", "beta2"), strict=False))
 
-    def _advance(self, group: Group, counters: Mapping[str, float], dtype: np.dtype[Any]) -> State:
+    def _advance(self, group: Group, counters: Mapping[str, float], dtype: DType) -> Entry:
         factors = self._factors(group)
-        return {key: dtype.type(factors[key[:5]]) * x for key, x in counters.items()}
+        return {key: dtype.type(factors[_BETA_OF[key]]) * x for key, x in counters.items()}
 
-    def _hyper(self, group: Group, tick: Tick) -> dict[str, float]:
-        powers = {f"{key[:5]}_power": x for key, x in tick.before.items()}
+    def _hyper(self, group: Group, counts: Counts) -> dict[str, float]:
+        powers = {f"{_BETA_OF[key]}_power": x for key, x in counts.before.items()}
         return dict(self._moments(group), lr=self._lr(group), **powers)
+
+    def _progress(self, position: int) -> Progress:
+        """From the power of the larger β, which is the last to underflow."""
+        entry = self.state.get(self._parameters()[position])
+        if not entry:
+            return Progress(0)
+        group = self.param_groups[self._group_at(position)]
+        counter = max(self._COUNTERS, key=lambda name: group[_BETA_OF[name]])
+        return Progress(steps_to(entry[counter], group[_BETA_OF[counter]]) - 1)
+
+    def _counters_at(self, group: Group, progress: Progress) -> Mapping[str, float | None]:
+        ahead = (progress.steps or 0) + 1
+        return {counter: group[beta] ** ahead for counter, beta in _BETA_OF.items()}
 
 
 @Record(
@@ -85,7 +101,6 @@ class Adam(_Moments):
     """
 
     _OWN = (*_Moments._OWN, "lazy_mode")
-    _SPARSE = True
 
     def __init__(
         self,
@@ -103,10 +118,25 @@ class Adam(_Moments):
         name: str | None = None,
     ) -> None:
         _check_moments(beta1, beta2, epsilon)
-        super().__init__(parameters, defaults_from(locals()))
+        defaults = dict(
+            learning_rate=learning_rate,
+            beta1=beta1,
+            beta2=beta2,
+            epsilon=epsilon,
+            weight_decay=weight_decay,
+            grad_clip=grad_clip,
+            lazy_mode=lazy_mode,
+            multi_precision=multi_precision,
+            use_multi_tensor=use_multi_tensor,
+            amsgrad=amsgrad,
+            name=name,
+        )
+        super().__init__(parameters, defaults)
 
     def _slots(self, group: Group) -> Mapping[str, float]:
-        return {**super()._slots(group), **({"moment2_max": 0} if group["amsgrad"] else {})}
+        if group["amsgrad"]:
+            return {"moment1": 0, "moment2": 0, "moment2_max": 0}
+        return super()._slots(group)
 
     def _moments(self, group: Group) -> dict[str, float]:
         beta1, beta2, epsilon = numbers(group, *_MOMENTS)
@@ -122,9 +152,9 @@ class Adam(_Moments):
             raise RuntimeError(f"{name} is sparse, which Paddle does not allow with weight_decay")
         return super()._sparse(group, grad, name, w, w_name)
 
-    def _rule(self, group: Group, tick: Tick) -> Step:
+    def _rule(self, group: Group, counts: Counts) -> Step:
         rule = adam.running_amsgrad if group["amsgrad"] else adam.running_adam
-        return rule(**self._hyper(group, tick))
+        return rule(**self._hyper(group, counts))
 
 
 @Record(
@@ -174,10 +204,29 @@ class AdamW(Adam):
         _check_moments(beta1, beta2, epsilon)
         if lr_ratio is not None:
             raise NotImplementedError("lr_ratio is not supported: Paddle has it on no CPU")
-        Optimizer.__init__(self, parameters, defaults_from(locals()))
+        defaults = dict(
+            learning_rate=learning_rate,
+            beta1=beta1,
+            beta2=beta2,
+            epsilon=epsilon,
+            weight_decay=weight_decay,
+            use_lowprecision_moment=use_lowprecision_moment,
+            lr_ratio=lr_ratio,
+            apply_decay_param_fun=apply_decay_param_fun,
+            grad_clip=grad_clip,
+            lazy_mode=lazy_mode,
+            multi_precision=multi_precision,
+            amsgrad=amsgrad,
+            name=name,
+        )
+        Optimizer.__init__(self, parameters, defaults)
 
     def _exempt(self, group: Group, parameter: Variable) -> bool:
         return not group[self._EXEMPTS](parameter.name)
+
+    def _name_filter(self) -> Callable[[str], bool] | None:
+        decays = self._defaults[self._EXEMPTS]
+        return None if decays is None else lambda name: not decays(name)
 
     def _decay(self, group: Group) -> Step:
         (decay,) = narrowed(group, "weight_decay").values()
@@ -217,7 +266,16 @@ class Adamax(_Moments):
         name: str | None = None,
     ) -> None:
         _check_moments(beta1, beta2, epsilon)
-        super().__init__(parameters, defaults_from(locals()))
+        defaults = dict(
+            learning_rate=learning_rate,
+            beta1=beta1,
+            beta2=beta2,
+            epsilon=epsilon,
+            weight_decay=weight_decay,
+            grad_clip=grad_clip,
+            name=name,
+        )
+        super().__init__(parameters, defaults)
 
     def _slots(self, group: Group) -> Mapping[str, float]:
         return {"moment": 0, "inf_norm": 0}
@@ -225,8 +283,8 @@ class Adamax(_Moments):
     def _factors(self, group: Group) -> Mapping[str, float]:
         return {"beta1": numbers(group, "beta1")[0]}
 
-    def _rule(self, group: Group, tick: Tick) -> Step:
-        return adamax.creeping_adamax(**self._hyper(group, tick))
+    def _rule(self, group: Group, counts: Counts) -> Step:
+        return adamax.creeping_adamax(**self._hyper(group, counts))
 
 
 @Record(
@@ -244,7 +302,6 @@ class Lamb(_Moments):
     """
 
     _OWN = ("grad_clip", *_MOMENTS, "lamb_weight_decay", "exclude_from_weight_decay_fn")
-    _SPARSE = True
     _EXEMPTS = "exclude_from_weight_decay_fn"
 
     def __init__(
@@ -261,15 +318,29 @@ class Lamb(_Moments):
         always_adapt: bool = False,
         name: str | None = None,
     ) -> None:
-        super().__init__(parameters, defaults_from(locals()))
+        defaults = dict(
+            learning_rate=learning_rate,
+            lamb_weight_decay=lamb_weight_decay,
+            beta1=beta1,
+            beta2=beta2,
+            epsilon=epsilon,
+            grad_clip=grad_clip,
+            exclude_from_weight_decay_fn=exclude_from_weight_decay_fn,
+            multi_precision=multi_precision,
+            always_adapt=always_adapt,
+            name=name,
+        )
+        super().__init__(parameters, defaults)
 
     def _exempt(self, group: Group, parameter: Variable) -> bool:
         return bool(group[self._EXEMPTS](parameter))
 
-    def _rule(self, group: Group, tick: Tick) -> Step:
-        (decay,) = [0.0] if group.get("exempt") else narrowed(group, "lamb_weight_decay").values()
+    def _rule(self, group: Group, counts: Counts) -> Step:
+        (decay,) = narrowed(group, "lamb_weight_decay").values()
+        if group.get("exempt"):
+            decay = 0.0
         adapts = float(decay > 0 or bool(group["always_adapt"]))
-        return lamb.blended_lamb(**self._hyper(group, tick), decay=decay, adapts=adapts)
+        return lamb.blended_lamb(**self._hyper(group, counts), decay=decay, adapts=adapts)
 
 
 class _Lagging(_Moments):
@@ -322,14 +393,24 @@ class NAdam(_Lagging):
     ) -> None:
         _check_moments(beta1, beta2, epsilon, learning_rate)
         non_negative(momentum_decay=momentum_decay)
-        super().__init__(parameters, defaults_from(locals()))
+        defaults = dict(
+            learning_rate=learning_rate,
+            beta1=beta1,
+            beta2=beta2,
+            epsilon=epsilon,
+            momentum_decay=momentum_decay,
+            weight_decay=weight_decay,
+            grad_clip=grad_clip,
+            name=name,
+        )
+        super().__init__(parameters, defaults)
 
     def _momentum(self, group: Group, base_power: float) -> X:
         return nadam.momentum_from(
             **narrowed(group, "beta1", "momentum_decay"), base_power=base_power
         )
 
-    def _advance(self, group: Group, counters: Mapping[str, float], dtype: np.dtype[Any]) -> State:
+    def _advance(self, group: Group, counters: Mapping[str, float], dtype: DType) -> Entry:
         base_power = dtype.type(nadam.BASE) * counters["momentum_decay_pow"]
         return {
             "momentum_decay_pow": base_power,
@@ -337,15 +418,30 @@ class NAdam(_Lagging):
             "mu_product": counters["mu_product"] * self._momentum(group, float(base_power)),
         }
 
-    def _rule(self, group: Group, tick: Tick) -> Step:
-        base_power = tick.after["momentum_decay_pow"]
+    def _progress(self, position: int) -> Progress:
+        entry = self.state.get(self._parameters()[position])
+        if not entry:
+            return Progress(0, 1.0)
+        beta2 = self.param_groups[self._group_at(position)]["beta2"]
+        return Progress(steps_to(entry["beta2_pow"], beta2), float(entry["mu_product"]))
+
+    def _counters_at(self, group: Group, progress: Progress) -> Mapping[str, float | None]:
+        steps = progress.steps or 0
+        return {
+            "momentum_decay_pow": nadam.BASE**steps,
+            "beta2_pow": group["beta2"] ** steps,
+            "mu_product": progress.momentum_product,
+        }
+
+    def _rule(self, group: Group, counts: Counts) -> Step:
+        base_power = counts.after["momentum_decay_pow"]
         return nadam.running_nadam(
             **self._moments(group),
             lr=self._lr(group),
-            beta2_power=tick.after["beta2_pow"],
+            beta2_power=counts.after["beta2_pow"],
             mu=self._momentum(group, base_power),
             mu_next=self._momentum(group, base_power * nadam.BASE),
-            mu_product=tick.after["mu_product"],
+            mu_product=counts.after["mu_product"],
         )
 
 
@@ -375,17 +471,26 @@ class RAdam(_Lagging):
         name: str | None = None,
     ) -> None:
         _check_moments(beta1, beta2, epsilon, learning_rate)
-        super().__init__(parameters, defaults_from(locals()))
+        defaults = dict(
+            learning_rate=learning_rate,
+            beta1=beta1,
+            beta2=beta2,
+            epsilon=epsilon,
+            weight_decay=weight_decay,
+            grad_clip=grad_clip,
+            name=name,
+        )
+        super().__init__(parameters, defaults)
 
-    def _advance(self, group: Group, counters: Mapping[str, float], dtype: np.dtype[Any]) -> State:
+    def _advance(self, group: Group, counters: Mapping[str, float], dtype: DType) -> Entry:
         beta1, beta2, _ = map(dtype.type, self._moments(group).values())
         power = beta2 * counters["beta2_pow"]
         with np.errstate(all="ignore"):
             shortfall = radam.next_shortfall(counters["rho"], beta2, power)
         return {"beta1_pow": beta1 * counters["beta1_pow"], "beta2_pow": power, "rho": shortfall}
 
-    def _rule(self, group: Group, tick: Tick) -> Step:
-        hyper, now = self._moments(group), tick.after
+    def _rule(self, group: Group, counts: Counts) -> Step:
+        hyper, now = self._moments(group), counts.after
         return radam.running_radam(
             **hyper,
             lr=self._lr(group),

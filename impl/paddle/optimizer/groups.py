@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from impl.arguments import number
-from impl.grouped.groups import Group, parameters
 from impl.memory import refuse_overlap
-from impl.operands import Parameter, Variable, float_array
+from impl.operands import Parameter, Variable
+from impl.optimizer.groups import Group, named, parameters
 from impl.paddle.clip import ClipGradBase
 from impl.paddle.regularizer import L2Decay, WeightDecayRegularizer
 
@@ -29,6 +29,7 @@ def as_groups(given: Parameters, defaults: Group, own: Collection[str]) -> list[
     if not items:
         raise ValueError("parameters is empty")
     groups: list[Group] = []
+    count = 0
     for i, item in enumerate(items if isinstance(items[0], dict) else [{"params": items}]):
         if not isinstance(item, dict) or "params" not in item:
             raise AssertionError(f"group {i} of parameters must be a dict with 'params'")
@@ -37,7 +38,8 @@ def as_groups(given: Parameters, defaults: Group, own: Collection[str]) -> list[
                 f"group {i} of parameters has {sorted(ignored)}, which Paddle would ignore; "
                 f"a group may set {sorted(['learning_rate', *own])}"
             )
-        members = _members(item["params"], len(parameters(groups)))
+        members = named(item["params"], count)
+        count += len(members["params"])
         groups.append(
             {
                 **defaults,
@@ -53,16 +55,6 @@ def as_groups(given: Parameters, defaults: Group, own: Collection[str]) -> list[
         repeated = next(name for name in names if names.count(name) > 1)
         raise ValueError(f"two parameters are named {repeated!r}, and state is saved by name")
     return groups
-
-
-def _members(params: Any, first: int) -> Group:
-    if isinstance(params, set):
-        raise TypeError("params must keep their order from run to run, which a set does not")
-    items = [params] if isinstance(params, np.ndarray | Variable) else list(params)
-    return {
-        "params": [float_array(w, f"parameter {i}") for i, w in enumerate(items, first)],
-        "param_names": [getattr(w, "name", f"param_{i}") for i, w in enumerate(items, first)],
-    }
 
 
 def regularizer(value: Penalty) -> WeightDecayRegularizer | None:

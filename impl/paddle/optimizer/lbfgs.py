@@ -1,12 +1,16 @@
 """``paddle.optimizer.LBFGS``."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
 from impl.arguments import integer, number, require
-from impl.grouped import lbfgs
-from impl.grouped.groups import Group, State, defaults_from
+from impl.operands import Array
+from impl.optimizer import lbfgs
+from impl.optimizer.base import Members
+from impl.optimizer.groups import Group
+from impl.optimizer.state import Entry
 from impl.paddle.dialect import OPTIMIZERS
 from impl.paddle.optimizer.groups import Clip, Parameters, Penalty
 from impl.paddle.optimizer.optimizer import Optimizer
@@ -42,9 +46,20 @@ class LBFGS(Optimizer):
     ) -> None:
         max_eval = integer("max_iter", max_iter) * 5 // 4 if max_eval is None else max_eval
         learning_rate = number("learning_rate", learning_rate)
-        super().__init__(parameters, defaults_from(locals()))
+        defaults = dict(
+            learning_rate=learning_rate,
+            max_iter=max_iter,
+            max_eval=max_eval,
+            tolerance_grad=tolerance_grad,
+            tolerance_change=tolerance_change,
+            history_size=history_size,
+            line_search_fn=line_search_fn,
+            weight_decay=weight_decay,
+            grad_clip=grad_clip,
+            name=name,
+        )
+        super().__init__(parameters, defaults)
         self.learning_rate = learning_rate
-        self._memory: State = {}
 
     def _check(self, group: Group) -> None:
         for name in ("weight_decay", "grad_clip"):
@@ -61,10 +76,30 @@ class LBFGS(Optimizer):
             lbfgs.closure_of(grads, closure),
             self._evaluated,
             self._memory,
-            self._memory.update,
+            partial(self.state.add, group["params"][0]),
             **lbfgs.options(group, "learning_rate")
             | {"lr": number("learning_rate", self.learning_rate), "search_budget": 25},
         )
+
+    @property
+    def _memory(self) -> Entry:
+        """As in torch, the first parameter's entry has the state of all."""
+        return self.state[self.param_groups[0]["params"][0]]
+
+    def _check_state(self, where: Callable[[Array], str]) -> None:
+        if self._memory:
+            params = self._parameters()
+            lbfgs.restored(self._memory, params, where(params[0]))
+
+    def _assign(self, group: int, name: str, value: object) -> None:
+        if name == "learning_rate":
+            self.learning_rate = number(name, value)
+        else:
+            super()._assign(group, name, value)
+
+    def _group_of(self, members: Members) -> Group:
+        self.learning_rate = number("learning_rate", members.settings["learning_rate"])
+        return super()._group_of(members) | {"learning_rate": 1.0}
 
     def get_lr(self) -> float:
         return self.learning_rate
@@ -81,4 +116,5 @@ class LBFGS(Optimizer):
         if not isinstance(state_dict, Mapping) or state_dict.keys() != {"state"}:
             raise ValueError("state_dict must be a dict with 'state' alone")
         state, params = state_dict["state"], self.param_groups[0]["params"]
-        self._memory = lbfgs.restored(state, params, "state_dict", _NAMES) if state else {}
+        memory = lbfgs.restored(state, params, "state_dict", _NAMES) if state else {}
+        self.state[params[0]] = memory

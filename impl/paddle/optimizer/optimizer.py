@@ -1,19 +1,22 @@
 """The base of Paddle's optimizers."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from impl.arguments import function, number
 from impl.engine import Step, checks, sparse
 from impl.errors import also
-from impl.grouped.groups import Group, States, label
-from impl.grouped.optimizer import GroupedOptimizer, Members, Tick
 from impl.operands import FLOAT32, Array, Gradient, IndexedSlices, Variable
+from impl.optimizer.base import Members
+from impl.optimizer.grouped import Counts, GroupedOptimizer
+from impl.optimizer.groups import Group, named
+from impl.optimizer.state import State
 from impl.paddle.clip import ClipGradBase, ClipGradByValue
 from impl.paddle.optimizer import groups, saved
 from impl.paddle.optimizer.lr import LRScheduler
 from impl.paddle.regularizer import WeightDecayRegularizer
+from impl.records import record_of
 from impl.scalars import rounded
 
 
@@ -35,8 +38,6 @@ class Optimizer(GroupedOptimizer):
     _OWN: ClassVar[tuple[str, ...]] = ("weight_decay", "grad_clip")
     #: Whether Paddle saves each counter once for every element.
     _FULL_SIZE: ClassVar[bool] = False
-    #: Whether Paddle has a kernel for sparse gradients. A decay makes them dense for the others.
-    _SPARSE: ClassVar[bool] = False
     #: The option, if any, whose function picks the parameters that do not decay.
     _EXEMPTS: ClassVar[str] = ""
     #: Whether Paddle keeps the slots of a half-precision parameter in float32.
@@ -44,6 +45,7 @@ class Optimizer(GroupedOptimizer):
 
     def __init__(self, parameters: groups.Parameters, defaults: Group) -> None:
         super().__init__()
+        self._defaults = defaults
         self._learning_rate: float | LRScheduler = defaults["learning_rate"]
         if not isinstance(self._learning_rate, float | LRScheduler):
             raise TypeError(
@@ -104,40 +106,47 @@ class Optimizer(GroupedOptimizer):
         """A group's None stands for the optimizer's. It takes 0.0 to turn the decay off."""
         return groups.regularizer(group.get("weight_decay")) or self.regularization
 
-    def _step(self, group: Group, tick: Tick) -> Step:
+    def _step(self, group: Group, counts: Counts) -> Step:
         clip: Step = group.get("clip", ())
-        return clip + self._decay(group) + self._rule(group, tick)
+        return clip + self._decay(group) + self._rule(group, counts)
 
     def _exempt(self, group: Group, parameter: Variable) -> bool:
         """Whether the function under `_EXEMPTS` spares a parameter the decay."""
         raise NotImplementedError
 
-    def _parts(self, grads: list[Any]) -> Iterator[tuple[Group, Members]]:
-        for group, members in super()._parts(grads):
+    def _options(self, params: list[Array], grads: list[Any]) -> tuple[list[Group], list[Any]]:
+        """A group falls into several where its parameters are clipped or decayed differently."""
+        options: list[Group] = []
+        indices: list[int] = []
+        for group in self.param_groups:
+            first = len(indices)
+            indices += [len(options)] * len(group["params"])
+            options.append(group)
             picks = group.get(self._EXEMPTS) is not None
             if group["grad_clip"] is None and not picks:
-                yield group, members
                 continue
-            arrays = dict(zip(*members, strict=True))
-            names = dict(zip(arrays, group["param_names"], strict=True))
-            for clip, positions in self._clipped(group, arrays, grads):
-                sorts: dict[bool, list[int]] = {}
+            given = [i for i in range(first, len(indices)) if grads[i] is not None]
+            for clip, positions in self._clips(group, given, params, grads):
                 for i in positions:
-                    exempt = picks and self._exempt(group, Variable(arrays[i], names[i]))
-                    sorts.setdefault(exempt, []).append(i)
-                for exempt, sort in sorts.items():
-                    options = group | {"clip": clip, "exempt": exempt}
-                    yield options, (sort, [arrays[i] for i in sort])
+                    name = group["param_names"][i - first]
+                    is_exempt = picks and self._exempt(group, Variable(params[i], name))
+                    indices[i] = len(options) + int(is_exempt)
+                options += [group | {"clip": clip, "exempt": flag} for flag in (False, True)]
+        return options, indices
 
-    def _clipped(self, group: Group, arrays: dict[int, Array], grads: list[Any]) -> Any:
+    def _clips(
+        self, group: Group, positions: list[int], params: list[Array], grads: list[Any]
+    ) -> Iterable[tuple[Step, Sequence[int]]]:
+        """Each step that clips, with the positions that take it."""
+
         def values(i: int) -> Array:
-            grad, name = grads[i], label(self.param_groups, i)
-            names = (f"the gradient of {name}", arrays[i], name)
-            grad = sparse.summed(grad, *names) if isinstance(grad, IndexedSlices) else grad
+            grad, name = grads[i], self._label(i)
+            names = (f"the gradient of {name}", params[i], name)
+            if isinstance(grad, IndexedSlices):
+                grad = sparse.summed(grad, *names)
             return checks.gradient(grad, *names)[0]
 
-        positions = [i for i in arrays if grads[i] is not None]
-        clip = group["grad_clip"]
+        clip: ClipGradBase | None = group["grad_clip"]
         return clip._steps(positions, values) if clip else [((), positions)]
 
     def _lazy(self, group: Group) -> bool:
@@ -150,7 +159,8 @@ class Optimizer(GroupedOptimizer):
         if isinstance(group["grad_clip"], ClipGradByValue):
             raise TypeError(f"{name} is sparse, and ClipGradByValue takes only dense gradients")
         penalised = self._penalty(group) is not None
-        if not (self._SPARSE or penalised):
+        # Where Paddle has no kernel for a sparse gradient, a decay makes it dense.
+        if not (record_of(self).takes.sparse or penalised):
             return super()._sparse(group, grad, name, w, w_name)
         reading = sparse.summed if self._lazy(group) and not penalised else sparse.densified
         return reading(grad, name, w, w_name)
@@ -174,10 +184,39 @@ class Optimizer(GroupedOptimizer):
             self._learning_rate.set_state_dict(state_dict["LR_Scheduler"])
         elif "LR_Scheduler" in state_dict:
             warnings.warn("state_dict has 'LR_Scheduler', but the rate here is fixed", stacklevel=2)
-        self.state = state
+        self._state = state
 
-    def _unpacked(self, slots: Mapping[str, Any]) -> States:
+    def _unpacked(self, slots: Mapping[str, Any]) -> State:
         return saved.unpack(slots, self.param_groups, self.state, self._new_state, self._FULL_SIZE)
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         self.set_state_dict(state_dict)
+
+    def _schedule(self) -> LRScheduler | None:
+        return self._learning_rate if isinstance(self._learning_rate, LRScheduler) else None
+
+    def _settings(self, group: int = 0) -> dict[str, object]:
+        options = self.param_groups[group]
+        settings = {name: options[name] for name in self._defaults}
+        if "weight_decay" in settings and settings["weight_decay"] is None:
+            settings["weight_decay"] = self.regularization
+        return settings | {"learning_rate": self._lr(options)}
+
+    def _assign(self, group: int, name: str, value: object) -> None:
+        """For groups that `_regroup` has made."""
+        if name == "learning_rate":
+            self.set_lr(1.0)
+        elif name not in self._OWN:
+            raise ValueError(f"{name} cannot be changed once {record_of(self).op} is built")
+        self.param_groups[group][name] = value
+
+    def _regroup(self, groups: Sequence[Members]) -> None:
+        """From here on a group's ``learning_rate`` and ``weight_decay`` are all that counts."""
+        if self._schedule() is None:
+            self._learning_rate = 1.0
+        self.regularization = None
+        super()._regroup(groups)
+
+    def _group_of(self, members: Members) -> Group:
+        own = {"grouped": True, "learning_rate": 1.0}
+        return self._defaults | own | dict(members.settings) | named(members.variables, 0)

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from impl.grouped.groups import Group, State, States
 from impl.operands import Array, fill_from
+from impl.optimizer.groups import Group
+from impl.optimizer.state import Entry, State
 
 
 def _members(groups: list[Group]) -> Iterator[tuple[Group, Array, str]]:
@@ -21,7 +22,7 @@ def _shape(w: Array, full_size: bool) -> tuple[int, ...]:
     return w.shape if full_size else (1,)
 
 
-def pack(groups: list[Group], states: States, full_size: bool) -> dict[str, Any]:
+def pack(groups: list[Group], states: State, full_size: bool) -> dict[str, Any]:
     return {
         f"{name}_{key}_0": np.full(_shape(w, full_size), x) if np.isscalar(x) else x.copy()
         for _, w, name in _members(groups)
@@ -32,16 +33,16 @@ def pack(groups: list[Group], states: States, full_size: bool) -> dict[str, Any]
 def unpack(
     saved: Mapping[str, Any],
     groups: list[Group],
-    present: States,
-    new_state: Callable[[Group, Array], State],
+    present: State,
+    new_state: Callable[[Group, Array], Entry],
     full_size: bool,
-) -> States:
+) -> State:
     """A parameter has all of its state there. One that has taken no step here may have none."""
     # Paddle's n counts the optimizers that the process has made for that parameter.
     left = {re.sub(r"_\d+$", "", str(key)): key for key in saved}
     if len(left) < len(saved):
         raise ValueError(f"state_dict has {sorted(saved.keys() - set(left.values()))} twice")
-    states = States()
+    states = State()
     for group, w, name in _members(groups):
         state = new_state(group, w)
         keys = {slot: left.pop(f"{name}_{slot}", "") for slot in state}

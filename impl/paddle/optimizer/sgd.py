@@ -1,15 +1,17 @@
 """``paddle.optimizer.SGD``, ``Momentum``, ``ASGD`` and ``Rprop``."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from impl.arguments import integer, number, positive, require
-from impl.engine import Batch, Step
-from impl.grouped.groups import Group, State, defaults_from, pair
-from impl.grouped.optimizer import Cohort, Tick
-from impl.operands import Array
+from impl.engine import Step
+from impl.operands import Array, DType
+from impl.optimizer.grouped import Counts
+from impl.optimizer.groups import Group, pair
+from impl.optimizer.plan import Bucket, Update
+from impl.optimizer.state import Entry
 from impl.paddle.dialect import OPTIMIZERS
 from impl.paddle.optimizer.groups import Clip, Parameters, Penalty
 from impl.paddle.optimizer.lr import LRScheduler
@@ -23,8 +25,6 @@ from impl.rules import descent, modifiers, sign
 class SGD(Optimizer):
     """w ← w − lr·g"""
 
-    _SPARSE = True
-
     def __init__(
         self,
         learning_rate: float | LRScheduler = 0.001,
@@ -34,12 +34,19 @@ class SGD(Optimizer):
         multi_precision: bool = False,
         name: str | None = None,
     ) -> None:
-        super().__init__(parameters, defaults_from(locals()))
+        defaults = dict(
+            learning_rate=learning_rate,
+            weight_decay=weight_decay,
+            grad_clip=grad_clip,
+            multi_precision=multi_precision,
+            name=name,
+        )
+        super().__init__(parameters, defaults)
 
     def _lazy(self, group: Group) -> bool:
         return True
 
-    def _rule(self, group: Group, tick: Tick) -> Step:
+    def _rule(self, group: Group, counts: Counts) -> Step:
         return descent.gradient_descent(lr=self._lr(group))
 
 
@@ -62,7 +69,6 @@ class Momentum(Optimizer):
     """
 
     _OWN = (*Optimizer._OWN, "momentum", "use_nesterov", "rescale_grad")
-    _SPARSE = True
 
     def __init__(
         self,
@@ -77,7 +83,18 @@ class Momentum(Optimizer):
         use_multi_tensor: bool = False,
         name: str | None = None,
     ) -> None:
-        super().__init__(parameters, defaults_from(locals()))
+        defaults = dict(
+            learning_rate=learning_rate,
+            momentum=momentum,
+            use_nesterov=use_nesterov,
+            weight_decay=weight_decay,
+            grad_clip=grad_clip,
+            multi_precision=multi_precision,
+            rescale_grad=rescale_grad,
+            use_multi_tensor=use_multi_tensor,
+            name=name,
+        )
+        super().__init__(parameters, defaults)
 
     def _slots(self, group: Group) -> Mapping[str, float]:
         return {"velocity": 0}
@@ -98,7 +115,7 @@ class Momentum(Optimizer):
             return first + rescaled + modifiers.coupled_decay(decay=decay)
         return super()._decay(group) + rescaled
 
-    def _rule(self, group: Group, tick: Tick) -> Step:
+    def _rule(self, group: Group, counts: Counts) -> Step:
         rule = descent.nesterov if group["use_nesterov"] else descent.heavy_ball
         return rule(lr=self._lr(group), **narrowed(group, "momentum"))
 
@@ -123,30 +140,39 @@ class ASGD(Optimizer):
         name: str | None = None,
     ) -> None:
         positive(batch_num=integer("batch_num", batch_num))
-        super().__init__(parameters, defaults_from(locals()))
+        defaults = dict(
+            learning_rate=learning_rate,
+            batch_num=batch_num,
+            weight_decay=weight_decay,
+            grad_clip=grad_clip,
+            multi_precision=multi_precision,
+            name=name,
+        )
+        super().__init__(parameters, defaults)
 
     def _slots(self, group: Group) -> Mapping[str, float]:
         return {"d": 0, "y": 0}
 
-    def _stored(self, counters: Mapping[str, float], dtype: np.dtype[Any]) -> State:
+    def _stored(self, counters: Mapping[str, float], dtype: DType) -> Entry:
         return {"m": np.int64(counters["m"])}
 
-    def _new_state(self, group: Group, w: Array) -> State:
+    def _new_state(self, group: Group, w: Array) -> Entry:
         return super()._new_state(group, w) | {
             "y": np.zeros((group["batch_num"], *w.shape), w.dtype)
         }
 
-    def _advance(self, group: Group, counters: Mapping[str, float], dtype: np.dtype[Any]) -> State:
+    def _advance(self, group: Group, counters: Mapping[str, float], dtype: DType) -> Entry:
         return {"m": counters["m"] + 1}
 
-    def _rule(self, group: Group, tick: Tick) -> Step:
-        count = min(tick.after["m"], group["batch_num"])
+    def _rule(self, group: Group, counts: Counts) -> Step:
+        count = min(counts.after["m"], group["batch_num"])
         return descent.average_gradient(lr=self._lr(group), count=count)
 
-    def _batch(self, cohort: Cohort) -> Batch:
-        turn = int(cohort.tick.before["m"]) % cohort.group["batch_num"]
-        tensors = [(w, g, d, y[turn, ...]) for w, g, d, y in cohort.tensors]
-        return super()._batch(cohort)._replace(tensors=tensors)
+    def _update(self, group: Group, bucket: Bucket) -> Update:
+        """A step has one of the gradients that ``y`` keeps: the oldest."""
+        turn = int(bucket.entries[0]["m"]) % group["batch_num"]
+        sources = [entry | {"y": entry["y"][turn, ...]} for entry in bucket.slots]
+        return super()._update(group, bucket)._replace(sources=sources)
 
 
 @Record(OPTIMIZERS, algorithms.RPROP, takes=Takes(sparse=True))
@@ -154,7 +180,6 @@ class Rprop(Optimizer):
     """Steps by the gradient's sign alone. ``learning_rate`` is only where the step sizes start."""
 
     _OWN = ("grad_clip",)
-    _SPARSE = True
 
     def __init__(
         self,
@@ -168,12 +193,20 @@ class Rprop(Optimizer):
     ) -> None:
         _check_rprop(learning_rate, learning_rate_range, etas)
         self._first_size = learning_rate
-        super().__init__(parameters, defaults_from(locals()))
+        defaults = dict(
+            learning_rate=learning_rate,
+            learning_rate_range=learning_rate_range,
+            etas=etas,
+            grad_clip=grad_clip,
+            multi_precision=multi_precision,
+            name=name,
+        )
+        super().__init__(parameters, defaults)
 
     def _slots(self, group: Group) -> Mapping[str, float]:
         return {"prevs": 0, "learning_rates": self._first_size}
 
-    def _rule(self, group: Group, tick: Tick) -> Step:
+    def _rule(self, group: Group, counts: Counts) -> Step:
         (shrink, grow), (least, most) = (pair(k, group[k]) for k in ("etas", "learning_rate_range"))
         return sign.strict_rprop(shrink=shrink, grow=grow, least=least, most=most)
 

@@ -1,9 +1,10 @@
 """The base of ``tf.compat.v1.train``'s optimizers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any, TypeAlias
+from numbers import Real
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -13,10 +14,10 @@ from impl.engine.locks import exclusive
 from impl.errors import REFUSALS, also
 from impl.graph import modes, training
 from impl.graph.eager import EagerTensor
-from impl.operands import Array, Gradient, IndexedSlices, Parameter, in_place_array
-from impl.saving import Saveable
+from impl.operands import Array, DType, Gradient, IndexedSlices, Parameter, in_place_array
+from impl.optimizer.paired import Pair, PairedOptimizer, as_pairs
+from impl.optimizer.plan import Writes
 from impl.scalars import as_tensor, rounded
-from impl.slots import Pair, Slots, as_pairs
 from impl.tf.errors import InvalidArgumentError
 
 #: A number, an array that you change in place, a variable, a tensor, or a function such as a
@@ -29,7 +30,7 @@ def called(value: Value) -> Scalar:
     return value() if callable(value) else value
 
 
-class Optimizer(Saveable, ABC):
+class Optimizer(PairedOptimizer, ABC):
     """Applies gradients to variables, and keeps their slots.
 
     As in TensorFlow, a hyper-parameter that is a Python float is rounded to float32, even for a
@@ -39,16 +40,17 @@ class Optimizer(Saveable, ABC):
     GATE_NONE, GATE_OP, GATE_GRAPH = 0, 1, 2
 
     def __init__(
-        self, use_locking: bool, name: str, slots: Mapping[str, float] = {}, **hyper: Value
+        self, use_locking: bool, name: str, fixed: Mapping[str, object] = {}, **hyper: Value
     ) -> None:
+        """``fixed`` are the settings that are not inputs of the op, such as a slot's start."""
         if not name:
             raise ValueError("name must not be empty")
         self._use_locking, self._name, self._hyper = flag("use_locking", use_locking), name, hyper
-        self._slots = Slots({key: number(key, fill) for key, fill in slots.items()})
         self._deferred = {key: x for key, x in hyper.items() if training.is_deferred(x)}
         for key, value in hyper.items():
             if not callable(value) and key not in self._deferred:
                 number(key, value)
+        super().__init__(fixed)
 
     @abstractmethod
     def _step(self, h: Hyper, sparse: bool) -> Step:
@@ -58,9 +60,9 @@ class Optimizer(Saveable, ABC):
         """The hyper-parameters of this step."""
         return {key: as_tensor(key, x() if callable(x) else x) for key, x in given.items()}
 
-    def _advanced(self, values: Hyper) -> dict[str, Any]:
-        """The attributes that all variables share, as this step will leave them."""
-        return {}
+    def _advanced(self, values: Hyper) -> Writes:
+        """What this step does to the counters."""
+        return []
 
     def _sparse(self, slices: IndexedSlices, name: str, w: Array, w_name: str) -> Gradient:
         return sparse.summed(slices, name, w, w_name)
@@ -69,11 +71,11 @@ class Optimizer(Saveable, ABC):
         return self._name
 
     def get_slot_names(self) -> list[str]:
-        return sorted(self._slots.fills) if self._slots else []
+        return sorted(self._slots()) if self._has_slots() else []
 
     def get_slot(self, var: Parameter, name: str) -> Array | None:
         """The slot itself, not a copy. None if there is none, as before the first step."""
-        return self._slots.get(var, name)
+        return self._slot(var, name)
 
     def compute_gradients(
         self,
@@ -134,7 +136,7 @@ class Optimizer(Saveable, ABC):
         later = self._deferred | {
             k: x for k, x in self._hyper.items() if isinstance(x, EagerTensor)
         }
-        self._slots.add_to_graph(given)
+        self._add_to_graph(as_pairs(given))
         modes.default_graph()._add(self)
 
         def step(pairs: list[Any], *values: Any) -> None:
@@ -159,21 +161,45 @@ class Optimizer(Saveable, ABC):
         with exclusive([*counts, *(pair.array for pair in pairs)]):
             return self._take(pairs, counts, hyper)
 
-    def _take(self, pairs: list[Pair], counts: list[Array], hyper: Mapping[str, Value]) -> None:
+    def _take(
+        self, pairs: list[Pair], counts: Sequence[Array] = (), hyper: Mapping[str, Value] = {}
+    ) -> None:
+        """``counts`` go up by 1, and ``hyper`` has the values of deferred hyperparameters."""
+        groups = self._groups
+
+        def step_for(group: int, dtype: DType, was_sparse: bool) -> Step:
+            return groups[group]._step(rounded(dtype, values[group]), was_sparse)
+
         try:
-            values = self._values(hyper)
-            run = self._slots.plan(
-                [self._read(p) if isinstance(p.gradient, IndexedSlices) else p for p in pairs],
-                lambda dtype, is_sparse: self._step(rounded(dtype, values), bool(is_sparse)),
-            )
+            values = [group._values(hyper or group._hyper) for group in groups]
+            writes = self._plan([*map(self._read, pairs)], step_for)
         except REFUSALS as error:
             raise also(InvalidArgumentError, error) from None
-        counted = [partial(np.copyto, counter, counter + 1) for counter in counts]
-        complete(partial(vars(self).update, self._advanced(values)), *counted, run)
+        for group, own in zip(groups, values, strict=True):
+            writes += group._advanced(own)
+        for counter in counts:
+            writes.append(partial(np.copyto, counter, counter + 1))
+        complete(*writes)
 
     def _read(self, pair: Pair) -> Pair:
-        assert isinstance(pair.gradient, IndexedSlices)
-        gradient = self._sparse(
-            pair.gradient, f"the gradient of {pair.label}", pair.array, pair.label
-        )
-        return pair._replace(gradient=gradient, kind=True)
+        """With a sparse gradient as this optimizer takes it."""
+        if not isinstance(pair.gradient, IndexedSlices):
+            return pair
+        name = f"the gradient of {pair.label}"
+        gradient = self._sparse(pair.gradient, name, pair.array, pair.label)
+        return pair._replace(gradient=gradient, was_sparse=True)
+
+    def _schedule(self) -> object:
+        rate = self._hyper["learning_rate"]
+        return None if isinstance(rate, Real) else rate
+
+    def _own_settings(self) -> dict[str, object]:
+        return {name: number(name, called(x)) for name, x in self._hyper.items()} | self._fixed
+
+    def _set(self, name: str, value: Any) -> None:
+        (self._hyper if name in self._hyper else self._fixed)[name] = value
+
+    def _as_group(self, index: int) -> Self:
+        group = super()._as_group(index)
+        group._hyper = dict(self._hyper)
+        return group

@@ -1,14 +1,18 @@
 """``tf.compat.v1.train``'s ten optimizers: its names and defaults for the ops that it calls."""
 
 from collections.abc import Mapping
+from functools import partial
 from math import isnan
-from typing import Any
 
 import numpy as np
 
 from impl.arguments import flag, non_negative, non_positive, number, positive
 from impl.engine import Step, sparse
 from impl.operands import Array, Gradient, IndexedSlices, Parameter
+from impl.optimizer.base import Progress, steps_to
+from impl.optimizer.plan import Writes
+from impl.optimizer.state import Counters
+from impl.optimizer.ungrouped import SharedCounter
 from impl.records import Epsilon, Record, Role, Slot, Takes, Traits, algorithms
 from impl.rules import adagrad, adam, descent, proximal, rmsprop
 from impl.rules.ftrl import ftrl, with_beta
@@ -51,13 +55,15 @@ class MomentumOptimizer(Optimizer):
         name: str = "Momentum",
         use_nesterov: bool = False,
     ) -> None:
-        super().__init__(
-            use_locking, name, {"momentum": 0}, learning_rate=learning_rate, momentum=momentum
-        )
-        self._rule = descent.nesterov if flag("use_nesterov", use_nesterov) else descent.heavy_ball
+        fixed = {"use_nesterov": flag("use_nesterov", use_nesterov)}
+        super().__init__(use_locking, name, fixed, learning_rate=learning_rate, momentum=momentum)
+
+    def _slots(self) -> Mapping[str, float]:
+        return {"momentum": 0}
 
     def _step(self, h: Hyper, sparse: bool) -> Step:
-        return self._rule(lr=h["learning_rate"], momentum=h["momentum"])
+        rule = descent.nesterov if self._fixed["use_nesterov"] else descent.heavy_ball
+        return rule(lr=h["learning_rate"], momentum=h["momentum"])
 
 
 @Record(
@@ -78,12 +84,11 @@ class AdagradOptimizer(Optimizer):
         name: str = "Adagrad",
     ) -> None:
         positive(initial_accumulator_value=initial_accumulator_value)
-        super().__init__(
-            use_locking,
-            name,
-            {"accumulator": initial_accumulator_value},
-            learning_rate=learning_rate,
-        )
+        fixed = {"initial_accumulator_value": initial_accumulator_value}
+        super().__init__(use_locking, name, fixed, learning_rate=learning_rate)
+
+    def _slots(self) -> Mapping[str, float]:
+        return {"accumulator": self._fixed["initial_accumulator_value"]}
 
     def _step(self, h: Hyper, sparse: bool) -> Step:
         return adagrad.adagrad(lr=h["learning_rate"])
@@ -123,16 +128,19 @@ class AdagradDAOptimizer(Optimizer):
     ) -> None:
         start = initial_gradient_squared_accumulator_value
         positive(initial_gradient_squared_accumulator_value=start)
-        slots = {"gradient_accumulator": 0, "gradient_squared_accumulator": start}
         super().__init__(
             use_locking,
             name,
-            slots,
+            {"initial_gradient_squared_accumulator_value": start},
             learning_rate=learning_rate,
             l1_regularization_strength=l1_regularization_strength,
             l2_regularization_strength=l2_regularization_strength,
         )
         self._global_step = global_step
+
+    def _slots(self) -> Mapping[str, float]:
+        start = self._fixed["initial_gradient_squared_accumulator_value"]
+        return {"gradient_accumulator": 0, "gradient_squared_accumulator": start}
 
     def _step(self, h: Hyper, sparse: bool) -> Step:
         return proximal.dual_averaging(
@@ -158,17 +166,21 @@ class AdadeltaOptimizer(Optimizer):
         use_locking: bool = False,
         name: str = "Adadelta",
     ) -> None:
-        super().__init__(
-            use_locking,
-            name,
-            {"accum": 0, "accum_update": 0},
-            learning_rate=learning_rate,
-            rho=rho,
-            epsilon=epsilon,
-        )
+        super().__init__(use_locking, name, learning_rate=learning_rate, rho=rho, epsilon=epsilon)
+
+    def _slots(self) -> Mapping[str, float]:
+        return {"accum": 0, "accum_update": 0}
 
     def _step(self, h: Hyper, sparse: bool) -> Step:
         return adagrad.adadelta(lr=h["learning_rate"], rho=h["rho"], epsilon=h["epsilon"])
+
+
+def _first_powers(given: Mapping[str, Value]) -> Counters:
+    powers = {}
+    for name in ("beta1", "beta2"):
+        beta = called(given[name])
+        powers[f"{name}_power"] = np.array(number(name, beta), float_type(beta))
+    return powers
 
 
 @Record(
@@ -190,7 +202,10 @@ class AdamOptimizer(Optimizer):
     A sparse gradient counts as 0 in its other rows, which go on moving.
     """
 
-    _COUNTERS = ("beta1_power", "beta2_power")
+    #: For the next step. Running products, in the betas' own dtype, from the first step on.
+    #: They are NaN while they wait for betas whose values only a step will be given.
+    beta1_power = SharedCounter()
+    beta2_power = SharedCounter()
 
     def __init__(
         self,
@@ -205,43 +220,43 @@ class AdamOptimizer(Optimizer):
         super().__init__(
             use_locking,
             name,
-            {"m": 0, "v": 0},
             learning_rate=learning_rate,
             beta1=beta1,
             beta2=beta2,
             epsilon=epsilon,
         )
-        #: For the next step. Running products, in the betas' own dtype, from the first step on.
-        #: They are NaN while they wait for betas whose values only a step will be given.
-        self.beta1_power: Any
-        self.beta2_power: Any
-        self._restart_counters()
 
-    def _restart_counters(self) -> None:
+    def _slots(self) -> Mapping[str, float]:
+        return {"m": 0, "v": 0}
+
+    def _first_counters(self) -> Counters:
         if self._deferred.keys() & {"beta1", "beta2"}:
-            self.beta1_power = self.beta2_power = np.float32(np.nan)
-        else:
-            self._start_powers(self._hyper)
+            return _first_powers({"beta1": np.nan, "beta2": np.nan})
+        return _first_powers(self._hyper)
 
-    def _start_powers(self, given: Mapping[str, Value]) -> None:
-        betas = (called(given[name]) for name in ("beta1", "beta2"))
-        self.beta1_power, self.beta2_power = (float_type(x)(number("beta", x)) for x in betas)
-
-    def _get_beta_accumulators(self) -> tuple[Any, Any]:
-        return (self.beta1_power, self.beta2_power) if self._slots else (None, None)
+    def _get_beta_accumulators(self) -> tuple[float | None, float | None]:
+        return (self.beta1_power, self.beta2_power) if self._has_slots() else (None, None)
 
     def _values(self, given: Mapping[str, Value]) -> Hyper:
-        if not self._slots or isnan(self.beta1_power):
-            self._start_powers(given)
-        return super()._values(given) | {
-            name: float(getattr(self, name)) for name in self._COUNTERS
-        }
+        if not self._has_slots() or isnan(self.beta1_power):
+            self._counters.update(_first_powers(given))
+        powers = {name: power.item() for name, power in self._counters.items()}
+        return super()._values(given) | powers
 
-    def _advanced(self, values: Hyper) -> dict[str, Any]:
-        return {
-            "beta1_power": self.beta1_power * values["beta1"],
-            "beta2_power": self.beta2_power * values["beta2"],
-        }
+    def _advanced(self, values: Hyper) -> Writes:
+        first, second = self._counters["beta1_power"], self._counters["beta2_power"]
+        return [
+            partial(first.fill, first[()] * values["beta1"]),
+            partial(second.fill, second[()] * values["beta2"]),
+        ]
+
+    def _own_progress(self) -> Progress:
+        beta2 = number("beta2", called(self._hyper["beta2"]))
+        return Progress(steps_to(self.beta2_power, beta2) - 1)
+
+    def _set_progress(self, progress: Progress) -> None:
+        for name, beta in _first_powers(self._hyper).items():
+            self._counters[name][...] = beta.item() ** ((progress.steps or 0) + 1)
 
     def _sparse(self, slices: IndexedSlices, name: str, w: Array, w_name: str) -> Gradient:
         return sparse.densified(slices, name, w, w_name)
@@ -289,16 +304,18 @@ class FtrlOptimizer(Optimizer):
         )
         non_negative(initial_accumulator_value=initial_accumulator_value, **penalties)
         non_positive(learning_rate_power=learning_rate_power)
-        slots = {"accum": initial_accumulator_value, "linear": 0}
         super().__init__(
             use_locking,
             name,
-            slots,
+            {"initial_accumulator_value": initial_accumulator_value},
             learning_rate=learning_rate,
             learning_rate_power=learning_rate_power,
             beta=beta or 0.0,
             **penalties,
         )
+
+    def _slots(self) -> Mapping[str, float]:
+        return {"accum": self._fixed["initial_accumulator_value"], "linear": 0}
 
     def _values(self, given: Mapping[str, Value]) -> Hyper:
         h = super()._values(given)
@@ -346,19 +363,23 @@ class RMSPropOptimizer(Optimizer):
         centered: bool = False,
         name: str = "RMSProp",
     ) -> None:
-        slots = {"rms": 1, "momentum": 0} | ({"mg": 0} if flag("centered", centered) else {})
         super().__init__(
             use_locking,
             name,
-            slots,
+            {"centered": flag("centered", centered)},
             learning_rate=learning_rate,
             decay=decay,
             momentum=momentum,
             epsilon=epsilon,
         )
 
+    def _slots(self) -> Mapping[str, float]:
+        if self._fixed["centered"]:
+            return {"rms": 1, "momentum": 0, "mg": 0}
+        return {"rms": 1, "momentum": 0}
+
     def _step(self, h: Hyper, sparse: bool) -> Step:
-        if "mg" in self._slots.fills:
+        if self._fixed["centered"]:
             rule = rmsprop.blended_centered_inside if sparse else rmsprop.centered_inside
         else:
             rule = rmsprop.blended_inside if sparse else rmsprop.inside
@@ -423,11 +444,14 @@ class ProximalAdagradOptimizer(Optimizer):
         super().__init__(
             use_locking,
             name,
-            {"accumulator": initial_accumulator_value},
+            {"initial_accumulator_value": initial_accumulator_value},
             learning_rate=learning_rate,
             l1_regularization_strength=l1_regularization_strength,
             l2_regularization_strength=l2_regularization_strength,
         )
+
+    def _slots(self) -> Mapping[str, float]:
+        return {"accumulator": self._fixed["initial_accumulator_value"]}
 
     def _step(self, h: Hyper, sparse: bool) -> Step:
         non_negative(**h)

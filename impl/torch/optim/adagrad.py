@@ -1,12 +1,13 @@
 """``torch.optim.Adagrad`` and ``Adadelta``."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from impl.arguments import Scalar, fraction, non_negative
 from impl.engine import Step, sparse
-from impl.grouped.groups import Group, defaults_from, numbers, parameters
-from impl.grouped.optimizer import Tick
 from impl.operands import Array, Gradient, IndexedSlices
+from impl.optimizer.base import Members
+from impl.optimizer.grouped import Counts
+from impl.optimizer.groups import Group, numbers
 from impl.records import Record, Role, Slot, Takes, algorithms
 from impl.rules.adagrad import adadelta, adagrad
 from impl.torch.dialect import OPTIMIZERS
@@ -48,16 +49,35 @@ class Adagrad(Optimizer):
     ) -> None:
         non_negative(lr=lr, lr_decay=lr_decay, weight_decay=weight_decay, eps=eps)
         non_negative(initial_accumulator_value=initial_accumulator_value)
-        super().__init__(params, defaults_from(locals()))
-        for w in parameters(self.param_groups):
-            self.state[w] = self._new_state(self.defaults, w)
+        defaults = dict(
+            lr=lr,
+            lr_decay=lr_decay,
+            weight_decay=weight_decay,
+            initial_accumulator_value=initial_accumulator_value,
+            eps=eps,
+            foreach=foreach,
+            maximize=maximize,
+            differentiable=differentiable,
+            fused=fused,
+        )
+        super().__init__(params, defaults)
+        self._start_state()
+
+    def _start_state(self) -> None:
+        for w in self._parameters():
+            if not self.state.get(w):
+                self.state[w] = self._new_state(self.defaults, w)
+
+    def _regroup(self, groups: Sequence[Members]) -> None:
+        super()._regroup(groups)
+        self._start_state()
 
     def _slots(self, group: Group) -> Mapping[str, float]:
         return {"sum": self.defaults["initial_accumulator_value"]}
 
-    def _rule(self, group: Group, tick: Tick) -> Step:
+    def _rule(self, group: Group, counts: Counts) -> Step:
         lr, lr_decay, epsilon = numbers(group, "lr", "lr_decay", "eps")
-        return adagrad(lr=lr, lr_decay=lr_decay, epsilon=epsilon, t=tick.after["step"])
+        return adagrad(lr=lr, lr_decay=lr_decay, epsilon=epsilon, t=counts.after["step"])
 
     def _sparse(
         self, group: Group, grad: IndexedSlices, name: str, w: Array, w_name: str
@@ -91,11 +111,21 @@ class Adadelta(Optimizer):
     ) -> None:
         non_negative(lr=lr, eps=eps, weight_decay=weight_decay)
         fraction(rho=rho)
-        super().__init__(params, defaults_from(locals()))
+        defaults = dict(
+            lr=lr,
+            rho=rho,
+            eps=eps,
+            weight_decay=weight_decay,
+            foreach=foreach,
+            capturable=capturable,
+            maximize=maximize,
+            differentiable=differentiable,
+        )
+        super().__init__(params, defaults)
 
     def _slots(self, group: Group) -> Mapping[str, float]:
         return {"square_avg": 0, "acc_delta": 0}
 
-    def _rule(self, group: Group, tick: Tick) -> Step:
+    def _rule(self, group: Group, counts: Counts) -> Step:
         lr, rho, epsilon = numbers(group, "lr", "rho", "eps")
         return adadelta(lr=lr, rho=rho, epsilon=epsilon)

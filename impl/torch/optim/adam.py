@@ -7,9 +7,10 @@ import numpy as np
 
 from impl.arguments import Scalar, non_negative, number, positive, require
 from impl.engine import Step, sparse
-from impl.grouped.groups import Group, State, defaults_from, numbers, pair
-from impl.grouped.optimizer import Tick
-from impl.operands import Array, Gradient, IndexedSlices
+from impl.operands import Array, DType, Gradient, IndexedSlices
+from impl.optimizer.grouped import Counts
+from impl.optimizer.groups import Group, numbers, pair
+from impl.optimizer.state import Entry
 from impl.records import Algorithm, Decay, Epsilon, Record, Role, Slot, Takes, Traits, algorithms
 from impl.rules import adam, adamax, nadam, radam
 from impl.torch.dialect import OPTIMIZERS
@@ -24,7 +25,7 @@ def _valid_betas(betas: Any) -> tuple[float, float]:
 
 
 def _moments(group: Group) -> dict[str, float]:
-    lr, epsilon = numbers(group, "lr", "eps")
+    lr, epsilon = number("lr", group["lr"]), number("eps", group["eps"])
     beta1, beta2 = pair("betas", group["betas"])
     # torch takes any other values that are set in a group, and fails on these halfway through.
     require(beta1 != 1 and not beta2 > 1, "betas", group["betas"], "less than 1")
@@ -72,14 +73,29 @@ class Adam(Optimizer):
     ) -> None:
         non_negative(lr=lr, eps=eps, weight_decay=weight_decay)
         betas = _valid_betas(betas)
-        super().__init__(params, defaults_from(locals()))
+        defaults = dict(
+            lr=lr,
+            betas=betas,
+            eps=eps,
+            weight_decay=weight_decay,
+            amsgrad=amsgrad,
+            foreach=foreach,
+            maximize=maximize,
+            capturable=capturable,
+            differentiable=differentiable,
+            fused=fused,
+            decoupled_weight_decay=decoupled_weight_decay,
+        )
+        super().__init__(params, defaults)
 
     def _slots(self, group: Group) -> Mapping[str, float]:
-        return {"exp_avg": 0, "exp_avg_sq": 0} | ({"max_exp_avg_sq": 0} if group["amsgrad"] else {})
+        if group["amsgrad"]:
+            return {"exp_avg": 0, "exp_avg_sq": 0, "max_exp_avg_sq": 0}
+        return {"exp_avg": 0, "exp_avg_sq": 0}
 
-    def _rule(self, group: Group, tick: Tick) -> Step:
+    def _rule(self, group: Group, counts: Counts) -> Step:
         rule = adam.amsgrad if group["amsgrad"] else adam.adam
-        return rule(**_moments(group), t=tick.after["step"])
+        return rule(**_moments(group), t=counts.after["step"])
 
 
 @Record(
@@ -116,13 +132,24 @@ class AdamW(Adam):
         differentiable: bool = False,
         fused: bool | None = None,
     ) -> None:
-        super().__init__(params, **defaults_from(locals()), decoupled_weight_decay=True)
+        super().__init__(
+            params,
+            lr=lr,
+            betas=betas,
+            eps=eps,
+            weight_decay=weight_decay,
+            amsgrad=amsgrad,
+            maximize=maximize,
+            foreach=foreach,
+            capturable=capturable,
+            differentiable=differentiable,
+            fused=fused,
+            decoupled_weight_decay=True,
+        )
 
-    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
-        super().load_state_dict(state_dict)
+    def _loaded_options(self, saved: Mapping[str, object], where: str) -> Group:
         # As in torch, state that Adam saved does not turn this into Adam.
-        for group in self.param_groups:
-            group["decoupled_weight_decay"] = True
+        return super()._loaded_options({**saved, "decoupled_weight_decay": True}, where)
 
 
 @Record(
@@ -159,27 +186,37 @@ class NAdam(Optimizer):
     ) -> None:
         non_negative(lr=lr, eps=eps, weight_decay=weight_decay, momentum_decay=momentum_decay)
         betas = _valid_betas(betas)
-        super().__init__(params, defaults_from(locals()))
+        defaults = dict(
+            lr=lr,
+            betas=betas,
+            eps=eps,
+            weight_decay=weight_decay,
+            momentum_decay=momentum_decay,
+            decoupled_weight_decay=decoupled_weight_decay,
+            foreach=foreach,
+            maximize=maximize,
+            capturable=capturable,
+            differentiable=differentiable,
+        )
+        super().__init__(params, defaults)
 
     def _slots(self, group: Group) -> Mapping[str, float]:
         return {"exp_avg": 0, "exp_avg_sq": 0}
 
-    def _advance(
-        self, group: Group, counters: Mapping[str, float], dtype: np.dtype[Any]
-    ) -> Mapping[str, Any]:
+    def _advance(self, group: Group, counters: Mapping[str, float], dtype: DType) -> Entry:
         t = counters["step"] + 1
         mu = nadam.momentum_at(
             pair("betas", group["betas"])[0], number("momentum_decay", group["momentum_decay"]), t
         )
         return {"step": t, "mu_product": counters["mu_product"] * mu}
 
-    def _rule(self, group: Group, tick: Tick) -> Step:
+    def _rule(self, group: Group, counts: Counts) -> Step:
         (decay,) = numbers(group, "momentum_decay")
         return nadam.nadam(
             **_moments(group),
             momentum_decay=decay,
-            mu_product=tick.after["mu_product"],
-            t=tick.after["step"],
+            mu_product=counts.after["mu_product"],
+            t=counts.after["step"],
         )
 
 
@@ -214,13 +251,24 @@ class RAdam(Optimizer):
     ) -> None:
         non_negative(lr=lr, eps=eps, weight_decay=weight_decay)
         betas = _valid_betas(betas)
-        super().__init__(params, defaults_from(locals()))
+        defaults = dict(
+            lr=lr,
+            betas=betas,
+            eps=eps,
+            weight_decay=weight_decay,
+            decoupled_weight_decay=decoupled_weight_decay,
+            foreach=foreach,
+            maximize=maximize,
+            capturable=capturable,
+            differentiable=differentiable,
+        )
+        super().__init__(params, defaults)
 
     def _slots(self, group: Group) -> Mapping[str, float]:
         return {"exp_avg": 0, "exp_avg_sq": 0}
 
-    def _rule(self, group: Group, tick: Tick) -> Step:
-        return radam.radam(**_moments(group), t=tick.after["step"])
+    def _rule(self, group: Group, counts: Counts) -> Step:
+        return radam.radam(**_moments(group), t=counts.after["step"])
 
 
 @Record(
@@ -248,14 +296,24 @@ class Adamax(Optimizer):
     ) -> None:
         non_negative(lr=lr, eps=eps, weight_decay=weight_decay)
         betas = _valid_betas(betas)
-        super().__init__(params, defaults_from(locals()))
+        defaults = dict(
+            lr=lr,
+            betas=betas,
+            eps=eps,
+            weight_decay=weight_decay,
+            foreach=foreach,
+            maximize=maximize,
+            differentiable=differentiable,
+            capturable=capturable,
+        )
+        super().__init__(params, defaults)
 
     def _slots(self, group: Group) -> Mapping[str, float]:
         return {"exp_avg": 0, "exp_inf": 0}
 
-    def _rule(self, group: Group, tick: Tick) -> Step:
+    def _rule(self, group: Group, counts: Counts) -> Step:
         h = _moments(group)
-        power = adam.powers(h["beta1"], h["beta2"], tick.after["step"])["beta1_power"]
+        power = adam.powers(h["beta1"], h["beta2"], counts.after["step"])["beta1_power"]
         return adamax.floored_adamax(**h, beta1_power=power)
 
 
@@ -270,8 +328,6 @@ class Adamax(Optimizer):
 class SparseAdam(Optimizer):
     """Adam on a sparse gradient's rows alone. Its eps is TensorFlow's, not that of `Adam`."""
 
-    _DENSE = False
-
     def __init__(
         self,
         params: Params,
@@ -282,12 +338,13 @@ class SparseAdam(Optimizer):
     ) -> None:
         positive(lr=lr, eps=eps)
         betas = _valid_betas(betas)
-        super().__init__(params, defaults_from(locals()))
+        defaults = dict(lr=lr, betas=betas, eps=eps, maximize=maximize)
+        super().__init__(params, defaults)
 
     def _slots(self, group: Group) -> Mapping[str, float]:
         return {"exp_avg": 0, "exp_avg_sq": 0}
 
-    def _stored(self, counters: Mapping[str, float], dtype: np.dtype[Any]) -> State:
+    def _stored(self, counters: Mapping[str, float], dtype: DType) -> Entry:
         return super()._stored(counters, np.dtype(np.int64))
 
     def _sparse(
@@ -295,6 +352,6 @@ class SparseAdam(Optimizer):
     ) -> Gradient:
         return sparse.summed(grad, name, w, w_name)
 
-    def _rule(self, group: Group, tick: Tick) -> Step:
+    def _rule(self, group: Group, counts: Counts) -> Step:
         h = _moments(group)
-        return adam.adam_hat(**h, **adam.powers(h["beta1"], h["beta2"], tick.after["step"]))
+        return adam.adam_hat(**h, **adam.powers(h["beta1"], h["beta2"], counts.after["step"]))

@@ -1,12 +1,14 @@
 """``torch.optim.LBFGS``."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, ClassVar
 
 from impl.arguments import Scalar, integer, non_negative
-from impl.grouped import lbfgs
-from impl.grouped.groups import Group, State, defaults_from
 from impl.operands import Array
+from impl.optimizer import lbfgs
+from impl.optimizer.groups import Group
+from impl.optimizer.state import Entry
 from impl.records import Record, Takes, algorithms
 from impl.torch.dialect import OPTIMIZERS
 from impl.torch.optim.groups import Params
@@ -35,18 +37,33 @@ class LBFGS(Optimizer):
     ) -> None:
         non_negative(lr=lr)
         max_eval = integer("max_iter", max_iter) * 5 // 4 if max_eval is None else max_eval
-        super().__init__(params, defaults_from(locals()))
+        defaults = dict(
+            lr=lr,
+            max_iter=max_iter,
+            max_eval=max_eval,
+            tolerance_grad=tolerance_grad,
+            tolerance_change=tolerance_change,
+            history_size=history_size,
+            line_search_fn=line_search_fn,
+            maximize=maximize,
+        )
+        super().__init__(params, defaults)
 
-    def add_param_group(self, param_group: Group) -> None:
-        if self.param_groups:
+    def _add_groups(self, given: list[Group]) -> None:
+        if len(self.param_groups) + len(given) > 1:
             raise ValueError("LBFGS takes only one of param_groups")
-        super().add_param_group(param_group)
+        super()._add_groups(given)
 
     def _check(self, group: Group) -> None:
         lbfgs.options(group, "lr")
 
-    def _restored(self, group: Group, w: Array, saved: State, where: str) -> State:
+    def _restored(self, group: Group, w: Array, saved: Entry, where: str) -> Entry:
         return lbfgs.restored(saved, group["params"], where)
+
+    def _check_state(self, where: Callable[[Array], str]) -> None:
+        params = self._parameters()
+        if params and self.state.get(params[0]):
+            lbfgs.restored(self.state[params[0]], params, where(params[0]))
 
     def step(self, grads: Any = None, *, closure: Any = None) -> Any:
         """Returns the closure's first loss. As in torch, the closure may also come first."""
@@ -60,7 +77,7 @@ class LBFGS(Optimizer):
             closure,
             self._evaluated,
             self.state.get(first, {}),
-            lambda state: self.state[first].update(state),
+            partial(self.state.add, first),
             maximize=bool(group["maximize"]),
             **lbfgs.options(group, "lr"),
         )

@@ -1,15 +1,17 @@
 """``torch.optim.Adafactor`` and ``Muon``, which treat a matrix as more than its elements."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
 
 from impl.arguments import Scalar, integer, non_negative, non_positive, number, one_of, require
 from impl.engine import Step
-from impl.grouped.groups import Group, State, defaults_from, numbers
-from impl.grouped.optimizer import Members, Tick
-from impl.operands import Array
+from impl.operands import Array, DType
+from impl.optimizer.grouped import Counts
+from impl.optimizer.groups import Group, numbers
+from impl.optimizer.plan import Bucket, Update
+from impl.optimizer.state import Entry
 from impl.records import Decay, Record, Role, Slot, Takes, Traits, algorithms
 from impl.rules import adafactor, modifiers, muon
 from impl.torch.dialect import OPTIMIZERS
@@ -17,8 +19,8 @@ from impl.torch.optim.groups import Params
 from impl.torch.optim.optimizer import Optimizer
 
 
-def _epsilon(dtype: Any) -> float:
-    return 2.0**-7 if np.dtype(dtype).name == "bfloat16" else float(np.finfo(dtype).eps)
+def _epsilon(dtype: DType) -> float:
+    return 2.0**-7 if dtype.name == "bfloat16" else float(np.finfo(dtype).eps)
 
 
 @Record(OPTIMIZERS, algorithms.ADAFACTOR, traits=Traits(decay=Decay.DECOUPLED))
@@ -45,24 +47,32 @@ class Adafactor(Optimizer):
         non_negative(lr=lr, weight_decay=weight_decay, eps=min(eps[0] or 0, eps[1]))
         non_positive(beta2_decay=beta2_decay)
         require(number("d", d) >= 1, "d", d, "at least 1")
-        super().__init__(params, defaults_from(locals()))
+        defaults = dict(
+            lr=lr,
+            beta2_decay=beta2_decay,
+            eps=eps,
+            d=d,
+            weight_decay=weight_decay,
+            foreach=foreach,
+            maximize=maximize,
+        )
+        super().__init__(params, defaults)
 
-    def _parts(self, grads: list[Any]) -> Iterator[tuple[Group, Members]]:
-        """The rule depends on a parameter's kind, so each kind goes through as a group."""
-        for group, members in super()._parts(grads):
-            kinds: dict[Any, list[tuple[int, Array]]] = {}
-            for i, w in zip(*members, strict=True):
-                kinds.setdefault((w.ndim > 1, w.dtype), []).append((i, w))
-            yield from (
-                (group | {"_kind": kind}, ([i for i, _ in alike], [w for _, w in alike]))
-                for kind, alike in kinds.items()
-            )
+    def _options(self, params: list[Array], grads: list[Any]) -> tuple[list[Group], list[Any]]:
+        """Each group twice: for its vectors, and for its matrices, which are factored."""
+        groups, indices = super()._options(params, grads)
+        options = [group | {"_factored": flag} for group in groups for flag in (False, True)]
+        return options, [2 * i + int(w.ndim > 1) for i, w in zip(indices, params, strict=True)]
+
+    def _update(self, group: Group, bucket: Bucket) -> Update:
+        first, second = group["eps"]
+        epsilons = (_epsilon(bucket.dtype) if first is None else first), second
+        return super()._update(group | {"eps": epsilons}, bucket)
 
     def _slots(self, group: Group) -> Mapping[str, float]:
-        factored = "_kind" in group and group["_kind"][0]
-        return {"row_var": 0, "col_var": 0} if factored else {"variance": 0}
+        return {"row_var": 0, "col_var": 0} if group.get("_factored") else {"variance": 0}
 
-    def _new_state(self, group: Group, w: Array) -> State:
+    def _new_state(self, group: Group, w: Array) -> Entry:
         if w.ndim < 2:
             return super()._new_state(group, w)
         rows, columns = (np.zeros(shape, w.dtype) for shape in adafactor.factors(w.shape))
@@ -71,16 +81,15 @@ class Adafactor(Optimizer):
     def _decay(self, group: Group) -> Step:
         return ()
 
-    def _rule(self, group: Group, tick: Tick) -> Step:
-        factored, dtype = group.get("_kind", (False, float))
+    def _rule(self, group: Group, counts: Counts) -> Step:
         lr, decay, limit, weight_decay = numbers(group, "lr", "beta2_decay", "d", "weight_decay")
         first, second = group["eps"]
-        epsilon1 = number("eps[0]", _epsilon(dtype) if first is None else first)
-        rule = adafactor.floored_matrix if factored else adafactor.floored_vector
+        epsilon1 = 0.0 if first is None else number("eps[0]", first)
+        rule = adafactor.floored_matrix if group.get("_factored") else adafactor.floored_vector
         return rule(
             lr=lr,
             decay=decay,
-            t=tick.after["step"],
+            t=counts.after["step"],
             weight_decay=weight_decay,
             epsilon1=epsilon1,
             epsilon2=number("eps[1]", second),
@@ -120,7 +129,17 @@ class Muon(Optimizer):
         adjust_lr_fn: str | None = None,
     ) -> None:
         non_negative(lr=lr, weight_decay=weight_decay, momentum=momentum)
-        super().__init__(params, defaults_from(locals()))
+        defaults = dict(
+            lr=lr,
+            weight_decay=weight_decay,
+            momentum=momentum,
+            nesterov=nesterov,
+            ns_coefficients=ns_coefficients,
+            eps=eps,
+            ns_steps=ns_steps,
+            adjust_lr_fn=adjust_lr_fn,
+        )
+        super().__init__(params, defaults)
 
     def _check(self, group: Group) -> None:
         super()._check(group)
@@ -139,7 +158,7 @@ class Muon(Optimizer):
         lr, decay = numbers(group, "lr", "weight_decay")
         return modifiers.decoupled_decay(lr=lr, decay=decay)
 
-    def _rule(self, group: Group, tick: Tick) -> Step:
+    def _rule(self, group: Group, counts: Counts) -> Step:
         one_of("adjust_lr_fn", group["adjust_lr_fn"], list(self._SCALES))
         coefficients, steps = group["ns_coefficients"], integer("ns_steps", group["ns_steps"])
         require(np.shape(coefficients) == (3,), "ns_coefficients", coefficients, "three numbers")

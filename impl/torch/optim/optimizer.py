@@ -1,15 +1,21 @@
 """The base of torch's optimizers."""
 
-import inspect
 from collections.abc import Mapping
+from copy import deepcopy
 from typing import Any, ClassVar
+
+import numpy as np
 
 from impl.arguments import number
 from impl.engine import Step
-from impl.grouped.groups import Group, State
-from impl.grouped.optimizer import GroupedOptimizer, Tick
 from impl.operands import Array
+from impl.optimizer.base import Members, Progress
+from impl.optimizer.grouped import Counts, GroupedOptimizer
+from impl.optimizer.groups import Group, named
+from impl.optimizer.state import Entry, filled
+from impl.records import declared
 from impl.rules import modifiers
+from impl.torch.dialect import OPTIMIZERS
 from impl.torch.optim import groups, saved
 from impl.torch.optim.groups import Params
 
@@ -29,33 +35,36 @@ class Optimizer(GroupedOptimizer):
             raise RuntimeError("fused and foreach cannot both be True")
         self.defaults = defaults
         super().__init__()
-        for group in groups.as_groups(params):
-            self.add_param_group(group)
+        self._add_groups(groups.as_groups(params))
 
-    def _step(self, group: Group, tick: Tick) -> Step:
+    def _step(self, group: Group, counts: Counts) -> Step:
         if group.get("differentiable"):
             raise ValueError("differentiable=True is not supported: arrays record no gradients")
         step: Step = modifiers.ascent() if self._option(group, "maximize") else ()
-        return step + self._decay(group) + self._rule(group, tick)
+        return step + self._decay(group) + self._rule(group, counts)
 
     def _option(self, group: Group, name: str) -> Any:
         """0 if this optimizer has none of that name. As in torch, such a key is the user's own."""
         return group[name] if name in self.defaults else 0
 
     def _decay(self, group: Group) -> Step:
-        decay = self._option(group, "weight_decay")
-        decay = decay if type(decay) in (int, float) else number("weight_decay", decay)
+        decay = number("weight_decay", self._option(group, "weight_decay"))
         if decay and self._option(group, "decoupled_weight_decay"):
             return modifiers.decoupled_decay(lr=number("lr", group["lr"]), decay=decay)
         return modifiers.coupled_decay(decay=decay) if decay else ()
 
     def add_param_group(self, param_group: Group) -> None:
         """Add parameters, with options of their own where they give any."""
-        group = groups.new_group(param_group, self.defaults, self.param_groups)
-        self._check(group)
-        # As in torch, the caller's dict becomes the group.
-        param_group.update(group)
-        self.param_groups.append(param_group)
+        self._add_groups([param_group])
+
+    def _add_groups(self, given: list[Group]) -> None:
+        new = groups.new_groups(given, self.defaults, self.param_groups)
+        for group in new:
+            self._check(group)
+        # As in torch, the caller's dicts become the groups.
+        for theirs, group in zip(given, new, strict=True):
+            theirs.update(group)
+        self.param_groups += given
 
     def state_dict(self) -> dict[str, Any]:
         """The state and the options, under torch's keys. A copy: later steps do not change it."""
@@ -63,26 +72,51 @@ class Optimizer(GroupedOptimizer):
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Go on from a `state_dict`, this class's or torch's. If it is refused, nothing changes."""
-        param_groups = saved.unpack_groups(
-            state_dict,
-            self.param_groups,
-            self.defaults,
-            self._LATER_OPTIONS,
-            _options_of(Optimizer),
-        )
+        param_groups = saved.unpack_groups(state_dict, self.param_groups, self._loaded_options)
         for group in param_groups:
             self._check(group)
-        state = saved.unpack_states(state_dict, param_groups, self._restored)
-        self.param_groups, self.state = param_groups, state
+        entries = saved.unpack_entries(state_dict, param_groups, self._restored)
+        self.param_groups, self._state = param_groups, entries
 
-    def _restored(self, group: Group, w: Array, state: State, where: str) -> State:
-        return saved.filled(self._new_state(group, w), state, where)
+    def _restored(self, group: Group, w: Array, saved: Entry, where: str) -> Entry:
+        entry = filled(self._new_state(group, w), saved, where)
+        # Such as a momentum buffer, from before the momentum was set to 0.
+        for name in saved.keys() - entry.keys():
+            value = saved[name]
+            entry[name] = np.array(value) if hasattr(value, "__array__") else deepcopy(value)
+        return entry
+
+    def _loaded_options(self, saved: Mapping[str, object], where: str) -> Group:
+        if missing := self.defaults.keys() - {*saved, *self._LATER_OPTIONS, *groups.HINTS}:
+            raise ValueError(f"{where} lacks {sorted(missing)}: is it another optimizer's?")
+        own = {key for group in self.param_groups for key in group}
+        if foreign := (_known_options() & saved.keys()) - {*own, *self.defaults, *groups.HINTS}:
+            raise ValueError(f"{where} has {sorted(foreign)}: is it another optimizer's?")
+        return {**self.defaults, **self._LATER_OPTIONS, **saved}
+
+    def _settings(self, group: int = 0) -> dict[str, object]:
+        return {name: self.param_groups[group][name] for name in self.defaults}
+
+    def _assign(self, group: int, name: str, value: object) -> None:
+        self.param_groups[group][name] = value
+
+    def _group_of(self, members: Members) -> Group:
+        return {**self.defaults, **members.settings, **named(members.variables, 0)}
+
+    def _progress(self, position: int) -> Progress:
+        if not self._COUNTERS:
+            return Progress(None)
+        entry = self.state.get(self._parameters()[position], {})
+        return Progress(int(entry.get("step", 0)), float(entry.get("mu_product", 1)))
+
+    def _counters_at(self, group: Group, progress: Progress) -> Mapping[str, float | None]:
+        return {"step": progress.steps or 0, "mu_product": progress.momentum_product}
 
 
-def _options_of(kind: type) -> set[str]:
-    """The names of the arguments of all optimizers that derive from a class."""
-    own = inspect.signature(kind).parameters if kind.__module__.startswith("impl.") else ()
-    return set(own).union(*map(_options_of, kind.__subclasses__()))
+def _known_options() -> set[str]:
+    """The names of the arguments of all of torch's optimizers."""
+    records = [record for record in declared() if record.dialect is OPTIMIZERS]
+    return {name for record in records for name in record.signature} - {"params"}
 
 
 def refuse_sparse_decay(group: Group, name: str) -> None:

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from impl.arguments import Scalar, fraction, non_negative, number
 from impl.engine import Step
-from impl.grouped.groups import Group, defaults_from, numbers
-from impl.grouped.optimizer import Tick
+from impl.optimizer.grouped import Counts
+from impl.optimizer.groups import Group, numbers
 from impl.records import Record, Role, Slot, algorithms
 from impl.rules import rmsprop
 from impl.torch.dialect import OPTIMIZERS
@@ -58,7 +58,19 @@ class RMSprop(Optimizer):
     ) -> None:
         non_negative(lr=lr, eps=eps, weight_decay=weight_decay, momentum=momentum)
         fraction(alpha=alpha)
-        super().__init__(params, defaults_from(locals()))
+        defaults = dict(
+            lr=lr,
+            alpha=alpha,
+            eps=eps,
+            weight_decay=weight_decay,
+            momentum=momentum,
+            centered=centered,
+            capturable=capturable,
+            foreach=foreach,
+            maximize=maximize,
+            differentiable=differentiable,
+        )
+        super().__init__(params, defaults)
 
     def _slots(self, group: Group) -> Mapping[str, float]:
         slots = {"square_avg": 0}
@@ -68,7 +80,7 @@ class RMSprop(Optimizer):
             slots["grad_avg"] = 0
         return slots
 
-    def _rule(self, group: Group, tick: Tick) -> Step:
+    def _rule(self, group: Group, counts: Counts) -> Step:
         lr, alpha, epsilon, momentum = numbers(group, "lr", "alpha", "eps", "momentum")
         rule = _RULES[bool(group["centered"]), momentum > 0]
         return rule(lr=lr, rho=alpha, epsilon=epsilon, momentum=momentum)

@@ -1,15 +1,14 @@
 """``torch.optim.SGD``, ``ASGD`` and ``Rprop``."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, ClassVar
-
-import numpy as np
+from collections.abc import Mapping
+from typing import ClassVar
 
 from impl.arguments import Scalar, fraction, non_negative, require
 from impl.engine import Step, sparse
-from impl.grouped.groups import Group, defaults_from, numbers, pair
-from impl.grouped.optimizer import Cohort, Members, Tick
-from impl.operands import Array, Gradient, IndexedSlices
+from impl.operands import Array, DType, Gradient, IndexedSlices
+from impl.optimizer.grouped import Counts
+from impl.optimizer.groups import Group, numbers, pair
+from impl.optimizer.state import Entry
 from impl.records import Algorithm, Record, Role, Slot, Takes, algorithms
 from impl.rules import descent, sign
 from impl.torch.dialect import OPTIMIZERS
@@ -50,25 +49,28 @@ class SGD(Optimizer):
         fraction(dampening=dampening)
         if nesterov and (not momentum or dampening):
             raise ValueError("nesterov needs a momentum, and a dampening of 0")
-        super().__init__(params, defaults_from(locals()))
+        defaults = dict(
+            lr=lr,
+            momentum=momentum,
+            dampening=dampening,
+            weight_decay=weight_decay,
+            nesterov=nesterov,
+            maximize=maximize,
+            foreach=foreach,
+            differentiable=differentiable,
+            fused=fused,
+        )
+        super().__init__(params, defaults)
 
     def _slots(self, group: Group) -> Mapping[str, float]:
         return {"momentum_buffer": 0} if group["momentum"] else {}
 
-    def _cohorts(self, group: Group, members: Members, grads: list[Any]) -> Iterable[Cohort]:
-        if group["momentum"]:
-            for state in filter(None, map(self.state.by_id.get, map(id, members[1]))):
-                # To torch, a buffer of None is one that has yet to be started.
-                if state.get("momentum_buffer", 0) is None:
-                    del state["momentum_buffer"]
-        return super()._cohorts(group, members, grads)
-
-    def _rule(self, group: Group, tick: Tick) -> Step:
+    def _rule(self, group: Group, counts: Counts) -> Step:
         lr, momentum, dampening = numbers(group, "lr", "momentum", "dampening")
         if not momentum:
             return descent.gradient_descent(lr=lr)
         rule = descent.nesterov if group["nesterov"] else descent.heavy_ball
-        return rule(lr=lr, momentum=momentum, dampening=0.0 if tick.first else dampening)
+        return rule(lr=lr, momentum=momentum, dampening=0.0 if counts.is_first else dampening)
 
     def _sparse(
         self, group: Group, grad: IndexedSlices, name: str, w: Array, w_name: str
@@ -98,7 +100,18 @@ class ASGD(Optimizer):
         capturable: bool = False,
     ) -> None:
         non_negative(lr=lr, lambd=lambd, alpha=alpha, weight_decay=weight_decay)
-        super().__init__(params, defaults_from(locals()))
+        defaults = dict(
+            lr=lr,
+            lambd=lambd,
+            alpha=alpha,
+            t0=t0,
+            weight_decay=weight_decay,
+            foreach=foreach,
+            maximize=maximize,
+            differentiable=differentiable,
+            capturable=capturable,
+        )
+        super().__init__(params, defaults)
 
     def _slots(self, group: Group) -> Mapping[str, float]:
         return {"ax": 0}
@@ -106,17 +119,17 @@ class ASGD(Optimizer):
     def _first_counters(self, group: Group) -> Mapping[str, float]:
         return {**self._COUNTERS, "eta": numbers(group, "lr")[0]}
 
-    def _advance(
-        self, group: Group, counters: Mapping[str, float], dtype: np.dtype[Any]
-    ) -> Mapping[str, Any]:
+    def _advance(self, group: Group, counters: Mapping[str, float], dtype: DType) -> Entry:
         t = counters["step"] + 1
         lr, lambd, alpha, t0 = numbers(group, "lr", "lambd", "alpha", "t0")
         eta, mu = descent.averaging_schedule(lr, lambd, alpha, t0, t)
         return {"step": t, "eta": eta, "mu": mu}
 
-    def _rule(self, group: Group, tick: Tick) -> Step:
+    def _rule(self, group: Group, counts: Counts) -> Step:
         (decay,) = numbers(group, "lambd")
-        return descent.averaged_descent(lr=tick.before["eta"], decay=decay, mix=tick.before["mu"])
+        return descent.averaged_descent(
+            lr=counts.before["eta"], decay=decay, mix=counts.before["mu"]
+        )
 
 
 @Record(OPTIMIZERS, algorithms.RPROP)
@@ -145,11 +158,20 @@ class Rprop(Optimizer):
             step_sizes,
             "at least 0, the smaller first",
         )
-        super().__init__(params, defaults_from(locals()))
+        defaults = dict(
+            lr=lr,
+            etas=etas,
+            step_sizes=step_sizes,
+            capturable=capturable,
+            foreach=foreach,
+            maximize=maximize,
+            differentiable=differentiable,
+        )
+        super().__init__(params, defaults)
 
     def _slots(self, group: Group) -> Mapping[str, float]:
         return {"prev": 0, "step_size": numbers(group, "lr")[0]}
 
-    def _rule(self, group: Group, tick: Tick) -> Step:
+    def _rule(self, group: Group, counts: Counts) -> Step:
         (shrink, grow), (least, most) = (pair(name, group[name]) for name in ("etas", "step_sizes"))
         return sign.rprop(shrink=shrink, grow=grow, least=least, most=most)

@@ -51,7 +51,7 @@ def edges_of(op: Op) -> list[Program]:
     if op.framework == "torch":
         for name in tried.keys() & MUST_BE_POSITIVE:
             tried[name] = [x for x in tried[name] if x > 0]
-    use = _USES[case.driver].format(op=op.id.replace("tf.train.", "tf.compat.v1.train."))
+    use = _USES[case.driver].format(op=op.record.in_framework)
     source = _SOURCE.format(settings=settings, use=use, tried=tried)
     # Here, a limit that a release has added shows as another value.
     added = [x.change for x in op.configs if x.change and x.change.way == "refuses"]

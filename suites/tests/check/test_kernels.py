@@ -15,8 +15,9 @@ import pytest
 
 import samestep as package
 from suites import catalogue, check
-from suites.check import answer, probes, vectors
-from suites.check.spec import Spec, can_be_checked
+from suites.check import answer, vectors
+from suites.core import probes
+from suites.core.spec import Spec, can_be_checked
 
 ADAM = "torch.optim.Adam"
 EXAMPLE = Path(check.__file__).with_name("example.c").read_text()

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from suites.check import reader, tables
-from suites.check.spec import Spec
+from suites.core.spec import Spec
 
 ADAGRAD = ("torch.optim.Adagrad", "--set", "lr=0.1")
 

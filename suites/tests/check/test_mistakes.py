@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import samestep
-from suites.conformance.mistakes import MISTAKES
+from suites.core.mistakes import MISTAKES
 
 # Each kernel is its op, its settings, its state's start and its step, in what C and Python share.
 ADAM = (

@@ -7,9 +7,10 @@ import pytest
 
 import impl
 from impl.engine import use_backend
-from suites.check import answer, probes
-from suites.check.precision import Precision, precision_of
-from suites.check.spec import Spec
+from suites.check import answer
+from suites.core import probes
+from suites.core.precision import Precision, precision_of
+from suites.core.spec import Spec
 
 SCHEDULES = "torch.optim.lr_scheduler."
 GRADS = np.random.RandomState(0).randn(30, 4).astype("f") / 100

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 import impl
 from reference.trace import snapshot
 from suites import catalogue
-from suites.conformance.subjects import subject
+from suites.core.subjects import subject
 
 HALVES = [np.float16, ml_dtypes.bfloat16]
 NAMES = "tf.raw_ops.ResourceApplyFtrl tf.raw_ops.ResourceApplyAdam tf.train.RMSPropOptimizer "

@@ -12,7 +12,7 @@ from impl.engine.compiled.driver import _STREAMING_BYTES, CHUNK, WORK_PER_THREAD
 from impl.engine.compiled.table import STREAMING
 from impl.rules import adam
 from suites import catalogue
-from suites.conformance.subjects import steps_of
+from suites.core.subjects import steps_of
 
 
 def catalogue_steps():

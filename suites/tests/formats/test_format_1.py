@@ -99,3 +99,11 @@ optimizer.step()
 print(w.tolist())
 """
     assert python("-c", code).stdout == "[-0.25, 0.5]\n"
+
+
+def test_runs_through_the_bridge_resume_bit_for_bit(needs, python):
+    needs("torch")
+    script = SAMPLES.with_name("bridge_runs.py")
+    lines = python(script, SAMPLES.with_name("bridge-1") / "runs.pt").stdout.splitlines()
+    assert len(lines) == 9
+    assert [line for line in lines if not line.endswith(": True")] == []

@@ -11,8 +11,10 @@ from numpy.testing import assert_allclose
 import impl
 from reference import recorded
 from suites import catalogue
-from suites.conformance.measure import TOLERANCE, Measure
-from suites.conformance.subjects import public, subject
+from suites.catalogue.record import public
+from suites.core.subjects import subject
+from suites.core.tolerance import TOLERANCE
+from suites.core.tolerance.traces import Measure
 from suites.tests.library import stepped_curves as live
 
 NOT_OF_THE_STEP = ("Plateau", "callbacks")

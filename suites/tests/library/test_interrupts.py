@@ -28,6 +28,23 @@ def java_run(params):
     )
 
 
+def keras_run(params):
+    optimizer = impl.keras.optimizers.Nadam(use_ema=True)
+    grads = [np.ones(3), np.ones(3)]
+    return lambda: optimizer.apply(grads, params), lambda: [v.array for v in optimizer.variables]
+
+
+def adam_run(params):
+    optimizer = impl.torch.optim.Adam(params)
+    return lambda: optimizer.step([np.ones(3)] * 2), lambda: optimizer.state_dict()["state"]
+
+
+def train_run(params):
+    optimizer = impl.tf.train.AdamOptimizer()
+    pairs = [(np.ones(3), w) for w in params]
+    return lambda: optimizer.apply_gradients(pairs), lambda: optimizer.state_dict(params)
+
+
 def raw_run(params):
     op = impl.tf.raw_ops.ResourceSparseApplyMomentum
     return lambda: op(*params, 0.1, [1, 2, 3], [0, 2, 0], 0.5), lambda: None
@@ -63,6 +80,30 @@ def test_an_interrupt_at_any_line(backend, build):
         with np.errstate():
             stopped = interrupted(step, line)
         outcomes.append(repr((memory, state())))
+        if not stopped:
+            break
+    assert outcomes[0] != outcomes[-1]
+    assert set(outcomes) == {outcomes[0], outcomes[-1]}
+
+
+@pytest.mark.parametrize("build", [adam_run, java_run, train_run, keras_run])
+def test_an_interrupt_at_any_line_of_the_first_step(build):
+    """The step that follows is then the first or the second."""
+
+    def outcome(line):
+        params = [np.ones(3), np.ones(3)]
+        step, state = build(params)
+        with np.errstate():
+            stopped = interrupted(step, line)
+        step()
+        return stopped, repr((params, state()))
+
+    outcomes = []
+    # So that compiling is not among the lines.
+    outcome(None)
+    for line in itertools.count():
+        stopped, result = outcome(line)
+        outcomes.append(result)
         if not stopped:
             break
     assert outcomes[0] != outcomes[-1]

@@ -18,7 +18,7 @@ from reference.drivers import circle
 from suites import catalogue
 from suites.catalogue import models
 from suites.catalogue.onert_cases import INFO
-from suites.conformance.subjects import subject
+from suites.core.subjects import subject
 
 ALL = TrainInfo(0.01, 4, num_of_trainable_ops=-1)
 SQUARED = TrainInfo(0.01, 4, LossInfo("mean_squared_error"), num_of_trainable_ops=-1)

@@ -12,7 +12,7 @@ from numpy.testing import assert_equal
 
 import impl
 from suites import catalogue
-from suites.conformance.subjects import public
+from suites.catalogue.record import public
 
 RAW = catalogue.select(["tf.raw_ops.Resource*"])
 TORCH = [

@@ -7,31 +7,16 @@ from numpy.testing import assert_equal
 import impl
 from reference.trace import snapshot
 from suites import catalogue
-from suites.conformance.subjects import subject
+from suites.core.subjects import subject
 
 
-def move_torch(old, new):
-    new.optimizer.load_state_dict(old.optimizer.state_dict())
-
-
-def move_keras(old, new):
-    old.optimizer.save_own_variables(store := {})
-    new.optimizer.load_own_variables(store)
-
-
-def move_slots(old, new):
-    new.optimizer.load_state_dict(old.optimizer.state_dict(params(old)), params(new))
-    if hasattr(old, "global_step"):
-        new.global_step[...] = old.global_step
+def move_optimizer(old, new):
+    new.adapter.load(old.adapter.save())
 
 
 def move_torch_scheduler(old, new):
-    move_torch(old, new)
+    new.optimizer.load_state_dict(old.optimizer.state_dict())
     new.scheduler.load_state_dict(old.scheduler.state_dict())
-
-
-def move_paddle(old, new):
-    new.optimizer.set_state_dict(old.optimizer.state_dict())
 
 
 def move_fluid(old, new):
@@ -49,14 +34,14 @@ def move_paddle_scheduler(old, new):
 
 
 MOVES = {
-    "torch.optimizer": move_torch,
-    "torch.lbfgs": move_torch,
-    "keras.optimizer": move_keras,
-    "tf.optimizer": move_slots,
-    "tfjava.optimizer": move_slots,
+    "torch.optimizer": move_optimizer,
+    "torch.lbfgs": move_optimizer,
+    "keras.optimizer": move_optimizer,
+    "tf.optimizer": move_optimizer,
+    "tfjava.optimizer": move_optimizer,
+    "paddle.optimizer": move_optimizer,
+    "paddle.lbfgs": move_optimizer,
     "torch.scheduler": move_torch_scheduler,
-    "paddle.optimizer": move_paddle,
-    "paddle.lbfgs": move_paddle,
     "keras.callback": move_callback,
     "paddle.scheduler": move_paddle_scheduler,
     "fluid.scheduler": move_paddle_scheduler,
@@ -65,7 +50,9 @@ MOVES = {
 
 
 def params(stepper):
-    return [stepper.var] if hasattr(stepper, "var") else getattr(stepper, "params", [])
+    if hasattr(stepper, "adapter"):
+        return stepper.adapter.weights()
+    return getattr(stepper, "params", [])
 
 
 def main_case(op):
@@ -110,7 +97,8 @@ def test_foreign_state_is_refused_by_name(ours, theirs, message):
     target, source = map(subject, cases)
     for stepper, case in zip((target, source), cases, strict=True):
         stepper.step(case.feed(1))
-    source.optimizer = getattr(target if "lr_scheduler" in ours else source, "optimizer", None)
+    if hasattr(target, "scheduler") and hasattr(target, "optimizer"):
+        source.optimizer = target.optimizer
     before = snapshot(target)
     with pytest.raises((ValueError, RuntimeError), match=message):
         MOVES[cases[0].driver](source, target)
@@ -123,10 +111,10 @@ def test_foreign_state_is_refused_by_name(ours, theirs, message):
 def test_lbfgs_refuses_state_that_does_not_fit_together(key, value):
     case = main_case(catalogue.OPS["torch.optim.LBFGS"])
     (stepper := subject(case)).step(case.feed(1))
-    saved = stepper.optimizer.state_dict()
+    saved = stepper.adapter.save()
     saved["state"][0][key] = value
     with pytest.raises(ValueError, match="old_dirs" if key == "ro" else key):
-        stepper.optimizer.load_state_dict(saved)
+        stepper.adapter.load(saved)
 
 
 def test_paddle_refuses_state_that_lacks_a_parameter_which_has_stepped():

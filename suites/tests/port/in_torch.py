@@ -8,8 +8,8 @@ import pytest
 import torch
 
 import impl
-from suites import catalogue
-from suites.conformance.subjects import public
+from impl.porting.forms import is_optimizer
+from impl.records import Role, declared
 
 KERAS = impl.keras.optimizers
 
@@ -72,40 +72,36 @@ def test_keras_steps_in_place_under_a_scheduler():
         own.apply([w.grad.numpy() for w in net.parameters()], arrays)
     np.testing.assert_array_equal(net[0].weight.detach(), arrays[0])
     np.testing.assert_array_equal(optimizer.state[net[0].weight]["momentum"], own.variables[2])
-    assert (net[0].weight.data_ptr(), given.iterations) == (address, 8)
+    assert net[0].weight.data_ptr() == address
+    assert given.iterations == 8
 
 
-NEEDS = {
-    "LossScale": dict(inner_optimizer=KERAS.SGD(0.1), initial_scale=1.0),
-    "Multi": dict(optimizer_map=KERAS.OptimizerMap(KERAS.SGD(0.1))),
+WRAPPED = {
+    KERAS.LossScaleOptimizer: dict(inner_optimizer=KERAS.SGD(0.1), initial_scale=1.0),
+    KERAS.MultiOptimizer: dict(optimizer_map=KERAS.OptimizerMap(KERAS.SGD(0.1))),
 }
-OPS = [
-    op
-    for op in catalogue.OPS.values()
-    if op.kind == "optimizer" and isinstance(public(op.id), type)
+# One takes only sparse gradients, and one needs a count of steps that its caller keeps.
+RECORDS = [
+    record
+    for record in declared()
+    if is_optimizer(record.target) and record.takes.dense and not record.argument(Role.STEP)
 ]
 
 
-@pytest.mark.parametrize(
-    "op", [op.id for op in OPS if not any(x in op.id for x in ("fluid", "Sparse", "AdagradDAO"))]
-)
-def test_any_optimizer_trains_and_resumes_bit_for_bit(op):
-    options = {"lr" if op.startswith("torch") else "learning_rate": 0.02}
-    options |= {"momentum": 0.9} if op.endswith("MomentumOptimizer") else {}
-    options = NEEDS.get(op.rpartition(".")[2].removesuffix("Optimizer"), options)
+@pytest.mark.parametrize("record", RECORDS, ids=lambda record: record.op)
+def test_any_optimizer_trains_and_resumes_bit_for_bit(record):
+    options = WRAPPED.get(record.target) or record.spelled({Role.RATE: 0.02, Role.MOMENTUM: 0.5})
     net, start = model(), train(model(), None, 0)
-    train(net, optimizer := impl.as_torch_optimizer(public(op), net.parameters(), **options), 3)
+    train(net, optimizer := impl.as_torch_optimizer(record.target, net.parameters(), **options), 3)
     torch.save(optimizer.state_dict(), file := io.BytesIO())
     (other := model()).load_state_dict(net.state_dict())
-    resumed = impl.as_torch_optimizer(public(op), other.parameters(), **options)
+    resumed = impl.as_torch_optimizer(record.target, other.parameters(), **options)
     resumed.load_state_dict(torch.load(io.BytesIO(file.getvalue())))
     copies = copy.deepcopy((net, optimizer))
     end = train(net, optimizer, 3)
-    assert [torch.equal(end, x) for x in (train(other, resumed, 3), train(*copies, 3), start)] == [
-        True,
-        True,
-        False,
-    ]
+    assert torch.equal(train(other, resumed, 3), end)
+    assert torch.equal(train(*copies, 3), end)
+    assert not torch.equal(start, end)
 
 
 def test_a_sparse_gradient_touches_only_its_rows():
@@ -147,27 +143,28 @@ def test_refusals():
     train(net, impl.as_torch_optimizer(bound, net.parameters()), 2)
     assert bound.state_dict()["state"][0]["step"] == 2
     optimizer = impl.as_torch_optimizer(KERAS.Adam(), net.parameters())
-    with pytest.raises(
-        ValueError, match=r"is of another optimizer, not of keras\.optimizers\.Adam"
-    ):
+    with pytest.raises(ValueError, match="is it another optimizer's"):
         optimizer.load_state_dict(torch.optim.Adam(net.parameters()).state_dict())
+    lamb = impl.as_torch_optimizer(KERAS.Lamb(), net.parameters())
+    with pytest.raises(ValueError, match=r"is of keras\.optimizers\.Lamb, not of keras"):
+        optimizer.load_state_dict(lamb.state_dict())
     stale = net(torch.ones(3, dtype=torch.float64)).sum()
     train(net, optimizer, 1)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         stale.backward()
-    with pytest.raises(RuntimeError, match="memory has moved"):
+    with pytest.raises(TypeError, match="'param_0' has dtype float32"):
         train(net.float(), optimizer, 1)
 
 
 @pytest.mark.parametrize(
-    ("kind", "own"),
+    ("kind", "own", "slot"),
     [
-        (KERAS.SGD, dict(momentum=0.9)),
-        (KERAS.RMSprop, dict(momentum=0.9, centered=True)),
-        (KERAS.Adam, dict(amsgrad=True)),
+        (KERAS.SGD, dict(momentum=0.9), "momentum"),
+        (KERAS.RMSprop, dict(momentum=0.9, centered=True), "average_gradient"),
+        (KERAS.Adam, dict(amsgrad=True), "velocity_hat"),
     ],
 )
-def test_a_group_decides_its_slots_when_it_is_made(kind, own):
+def test_a_group_decides_its_slots_when_it_is_made(kind, own, slot):
     net = model()
     expected = train(net, impl.as_torch_optimizer(kind(**own), net.parameters()), 6)
     for given in (kind, kind()):
@@ -177,9 +174,7 @@ def test_a_group_decides_its_slots_when_it_is_made(kind, own):
         )
         train(net, optimizer, 3)
         assert torch.equal(train(*copy.deepcopy((net, optimizer)), 3), expected)
-        assert len(optimizer.state[net[2].weight]) == len(own) + ["SGD", "RMSprop", "Adam"].index(
-            kind.__name__
-        )
+        assert slot in optimizer.state[net[2].weight]
     optimizer = impl.as_torch_optimizer(kind(), net.parameters())
     optimizer.param_groups[0].update(own)
     with pytest.raises(ValueError, match="needs other slots"):
@@ -213,3 +208,163 @@ def test_a_paddle_scheduler_drives_every_group():
     stock = torch.optim.SGD(theirs.parameters(), 0.5)
     expected = train(theirs, stock, 4, torch.optim.lr_scheduler.ExponentialLR(stock, 0.5))
     torch.testing.assert_close(train(ours, bridged, 4, rate), expected, rtol=0, atol=1e-10)
+
+
+def in_two_groups(optimizer, *gradients, **second):
+    params = [torch.zeros(1) for _ in gradients]
+    for param, gradient in zip(params, gradients, strict=True):
+        param.grad = torch.tensor([gradient])
+    groups = [{"params": params[:1]}, {"params": params[1:], **second}]
+    return params, impl.as_torch_optimizer(optimizer, groups)
+
+
+def test_a_global_norm_is_that_of_all_groups():
+    scaled = KERAS.LossScaleOptimizer(KERAS.SGD(1.0, global_clipnorm=1.0), initial_scale=1.0)
+    params, optimizer = in_two_groups(scaled, 3.0, 4.0)
+    optimizer.step()
+    assert torch.cat(params).tolist() == pytest.approx([-0.6, -0.8])
+
+
+def test_an_overflow_in_one_group_skips_the_step_of_all():
+    scaled = KERAS.LossScaleOptimizer(KERAS.SGD(1.0), initial_scale=1.0)
+    params, optimizer = in_two_groups(scaled, float("inf"), 4.0)
+    optimizer.step()
+    assert torch.cat(params).tolist() == [0, 0]
+    assert scaled.scale_loss(1.0) == 0.5
+
+
+def test_a_refused_gradient_in_one_group_leaves_all_as_they_were():
+    params, optimizer = in_two_groups(impl.tfjava.Adam(), 1.0, 1.0)
+    params[1].grad = params[1].grad.to_sparse()
+    with pytest.raises(TypeError, match="is sparse"):
+        optimizer.step()
+    assert torch.cat(params).tolist() == [0, 0]
+    assert optimizer.state[params[0]]["iterations"] == 0
+
+
+def test_a_group_that_joins_late_has_the_optimizers_count():
+    first, late = torch.zeros(1), torch.zeros(1)
+    first.grad, late.grad = torch.ones(1), torch.ones(1)
+    schedule = KERAS.schedules.ExponentialDecay(1.0, 1, 0.5)
+    optimizer = impl.as_torch_optimizer(KERAS.SGD(schedule), [first])
+    for _ in range(3):
+        optimizer.step()
+    optimizer.add_param_group({"params": [late]})
+    optimizer.step()
+    assert late.item() == -0.125
+
+
+@pytest.mark.parametrize(
+    ("kind", "names"),
+    [
+        (KERAS.Nadam, ("beta_1", "beta_2")),
+        (impl.tf.train.AdamOptimizer, ("beta1", "beta2")),
+        (impl.tfjava.Nadam, ("beta_one", "beta_two")),
+    ],
+)
+@pytest.mark.parametrize("joins_at", [0, 3])
+def test_a_group_with_betas_of_its_own_steps_as_an_optimizer_with_those(kind, names, joins_at):
+    first, late, other, expected = (
+        torch.zeros(1),
+        torch.zeros(1),
+        np.zeros(1, "f"),
+        np.zeros(1, "f"),
+    )
+    first.grad, late.grad = torch.ones(1), torch.ones(1)
+    optimizer = impl.as_torch_optimizer(kind(0.5), [first])
+    alone = kind(0.5, **dict(zip(names, (0.5, 0.75), strict=True)))
+    if kind is KERAS.Nadam:
+        alone.build([other, expected])
+    for step in range(6):
+        if step == joins_at:
+            optimizer.add_param_group({"params": [late], "betas": (0.5, 0.75)})
+        optimizer.step()
+        stepped = [other, expected] if step >= joins_at else [other]
+        alone.apply_gradients([(np.ones(1, "f"), w) for w in stepped])
+    assert late.item() == pytest.approx(expected.item(), 1e-6)
+
+
+def test_a_parameter_stays_excluded_from_decay():
+    def spared():
+        w, b = torch.ones(1), torch.ones(1)
+        given = KERAS.AdamW(0.1, weight_decay=0.5)
+        given.exclude_from_weight_decay(var_list=[b.numpy()])
+        return [w, b], impl.as_torch_optimizer(given, [{"params": [w]}, {"params": [b]}])
+
+    moved = spared()
+    torch.nn.utils.vector_to_parameters(torch.ones(2), moved[0])
+    for params, optimizer in (spared(), copy.deepcopy(spared()), moved):
+        for param in params:
+            param.grad = torch.zeros(1)
+        optimizer.step()
+        assert torch.cat(params).tolist() == pytest.approx([0.95, 1.0])
+
+
+def excluding_biases():
+    optimizer = KERAS.AdamW(0.1, weight_decay=0.5)
+    optimizer.exclude_from_weight_decay(var_names=["bias"])
+    return optimizer, {}
+
+
+@pytest.mark.parametrize(
+    "picking",
+    [
+        excluding_biases,
+        lambda: (KERAS.Muon(exclude_layers=["bias"]), {}),
+        lambda: (KERAS.MultiOptimizer(KERAS.OptimizerMap(KERAS.SGD(), {"bias": KERAS.Adam()})), {}),
+        lambda: (impl.paddle.optimizer.AdamW, dict(apply_decay_param_fun=lambda x: x != "bias")),
+    ],
+)
+def test_picking_by_name_needs_names(picking):
+    layer = torch.nn.Linear(2, 2)
+    optimizer, options = picking()
+    with pytest.raises(ValueError, match=r"pass model\.named_parameters"):
+        impl.as_torch_optimizer(optimizer, layer.parameters(), **options)
+    optimizer, options = picking()
+    impl.as_torch_optimizer(optimizer, layer.named_parameters(), **options)
+
+
+def test_the_state_of_any_dialect_is_live():
+    w = torch.zeros(1)
+    w.grad = torch.ones(1)
+    optimizer = impl.as_torch_optimizer(given := KERAS.SGD(1.0, momentum=0.5), [w])
+    optimizer.step()
+    optimizer.state[w]["momentum"] = torch.tensor([8.0])
+    optimizer.step()
+    assert w.item() == -1 + (4 - 1)
+    optimizer.state.clear()
+    optimizer.step()
+    assert w.item() == 2 - 1
+    assert given.iterations == 1
+
+
+@pytest.mark.parametrize("kind", [impl.torch.optim.Adam, KERAS.Adam, impl.tf.train.AdamOptimizer])
+@pytest.mark.parametrize("spoil", ["a part is missing", "a slot has another shape"])
+def test_refused_state_changes_nothing(kind, spoil):
+    nets = model(), model()
+    optimizers = [impl.as_torch_optimizer(kind, net.parameters()) for net in nets]
+    for net, optimizer in zip(nets, optimizers, strict=True):
+        train(net, optimizer, 2)
+    for name in list(optimizers[0].state_dict()["state"][1]):
+        saved = copy.deepcopy(optimizers[0].state_dict())
+        saved["param_groups"][0]["lr"] = 9.0
+        if spoil == "a part is missing":
+            del saved["state"][1][name]
+        else:
+            saved["state"][1][name] = torch.ones(7, dtype=torch.float64)
+        with pytest.raises(ValueError, match=name):
+            optimizers[0].load_state_dict(saved)
+    assert torch.equal(*(train(*pair, 2) for pair in zip(nets, optimizers, strict=True)))
+
+
+def test_an_optimizer_that_is_under_way_keeps_its_state_and_its_groups():
+    ours, theirs = model(), model()
+    stock = torch.optim.Adam(
+        [{"params": [w], "lr": 0.1**i} for i, w in enumerate(theirs.parameters(), 1)]
+    )
+    train(theirs, stock, 2)
+    ours.load_state_dict(theirs.state_dict())
+    given = impl.torch.optim.Adam([{"params": [w.detach().numpy()]} for w in ours.parameters()])
+    given.load_state_dict(stock.state_dict())
+    bridged = impl.as_torch_optimizer(given, ours.parameters())
+    torch.testing.assert_close(train(ours, bridged, 2), train(theirs, stock, 2))

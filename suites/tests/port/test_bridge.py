@@ -1,14 +1,21 @@
 from pathlib import Path
 
+import pytest
 
-def test_in_a_real_torch_loop(needs, python):
+
+@pytest.mark.parametrize(
+    ("file", "library"),
+    [
+        ("in_torch.py", "torch"),
+        ("in_torch_as_stock.py", "torch"),
+        ("in_trainer.py", "transformers"),
+    ],
+)
+def test_in_a_real_torch_loop(needs, python, file, library):
     needs("torch")
-    assert (
-        " passed"
-        in python(
-            "-m", "pytest", "-q", "--tb=short", Path(__file__).with_name("in_torch.py")
-        ).stdout
-    )
+    needs(library)
+    done = python("-m", "pytest", "-q", "--tb=short", Path(__file__).with_name(file))
+    assert " passed" in done.stdout
 
 
 def test_torch_is_imported_only_by_the_call(python):

@@ -8,7 +8,7 @@ import pytest
 
 from reports.differences import Difference
 from suites import catalogue
-from suites.check.spec import Spec
+from suites.core.spec import Spec
 from suites.port import horizon, pairs
 from suites.port.difference import between
 
@@ -106,7 +106,7 @@ def test_each_family_with_two_dialects_is_on_the_differences_page():
     dialects = {}
     for op in ops:
         if op.kind in ("optimizer", "scheduler") and "minimize" not in op.id:
-            dialects.setdefault(op.family, set()).add(op.dialect)
+            dialects.setdefault(op.family, set()).add(op.record.dialect.name)
     shown = {catalogue.OPS[row["op"]].family for row in rows}
     assert shown == {family for family, found in dialects.items() if len(found) > 1}
     assert not [row["command"] for row in rows if "refuses these settings" in row["data"]]

@@ -9,11 +9,12 @@ import numpy as np
 import pytest
 
 import impl
-from impl.porting.forms import KINDS
+from impl.porting.forms import Portable, portable_optimizers
+from reference.optimizers.protocol import Setup
 from reference.process import Worker
-from suites.check.spec import Spec
-from suites.conformance.subjects import public
-from suites.port import module, schedules
+from suites.core.spec import Spec
+from suites.core.subjects.adapters import adapter_of
+from suites.port import module
 from suites.port.recipe import recipe_for
 
 TARGETS = ("torch", "keras", "paddle")
@@ -90,7 +91,7 @@ def real(needs, tmp_path_factory):
 
 
 def trained(real, dialect, code, start, *given):
-    call = f"print(train({dialect.capitalize()}(make_optimizer, given[0]), *given[1:]))"
+    call = f"print(train(in_{dialect}(make_optimizer, given[0]), *given[1:]))"
     return real(dialect, f"{TRAINING}\n{code}\n{call}", start, *given)
 
 
@@ -113,37 +114,47 @@ def source(real):
     return lambda op, settings, rates: run(op, repr(settings), tuple(rates))
 
 
-def restored(op, params, settings, saved=None):
-    """`impl`'s optimizer, with the state of the real one."""
-    dialect, kind = op.partition(".")[0], public(op)
-    if dialect == "keras":
-        (optimizer := kind(**settings)).build(params)
-        if saved is not None:
-            optimizer.set_weights([saved[0], settings["learning_rate"], *saved[2:]])
-    elif dialect == "torch":
-        optimizer = kind(params, **settings)
-        optimizer.load_state_dict(optimizer.state_dict() | {"state": dict(enumerate(saved or []))})
+def restored(op, params, settings, saved):
+    """`impl`'s optimizer, with the state that the adapter of the real one has shown."""
+    record = Spec.of_any(op).record
+    slots = [
+        {key.partition("/")[0]: x for key, x in saved.items() if key.endswith(f"/{i}")}
+        for i in range(len(params))
+    ]
+    optimizer = new(op, params, settings)
+    if record.dialect.name == "keras":
+        iterations, _rate, *rest = saved.values()
+        optimizer.set_weights([iterations, settings["learning_rate"], *rest])
+    elif record.dialect.name == "torch":
+        optimizer.load_state_dict(optimizer.state_dict() | {"state": dict(enumerate(slots))})
+    elif record.dialect.name == "paddle":
+        named = {f"param_{i}_{k}_0": x for i, entry in enumerate(slots) for k, x in entry.items()}
+        optimizer.set_state_dict(named)
     else:
-        (optimizer := kind(parameters=params, **settings)).set_state_dict(saved or {})
+        counters = {name: x for name, x in saved.items() if "/" not in name}
+        state = optimizer.state_dict(params) | {"slots": slots, "counters": counters}
+        optimizer.load_state_dict(state, params)
     return optimizer
+
+
+def new(op, params, settings):
+    names = [f"param_{i}" for i in range(len(params))]
+    return adapter_of(Spec.of_any(op).record, Setup(params, settings, names=names)).optimizer
 
 
 def handed_over(op, settings, to, weights, saved):
     params = [w.reshape(like.shape) for w, like in zip(np.split(weights, [12]), START, strict=True)]
-    spec, kind = Spec.of_any(op), KINDS[op]
-    settings = settings | {spec.rate: CHANGING[100]}
+    spec = Spec.of_any(op)
+    kind, settings = Portable(spec.record), settings | {spec.rate: CHANGING[100]}
     recipe = recipe_for(kind.read(spec.defaults | settings), kind.dialect, to)
-    its_settings = {
-        k: x for k, x in recipe.arguments.items() if k in Spec.of_any(recipe.kind.op).names
-    }
-    target = restored(recipe.kind.op, [w.copy() for w in params], its_settings)
+    its_names = Spec.of_any(recipe.kind.op).names
+    its_settings = {name: x for name, x in recipe.arguments.items() if name in its_names}
+    target = new(recipe.kind.op, [w.copy() for w in params], its_settings)
     # Where the stock optimizer can take the next step, that is checked too.
-    plain = not recipe.own_update and {name for name, _, _ in recipe.before} <= {
-        "momentum",
-        "velocity",
-    }
-    plain &= to != "paddle" or not any("clip" in name for name in settings)
-    impl.convert_state(restored(op, params, settings, saved), target, check=plain)
+    adjusted = {adjustment.name for adjustment in recipe.before}
+    is_clipped = to == "paddle" and any("clip" in name for name in settings)
+    is_plain = adjusted <= {"momentum", "velocity"} and not (recipe.own_update or is_clipped)
+    impl.convert_state(restored(op, params, settings, saved), target, check=is_plain)
     if to == "keras":
         return params, [variable.numpy() for variable in target.variables]
     state = target.state_dict()
@@ -168,14 +179,13 @@ def test_an_optimizer(real, source, op, settings, to):
     np.testing.assert_allclose(
         trained(real, to, code, START, BATCHES, CHANGING)[0], expected, 0, 1e-10
     )
-    if saved is not None:
-        params, state = handed_over(op, settings, to, expected[99], saved)
-        later = trained(real, to, code, params, BATCHES[100:], CHANGING[100:], state)[0]
-        np.testing.assert_allclose(later, expected[100:], 0, 1e-10)
+    params, state = handed_over(op, settings, to, expected[99], saved)
+    later = trained(real, to, code, params, BATCHES[100:], CHANGING[100:], state)[0]
+    np.testing.assert_allclose(later, expected[100:], 0, 1e-10)
 
 
 def test_every_form_is_among_the_sources():
-    assert {op for op, _ in SOURCES} == KINDS.keys()
+    assert {op for op, _ in SOURCES} == {kind.op for kind in portable_optimizers()}
 
 
 @pytest.mark.parametrize(
@@ -190,7 +200,7 @@ def test_momentum_through_a_rate_of_0(real, source, op, to):
     )
 
 
-K, T, P = (schedules.MODULES[dialect] for dialect in ("keras", "torch", "paddle"))
+K, T, P = "keras.optimizers.schedules", "torch.optim.lr_scheduler", "paddle.optimizer.lr"
 FALLS = dict(decay_steps=8, decay_rate=0.5)
 SCHEDULES = [
     (f"{T}.StepLR", dict(step_size=7, gamma=0.5)),
@@ -228,7 +238,7 @@ def test_a_schedule(real, op, settings):
     rate = {
         name: 0.5 for name in spec.names if name in ("lr", "learning_rate", "initial_learning_rate")
     }
-    own = spec.op.dialect
+    own = spec.record.dialect.name
     arguments = settings | ({} if own == "torch" else rate)
     made = f"import {own}\nmake_scheduler = lambda *optimizer: {op}(*optimizer, **{arguments})"
     expected = real(own, f"{made}\n{CURVE[own]}", 0.5)
@@ -238,6 +248,17 @@ def test_a_schedule(real, op, settings):
         np.testing.assert_allclose(
             real(to, f"{code}\n{CURVE[to]}", 9.0), expected, rounding, rounding / 4
         )
+
+
+@pytest.mark.parametrize("name", ["exponential_decay", "natural_exp_decay"])
+def test_a_schedule_of_tf_train(real, name):
+    settings = FALLS | dict(learning_rate=0.5, staircase=True)
+    rate = f"tf.train.{name}(global_step=t, **{settings})()"
+    program = f"import tensorflow.compat.v1 as tf\nprint([float({rate}) for t in range(40)])"
+    expected = real("tf", program)
+    for to in TARGETS:
+        code = module.ported(Spec.of_any(f"tf.train.{name}"), settings, to)
+        np.testing.assert_allclose(real(to, f"{code}\n{CURVE[to]}", 9.0), expected, 1e-6)
 
 
 def in_use(real, to, function, op, *settings):
@@ -264,7 +285,8 @@ def test_torch_refuses_what_a_port_cannot_follow(real):
     assert "no group may change them" in said
     settings = dict(learning_rate=0.5, step_size=2)
     several, second = in_use(real, "torch", "torch_schedulers", f"{P}.StepDecay", settings)
-    assert ("the groups have several" in several, "scheduler first" in second) == (True, True)
+    assert "the groups have several" in several
+    assert "scheduler first" in second
 
 
 def test_paddle_hooks_every_way_to_step_and_resumes(real):

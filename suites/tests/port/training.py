@@ -3,118 +3,65 @@
 import numpy as np
 
 from reference.drivers.optimizers import network
+from reference.optimizers.keras import KerasAdapter
+from reference.optimizers.paddle import PaddleAdapter
+from reference.optimizers.protocol import Gradient, Setup
+from reference.optimizers.tensorflow import TrainAdapter
+from reference.optimizers.torch import TorchAdapter
+
+HANDED_OVER_AT = 100
 
 
-class Torch:
-    def __init__(self, make, start):
+def in_torch(make, start):
+    import torch
+
+    torch.set_default_dtype(torch.float64)
+    return TorchAdapter(Setup(start), lambda params: make(params))
+
+
+def in_keras(make, start):
+    import tensorflow as tf
+
+    adapter = KerasAdapter(Setup(start), make)
+    adapter.apply = tf.function(adapter.apply, autograph=False)
+    return adapter
+
+
+def in_paddle(make, start):
+    names = [f"param_{i}" for i in range(len(start))]
+    return PaddleAdapter(Setup(start, names=names), lambda parameters: make(parameters))
+
+
+def in_tf(make, start):
+    setup = Setup(start, {"learning_rate": 0.0}, changing=["learning_rate"])
+    return TrainAdapter(setup, lambda learning_rate: make(learning_rate))
+
+
+def loaded(adapter, saved):
+    """``saved`` is in arrays, in the layout of the adapter's dialect."""
+    if isinstance(adapter, TorchAdapter):
         import torch
 
-        torch.set_default_dtype(torch.float64)
-        self.torch, self.params = torch, [torch.tensor(w) for w in start]
-        self.optimizer = make(self.params)
-
-    def step(self, grads, rate):
-        for w, grad in zip(self.params, grads, strict=True):
-            w.grad = self.torch.tensor(grad)
-        self.optimizer.param_groups[0]["lr"] = rate
-        self.optimizer.step()
-
-    def save(self):
-        state = self.optimizer.state_dict()["state"]
-        return [
-            {name: np.asarray(x).copy() for name, x in slots.items()} for slots in state.values()
-        ]
-
-    def load(self, saved):
-        state = {
-            i: {k: self.torch.tensor(x) for k, x in slots.items()} for i, slots in enumerate(saved)
-        }
-        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state})
-
-
-class Keras:
-    def __init__(self, make, start):
-        import keras
-        import tensorflow as tf
-
-        self.params, self.optimizer = [keras.Variable(w, dtype="float64") for w in start], make()
-        self.optimizer.build(self.params)
-        self.apply = tf.function(
-            lambda grads: self.optimizer.apply(grads, self.params), autograph=False
-        )
-
-    def step(self, grads, rate):
-        self.optimizer.learning_rate = rate
-        self.apply(grads)
-
-    def save(self):
-        return [variable.numpy() for variable in self.optimizer.variables]
-
-    def load(self, saved):
-        for variable, value in zip(self.optimizer.variables, saved, strict=False):
-            variable.assign(value)
-
-
-class Paddle:
-    def __init__(self, make, start):
+        state = {i: {k: torch.tensor(x) for k, x in entry.items()} for i, entry in enumerate(saved)}
+        adapter.load(adapter.save() | {"state": state})
+    elif isinstance(adapter, PaddleAdapter):
         import paddle
 
-        self.paddle, self.params = (
-            paddle,
-            [paddle.create_parameter(w.shape, "float64") for w in start],
-        )
-        for param, w in zip(self.params, start, strict=True):
-            param.set_value(w)
-        self.optimizer = make(self.params)
-        self.names = {w.name: f"param_{i}" for i, w in enumerate(self.params)}
-
-    def step(self, grads, rate):
-        for w, grad in zip(self.params, grads, strict=True):
-            w.grad = self.paddle.to_tensor(grad)
-        self.optimizer.set_lr(rate)
-        self.optimizer.step()
-
-    def save(self):
-        state = self.optimizer.state_dict().items()
-        return {
-            key.replace(old, new): x.numpy()
-            for key, x in state
-            for old, new in self.names.items()
-            if old in key
-        }
-
-    def load(self, saved):
-        pairs = [
-            (key.replace(new, old), x)
-            for key, x in saved.items()
-            for old, new in self.names.items()
-            if new in key
-        ]
-        self.optimizer.set_state_dict({key: self.paddle.to_tensor(x) for key, x in pairs})
+        adapter.load({key: paddle.to_tensor(x) for key, x in saved.items()})
+    else:
+        # A port may have variables of its own after these.
+        adapter.load(adapter.save() | {str(i): x for i, x in enumerate(saved)})
 
 
-class Tf:
-    def __init__(self, make, start):
-        import tensorflow as tf
-
-        self.params, self.rate = [tf.Variable(w) for w in start], tf.Variable(0.0, dtype="float64")
-        self.optimizer = make(self.rate)
-
-    def step(self, grads, rate):
-        self.rate.assign(rate)
-        self.optimizer.apply_gradients(zip(grads, self.params, strict=True))
-
-    def save(self):
-        return None
-
-
-def train(run, batches, rates, saved=None):
-    """The weights after each step, and the state after the 100th."""
+def train(adapter, batches, rates, saved=None):
+    """The weights after each step, and the state at the hand-over."""
     if saved is not None:
-        run.load(saved)
-    history = []
+        loaded(adapter, saved)
+    history, state = [], None
     for batch, rate in zip(batches, rates, strict=True):
-        run.step(network([w.numpy() for w in run.params], batch)[1], rate)
-        history.append(np.concatenate([w.numpy() for w in run.params], axis=None))
-        saved = run.save() if len(history) == 100 else saved
-    return np.array(history), saved
+        adapter.set("lr" if isinstance(adapter, TorchAdapter) else "learning_rate", rate)
+        adapter.step([Gradient(values) for values in network(adapter.weights(), batch)[1]])
+        history.append(np.concatenate(adapter.weights(), axis=None))
+        if len(history) == HANDED_OVER_AT:
+            state = {name: np.array(value) for name, value in adapter.state().items()}
+    return np.array(history), state

@@ -17,9 +17,9 @@ import pytest
 from impl.onert.info import changed, flattened
 from reference.trace import run
 from suites import catalogue
-from suites.catalogue.record import HALVES
-from suites.conformance.subjects import public, subject
+from suites.catalogue.record import HALVES, public
 from suites.conformance.verdict import judge
+from suites.core.subjects import subject
 from suites.references import recorded_trace
 
 #: By reason, the arguments that no value can show: as `op:argument`, with globs.

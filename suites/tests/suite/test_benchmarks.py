@@ -13,6 +13,7 @@ from reports.speed import by_size, noise, speedups
 from reports.summary import Summary
 from suites import catalogue
 from suites.benchmarks import plan, runner, shapes, start
+from suites.core.tolerance import TOLERANCE
 from suites.facts import facts
 
 
@@ -79,7 +80,7 @@ def test_every_workload_moves_its_weights_by_more_than_the_check_allows():
                 )
                 contender.seconds(3)
                 moved = np.abs(contender.read() - entry.workload.params()[0]).max()
-                assert moved > 10 * runner.TOLERANCE * np.finfo("float32").eps, entry.op
+                assert moved > 10 * TOLERANCE * np.finfo("float32").eps, entry.op
 
 
 def test_dead_units_keep_their_first_moments_denormal():

@@ -13,11 +13,12 @@ from reference.case import Case
 from reference.trace import run
 from suites import catalogue
 from suites.catalogue.record import Known, departure
-from suites.conformance.compare import compare
-from suites.conformance.measure import TOLERANCE, Measure
-from suites.conformance.subjects import subject
-from suites.conformance.subjects.optimizers import RawOp
 from suites.conformance.verdict import judge
+from suites.core.compare import compare
+from suites.core.subjects import subject
+from suites.core.subjects.optimizers import RawOp
+from suites.core.tolerance import TOLERANCE
+from suites.core.tolerance.traces import Measure
 
 ADAM = catalogue.OPS["tf.raw_ops.ResourceApplyAdam"]
 SPARSE = catalogue.OPS["tf.raw_ops.ResourceSparseApplyMomentum"]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from reference import java
+from reference.frameworks import java
 from reference.process import Worker, WorkerError
 from reports import results
 from suites import catalogue

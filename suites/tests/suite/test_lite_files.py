@@ -83,7 +83,7 @@ print(*output[0])
 ONERT = """
 import sys
 from onert.native.libnnfw_api_pybind.exception import OnertError
-from reference.adapters.onert import Session
+from reference.frameworks.onert import Session
 from suites.catalogue.onert_cases import INFO
 
 for path in sys.argv[1:]:

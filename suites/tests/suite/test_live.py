@@ -137,7 +137,7 @@ def test_state_dicts_pass_to_and_from_real_paddle(needs, python):
     needs("paddle")
     code = """
 import numpy as np, paddle, impl
-from reference.adapters.paddle import parameter
+from reference.optimizers.paddle import as_parameter as parameter
 def real(name, w):
     return getattr(paddle.optimizer, name)(0.1, parameters=[w])
 def step(optimizer, w):

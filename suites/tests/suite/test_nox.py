@@ -42,7 +42,7 @@ def write_wheel(folder, name, version, module):
 @pytest.fixture
 def nox(root, python, tmp_path):
     shutil.copy(root / "noxfile.py", tmp_path)
-    shutil.copytree(root / "reference/java", tmp_path / "reference/java")
+    shutil.copytree(root / "reference/frameworks/java", tmp_path / "reference/frameworks/java")
     (tmp_path / "backend.py").write_text(BACKEND)
     wheels = tmp_path / "wheels"
     wheels.mkdir()

@@ -5,10 +5,10 @@ import pytest
 PRELUDE = """
 import numpy as np, pathlib
 from impl.onert import TrainSession
-from reference.adapters.onert import Session
+from reference.frameworks.onert import Session
 from reference.drivers import circle
 from suites.catalogue import models, onert_cases
-from suites.conformance.subjects.models import train_info
+from suites.core.subjects.models import train_info
 
 def both(path, **changes):
     info = onert_cases.INFO | changes

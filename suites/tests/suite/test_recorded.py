@@ -9,8 +9,8 @@ import pytest
 
 from reference import codec, recorded
 from suites import catalogue
-from suites.conformance.mistakes import LBFGS_MISTAKES, MISTAKES
 from suites.conformance.runner import conform, planted
+from suites.core.mistakes import LBFGS_MISTAKES, MISTAKES
 from suites.references import References
 
 OPS = list(catalogue.OPS.values())
@@ -64,7 +64,7 @@ def test_the_traces_are_current_small_and_of_the_pinned_versions(root):
         for pin in pins
     )
     pinned["fluid"] = project["dependency-groups"]["fluid"][0].partition("==")[2]
-    pom = (root / "reference/java/pom.xml").read_text()
+    pom = (root / "reference/frameworks/java/pom.xml").read_text()
     pinned["java"] = re.search("<tensorflow.version>(.*)<", pom)[1]
     files = set(recorded.FOLDER.iterdir())
     assert files == {recorded.path(op.id) for op in OPS}

@@ -1,1 +1,0 @@
-"""What torch's and Paddle's optimizers share: parameters in groups, each with its own counters."""

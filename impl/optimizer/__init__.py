@@ -1,0 +1,1 @@
+"""What the optimizers of all dialects share: one state, one plan, and the bases that use them."""

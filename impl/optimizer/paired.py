@@ -1,0 +1,227 @@
+"""The base of ``tf.train``'s and TensorFlow Java's optimizers, which first meet their variables in
+``apply_gradients``, each paired with its gradient."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from impl.arguments import number
+from impl.engine import Step
+from impl.errors import also
+from impl.memory import ByMemory, refuse_overlap, slot_for
+from impl.operands import (
+    Array,
+    DType,
+    Gradient,
+    Parameter,
+    Variable,
+    fill_from,
+    float_parameter,
+    is_float,
+)
+from impl.optimizer.plan import Bucket, Request, Update, Writes
+from impl.optimizer.state import Entry
+from impl.optimizer.ungrouped import UngroupedOptimizer
+
+#: The version of what `PairedOptimizer.state_dict` gives.
+FORMAT = 1
+
+
+class Pair(NamedTuple):
+    gradient: Gradient | None
+    array: Array
+    #: The variable as it was given, and where.
+    given: Parameter
+    position: int
+    group: int = 0
+    #: Whether the gradient came as rows. It may be dense by now.
+    was_sparse: bool = False
+
+    @property
+    def label(self) -> str:
+        return _label(self.given, self.position)
+
+
+def _label(variable: object, position: int) -> str:
+    """What errors call it."""
+    if isinstance(variable, Variable):
+        return f"variable {variable.name!r}"
+    return f"variable {position}"
+
+
+def as_pairs(
+    grads_and_vars: Iterable[tuple[Gradient | None, Parameter]], with_none: bool = False
+) -> list[Pair]:
+    """The pairs that have a gradient, or all of them."""
+    pairs = []
+    for i, pair in enumerate(grads_and_vars):
+        if not isinstance(pair, (tuple, list)) or len(pair) != 2:
+            error = TypeError(f"grads_and_vars[{i}] must be a pair of a gradient and a variable")
+            raise also(ValueError, error)
+        gradient, variable = pair
+        if type(variable) is np.ndarray and is_float(variable.dtype):
+            array = variable
+        else:
+            array = float_parameter(variable, _label(variable, i))
+        if with_none or gradient is not None:
+            pairs.append(Pair(gradient, array, variable, i))
+    return pairs
+
+
+class PairedOptimizer(UngroupedOptimizer):
+    def __init__(self, fixed: Mapping[str, object]) -> None:
+        """``fixed`` are the settings that only the constructor takes."""
+        super().__init__()
+        self._fixed: dict[str, Any] = dict(fixed)
+        #: The variables whose slots a TensorFlow graph would have by now.
+        self._in_graph: ByMemory[None] = ByMemory()
+        self._state.shared = [self._first_counters()]
+
+    def _slots(self) -> Mapping[str, float]:
+        """Each slot's name and starting value, in the order in which the rule takes them."""
+        return {}
+
+    def _take(self, pairs: list[Pair]) -> None:
+        """Take one step."""
+        raise NotImplementedError
+
+    def _plan(self, pairs: list[Pair], step_for: Callable[[int, DType, bool], Step]) -> Writes:
+        """Check a step. ``step_for`` takes a group, a dtype and whether the gradient was sparse."""
+        groups = self._groups
+
+        def update(bucket: Bucket) -> Update:
+            group, was_sparse = bucket.kind
+            step = step_for(group, bucket.dtype, was_sparse)
+            used = sum([len(rule.slots) for rule, _ in step])
+            return Update(step, [*groups[group]._slots()][:used])
+
+        gradients, arrays, _, _, indices, were_sparse = zip(*pairs)  # noqa: B905
+        request = Request(
+            arrays,
+            gradients,
+            kinds=[*zip(indices, were_sparse)],  # noqa: B905
+            update=update,
+            label=lambda i: pairs[i].label,
+            new_entry=lambda i: groups[indices[i]]._entry_for(arrays[i]),
+        )
+        if writes := self._planner.kept(self._state, request):
+            return writes
+        self._state.refuse_strangers(arrays, request.label)
+        return self._planner.anew(self._state, request)
+
+    def _entry_for(self, array: Array) -> Entry:
+        return {name: slot_for(array, fill) for name, fill in self._slots().items()}
+
+    def _has_slots(self) -> bool:
+        return any(entry for _, entry in self._state.owned())
+
+    def _slot(self, variable: Parameter, name: str) -> Array | None:
+        return self._state.lined_up(variable).get(name)
+
+    def _create_slots(self, pairs: list[Pair]) -> None:
+        """Give slots to the variables that have none, ahead of their first step."""
+        self._state.refuse_strangers([pair.array for pair in pairs], lambda i: pairs[i].label)
+        for pair in pairs:
+            if not self._state.get(pair.array):
+                self._state.add(pair.array, self._entry_for(pair.array))
+
+    def _add_to_graph(self, pairs: list[Pair]) -> None:
+        """Note the variables of an op that will take a step later."""
+        self._in_graph.update((pair.array, None) for pair in pairs)
+
+    def _restarter(self) -> Callable[[], None]:
+        """For TensorFlow's initializer, which knows no slot that was made after it."""
+        return partial(self._start_again, self._in_graph.owners())
+
+    def _start_again(self, variables: list[Array]) -> None:
+        for variable in variables:
+            for name, slot in self._state.get(variable, {}).items():
+                slot[...] = self._slots()[name]
+        self._counters.update(self._first_counters())
+
+    def _parameters(self) -> list[Array]:
+        return self._state.owners()
+
+    def _new_entry(self, position: int) -> Entry:
+        return self._holder(self._group_at(position))._entry_for(self._parameters()[position])
+
+    def _slot_layout(self) -> object:
+        return self._slots()
+
+    def _as_group(self, index: int) -> Self:
+        group = super()._as_group(index)
+        group._fixed = dict(self._fixed)
+        return group
+
+    def _step_all(self, gradients: list[Gradient | None]) -> None:
+        self._take(
+            [
+                Pair(gradient, array, array, i, self._group_at(i))
+                for i, (gradient, array) in enumerate(
+                    zip(gradients, self._parameters(), strict=True)
+                )
+                if gradient is not None
+            ]
+        )
+
+    def _saved_name(self) -> str:
+        return f"{type(self).__module__.split('.')[:2][-1]}.{type(self).__name__}"
+
+    def state_dict(self, var_list: Sequence[Parameter]) -> dict[str, Any]:
+        """Copies of the counters, and of these variables' slots. It has no hyperparameters."""
+        entries = [self._state.lined_up(variable) for variable in var_list]
+        return {
+            "format": FORMAT,
+            "optimizer": self._saved_name(),
+            "counters": {name: getattr(self, name) for name in self._counters},
+            "slots": [
+                {name: np.copy(slot) for name, slot in entry.items()} or None for entry in entries
+            ],
+        }
+
+    def load_state_dict(self, state_dict: Mapping[str, Any], var_list: Sequence[Parameter]) -> None:
+        """Go on from a `state_dict`, on these variables. If it is refused, nothing changes."""
+        if not isinstance(state_dict, Mapping):
+            raise TypeError(f"state_dict must be a dict, not {type(state_dict).__name__}")
+        if missing := {"format", "optimizer", "counters", "slots"} - set(state_dict):
+            raise ValueError(f"state_dict lacks {sorted(missing)}")
+        if state_dict["format"] != FORMAT:
+            raise ValueError(
+                f"state_dict has format {state_dict['format']!r}, and impl reads {FORMAT}"
+            )
+        if state_dict["optimizer"] != self._saved_name():
+            raise ValueError(
+                f"state_dict is of {state_dict['optimizer']}, not of {self._saved_name()}"
+            )
+        if missing := self._counters.keys() - set(state_dict["counters"]):
+            raise ValueError(f"state_dict lacks the counters {sorted(missing)}")
+        counters = {
+            name: np.array(number(name, state_dict["counters"][name]), counter.dtype)
+            for name, counter in self._counters.items()
+        }
+        self._state.replace(self._restored(state_dict["slots"], var_list))
+        self._counters.update(counters)
+
+    def _restored(
+        self, saved: Sequence[Mapping[str, object] | None], variables: Sequence[Parameter]
+    ) -> list[tuple[Array, Entry]]:
+        if len(saved) != len(variables):
+            raise ValueError(f"the state is for {len(saved)} variables, not {len(variables)}")
+        arrays = [float_parameter(w, f"variable {i}") for i, w in enumerate(variables)]
+        refuse_overlap(arrays, "variable {}".format)
+        restored: list[tuple[Array, Entry]] = []
+        for i, (array, slots) in enumerate(zip(arrays, saved, strict=True)):
+            if slots is None:
+                restored.append((array, {}))
+                continue
+            entry = self._entry_for(array)
+            if slots.keys() != entry.keys():
+                raise ValueError(
+                    f"variable {i} has the saved slots {sorted(slots)}, not {sorted(entry)}"
+                )
+            for name, slot in entry.items():
+                fill_from(slot, slots[name], f"the saved slot {name!r} of variable {i}")
+            restored.append((array, entry))
+        return restored

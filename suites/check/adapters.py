@@ -1,0 +1,184 @@
+"""Adapters for what a user's factory may give, beside a framework's own optimizer.
+
+Frameworks are looked up, never imported: the user's code does that.
+"""
+
+import inspect
+import sys
+from collections.abc import Callable, Sequence
+from itertools import count
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+import impl
+from impl.operands import Array
+from reference.optimizers.protocol import Ability, Adapter, Gradient, Setup, all_but, only_dense
+from reference.optimizers.tensorflow import TrainAdapter
+from reference.optimizers.torch import TorchAdapter
+from suites.errors import UsageError
+
+#: It takes the settings, and ``params`` or ``optimizer`` if the user's factory does.
+Make = Callable[..., Any]
+Gradients = Sequence[Gradient | None]
+
+
+def is_instance(value: object, module: str, path: str) -> bool:
+    return is_subclass(type(value), module, path)
+
+
+def is_subclass(kind: object, module: str, path: str) -> bool:
+    """Of a framework's class, if that framework is loaded."""
+    base: Any = sys.modules.get(module)
+    for name in path.split("."):
+        base = getattr(base, name, None)
+    return isinstance(kind, type) and isinstance(base, type) and issubclass(kind, base)
+
+
+def parameters_of(function: Callable[..., object]) -> list[inspect.Parameter]:
+    try:
+        return list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):
+        raise UsageError(f"{function!r} must be a Python function or class") from None
+
+
+class UsersTorch(TorchAdapter):
+    """Any object that steps torch's parameters by their ``.grad``."""
+
+    def __init__(self, setup: Setup, make: Make) -> None:
+        super().__init__(setup, make)
+        if not hasattr(self.optimizer, "param_groups"):
+            self.cannot = all_but(Ability.SEVERAL_TENSORS, Ability.STRIDES)
+
+    def parameter(self, weight: Array) -> object:
+        return sys.modules["torch"].nn.Parameter(super().parameter(weight))
+
+
+class UsersTrain(TrainAdapter):
+    """The factory is given its learning rate as a number, which cannot change."""
+
+    cannot = TrainAdapter.cannot | {Ability.CHANGES}
+
+
+class _OnArrays(Adapter):
+    cannot = all_but(Ability.STRIDES)
+
+    def __init__(self, setup: Setup, make: Make) -> None:
+        super().__init__(setup)
+        self.made = make(params=[self.parameter(w) for w in setup.weights], **setup.settings)
+
+    def parameter(self, weight: Array) -> object:
+        return weight
+
+    def weights(self) -> list[Array]:
+        return list(self.setup.weights)
+
+
+class StepsWithAList(_OnArrays):
+    """An object that was given arrays, and has ``step(gradients)``."""
+
+    def step(self, gradients: Gradients) -> None:
+        self.made.step([only_dense(gradients)])
+
+
+class AppliesPairs(_OnArrays):
+    """An object with ``apply_gradients``, on arrays."""
+
+    def __init__(self, setup: Setup, make: Make) -> None:
+        super().__init__(setup, make)
+        if hasattr(self.made, "learning_rate"):
+            self.cannot -= {Ability.CHANGES}
+
+    def step(self, gradients: Gradients) -> None:
+        self.made.apply_gradients([(only_dense(gradients), *self.setup.weights)])
+
+    def set(self, name: str, value: object, group: int | None = None) -> None:
+        self.require(Ability.CHANGES)
+        self.made.learning_rate = value
+
+
+class StepFunction(_OnArrays):
+    """``step(w, g)`` or ``step(w, g, lr)``. It changes the weights, or returns the new ones."""
+
+    def __init__(self, setup: Setup, make: Make, rate: object) -> None:
+        super().__init__(setup, make)
+        names = {p.name for p in parameters_of(self.made)} & {"lr", "learning_rate"}
+        self.rate = dict.fromkeys(sorted(names)[-1:], rate)
+        if self.rate:
+            self.cannot -= {Ability.CHANGES}
+
+    def operand(self, array: Array) -> object:
+        """What the function takes for an array, on the same memory."""
+        return array
+
+    def step(self, gradients: Gradients) -> None:
+        (w,) = self.setup.weights
+        new = self.made(self.operand(w), self.operand(only_dense(gradients)), **self.rate)
+        if new is None:
+            return
+        if tuple(np.shape(new)) != w.shape:
+            raise UsageError(f"the step function must give None or weights of shape {w.shape}")
+        w[...] = new.detach().numpy() if is_instance(new, "torch", "Tensor") else new
+
+    def set(self, name: str, value: object, group: int | None = None) -> None:
+        self.require(Ability.CHANGES)
+        self.rate = dict.fromkeys(self.rate, value)
+
+
+class TorchStepFunction(StepFunction):
+    def parameter(self, weight: Array) -> object:
+        return sys.modules["torch"].nn.Parameter(self.operand(weight))
+
+    def operand(self, array: Array) -> object:
+        return sys.modules["torch"].from_numpy(array)
+
+
+class UsersSchedule(Adapter):
+    """A function of the step, a Keras callback, or a scheduler like torch's or Paddle's. Its one
+    weight is the learning rate."""
+
+    def __init__(self, setup: Setup, make: Make, drives_optimizer: bool) -> None:
+        super().__init__(setup)
+        first_rate = setup.settings.get("lr", 1.0)
+        optimizer = _stepped_sgd(first_rate) if drives_optimizer else None
+        self.made, self._steps = make(optimizer=optimizer, **setup.settings), count()
+        self.is_callback = hasattr(self.made, "on_epoch_begin")
+        if self.is_callback:
+            self._optimizer = SimpleNamespace(learning_rate=float(first_rate))
+            self.made.set_model(SimpleNamespace(optimizer=self._optimizer))
+        self._read(0)
+
+    def _read(self, step: int) -> None:
+        if self.is_callback:
+            rate = self._optimizer.learning_rate
+        elif hasattr(self.made, "get_last_lr"):
+            rate = self.made.get_last_lr()
+        elif hasattr(self.made, "step"):
+            rate = self.made()
+        else:
+            rate = self.made(step)
+        self._rate = np.ravel(np.asarray(rate, float))
+
+    def step(self, gradients: Gradients) -> None:
+        taken = next(self._steps)
+        if self.is_callback:
+            self.made.on_epoch_begin(taken)
+        elif hasattr(self.made, "step"):
+            self.made.step()
+        self._read(taken + 1)
+
+    def weights(self) -> list[Array]:
+        return [self._rate]
+
+
+def _stepped_sgd(rate: float) -> object:
+    """torch's if the user has loaded it. A scheduler warns if its optimizer has yet to step."""
+    torch = sys.modules.get("torch")
+    if torch is None:
+        ours = impl.torch.optim.SGD([np.zeros(1)], rate, momentum=0.9)
+        ours.step([None])
+        return ours
+    theirs = torch.optim.SGD([torch.zeros(1)], rate, momentum=0.9)
+    theirs.step()
+    return theirs

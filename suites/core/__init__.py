@@ -1,0 +1,1 @@
+"""What the jobs share: subjects, probes, tolerance, mistakes, replay and shrinking."""

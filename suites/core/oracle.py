@@ -1,0 +1,54 @@
+"""Any op that can be checked, behind the optimizer protocol, through `impl`'s public calls."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from impl.operands import Array
+from reference.case import Case, Stepper
+from reference.optimizers.protocol import Adapter, Gradient, Setup
+from suites.core.spec import Settings, Spec
+from suites.core.subjects import subject
+from suites.core.subjects.adapters import adapter_of
+
+
+class Schedule(Adapter):
+    """A scheduler, seen as an optimizer whose one weight is the learning rate."""
+
+    def __init__(self, setup: Setup, spec: Spec) -> None:
+        super().__init__(setup)
+        self.stepper = scheduler_of(spec, setup.settings)
+        self._feed = {"metric": np.array(1.0)} if spec.record.takes.metric else {}
+        self._read()
+
+    def _read(self) -> None:
+        self.setup.weights[0][...] = np.ravel(self.stepper.state()["lr"])[0]
+
+    def step(self, gradients: Sequence[Gradient | None]) -> None:
+        self.stepper.step(self._feed)
+        self._read()
+
+    def weights(self) -> list[Array]:
+        return list(self.setup.weights)
+
+    def slots(self, position: int) -> dict[str, Array]:
+        return {}
+
+
+def scheduler_of(spec: Spec, settings: Settings) -> Stepper:
+    arguments, start = dict(settings), {}
+    if spec.record.dialect.drives_optimizer:
+        start["lr"] = np.array([arguments.pop("lr")], float)
+    return subject(Case(spec.op.id, spec.case.driver, "float64", 0, arguments, start))
+
+
+def oracle(spec: Spec, settings: Settings, *weights: Array) -> Adapter:
+    """It updates the weights in place, and they may be set between steps."""
+    if spec.schedules:
+        return Schedule(Setup(weights, settings), spec)
+    changing = []
+    if spec.rate:
+        changing.append(spec.rate)
+        if isinstance(settings[spec.rate], int):
+            settings = settings | {spec.rate: float(settings[spec.rate])}
+    return adapter_of(spec.record, Setup(weights, settings, changing=changing), spec.given_slots)
