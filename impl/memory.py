@@ -161,27 +161,22 @@ class ByMemory(MutableMapping[Parameter, T], Generic[T]):
 
     def __init__(self, items: Iterable[tuple[Parameter, T]] = ()) -> None:
         self._items: dict[Hashable, tuple[Array, T]] = {}
-        #: The owners' footprints by their ``id``, as a footprint takes microseconds to work out.
-        self._footprints: dict[int, Hashable] = {}
+        #: The same by each owner's ``id``, as a footprint takes microseconds to work out.
+        self._by_id: dict[int, tuple[Array, T]] = {}
         #: How often a key has been set or deleted.
         self.changes = 0
         for parameter, value in items:
             self[parameter] = value
 
     def _key(self, parameter: Parameter) -> Hashable:
-        array = held_array(parameter, "the key")
-        return self._footprints.get(id(array)) or footprint(array)
+        return footprint(held_array(parameter, "the key"))
 
     def find(self, parameter: Parameter) -> tuple[Array, T] | None:
         """The owner of these elements, and its value."""
-        return self._items.get(self._key(parameter))
+        return self._by_id.get(id(parameter)) or self._items.get(self._key(parameter))
 
     def owners(self) -> list[Array]:
         return [owner for owner, _ in self._items.values()]
-
-    def owned(self) -> Iterable[tuple[Array, T]]:
-        """As ``items``, with no look-up."""
-        return self._items.values()
 
     def __contains__(self, parameter: Any) -> bool:
         return self.find(parameter) is not None
@@ -196,18 +191,20 @@ class ByMemory(MutableMapping[Parameter, T], Generic[T]):
         key = self._key(parameter)
         owner = self._items[key][0] if key in self._items else held_array(parameter, "the key")
         self.changes += 1
+        # In this order, an interrupt leaves the two in agreement.
+        self._by_id.pop(id(owner), None)
         self._items[key] = owner, value
-        self._footprints[id(owner)] = key
+        self._by_id[id(owner)] = owner, value
 
     def __delitem__(self, parameter: Parameter) -> None:
         key = self._key(parameter)
         self.changes += 1
-        self._footprints.pop(id(self._items[key][0]), None)
+        self._by_id.pop(id(self._items[key][0]), None)
         del self._items[key]
 
     def clear(self) -> None:
         self.changes += 1
-        self._footprints, self._items = {}, {}
+        self._by_id, self._items = {}, {}
 
     def __iter__(self) -> Iterator[Array]:
         return iter(self.owners())

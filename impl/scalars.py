@@ -1,6 +1,7 @@
 """Hyper-parameters as TensorFlow's kernels see them, and so Keras's."""
 
 from array import array
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from impl.operands import DType
 FLOAT32 = np.dtype(np.float32)
 
 
-def rounded(dtype: DType, hyper: dict[str, Any]) -> dict[str, float]:
+def rounded(dtype: DType, hyper: Mapping[str, object]) -> dict[str, float]:
     """Each value rounded to the dtype that the variable is computed in, as an op's scalar input is.
 
     This comes before any arithmetic: in float32, 1 − 0.999 is 0.00099998713.

@@ -20,7 +20,12 @@ Step: TypeAlias = tuple[tuple["Rule", Mapping[str, float]], ...]
 @cache
 def getter(keys: tuple[str, ...]) -> Callable[[Mapping[str, Any]], tuple[Any, ...]]:
     """``itemgetter``, but one that gives a tuple for one key or none as well."""
-    return itemgetter(*keys) if len(keys) > 1 else lambda values: tuple([values[k] for k in keys])
+    if len(keys) > 1:
+        return itemgetter(*keys)
+    if not keys:
+        return lambda values: ()
+    (key,) = keys
+    return lambda values: (values[key],)
 
 
 class Rule:

@@ -8,12 +8,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from impl.arguments import number
-from impl.engine import Step
 from impl.errors import also
 from impl.memory import ByMemory, refuse_overlap, slot_for
 from impl.operands import (
     Array,
-    DType,
     Gradient,
     Parameter,
     Variable,
@@ -21,12 +19,18 @@ from impl.operands import (
     float_parameter,
     is_float,
 )
-from impl.optimizer.plan import Bucket, Request, Update, Writes
+from impl.optimizer.plan import Bucket, Planner, Request, Update, Writes
 from impl.optimizer.state import Entry
 from impl.optimizer.ungrouped import UngroupedOptimizer
 
 #: The version of what `PairedOptimizer.state_dict` gives.
 FORMAT = 1
+
+
+class Kind(NamedTuple):
+    group: int
+    #: Whether the gradient came as rows. It may be dense by now.
+    was_sparse: bool = False
 
 
 class Pair(NamedTuple):
@@ -35,9 +39,7 @@ class Pair(NamedTuple):
     #: The variable as it was given, and where.
     given: Parameter
     position: int
-    group: int = 0
-    #: Whether the gradient came as rows. It may be dense by now.
-    was_sparse: bool = False
+    kind: Kind = Kind(0)
 
     @property
     def label(self) -> str:
@@ -74,6 +76,7 @@ class PairedOptimizer(UngroupedOptimizer):
     def __init__(self, fixed: Mapping[str, object]) -> None:
         """``fixed`` are the settings that only the constructor takes."""
         super().__init__()
+        self._planner = Planner(meets_parameters=True)
         self._fixed: dict[str, Any] = dict(fixed)
         #: The variables whose slots a TensorFlow graph would have by now.
         self._in_graph: ByMemory[None] = ByMemory()
@@ -87,35 +90,21 @@ class PairedOptimizer(UngroupedOptimizer):
         """Take one step."""
         raise NotImplementedError
 
-    def _plan(self, pairs: list[Pair], step_for: Callable[[int, DType, bool], Step]) -> Writes:
-        """Check a step. ``step_for`` takes a group, a dtype and whether the gradient was sparse."""
-        groups = self._groups
-
-        def update(bucket: Bucket) -> Update:
-            group, was_sparse = bucket.kind
-            step = step_for(group, bucket.dtype, was_sparse)
-            used = sum([len(rule.slots) for rule, _ in step])
-            return Update(step, [*groups[group]._slots()][:used])
-
-        gradients, arrays, _, _, indices, were_sparse = zip(*pairs)  # noqa: B905
+    def _plan(self, pairs: list[Pair], update: Callable[[Bucket], Update]) -> Writes:
+        """Check a step. A bucket's kind is a `Kind`."""
+        gradients, arrays, _, _, kinds = zip(*pairs)  # noqa: B905
         request = Request(
             arrays,
             gradients,
-            kinds=[*zip(indices, were_sparse)],  # noqa: B905
-            update=update,
+            kinds,
+            update,
             label=lambda i: pairs[i].label,
-            new_entry=lambda i: groups[indices[i]]._entry_for(arrays[i]),
+            new_entry=lambda i: self._holder(kinds[i].group)._entry_for(arrays[i]),
         )
-        if writes := self._planner.kept(self._state, request):
-            return writes
-        self._state.refuse_strangers(arrays, request.label)
-        return self._planner.anew(self._state, request)
+        return self._planner.step(self._state, request)
 
     def _entry_for(self, array: Array) -> Entry:
         return {name: slot_for(array, fill) for name, fill in self._slots().items()}
-
-    def _has_slots(self) -> bool:
-        return any(entry for _, entry in self._state.owned())
 
     def _slot(self, variable: Parameter, name: str) -> Array | None:
         return self._state.lined_up(variable).get(name)
@@ -158,7 +147,7 @@ class PairedOptimizer(UngroupedOptimizer):
     def _step_all(self, gradients: list[Gradient | None]) -> None:
         self._take(
             [
-                Pair(gradient, array, array, i, self._group_at(i))
+                Pair(gradient, array, array, i, Kind(self._group_at(i)))
                 for i, (gradient, array) in enumerate(
                     zip(gradients, self._parameters(), strict=True)
                 )

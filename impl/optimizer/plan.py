@@ -6,16 +6,17 @@ come with each step. Slots and counters are read from their entries each time, s
 has written there is seen.
 """
 
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from operator import is_, itemgetter
-from typing import Any, NamedTuple, TypeAlias
+from operator import add, is_, itemgetter
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from impl import engine
-from impl.engine import Batch, Step
+from impl.engine import Batch, Operands, Step
+from impl.engine.rule import getter
 from impl.errors import REFUSALS
 from impl.operands import Array, DType, float_array, is_float
 from impl.optimizer.state import Entry, State
@@ -54,25 +55,28 @@ class Bucket:
         return values
 
 
-class Update(NamedTuple):
+@dataclass(slots=True)
+class Update:
     """What one bucket does in one step."""
 
     step: Step
     #: The slots that the step takes, in its order.
     slots: Collection[str]
     #: The values that it leaves in each parameter's counters.
-    counters: Mapping[str, object] = {}
+    counters: Mapping[str, object] | None = None
     #: What each parameter's slots are read from, if that is not its entry.
     sources: Sequence[Entry] | None = None
 
 
-class Request(NamedTuple):
+@dataclass(slots=True)
+class Request:
     """One step of an optimizer. All of its lists go by the parameters' positions."""
 
     parameters: Sequence[Array]
     gradients: Sequence[object]
     #: Parameters of different kinds take different steps. One of the kind None takes no step.
-    kinds: list[Any]
+    #: The plan keeps this list.
+    kinds: Sequence[Hashable]
     update: Callable[[Bucket], Update]
     #: What errors call a parameter.
     label: Callable[[int], str]
@@ -82,34 +86,36 @@ class Request(NamedTuple):
 
 
 class Plan:
-    def __init__(self, state: State, request: Request, counters: Sequence[str]) -> None:
+    def __init__(self, state: State, request: Request, counters: tuple[str, ...]) -> None:
         """``counters`` are the names of the counters in an entry."""
-        self._state, self._changes, self._counters = state, state.changes, counters
-        self._parameters, self._kinds = list(request.parameters), list(request.kinds)
+        self._state, self._changes = state, state.changes
+        self._parameters, self._kinds = list(request.parameters), request.kinds
+        #: False if the next step will have another layout, or might have it unnoticed.
+        self.can_be_kept = True
+        self._read_counters = getter(counters)
         buckets: dict[Hashable, Bucket] = {}
         for position, kind in enumerate(request.kinds):
             if kind is not None:
-                self._place(position, request, buckets)
+                self._place(position, kind, request, buckets)
         self._buckets = list(buckets.values())
-        #: False if the next step will have another layout, or might have it unnoticed.
-        self.can_be_kept = not any(
-            bucket.is_new or not all(map(is_, bucket.entries, bucket.slots))
-            for bucket in self._buckets
-        )
 
-    def _place(self, position: int, request: Request, buckets: dict[Hashable, Bucket]) -> None:
+    def _place(
+        self, position: int, kind: Hashable, request: Request, buckets: dict[Hashable, Bucket]
+    ) -> None:
         weight = parameter = request.parameters[position]
         if type(weight) is not np.ndarray or not is_float(weight.dtype):
             weight = float_array(parameter, request.label(position))
-        entry = self._state.get(parameter, {})
-        # To torch, a slot of None is one that has yet to be started.
-        if any(value is not None for value in entry.values()):
-            slots, is_new = self._state.lined_up(parameter), False
-        else:
+        owner, entry = self._state.find(parameter) or (parameter, {})
+        slots, is_new = entry, False
+        if _is_unstarted(entry):
             slots = entry = request.new_entry(position)
             is_new = bool(entry)
+        elif owner is not parameter:
+            slots = self._state.lined_up(parameter)
+        if is_new or slots is not entry:
+            self.can_be_kept = False
         try:
-            counters = [entry[name] for name in self._counters]
+            counters = self._read_counters(entry)
             values = tuple(map(float, counters))
         except KeyError as error:
             raise ValueError(f"the state of {request.label(position)} lacks {error}") from None
@@ -117,13 +123,12 @@ class Plan:
             raise ValueError(
                 f"the state of {request.label(position)} has a counter that is no number: {error}"
             ) from None
-        in_place = bool(counters) and all(map(_is_writable, counters))
-        kind = request.kinds[position]
+        in_place = bool(counters) and type(counters[0]) is np.ndarray and _can_fill(counters)
         variant = request.variant(position) if request.variant else None
         key = kind, variant, weight.dtype, is_new, in_place, values
-        if key not in buckets:
-            buckets[key] = Bucket(kind, weight.dtype, is_new, in_place)
-        bucket = buckets[key]
+        bucket = buckets.get(key)
+        if bucket is None:
+            bucket = buckets[key] = Bucket(kind, weight.dtype, is_new, in_place)
         bucket.positions.append(position)
         bucket.weights.append(weight)
         bucket.entries.append(entry)
@@ -156,8 +161,16 @@ class Plan:
             self._state.add(self._parameters[position], entry)
 
 
-def _is_writable(counter: object) -> bool:
-    return isinstance(counter, np.ndarray) and counter.flags.writeable
+def _is_unstarted(entry: Entry) -> bool:
+    """To torch, a slot of None is one that has yet to be started."""
+    for value in entry.values():  # noqa: SIM110
+        if value is not None:
+            return False
+    return True
+
+
+def _can_fill(counters: Sequence[object]) -> bool:
+    return all(type(counter) is np.ndarray and counter.flags.writeable for counter in counters)
 
 
 def _batch(bucket: Bucket, update: Update, request: Request) -> Batch:
@@ -165,15 +178,17 @@ def _batch(bucket: Bucket, update: Update, request: Request) -> Batch:
     if len(bucket.positions) < len(gradients):
         gradients = [gradients[position] for position in bucket.positions]
     sources = update.sources or bucket.slots
+    # Python runs no loop over the parameters here.
+    tensors: Iterable[Operands] = zip(bucket.weights, gradients)  # noqa: B905
+    if update.slots:
+        slots = map(itemgetter(*update.slots), sources)
+        tensors = map(add, tensors, slots if len(update.slots) > 1 else zip(slots))
     try:
-        # Column by column, so that Python runs no loop over the parameters.
-        columns = [map(itemgetter(name), sources) for name in update.slots]
-        tensors = [*zip(bucket.weights, gradients, *columns)]  # noqa: B905
+        return Batch(update.step, [*tensors], partial(_operand_names, bucket, update, request))
     except KeyError as error:
         member = next(i for i, source in enumerate(sources) if error.args[0] not in source)
         label = request.label(bucket.positions[member])
         raise ValueError(f"the state of {label} lacks {error}") from None
-    return Batch(update.step, tensors, partial(_operand_names, bucket, update, request))
 
 
 def _operand_names(bucket: Bucket, update: Update, request: Request, member: int) -> list[str]:
@@ -185,11 +200,10 @@ def _operand_names(bucket: Bucket, update: Update, request: Request, member: int
 def _counting(bucket: Bucket, counters: Mapping[str, object]) -> Callable[[], None]:
     if not bucket.counts_in_place:
         return partial(_replace_counters, bucket.entries, counters)
-    arrays = [(entry[name], value) for name, value in counters.items() for entry in bucket.entries]
-    for array, _ in arrays:
-        if not _is_writable(array):
-            raise ValueError("a counter is no longer an array")
-    return partial(_fill_counters, arrays)
+    columns = [([*map(itemgetter(name), bucket.entries)], x) for name, x in counters.items()]
+    if any({*map(type, arrays)} != {np.ndarray} for arrays, _ in columns):
+        raise ValueError("a counter is no longer an array")
+    return partial(_fill_counters, columns)
 
 
 def _replace_counters(entries: list[Entry], counters: Mapping[str, object]) -> None:
@@ -197,38 +211,35 @@ def _replace_counters(entries: list[Entry], counters: Mapping[str, object]) -> N
         entry.update(counters)
 
 
-def _fill_counters(arrays: list[tuple[Array, object]]) -> None:
-    for array, value in arrays:
-        array.fill(value)
+def _fill_counters(columns: list[tuple[list[Array], object]]) -> None:
+    for arrays, value in columns:
+        for array in arrays:
+            array.fill(value)
 
 
 class Planner:
     """Keeps an optimizer's plan. A copy starts without one."""
 
-    def __init__(self, counters: Sequence[str] = ()) -> None:
-        self._counters = tuple(counters)
+    def __init__(self, counters: Sequence[str] = (), meets_parameters: bool = False) -> None:
+        """``meets_parameters`` is for an optimizer that takes new ones in any step."""
+        self._counters, self._meets_parameters = tuple(counters), meets_parameters
         self._plan: Plan | None = None
 
-    def kept(self, state: State, request: Request) -> Writes | None:
-        """The step by the kept plan, if that still serves."""
+    def step(self, state: State, request: Request) -> Writes:
+        """Check a step, and change nothing."""
         plan = self._plan
-        if plan is None or not plan.fits(state, request):
-            return None
-        try:
-            return plan.step(request)
-        except (*REFUSALS, KeyError):
-            # The user may have changed an entry. If it is a real fault, a new plan will name it.
-            return None
-
-    def anew(self, state: State, request: Request) -> Writes:
+        if plan is not None and plan.fits(state, request):
+            try:
+                return plan.step(request)
+            except (*REFUSALS, KeyError):
+                # The user may have changed an entry. If it is a real fault, a new plan names it.
+                self._plan = None
+        if self._meets_parameters:
+            state.refuse_strangers(request.parameters, request.label)
         plan = Plan(state, request, self._counters)
         writes = plan.step(request)
         self._plan = plan if plan.can_be_kept else None
         return writes
 
-    def step(self, state: State, request: Request) -> Writes:
-        """Check a step, and change nothing."""
-        return self.kept(state, request) or self.anew(state, request)
-
-    def __reduce__(self) -> tuple[type["Planner"], tuple[Sequence[str]]]:
-        return Planner, (self._counters,)
+    def __reduce__(self) -> tuple[object, ...]:
+        return Planner, (self._counters, self._meets_parameters)

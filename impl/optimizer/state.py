@@ -42,6 +42,12 @@ class State(ByMemory[Entry]):
         del self[parameter]
         return entry
 
+    def has_slots(self) -> bool:
+        for _, entry in self._items.values():  # noqa: SIM110
+            if entry:
+                return True
+        return False
+
     def add(self, parameter: Parameter, entry: Entry) -> None:
         """Fill a parameter's entry. A caller who holds the empty one sees it filled."""
         self[parameter].update(entry)

@@ -1,8 +1,9 @@
 """The base of TensorFlow Java's optimizers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import partial
+from itertools import repeat
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -13,12 +14,13 @@ from impl.engine import Step, complete
 from impl.errors import REFUSALS, also
 from impl.graph import modes, training
 from impl.graph.operand import Operand
-from impl.operands import Array, IndexedSlices, Parameter, Variable
+from impl.operands import FLOAT32, Array, IndexedSlices, Parameter, Variable
 from impl.optimizer.base import Progress
 from impl.optimizer.paired import Pair, PairedOptimizer, as_pairs
+from impl.optimizer.plan import Bucket, Update, Writes
 from impl.optimizer.state import Counters
 from impl.optimizer.ungrouped import SharedCounter
-from impl.scalars import FLOAT32, as_tensor, rounded
+from impl.scalars import as_tensor, rounded
 from impl.tf.errors import InvalidArgumentError
 from impl.tfjava.ops import Ops
 
@@ -91,6 +93,12 @@ class Optimizer(PairedOptimizer, ABC):
     def _hyper(self) -> Hyper:
         return {name: number(name, getattr(self, name)) for name in self._hyper_names}
 
+    def _rounded(self) -> Hyper:
+        return rounded(FLOAT32, {name: getattr(self, name) for name in self._hyper_names})
+
+    def _used_slots(self) -> Collection[str]:
+        return self._slots()
+
     def _first_accumulator(self) -> float:
         return as_tensor(
             "initial_accumulator_value", float(self._fixed["initial_accumulator_value"])
@@ -150,7 +158,7 @@ class Optimizer(PairedOptimizer, ABC):
         If a gradient is an operand, this returns an op that takes the step when it is run.
         """
         given = list(grads_and_vars)
-        if any(isinstance(gradient, Operand) for gradient in training.gradients_of(given)):
+        if any(map(isinstance, training.gradients_of(given), repeat(Operand))):
             self._add_to_graph(as_pairs(given))
             modes.default_graph()._add(self)
             # As in Java, a variable with no gradient has slots too.
@@ -164,17 +172,26 @@ class Optimizer(PairedOptimizer, ABC):
 
     def _take(self, pairs: list[Pair]) -> None:
         for pair in pairs:
-            if isinstance(pair.gradient, IndexedSlices):
+            if type(pair.gradient) is IndexedSlices:
                 raise TypeError(
                     f"the gradient of {pair.label} is sparse; Java takes only dense ones"
                 )
         groups = self._groups
-        inputs = [(rounded(FLOAT32, group._hyper()), group.iterations + 1) for group in groups]
+        #: For each group, its hyperparameters and the number of the step.
+        inputs: list[tuple[Hyper, int]] = []
+
+        def update(bucket: Bucket) -> Update:
+            group = groups[bucket.kind.group]
+            return Update(group._step(*inputs[bucket.kind.group]), group._used_slots())
+
+        counting: Writes = []
+        for group in groups:
+            counters = group._counters
+            inputs.append((group._rounded(), counters["iterations"].item() + 1))
+            for name, value in group._advanced(*inputs[-1]).items():
+                counting.append(partial(counters[name].fill, value))
         try:
-            writes = self._plan(pairs, lambda i, *_: groups[i]._step(*inputs[i]))
+            writes = self._plan(pairs, update)
         except REFUSALS as error:
             raise also(InvalidArgumentError, error) from None
-        for group, (h, t) in zip(groups, inputs, strict=True):
-            for name, value in group._advanced(h, t).items():
-                writes.append(partial(group._counters[name].fill, value))
-        complete(*writes)
+        complete(*writes, *counting)

@@ -5,7 +5,7 @@ its AdaGradDA advances the step twice, and its Nadam never does. Here steps coun
 AdaDelta's constructors has another epsilon than the documented default, which holds here.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -173,9 +173,12 @@ class AdaGradDA(Optimizer):
 
 
 def _moments(h: Hyper) -> dict[str, float]:
-    return dict(
-        lr=h["learning_rate"], beta1=h["beta_one"], beta2=h["beta_two"], epsilon=h["epsilon"]
-    )
+    return {
+        "lr": h["learning_rate"],
+        "beta1": h["beta_one"],
+        "beta2": h["beta_two"],
+        "epsilon": h["epsilon"],
+    }
 
 
 @Record(
@@ -280,6 +283,9 @@ class Nadam(Optimizer):
 
     def _slots(self) -> Mapping[str, float]:
         return {"m": 0, "v": 0, "momentum": 1}
+
+    def _used_slots(self) -> Collection[str]:
+        return "m", "v"
 
     def _first_counters(self) -> Counters:
         return super()._first_counters() | {"mu_product": np.array(1.0)}

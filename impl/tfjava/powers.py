@@ -14,17 +14,14 @@ class RunningPowers:
         self._last: dict[float, tuple[int, float]] = {}
 
     def at(self, beta: float, t: int) -> float:
-        last_t, last_power = self._last.get(beta, (0, 1.0))
-        if t < last_t:
-            last_t, last_power = 0, 1.0
-        power = array("f", [last_power])
-        for _ in range(t - last_t):
-            before = power[0]
-            power[0] *= beta
-            # It has underflowed, so a long run resumes as quickly as a short one.
-            if power[0] == before:
-                break
+        reached, power = self._last.get(beta, (0, 1.0))
+        if t < reached:
+            reached, power = 0, 1.0
+        while reached < t:
+            before, power = power, array("f", (power * beta,))[0]
+            # Once it has underflowed it stays, so a long run resumes as quickly as a short one.
+            reached = t if power == before else reached + 1
         if len(self._last) >= _MOST_BETAS:
             self._last = {}
-        self._last[beta] = t, power[0]
-        return power[0]
+        self._last[beta] = t, power
+        return power

@@ -18,7 +18,6 @@ from impl.engine.compiled.kernel import kernel
 from impl.engine.compiled.preparation import Chain, preparation
 from impl.engine.compiled.survey import survey
 from impl.engine.compiled.team import helper_call, run
-from impl.engine.rule import Step
 from impl.engine.threads import AWAKE, pool
 from impl.operands import Array, DType, is_float
 
@@ -52,16 +51,6 @@ def _layout(chain: Chain, dtype: DType) -> tuple[int, _Layout, Array] | None:
     )
     words = np.array(layout, np.int64)
     return words.ctypes.data, layout, words
-
-
-def _split(step: Step) -> tuple[Chain, tuple[float, ...]]:
-    """What decides a step's machine code, and the scalars that this code is called with."""
-    chain: Chain = ()
-    scalars: tuple[float, ...] = ()
-    for rule, hyper in step:
-        chain += ((rule, tuple(hyper)),)
-        scalars += tuple(hyper.values())
-    return chain, scalars
 
 
 _helper_call = cache(helper_call)
@@ -101,7 +90,12 @@ def plan(batches: Sequence[Batch]) -> Callable[[], None]:
         if not tensors:
             continue
         w = tensors[0][0]
-        chain, scalars = _split(step)
+        # What decides the machine code, and the scalars that this code is called with.
+        chain: Chain = ()
+        scalars: tuple[float, ...] = ()
+        for rule, hyper in step:
+            chain += ((rule, tuple(hyper)),)
+            scalars += tuple(hyper.values())
         layout = _layout(chain, w.dtype) if type(w) is np.ndarray else None
         if layout is None:
             return _plan_checked(batches, rows)

@@ -137,7 +137,8 @@ class Base(Configurable, UngroupedOptimizer):
                 "grads_and_vars must be pairs of a gradient and a variable, and not empty"
             )
         self.apply(*zip(*pairs))  # noqa: B905
-        return int(self._counters["iteration"])
+        calls: int = self._counters["iteration"].item()
+        return calls
 
     def apply(
         self,
@@ -151,20 +152,26 @@ class Base(Configurable, UngroupedOptimizer):
             return
         if trainable_variables is None and not self.built:
             raise ValueError("without trainable_variables, the optimizer must be built first")
-        variables = list(self._members if trainable_variables is None else trainable_variables)
+        variables = self._parameters() if trainable_variables is None else list(trainable_variables)
         if len(grads) != len(variables):
             raise ValueError(
                 f"grads has {len(grads)} entries, but there are {len(variables)} variables"
             )
+        if self.built:
+            complete(*self._plan(list(grads), self._find(variables)))
+        else:
+            complete(*self._plan_first(list(grads), variables))
+
+    def _plan_first(self, grads: list[Gradient | None], variables: Sequence[Parameter]) -> Writes:
+        """If the step is refused, the optimizer is not built either."""
         unbuilt = [part for part in self._parts() if not part.built]
         try:
             self.build(variables)
-            writes = self._plan(list(grads), self._find(variables))
+            return self._plan(grads, self._find(variables))
         except BaseException:
             for part in unbuilt:
                 part._unbuild()
             raise
-        complete(*writes)
 
     def set_weights(self, weights: Sequence[Any]) -> None:
         """Set `variables`, all of them or none. Keras lets a list that is too short pass."""

@@ -17,7 +17,7 @@ from impl.rules import modifiers
 AVERAGE, TOTAL = "average", "gradient_accumulator"
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Preparation:
     loss_scale: float | None
     accumulation: int | None
@@ -30,7 +30,7 @@ class Preparation:
     global_clipnorm: float | None = None
 
 
-@dataclass
+@dataclass(slots=True)
 class Incoming:
     """A variable's gradient, with the modifiers that go before its update and their slots."""
 

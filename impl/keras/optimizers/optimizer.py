@@ -4,9 +4,10 @@ the loss scale, accumulation, clipping, weight decay, the update, and the moving
 import re
 import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from operator import attrgetter
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -31,9 +32,11 @@ Rate: TypeAlias = Scalar | LearningRateSchedule | Callable[[], Scalar]
 _CLIPS = ("clipnorm", "clipvalue", "global_clipnorm")
 _ONLY_ARRAYS = {np.ndarray}
 _preparing_options = attrgetter(*_CLIPS, "use_ema", "gradient_accumulation_steps")
+_array, _group, _member, _gradient = map(attrgetter, ("w", "group", "member", "gradient"))
 
 
-class StepContext(NamedTuple):
+@dataclass(slots=True)
+class StepContext:
     """What a rule is chosen from."""
 
     lr: float
@@ -247,43 +250,44 @@ class Optimizer(Base):
 
     def _plan(self, grads: list[Gradient | None], members: list[Member]) -> Writes:
         groups = self._groups
-        rates = [as_tensor("learning_rate", group.learning_rate) for group in groups]
+        #: For each group, its learning rate and the number of its update.
+        inputs: list[tuple[float, int]] = []
+        counting: Writes = []
+        is_plain = {*map(type, grads)} == _ONLY_ARRAYS
+        for group in groups:
+            calls, period = group._counters["iteration"], group.gradient_accumulation_steps or 1
+            updates, since = divmod(calls.item(), period)
+            inputs.append((as_tensor("learning_rate", group.learning_rate), updates + 1))
+            counting.append(partial(calls.fill, calls.item() + 1))
+            if since + 1 == period:
+                counting += group._advanced(updates + 1)
+            if any(_preparing_options(group)) or group.loss_scale_factor is not None:
+                is_plain = False
         incoming: list[Incoming] = []
-        if {*map(type, grads)} == _ONLY_ARRAYS and not any(map(Optimizer._prepares, groups)):
-            kinds: list[Hashable] = [member.group for member in members]
+        if is_plain:
+            kinds: list[Hashable] = [*map(_group, members)]
         else:
             incoming = self._prepared(grads, members)
-            members = [item.member for item in incoming]
-            grads = [item.gradient for item in incoming]
+            members, grads = [*map(_member, incoming)], [*map(_gradient, incoming)]
             kinds = _kinds(incoming)
 
         def update(bucket: Bucket) -> Update:
             member = members[bucket.positions[0]]
-            group = groups[member.group]
-            now = StepContext(rates[member.group], group.iterations + 1, bucket.dtype, member)
-            if not incoming:
-                return Update(group._update(now), member.slots)
-            return group._prepared_update(now, [incoming[i] for i in bucket.positions], bucket)
+            now = StepContext(*inputs[member.group], bucket.dtype, member)
+            if is_plain:
+                return Update(groups[member.group]._update(now), member.slots)
+            return groups[member.group]._prepared_update(now, incoming, bucket)
 
         request = Request(
-            [member.w for member in members],
+            [*map(_array, members)],
             grads,
             kinds,
-            update=update,
+            update,
             label=lambda i: members[i].label,
             new_entry=lambda i: self._entry_for(members[i]),
             variant=lambda i: (members[i].decays, members[i].slots, self._variant(members[i])),
         )
-        writes = self._planner.step(self._state, request)
-        for group in groups:
-            if group._updates_now():
-                writes += group._advanced(group.iterations + 1)
-            writes.append(partial(group._counters["iteration"].fill, group._calls + 1))
-        return writes
-
-    def _prepares(self) -> bool:
-        """Whether any option comes before the update, or after it."""
-        return any(_preparing_options(self)) or self.loss_scale_factor is not None
+        return self._planner.step(self._state, request) + counting
 
     def _updates_now(self) -> bool:
         """False if this call only puts its gradients by."""
@@ -312,16 +316,22 @@ class Optimizer(Base):
             **{name: bound for name, bound in clips.items() if bound > 0},
         )
 
-    def _prepared_update(self, now: StepContext, items: list[Incoming], bucket: Bucket) -> Update:
+    def _prepared_update(
+        self, now: StepContext, incoming: list[Incoming], bucket: Bucket
+    ) -> Update:
         """The modifiers of the gradient, the update if there is one, and the moving average."""
-        step, slots = items[0].step, list(items[0].slots)
-        if items[0].given and self._updates_now():
+        first = incoming[bucket.positions[0]]
+        step, slots = first.step, list(first.slots)
+        if first.given and first.how.updates:
             step += self._update(now)
             slots += now.member.slots
         if self.use_ema:
             step += self._averaging(now.dtype)
             slots.append(AVERAGE)
-        sources = [entry | item.slots for entry, item in zip(bucket.slots, items, strict=True)]
+        if not first.slots:
+            return Update(step, slots)
+        pairs = zip(bucket.slots, bucket.positions, strict=True)
+        sources = [entry | incoming[position].slots for entry, position in pairs]
         return Update(step, slots, sources=sources)
 
     def _update(self, now: StepContext) -> Step:

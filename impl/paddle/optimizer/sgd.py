@@ -1,6 +1,7 @@
 """``paddle.optimizer.SGD``, ``Momentum``, ``ASGD`` and ``Rprop``."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -172,7 +173,7 @@ class ASGD(Optimizer):
         """A step has one of the gradients that ``y`` keeps: the oldest."""
         turn = int(bucket.entries[0]["m"]) % group["batch_num"]
         sources = [entry | {"y": entry["y"][turn, ...]} for entry in bucket.slots]
-        return super()._update(group, bucket)._replace(sources=sources)
+        return replace(super()._update(group, bucket), sources=sources)
 
 
 @Record(OPTIMIZERS, algorithms.RPROP, takes=Takes(sparse=True))

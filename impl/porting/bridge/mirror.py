@@ -7,8 +7,9 @@ has been replaced or moved, and if so it hands the optimizer its parameters and 
 
 from copy import deepcopy
 from functools import partial
-from operator import attrgetter
-from typing import Any, Self, TypeAlias
+from itertools import chain
+from operator import is_, itemgetter
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import optree
@@ -23,7 +24,23 @@ from impl.porting.bridge.tensors import as_array, as_tensor, plain
 
 TorchState: TypeAlias = dict[torch.Tensor, Entry]
 
-_shape = attrgetter("shape")
+_params = itemgetter("params")
+
+
+class _Sight(NamedTuple):
+    """All that must stay as it is for the optimizer's arrays to stay right."""
+
+    #: The groups, the parameters, and all that is in the state.
+    objects: list[object]
+    #: The sizes of the groups, and where the tensors' elements lie.
+    places: list[object]
+
+    def is_still(self, now: Self) -> bool:
+        return (
+            len(self.objects) == len(now.objects)
+            and all(map(is_, self.objects, now.objects))
+            and self.places == now.places
+        )
 
 
 class Mirror:
@@ -37,9 +54,7 @@ class Mirror:
 
     def forget(self) -> None:
         """The next `follow` starts from the groups and the state alone."""
-        self._fingerprint: list[object] | None = None
-        #: The objects whose ids are in the fingerprint, kept so that no other can get such an id.
-        self._alive: list[object] = []
+        self._seen: _Sight | None = None
         #: The tensors in the state, by the ``id`` of their arrays.
         self._tensors: dict[int, tuple[Array, torch.Tensor]] = {}
         self._slots: list[torch.Tensor] = []
@@ -52,33 +67,27 @@ class Mirror:
     def follow(self, groups: list[Group], state: TorchState) -> None:
         """Before a step: take over whatever has changed."""
         self._follow_options()
-        if self._look(groups, state)[0] != self._fingerprint:
+        if self._seen is None or not self._seen.is_still(self._look(groups, state)):
             self._hand_over(groups, state)
 
     def show(self, state: TorchState, always: bool = False) -> None:
         """After a step: put any new slots into the state, and a scheduled rate into the groups."""
         if always or self.optimizer._state.changes != self._changes:
             self._show_entries(state)
-            self._fingerprint = None
+            self._seen = None
         if self.optimizer._innermost()._schedule() is not None:
             self._show_rates()
 
-    def _look(self, groups: list[Group], state: TorchState) -> tuple[list[object], list[object]]:
-        """All that must stay as it is for the arrays to stay right; and the objects in that."""
-        params: list[torch.Tensor] = []
-        objects: list[object] = []
-        for group in groups:
-            params += group["params"]
-            objects += (group, *group["params"])
-        for param, entry in state.items():
-            objects += (param, *entry.values())
-        fingerprint = [
-            *map(id, objects),
+    def _look(self, groups: list[Group], state: TorchState) -> _Sight:
+        params = [*chain.from_iterable(map(_params, groups))]
+        objects = [*groups, *params, *state, *chain.from_iterable(map(dict.values, state.values()))]
+        places = [
+            *map(len, map(_params, groups)),
             *map(torch.Tensor.data_ptr, params + self._slots),
             *map(torch.Tensor.stride, params),
-            *map(_shape, params),
+            *map(torch.Tensor.numel, params),
         ]
-        return fingerprint, objects
+        return _Sight(objects, places)
 
     # From torch to the optimizer.
 
@@ -120,7 +129,7 @@ class Mirror:
         self._key_counts = [len(group) for group in groups]
         self._slots = [tensor for _, tensor in self._tensors.values()]
         self._changes = self.optimizer._state.changes
-        self._fingerprint, self._alive = self._look(groups, state)
+        self._seen = self._look(groups, state)
         self.show(state)
 
     def _take_parameters(self, groups: list[Group]) -> list[list[tuple[torch.Tensor, Variable]]]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from itertools import groupby
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -124,7 +125,9 @@ class Bridge(torch.optim.Optimizer):  # type: ignore[misc]
         mirror = self._mirror
         mirror.follow(self.param_groups, self.state)
         grads = gradients(mirror.params)
-        stepped = [p for p, grad in zip(mirror.params, grads, strict=True) if grad is not None]
+        stepped = mirror.params
+        if NoneType in map(type, grads):
+            stepped = [p for p, grad in zip(stepped, grads, strict=True) if grad is not None]
         if stepped:
             try:
                 mirror.optimizer._step_all(grads)

@@ -14,9 +14,9 @@ from impl.engine.locks import exclusive
 from impl.errors import REFUSALS, also
 from impl.graph import modes, training
 from impl.graph.eager import EagerTensor
-from impl.operands import Array, DType, Gradient, IndexedSlices, Parameter, in_place_array
-from impl.optimizer.paired import Pair, PairedOptimizer, as_pairs
-from impl.optimizer.plan import Writes
+from impl.operands import Array, Gradient, IndexedSlices, Parameter, in_place_array
+from impl.optimizer.paired import Kind, Pair, PairedOptimizer, as_pairs
+from impl.optimizer.plan import Bucket, Update, Writes
 from impl.scalars import as_tensor, rounded
 from impl.tf.errors import InvalidArgumentError
 
@@ -50,6 +50,7 @@ class Optimizer(PairedOptimizer, ABC):
         for key, value in hyper.items():
             if not callable(value) and key not in self._deferred:
                 number(key, value)
+        self._has_only_floats = all(type(value) is float for value in hyper.values())
         super().__init__(fixed)
 
     @abstractmethod
@@ -71,7 +72,7 @@ class Optimizer(PairedOptimizer, ABC):
         return self._name
 
     def get_slot_names(self) -> list[str]:
-        return sorted(self._slots()) if self._has_slots() else []
+        return sorted(self._slots()) if self._state.has_slots() else []
 
     def get_slot(self, var: Parameter, name: str) -> Array | None:
         """The slot itself, not a copy. None if there is none, as before the first step."""
@@ -132,7 +133,7 @@ class Optimizer(PairedOptimizer, ABC):
         given = list(grads_and_vars)
         waiting = self._deferred or any(map(training.is_deferred, training.gradients_of(given)))
         if not waiting and not modes.deferring():
-            return self._apply(given, global_step, self._hyper) if training.may_step() else None
+            return self._apply(given, global_step) if training.may_step() else None
         later = self._deferred | {
             k: x for k, x in self._hyper.items() if isinstance(x, EagerTensor)
         }
@@ -145,12 +146,15 @@ class Optimizer(PairedOptimizer, ABC):
         return training.update(step, given, *later.values(), name=name or self._name)
 
     def _apply(
-        self, grads_and_vars: list[Any], global_step: Parameter | None, hyper: Mapping[str, Value]
+        self,
+        grads_and_vars: list[Any],
+        global_step: Parameter | None,
+        hyper: Mapping[str, Value] = {},
     ) -> None:
         pairs = as_pairs(grads_and_vars)
         if not pairs:
             raise ValueError("grads_and_vars has no variable with a gradient")
-        counts = []
+        counts: list[Array] = []
         if global_step is not None:
             counter = in_place_array(global_step, "global_step")
             if counter.size != 1 or not counter.flags.writeable:
@@ -164,30 +168,36 @@ class Optimizer(PairedOptimizer, ABC):
     def _take(
         self, pairs: list[Pair], counts: Sequence[Array] = (), hyper: Mapping[str, Value] = {}
     ) -> None:
-        """``counts`` go up by 1, and ``hyper`` has the values of deferred hyperparameters."""
+        """``counts`` go up by 1. ``hyper`` is for a step whose hyperparameters were deferred."""
         groups = self._groups
+        values: list[Hyper] = []
 
-        def step_for(group: int, dtype: DType, was_sparse: bool) -> Step:
-            return groups[group]._step(rounded(dtype, values[group]), was_sparse)
+        def update(bucket: Bucket) -> Update:
+            index, was_sparse = bucket.kind
+            group, own = groups[index], values[index]
+            # Python's floats have been rounded to float32 already.
+            if hyper or not group._has_only_floats:
+                own = rounded(bucket.dtype, own)
+            return Update(group._step(own, was_sparse), group._slots())
 
+        counting: Writes = []
         try:
-            values = [group._values(hyper or group._hyper) for group in groups]
-            writes = self._plan([*map(self._read, pairs)], step_for)
+            for group in groups:
+                values.append(group._values(hyper or group._hyper))
+                counting += group._advanced(values[-1])
+            for i, pair in enumerate(pairs):
+                if isinstance(pair.gradient, IndexedSlices):
+                    pairs[i] = self._with_rows_read(pair, pair.gradient)
+            writes = self._plan(pairs, update) + counting
         except REFUSALS as error:
             raise also(InvalidArgumentError, error) from None
-        for group, own in zip(groups, values, strict=True):
-            writes += group._advanced(own)
         for counter in counts:
             writes.append(partial(np.copyto, counter, counter + 1))
         complete(*writes)
 
-    def _read(self, pair: Pair) -> Pair:
-        """With a sparse gradient as this optimizer takes it."""
-        if not isinstance(pair.gradient, IndexedSlices):
-            return pair
-        name = f"the gradient of {pair.label}"
-        gradient = self._sparse(pair.gradient, name, pair.array, pair.label)
-        return pair._replace(gradient=gradient, was_sparse=True)
+    def _with_rows_read(self, pair: Pair, slices: IndexedSlices) -> Pair:
+        gradient = self._sparse(slices, f"the gradient of {pair.label}", pair.array, pair.label)
+        return pair._replace(gradient=gradient, kind=Kind(pair.kind.group, was_sparse=True))
 
     def _schedule(self) -> object:
         rate = self._hyper["learning_rate"]
@@ -198,6 +208,7 @@ class Optimizer(PairedOptimizer, ABC):
 
     def _set(self, name: str, value: Any) -> None:
         (self._hyper if name in self._hyper else self._fixed)[name] = value
+        self._has_only_floats &= type(value) is float
 
     def _as_group(self, index: int) -> Self:
         group = super()._as_group(index)

@@ -235,16 +235,19 @@ class AdamOptimizer(Optimizer):
         return _first_powers(self._hyper)
 
     def _get_beta_accumulators(self) -> tuple[float | None, float | None]:
-        return (self.beta1_power, self.beta2_power) if self._has_slots() else (None, None)
+        return (self.beta1_power, self.beta2_power) if self._state.has_slots() else (None, None)
 
     def _values(self, given: Mapping[str, Value]) -> Hyper:
-        if not self._has_slots() or isnan(self.beta1_power):
-            self._counters.update(_first_powers(given))
-        powers = {name: power.item() for name, power in self._counters.items()}
-        return super()._values(given) | powers
+        powers, values = self._counters, super()._values(given)
+        if not self._state.has_slots() or isnan(powers["beta1_power"]):
+            powers.update(_first_powers(given))
+        values["beta1_power"] = powers["beta1_power"].item()
+        values["beta2_power"] = powers["beta2_power"].item()
+        return values
 
     def _advanced(self, values: Hyper) -> Writes:
-        first, second = self._counters["beta1_power"], self._counters["beta2_power"]
+        powers = self._counters
+        first, second = powers["beta1_power"], powers["beta2_power"]
         return [
             partial(first.fill, first[()] * values["beta1"]),
             partial(second.fill, second[()] * values["beta2"]),
@@ -262,7 +265,15 @@ class AdamOptimizer(Optimizer):
         return sparse.densified(slices, name, w, w_name)
 
     def _step(self, h: Hyper, sparse: bool) -> Step:
-        return (adam.blended_adam_hat if sparse else adam.adam_hat)(lr=h.pop("learning_rate"), **h)
+        rule = adam.blended_adam_hat if sparse else adam.adam_hat
+        return rule(
+            lr=h["learning_rate"],
+            beta1=h["beta1"],
+            beta2=h["beta2"],
+            epsilon=h["epsilon"],
+            beta1_power=h["beta1_power"],
+            beta2_power=h["beta2_power"],
+        )
 
 
 @Record(

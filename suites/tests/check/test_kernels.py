@@ -161,7 +161,7 @@ def test_a_schedule(shift, cause):
 def test_every_element_wise_optimizer_and_every_schedule_can_be_checked():
     for spec in map(Spec, filter(can_be_checked, catalogue.OPS.values())):
         quiet = {"initial_variance": 0} if "noisy" in spec.op.id else {}
-        log = next(probes.probes(spec, quiet, spec.names, "float32")).part(3)
+        log = next(probes.probes(spec, quiet, spec.names, (), "float32")).part(3)
         assert answer.divergence(answer.Variant(spec), log, "float32") is None, spec.op.id
         log.params[-1] += 0.01 + np.abs(log.params[-1])
         assert answer.divergence(answer.Variant(spec), log, "float32").step == 3, spec.op.id
