@@ -155,9 +155,6 @@ def shared(session: nox.Session) -> None:
         name = " and ".join(requirement.partition("==")[0] for requirement in requirements)
         with _optional(session, name):
             _install(session, name, *requirements, *pins)
-    with _optional(session, "transformers"):
-        torch = PROJECT["project"]["optional-dependencies"]["torch"]
-        _install(session, "transformers", *_group("trainer"), *torch, *pins)
     if _has_jdk() and shutil.which("mvn"):
         with _optional(session, "TensorFlow Java"):
             _build_java(session)

@@ -32,6 +32,8 @@ def coverage(references: References, patterns: Sequence[str] = ()) -> Rows:
         for name in names:
             if any(fnmatchcase(name, pattern) for pattern in patterns or ["*"]):
                 reason = _LEFT_OUT.get(name)
-                status = "implemented" if name in OPS else "left out" if reason else "missing"
+                status = "left out" if reason else "missing"
+                if name in OPS:
+                    status = "implemented"
                 rows.append(dict(op=name, reference=framework, status=status, reason=reason))
     return rows

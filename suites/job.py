@@ -92,7 +92,9 @@ class Job:
 
     @property
     def _reach(self) -> plan.Scope:
-        return "full" if self.full else "quick" if self.quick else "usual"
+        if self.full:
+            return "full"
+        return "quick" if self.quick else "usual"
 
     def _prepare(self, out: Path, stages: Sequence[str]) -> Results:
         """A whole run may replace tables that are spoiled."""

@@ -145,7 +145,7 @@ class TrainSession:
         options = info.adam_opt
         h = rounded(FLOAT32, dict(beta1=options.beta, beta2=options.beta2, epsilon=options.epsilon))
         powers = rounded(FLOAT32, adam.powers(h["beta1"], h["beta2"], self.iterations + 1))
-        return adam.adam_hat(**lr, **h, **powers)
+        return adam.epsilon_hat_adam(**lr, **h, **powers)
 
     def train_step(self, x: ArrayLike, y: ArrayLike) -> float:
         """Take a step on one batch, which may be short, and give its loss from before the step."""

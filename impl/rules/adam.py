@@ -25,7 +25,7 @@ def powers(beta1: float, beta2: float, t: float) -> dict[str, float]:
     return {"beta1_power": power(beta1, t), "beta2_power": power(beta2, t)}
 
 
-def hat(
+def with_epsilon_hat(
     lr: float, beta1: float, beta2: float, epsilon: float, beta1_power: float, beta2_power: float
 ) -> dict[str, float]:
     rate = lr * sqrt(1 - beta2_power) / (1 - beta1_power)
@@ -36,7 +36,9 @@ def from_powers(
     lr: float, beta1: float, beta2: float, epsilon: float, beta1_power: float, beta2_power: float
 ) -> dict[str, float]:
     """The coefficients of Algorithm 1."""
-    return hat(lr, beta1, beta2, epsilon * sqrt(1 - beta2_power), beta1_power, beta2_power)
+    return with_epsilon_hat(
+        lr, beta1, beta2, epsilon * sqrt(1 - beta2_power), beta1_power, beta2_power
+    )
 
 
 def _corrected(lr: float, beta1: float, beta2: float, epsilon: float, t: float) -> dict[str, float]:
@@ -63,12 +65,23 @@ def _amsgrad(
 ) -> Rule:
     @rule(prepare)
     def amsgrad(
-        w: X, g: X, m: X, v: X, top: X, /, rate: X, epsilon: X, keep1: X, mix1: X, keep2: X, mix2: X
+        w: X,
+        g: X,
+        m: X,
+        v: X,
+        v_max: X,
+        /,
+        rate: X,
+        epsilon: X,
+        keep1: X,
+        mix1: X,
+        keep2: X,
+        mix2: X,
     ) -> tuple[X, ...]:
         """With the largest v so far. Reddi et al., "On the Convergence of Adam", 2018."""
         m, v = first(m, g, keep1, mix1), second(v, square(g), keep2, mix2)
-        top = larger(top, v)
-        return descend(w, m, top, rate, epsilon), m, v, top
+        v_max = larger(v_max, v)
+        return descend(w, m, v_max, rate, epsilon), m, v, v_max
 
     return amsgrad
 
@@ -79,15 +92,18 @@ running_adam = _adam(from_powers, blend, blend)
 running_amsgrad = _amsgrad(from_powers, blend, blend, maximum)
 
 #: The "ε̂" form. TensorFlow's op keeps its old maximum beside a NaN, and Keras takes the NaN.
-adam_hat, blended_adam_hat = _adam(hat, approach, approach), _adam(hat, blend, blend)
-amsgrad_hat = _amsgrad(hat, approach, approach, raised_to)
-strict_amsgrad_hat = _amsgrad(hat, approach, approach, maximum)
+epsilon_hat_adam, blended_epsilon_hat_adam = (
+    _adam(with_epsilon_hat, approach, approach),
+    _adam(with_epsilon_hat, blend, blend),
+)
+epsilon_hat_amsgrad = _amsgrad(with_epsilon_hat, approach, approach, raised_to)
+strict_epsilon_hat_amsgrad = _amsgrad(with_epsilon_hat, approach, approach, maximum)
 
 
-@rule(hat)
-def nesterov_adam_hat(
+@rule(with_epsilon_hat)
+def nesterov_epsilon_hat_adam(
     w: X, g: X, m: X, v: X, /, rate: X, epsilon: X, keep1: X, mix1: X, keep2: X, mix2: X
 ) -> tuple[X, ...]:
-    """`adam_hat` that steps along β₁·m + (1 − β₁)·g."""
+    """`epsilon_hat_adam` that steps along β₁·m + (1 − β₁)·g."""
     m, v = approach(m, g, keep1, mix1), approach(v, square(g), keep2, mix2)
     return descend(w, blend(m, g, keep1, mix1), v, rate, epsilon), m, v

@@ -211,7 +211,7 @@ class Adam(Optimizer):
         return {"m": 0, "v": 0}
 
     def _step(self, h: Hyper, t: int) -> Step:
-        return adam.adam_hat(
+        return adam.epsilon_hat_adam(
             **_moments(h),
             beta1_power=self._powers.at(h["beta_one"], t),
             beta2_power=self._powers.at(h["beta_two"], t),

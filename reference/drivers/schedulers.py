@@ -7,6 +7,7 @@ negative; and ``resume``, to go on in new objects from saved state.
 
 from __future__ import annotations
 
+import inspect
 from types import ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, Any, Callable
 
@@ -162,9 +163,9 @@ def tf_decay(
     case: Case, train: ModuleType, counter: object, assign: Callable[[int], object]
 ) -> Schedule:
     """``assign`` sets ``counter``, the global step, in place."""
-    name = case.op.rpartition(".")[2]
-    step = {"x" if name.startswith("piecewise") else "global_step": counter}
-    decayed: Callable[[], ArrayLike] = getattr(train, name)(**{**step, **case.args})
+    op = getattr(train, case.op.rpartition(".")[2])
+    step = {"x" if "x" in inspect.signature(op).parameters else "global_step": counter}
+    decayed: Callable[[], ArrayLike] = op(**{**step, **case.args})
 
     def rate(at: int) -> ArrayLike:
         assign(at)

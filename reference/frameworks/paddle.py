@@ -57,6 +57,10 @@ class Optimizer(PaddleStepper):
         return state
 
 
+class LBFGS(LBFGSStepper, Optimizer):
+    pass
+
+
 class StaticFlow(Flow):
     """In a static graph. Eagerly, these ops are Python's own branches and loops."""
 
@@ -144,7 +148,7 @@ STEPPERS: dict[str, Any] = {
     "source": program,
     "flow": StaticFlow,
     "paddle.optimizer": Optimizer,
-    "paddle.lbfgs": lambda case: LBFGSStepper(case, paddle, PaddleAdapter),
+    "paddle.lbfgs": LBFGS,
     "paddle.scheduler": lambda case: PaddleScheduler(case, paddle),
 }
 

@@ -1,6 +1,6 @@
 """What the records of all control flow are made of. `reference.drivers.flow` runs them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -113,14 +113,18 @@ def flow_op(op: str, root: str | None, calls: Sequence[Call | str], depth: int =
     """``root`` is the op's name in a program, if it can be in one."""
     dialect = record_of(public(op)).dialect.name
 
-    def nested(depth: int) -> Any:
-        return lambda random: {"program": program(random, root or "", GRAMMARS[dialect], depth)}
+    def programs(label: str, levels: int, dtype: str) -> Iterator[Config]:
+        def args(random: Random) -> dict[str, object]:
+            return {"program": program(random, root or "", GRAMMARS[dialect], levels)}
+
+        for form in ("arrays", "graph"):
+            yield config(op, label, form, 12, args, dtypes=[dtype])
 
     def configs() -> Iterator[Config]:
-        programs: Mapping[str, Any] = {"main": (1, "float32"), "nested": (depth, "float64")}
-        for label, (levels, dtype) in programs.items() if root else ():
-            for form in ("arrays", "graph") if label == "main" or depth > 1 else ():
-                yield config(op, label, form, 12, nested(levels), dtypes=[dtype])
+        if root:
+            yield from programs("main", 1, "float32")
+        if root and depth > 1:
+            yield from programs("nested", depth, "float64")
         for call in (Call(x) if isinstance(x, str) else x for x in calls):
             args = {"call": call.name} | ({call.mode: True} if call.mode else {})
             label = f"{call.name}, {call.mode}" if call.mode else call.name

@@ -66,7 +66,8 @@ def _forms(op: Op) -> Iterator[Config]:
         yield from (in_form(configs[name], form) for form in forms)
     if (restored := _RESTORED.get(op.driver, "")) in configs:
         yield replace(in_form(configs[restored], "restored"), dtypes=op.dtypes[:1])
-    if op.kind == "scheduler" and hasattr(op.record.target, "curve") and not op.record.takes.metric:
+    is_stepped = op.kind == "scheduler" and op.framework in ("torch", "paddle")
+    if is_stepped and not op.record.takes.metric:
         for name in sorted(configs.keys() & _CURVES):
             yield in_form(configs[name], "curve")
 

@@ -79,6 +79,7 @@ _BETAS_ROUNDED = Known(
         slots={"param/0": "param/0"},
     ),
 )
+_SCHEDULE_FREE = "keras.optimizers.ScheduleFreeAdamW"
 _COPY_ON_WRITE = (
     "The reference is Keras's own code with a slot copied before it is written, which takes out "
     "its known difference."
@@ -102,7 +103,7 @@ def _config(
             del feeds["skip/1"]
         return Case(op, "keras.optimizer", dtype, steps, dict(args), start, feeds)
 
-    patched = op.endswith(".ScheduleFreeAdamW") and "$as_is" not in args
+    patched = op == _SCHEDULE_FREE and "$as_is" not in args
     return Config(name, build, stand_in=_COPY_ON_WRITE if patched else "")
 
 

@@ -188,10 +188,10 @@ def around(add: Any) -> Any:
 def digits(random: Random, convolves: bool) -> Network:
     """For the benchmark: 784-256-10, or two convolutions on 28 × 28."""
     net = Network(random, 28, 28, 1) if convolves else Network(random, 784)
-    for channels in (8, 16) if convolves else ():
-        net.conv(channels, (3, 3), **RELU)
-        net.pool("MAX", (2, 2), stride=(2, 2), padding=VALID)
     if convolves:
+        for channels in (8, 16):
+            net.conv(channels, (3, 3), **RELU)
+            net.pool("MAX", (2, 2), stride=(2, 2), padding=VALID)
         net.reshape(prod(net.shape))
     else:
         net.dense(256, **RELU)

@@ -81,7 +81,8 @@ def _falling_after(first: float) -> Feeds:
 
 def _just_over_the_threshold(threshold: float) -> Feeds:
     """Each is better than the first by a little less than the threshold, until one is by more."""
-    shares = np.where(np.arange(STEPS) % 20 < 5, 0.997, 1.003) * (np.arange(STEPS) > 0)
+    shares = np.where(np.arange(STEPS) % 20 < 5, 0.997, 1.003)
+    shares[0] = 0
     return lambda _: {"metric": 1 - threshold * shares}
 
 

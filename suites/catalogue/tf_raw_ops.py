@@ -51,6 +51,8 @@ class Family:
     #: Inputs that follow from the step.
     counted: tuple[str, ...] = ()
     halves: tuple[str, ...] = HALVES
+    #: Those of the sparse op, if it has fewer.
+    sparse_halves: tuple[str, ...] | None = None
 
 
 def counted_feeds(
@@ -83,7 +85,7 @@ def _ftrl_magnitudes(case: Case, trace: Trace) -> Arrays:
 
 
 def _op(family: Family, sparse: bool) -> Op:
-    op = f"tf.raw_ops.Resource{'Sparse' * sparse}Apply{family.name}"
+    op = f"tf.raw_ops.{'ResourceSparseApply' if sparse else 'ResourceApply'}{family.name}"
     grad, rate = "grad" if sparse else family.grad, next(iter(family.args))
 
     def config(
@@ -168,7 +170,7 @@ def _op(family: Family, sparse: bool) -> Op:
         list(configs()),
         magnitudes=magnitudes,
         bench=bench,
-        halves=_FLOAT16 if sparse and family.name.endswith("RMSProp") else family.halves,
+        halves=family.sparse_halves if sparse and family.sparse_halves else family.halves,
     )
 
 
@@ -228,8 +230,8 @@ _FAMILIES = [
     Family("Adam", {"m": 0, "v": 0}, _ADAM, _NESTEROV, sparse=False, counted=_POWERS),
     Family("AdamWithAmsgrad", {"m": 0, "v": 0, "vhat": 0}, _ADAM, sparse=False, counted=_POWERS),
     Family("AdaMax", {"m": 0, "v": 0}, _ADAM, sparse=False, counted=_POWERS[:1], halves=_FLOAT16),
-    Family("RMSProp", {"ms": 0, "mom": 0}, _RMSPROP),
-    Family("CenteredRMSProp", {"mg": 0, "ms": 0, "mom": 0}, _RMSPROP),
+    Family("RMSProp", {"ms": 0, "mom": 0}, _RMSPROP, sparse_halves=_FLOAT16),
+    Family("CenteredRMSProp", {"mg": 0, "ms": 0, "mom": 0}, _RMSPROP, sparse_halves=_FLOAT16),
     Family("AddSign", {"m": 0}, dict(lr=0.05, alpha=1.1, sign_decay=0.7, beta=0.9), sparse=False),
     Family(
         "PowerSign",

@@ -30,7 +30,7 @@ def _tf(
     variants: Mapping[str, Args] = {},
     refuses: Sequence[Args] = (),
 ) -> Op:
-    if not name.startswith("piecewise"):
+    if "values" not in required:
         required = {"learning_rate": 0.3, **required}
     return s.scheduler(
         f"tf.train.{name}",

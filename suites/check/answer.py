@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from suites.check import doubts, reader
+from suites.check import alternatives, reader
 from suites.check.factory import Factory
 from suites.core import causes, probes
 from suites.core.log import Log
@@ -138,8 +138,8 @@ def _judged(spec: Spec, logs: list[Log], dtype: str, kernel: probes.Kernel | Non
         spec.op.id,
         "conforms",
         checked,
-        not_ruled_out=doubts.not_ruled_out(spec, logs, dtype),
-        notes=doubts.unreached(spec, logs),
+        not_ruled_out=alternatives.not_ruled_out(spec, logs, dtype),
+        notes=alternatives.unreached(spec, logs),
         curve=curve,
     )
 

@@ -71,7 +71,7 @@ def without_correction(power: str) -> Change:
         if rule in running:
             powers = adam.powers(hyper["beta1"], hyper["beta2"], hyper["t"])
             rule, hyper = running[rule], {k: x for k, x in hyper.items() if k != "t"} | powers
-        if rule.prepare not in (adam.hat, adam.from_powers) or not hyper[power]:
+        if rule.prepare not in (adam.with_epsilon_hat, adam.from_powers) or not hyper[power]:
             return None
         return rule(**{**hyper, power: 0.0})
 
@@ -88,7 +88,7 @@ def _correction(rule: Rule, hyper: Hyper) -> float | None:
 
 
 def _adds_before(rule: Rule) -> bool:
-    return rule.prepare is adam.hat or rule in (radam.radam, radam.running_radam)
+    return rule.prepare is adam.with_epsilon_hat or rule in (radam.radam, radam.running_radam)
 
 
 def epsilon_and_correction(before: bool) -> Change:
@@ -155,8 +155,13 @@ _PLAIN_AND_NESTEROV = (
     (descent.velocity, descent.nesterov_velocity),
 )
 
-_ADAMS = (adam.adam, adam.running_adam, adam.adam_hat, adam.blended_adam_hat)
-_AMSGRADS = (adam.amsgrad, adam.running_amsgrad, adam.amsgrad_hat, adam.strict_amsgrad_hat)
+_ADAMS = (adam.adam, adam.running_adam, adam.epsilon_hat_adam, adam.blended_epsilon_hat_adam)
+_AMSGRADS = (
+    adam.amsgrad,
+    adam.running_amsgrad,
+    adam.epsilon_hat_amsgrad,
+    adam.strict_epsilon_hat_amsgrad,
+)
 
 epsilon_inside = _swapping(
     {

@@ -18,7 +18,7 @@ from suites.core.tolerance import between_ops, excess
 from suites.errors import UsageError
 from suites.port import horizon
 from suites.port.assignment import assigned
-from suites.port.words import words
+from suites.port.explanation import explained
 
 _REFUSALS = (
     ValueError,
@@ -204,7 +204,7 @@ def between(a: Spec, b: Spec, given: Settings) -> Difference:
         a.schedules,
         _arguments(specs, sides),
         [formula(s.op.id) for s in specs],
-        words(specs, sides),
+        explained(specs, sides),
     )
     if needs := _needs(a) or _needs(b):
         found.unstepped = f"No step was compared, as that needs {needs}."

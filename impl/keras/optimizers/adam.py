@@ -86,7 +86,11 @@ class Adam(Optimizer):
         ]
 
     def _rule(self, now: StepContext) -> Step:
-        rule = adam.strict_amsgrad_hat if "velocity_hat" in now.member.slots else adam.adam_hat
+        rule = (
+            adam.strict_epsilon_hat_amsgrad
+            if "velocity_hat" in now.member.slots
+            else adam.epsilon_hat_adam
+        )
         return rule(**moments(self, now))
 
 

@@ -147,7 +147,7 @@ class Muon(Optimizer):
     def _rule(self, now: StepContext) -> Step:
         if "velocity" in now.member.slots:
             lr = float(np.float32(now.lr) * np.float32(self._number("adam_lr_ratio")))
-            return adam.adam_hat(**moments(self, now, "adam_") | {"lr": lr})
+            return adam.epsilon_hat_adam(**moments(self, now, "adam_") | {"lr": lr})
         rows, columns = now.member.w.shape
         scale = 1.0
         if self._setting("rms_rate") is not None:

@@ -199,7 +199,7 @@ class _EpsilonHatAdam(paddle.Adam):
         return dict(zip(self._COUNTERS, self._moments(group).values(), strict=False))
 
     def _rule(self, group: Group, counts: Counts) -> Step:
-        return adam.blended_adam_hat(**self._hyper(group, counts))
+        return adam.blended_epsilon_hat_adam(**self._hyper(group, counts))
 
 
 class AdamOptimizer(Optimizer):

@@ -44,7 +44,11 @@ def ResourceApplyAdam(
 
     torch adds epsilon after it has corrected v, so the same epsilon weighs more here.
     """
-    rule = adam.nesterov_adam_hat if flag("use_nesterov", use_nesterov) else adam.adam_hat
+    rule = (
+        adam.nesterov_epsilon_hat_adam
+        if flag("use_nesterov", use_nesterov)
+        else adam.epsilon_hat_adam
+    )
     powers = dict(beta1_power=beta1_power, beta2_power=beta2_power)
     step = rule(**scalars(var, lr=lr, beta1=beta1, beta2=beta2, epsilon=epsilon, **powers))
     apply(step, use_locking, var=var, grad=grad, m=m, v=v)
@@ -81,7 +85,7 @@ def ResourceApplyAdamWithAmsgrad(
 ) -> None:
     """`ResourceApplyAdam` that divides by the largest v so far, ``vhat``."""
     powers = dict(beta1_power=beta1_power, beta2_power=beta2_power)
-    step = adam.amsgrad_hat(
+    step = adam.epsilon_hat_amsgrad(
         **scalars(var, lr=lr, beta1=beta1, beta2=beta2, epsilon=epsilon, **powers)
     )
     apply(step, use_locking, var=var, grad=grad, m=m, v=v, vhat=vhat)

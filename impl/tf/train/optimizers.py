@@ -265,7 +265,7 @@ class AdamOptimizer(Optimizer):
         return sparse.densified(slices, name, w, w_name)
 
     def _step(self, h: Hyper, sparse: bool) -> Step:
-        rule = adam.blended_adam_hat if sparse else adam.adam_hat
+        rule = adam.blended_epsilon_hat_adam if sparse else adam.epsilon_hat_adam
         return rule(
             lr=h["learning_rate"],
             beta1=h["beta1"],

@@ -354,4 +354,6 @@ class SparseAdam(Optimizer):
 
     def _rule(self, group: Group, counts: Counts) -> Step:
         h = _moments(group)
-        return adam.adam_hat(**h, **adam.powers(h["beta1"], h["beta2"], counts.after["step"]))
+        return adam.epsilon_hat_adam(
+            **h, **adam.powers(h["beta1"], h["beta2"], counts.after["step"])
+        )

@@ -97,7 +97,7 @@ class Torch(_Ours, optimizers.TorchStepper):
         entries = self.adapter.optimizer.state
         entries.clear()
         for position, name, value in self._load_weights(state):
-            entries[self.adapter.params[position]][name] = value.copy()[()]
+            entries[self.adapter.params[position]][name] = value.copy()
 
 
 class Paddle(_Ours, optimizers.PaddleStepper):

@@ -38,7 +38,8 @@ ROUNDED = (
 )
 def test_a_correct_c_kernel_conforms(asked, compiled, flags, edits):
     data = asked(ADAM, "--cmd", compiled(EXAMPLE, *edits, flags=flags))
-    assert (data["verdict"], data["not_ruled_out"]) == ("conforms", [])
+    assert data["verdict"] == "conforms"
+    assert data["not_ruled_out"] == []
 
 
 WRONG_IN_C = {
@@ -79,8 +80,10 @@ def test_an_unknown_mistake_is_caught_and_not_misnamed(asked, compiled, tmp_path
     )
     files = "--junit", tmp_path / "a.xml", "--html", tmp_path / "a.html"
     data = asked(ADAM, "--cmd", kernel, *files)
-    assert (data["verdict"], data["cause"]) == ("differs", None)
-    assert (data["smallest_input"]["param"], data["smallest_input"]["grads"]) == ([0], [[1]])
+    assert data["verdict"] == "differs"
+    assert data["cause"] is None
+    assert data["smallest_input"]["param"] == [0]
+    assert data["smallest_input"]["grads"] == [[1]]
     assert all("Cause: unknown" in file.read_text() for file in files[1::2])
 
 
@@ -214,7 +217,8 @@ def test_a_faulty_kernel_gets_a_message_and_leaves_no_process(samestep, tmp_path
     status, said = samestep(
         "check", ADAM, "--cmd", f"{sys.executable} -S {script}", "--timeout", timeout
     )
-    assert (status, message in said) == (2, True), said
+    assert status == 2, said
+    assert message in said, said
     state = Path(f"/proc/{(tmp_path / 'pid').read_text()}/stat")
     for _ in range(200):
         try:
@@ -273,7 +277,8 @@ from {name} import make
 
 def test_a_kernel_that_prints_few_digits_is_told_so(asked, compiled):
     data = asked(ADAM, "--cmd", compiled(EXAMPLE, ('"%a "', '"%f "')))
-    assert (data["verdict"], "at most 6 decimals" in data["notes"][-1]) == ("conforms", True)
+    assert data["verdict"] == "conforms"
+    assert "at most 6 decimals" in data["notes"][-1]
 
 
 def test_the_rate_changes_under_the_examples_settings_too():

@@ -126,7 +126,7 @@ def cause(request):
             ("SETTINGS", constants),
             ("START", start),
             ("STEP", step),
-            ("TAKEN", "amsgrad" * ("amsgrad" in settings)),
+            ("TAKEN", "amsgrad" if "amsgrad" in settings else ""),
         )
         program = request.getfixturevalue("compiled")(C, *edits)
         given = (f"--set={name}={x}" for name, x in settings.items())

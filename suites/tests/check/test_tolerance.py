@@ -61,12 +61,14 @@ def test_updates_that_are_lost_in_rounding_rule_little_out(logged):
 @pytest.mark.parametrize("rates", [1e-3 * 0.8 ** np.arange(31), 3e-7 * np.arange(31)])
 def test_a_rounded_rate_is_allowed_for(logged, rates):
     result = logged("SGD", {}, {}, ("%.9g", "%.9g", "%f"), rates, GRADS * 100, 0.01)
-    assert (result.verdict, "at most 6 decimals in lr," in result.notes[0]) == ("conforms", True)
+    assert result.verdict == "conforms"
+    assert "at most 6 decimals in lr," in result.notes[0]
 
 
 def test_each_column_has_its_own_precision(logged):
     result = logged("Adam", {}, {}, ("%.4f", "%.9g"))
-    assert (result.verdict, "at most 4 decimals in param," in result.notes[0]) == ("conforms", True)
+    assert result.verdict == "conforms"
+    assert "at most 4 decimals in param," in result.notes[0]
 
 
 def test_round_values_are_not_taken_for_rounded_ones(logged):

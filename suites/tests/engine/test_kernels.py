@@ -100,7 +100,9 @@ def test_a_rule_may_return_its_inputs_in_other_places(backend):
 
     w, g, a, b = (np.full(3, x) for x in (1.0, 2.0, 3.0, 4.0))
     plan([Batch(rotate(), [(w, g, a, b)], lambda _: "wgab")])()
-    assert (w[0], a[0], b[0]) == (2, 1, 3)
+    assert w[0] == 2
+    assert a[0] == 1
+    assert b[0] == 3
 
 
 def test_importing_impl_is_light(python):

@@ -134,7 +134,8 @@ os._exit(0)
 @pytest.mark.parametrize("doing", ["importing", "registering", "compiling", "in LLVM"])
 def test_both_sides_of_a_fork_can_compile_whatever_another_thread_was_doing(python, doing):
     done = python("-W", "ignore::DeprecationWarning", "-c", FORK, doing)
-    assert (done.stdout, done.stderr) == ("[-1. -1. -1.]\n" * 2, "")
+    assert done.stdout == "[-1. -1. -1.]\n" * 2
+    assert done.stderr == ""
 
 
 def test_a_ctrl_c_as_a_helper_is_woken_does_not_lose_it(threads):

@@ -29,7 +29,8 @@ OPTIMIZERS = {
     "paddle Adam": lambda: (PADDLE.Adam, dict(learning_rate=0.1)),
     "paddle, scheduled": scheduled_paddle,
     "tf.train Adam": lambda: (impl.tf.train.AdamOptimizer(0.1), {}),
-    "tfjava Nadam": lambda: (impl.tfjava.Nadam(0.1), {}),
+    # float32 holds these exactly. That release did not round them to it, as Java does.
+    "tfjava Adamax": lambda: (impl.tfjava.Adamax(0.125, 0.5, 0.75, 2.0**-10), {}),
 }
 
 

@@ -21,7 +21,8 @@ def samples(tmp_path):
 
 def test_a_results_folder(samestep, samples):
     code, said = samestep("report", samples / "run")
-    assert (code, "All 2 ops conform" in said) == (0, True), said
+    assert code == 0, said
+    assert "All 2 ops conform" in said, said
     stored = results.load(samples / "run")
     for file in (samples / "run").glob("*.csv"):
         assert len(stored[file.stem]) or file.stem == "coverage", file.name
@@ -54,7 +55,9 @@ def test_a_training_folder_and_its_checkpoint(samestep, samples, monkeypatch):
     code, said = samestep("train", shutil.copy("out/model.circle", "model.circle"), *data)
     assert code == 0, said
     index = json.loads(Path("out/train.json").read_text())
-    assert (index["step"], index["learning_rate"], index["batch_size"]) == (4, 0.05, 3)
+    assert index["step"] == 4
+    assert index["learning_rate"] == 0.05
+    assert index["batch_size"] == 3
     assert Path("out/loss.csv").read_text().startswith(before)
 
 

@@ -96,7 +96,8 @@ def test_a_schedule_cannot_change_the_count():
     w, optimizer = np.zeros(1), optimizers.SGD(FromOne())
     for _ in range(2):
         optimizer.apply([[1]], [w])
-    assert (w, optimizer.iterations) == (-1.5, 2)
+    assert w == -1.5
+    assert optimizer.iterations == 2
 
 
 def test_an_update_step_that_would_be_ignored_is_refused():

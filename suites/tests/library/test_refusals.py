@@ -171,4 +171,5 @@ def test_an_error_of_two_kinds_crosses_a_process_boundary():
         impl.tf.raw_ops.ResourceApplyGradientDescent(np.ones(2), 0.1, np.ones(2, "float32"))
     copy = pickle.loads(pickle.dumps(caught.value))
     assert isinstance(copy, impl.tf.errors.InvalidArgumentError)
-    assert (type(copy), copy.args) == (type(caught.value), caught.value.args)
+    assert type(copy) is type(caught.value)
+    assert copy.args == caught.value.args

@@ -115,7 +115,8 @@ def test_lbfgs_finds_rosenbrocks_minimum_and_undoes_a_step_that_fails():
     optimizer = optim.LBFGS([w], max_iter=100, line_search_fn="strong_wolfe")
     with pytest.raises(StopIteration):
         optimizer.step(lambda: (next(calls), closure())[1])
-    assert (w.tolist(), len(optimizer.state)) == ([-1.2, 1.0], 0)
+    assert w.tolist() == [-1.2, 1.0]
+    assert len(optimizer.state) == 0
     assert optimizer.step(closure=closure) == pytest.approx(24.2)
     assert w == pytest.approx([1, 1], abs=1e-4)
 
@@ -125,7 +126,8 @@ def test_groups_may_be_added_later():
     optimizer = optim.SGD([a], lr=1)
     optimizer.add_param_group({"params": b, "lr": 2})
     optimizer.step(iter([[1], [1]]))
-    assert (a, b) == (-1, -2)
+    assert a == -1
+    assert b == -2
 
 
 @pytest.mark.parametrize(

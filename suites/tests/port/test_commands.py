@@ -88,7 +88,8 @@ def test_patience_and_a_repeated_milestone(diff):
     ]
     assert cuts == [[4, 7], [3, 5, 7]]
     data = diff(TS + "MultiStepLR", PS + "MultiStepDecay", "lr=1.0 milestones=[2,2]")
-    assert (data["verdict"], data["values"]["step 2"]) == ("differs", ["0.01", "refused"])
+    assert data["verdict"] == "differs"
+    assert data["values"]["step 2"] == ["0.01", "refused"]
 
 
 def test_the_verdict_the_first_step_and_the_words(diff, tmp_path):
@@ -152,13 +153,15 @@ def test_each_family_with_two_dialects_is_on_the_differences_page():
 )
 def test_bad_input(samestep, command, message):
     code, said = samestep(*command.split())
-    assert (code, message in said) == (2, True), said
+    assert code == 2, said
+    assert message in said, said
 
 
 def test_text_never_reaches_the_code(samestep):
     text = """ema_overwrite_frequency='\"\"\"; boom() #'"""
     code, said = samestep("port", K + "Adam", "--to", "torch", "--set", text)
-    assert (code, "def make_optimizer" in said) == (2, False)
+    assert code == 2
+    assert "def make_optimizer" not in said
 
 
 def test_port_takes_any_spelling(samestep):
@@ -197,14 +200,16 @@ def test_what_is_not_set_is_one_value_for_both(diff):
 )
 def test_schedules_are_compared_past_their_lengths(diff, a, b, settings, step):
     data = diff(a, b, settings)
-    assert (data["runs"][0]["first_step"], data["verdict"]) == (step, "differs" if step else "same")
+    assert data["runs"][0]["first_step"] == step
+    assert data["verdict"] == ("differs" if step else "same")
 
 
 def test_a_long_run_is_thinned_and_keeps_its_steps():
     specs = map(Spec.of_any, (TS + "MultiStepLR", KS + "PiecewiseConstantDecay"))
     found = Difference.from_json(between(*specs, dict(lr=1.0, milestones=[30001])).to_json())
     assert "at step 30001: the rate is 0.1 against 1. Over 60,004 steps" in found.outcome[0]
-    assert (len(found.runs[0].a) < 2010, found.runs[0].last) == (True, 60004)
+    assert len(found.runs[0].a) < 2010
+    assert found.runs[0].last == 60004
 
 
 def test_schedules_too_long_to_compare_are_not_called_the_same(diff, monkeypatch):
@@ -215,7 +220,8 @@ def test_schedules_too_long_to_compare_are_not_called_the_same(diff, monkeypatch
 
 def test_sparse_gradients_count_and_idle_options_are_marked(diff):
     data = diff(K + "Adam", T + "SparseAdam", "epsilon=1e-7")
-    assert ([run["first_step"] for run in data["runs"]], data["verdict"]) == ([None] * 2, "differs")
+    assert [run["first_step"] for run in data["runs"]] == [None] * 2
+    assert data["verdict"] == "differs"
     assert data["sparse"].startswith("They part on sparse gradients")
     leads = [line.partition(",")[0] for line in diff(K + "SGD", T + "SGD", "")["words"]]
     assert leads == ["With momentum", "With weight decay"]

@@ -277,7 +277,8 @@ def test_torch_groups_a_skipped_gradient_and_step_hooks(real, nesterov):
         real, "torch", "torch_groups", "keras.optimizers.SGD", settings
     )
     np.testing.assert_allclose(weights, expected, 0, 1e-10)
-    assert (options, calls) == ([(B1, DECAY), (0, 0)], 3)
+    assert options == [(B1, DECAY), (0, 0)]
+    assert calls == 3
 
 
 def test_torch_refuses_what_a_port_cannot_follow(real):

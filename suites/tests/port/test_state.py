@@ -38,7 +38,8 @@ def test_a_target_whose_next_step_differs_is_refused_and_told_what_it_needs():
     target = TORCH.Adam([w.copy()], 0.1, eps=1e-4)
     with pytest.raises(ValueError, match=r"next step .* needs eps=0\.000693") as refusal:
         impl.convert_state(source, target)
-    assert (len(target.state), source.iterations) == (0, 20)
+    assert len(target.state) == 0
+    assert source.iterations == 20
     target.param_groups[0]["eps"] = float(str(refusal.value).partition("eps=")[2].partition(";")[0])
     impl.convert_state(source, target)
     assert target.state_dict()["state"][0]["step"] == 20
@@ -51,7 +52,8 @@ def test_to_tf_train_and_back():
         middle := impl.tf.train.AdamOptimizer(0.125, 0.875, 0.9375, 1e-7),
         params=[own := w.copy()],
     )
-    assert (middle.get_slot(own, "m") is None, middle.get_slot(w, "m") is None) == (False, True)
+    assert middle.get_slot(own, "m") is not None
+    assert middle.get_slot(w, "m") is None
     impl.convert_state(middle, again := KERAS.Adam(0.125, 0.875, 0.9375), params=[w.copy()])
     for ours, theirs in zip(source.variables, again.variables, strict=True):
         np.testing.assert_array_equal(ours, theirs)

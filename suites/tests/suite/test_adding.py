@@ -157,7 +157,8 @@ def test_a_run_that_another_has_shut_out_is_saved_beside_it(conform, out, monkey
     (aside,) = out.glob("run-*")
     assert code == 2
     assert f"This run's results are in {aside}" in said
-    assert (runs_by_op(out), runs_by_op(aside)) == ({STEP: {1}}, {COND: {1}})
+    assert runs_by_op(out) == {STEP: {1}}
+    assert runs_by_op(aside) == {COND: {1}}
 
 
 def timings(*rows, **setting):

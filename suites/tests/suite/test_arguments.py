@@ -138,8 +138,9 @@ def unnoticed(op):
             values = [call[name] for call in calls]
             if any(value is not parameter.default for value in values):
                 departures[name].append((config, case))
-            is_valid = not config.refused and case.dtype in op.dtypes
-            for position in numbers_in(values[0]) if is_valid else ():
+            if config.refused or case.dtype not in op.dtypes:
+                continue
+            for position in numbers_in(values[0]):
                 numbers[name, position, case.dtype].append((config, case))
     for name, parameter in parameters.items():
         if parameter.default is not parameter.empty and not has_no_effect(op, name):

@@ -73,8 +73,8 @@ def test_without_the_framework_there_is_no_ratio():
 
 def test_every_workload_moves_its_weights_by_more_than_the_check_allows():
     for race in plan.races(list(catalogue.OPS.values()), "quick"):
-        for entry in race.entries if race.work == "one tensor" else ():
-            if entry[1:3] == ("impl", "numba"):
+        for entry in race.entries:
+            if race.work == "one tensor" and entry[1:3] == ("impl", "numba"):
                 contender = plan.contenders.CONTENDERS[entry.workload.driver](
                     entry.workload, "numpy"
                 )
@@ -177,7 +177,9 @@ def test_a_summary_counts_the_ops_that_its_mean_is_of():
     ours = [(op, "impl", [1]) for op in "abcd"]
     results = run_with(*ours, ("a", "torch", [1]), ("b", "torch", [2]), ("c", "torch", [32]))
     (row,) = by_size(speedups(results))
-    assert (row.ops, row.compared, row.median) == (4, 3, 2)
+    assert row.ops == 4
+    assert row.compared == 3
+    assert row.median == 2
     assert row.mean == pytest.approx(4)
 
 

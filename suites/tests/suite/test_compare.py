@@ -38,7 +38,9 @@ def test_one_wrong_element_of_one_slot_is_found(value):
     _, case, trace = stored(ADAM, "main")
     trace.values["v"][trace.steps.index(257), 3, 1] += value
     difference = compared(subject, case, trace).difference
-    assert (difference.step, difference.slot, difference.element) == (257, "v", (3, 1))
+    assert difference.step == 257
+    assert difference.slot == "v"
+    assert difference.element == (3, 1)
 
 
 def test_a_drift_too_slow_for_the_stepwise_check_fails_the_free_run():
@@ -115,7 +117,8 @@ def test_a_stepper_that_is_not_repeatable_has_no_ties(period):
 
     case = ADAM.configs[0].build("float64", np.random.RandomState(0))
     result = compared(Fitful, case, run(subject, case))
-    assert (result.difference.way, result.ties) == ("value", set())
+    assert result.difference.way == "value"
+    assert result.ties == set()
 
 
 def test_refusals_must_agree():

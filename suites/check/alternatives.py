@@ -43,14 +43,14 @@ def not_ruled_out(spec: Spec, logs: Sequence[Log], dtype: str) -> list[str]:
     chosen = {name: logs[0].settings[name] for name in logs[0].chosen}
     telling = list(probes.probes(spec, chosen, (), {Ability.STRIDES}, dtype))
 
-    def doubted(variant: Variant) -> bool:
+    def is_possible(variant: Variant) -> bool:
         return causes.reproduces(variant, short, dtype) and not causes.reproduces(
             variant, telling, dtype
         )
 
     twins = (v for v in causes.twins(spec) if "defaults" not in v.name)
-    named = filter(doubted, (*causes.mistakes(spec, logs), *twins))
-    others = (next(filter(doubted, group), None) for group in _other_values(spec, logs[0]))
+    named = filter(is_possible, (*causes.mistakes(spec, logs), *twins))
+    others = (next(filter(is_possible, group), None) for group in _other_values(spec, logs[0]))
     names = [variant.name for variant in (*named, *others) if variant]
     if all(log.still.all() for log in logs):
         names.insert(0, "never updated")

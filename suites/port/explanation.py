@@ -53,7 +53,7 @@ def _of_optimizers(specs: Sequence[Spec], sides: Sequence[Settings]) -> Iterator
         yield (f"With {_OPTIONS[option]}, " if off else "") + _contrast(specs, a, b)
 
 
-def words(specs: Sequence[Spec], sides: Sequence[Settings]) -> list[str]:
+def explained(specs: Sequence[Spec], sides: Sequence[Settings]) -> list[str]:
     """There are none for ops, or settings, that have no common form."""
     try:
         if not specs[0].schedules:
