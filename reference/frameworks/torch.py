@@ -122,10 +122,17 @@ STEPPERS: dict[str, Any] = {
 }
 
 
+#: The arguments that choose each way to run an optimizer. Any other way takes none.
+_FLAGS = {
+    "fused": {"fused": True},
+    "foreach": {"foreach": True},
+    "single-tensor": {"foreach": False},
+}
+
+
 def _timed_optimizer(workload: Workload, mode: str) -> Contender:
     torch.set_default_dtype(torch.float32)
-    flags = {"single-tensor": {"foreach": False}, "torch.compile": {}}.get(mode, {mode: True})
-    adapter = TorchAdapter(workload.setup(**flags), resolve(torch, workload.op))
+    adapter = TorchAdapter(workload.setup(**_FLAGS.get(mode, {})), resolve(torch, workload.op))
     if workload.dead_units:
         for param in adapter.params:
             state = workload.torch_state(param.numpy())

@@ -4,17 +4,18 @@ not do."""
 from dataclasses import replace
 from typing import Any
 
-from impl.records import Role, algorithms
+from impl.records import Record, Role, algorithms
 from suites.catalogue.record import Bench, Op
 
-#: By dialect: the framework's ways to run an optimizer, and those of one that has a fused kernel.
+#: By dialect: the framework's ways to run an optimizer, and those of one that has further kernels.
 _MODES = {
     "tf": ("eager", "tf.function", "XLA"),
     "tfjava": (),
     "keras": ("tf.function", "XLA"),
-    "torch": ("foreach", "single-tensor", "torch.compile"),
+    "torch": ("eager", "torch.compile"),
     "paddle": ("eager",),
 }
+_FOREACH_MODES = ("foreach", "single-tensor", "torch.compile")
 _FUSED_MODES = {
     "torch": ("fused", "foreach", "torch.compile"),
     "paddle": ("eager", "multi-tensor"),
@@ -86,6 +87,14 @@ _OTHERS = {
 }
 
 
+def _modes(record: Record) -> tuple[str, ...]:
+    if record.argument(Role.FUSED):
+        return _FUSED_MODES[record.dialect.name]
+    if "foreach" in record.signature:
+        return _FOREACH_MODES
+    return _MODES[record.dialect.name]
+
+
 def bench_of(op: Op) -> Bench | None:
     if op.kind != "optimizer":
         return _OTHERS.get(op.id)
@@ -100,6 +109,5 @@ def bench_of(op: Op) -> Bench | None:
         values[Role.MOMENTUM] = 0.9
     if "optax" in extras:
         extras["optax"] = {**extras["optax"], "learning_rate": rate}
-    dialect = record.dialect.name
-    modes = _FUSED_MODES[dialect] if record.argument(Role.FUSED) else _MODES[dialect]
-    return replace(Bench(f"{dialect}.optimizer", record.spelled(values), modes), **extras)
+    bench = Bench(f"{record.dialect.name}.optimizer", record.spelled(values), _modes(record))
+    return replace(bench, **extras)

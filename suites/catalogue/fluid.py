@@ -58,10 +58,12 @@ def _scheduler(
     options: Mapping[str, Any] = {},
     variants: Mapping[str, Variant | Args] = {},
     refuses: Sequence[Args] = (),
+    *,
+    by_epoch: bool = False,
     **more: Any,
 ) -> Op:
     usual: dict[str, Variant | Args] = {"saved and restored": Variant(feeds=s.resumes(1))}
-    if name in ("StepDecay", "MultiStepDecay", "LambdaDecay"):
+    if by_epoch:
         usual["jumps"] = Variant(feeds=s.jumps)
         refuses = [{"learning_rate": -0.5}, {"learning_rate": "fast"}, *refuses]
     else:
@@ -133,6 +135,7 @@ _SCHEDULERS = [
         {"decay_rate": 0.7},
         {},
         [{"step_size": 1.5}, {"decay_rate": 1.0}],
+        by_epoch=True,
     ),
     _scheduler(
         "MultiStepDecay",
@@ -140,8 +143,11 @@ _SCHEDULERS = [
         {"decay_rate": 0.7},
         {},
         [{"milestones": [2, 2]}, {"milestones": 3}, {"decay_rate": 1.0}],
+        by_epoch=True,
     ),
-    _scheduler("LambdaDecay", {**_LR, "lr_lambda": FALLING}, {}, {}, [{"lr_lambda": 0.5}]),
+    _scheduler(
+        "LambdaDecay", {**_LR, "lr_lambda": FALLING}, {}, {}, [{"lr_lambda": 0.5}], by_epoch=True
+    ),
 ]
 
 

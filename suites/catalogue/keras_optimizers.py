@@ -1,6 +1,6 @@
 """Keras's optimizers."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -125,8 +125,15 @@ def _ftrl_magnitudes(case: Case, trace: Trace) -> Arrays:
 
 
 def _op(
-    name: str, options: _Args, variants: Mapping[str, _Args] = {}, refuses: Sequence[_Args] = ()
+    name: str,
+    options: _Args,
+    variants: Mapping[str, _Args] = {},
+    refuses: Sequence[_Args] = (),
+    *,
+    more: Callable[[str, _Args], Iterable[Config]] = lambda op, main: (),
+    **fields: Any,
 ) -> Op:
+    """``more`` gives the op's own cases. The other keywords are fields of the `Op`."""
     op, main = f"keras.optimizers.{name}", {"learning_rate": 0.02, **options}
 
     def configs() -> Iterator[Config]:
@@ -137,36 +144,32 @@ def _op(
         yield _config(op, "sparse", main, MEDIUM, [(5, 9)], rows=4)
         last = list(variants.values())[-1] if variants else {}
         yield _config(op, "NaN and Inf", {**main, **last}, 4, [(3, 7)], finite=False)
-        if name == "Muon":
-            yield replace(
-                _config(op, "float64", {**main, "use_ema": True}, 20),
-                dtypes=["float64"],
-                known=_MUON_FLOAT64,
-            )
-        if name == "ScheduleFreeAdamW":
-            yield replace(_config(op, "as it is", {**main, "$as_is": True}, 3), known=_ALIASED)
-        if name == "Adam":
-            yield inputs.network(_config(op, "", main, 60))
-            rounded = _config(op, "bfloat16, with the default betas", {"learning_rate": 0.25}, 1)
-            yield replace(rounded, dtypes=["bfloat16"], known=_BETAS_ROUNDED)
-            for clip in ("clipnorm", "clipvalue", "global_clipnorm"):
-                yield _config(op, f"sparse, {clip}", {**main, clip: 2.0}, SHORT, [(5, 9)], rows=4)
-                yield _config(op, f"NaN and Inf, {clip}", {**main, clip: 2.0}, 3, finite=False)
-            yield _config(
-                op,
-                "sparse, accumulation",
-                {**main, "gradient_accumulation_steps": 2},
-                SHORT,
-                [(5, 9)],
-                rows=4,
-            )
-        for changes in (*refuses, *(_SHARED_REFUSALS if name == "Adam" else ())):
+        yield from more(op, main)
+        for changes in refuses:
             yield _refusal(op, main, changes)
 
-    dtypes = ["float32"] if name == "Muon" else ["float32", "float64"]
-    magnitudes = _ftrl_magnitudes if name == "Ftrl" else None
-    family = family_of(op)
-    return Op(op, "optimizer", family, "keras", list(configs()), dtypes, magnitudes=magnitudes)
+    return Op(op, "optimizer", family_of(op), "keras", list(configs()), **fields)
+
+
+def _of_adam(op: str, main: _Args) -> Iterator[Config]:
+    """Adam stands for all in what the base class does."""
+    yield inputs.network(_config(op, "", main, 60))
+    rounded = _config(op, "bfloat16, with the default betas", {"learning_rate": 0.25}, 1)
+    yield replace(rounded, dtypes=["bfloat16"], known=_BETAS_ROUNDED)
+    for clip in ("clipnorm", "clipvalue", "global_clipnorm"):
+        yield _config(op, f"sparse, {clip}", {**main, clip: 2.0}, SHORT, [(5, 9)], rows=4)
+        yield _config(op, f"NaN and Inf, {clip}", {**main, clip: 2.0}, 3, finite=False)
+    accumulating = {**main, "gradient_accumulation_steps": 2}
+    yield _config(op, "sparse, accumulation", accumulating, SHORT, [(5, 9)], rows=4)
+
+
+def _of_muon(op: str, main: _Args) -> Iterator[Config]:
+    config = _config(op, "float64", {**main, "use_ema": True}, 20)
+    yield replace(config, dtypes=["float64"], known=_MUON_FLOAT64)
+
+
+def _of_schedule_free(op: str, main: _Args) -> Iterator[Config]:
+    yield replace(_config(op, "as it is", {**main, "$as_is": True}, 3), known=_ALIASED)
 
 
 def _loss_scale() -> Op:
@@ -218,12 +221,12 @@ _NEGATIVE_START = {"initial_accumulator_value": -0.1}
 
 OPS = [
     _op("SGD", {"momentum": 0.9}, {"nesterov": {"nesterov": True}}, [{"momentum": 1.5}]),
-    _op("Adam", _ADAM, _AMSGRAD),
+    _op("Adam", _ADAM, _AMSGRAD, _SHARED_REFUSALS, more=_of_adam),
     _op("AdamW", {**_ADAM, "weight_decay": 0.1}, _AMSGRAD, [{"weight_decay": None}]),
     _op("Adamax", _ADAM),
     _op("Nadam", _ADAM),
     _op("Lamb", _ADAM),
-    _op("ScheduleFreeAdamW", {**_ADAM, "warmup_steps": 9}),
+    _op("ScheduleFreeAdamW", {**_ADAM, "warmup_steps": 9}, more=_of_schedule_free),
     _op("Lion", dict(beta_1=0.8, beta_2=0.95), refuses=[{"beta_1": 0.0}]),
     _op("Adagrad", dict(initial_accumulator_value=1e-4, epsilon=1e-3), refuses=[_NEGATIVE_START]),
     _op("Adadelta", dict(learning_rate=0.5, rho=0.9, epsilon=1e-3), refuses=[{"rho": 1.5}]),
@@ -247,6 +250,7 @@ OPS = [
             "another power": {"learning_rate_power": -0.3},
         },
         [_NEGATIVE_START, {"learning_rate_power": 0.5}, {"l1_regularization_strength": -0.1}],
+        magnitudes=_ftrl_magnitudes,
     ),
     _op(
         "Adafactor",
@@ -278,6 +282,8 @@ OPS = [
             "other layers": dict(exclude_layers=["^k"], exclude_embeddings=False),
             "plain momentum, unscaled": dict(nesterov=False, rms_rate=None),
         },
+        more=_of_muon,
+        dtypes=["float32"],
     ),
     _loss_scale(),
     _multi(),

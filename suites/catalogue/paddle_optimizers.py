@@ -1,15 +1,25 @@
 """Paddle's optimizers."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from impl.records import Decay, record_of
 from reference.case import Case
 from suites.catalogue import inputs
 from suites.catalogue.inputs import LONG, MEDIUM, SHAPES, SHORT, Shape
-from suites.catalogue.record import Config, Evidence, Known, Op, Random, family_of, with_args
+from suites.catalogue.record import (
+    Config,
+    Evidence,
+    Known,
+    Op,
+    Random,
+    family_of,
+    public,
+    with_args,
+)
 
 _Args = Mapping[str, Any]
 
@@ -145,11 +155,17 @@ def _op(
     refuses: Sequence[_Args] = (),
     sparse: _Args | None = None,
     halves: Sequence[str] = (),
+    unsorted: Known | None = None,
+    without: Collection[str] = (),
 ) -> Op:
     """``own`` are the options that a group changes. The keyword arguments say what they change
-    in ``main``; with no ``sparse``, Paddle has no sparse kernel, and may crash if asked for one."""
+    in ``main``; with no ``sparse``, Paddle has no sparse kernel, and may crash if asked for one.
+    ``unsorted`` is its known difference on rows out of order, and ``without`` names the usual cases
+    that it does not get."""
+    op = f"paddle.optimizer.{name}"
+    record = record_of(public(op))
     main = {"learning_rate": 0.02, **main}
-    penalised = "weight_decay" in main and name != "AdamW"
+    penalised = "weight_decay" in main and record.decay({}) is Decay.COUPLED
     undecayed = {**main, "weight_decay": None} if penalised else main
 
     def changed(label: str, **changes: Any) -> Config:
@@ -157,9 +173,9 @@ def _op(
 
     def configs() -> Iterator[Config]:
         yield _config(name, "main", main, LONG)
-        required = {"learning_rate": 0.02} if name in ("Adagrad", "RMSProp") else {}
+        rate = record.signature["learning_rate"]
+        required = {"learning_rate": 0.02} if rate.default is rate.empty else {}
         yield _config(name, "defaults", required, 100)
-        yield from more
         yield changed(
             "clipped by value", grad_clip=_BY_VALUE, **{"weight_decay": _L1} if penalised else {}
         )
@@ -168,17 +184,13 @@ def _op(
         none = {"weight_decay": None} if penalised else {}
         first = {"params": [0], "learning_rate": 0.3, "grad_clip": _GLOBAL, **own}
         yield changed("groups", groups=[{"params": [1], **none}, {"params": [2]}, first])
-        if name != "Rprop":
-            yield changed("a scheduler", learning_rate=_SCHEDULE)
-        # After a NaN, Paddle's Rprop reads memory that it never wrote.
-        if name != "Rprop":
-            yield _config(name, "NaN and Inf", main, SHORT, [(3, 7)], finite=False)
+        yield changed("a scheduler", learning_rate=_SCHEDULE)
+        yield _config(name, "NaN and Inf", main, SHORT, [(3, 7)], finite=False)
         yield inputs.network(_config(name, "", main, 60))
         if sparse is not None:
             yield _sparse(name, "sparse", {**undecayed, **sparse})
-        if sparse is not None and name != "Adam":
-            yield _unsorted(name, _ROWS_LOST if name in ("Momentum", "RMSProp") else None)
-        if penalised and name != "Adam":
+            yield _unsorted(name, unsorted)
+        if penalised:
             yield _sparse(name, "sparse with a decay", {**main, "weight_decay": _L2})
         common: list[_Args] = [{"learning_rate": 1}, {"grad_clip": 1.0}]
         for changes in (*common, *refuses):
@@ -189,8 +201,8 @@ def _op(
         refusal = _config(name, "a parameter in two groups", twice, 1, [(2, 2)])
         yield replace(refusal, refused="parameter 0")
 
-    op = f"paddle.optimizer.{name}"
-    return Op(op, "optimizer", family_of(op), "paddle", list(configs()), halves=halves)
+    kept = [config for config in configs() if config.name not in without]
+    return Op(op, "optimizer", family_of(op), "paddle", [*kept, *more], halves=halves)
 
 
 _DECAY = {"weight_decay": 0.1}
@@ -235,6 +247,7 @@ OPS = [
         ),
         _sparse("Momentum", "sparse, rescaled", _RESCALED),
         sparse={"use_nesterov": True},
+        unsorted=_ROWS_LOST,
     ),
     _op(
         "ASGD",
@@ -247,6 +260,8 @@ OPS = [
         dict(learning_rate_range=(1e-3, 0.1), etas=(0.6, 1.4)),
         {},
         refuses=[{"etas": (0.5, 0.9)}, {"learning_rate_range": (0.5, 1.0)}],
+        # After a NaN, Paddle's Rprop reads memory that it never wrote.
+        without=["a scheduler", "NaN and Inf"],
         halves=["bfloat16"],
         sparse={},
     ),
@@ -272,6 +287,7 @@ OPS = [
         _config("RMSProp", "centered", dict(learning_rate=0.02, epsilon=1e-3, centered=True)),
         refuses=[{"rho": -0.1}, {"epsilon": -1.0}, {"momentum": -0.5}],
         sparse={"centered": True},
+        unsorted=_ROWS_LOST,
     ),
     _op(
         "Adam",
@@ -292,6 +308,7 @@ OPS = [
         _sparse("Adam", "sparse, a group's decay", {"groups": [{"params": [0], **_DECAY}]}),
         refuses=_ADAM_REFUSES,
         sparse=_HELD_BACK | {"epsilon": 1e-30},
+        without=["sparse, rows out of order", "sparse with a decay"],
     ),
     _op(
         "AdamW",

@@ -25,13 +25,14 @@ def _op(
     refuses: Sequence[Args] = (),
     *,
     plain: bool = True,
+    checks_rate: bool = True,
     **more: Any,
 ) -> Op:
     usual: dict[str, Variant | Args] = {"saved and restored": Variant(feeds=s.resumes(1))}
     usual["jumps"] = Variant(feeds=s.jumps)
     if plain:
         usual["built at an epoch"] = Variant({"last_epoch": 3}, steps=40)
-    if "learning_rate" in required and plain and name != "LinearWarmup":
+    if "learning_rate" in required and plain and checks_rate:
         refuses = [{"learning_rate": -0.5}, {"learning_rate": "fast"}, *refuses]
     op = f"paddle.optimizer.lr.{name}"
     return s.scheduler(
@@ -70,6 +71,7 @@ OPS = [
             )
         },
         [{"warmup_steps": 0}, {"end_lr": 0.001}, {"learning_rate": "fast"}],
+        checks_rate=False,
     ),
     _op("ExponentialDecay", {**_LR, "gamma": 0.95}, refuses=[{"gamma": 1.0}]),
     _op(

@@ -14,7 +14,7 @@ def _keras(
     variants: Mapping[str, Args] = {},
     refuses: Sequence[Args] = (),
 ) -> Op:
-    if name != "PiecewiseConstantDecay":
+    if "values" not in required:
         required = {"initial_learning_rate": 0.3, **required}
         refuses = [{key: 0} for key in required if key.endswith("decay_steps")]
     op = f"keras.optimizers.schedules.{name}"

@@ -59,8 +59,14 @@ def _op(
     options: _Args,
     variants: Mapping[str, _Args] = {},
     refuses: Sequence[_Args] = (),
+    *,
+    uncast: bool = False,
+    with_matrices: bool = False,
+    **fields: Any,
 ) -> Op:
-    op, main, uncast = f"tf.train.{name}Optimizer", {**required, **options}, "Proximal" in name
+    """``uncast`` is for one that does not cast its hyperparameters to its variables' dtype. The
+    other keywords are fields of the `Op`."""
+    op, main = f"tf.train.{name}Optimizer", {**required, **options}
 
     def config(
         label: str,
@@ -96,7 +102,7 @@ def _op(
             yield inputs.network(config("", main, 60, plain=True))
         yield from (config(label, {**main, **changes}) for label, changes in variants.items())
         yield config("sparse", main, shapes=[(5, 9)], rows=4)
-        if name == "Adam":
+        if with_matrices:
             yield config("matrices", main, SHORT, [(2, 3, 4), (3, 1, 2)])
         yield config("NaN and Inf", main, SHORT, [(21,)], finite=False)
         yield config("sparse, NaN and Inf", main, SHORT, [(5, 9)], 4, finite=False)
@@ -106,9 +112,7 @@ def _op(
             ((key, value),) = changes.items()
             yield replace(config(f"{key}={value}", {**main, **changes}, 1, [(2,)]), refused=key)
 
-    magnitudes = _magnitudes if name == "Ftrl" else None
-    built = Op(op, "optimizer", family_of(op), "tensorflow", list(configs()), magnitudes=magnitudes)
-    return replace(built, halves=()) if uncast or name == "AdagradDA" else built
+    return Op(op, "optimizer", family_of(op), "tensorflow", list(configs()), **fields)
 
 
 _LR = {"learning_rate": 0.05}
@@ -125,9 +129,15 @@ OPS = [
         _LR,
         _L1_L2 | {"initial_gradient_squared_accumulator_value": 1e-4},
         refuses=[{"initial_gradient_squared_accumulator_value": 0.0}],
+        halves=(),
     ),
     _op("Adadelta", {}, dict(learning_rate=0.5, rho=0.9, epsilon=1e-3)),
-    _op("Adam", {}, dict(learning_rate=0.01, beta1=0.8, beta2=0.99, epsilon=1e-3)),
+    _op(
+        "Adam",
+        {},
+        dict(learning_rate=0.01, beta1=0.8, beta2=0.99, epsilon=1e-3),
+        with_matrices=True,
+    ),
     _op(
         "Ftrl",
         _LR,
@@ -143,6 +153,7 @@ OPS = [
             {"l1_regularization_strength": -0.1},
             {"l2_shrinkage_regularization_strength": -0.1},
         ],
+        magnitudes=_magnitudes,
     ),
     _op(
         "RMSProp",
@@ -150,6 +161,6 @@ OPS = [
         dict(decay=0.8, momentum=0.5, epsilon=1e-3),
         {"centered": {"centered": True}},
     ),
-    _op("ProximalGradientDescent", _LR, _L1_L2),
-    _op("ProximalAdagrad", _LR, _START | _L1_L2, refuses=_NO_START),
+    _op("ProximalGradientDescent", _LR, _L1_L2, uncast=True, halves=()),
+    _op("ProximalAdagrad", _LR, _START | _L1_L2, refuses=_NO_START, uncast=True, halves=()),
 ]

@@ -127,6 +127,9 @@ class _Class:
     miscounts: Callable[[int], int] | None = None
     steps: int = LONG
     halves: tuple[str, ...] = HALVES
+    #: The arguments of constructors between the shortest and the longest.
+    constructors: Mapping[str, _Args] = field(default_factory=dict)
+    magnitudes: Callable[[Case, Trace], Arrays] | None = None
 
     def counts(self, steps: int, args: _Args) -> Arrays:
         """The feed that puts `impl` at Java's step count."""
@@ -164,6 +167,16 @@ class _Class:
 _ADAM = dict(learning_rate=0.01, beta_one=0.8, beta_two=0.99, epsilon=1e-3)
 _SMALL_BETAS = {"betas below a half": dict(beta_one=0.3, beta_two=0.4)}
 
+
+def _ftrl_magnitudes(case: Case, trace: Trace) -> Arrays:
+    w, n = trace.values["var"], trace.values["gradient_accumulator"]
+    rates = case.feeds.get(
+        "learning_rate", np.full(case.steps, case.args.get("learning_rate", 0.001))
+    )
+    power = case.args.get("learning_rate_power", -0.5)
+    return {"linear_accumulator": ftrl_magnitudes(w, n, rates, power)}
+
+
 _CLASSES = {
     kind.name: kind
     for kind in (
@@ -172,6 +185,7 @@ _CLASSES = {
             "Momentum",
             dict(learning_rate=0.05, momentum=0.9, use_nesterov=False),
             {"nesterov": {"use_nesterov": True}},
+            constructors={"no use_nesterov": dict(learning_rate=0.05, momentum=0.9)},
         ),
         _Class("AdaDelta", dict(learning_rate=0.5, rho=0.9, epsilon=1e-3)),
         _Class(
@@ -220,6 +234,7 @@ _CLASSES = {
                 l2_shrinkage_regularization_strength=0.05,
             ),
             {"a strong l2": {"l2_strength": 4.0}},
+            magnitudes=_ftrl_magnitudes,
             refuses=[
                 {"learning_rate_power": 0.5},
                 {"initial_accumulator_value": -1.0},
@@ -246,15 +261,6 @@ _DEFECTS = {
 }
 
 
-def _ftrl_magnitudes(case: Case, trace: Trace) -> Arrays:
-    w, n = trace.values["var"], trace.values["gradient_accumulator"]
-    rates = case.feeds.get(
-        "learning_rate", np.full(case.steps, case.args.get("learning_rate", 0.001))
-    )
-    power = case.args.get("learning_rate_power", -0.5)
-    return {"linear_accumulator": ftrl_magnitudes(w, n, rates, power)}
-
-
 def _optimizer(kind: _Class) -> Op:
     configs = [kind.config("main", kind.main, kind.steps), kind.config("defaults", {}, kind.steps)]
     for label, changes in kind.variants.items():
@@ -263,10 +269,7 @@ def _optimizer(kind: _Class) -> Op:
         configs.append(kind.config(label, {**kind.main, **changes}, steps))
     configs.append(kind.config("a constant rate", kind.main, SHORT, fed=False))
     configs.append(kind.config("NaN and Inf", kind.main, SHORT, finite=False))
-    if kind.name == "Momentum":
-        configs.append(
-            kind.config("no use_nesterov", dict(learning_rate=0.05, momentum=0.9), SHORT)
-        )
+    configs += [kind.config(label, args, SHORT) for label, args in kind.constructors.items()]
     if kind.name in _DEFECTS:
         configs.append(kind.defect(*_DEFECTS[kind.name]))
     for changes in kind.refuses:
@@ -276,7 +279,6 @@ def _optimizer(kind: _Class) -> Op:
     for label, change in (("shape", inputs.cut_short), ("dtype", inputs.other_dtype)):
         edit = changed("feeds", "grad", change)
         configs.append(edited(kind.config("", {}, 1), f"gradient {label}", f"has {label}", edit))
-    magnitudes = _ftrl_magnitudes if kind.name == "Ftrl" else None
     family = family_of(f"tfjava.{kind.name}")
     return Op(
         f"tfjava.{kind.name}",
@@ -284,7 +286,7 @@ def _optimizer(kind: _Class) -> Op:
         family,
         "java",
         configs,
-        magnitudes=magnitudes,
+        magnitudes=kind.magnitudes,
         halves=kind.halves,
     )
 

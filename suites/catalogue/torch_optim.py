@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from impl.records import record_of
 from reference.case import Case
 from suites.catalogue import inputs
 from suites.catalogue.inputs import LONG, MEDIUM, SHAPES, SHORT, Shape, changed
-from suites.catalogue.record import Change, Config, Known, Op, Random, edited, family_of
+from suites.catalogue.record import Change, Config, Known, Op, Random, edited, family_of, public
 
 _COUNTS_FIRST = Known(
     "partial write",
@@ -46,7 +47,7 @@ def _op(
 ) -> Op:
     """``variants``, ``refuses`` and ``sparse`` say what they change in ``main``."""
     op, decays = f"torch.optim.{name}", {"weight_decay": 0} if "weight_decay" in main else {}
-    rows = 4 if name == "SparseAdam" else 0
+    rows = 0 if record_of(public(op)).takes.dense else 4
 
     def config(
         label: str,

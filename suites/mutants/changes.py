@@ -47,6 +47,7 @@ class Mutant:
     #: From the project's root.
     file: str
     #: The function or class that it is in, such as ``Adam.__init__``; empty at the top level.
+    #: An op's record has a scope of its own, such as ``Adam.Record``.
     scope: str
     #: Where the expression starts and ends: a line from 1, and a byte of that line from 0.
     start: tuple[int, int]
@@ -167,6 +168,8 @@ def _walk(node: ast.AST, place: _Place) -> Iterator[Mutant]:
     if isinstance(node, ast.FunctionDef | ast.ClassDef):
         scope = f"{place.scope}.{node.name}".lstrip(".")
         place = place._replace(scope=scope, around=range(node.lineno, _end(node)[0] + 1))
+    if isinstance(node, ast.Call) and ast.unparse(node.func) == "Record":
+        place = place._replace(scope=f"{place.scope}.Record")
     for variant in _variants(node):
         assert isinstance(node, ast.expr | ast.stmt)
         after = ast.unparse(variant)

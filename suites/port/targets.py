@@ -9,6 +9,7 @@ from functools import partial
 import jinja2
 
 from impl.porting.forms import TINY_RATE
+from impl.records import Role
 from suites.port.recipe import Recipe
 from suites.port.schedules import Curve, schedulers_of
 
@@ -44,7 +45,7 @@ def of_optimizer(recipe: Recipe) -> str:
         for name, x in recipe.arguments.items()
         if name in takes
         and (x or takes[name].default)
-        and (recipe.form.decay or "decoupled" not in name)
+        and (recipe.form.decay or name != recipe.kind.record.argument(Role.DECOUPLED))
     }
     return _rendered(
         recipe.kind.dialect,

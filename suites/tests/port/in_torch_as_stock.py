@@ -184,6 +184,17 @@ def lbfgs_and_the_version_counter(make):
 
 
 @scenario
+def a_grad_scaler_skips_an_overflow(make):
+    optimizer, scaler = make("Adam", [w := weight(2)], lr=0.1), torch.amp.GradScaler("cpu")
+    for factor in (1.0, torch.inf, 2.0):
+        optimizer.zero_grad()
+        scaler.scale(factor * w.square().sum()).backward()
+        scaler.step(optimizer)
+        scaler.update()
+    return w, optimizer.state[w]["step"], scaler.get_scale()
+
+
+@scenario
 def a_copy_goes_on(make):
     optimizer = make("Adagrad", [w := weight(2)], lr=0.1)
     started = copy.deepcopy(optimizer.state[w])

@@ -29,6 +29,8 @@ def test_a_page_followed_to_the_letter(
                 code, said = samestep(*shlex.split(line, comments=True))
                 assert code == line.endswith("# differs"), said
             continue
+        if block.startswith("# In "):
+            continue  # A change to the source, which test_new_optimizer.py makes.
         if frameworks := re.findall(
             r"^import (keras|tensorflow|torch|paddle)\b", block, re.MULTILINE
         ):
@@ -52,4 +54,6 @@ def test_every_link_leads_somewhere():
             assert file.exists(), (name, target)
             if anchor:
                 headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
-                assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+                assert anchor in [
+                    heading.lower().replace(":", "").replace(" ", "-") for heading in headings
+                ]
