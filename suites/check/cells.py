@@ -37,6 +37,14 @@ def number(cell: str) -> float:
         raise ValueError(text) from None
 
 
+def is_number(cell: str) -> bool:
+    try:
+        number(cell.replace(",", "."))
+    except ValueError:
+        return False
+    return True
+
+
 def _is_blank(cell: str) -> bool:
     return cell.strip().lower() in _BLANKS
 

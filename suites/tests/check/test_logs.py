@@ -3,6 +3,7 @@
 import io
 import json
 import random
+import tracemalloc
 import zipfile
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 
 from suites.check import reader, tables
 from suites.core.spec import Spec
+from suites.errors import UsageError
 
 ADAGRAD = ("torch.optim.Adagrad", "--set", "lr=0.1")
 
@@ -132,7 +134,7 @@ LINES = CLEAN.splitlines(keepends=True)
         ("".join(LINES[:-1]), "the row of step 12, index 4"),
         ("".join(LINES[:1] + LINES[6:]), "Step 0 holds the starting values"),
         (CLEAN + LINES[8], "line 67: step 1, index 2 is already on line 9"),
-        (CLEAN + LINES[0], "line 67: step is 'step'"),
+        (CLEAN + LINES[0], "line 67: the header is there again"),
         (CLEAN.replace(".", ",", 1), "line 2: it has 6 cells"),
         ("step index grad param loss\n0 0 1 0.5\n", "line 2: it has 4 cells, and the header 5"),
         (CLEAN.replace(",", ";").replace(".", ",", 1), "is ambiguous"),
@@ -174,7 +176,7 @@ def npy_header(length):
 
 
 FAULTY_ARRAYS = {
-    "two axes": (npy(np.zeros((2, 2))), "grad must be 1 to 100 numbers in one axis"),
+    "two axes": (npy(np.zeros((2, 2))), "grad has the shape (2, 2), which does not fit param's"),
     "too long": (npy(np.zeros(101)), "not float64[101]"),
     "too large to unpack": (npy(np.zeros(10_000)), "not 80,128 bytes"),
     "pickled": (npy(np.array([None, None])), "cannot be read: grad"),
@@ -216,3 +218,271 @@ def test_a_weight_that_starts_as_no_number_must_stay_so(checked, start):
     log = "step,index,grad,param\n0,0,,{}\n1,0,1,{}\n"
     assert checked(log.format(start, start))["verdict"] == "conforms"
     assert f"was {start} already" in checked(log.format(start, 0.9))["notes"][-1]
+
+
+GRID = np.reshape(rows(), (13, 5, 5))
+GRADS, PARAMS, SUMS = GRID[..., 2], GRID[..., 3], GRID[..., 4]
+
+
+def npz(**arrays):
+    file = io.BytesIO()
+    np.savez(file, **arrays)
+    return file.getvalue()
+
+
+def records(**arrays):
+    """JSON Lines, with an object for each step."""
+    return "".join(
+        json.dumps({"step": step} | {name: x[step].tolist() for name, x in arrays.items()}) + "\n"
+        for step in range(len(next(iter(arrays.values()))))
+    )
+
+
+def stamped(content, stamp):
+    return "".join(stamp + line for line in content.splitlines(keepends=True))
+
+
+@pytest.fixture
+def read(tmp_path):
+    def from_file(content, *columns, op=ADAGRAD[0], **given):
+        path = tmp_path / "log"
+        path.write_bytes(content if type(content) is bytes else content.encode())
+        return reader.read(path, Spec.named(op), given, "float32", reader.parsed_columns(columns))
+
+    return from_file
+
+
+def assert_is_the_clean_log(log):
+    np.testing.assert_array_equal(log.params, PARAMS)
+    np.testing.assert_array_equal(log.grads, GRADS[1:])
+    np.testing.assert_array_equal(log.indices, range(5))
+
+
+LISTS = records(grad=GRADS, param=PARAMS)
+STAMPS = [
+    "12:00:01.123 -> ",
+    "12:00:01.123 > ",
+    "[12:00:01:123] ",
+    "[2026-01-02 12:00:01.123] ",
+    "2026-01-02T12:00:01.1234567Z ",
+    "[    1.234567] ",
+]
+CAPTURED = {
+    "arrays by step": npz(grad=GRADS.astype("f"), param=PARAMS.astype("f")),
+    "arrays with no gradient for step 0": npz(grad=GRADS[1:], param=PARAMS, sum=SUMS[1:]),
+    "arrays of matrices": npz(grad=GRADS[..., None], param=PARAMS[..., None]),
+    "arrays with counters, backwards": npz(
+        step=np.arange(13)[::-1],
+        index=np.arange(5)[::-1],
+        grad=GRADS[::-1, ::-1],
+        param=PARAMS[::-1, ::-1],
+    ),
+    "lists": LISTS,
+    "nested lists": records(grad=GRADS[..., None], param=PARAMS[..., None]),
+    "lists with no gradient for step 0": LISTS.replace(f'"grad": {[0.0] * 5}, ', ""),
+    "lists with an empty one for step 0": LISTS.replace(str([0.0] * 5), "[]"),
+    "lists with timestamps": stamped(LISTS, STAMPS[0]),
+    "weight for param": CLEAN.replace("param", "weight"),
+    "a comment between rows": CLEAN.replace("\n3,0", "\n# epoch 2\n3,0"),
+    "noise that starts with a zero byte": b"\0boot ok\r\n" + CLEAN.encode(),
+    "noise that starts as a BOM does": b"\xff\xfe\0\0rst\r\n" + CLEAN.encode(),
+    "noise on the header's line": b"\0\xf8" + CLEAN.encode(),
+    "timestamps and spaces": stamped(text(rows(), between=" "), STAMPS[0]),
+    **{f"the timestamp {stamp}": stamped("boot\n" + CLEAN, stamp) for stamp in STAMPS},
+}
+
+
+@pytest.mark.parametrize("how", CAPTURED)
+def test_each_way_of_capturing_gives_the_same_log(read, how):
+    log, notes = read(CAPTURED[how])
+    assert_is_the_clean_log(log)
+    assert notes == []
+
+
+def test_a_column_of_times_is_no_timestamp(read):
+    content = stamped(text(rows(), between=" "), "12:00:01 ").replace("12:00:01", "time", 1)
+    log, notes = read(content)
+    assert_is_the_clean_log(log)
+    assert notes == ["These columns were not used: time."]
+
+
+@pytest.mark.parametrize("closing", ["done", "done in 12 ms", "=== Done, 12 steps ===", "# 12"])
+@pytest.mark.parametrize("content", [CLEAN, text(rows(), between=" "), LISTS], ids=range(3))
+def test_a_closing_line_is_passed_over_with_a_note(read, content, closing):
+    log, notes = read(content + closing)
+    assert_is_the_clean_log(log)
+    assert log.unfinished is None
+    assert len(notes) == 1
+    assert notes[0].startswith(f"Line {len(content.splitlines()) + 1}, '{closing[:4]}")
+
+
+@pytest.mark.parametrize(
+    "last",
+    ["2", "2,0,0.", "2,0,0.5,0.8done", "x2,0,0.5,0.8", "x2,0,0.5", "\0002", '"done\n2,0,1,1'],
+)
+def test_a_damaged_last_row_is_no_closing_line(read, last):
+    with pytest.raises(UsageError, match="line 4"):
+        read(f"step,index,grad,param\n0,0,,1\n1,0,1,0.9\n{last}\ndone\n")
+
+
+FAULTY = {
+    "line 17: 'reset' is not a row, and rows follow": CLEAN.replace("\n3,0", "\nreset\n3,0"),
+    "line 2: 'reset' is not a row, and rows follow": LISTS.replace("\n", "\nreset\n", 1),
+    "line 13: Expecting": LISTS[:-9],
+    "line 14: Extra data": LISTS + "0.25, 0.5]",
+    "line 14: Expecting value": LISTS + 'ep": 13, "grad": [',
+    "line 1: its lists differ in length: grad has 4, param has 5": LISTS.replace("0.0, ", "", 1),
+    "line 2: grad is one value, beside lists of 5": records(grad=GRADS[:, 0], param=PARAMS),
+    "line 1: lr is not one number": records(grad=GRADS, param=PARAMS, lr=PARAMS),
+    "grad has the shape (5, 13)": npz(grad=GRADS.T, param=PARAMS),
+    "step has the shape (13,)": npz(step=np.arange(13), grad=GRADS.T, param=PARAMS.T),
+    "has two rates": "step,index,grad,param,lr,learning_rate\n0,0,,1,1,1\n",
+    "give --column sum=sums": CLEAN.replace("sum", "sums"),
+}
+
+
+@pytest.mark.parametrize("message", FAULTY)
+def test_a_faulty_capture_is_refused_with_its_cause(read, message):
+    with pytest.raises(UsageError) as error:
+        read(FAULTY[message])
+    assert message in str(error.value)
+
+
+OTHER_NAMES = {
+    "text": "boot ok\n" + text(rows(), header="step,index,dL/dw,My W,acc"),
+    "JSON Lines": records(**{"dL/dw": GRADS, "My W": PARAMS, "acc": SUMS}),
+    "npz": npz(**{"dL/dw": GRADS, "My W": PARAMS, "acc": SUMS}),
+}
+
+
+@pytest.mark.parametrize("kind", OTHER_NAMES)
+def test_columns_are_read_under_the_names_given(read, kind):
+    log, notes = read(OTHER_NAMES[kind], "grad=dL/dw", "param=My W", "sum=acc")
+    assert_is_the_clean_log(log)
+    np.testing.assert_array_equal(log.slots["sum"], SUMS[1:])
+    assert notes == []
+
+
+@pytest.mark.parametrize("kind", OTHER_NAMES)
+def test_a_missing_column_is_refused_with_those_that_were_found(read, kind):
+    with pytest.raises(UsageError, match=r"dl/dw, my_w, acc\. .*--column param=NAME"):
+        read(OTHER_NAMES[kind])
+
+
+def test_a_name_that_is_given_wins_over_the_usual_one(read):
+    log, notes = read(CLEAN.replace("param,sum", "w,param"), "param=w")
+    assert_is_the_clean_log(log)
+    assert notes == ["These columns were not used: param."]
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        (["param"], "takes ROLE=NAME"),
+        (["param="], "takes ROLE=NAME"),
+        (["=w"], "takes ROLE=NAME"),
+        (["param=a", "Param=b"], "the role param twice"),
+        (["param=w", "grad=W"], "two roles: param and grad"),
+        (["w=param"], "ROLE is one of step, index, grad, param, lr, sum"),
+        (["lr=rate"], r"lacks the column 'rate' \(for lr\)"),
+        (["grad=param"], "lacks the column param"),
+    ],
+)
+def test_a_faulty_column_option_is_refused(read, columns, message):
+    with pytest.raises(UsageError, match=message):
+        read(CLEAN, *columns)
+
+
+STEP_LR = dict(op="torch.optim.lr_scheduler.StepLR", lr=0.1, step_size=3)
+RATES = [0.1, 0.1, 0.1, 0.01, 0.01]
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "column", "found"),
+    [
+        ("epoch,learning_rate,loss", "{},{},1.0", "step=epoch", "epoch, learning_rate, loss"),
+        ("Wall time,Step,Value", "1700000000.5,{},{}", "lr=Value", "wall_time, step, value"),
+        ("", '{{"epoch": {}, "lr": [{}]}}', "step=epoch", "epoch, lr"),
+    ],
+)
+def test_a_schedule_as_training_tools_log_it(read, header, row, column, found):
+    content = "\n".join([header, *(row.format(*pair) for pair in enumerate(RATES))])
+    assert read(content, column, **STEP_LR)[0].params[:, 0].tolist() == RATES
+    with pytest.raises(UsageError, match=f"It has: {found}. .*--column"):
+        read(content, **STEP_LR)
+
+
+def logged_before_the_update(right):
+    pairs = zip(right, right[5:], strict=False)
+    return [[*row[:2], following[2], *row[3:]] for row, following in pairs]
+
+
+@pytest.mark.parametrize("cell", [repr, "{:.6f}".format])
+def test_weights_logged_before_the_update_are_refused_by_that_name(checked, cell):
+    said = checked(text(logged_before_the_update(rows()), cell))
+    assert "row convention" in said
+    assert "the weight before the update" in said
+
+
+def test_a_changing_rate_does_not_hide_the_row_convention(read):
+    content = "step,index,grad,param,lr\n0,0,1,1,0.5\n1,0,2,0.5,0.125\n2,0,3,0.25,0.01\n"
+    with pytest.raises(UsageError, match="row convention"):
+        read(content, op="torch.optim.SGD")
+
+
+def test_a_right_log_may_have_a_gradient_at_step_0(checked):
+    right = rows()
+    for row in right[:5]:
+        row[2] = 0.7
+    assert checked(text(right))["verdict"] == "conforms"
+    assert "step 0" not in str(checked(text(right))["notes"])
+
+
+def test_a_log_that_fits_both_row_conventions_is_read(read):
+    content = "step,index,grad,param\n0,0,1,1\n1,0,1,0.9\n2,0,1,0.8\n"
+    assert read(content, op="torch.optim.SGD", lr=0.1)[0].grads.shape == (2, 1)
+
+
+def test_a_log_that_fits_neither_row_convention_differs(checked):
+    spoiled = logged_before_the_update(rows())
+    spoiled[-1][3] += 1e-3
+    data = checked(text(spoiled))
+    assert data["verdict"] == "differs"
+    assert "The gradient of step 0 was not used" in str(data["notes"])
+
+
+def test_gradients_applied_one_step_late_differ(checked):
+    late = npz(grad=GRADS, param=np.concatenate([PARAMS[:1], PARAMS[:-1]]))
+    assert checked(late)["verdict"] == "differs"
+
+
+def test_nan_at_step_0_does_not_excuse_a_weight_of_nan(checked):
+    assert checked("step,index,grad,param\n0,0,nan,1\n1,0,1,nan\n")["verdict"] == "differs"
+
+
+def large_log(kind, steps, width):
+    grads, params = np.random.RandomState(0).randn(2, steps, width)
+    grads[0] = 0
+    step, index = np.indices((steps, width)).reshape(2, -1)
+    if kind == "lists":
+        return records(grad=grads, param=params).encode()
+    if kind == "arrays by step":
+        return npz(grad=grads, param=params)
+    if kind == "flat arrays":
+        return npz(step=step, index=index, grad=grads.ravel(), param=params.ravel())
+    columns = [x.ravel().tolist() for x in (step, index, grads, params)]
+    return text(zip(*columns, strict=True), header="step,index,grad,param").encode()
+
+
+@pytest.mark.parametrize("kind", ["text", "lists", "arrays by step", "flat arrays"])
+def test_reading_takes_memory_in_proportion_to_the_log(read, kind):
+    read(CLEAN)
+    content = large_log(kind, steps=2, width=20_000)
+    tracemalloc.start()
+    try:
+        log, _ = read(content)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert log.params.shape == (2, 20_000)
+    assert peak / log.params.size < 120
