@@ -1,18 +1,19 @@
-"""The ``samestep`` command's entry point, `assert_conforms` and the optimizer protocol."""
+"""The ``samestep`` command's entry point, `check`, `assert_conforms` and the optimizer protocol."""
 
 import io
 import runpy
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from types import FrameType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from reference.optimizers.protocol import Ability, Adapter
+    from reference.optimizers.protocol import Ability, Adapter, Gradient, Setup
+    from suites.check.answer import Answer
 
-__all__ = ["Ability", "Adapter", "assert_conforms", "main"]
+__all__ = ["Ability", "Adapter", "Gradient", "Setup", "assert_conforms", "check", "main"]
 
 # By its path, since the name ``reference`` may be the user's.
 _IMPORTS = Path(__file__).resolve().with_name("reference") / "imports.py"
@@ -21,26 +22,53 @@ _own_packages = runpy.run_path(str(_IMPORTS))["own_packages"]
 
 def __getattr__(name: str) -> object:
     """The optimizer protocol, which is loaded when it is first asked for."""
-    if name not in ("Ability", "Adapter"):
+    if name not in ("Ability", "Adapter", "Gradient", "Setup"):
         raise AttributeError(f"module 'samestep' has no attribute {name!r}")
     with _own_packages():
         from reference.optimizers import protocol
     return getattr(protocol, name)
 
 
-def assert_conforms(
-    factory: Callable[..., object], op: str, /, *, dtype: str = "float32", **settings: object
-) -> None:
-    """For pytest: as ``samestep check OP --python``, in this process. ``settings`` are its
-    ``--set``."""
-    __tracebackhide__ = True
-    with _own_packages():
-        from suites.check.answer import of_factory
+def check(
+    factory: Callable[..., object],
+    op: str,
+    /,
+    *,
+    dtype: str = "float32",
+    size: int | None = None,
+    steps: int | None = None,
+    device: str = "",
+    accept: Collection[str] = (),
+    strict: bool = False,
+    **settings: object,
+) -> "Answer":
+    """As ``samestep check OP --python``, in this process. ``settings`` are its ``--set``.
 
-        answer = of_factory(factory, op, settings, dtype)
-        lines = answer.lines
+    The result has ``conforms``, ``cause`` and ``probes``. With no verdict, this raises a ValueError.
+    """
+    with _own_packages():
+        from suites.check.in_process import check_factory
+
+        return check_factory(
+            factory,
+            op,
+            settings,
+            dtype=dtype,
+            size=size,
+            steps=steps,
+            device=device,
+            accept=accept,
+            strict=strict,
+        )
+
+
+def assert_conforms(factory: Callable[..., object], op: str, /, **arguments: Any) -> "Answer":
+    """For pytest: as `check`, but it raises an AssertionError if the optimizer differs."""
+    __tracebackhide__ = True
+    answer = check(factory, op, **arguments)
     if not answer.conforms:
-        raise AssertionError("\n".join(lines))
+        raise AssertionError(str(answer))
+    return answer
 
 
 def _exit_on_signal(number: int, frame: FrameType | None) -> None:

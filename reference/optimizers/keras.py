@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 class KerasAdapter(Adapter):
     """``make`` takes the settings. ``before_build`` gets the optimizer and the variables."""
 
-    cannot = frozenset({Ability.GROUPS, Ability.CLOSURE})
+    cannot = frozenset({Ability.GROUPS, Ability.CLOSURE, Ability.STRIDES})
 
     def __init__(
         self,
@@ -55,13 +55,17 @@ class KerasAdapter(Adapter):
         return [None if g is None else self.gradient(g, param.shape) for g, param in pairs]
 
     def bare_step(self, gradients: Sequence[Gradient | None]) -> Callable[[], object]:
-        return partial(self.apply, self.tensors(gradients))
+        self._given = self.tensors(gradients)
+        return partial(self.apply, self._given)
 
     def set(self, name: str, value: object, group: int | None = None) -> None:
         setattr(self.optimizer, name, value)
 
     def weights(self) -> list[Array]:
         return [np.asarray(param) for param in self.params]
+
+    def gradients(self) -> list[Array]:
+        return [np.asarray(gradient) for gradient in self._given]
 
     def state(self) -> dict[str, Array]:
         """Keras has one list for all tensors, so here the number is the place in that list."""

@@ -45,7 +45,7 @@ def set_gradient(param: Tensor, gradient: Gradient | None) -> None:
 class PaddleAdapter(Adapter):
     """``make`` is the optimizer's class, or anything that takes ``parameters`` and settings."""
 
-    cannot: frozenset[Ability] = frozenset()
+    cannot: frozenset[Ability] = frozenset({Ability.STRIDES, Ability.OTHER_CHANGES})
 
     def __init__(self, setup: Setup, make: Callable[..., Any]) -> None:
         super().__init__(setup)
@@ -91,6 +91,9 @@ class PaddleAdapter(Adapter):
 
     def weights(self) -> list[Any]:
         return [self.shown(param) for param in self.params]
+
+    def gradients(self) -> list[Any]:
+        return [self.shown(param.grad) for param in self.params]
 
     def state(self) -> dict[str, object]:
         saved = self.optimizer.state_dict()

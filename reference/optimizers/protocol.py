@@ -21,8 +21,10 @@ class Ability(Enum):
     GROUPS = "take groups with settings of their own"
     ABSENT_GRADIENTS = "skip a tensor that has no gradient"
     SPARSE_GRADIENTS = "take a sparse gradient"
-    STRIDES = "take a gradient that is transposed in memory"
-    CHANGES = "change a setting between steps"
+    STRIDES = "take a tensor that is transposed in memory"
+    CHANGES = "change the learning rate between steps"
+    OTHER_CHANGES = "change another setting between steps"
+    GRADIENTS = "show a gradient after the step"
     STATE = "show its state"
     SAVING = "save and load its state"
     CLOSURE = "evaluate the loss itself"
@@ -59,6 +61,8 @@ class Setup:
     names: Sequence[str] = ()
     #: The settings that will be changed between steps. Some frameworks must know that beforehand.
     changing: Collection[str] = ()
+    #: Where the tensors are to be, in the framework's words. Empty for its default.
+    device: str = ""
 
 
 class Adapter:
@@ -98,7 +102,11 @@ class Adapter:
 
     def weights(self) -> list[Array]:
         """They may be the optimizer's own arrays, which the next step changes."""
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} must have weights")
+
+    def gradients(self) -> list[Array]:
+        """The last step's dense gradients, as the optimizer has left them."""
+        raise CannotError(Ability.GRADIENTS)
 
     def state(self) -> dict[str, Any]:
         """Its slots and counters. The name of one that belongs to tensor 2 ends in ``/2``."""

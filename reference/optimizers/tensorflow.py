@@ -33,7 +33,9 @@ class TrainAdapter(Adapter):
     """
 
     # Its state is saved only as part of a checkpoint on disk.
-    cannot = frozenset({Ability.GROUPS, Ability.CLOSURE, Ability.SAVING})
+    cannot = frozenset(
+        {Ability.GROUPS, Ability.CLOSURE, Ability.SAVING, Ability.STRIDES, Ability.OTHER_CHANGES}
+    )
 
     def __init__(self, setup: Setup, make: Callable[..., Any], counts_steps: bool = False) -> None:
         super().__init__(setup)
@@ -58,7 +60,8 @@ class TrainAdapter(Adapter):
         return as_gradient(gradient)
 
     def bare_step(self, gradients: Sequence[Gradient | None]) -> Callable[[], object]:
-        return partial(self.apply, [None if g is None else self.gradient(g) for g in gradients])
+        self._given = [None if g is None else self.gradient(g) for g in gradients]
+        return partial(self.apply, self._given)
 
     def apply(self, gradients: list[Tensor]) -> None:
         self.optimizer.apply_gradients(zip(gradients, self.params), self.global_step)
@@ -70,6 +73,9 @@ class TrainAdapter(Adapter):
 
     def weights(self) -> list[Array]:
         return [np.asarray(param) for param in self.params]
+
+    def gradients(self) -> list[Array]:
+        return [np.asarray(gradient) for gradient in self._given]
 
     def state(self) -> dict[str, Variable]:
         state = {"global_step": self.global_step}
@@ -96,7 +102,12 @@ class RawOpAdapter(Adapter):
     """It is the caller who keeps the op's slots, and counts its steps."""
 
     cannot = all_but(
-        Ability.SPARSE_GRADIENTS, Ability.STRIDES, Ability.CHANGES, Ability.STATE, Ability.SAVING
+        Ability.SPARSE_GRADIENTS,
+        Ability.STRIDES,
+        Ability.CHANGES,
+        Ability.OTHER_CHANGES,
+        Ability.STATE,
+        Ability.SAVING,
     )
 
     def __init__(self, setup: Setup, op: RawOp) -> None:

@@ -24,7 +24,7 @@ def as_tensor(array: Array) -> Tensor:
 
 
 def as_array(tensor: Tensor) -> Array:
-    torch, dense = import_module("torch"), tensor.detach().to_dense()
+    torch, dense = import_module("torch"), tensor.detach().cpu().to_dense()
     array: Array
     if dense.dtype == torch.bfloat16:
         array = dense.view(torch.int16).numpy().view(TAGGED_BFLOAT16)
@@ -44,7 +44,10 @@ class TorchAdapter(Adapter):
         self.optimizer = make(params=in_groups(setup, self.params), **setup.settings)
 
     def parameter(self, weight: Array) -> Tensor:
-        return as_tensor(weight)
+        return self.placed(as_tensor(weight))
+
+    def placed(self, tensor: Tensor) -> Tensor:
+        return tensor.to(self.setup.device) if self.setup.device else tensor
 
     def shown(self, value: object) -> object:
         """A weight or a part of the state, as an array where it is a tensor."""
@@ -52,7 +55,8 @@ class TorchAdapter(Adapter):
 
     def bare_step(self, gradients: Sequence[Gradient | None]) -> Callable[[], object]:
         for param, gradient in zip(self.params, gradients):
-            param.grad = None if gradient is None else _gradient(gradient, param.shape)
+            param.grad = None if gradient is None else self.placed(_gradient(gradient, param.shape))
+        self._given = [param.grad for param in self.params]
         step: Callable[[], object] = self.optimizer.step
         return step
 
@@ -68,10 +72,18 @@ class TorchAdapter(Adapter):
     def set(self, name: str, value: object, group: int | None = None) -> None:
         groups = self.optimizer.param_groups
         for options in groups if group is None else [groups[group]]:
-            options[name] = value
+            if hasattr(options.get(name), "fill_"):
+                # As torch's schedulers do for a learning rate that is held as a tensor.
+                options[name].fill_(value)
+            else:
+                options[name] = value
 
     def weights(self) -> list[Any]:
         return [self.shown(param) for param in self.params]
+
+    def gradients(self) -> list[Any]:
+        """One that the optimizer has cleared is not overwritten."""
+        return [self.shown(gradient) for gradient in self._given]
 
     def state(self) -> dict[str, object]:
         return {

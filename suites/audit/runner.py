@@ -1,5 +1,6 @@
 """Judges each path of each op, and makes what fails as small as it can."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -16,10 +17,11 @@ from suites.audit import java, scripts
 from suites.audit.scripts import Path
 from suites.audit.twins import Twins, twins_of
 from suites.catalogue.record import Op
-from suites.core import causes, probes
+from suites.core.causes import Search
+from suites.core.inputs import SHAPE, Inputs
 from suites.core.log import Log
 from suites.core.oracle import oracle
-from suites.core.replay import Divergence, Variant, divergence
+from suites.core.replay import Divergence, Variant, divergence, free_run
 from suites.core.shrinking import Failure, shrunk
 from suites.core.spec import Spec, can_be_checked
 from suites.core.tolerance import between_paths, excess, in_half_precision
@@ -95,11 +97,12 @@ def _inputs(spec: Spec, path: Path) -> Iterator[Log]:
     usual = {name: x for name, x in usual.items() if name in spec.names}
     half = path.dtype != "float32"
     for settings in [usual] if half or usual == spec.examples[0] else [usual, spec.examples[0]]:
-        log = probes.probe(spec, "", settings, "float32", steps=_HALF_STEPS if half else _STEPS)
+        steps = _HALF_STEPS if half else _STEPS
+        log = free_run(Variant(spec), Inputs(spec).log("", settings, steps, size=math.prod(SHAPE)))
         if half:
             # Nobody expects much of a gradient that is denormal already.
             log.grads[np.abs(log.grads) < np.finfo(np.float16).smallest_normal] = 0
-        yield replace(log, transposed=probes.SHAPE if path.twist == scripts.TRANSPOSED else None)
+        yield replace(log, transposed=SHAPE if path.twist == scripts.TRANSPOSED else None)
 
 
 def _trial(worker: Worker, spec: Spec, path: Path) -> dict[str, Any]:
@@ -111,7 +114,8 @@ def _trial(worker: Worker, spec: Spec, path: Path) -> dict[str, Any]:
             fault = fault or _fault(worker, spec, path, probe)
     if fault is None:
         return dict(status="agrees")
-    cause = causes.named_cause(spec, [fault.log], "float32") if fault.log.transposed else None
+    named = Search(spec, "float32", [fault.log]).named() if fault.log.transposed else None
+    cause = named.text if named else None
     symptom, log, found = fault
 
     def fails_likewise(candidate: Log) -> Failure | None:

@@ -6,7 +6,7 @@ Frameworks are looked up, never imported: the user's code does that.
 import inspect
 import sys
 from collections.abc import Callable, Sequence
-from itertools import count
+from copy import deepcopy
 from types import SimpleNamespace
 from typing import Any
 
@@ -49,7 +49,7 @@ class UsersTorch(TorchAdapter):
     def __init__(self, setup: Setup, make: Make) -> None:
         super().__init__(setup, make)
         if not hasattr(self.optimizer, "param_groups"):
-            self.cannot = all_but(Ability.SEVERAL_TENSORS, Ability.STRIDES)
+            self.cannot = all_but(Ability.SEVERAL_TENSORS, Ability.STRIDES, Ability.GRADIENTS)
 
     def parameter(self, weight: Array) -> object:
         return sys.modules["torch"].nn.Parameter(super().parameter(weight))
@@ -62,7 +62,8 @@ class UsersTrain(TrainAdapter):
 
 
 class _OnArrays(Adapter):
-    cannot = all_but(Ability.STRIDES)
+    cannot = all_but(Ability.STRIDES, Ability.GRADIENTS)
+    _given: list[Any]
 
     def __init__(self, setup: Setup, make: Make) -> None:
         super().__init__(setup)
@@ -74,16 +75,24 @@ class _OnArrays(Adapter):
     def weights(self) -> list[Array]:
         return list(self.setup.weights)
 
+    def gradients(self) -> list[Array]:
+        return self._given
+
 
 class StepsWithAList(_OnArrays):
     """An object that was given arrays, and has ``step(gradients)``."""
 
+    cannot = _OnArrays.cannot - {Ability.SEVERAL_TENSORS}
+
     def step(self, gradients: Gradients) -> None:
-        self.made.step([only_dense(gradients)])
+        self._given = [only_dense([gradient]) for gradient in gradients]
+        self.made.step(list(self._given))
 
 
 class AppliesPairs(_OnArrays):
     """An object with ``apply_gradients``, on arrays."""
+
+    cannot = _OnArrays.cannot - {Ability.SEVERAL_TENSORS}
 
     def __init__(self, setup: Setup, make: Make) -> None:
         super().__init__(setup, make)
@@ -91,7 +100,8 @@ class AppliesPairs(_OnArrays):
             self.cannot -= {Ability.CHANGES}
 
     def step(self, gradients: Gradients) -> None:
-        self.made.apply_gradients([(only_dense(gradients), *self.setup.weights)])
+        self._given = [only_dense([gradient]) for gradient in gradients]
+        self.made.apply_gradients(list(zip(self._given, self.setup.weights, strict=True)))
 
     def set(self, name: str, value: object, group: int | None = None) -> None:
         self.require(Ability.CHANGES)
@@ -99,12 +109,15 @@ class AppliesPairs(_OnArrays):
 
 
 class StepFunction(_OnArrays):
-    """``step(w, g)`` or ``step(w, g, lr)``. It changes the weights, or returns the new ones."""
+    """``step(w, g)``, which may also take ``lr`` and ``indices``. It changes the weights, or
+    returns the new ones."""
 
     def __init__(self, setup: Setup, make: Make, rate: object) -> None:
         super().__init__(setup, make)
-        names = {p.name for p in parameters_of(self.made)} & {"lr", "learning_rate"}
-        self.rate = dict.fromkeys(sorted(names)[-1:], rate)
+        names = {p.name for p in parameters_of(self.made)}
+        if "indices" in names:
+            self.cannot -= {Ability.SPARSE_GRADIENTS}
+        self.rate = dict.fromkeys(sorted(names & {"lr", "learning_rate"})[-1:], rate)
         if self.rate:
             self.cannot -= {Ability.CHANGES}
 
@@ -114,12 +127,18 @@ class StepFunction(_OnArrays):
 
     def step(self, gradients: Gradients) -> None:
         (w,) = self.setup.weights
-        new = self.made(self.operand(w), self.operand(only_dense(gradients)), **self.rate)
+        (gradient,), more = gradients, dict(self.rate)
+        assert gradient is not None
+        if Ability.SPARSE_GRADIENTS not in self.cannot:
+            rows = np.arange(len(w)) if gradient.indices is None else gradient.indices
+            more["indices"] = self.operand(rows)
+        self._given = [gradient.values]
+        new = self.made(self.operand(w), self.operand(gradient.values), **more)
         if new is None:
             return
         if tuple(np.shape(new)) != w.shape:
             raise UsageError(f"the step function must give None or weights of shape {w.shape}")
-        w[...] = new.detach().numpy() if is_instance(new, "torch", "Tensor") else new
+        w[...] = new.detach().double().numpy() if is_instance(new, "torch", "Tensor") else new
 
     def set(self, name: str, value: object, group: int | None = None) -> None:
         self.require(Ability.CHANGES)
@@ -131,45 +150,64 @@ class TorchStepFunction(StepFunction):
         return sys.modules["torch"].nn.Parameter(self.operand(weight))
 
     def operand(self, array: Array) -> object:
-        return sys.modules["torch"].from_numpy(array)
+        torch = sys.modules["torch"]
+        if array.dtype.name == "bfloat16":
+            return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+        return torch.from_numpy(array)
 
 
 class UsersSchedule(Adapter):
-    """A function of the step, a Keras callback, or a scheduler like torch's or Paddle's. Its one
-    weight is the learning rate."""
+    """A function of the step, a Keras callback, or a scheduler like torch's, timm's or Paddle's.
+    Its one weight is the learning rate."""
 
     def __init__(self, setup: Setup, make: Make, drives_optimizer: bool) -> None:
         super().__init__(setup)
         first_rate = setup.settings.get("lr", 1.0)
-        optimizer = _stepped_sgd(first_rate) if drives_optimizer else None
-        self.made, self._steps = make(optimizer=optimizer, **setup.settings), count()
+        self._optimizer: Any = _stepped_sgd(first_rate) if drives_optimizer else None
+        self.made, self._steps = make(optimizer=self._optimizer, **setup.settings), 0
         self.is_callback = hasattr(self.made, "on_epoch_begin")
         if self.is_callback:
             self._optimizer = SimpleNamespace(learning_rate=float(first_rate))
             self.made.set_model(SimpleNamespace(optimizer=self._optimizer))
-        self._read(0)
+        elif hasattr(self.made, "state_dict"):
+            self.cannot -= {Ability.SAVING}
 
-    def _read(self, step: int) -> None:
+    def step(self, gradients: Gradients) -> None:
+        self._steps += 1
+        if self.is_callback:
+            self.made.on_epoch_begin(self._steps - 1)
+        elif hasattr(self.made, "step_update"):
+            # timm's are told the step, and follow either its epochs or its updates.
+            self.made.step(self._steps)
+            self.made.step_update(self._steps)
+        elif hasattr(self.made, "step"):
+            self.made.step()
+
+    def weights(self) -> list[Array]:
         if self.is_callback:
             rate = self._optimizer.learning_rate
+        elif hasattr(self.made, "step") and self._optimizer is not None:
+            rate = float(self._optimizer.param_groups[0]["lr"])
         elif hasattr(self.made, "get_last_lr"):
             rate = self.made.get_last_lr()
         elif hasattr(self.made, "step"):
             rate = self.made()
         else:
-            rate = self.made(step)
-        self._rate = np.ravel(np.asarray(rate, float))
+            rate = self.made(self._steps)
+        return [np.ravel(np.asarray(rate, float))]
 
-    def step(self, gradients: Gradients) -> None:
-        taken = next(self._steps)
-        if self.is_callback:
-            self.made.on_epoch_begin(taken)
-        elif hasattr(self.made, "step"):
-            self.made.step()
-        self._read(taken + 1)
+    def save(self) -> tuple[int, object, object]:
+        driven = None if self._optimizer is None else self._optimizer.state_dict()
+        return self._steps, deepcopy(driven), deepcopy(self.made.state_dict())
 
-    def weights(self) -> list[Array]:
-        return [self._rate]
+    def load(self, saved: tuple[int, object, object]) -> None:
+        self._steps, driven, own = saved
+        if self._optimizer is not None:
+            self._optimizer.load_state_dict(driven)
+        if hasattr(self.made, "load_state_dict"):
+            self.made.load_state_dict(own)
+        else:
+            self.made.set_state_dict(own)
 
 
 def _stepped_sgd(rate: float) -> object:

@@ -6,34 +6,110 @@ from typing import TextIO
 
 import numpy as np
 
-from reference.optimizers.protocol import Adapter, Gradient, Setup
+from impl.operands import Array
+from reference.optimizers.protocol import Adapter, Gradient, Group, Setup
 from suites.check.program import ABILITIES
-from suites.core.probes import Kernel
+from suites.core.running import Kernel, KernelError, joined, split
 from suites.core.spec import Settings
+
+
+class _Notes:
+    """What the requests since the last answer have said, for the next start or step."""
+
+    def __init__(self) -> None:
+        self.settings: Settings = {}
+        self.shapes: list[tuple[int, ...]] = []
+        self.groups: dict[int, Group] = {}
+        self.transposed: set[int] = set()
+        self.skipped: set[int] = set()
+        self.rows: dict[int, Array] = {}
+
+    def take(self, request: str, rest: str) -> None:
+        if request == "set":
+            name, value = rest.split(" ", 1)
+            self.settings[name] = json.loads(value)
+            return
+        if request == "group":
+            index, name, value = rest.split(" ", 2)
+            self.groups[int(index)].settings[name] = json.loads(value)
+            return
+        first, *others = map(int, rest.split())
+        if request == "tensor":
+            positions, settings = self.groups.get(first, Group([], {}))
+            self.groups[first] = Group([*positions, len(self.shapes)], settings)
+            self.shapes.append(tuple(others[1:]))
+        elif request == "rows":
+            self.rows[first] = np.array(others[1:])
+        else:
+            (self.skipped if request == "skip" else self.transposed).add(first)
+
+    def tensors(self, numbers: list[str], shapes: list[tuple[int, ...]]) -> list[Array]:
+        parts = split(np.array(numbers, float), shapes)
+        return [np.asfortranarray(x) if i in self.transposed else x for i, x in enumerate(parts)]
+
+
+class _Server:
+    _adapter: Adapter
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel, self._notes, self._saved = kernel, _Notes(), None
+        self._shapes: list[tuple[int, ...]] = []
+        #: From a request that has no answer. The next answer reports it.
+        self._error: KernelError | None = None
+
+    def answer(self, request: str, rest: str) -> str | None:
+        if request == "default":
+            defaults = self._kernel.defaults() or {}
+            return json.dumps(defaults[rest]) if rest in defaults else ""
+        if request in ("start", "step", "gradient"):
+            return self._numbers(request, rest.split())
+        try:
+            if request == "save":
+                self._saved = self._adapter.save()
+            elif request == "load":
+                self._adapter.load(self._saved)
+            else:
+                self._notes.take(request, rest)
+        except KernelError as error:
+            self._error = error
+        return None
+
+    def _numbers(self, request: str, words: list[str]) -> str:
+        notes, error, self._notes, self._error = self._notes, self._error, _Notes(), None
+        try:
+            if error:
+                raise error
+            if request == "start":
+                self._start(notes, words[1:])
+            elif request == "step":
+                self._step(notes, words)
+            shown = self._adapter.gradients() if request == "gradient" else self._adapter.weights()
+        except KernelError as error:
+            return " ".join(["refused" if error.is_refusal else "failed", *str(error).split()])
+        return " ".join(map(repr, joined(shown).tolist()))
+
+    def _start(self, notes: _Notes, numbers: list[str]) -> None:
+        self._shapes = notes.shapes
+        groups = list(notes.groups.values()) if len(notes.groups) > 1 else []
+        weights = notes.tensors(numbers, self._shapes)
+        self._adapter = self._kernel.start(Setup(weights, notes.settings, groups))
+
+    def _step(self, notes: _Notes, numbers: list[str]) -> None:
+        for name, value in notes.settings.items():
+            self._adapter.set(name, value)
+        self._adapter.step(
+            [
+                None if i in notes.skipped else Gradient(values, notes.rows.get(i))
+                for i, values in enumerate(notes.tensors(numbers, self._shapes))
+            ]
+        )
 
 
 def answer_requests(kernel: Kernel, requests: Iterable[str], answers: TextIO) -> None:
     abilities = [word for word, ability in ABILITIES.items() if ability not in kernel.cannot]
-    print("takes json", *kernel.takes, *abilities, file=answers)
-    adapter: Adapter | None = None
-    #: What has been set since the last answer. It is for the next start, or else for the next step.
-    settings: Settings = {}
-    shape = [-1]
+    print("takes json defaults", *kernel.takes, *abilities, file=answers)
+    server = _Server(kernel)
     for line in requests:
-        request, _, rest = line.partition(" ")
-        if request == "set":
-            name, _, value = rest.partition(" ")
-            settings[name] = json.loads(value)
-            continue
-        if request == "start":
-            shape = settings.pop("strides", None) or [-1]
-            weights = np.array(rest.split()[1:], float)
-            adapter = kernel.start(Setup([weights.reshape(shape)], settings))
-        else:
-            assert adapter is not None
-            for name, value in settings.items():
-                adapter.set(name, value)
-            gradient = np.array(rest.split(), float).reshape(shape)
-            adapter.step([Gradient(np.asfortranarray(gradient))])
-        settings = {}
-        print(*np.array(adapter.weights()[0], float).reshape(-1).tolist(), file=answers)
+        request, _, rest = line.strip().partition(" ")
+        if (answer := server.answer(request, rest)) is not None:
+            print(answer, file=answers)

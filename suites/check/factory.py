@@ -3,7 +3,7 @@
 import inspect
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,15 +11,20 @@ from typing import Any
 import numpy as np
 
 import impl
-from impl.operands import Array
+from impl.records import Role
 from reference.drivers.schedulers import built
 from reference.optimizers import paddle, torch
 from reference.optimizers.keras import KerasAdapter
-from reference.optimizers.protocol import Ability, Adapter, Gradient, Setup, only_dense
-from suites.check import adapters
+from reference.optimizers.protocol import Ability, Adapter, Setup
+from reference.optimizers.tensorflow import TrainAdapter
+from reference.optimizers.torch import TorchAdapter
+from suites.check import adapters, libraries
 from suites.check.adapters import is_instance, is_subclass, parameters_of
+from suites.check.converting import Converting, with_pairs
+from suites.check.spelling import Spelling
+from suites.core.inputs import SHAPE
 from suites.core.precision import Precision
-from suites.core.spec import Settings, Spec
+from suites.core.spec import Settings, Spec, replaced
 from suites.core.subjects.adapters import adapter_for
 from suites.errors import UsageError
 
@@ -36,7 +41,13 @@ _FRAMEWORKS: list[tuple[str, str, Callable[..., Adapter]]] = [
     ("paddle", "optimizer.Optimizer", paddle.PaddleAdapter),
     ("keras", "optimizers.Optimizer", KerasAdapter),
     ("tensorflow", "compat.v1.train.Optimizer", adapters.UsersTrain),
+    ("tf_keras", "optimizers.Optimizer", libraries.TfKeras),
+    ("tf_keras", "optimizers.legacy.Optimizer", libraries.TfKeras),
+    ("optax", "GradientTransformation", libraries.Optax),
+    ("mlx.optimizers", "Optimizer", libraries.Mlx),
 ]
+#: The adapters that put their tensors on the device that they are told.
+_ON_DEVICES = (adapters.UsersTorch, libraries.Optax, libraries.Mlx)
 
 
 def _adapter_by_type(kind: object) -> Callable[..., Adapter] | None:
@@ -46,12 +57,14 @@ def _adapter_by_type(kind: object) -> Callable[..., Adapter] | None:
     return adapter_for(kind) if isinstance(kind, type) else None
 
 
-def _subject_of(named: list[inspect.Parameter], spec: Spec) -> str | None:
+def _subject_of(
+    named: list[inspect.Parameter], spec: Spec, settings: Collection[str]
+) -> str | None:
     """The argument for the parameters. Any other that must be given has to be a setting."""
     unknown = [
         p.name
         for p in named
-        if p.name in _SUBJECT_NAMES or (p.default is p.empty and p.name not in spec.names)
+        if p.name in _SUBJECT_NAMES or (p.default is p.empty and p.name not in settings)
     ]
     subject = next(filter(_SUBJECT.fullmatch, unknown), None)
     if stray := [
@@ -65,60 +78,116 @@ def _subject_of(named: list[inspect.Parameter], spec: Spec) -> str | None:
     return subject
 
 
+def _live_names(adapter: Adapter) -> Collection[str] | None:
+    """Under which a running optimizer keeps its settings. None if it is given them by the op's."""
+    optimizer: Any = getattr(adapter, "optimizer", None)
+    if isinstance(adapter, TorchAdapter) and hasattr(optimizer, "param_groups"):
+        return list(optimizer.param_groups[0])
+    if isinstance(adapter, KerasAdapter | libraries.Mlx | libraries.TfKeras):
+        return ["learning_rate", *vars(optimizer), *getattr(optimizer, "_hyper", ())]
+    return None
+
+
+def _is_plain(value: object) -> bool:
+    if isinstance(value, tuple | list):
+        return all(map(_is_plain, value))
+    return isinstance(value, int | float | str)
+
+
 class Factory:
     """It is called with the settings that it has arguments for, and with the parameters if it has
     an argument for those. A subclass of `Adapter` is called with the setup."""
 
     precision = Precision()
+    most_elements = None
 
     def __init__(
-        self, factory: Callable[..., Any], spec: Spec, given: Settings, dtype: str
+        self, factory: Callable[..., Any], spec: Spec, given: Settings, dtype: str, device: str = ""
     ) -> None:
-        self._factory, self._spec, self._dtype = factory, spec, dtype
+        self._factory, self._spec, self._dtype, self._device = factory, spec, dtype, device
         self._settings = spec.defaults | spec.needed(given) | given
+        self._own_defaults: Settings = {}
+        self._live: Spelling | None = None
+        self._changes_a_variable = False
         self._new_adapter: Callable[[Setup], Adapter]
         if isinstance(factory, type) and issubclass(factory, Adapter):
             self._new_adapter, self.takes = factory, set(spec.names)
         else:
             self._read_signature()
             self._new_adapter = self._chosen()
-        first = self.start(Setup([np.zeros(2)])).inner
+        first = self.start(Setup([np.zeros(0 if spec.schedules else SHAPE)])).inner
         self.cannot = first.cannot
-        if not spec.record.takes.dense:
-            self.cannot |= {Ability.STRIDES}
-        if isinstance(first, adapters.UsersSchedule) and (first.is_callback or self._subject):
-            self.takes.add("lr")
-        if isinstance(first, adapters.StepFunction) and first.rate:
-            self.takes.add(str(spec.rate))
+        self._learn_from(first)
 
     def _read_signature(self) -> None:
         found = parameters_of(self._factory)
         named = [p for p in found if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
-        self._subject = _subject_of(named, self._spec)
+        self._spelling = Spelling(self._spec, [p.name for p in named])
+        self._subject = _subject_of(named, self._spec, self._spelling.ours)
         self._takes_anything = any(p.kind is p.VAR_KEYWORD for p in found)
-        self._named = {p.name for p in named}
-        self.takes = {x for x in self._spec.names if self._takes_anything or x in self._named}
+        self.takes = set(self._spec.names) if self._takes_anything else self._spelling.settings
+        self._own_defaults = {p.name: p.default for p in named if _is_plain(p.default)}
 
-    def start(self, setup: Setup) -> "_Converting":
-        settings = dict(self._settings)
-        for name, value in setup.settings.items():
-            # JSON has no tuples.
-            is_pair = isinstance(self._spec.defaults.get(name), tuple)
-            settings[name] = tuple(value) if is_pair else value
-        weights = [weight.astype(self._dtype) for weight in setup.weights]
-        inner = self._new_adapter(replace(setup, weights=weights, settings=settings))
-        return _Converting(inner, self._spec, self._dtype)
+    def _learn_from(self, first: Adapter) -> None:
+        """What only a running optimizer shows."""
+        spec = self._spec
+        if isinstance(first, adapters.UsersSchedule) and (first.is_callback or self._subject):
+            self.takes.add("lr")
+        if isinstance(first, adapters.StepFunction) and first.rate:
+            self.takes.add(str(spec.rate))
+        if isinstance(first, libraries.Optax) and spec.rate not in self.takes:
+            self.cannot |= {Ability.CHANGES}
+        if isinstance(first, TrainAdapter):
+            self._changes_a_variable = Ability.CHANGES not in self.cannot
+        if (names := _live_names(first)) is not None:
+            self._live = Spelling(spec, names)
+        # A group's learning rate is a factor in Paddle, and the rate itself in torch.
+        if isinstance(first, paddle.PaddleAdapter) != (spec.op.framework == "paddle"):
+            if isinstance(first, paddle.PaddleAdapter | TorchAdapter):
+                self.cannot |= {Ability.GROUPS}
+        if isinstance(first, paddle.PaddleAdapter) and spec.op.framework != "paddle":
+            self._live = Spelling(spec, ["learning_rate"])
+        places = isinstance(first, _ON_DEVICES) or self._new_adapter is self._factory
+        if self._device and not places:
+            raise UsageError(
+                "a device can be given for the optimizers of torch, optax and MLX, and for an "
+                "Adapter of your own. For any other, choose the device in your own code"
+            )
+
+    def defaults(self) -> Settings:
+        found: Settings = {}
+        flat = self._spelling.flat(self._own_defaults) if self._own_defaults else ()
+        for name, value in flat:
+            whole = name.partition("[")[0]
+            if whole in self._spec.defaults:
+                found = replaced({whole: self._spec.defaults[whole]} | found, name, value)
+        return with_pairs(self._spec, found)
+
+    def start(self, setup: Setup) -> Converting:
+        spec = self._spec
+        setup = replace(
+            setup,
+            settings=self._settings | with_pairs(spec, setup.settings),
+            changing=[spec.rate] if spec.rate and self._changes_a_variable else [],
+            device=self._device,
+        )
+        return Converting(setup, self._new_adapter, spec, self._dtype, self._live)
 
     def _make(self, **arguments: object) -> object:
         """The factory's result. Its ``**kwargs`` get only the settings that are not defaults."""
         subject = next((arguments.pop(x) for x in _SUBJECT_NAMES if x in arguments), None)
+        passed = self._spelling.theirs(arguments)
+        for name, value in passed.items():
+            # Keras has None for no decay, where other libraries have 0.
+            is_decay = self._spec.meaning(self._spelling.ours[name][0]) is Role.WEIGHT_DECAY
+            if value is None and is_decay and name in self._own_defaults:
+                passed[name] = 0.0
         driven_rate = "lr" if self._spec.schedules and self._subject else None
-        passed = {self._subject: subject} if self._subject else {}
-        for name, value in arguments.items():
-            is_changed = name != driven_rate and value != self._spec.defaults.get(name, ...)
-            if name in self._named or (self._takes_anything and is_changed):
-                passed[name] = built(value, partial(_inner_scheduler, subject))
-        return self._factory(**passed)
+        for name in arguments.keys() - self._spelling.settings - {driven_rate}:
+            if self._takes_anything and arguments[name] != self._spec.defaults.get(name, ...):
+                passed[name] = arguments[name]
+        passed = {k: built(x, partial(_inner_scheduler, subject)) for k, x in passed.items()}
+        return self._factory(**passed, **({self._subject: subject} if self._subject else {}))
 
     def _chosen(self) -> Callable[[Setup], Adapter]:
         if self._spec.schedules:
@@ -147,10 +216,12 @@ class Factory:
         A plain function cannot say which it wants, so it is offered arrays, and then the
         parameters of each framework that it has loaded.
         """
-        weight = np.zeros(2, self._dtype)
+        weight = np.zeros(SHAPE, self._dtype)
         offers: dict[str, Callable[[], object]] = {
             "numpy": lambda: weight,
-            "torch": lambda: sys.modules["torch"].nn.Parameter(torch.as_tensor(weight)),
+            "torch": lambda: sys.modules["torch"].nn.Parameter(
+                torch.as_tensor(weight).to(self._device or None)
+            ),
             "paddle": lambda: paddle.as_parameter(weight, "w0"),
         }
         refusal = None
@@ -162,32 +233,6 @@ class Factory:
                     refusal = error
         assert refusal is not None
         raise refusal
-
-
-class _Converting(Adapter):
-    """Gives a kernel its gradients in its own dtype, and as rows if the op takes no others."""
-
-    def __init__(self, inner: Adapter, spec: Spec, dtype: str) -> None:
-        self.inner, self._spec, self._dtype = inner, spec, dtype
-        self.setup, self.cannot = inner.setup, inner.cannot
-
-    def step(self, gradients: Sequence[Gradient | None]) -> None:
-        values = only_dense(gradients).astype(self._dtype)
-        takes_rows = Ability.SPARSE_GRADIENTS not in self.cannot
-        self.inner.step([self._spec.gradient(values) if takes_rows else Gradient(values)])
-
-    def set(self, name: str, value: object, group: int | None = None) -> None:
-        self.inner.set(name, value, group)
-
-    def weights(self) -> list[Array]:
-        weights = self.inner.weights()
-        got, expected = (
-            np.size(weights[0]),
-            1 if self._spec.schedules else self.setup.weights[0].size,
-        )
-        if got != expected:
-            raise UsageError(f"the step gave {got} numbers, not {expected}")
-        return weights
 
 
 def _inner_scheduler(optimizer: object, name: str, settings: Settings) -> object:

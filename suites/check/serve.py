@@ -1,6 +1,6 @@
 """A Python factory behind the line protocol, so that it cannot hang or crash the check.
 
-``python serve.py MODULE:FACTORY DTYPE SETTINGS``
+``python serve.py MODULE:FACTORY DTYPE DEVICE SETTINGS``
 """
 
 import importlib
@@ -31,7 +31,7 @@ def _load(source: str, name: str) -> Callable[..., object]:
     return factory
 
 
-def _serve(target: str, dtype: str, settings: str) -> None:
+def _serve(target: str, dtype: str, device: str, settings: str) -> None:
     # The user's code may print. It gets standard error, and the real output is kept for the
     # answers.
     answers = os.fdopen(os.dup(1), "w", buffering=1, encoding="utf-8")
@@ -44,11 +44,11 @@ def _serve(target: str, dtype: str, settings: str) -> None:
         from suites.check.factory import Factory
         from suites.core.spec import Spec
 
-        spec = Spec.named(input().split()[2])
+        spec = Spec.of_kernel(input().split()[2])
         # Only now, so that no file of the user's hides a library from us.
         sys.path.insert(0, str(_folder_of(source)))
 
-    kernel = Factory(_load(source, factory_name), spec, json.loads(settings), dtype)
+    kernel = Factory(_load(source, factory_name), spec, json.loads(settings), dtype, device)
     answer_requests(kernel, sys.stdin, answers)
 
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from impl.operands import Array
 from impl.records import flattened
-from reference.optimizers.protocol import Ability
-from suites.core import causes, probes
+from suites.core import variants
+from suites.core.inputs import telling
 from suites.core.log import Log
 from suites.core.replay import Variant, blocks
 from suites.core.spec import Settings, Spec
@@ -71,13 +71,12 @@ def _telling(variant: Variant, log: Log, dtype: str) -> Log | None:
 
 def vectors(spec: Spec, given: Settings, dtype: str) -> Iterator[Vector]:
     """``given`` fixes some settings. The others take whatever values show a mistake."""
-    logs = list(probes.probes(spec, given, spec.names, {Ability.STRIDES}, dtype))
+    logs = telling(spec, given, dtype, takes_examples=True)
     if spec.schedules:
         yield _vector(spec, "any other curve", logs[0], dtype)
     else:
         yield _vector(spec, "elements never updated", logs[0].part(2), dtype)
-    twins = (v for v in causes.twins(spec) if "defaults" not in v.name)
-    for variant in (*causes.mistakes(spec, logs), *twins):
+    for variant in (*variants.mistakes(spec, logs), *variants.twins(spec)):
         try:
             log = next(filter(None, (_telling(variant, log, dtype) for log in logs)), None)
         except (ValueError, TypeError, AssertionError):

@@ -13,11 +13,14 @@ from typing import Annotated, Any
 import typer
 
 from reports import files, results
-from suites.check import answer, serve
+from suites.check import reader, serve
 from suites.check import vectors as test_vectors
+from suites.check.kernels import check_kernel
+from suites.check.logs import check_log
 from suites.check.program import Program
 from suites.cli import crashes
 from suites.cli.options import Json, Name, Set
+from suites.core.inputs import Inputs
 from suites.core.spec import Settings, Spec, settings_of
 from suites.errors import UsageError
 from suites.settings import parsed, require_known
@@ -29,6 +32,13 @@ _IMPORT_SECONDS = 120
 class Dtype(StrEnum):
     float32 = "float32"
     float64 = "float64"
+
+
+class AnyDtype(StrEnum):
+    float32 = "float32"
+    float64 = "float64"
+    float16 = "float16"
+    bfloat16 = "bfloat16"
 
 
 class Format(StrEnum):
@@ -43,11 +53,13 @@ Computes = Annotated[Dtype, typer.Option(help="What your code computes in.")]
 File = Path | None
 
 
-def _command(python: str | None, cmd: str | None, given: Settings, dtype: str) -> list[str]:
+def _command(
+    python: str | None, cmd: str | None, given: Settings, dtype: str, device: str
+) -> list[str]:
     if python is not None:
         if not all(python.rpartition(":")):
             raise UsageError(f"--python takes MODULE:FACTORY or FILE.py:FACTORY, not {python!r}")
-        return [sys.executable, serve.__file__, python, dtype, json.dumps(given)]
+        return [sys.executable, serve.__file__, python, dtype, device, json.dumps(given)]
     try:
         words = shlex.split(cmd or "")
     except ValueError as error:
@@ -73,7 +85,27 @@ def check(
         File, typer.Option(metavar="FILE", help="A log: CSV, JSON Lines or .npz.")
     ] = None,
     settings: Set = None,
-    dtype: Computes = Dtype.float32,
+    dtype: Annotated[AnyDtype, typer.Option(help="That of your weights.")] = AnyDtype.float32,
+    size: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="The elements of a probe's tensor.")
+    ] = None,
+    steps: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="The steps of the longest run.")
+    ] = None,
+    device: Annotated[
+        str, typer.Option(metavar="NAME", help="With --python: where the tensors go, such as cuda.")
+    ] = "",
+    accept: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A departure that is intended. Repeatable."),
+    ] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit with 2 if a probe was not tried.")
+    ] = False,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ROLE=NAME", help="The log's name for a column. Repeatable."),
+    ] = None,
     timeout: Annotated[
         float,
         typer.Option(
@@ -92,24 +124,40 @@ def check(
         raise UsageError(f"{twice[0]} is named twice, and would be overwritten")
     if junit:
         files.refuse_foreign(junit, _is_junit)
+    subject = f"{op} [{python or cmd or trace}, {dtype.value}]"
     try:
         if html:
             files.refuse_foreign(html, results.is_page)
         if sum(way is not None for way in (python, cmd, trace)) != 1:
             raise UsageError("give one of --python, --cmd and --trace")
-        spec, given = Spec.named(op), parsed(settings)
+        for flag, value, fits in (
+            ("--size", size, not trace),
+            ("--steps", steps, not trace),
+            ("--device", device, python),
+            ("--column", column, trace),
+        ):
+            if value and not fits:
+                way = "--trace" if trace else "--python" if python else "--cmd"
+                raise UsageError(f"{flag} does not go with {way}")
+        spec, given = Spec.named(op) if trace else Spec.of_kernel(op), parsed(settings)
         require_known(given, spec.names, spec.op.id)
         if trace:
-            result = answer.of_file(trace, spec, given, dtype.value)
+            columns = reader.parsed_columns(column)
+            result = check_log(trace, spec, given, dtype.value, accept or (), columns)
         else:
-            command = _command(python, cmd, given, dtype.value)
+            maker = Inputs(spec, dtype.value, size, steps)
+            command = _command(python, cmd, given, dtype.value, device)
             with Program(command, spec, timeout, _IMPORT_SECONDS if python else 0) as kernel:
-                result = answer.of_kernel(kernel, spec, given, dtype.value)
-        _write(junit, html, result.op, bool(result.conforms), result.lines, result.curve)
+                result = check_kernel(kernel, maker, given, accept or ())
+        if strict:
+            result.require_all_tried()
+        rows = [(probe.name, probe.result, probe.detail) for probe in result.probes]
+        _write(junit, html, subject, result.conforms, result.summary, rows, result.curve)
     except BaseException as error:
         # An earlier run's pass must not be left to stand for this one.
         with suppress(OSError):
-            _write(junit, html, op, None, [f"No verdict: {crashes.described(error)}"], {})
+            lines = f"No verdict: {crashes.described(error)}".splitlines()
+            _write(junit, html, subject, None, lines, [], {})
         raise
     print(json.dumps(result.to_data(), indent=2) if as_json else "\n".join(result.lines))
     raise typer.Exit(0 if result.conforms else 1)
@@ -122,9 +170,10 @@ def _is_junit(start: bytes) -> bool:
 def _write(
     junit: File,
     html: File,
-    op: str,
+    subject: str,
     conforms: bool | None,
     lines: Sequence[str],
+    probes: Sequence[tuple[str, str, str]],
     curve: Mapping[str, Any],
 ) -> None:
     if not (junit or html):
@@ -135,10 +184,10 @@ def _write(
     # A file may have appeared while the kernel ran.
     if junit:
         files.refuse_foreign(junit, _is_junit)
-        files.write(junit, checks.junit(op, conforms, lines))
+        files.write(junit, checks.junit(subject, conforms, lines, probes))
     if html:
         files.refuse_foreign(html, results.is_page)
-        files.write(html, checks.page(conforms, lines, curve))
+        files.write(html, checks.page(conforms, lines, probes, curve))
 
 
 def vectors(

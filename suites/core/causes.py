@@ -1,225 +1,153 @@
-"""What else a log may be of. A cause is claimed only if its replay gives all of the user's
-numbers."""
+"""Why logs differ. A cause is claimed only if its replay gives all of the user's numbers."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, combinations
+from typing import NamedTuple
 
 import numpy as np
 
-from impl.engine import Step
-from impl.records import Role, flattened
+from suites.core import variants
+from suites.core.fitting import Fits, misfit
 from suites.core.log import Log
-from suites.core.mistakes import MISTAKES, UNWRITTEN
-from suites.core.oracle import oracle
-from suites.core.replay import Variant, blocks, divergence
-from suites.core.spec import Settings, Spec, replaced
-from suites.core.subjects import batches_of
+from suites.core.replay import Variant, divergence, reproduces, wrong_elements
+from suites.core.spec import Spec
 
-#: What `impl` raises for settings that a guess has made invalid.
-_INVALID = (
-    ValueError,
-    TypeError,
-    KeyError,
-    RuntimeError,
-    AssertionError,
-    ArithmeticError,
-    IndexError,
-)
-_ROUND = [m * 10.0**e for e in range(-12, 4) for m in (1, 2, 5)]
-_NEAR_ONE = sorted({round(1 - x, 9) for x in _ROUND if 1e-5 <= x < 0.5} | {0.3, 0.4, 0.6, 0.7})
 #: A fit looks this many steps past the first that differs, at this many elements, if that is early.
 _FIT_STEPS, _FIT_ELEMENTS, _FIT_UNTIL = 8, 64, 500
-_TURNS = 8
+#: A setting is fitted on top of this many of the mistakes that explain the most.
+_BEST_PARTS = 2
 
 
-def reproduces(variant: Variant, logs: Sequence[Log], dtype: str) -> bool:
-    try:
-        return not any(divergence(variant, log, dtype) for log in logs)
-    except _INVALID:
-        return False
+class Cause(NamedTuple):
+    text: str
+    #: The names of the departures that it is made of.
+    names: tuple[str, ...] = ()
+    #: None if it is no variant that could be replayed on other logs.
+    variant: Variant | None = None
 
 
-def steps_of(spec: Spec, log: Log) -> list[Step]:
-    ours = oracle(spec, log.settings, np.ones(1))
-    return [batch.step for batch in batches_of(lambda: ours.step([spec.gradient(np.ones(1))]))]
+def _cause(*parts: Variant) -> Cause:
+    whole = parts[0]
+    for part in parts[1:]:
+        whole = whole.then(part)
+    return Cause(whole.cause, tuple(part.name for part in parts), whole)
 
 
-def _in_memory_order(log: Log) -> Log:
-    if not log.transposed:
-        return log
-    return replace(
-        log, grads=log.grads.reshape(-1, *log.transposed).swapaxes(1, 2).reshape(log.grads.shape)
-    )
+class Search:
+    """For what gives the numbers of the ``wrong`` logs, and still those of the ``right`` ones.
 
+    ``known`` is a cause that is in all of them already. Of several that fit, the one is taken that
+    explains the most ``others``.
+    """
 
-def _one_late(log: Log) -> Log:
-    return replace(log, params=log.params[1:], grads=log.grads[1:]) if len(log.grads) else log
+    def __init__(
+        self,
+        spec: Spec,
+        dtype: str,
+        wrong: Sequence[Log],
+        right: Sequence[Log] = (),
+        others: Sequence[Log] = (),
+        known: Variant | None = None,
+    ) -> None:
+        self._spec, self._dtype, self._wrong, self._right = spec, dtype, wrong, right
+        self._others, self._base = others, known or Variant(spec)
+        self._log, self._found = next(
+            (log, found) for log in wrong if (found := divergence(self._base, log, dtype))
+        )
+        log, position = self._log, self._found.position
+        first = max(position - _FIT_ELEMENTS // 2, 0)
+        near = slice(first, first + _FIT_ELEMENTS) if log.width > _FIT_ELEMENTS else slice(None)
+        self._short = log.part(self._found.step + _FIT_STEPS, near)
 
+    def _fits(self, variant: Variant) -> bool:
+        logs = [self._short, *self._wrong, *self._right]
+        return reproduces(self._with_base(variant), logs, self._dtype)
 
-def mistakes(spec: Spec, logs: Sequence[Log]) -> Iterator[Variant]:
-    """Those of the catalogue that could be made under these logs' settings."""
-    if spec.schedules:
-        yield Variant(spec, "step off by one", "the schedule is one step ahead", head_start=1)
-        yield Variant(spec, "step one behind", "the schedule is one step behind", reading=_one_late)
-        return
-    steps = [step for log in logs for step in steps_of(spec, log)]
-    for mistake in MISTAKES:
-        if mistake.cause and any(map(mistake.fits, steps)):
-            yield Variant(spec, mistake.name, mistake.cause, backend=mistake.on("numpy"))
-    if any(log.transposed for log in logs):
-        cause = "strides are ignored: a transposed gradient is read in its memory's order"
-        yield Variant(spec, "strides ignored", cause, reading=_in_memory_order)
+    def _with_base(self, variant: Variant) -> Variant:
+        if variant.spec is self._spec:
+            return variant.then(self._base)
+        return self._base.then(variant)
 
+    def _best(self, candidates: Iterable[Variant]) -> Variant | None:
+        def explained(variant: Variant) -> int:
+            whole = self._with_base(variant)
+            return sum(reproduces(whole, [log], self._dtype) for log in self._others)
 
-def twins(spec: Spec) -> Iterator[Variant]:
-    def without_slots(log: Log) -> Log:
-        return replace(log, slots={})
+        fitting = filter(self._fits, candidates)
+        return max(fitting, key=explained, default=None) if self._others else next(fitting, None)
 
-    def same(twin: Spec, log: Log) -> Settings:
-        return twin.translated(spec.by_meaning(log.settings))
+    def _mistakes(self) -> list[Variant]:
+        spec, logs = self._spec, self._wrong
+        return [
+            *variants.without_effect(spec, self._log),
+            *variants.mistakes(spec, logs),
+            *variants.of_use(spec, logs),
+        ]
 
-    def own_defaults(twin: Spec, log: Log) -> Settings:
-        return twin.translated(spec.by_meaning({name: log.settings[name] for name in log.chosen}))
+    def named(self) -> Cause | None:
+        """A known mistake, another framework's op, or both where they are one."""
+        spec = self._spec
+        mistake = self._best(self._mistakes())
+        twin = None
+        if self._base.spec is spec and (mistake is None or mistake.name not in variants.OF_USE):
+            twin = self._best(chain(variants.twins(spec), variants.twins(spec, with_defaults=True)))
+        if mistake and twin:
+            return _cause(mistake)._replace(text=f"{twin.cause}: {mistake.cause}")
+        found = mistake or twin
+        return _cause(found) if found else None
 
-    if spec.schedules:
-        return
-    # A raw op is the kernel of one of these, which users know better.
-    known = [twin for twin in spec.twins() if not twin.record.dialect.caller_keeps_state]
-    known.sort(key=lambda twin: not twin.record.dialect.portable)
-    for settings, how in ((same, ""), (own_defaults, ", with its defaults")):
-        for twin in known:
-            name, cause = twin.op.id + how, f"this is {twin.title}{how}"
-            yield Variant(twin, name, cause, partial(settings, twin), reading=without_slots)
+    def _stuck(self) -> Cause | None:
+        """Elements that never move, where all of the others conform."""
+        if self._spec.schedules:
+            return None
+        if not all(log.still.any() for log in self._wrong):
+            return None
+        masks = [wrong_elements(self._base, log, self._dtype) for log in self._wrong]
+        if any((mask & ~log.still).any() for mask, log in zip(masks, self._wrong, strict=True)):
+            return None
+        if self._log.still.all():
+            when = f"with {self._log.name}, " if self._right else ""
+            return Cause(f"{when}no element is ever updated")
+        stuck = np.flatnonzero(wrong_elements(self._base, self._log, self._dtype))
+        listed = ", ".join(str(self._log.index(int(i))) for i in stuck[:8])
+        if len(stuck) > 8:
+            listed += f" and {len(stuck) - 8:,} more"
+        return Cause(f"some elements are never updated: {listed}")
 
+    def _fitted(self, base: Variant) -> Iterator[Variant]:
+        if self._found.step <= _FIT_UNTIL:
+            yield from Fits(self._spec, self._log, self._short, self._dtype, base.then(self._base))
 
-def _stuck(spec: Spec, logs: Sequence[Log], dtype: str) -> str | None:
-    """Elements that never move, where all of the others conform."""
-    if spec.schedules:
-        return None
-    found = None
-    for log in logs:
-        if divergence(Variant(spec), log, dtype):
-            still = log.still
-            if not still.any() or not (
-                still.all() or reproduces(Variant(spec), [log.part(None, ~still)], dtype)
-            ):
-                return None
-            # One whose updates are all lost in rounding is right to stay.
-            wrong = [(b.excess > 1).any(axis=0) for b, *_ in blocks(Variant(spec), log, dtype)]
-            found = found or [log.index(int(i)) for i in np.flatnonzero(np.any(wrong, axis=0))]
-            if still.all():
-                return "no element is ever updated" if all(x.still.all() for x in logs) else None
-    if not found:
-        return None
-    listed = ", ".join(map(str, found[:8]))
-    if len(found) > 8:
-        listed += f" and {len(found) - 8:,} more"
-    return f"some elements are never updated: {listed}"
+    def _unnamed(self) -> Iterator[tuple[Variant, ...]]:
+        """The cheap ones first: lost state, a setting, two mistakes, and any with a setting."""
+        for lost in variants.lost_state(self._spec, self._log, self._found.step):
+            yield (lost,)
+        fits = []
+        for fit in self._fitted(Variant(self._spec)):
+            fits.append(fit)
+            yield (fit,)
+        mistakes = self._mistakes()
+        yield from combinations(mistakes, 2)
+        for part in self._most_telling(mistakes) + self._most_telling(fits)[:1]:
+            yield from ((part, fit) for fit in self._fitted(part))
 
+    def _most_telling(self, parts: Sequence[Variant]) -> list[Variant]:
+        """Those that come nearer to the log than the op does."""
+        if self._found.step > _FIT_UNTIL:
+            return []
+        plain = misfit(self._base, self._short, self._dtype)
+        errors = [misfit(part.then(self._base), self._short, self._dtype) for part in parts]
+        return [parts[i] for i in np.argsort(errors)[:_BEST_PARTS] if errors[i] < 0.95 * plain]
 
-def spelled(spec: Spec, name: str) -> str:
-    """A member of a pair goes by its role, as ``beta1`` for ``betas[0]``."""
-    return spec.roles[name].name.lower() if "[" in name and name in spec.roles else name
+    def cause(self) -> Cause | None:
+        """None if nothing that was tried gives the numbers. Its variant has the known cause too."""
+        found = self._new_cause()
+        if found and found.variant:
+            return found._replace(variant=self._with_base(found.variant))
+        return found
 
-
-def as_if(spec: Spec, name: str, value: object) -> Variant:
-    cause = f"it behaves as if {spelled(spec, name)} were {value!r}"
-    return Variant(spec, cause, cause, lambda log: replaced(log.settings, name, value))
-
-
-def _scaled_rate(spec: Spec, factor: float) -> Variant:
-    """Whatever the rate is set to."""
-    name, cause = str(spec.rate), f"its rate is {factor!r} times what it should be"
-    return Variant(
-        spec,
-        cause,
-        cause,
-        lambda log: replaced(log.settings, name, factor * log.settings[name]),
-        reading=lambda log: log if log.rates is None else replace(log, rates=factor * log.rates),
-    )
-
-
-def _fitted(
-    variant: Callable[[float], Variant], negative: bool, log: Log, dtype: str
-) -> Iterator[float]:
-    """Values for a variant's one number, the roundest first."""
-
-    def misfit(value: float) -> float:
-        try:
-            columns = (b for block in blocks(variant(value), log, dtype) for b in block)
-            return sum(float(np.log1p(np.minimum(b.excess, 1e12)).sum()) for b in columns)
-        except _INVALID:
-            return np.inf
-
-    grid = sorted({0.0, *_NEAR_ONE, *(float(f"{x:g}") * (-1 if negative else 1) for x in _ROUND)})
-    best = int(np.argmin([misfit(x) for x in grid]))
-    yield grid[best]
-    low, high = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
-    for _ in range(7):
-        finer = np.linspace(low, high, 9)
-        best = int(np.argmin([misfit(float(x)) for x in finer]))
-        low, high = finer[max(best - 1, 0)], finer[min(best + 1, 8)]
-    yield from dict.fromkeys(float(f"{finer[best]:.{digits}g}") for digits in range(1, 7))
-
-
-def _values(spec: Spec, name: str, log: Log, short: Log, dtype: str) -> Iterator[float]:
-    """Those to try for one setting. ``short`` is the part of the log to fit."""
-    now = flattened(log.settings)[name]
-    if isinstance(now, bool):
-        yield not now
-    elif isinstance(now, int) and spec.schedules:
-        # A number of steps shows where the curve turns, or in its slope.
-        slope = np.sign(np.diff(log.params[:, 0]))
-        turns = np.flatnonzero(np.diff(slope))[:_TURNS]
-        yield from dict.fromkeys(int(turn) + k for turn in turns for k in (2, 1))
-        yield from sorted(range(max(now - 12, 0), now + 13), key=lambda x: abs(x - now))
-        fitted = _fitted(lambda x: as_if(spec, name, round(x)), False, short, dtype)
-        yield from dict.fromkeys(map(round, fitted))
-    elif isinstance(now, int | float) or (now is None and spec.meaning(name) is Role.WEIGHT_DECAY):
-        yield from _fitted(partial(as_if, spec, name), (now or 0) < 0, short, dtype)
-
-
-def _another_setting(spec: Spec, logs: Sequence[Log], dtype: str) -> str | None:
-    log, found = next((log, d) for log in logs if (d := divergence(Variant(spec), log, dtype)))
-    if found.step > _FIT_UNTIL:
-        return None
-    near = np.argsort(np.abs(np.arange(log.params.shape[1]) - found.position))[:_FIT_ELEMENTS]
-    short = log.part(found.step + _FIT_STEPS, np.sort(near))
-
-    def variants() -> Iterator[Variant]:
-        for name in flattened(log.settings):
-            yield from (as_if(spec, name, x) for x in _values(spec, name, log, short, dtype))
-        if spec.rate:
-            scaled = partial(_scaled_rate, spec)
-            yield from map(scaled, _fitted(scaled, False, short, dtype))
-
-    return next((v.cause for v in variants() if reproduces(v, [short, *logs], dtype)), None)
-
-
-def _option_left_out(
-    spec: Spec, logs: Sequence[Log], dtype: str, takes: Collection[str]
-) -> str | None:
-    options = (name for name, x in logs[0].settings.items() if x is True and name not in takes)
-    variants = (as_if(spec, name, False) for name in options)
-    return next((v.cause for v in variants if reproduces(v, logs, dtype)), None)
-
-
-def named_cause(spec: Spec, logs: Sequence[Log], dtype: str) -> str | None:
-    """Another framework's op, a known mistake, or both where they are one."""
-    groups = twins(spec), mistakes(spec, logs)
-    firsts = (
-        next((v.cause for v in group if reproduces(v, logs, dtype)), None) for group in groups
-    )
-    return ": ".join(filter(None, firsts)) or None
-
-
-def cause_of(
-    spec: Spec, logs: Sequence[Log], dtype: str, takes: Collection[str] = ()
-) -> str | None:
-    """Why logs of which some differ do so; None if nothing that was tried gives their numbers."""
-    cause = _stuck(spec, logs, dtype) or named_cause(spec, logs, dtype)
-    if cause and cause.endswith(UNWRITTEN):
-        # A kernel that does not know of an option has no slot for it.
-        return _option_left_out(spec, logs, dtype, takes) or cause
-    return cause or _another_setting(spec, logs, dtype)
+    def _new_cause(self) -> Cause | None:
+        if found := self._stuck() or self.named():
+            return found
+        causes = (_cause(*parts) for parts in self._unnamed())
+        return next((x for x in causes if x.variant and self._fits(x.variant)), None)

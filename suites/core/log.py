@@ -1,13 +1,48 @@
 """What a user's optimizer did: over the steps, and for each element."""
 
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from impl.operands import Array
+from reference.optimizers.protocol import Group
 from suites.core.precision import Precision
 from suites.core.spec import Settings
+
+
+@dataclass(frozen=True)
+class Course:
+    """How a run departs from one flat tensor that has a dense gradient at every step.
+
+    Steps are counted from 0 here.
+    """
+
+    #: The tensors, whose elements follow one another in a log's rows. If there are none, each
+    #: element's steps depend on no other's.
+    shapes: Sequence[tuple[int, ...]] = ()
+    groups: Sequence[Group] = ()
+    #: The steps and the tensors that have no gradient.
+    absent: Collection[tuple[int, int]] = ()
+    #: For a sparse gradient: by step, the row of the one tensor that each of its rows belongs to.
+    rows: Sequence[Sequence[int]] = ()
+    #: The settings that change before a step.
+    changes: Mapping[int, Settings] = field(default_factory=dict)
+    #: The steps before which the state is saved, and loaded into a new optimizer.
+    resumes: Collection[int] = ()
+    #: The parameter's shape, if it is transposed in memory.
+    transposed_weights: tuple[int, int] | None = None
+
+    def with_overrides(self, change: Callable[[Settings], Settings]) -> Self:
+        """With other settings in its groups and its changes."""
+        if not (self.groups or self.changes):
+            return self
+        return replace(
+            self,
+            groups=tuple(group._replace(settings=change(group.settings)) for group in self.groups),
+            changes={step: change(settings) for step, settings in self.changes.items()},
+        )
 
 
 @dataclass(frozen=True)
@@ -31,6 +66,17 @@ class Log:
     printed: dict[str, Precision] = field(default_factory=dict)
     #: The step and the index of a last row that has no line end.
     unfinished: tuple[int, int] | None = None
+    course: Course = field(default_factory=Course)
+
+    @property
+    def width(self) -> int:
+        """Its number of elements."""
+        return int(self.params.shape[1])
+
+    @property
+    def shapes(self) -> Sequence[tuple[int, ...]]:
+        only = self.transposed or self.course.transposed_weights or (self.width,)
+        return self.course.shapes or [only]
 
     def precision(self, column: str) -> Precision:
         return self.printed.get(column, Precision())
@@ -53,14 +99,20 @@ class Log:
         return position if self.indices is None else int(self.indices[position])
 
     def part(self, steps: int | None = None, elements: Any = slice(None)) -> Self:
-        """Its first steps, for some of its elements."""
-        every = np.arange(self.params.shape[1]) if self.indices is None else self.indices
+        """Its first steps, for some of its elements. Tensors with shapes cannot be split."""
+        is_whole = self.course.shapes or (isinstance(elements, slice) and elements == slice(None))
+        if is_whole:
+            elements, indices, course = slice(None), self.indices, self.course
+        else:
+            indices = (np.arange(self.width) if self.indices is None else self.indices)[elements]
+            course = replace(self.course, transposed_weights=None)
         return replace(
             self,
             params=self.params[: None if steps is None else steps + 1, elements],
             grads=self.grads[:steps, elements],
             rates=None if self.rates is None else self.rates[:steps],
             slots={name: x[:steps, elements] for name, x in self.slots.items()},
-            indices=every[elements],
-            transposed=self.transposed if isinstance(elements, slice) else None,
+            indices=indices,
+            transposed=self.transposed if is_whole else None,
+            course=course,
         )

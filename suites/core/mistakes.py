@@ -7,7 +7,7 @@ public call, the engine and the comparison all run as they do for a verdict.
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import partialmethod
+from functools import partial, partialmethod
 from typing import Any
 from unittest.mock import patch
 
@@ -19,7 +19,6 @@ from impl.rules.lbfgs import Memory
 from suites.core import wrong_rules as wrong
 
 _ORDINALS = ("first", "second", "third")
-UNWRITTEN = "slot is never written"
 _Run = Callable[[], None]
 
 
@@ -39,7 +38,7 @@ class Mistake:
         return lambda batches: self.plan(backend_named(backend), batches)
 
 
-def _in_step(name: str, cause: str, change: wrong.Change, steps: int = 1) -> Mistake:
+def in_step(name: str, cause: str, change: wrong.Change, steps: int | None = 1) -> Mistake:
     return Mistake(
         name,
         cause,
@@ -71,7 +70,7 @@ def _starting(k: int, right: float, instead: float) -> Mistake:
     return Mistake(f"slot {k} starts at {instead}", cause, _has_slots(k), plan, None)
 
 
-def _narrow(dtype: str) -> Mistake:
+def narrow_state(dtype: str) -> Mistake:
     def plan(backend: Backend, batches: Sequence[Batch]) -> _Run:
         # Imported late, as it is slow to load.
         import ml_dtypes
@@ -119,7 +118,7 @@ def _tail(state: Sequence[Array]) -> Iterator[tuple[Array, Any]]:
 def _slot(k: int) -> Mistake:
     return Mistake(
         f"slot {k} not written",
-        f"its {_ORDINALS[k - 1]} {UNWRITTEN}",
+        f"its {_ORDINALS[k - 1]} slot is never written",
         _has_slots(k),
         _unwritten(lambda state: ((array, slice(None)) for array in state[k : k + 1])),
     )
@@ -150,73 +149,86 @@ LBFGS_MISTAKES: dict[str, Callable[[], AbstractContextManager[Any]]] = {
 }
 
 MISTAKES = [
-    _in_step(
+    in_step(
         "epsilon before the correction",
         "epsilon is added before bias correction",
         wrong.epsilon_and_correction(before=True),
     ),
-    _in_step(
+    in_step(
         "epsilon after the correction",
         "epsilon is added after bias correction",
         wrong.epsilon_and_correction(before=False),
     ),
-    _in_step("epsilon inside the root", "epsilon is inside the square root", wrong.epsilon_inside),
-    _in_step(
+    in_step("epsilon inside the root", "epsilon is inside the square root", wrong.epsilon_inside),
+    in_step(
         "epsilon outside the root", "epsilon is outside the square root", wrong.epsilon_outside
     ),
-    _in_step("epsilon missing", "epsilon is missing", wrong.without_epsilon),
-    _in_step(
+    in_step("epsilon missing", "epsilon is missing", wrong.without_epsilon),
+    in_step(
         "bias correction missing",
         "bias correction is missing",
         wrong.counting(lambda t: np.inf, only_bias=True),
     ),
-    _in_step(
+    in_step(
         "first correction missing",
         "only the first moment's bias correction is missing",
         wrong.without_correction("beta1_power"),
     ),
-    _in_step(
+    in_step(
         "second correction missing",
         "only the second moment's bias correction is missing",
         wrong.without_correction("beta2_power"),
     ),
-    _in_step(
+    in_step(
         "step off by one",
         "the step is off by one: it counts from 2",
         wrong.counting(lambda t: t + 1),
     ),
-    _in_step(
+    in_step(
         "step one behind",
         "the step is off by one: it counts from 0",
         wrong.counting(lambda t: t - 1),
     ),
-    _in_step(
+    in_step(
         "counter wraps", "the step counter wraps after 255", wrong.counting(lambda t: t % 256), 257
     ),
-    _in_step(
+    in_step(
         "signed counter wraps",
         "the step counter is a signed byte: it wraps after 127",
         wrong.counting(lambda t: (t + 128) % 256 - 128),
         129,
     ),
-    _in_step(
+    in_step(
         "decay decoupled", "weight decay is decoupled, not added to the gradient", wrong.decoupled
     ),
-    _in_step(
-        "decay coupled", "weight decay is coupled: it is added to the gradient", wrong.coupled
-    ),
-    _in_step("decay missing", "weight decay is missing", wrong.without_decay),
-    _in_step(
+    in_step("decay coupled", "weight decay is coupled: it is added to the gradient", wrong.coupled),
+    in_step("decay missing", "weight decay is missing", wrong.without_decay),
+    in_step(
         "decay without the rate",
         "decoupled decay is not multiplied by the rate",
         wrong.decay_without_rate,
     ),
-    _in_step("Nesterov added", "it uses Nesterov momentum", wrong.with_nesterov),
-    _in_step("Nesterov missing", "it leaves Nesterov momentum out", wrong.without_nesterov),
-    _in_step("wrong sign", "the step has the wrong sign", wrong.uphill),
+    in_step(
+        "decay after the update",
+        "weight decay is applied after the update, not before it",
+        wrong.decay_afterwards,
+        None,
+    ),
+    *(
+        in_step(
+            f"count in {dtype}",
+            f"the step count is kept in {dtype}: it stops at {last:,}",
+            wrong.counting(partial(min, last)),
+            None,
+        )
+        for dtype, last in (("bfloat16", 256), ("float16", 2048))
+    ),
+    in_step("Nesterov added", "it uses Nesterov momentum", wrong.with_nesterov),
+    in_step("Nesterov missing", "it leaves Nesterov momentum out", wrong.without_nesterov),
+    in_step("wrong sign", "the step has the wrong sign", wrong.uphill),
     Mistake("SIMD tail dropped", "", lambda step: True, _unwritten(_tail)),
     *(_slot(k) for k in (1, 2, 3)),
     _starting(1, 1, 0),
     *(_starting(k, 0, 1) for k in (1, 2)),
-    *map(_narrow, ("bfloat16", "float16")),
+    *map(narrow_state, ("bfloat16", "float16")),
 ]

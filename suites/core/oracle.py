@@ -1,6 +1,7 @@
 """Any op that can be checked, behind the optimizer protocol, through `impl`'s public calls."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -44,11 +45,15 @@ def scheduler_of(spec: Spec, settings: Settings) -> Stepper:
 
 def oracle(spec: Spec, settings: Settings, *weights: Array) -> Adapter:
     """It updates the weights in place, and they may be set between steps."""
+    return oracle_on(spec, Setup(weights, settings))
+
+
+def oracle_on(spec: Spec, setup: Setup) -> Adapter:
     if spec.schedules:
-        return Schedule(Setup(weights, settings), spec)
-    changing = []
+        return Schedule(setup, spec)
     if spec.rate:
-        changing.append(spec.rate)
+        settings = setup.settings
         if isinstance(settings[spec.rate], int):
             settings = settings | {spec.rate: float(settings[spec.rate])}
-    return adapter_of(spec.record, Setup(weights, settings, changing=changing), spec.given_slots)
+        setup = replace(setup, settings=settings, changing=[spec.rate])
+    return adapter_of(spec.record, setup, spec.given_slots)

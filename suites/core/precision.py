@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from impl.operands import Array
+from suites.core.tolerance import epsilon_of
 
 _DECIMAL = re.compile(r"\s*[+−-]?(?=[.,]?\d)(\d*)[.,]?(\d*)(?:[eE]([+-]?\d{1,3}))?\s*")
 #: What ``%g`` and ``%f`` print. Round numbers are taken to have been printed with as many.
@@ -38,7 +39,7 @@ class Precision:
 
     def shortfall(self, values: Array, dtype: str) -> str | None:
         """In words, if these values have lost more in print than the dtype's own rounding."""
-        epsilon = float(np.finfo(dtype).eps)
+        epsilon = epsilon_of(dtype)
         if not self.by_decimals:
             return f"{self.digits} digits" if self.relative > epsilon else None
         least = np.min(np.abs(values), initial=1, where=np.abs(values) > 0)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from suites.core.log import Log
+from suites.core.log import Course, Log
 from suites.core.replay import Divergence
 
 #: A log that fails, with the results of the optimizer under test, and where it first does.
@@ -19,7 +19,10 @@ def shrunk(failure: Failure, run: Callable[[Log], Failure | None]) -> Failure:
     """``run`` gives the optimizer a log's inputs, and says if it fails on them in the same way."""
     log, found = failure
     smallest = log.part(found.step), found
-    for candidates in (_narrower, _shorter, _from_zero, _with_plainer_gradients):
+    ways = [_from_zero, _with_plainer_gradients]
+    if log.course == Course():
+        ways = [_narrower, _shorter, *ways]
+    for candidates in ways:
         while smaller := next(filter(None, map(run, candidates(*smallest))), None):
             log, found = smaller
             smallest = log.part(found.step), found

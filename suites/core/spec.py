@@ -73,13 +73,30 @@ class Spec:
 
     @classmethod
     def named(cls, name: str) -> "Spec":
-        """One that can be checked."""
+        """One whose elements can be checked each on its own, as in a log."""
         op = cls.of_any(name).op
         if not can_be_checked(op):
             raise UsageError(
                 f"{op.id} is neither an element-wise optimizer nor a scheduler of the step"
             )
         return cls(op)
+
+    @classmethod
+    def of_kernel(cls, name: str) -> "Spec":
+        """One that a kernel can be checked against."""
+        spec = cls.of_any(name)
+        takes = spec.record.takes
+        if takes.closure or takes.optimizer or takes.metric:
+            raise UsageError(
+                f"{spec.op.id} is neither an optimizer that is given gradients nor a scheduler of "
+                "the step"
+            )
+        return spec
+
+    def is_elementwise(self, settings: Settings) -> bool:
+        """Whether each element's steps depend on no other element, under these settings."""
+        values = self.by_meaning(settings)
+        return self.record.algorithm.elementwise and not any(map(values.get, _NORMS))
 
     @cached_property
     def record(self) -> Record:

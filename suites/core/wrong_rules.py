@@ -205,6 +205,19 @@ def decay_without_rate(rule: Rule, hyper: Hyper) -> Step | None:
     return rule(**{**hyper, "lr": 1.0}) if decays else None
 
 
+def decay_afterwards(step: Step) -> Step | None:
+    """Decoupled decay of the weight that the update has already moved."""
+    decay = tuple(s for s in step if s[0] is modifiers.decoupled_decay and s[1]["decay"])
+    if not decay:
+        return None
+    return tuple(s for s in step if s[0] is not modifiers.decoupled_decay) + decay
+
+
+def penalised(decay: float) -> Change:
+    """With a further L2 penalty in the gradient."""
+    return lambda step: modifiers.coupled_decay(decay=decay) + step
+
+
 def _swapped_decay(old: Rule, new: Callable[[float, float], Step]) -> Change:
     def change(step: Step) -> Step | None:
         rule, hyper = step[-1]

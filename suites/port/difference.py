@@ -11,8 +11,8 @@ from reference.optimizers.protocol import Gradient
 from reports.differences import Difference, Trajectories
 from suites.catalogue import inputs
 from suites.catalogue.record import public
+from suites.core.inputs import SHAPE
 from suites.core.oracle import oracle
-from suites.core.probes import SHAPE
 from suites.core.spec import Meaning, Settings, Spec
 from suites.core.tolerance import between_ops, excess
 from suites.errors import UsageError

@@ -43,7 +43,11 @@ class _StepsWithAList(Adapter):
     step = Adapter.step
 
     def bare_step(self, gradients: Gradients) -> Callable[[], object]:
-        return partial(self.optimizer.step, self._in_its_order([*map(as_arrays, gradients)]))
+        self._given = [*map(as_arrays, gradients)]
+        return partial(self.optimizer.step, self._in_its_order(self._given))
+
+    def gradients(self) -> list[Any]:
+        return self._given
 
     def minimize(self, objective: Objective) -> None:
         def closure() -> tuple[float, list[object]]:
@@ -62,11 +66,15 @@ class Torch(_StepsWithAList, TorchAdapter):
 
 
 class Paddle(_StepsWithAList, PaddleAdapter):
+    cannot = PaddleAdapter.cannot - {Ability.STRIDES}
+
     def parameter(self, weight: Array, name: str) -> Parameter:
         return impl.Variable(weight, name)
 
 
 class Keras(KerasAdapter):
+    cannot = KerasAdapter.cannot - {Ability.STRIDES}
+
     def parameter(self, weight: Array, name: str) -> Parameter:
         return impl.Variable(weight, name)
 
@@ -90,7 +98,7 @@ class _OnArrays:
 
 
 class Train(_OnArrays, TrainAdapter):
-    cannot = TrainAdapter.cannot - {Ability.SAVING}
+    cannot = TrainAdapter.cannot - {Ability.SAVING, Ability.STRIDES}
 
     def gradient(self, gradient: Gradient) -> object:
         return as_arrays(gradient)
@@ -116,7 +124,15 @@ class Raw(_OnArrays, RawOpAdapter):
 class Java(Adapter):
     """The real library is driven by its own worker, in Java."""
 
-    cannot = frozenset({Ability.GROUPS, Ability.SPARSE_GRADIENTS, Ability.CLOSURE})
+    cannot = frozenset(
+        {
+            Ability.GROUPS,
+            Ability.SPARSE_GRADIENTS,
+            Ability.CLOSURE,
+            Ability.OTHER_CHANGES,
+            Ability.GRADIENTS,
+        }
+    )
 
     def __init__(self, setup: Setup, make: Callable[..., Any]) -> None:
         super().__init__(setup)

@@ -44,6 +44,12 @@ def epsilon_of(dtype: str) -> float:
     return float(finfo(dtype).eps)
 
 
+@cache
+def smallest_normal_of(dtype: str) -> float:
+    finfo: Any = ml_dtypes.finfo
+    return float(finfo(dtype).smallest_normal)
+
+
 def finite(values: ArrayLike) -> Array:
     """With 0 for NaN and Inf."""
     return np.where(np.isfinite(values), values, 0)
@@ -68,8 +74,7 @@ def between_ops(expected: Array, are_rates: bool) -> Array:
 
 def in_half_precision(expected: Array, largest_update: Array, dtype: str) -> Array:
     """Half of the element's largest update, beyond 4 ε of its weight."""
-    finfo: Any = ml_dtypes.finfo
-    weight = np.maximum(np.abs(expected), float(finfo(dtype).smallest_normal))
+    weight = np.maximum(np.abs(expected), smallest_normal_of(dtype))
     allowed: Array = 0.5 * largest_update + 4 * epsilon_of(dtype) * weight
     return allowed
 

@@ -1,17 +1,25 @@
 """How far a log's column may be from what is expected. docs/checking.md gives the reasons."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from impl.operands import Array
 from impl.records import Role, flattened
+from suites.catalogue.record import HALVES
 from suites.core.log import Log
 from suites.core.spec import Spec
-from suites.core.tolerance import TOLERANCE, epsilon_of, excess, finite
+from suites.core.tolerance import TOLERANCE, epsilon_of, excess, finite, smallest_normal_of
 
 #: In ε of a weight: the rounding of its own arithmetic in one step, and in each of a sum of steps.
 _ROUNDING, _DRIFT = 4, 2
+#: The same for a weight that has had no gradient yet, so that only its decay is rounded.
+_IDLE_DRIFT = 1
+#: In ε of half precision: an update's own arithmetic, and what its state gathers in each step.
+_HALF_TOLERANCE, _HALF_GROWTH = 4, 0.5
+#: In ε of bfloat16, for an update that is worked out through products in that format.
+_THROUGH_BFLOAT16 = 8
 
 
 class Block(NamedTuple):
@@ -39,6 +47,12 @@ class Judge:
             x for x in flattened(log.settings).values() if isinstance(x, float) and 0.5 < x < 1
         ]
         self.tolerance = self.epsilon * (TOLERANCE + 0.5 / (1 - max(decays, default=0)))
+        self._in_half, self._least = dtype in HALVES, smallest_normal_of(dtype)
+        #: Whether an element's update is held to the largest of its tensor.
+        self._by_tensor = not spec.record.algorithm.elementwise
+        self._coarsest = 0.0
+        if spec.op.bfloat16:
+            self._coarsest = _THROUGH_BFLOAT16 * epsilon_of("bfloat16")
         settings = spec.by_meaning(log.settings)
         # The error of a weight that is worked out anew from slots is not a step's.
         anew = spec.record.algorithm.weights_from_slots or settings.get(Role.EMA_OVERWRITE)
@@ -62,6 +76,18 @@ class Judge:
         self._kept[name] = found[-1]
         return found
 
+    def _tolerance_at(self, steps: Array) -> Any:
+        """The share of its size by which an update may be off."""
+        if self._in_half:
+            return self._coarsest + self.epsilon * (_HALF_TOLERANCE + _HALF_GROWTH * steps)
+        return self._coarsest + self.tolerance
+
+    def _of_its_tensor(self, sizes: Array) -> Array:
+        """For each element, the largest in its tensor at that step."""
+        counts = [math.prod(shape) for shape in self.log.shapes]
+        starts = np.cumsum([0, *counts[:-1]])
+        return np.repeat(np.maximum.reduceat(sizes, starts, axis=1), counts, axis=1)
+
     def _from_inputs(self, rows: slice, change: Array, largest: Array) -> Any:
         """What the printing of the gradients and the rates may have done to a step."""
         found: Any = 0.0
@@ -84,20 +110,27 @@ class Judge:
         rows, printed = slice(first - 1, first - 1 + len(observed)), self.precision.of(observed)
         size, change = finite(np.abs(expected)), finite(np.abs(expected - before))
         width = 2 * finite(np.ptp(outcomes, axis=1))
-        totals: Any = 0.0
+        tolerance, totals = self._tolerance_at(steps), np.zeros(())
+        if self._by_tensor:
+            change = self._of_its_tensor(change)
+        if self._in_half:
+            # A nudge of this size moves any update by much, so only a jump is allowed for.
+            width = np.where(width > self._largest("jump", change), width, 0)
         if self.schedules:
             # Rounding gathers over the steps, and moves the step itself along the curve.
             largest = self._largest("size", size)
             drift = _DRIFT * steps * (size + np.minimum(change, largest))
             rounding = self.epsilon * (drift + _ROUNDING * largest)
-            allowed = in_all = self.tolerance * size + rounding + printed
+            allowed = in_all = tolerance * size + rounding + printed
         elif self.stepwise:
             updates = self._largest("update", change)
-            unit = self.epsilon * np.maximum(size, finite(np.abs(before)))
+            unit = self.epsilon * np.maximum(size, finite(np.abs(before))).clip(self._least)
             inputs = width + self._from_inputs(rows, change, updates)
-            own = self.tolerance * updates + _ROUNDING * unit + printed
+            own = tolerance * updates + _ROUNDING * unit + printed
             allowed = own + inputs + self.precision.of(before)
-            each = self.tolerance * change + _DRIFT * (unit + self.epsilon * updates) + inputs
+            is_idle = self._largest("gradient", self.log.grads[rows]) == 0
+            drift = np.where(is_idle & (not self.log.course.rows), _IDLE_DRIFT, _DRIFT)
+            each = tolerance * change + drift * (unit + self.epsilon * updates) + inputs
             in_all, totals = (
                 own + self._sum("slack", each),
                 self._sum("total", finite(observed - expected)),
@@ -105,7 +138,7 @@ class Judge:
         else:
             largest = self._largest("size", size) + self._largest("update", change)
             allowed = in_all = (
-                (self.tolerance + _DRIFT * steps * self.epsilon) * largest
+                (tolerance + _DRIFT * steps * self.epsilon) * largest
                 + self._from_inputs(rows, size + change, largest)
                 + (width + printed + self.precision.of(before))
             )

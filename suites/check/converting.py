@@ -1,0 +1,113 @@
+"""A user's optimizer as the probes see it: in float64, under the op's names, and with one kind of
+error."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+import ml_dtypes
+import numpy as np
+
+from impl.operands import Array
+from reference.codec import TAGGED_BFLOAT16
+from reference.optimizers.protocol import Ability, Adapter, Gradient, Group, Setup
+from suites.check.spelling import Spelling
+from suites.core.running import KernelError
+from suites.core.spec import Settings, Spec
+from suites.errors import UsageError
+
+
+@contextmanager
+def users_code(is_refusal: bool = False) -> Iterator[None]:
+    try:
+        yield
+    except UsageError:
+        raise
+    except Exception as error:
+        declined = is_refusal or isinstance(error, NotImplementedError)
+        raise KernelError(f"{type(error).__name__}: {error}", declined) from error
+
+
+def with_pairs(spec: Spec, settings: Settings) -> Settings:
+    """JSON has no tuples."""
+    return {
+        name: tuple(value) if isinstance(spec.defaults.get(name), tuple) and value else value
+        for name, value in settings.items()
+    }
+
+
+def _plain(array: Array) -> Array:
+    array = np.asarray(array)
+    return array.view(ml_dtypes.bfloat16) if array.dtype == TAGGED_BFLOAT16 else array
+
+
+class Converting(Adapter):
+    """``live`` has the names under which the running optimizer keeps its settings, if those need
+    not be the op's."""
+
+    def __init__(
+        self,
+        setup: Setup,
+        new_adapter: Callable[[Setup], Adapter],
+        spec: Spec,
+        dtype: str,
+        live: Spelling | None = None,
+    ) -> None:
+        self._spec, self._dtype, self._live = spec, dtype, live
+        self._settings = dict(setup.settings)
+        self.setup = replace(
+            setup,
+            weights=[weight.astype(dtype) for weight in setup.weights],
+            groups=[Group(x.positions, self._as_live(x.settings)) for x in setup.groups],
+        )
+        with users_code(is_refusal=True):
+            self.inner = new_adapter(self.setup)
+        self.cannot = self.inner.cannot
+
+    def _as_live(self, changes: Mapping[str, object]) -> Settings:
+        changes = with_pairs(self._spec, dict(changes))
+        if self._live is None:
+            return changes
+        if missing := changes.keys() - self._live.settings:
+            raise KernelError(f"it keeps no setting like {', '.join(missing)}", is_refusal=True)
+        return self._live.theirs(self._settings | changes, only=changes)
+
+    def _converted(self, gradient: Gradient | None) -> Gradient | None:
+        if gradient is None:
+            return None
+        takes_rows = Ability.SPARSE_GRADIENTS not in self.cannot
+        return Gradient(
+            gradient.values.astype(self._dtype), gradient.indices if takes_rows else None
+        )
+
+    def step(self, gradients: Sequence[Gradient | None]) -> None:
+        with users_code():
+            self.inner.step([*map(self._converted, gradients)])
+
+    def set(self, name: str, value: object, group: int | None = None) -> None:
+        changes = self._as_live({name: value})
+        self._settings[name] = value
+        with users_code():
+            for own_name, own_value in changes.items():
+                self.inner.set(own_name, own_value, group)
+
+    def weights(self) -> list[Array]:
+        with users_code():
+            weights = [*map(_plain, self.inner.weights())]
+        got = sum(weight.size for weight in weights)
+        expected = 1 if self._spec.schedules else sum(x.size for x in self.setup.weights)
+        if got != expected:
+            raise UsageError(f"the step gave {got} numbers, not {expected}")
+        return weights
+
+    def gradients(self) -> list[Array]:
+        with users_code():
+            return [*map(_plain, self.inner.gradients())]
+
+    def save(self) -> object:
+        with users_code():
+            return self.inner.save()
+
+    def load(self, saved: object) -> None:
+        with users_code():
+            self.inner.load(saved)

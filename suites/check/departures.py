@@ -1,0 +1,43 @@
+"""The departures that a user may declare as intended, by the names that ``--accept`` takes."""
+
+import re
+from collections.abc import Collection
+
+from suites.core import variants
+from suites.core.causes import Cause
+from suites.core.mistakes import MISTAKES
+from suites.core.spec import Spec
+from suites.settings import require_known
+
+OWN_DEFAULTS, OVERWRITTEN, QUANTISED = "defaults", "gradient overwritten", "quantised state"
+MASTER, KAHAN, STOCHASTIC = "master weights", "Kahan", "stochastic rounding"
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\s_,-]+", "-", name.strip().lower())
+
+
+class Accepted:
+    def __init__(self, spec: Spec, names: Collection[str]) -> None:
+        known = [
+            *(OWN_DEFAULTS, OVERWRITTEN, QUANTISED, MASTER, KAHAN, STOCHASTIC),
+            *(mistake.name for mistake in MISTAKES if mistake.cause),
+            *variants.OF_USE,
+            *(twin.name for twin in variants.twins(spec)),
+        ]
+        self._known = [*map(_key, known)]
+        self._keys = {*map(_key, [names] if isinstance(names, str) else names)}
+        require_known(self._keys, self._known, "the list of departures")
+
+    def keys_of(self, cause: Cause) -> list[str]:
+        """The names that accept it. There are none if it cannot be accepted."""
+        keys = [*map(_key, cause.names)]
+        return keys if set(keys) <= set(self._known) else []
+
+    def covers(self, cause: Cause | None) -> bool:
+        keys = self.keys_of(cause) if cause else []
+        return bool(keys) and set(keys) <= self._keys
+
+    def hint(self, cause: Cause | None) -> list[str]:
+        flags = " ".join(f"--accept {key}" for key in (self.keys_of(cause) if cause else []))
+        return [f"If that is intended, declare it with {flags}."] if flags else []

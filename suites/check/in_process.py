@@ -1,0 +1,34 @@
+"""`samestep.check`."""
+
+from collections.abc import Callable, Collection
+
+from suites.check.answer import Answer
+from suites.check.factory import Factory
+from suites.check.kernels import check_kernel
+from suites.core.inputs import DTYPES, Inputs
+from suites.core.spec import Settings, Spec
+from suites.errors import UsageError
+from suites.settings import require_known
+
+
+def check_factory(
+    factory: Callable[..., object],
+    op: str,
+    given: Settings,
+    *,
+    dtype: str = "float32",
+    size: int | None = None,
+    steps: int | None = None,
+    device: str = "",
+    accept: Collection[str] = (),
+    strict: bool = False,
+) -> Answer:
+    spec = Spec.of_kernel(op)
+    require_known(given, spec.names, op)
+    if dtype not in DTYPES:
+        raise UsageError(f"dtype must be one of {', '.join(DTYPES)}, not {dtype!r}")
+    maker = Inputs(spec, dtype, size, steps)
+    answer = check_kernel(Factory(factory, spec, given, dtype, device), maker, given, accept)
+    if strict:
+        answer.require_all_tried()
+    return answer

@@ -1,0 +1,275 @@
+"""The check of a kernel that can be run."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from reference.optimizers.protocol import Ability
+from suites.catalogue.record import HALVES
+from suites.check import alternatives, departures, rounding
+from suites.check.answer import Answer, NoVerdictError
+from suites.check.departures import Accepted
+from suites.check.diagnosis import Diagnosis, Trial
+from suites.core import probes, proof, running, variants
+from suites.core.causes import Cause
+from suites.core.inputs import Inputs
+from suites.core.log import Log
+from suites.core.probes import Probe, Probes
+from suites.core.replay import Divergence, Variant, divergence, reproduces
+from suites.core.running import Kernel, KernelError
+from suites.core.shrinking import Failure, shrunk
+from suites.core.spec import Settings, require_given, settings_of
+
+
+class _Check:
+    def __init__(self, kernel: Kernel, maker: Inputs, given: Settings, accepted: Accepted) -> None:
+        self._kernel, self._maker, self._given = kernel, maker, given
+        self._spec, self._dtype = maker.spec, maker.dtype
+        with settings_of(self._spec, given):
+            require_given(self._spec, given, set(kernel.takes))
+            self._probes = Probes(maker, given, kernel.takes)
+        self._diagnosis = Diagnosis(self._spec, self._dtype, accepted)
+        self._run = partial(running.run, kernel, self._spec)
+
+    def answer(self) -> Answer:
+        trials = self._diagnosis.trials
+        # An error under the user's own settings ends the check.
+        first = self._run(self._probes.first)
+        arithmetic = Trial(probes.ARITHMETIC, done=f"With your settings, for {_steps(first)}")
+        arithmetic.add(self._spec, first, self._dtype)
+        trials.append(arithmetic)
+        sound = []
+        for probe in self._probes.options():
+            trials.append(trial := self._try(probe))
+            if trial.right and not trial.differs:
+                sound.append(str(probe.setting))
+        rich = self._probes.rich(sound)
+        uses = [
+            self._probes.together(sound),
+            *self._probes.uses(rich, self._kernel.most_elements or None),
+        ]
+        trials += [self._try(probe) for probe in uses if probe.runs]
+        if not self._spec.schedules:
+            trials.append(self._gradient_untouched(rich))
+        trials.append(self._own_defaults())
+        if self._dtype in HALVES and not self._spec.schedules:
+            trials.append(self._rounding(first))
+        for trial in trials:
+            self._explain(trial)
+        unproven = self._prove(first) if self._diagnosis.is_excused(arithmetic) else None
+        answer = self._diagnosis.answer(self._smallest)
+        if answer.conforms:
+            if unproven:
+                raise NoVerdictError(unproven)
+            logs = [log for trial in trials for log in trial.right]
+            if not arithmetic.differs:
+                answer.not_ruled_out = alternatives.not_ruled_out(self._spec, logs, self._dtype)
+            answer.notes += alternatives.unreached(self._spec, [first, *logs])
+        if left := first.shortfalls(self._dtype).get("param"):
+            answer.notes.append(
+                f"The kernel printed at most {left}, so the tolerance was widened to allow for "
+                f"that. Print with %a to lose no digits."
+            )
+        return answer
+
+    # The probes.
+
+    def _lack(self, probe: Probe) -> str:
+        """Why the kernel cannot be asked this."""
+        if probe.setting and probe.setting not in self._kernel.takes:
+            return f"The kernel does not take {probe.setting}"
+        if probe.name == probes.SIZES and self._kernel.most_elements == 0:
+            return "The kernel declares no largest size"
+        for ability in probes.needs_of(self._spec, probe):
+            if ability in self._kernel.cannot:
+                return f"The kernel cannot {ability.value}"
+        return ""
+
+    def _try(self, probe: Probe) -> Trial:
+        trial = Trial(probe.name)
+        if lack := self._lack(probe):
+            trial.left_out.append(lack)
+            return trial
+        for log in probe.runs:
+            try:
+                trial.add(self._spec, self._run(log), self._dtype)
+            except KernelError as error:
+                said = str(error).rstrip(".")
+                if error.is_refusal or probe.may_be_refused:
+                    trial.left_out.append(f"The kernel refuses {log.name}: {said}")
+                elif not trial.fault:
+                    trial.fault = f"With {log.name}, the kernel fails."
+                    trial.cause = Cause(f"it raises {said}")
+        if probe.name == probes.SIZES and trial.right:
+            sizes = [log.width for log in trial.right]
+            trial.done = f"With {len(sizes)} sizes from {min(sizes):,} to {max(sizes):,} elements"
+            trial.left_out[1:] = []
+        return trial
+
+    def _gradient_untouched(self, rich: Settings) -> Trial:
+        trial, log = Trial("gradient untouched"), probes.gradient_run(self._maker, rich)
+        if Ability.GRADIENTS in self._kernel.cannot or not self._spec.record.takes.dense:
+            trial.left_out.append(f"The kernel cannot {Ability.GRADIENTS.value}")
+            return trial
+        try:
+            left = running.gradients_left(self._kernel, self._spec, log)
+        except KernelError as error:
+            trial.left_out.append(f"The kernel refuses to show it: {error}")
+            return trial
+        slack = self._kernel.precision.of(left)
+        trial.done = "Each gradient is as it was after the step"
+        for step, index in np.argwhere(~(np.abs(left - log.grads) <= 2 * slack))[:1]:
+            values = f"{log.grads[step, index]:.9g} has become {left[step, index]:.9g}"
+            trial.fault = f"After step {step + 1}, the gradient {values}."
+            trial.cause = Cause("it overwrites the gradient", (departures.OVERWRITTEN,))
+        return trial
+
+    def _own_defaults(self) -> Trial:
+        """A user who leaves a setting out gets the kernel's default, and expects the op's."""
+        trial, defaults, spec = Trial("defaults"), self._kernel.defaults(), self._spec
+        if defaults is None:
+            trial.left_out.append("The kernel does not say what its defaults are")
+            return trial
+        other = {
+            name: value
+            for name, value in defaults.items()
+            if name in spec.defaults
+            and name not in self._given
+            and _as_compared(value) != _as_compared(spec.defaults[name])
+        }
+        if not other:
+            trial.done = "The kernel has no other default than the op, for a setting left open"
+            return trial
+        log = replace(self._probes.first, name="its own defaults")
+        try:
+            trial.add(spec, self._run(log, other), self._dtype)
+        except KernelError as error:
+            trial.left_out.append(f"The kernel refuses its own defaults: {error}")
+        own = Variant(spec, settings=lambda log: log.settings | other)
+        text = f"its defaults are other: {variants.listed(other)}"
+        if trial.wrong and reproduces(own, trial.wrong_logs, self._dtype):
+            trial.cause = Cause(text, (departures.OWN_DEFAULTS,))
+        elif not trial.wrong and trial.right:
+            # They are other all the same, though this run does not show it.
+            trial.fault = "The kernel's defaults are not the op's."
+            trial.cause = Cause(text, (departures.OWN_DEFAULTS,))
+        self._defaults = own, text
+        return trial
+
+    def _rounding(self, ordinary: Log) -> Trial:
+        trial, chosen = Trial("rounding"), {x: ordinary.settings[x] for x in ordinary.chosen}
+        expected = rounding.small_updates(self._maker, chosen)
+        if expected is None:
+            trial.left_out.append("The op's updates cannot be made small beside its weights")
+            return trial
+        found = rounding.rounding_of(
+            self._spec, ordinary, expected, self._run(expected), self._dtype
+        )
+        if found.is_usual:
+            trial.done = found.text.capitalize()
+        else:
+            trial.fault = "Updates of less than half a unit move a weight. In the op they are lost."
+            trial.cause = Cause(found.text, (found.name,))
+        return trial
+
+    # The causes.
+
+    def _explain(self, trial: Trial) -> None:
+        if not trial.wrong or trial.cause:
+            return
+        diagnosis, first = self._diagnosis, self._diagnosis.trials[0]
+        if trial.name == "defaults" and first.cause and first.cause.variant:
+            own, text = self._defaults
+            if reproduces(own.then(first.cause.variant), trial.wrong_logs, self._dtype):
+                trial.cause = Cause(text, (*first.cause.names, departures.OWN_DEFAULTS))
+                return
+        if first.cause and departures.QUANTISED in first.cause.names:
+            trial.cause = first.cause
+            return
+        is_by_size = trial.name == probes.SIZES and not first.wrong
+        if trial is first or is_by_size:
+            trial.cause = rounding.quantised(
+                self._spec, trial.wrong_logs[0], self._dtype, self._run
+            )
+        diagnosis.explain(trial, on_its_own=is_by_size)
+        if is_by_size and trial.cause and trial.cause.names:
+            text = f"with {trial.wrong_logs[0].name}, {trial.cause.text}"
+            trial.cause = Cause(text, trial.cause.names)
+
+    def _smallest(self, log: Log, found: Divergence) -> Log:
+        if self._spec.schedules:
+            return log.part(found.step)
+
+        def fails(candidate: Log) -> Failure | None:
+            try:
+                ran = self._run(candidate)
+            except KernelError:
+                return None
+            where = divergence(Variant(self._spec), ran, self._dtype)
+            return (ran, where) if where else None
+
+        return shrunk((log, found), fails)[0]
+
+    # The proof.
+
+    def _prove(self, first: Log) -> str | None:
+        """Run on until each setting has shown. If one never does, this says why."""
+        spec, dtype, arithmetic = self._spec, self._dtype, self._diagnosis.trials[0]
+        base = arithmetic.cause.variant if arithmetic.cause else None
+        trial, logs, shown, idle = Trial("each setting shows"), [first], [], []
+        for doubt in [proof.about_the_rate(spec), *proof.about_settings(spec, first)]:
+            further = proof.reaching(self._maker, first, doubt.setting, self._kernel.takes)
+            is_settled = proof.is_settled(doubt, logs, dtype, base)
+            while not is_settled and (log := next(further, None)):
+                try:
+                    logs.append(self._run(log))
+                except KernelError:
+                    continue
+                trial.add(spec, logs[-1], dtype)
+                is_settled = proof.is_settled(doubt, logs[-1:], dtype, base)
+            if is_settled:
+                shown.append(doubt.what)
+            elif shown and proof.has_no_effect(spec, doubt, logs):
+                idle.append(f"{doubt.setting} has no effect in the op, beside these settings")
+            elif not trial.wrong:
+                return self._unproven(doubt, first)
+        trial.done, trial.left_out = f"The runs would have caught {'; '.join(shown)}", idle
+        self._diagnosis.trials.append(trial)
+        self._explain(trial)
+        return None
+
+    def _unproven(self, doubt: proof.Doubt, first: Log) -> str:
+        spec, whole = self._spec, doubt.setting.partition("[")[0]
+        lacking = [
+            x for x in dict.fromkeys((whole, spec.rate)) if x and x not in self._kernel.takes
+        ]
+        if wanted := proof.steps_short(spec, first):
+            advice = f"It had {_steps(first)}. Give --steps {wanted}, or smaller settings"
+        elif left := first.shortfalls(self._dtype).get("param"):
+            advice = f"The kernel prints at most {left}. Print with %a"
+        elif lacking:
+            advice = (
+                f"Let the kernel take {' and '.join(lacking)}, so that the check can enlarge it"
+            )
+        else:
+            advice = "Check with a larger value of it, or in a wider dtype"
+        return f"nothing differed, but the run would not have caught {doubt.what}. {advice}"
+
+
+def _steps(log: Log) -> str:
+    return f"{len(log.grads):,} steps"
+
+
+def _as_compared(default: object) -> object:
+    """A kernel may keep its defaults in float32, and have None for 0."""
+    if isinstance(default, tuple | list):
+        return [*map(_as_compared, default)]
+    return float(np.float32(default)) if isinstance(default, int | float) else default or 0
+
+
+def check_kernel(
+    kernel: Kernel, maker: Inputs, given: Settings, accept: Collection[str] = ()
+) -> Answer:
+    return _Check(kernel, maker, given, Accepted(maker.spec, accept)).answer()

@@ -1,0 +1,160 @@
+"""Adapters for the optimizers of libraries that samestep has no dialect of.
+
+They are looked up, never imported: the user's code does that.
+"""
+
+import sys
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from impl.operands import Array
+from reference.optimizers import tensorflow
+from reference.optimizers.protocol import Ability, Adapter, Gradient, Setup, all_but
+
+Make = Callable[..., Any]
+Gradients = Sequence[Gradient | None]
+
+
+def _dense(gradients: Gradients) -> list[Array]:
+    return [gradient.values for gradient in gradients if gradient is not None]
+
+
+class Optax(Adapter):
+    """A transformation is pure, so one with other settings goes on from the same state."""
+
+    cannot = all_but(
+        Ability.SEVERAL_TENSORS,
+        Ability.CHANGES,
+        Ability.OTHER_CHANGES,
+        Ability.GRADIENTS,
+        Ability.SAVING,
+    )
+
+    def __init__(self, setup: Setup, make: Make) -> None:
+        super().__init__(setup)
+        self._jax, self._make, self._settings = sys.modules["jax"], make, dict(setup.settings)
+        if setup.weights[0].dtype == np.float64:
+            self._jax.config.update("jax_enable_x64", True)
+        self._params = self._placed(setup.weights)
+        self._transformation = make(**self._settings)
+        self._state = self._transformation.init(self._params)
+
+    def _placed(self, arrays: Sequence[Array]) -> list[object]:
+        platform, _, index = self.setup.device.partition(":")
+        device = self._jax.devices(platform)[int(index or 0)] if platform else None
+        return [self._jax.device_put(np.array(array), device) for array in arrays]
+
+    def step(self, gradients: Gradients) -> None:
+        self._given = self._placed(_dense(gradients))
+        updates, self._state = self._transformation.update(self._given, self._state, self._params)
+        self._params = sys.modules["optax"].apply_updates(self._params, updates)
+
+    def set(self, name: str, value: object, group: int | None = None) -> None:
+        self._settings[name] = value
+        self._transformation = self._make(**self._settings)
+        if hasattr(self._state, "hyperparams"):
+            # optax.inject_hyperparams keeps the settings in the state.
+            fresh = self._transformation.init(self._params)
+            self._state = self._state._replace(hyperparams=fresh.hyperparams)
+
+    def weights(self) -> list[Array]:
+        return [*map(np.asarray, self._params)]
+
+    def gradients(self) -> list[Array]:
+        return [*map(np.asarray, self._given)]
+
+    def save(self) -> object:
+        return self._jax.device_get(self._state)
+
+    def load(self, saved: object) -> None:
+        self._state = saved
+
+
+class Mlx(Adapter):
+    cannot = all_but(
+        Ability.SEVERAL_TENSORS,
+        Ability.ABSENT_GRADIENTS,
+        Ability.CHANGES,
+        Ability.OTHER_CHANGES,
+        Ability.GRADIENTS,
+        Ability.SAVING,
+    )
+
+    def __init__(self, setup: Setup, make: Make) -> None:
+        super().__init__(setup)
+        self._mx = sys.modules["mlx.core"]
+        if setup.device:
+            self._mx.set_default_device(getattr(self._mx, setup.device))
+        self._params = {f"w{i}": self._tensor(weight) for i, weight in enumerate(setup.weights)}
+        self.optimizer = make(**setup.settings)
+        self.optimizer.init(self._params)
+
+    def _tensor(self, array: Array) -> object:
+        """NumPy's own types are all that MLX takes."""
+        dtype = getattr(self._mx, array.dtype.name)
+        return self._mx.array(array.astype(np.result_type(array.dtype, np.float32)), dtype)
+
+    def _array(self, tensor: Any) -> Array:
+        is_narrow = tensor.dtype == self._mx.bfloat16
+        return np.array(tensor.astype(self._mx.float32) if is_narrow else tensor)
+
+    def step(self, gradients: Gradients) -> None:
+        pairs = zip(self._params, gradients, strict=True)
+        self._given = {name: self._tensor(g.values) for name, g in pairs if g is not None}
+        self._params |= self.optimizer.apply_gradients(self._given, self._params)
+        self._mx.eval(self._params, self.optimizer.state)
+
+    def set(self, name: str, value: object, group: int | None = None) -> None:
+        setattr(self.optimizer, name, value)
+
+    def weights(self) -> list[Array]:
+        return [*map(self._array, self._params.values())]
+
+    def gradients(self) -> list[Array]:
+        return [*map(self._array, self._given.values())]
+
+    def save(self) -> object:
+        return deepcopy(self.optimizer.state)
+
+    def load(self, saved: object) -> None:
+        self.optimizer.state = saved
+
+
+class TfKeras(Adapter):
+    """Keras 2, with its legacy optimizers."""
+
+    cannot = frozenset({Ability.GROUPS, Ability.CLOSURE, Ability.STRIDES, Ability.STATE})
+
+    def __init__(self, setup: Setup, make: Make) -> None:
+        super().__init__(setup)
+        self._params = [sys.modules["tensorflow"].Variable(weight) for weight in setup.weights]
+        self.optimizer = make(**setup.settings)
+        if hasattr(self.optimizer, "build"):
+            self.optimizer.build(self._params)
+        else:
+            self.optimizer._create_all_weights(self._params)
+
+    def step(self, gradients: Gradients) -> None:
+        self._given = [
+            None if gradient is None else tensorflow.as_gradient(gradient, param.shape)
+            for gradient, param in zip(gradients, self._params, strict=True)
+        ]
+        self.optimizer.apply_gradients(zip(self._given, self._params, strict=True))
+
+    def set(self, name: str, value: object, group: int | None = None) -> None:
+        setattr(self.optimizer, name, value)
+
+    def weights(self) -> list[Array]:
+        return [param.numpy() for param in self._params]
+
+    def gradients(self) -> list[Array]:
+        return [*map(np.asarray, self._given)]
+
+    def save(self) -> list[Array]:
+        return [variable.numpy() for variable in self.optimizer.variables()]
+
+    def load(self, saved: list[Array]) -> None:
+        self.optimizer.set_weights(saved)

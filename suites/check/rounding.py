@@ -1,0 +1,112 @@
+"""How a kernel in half precision rounds, and whether one has quantised its state."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from impl.operands import Array
+from suites.check import departures
+from suites.core import variants
+from suites.core.causes import Cause
+from suites.core.inputs import Inputs
+from suites.core.log import Log
+from suites.core.mistakes import narrow_state
+from suites.core.replay import Variant, blocks, free_run
+from suites.core.spec import Settings, Spec
+from suites.core.tolerance import epsilon_of
+
+#: A run of updates that are each this many times too small to move a weight by one unit.
+_SMALLNESS, _STEPS, _ELEMENTS = 8, 200, 64
+#: A model of the rounding is the kernel's if it gives this share of its values to the bit. The
+#: rest is for ties, which float32 and float64 break differently.
+_EXACT_SHARE = 0.97
+#: Quantised state is off by less than this share of an update, for half of the elements.
+_MOST_NOISE = 0.25
+
+
+class Rounding(NamedTuple):
+    text: str
+    #: Whether it is how the frameworks round. If not, `name` is the departure's, if it has one.
+    is_usual: bool = False
+    name: str = ""
+
+
+def small_updates(maker: Inputs, chosen: Settings) -> Log | None:
+    """Equal weights whose updates are each lost in rounding, and add up to several units. It holds
+    the op's own results. None if the op has no such run."""
+    log = maker.log("updates too small for their weights", chosen, _STEPS, size=_ELEMENTS)
+    log = replace(log, params=np.zeros_like(log.params), grads=np.ones_like(log.grads))
+    op, epsilon = Variant(maker.spec), epsilon_of(maker.dtype)
+    largest = np.abs(np.diff(free_run(op, log).params, axis=0)).max()
+    if not 0 < largest < np.inf:
+        return None
+    unit = 2.0 ** np.ceil(np.log2(_SMALLNESS * largest))
+    log = free_run(op, replace(log, params=np.full_like(log.params, 1.75 * unit / epsilon)))
+    is_lost = np.abs(np.diff(log.params, axis=0)).max() < unit / 3
+    return log if is_lost and np.abs(log.params[-1] - log.params[0]).min() > 1.25 * unit else None
+
+
+def _states(spec: Spec, dtype: str) -> dict[str, Variant]:
+    return {
+        "": variants.of_mistake(spec, narrow_state(dtype)),
+        ", with float32 state": Variant(spec),
+    }
+
+
+def _gives(exact: Array, log: Log, dtype: str) -> bool:
+    """Only weights that start at 0 show every bit of their updates."""
+    shown = log.params[0] == 0
+    return bool((exact.astype(dtype) == log.params[1:])[:, shown].mean() >= _EXACT_SHARE)
+
+
+def rounding_of(spec: Spec, ordinary: Log, expected: Log, small: Log, dtype: str) -> Rounding:
+    """``small`` is the kernel's run of `small_updates`, and ``expected`` the op's."""
+    due, moved = (log.params[-1] - log.params[0] for log in (expected, small))
+    unit = epsilon_of(dtype) * 2.0 ** np.floor(np.log2(np.abs(small.params[0, 0])))
+    if not moved.any():
+        for state, model in _states(spec, dtype).items():
+            exact = np.concatenate([block.expected for (block,) in blocks(model, ordinary, dtype)])
+            if _gives(exact, ordinary, dtype):
+                return Rounding(f"it rounds once, at the end of a step{state}", is_usual=True)
+        return Rounding("it rounds after each operation", is_usual=True)
+    if not abs(moved.mean() - due.mean()) <= 0.5 * abs(due.mean()) + unit / 2:
+        return Rounding(
+            f"small updates that add up to {due.mean():.3g} move it by {moved.mean():.3g}"
+        )
+    if np.ptp(small.params, axis=1).any():
+        return Rounding("it uses stochastic rounding", name=departures.STOCHASTIC)
+    for model in _states(spec, dtype).values():
+        if _gives(free_run(model, ordinary).params[1:], ordinary, dtype):
+            return Rounding("it keeps float32 master weights", name=departures.MASTER)
+    return Rounding("it uses Kahan summation, and so keeps small updates", name=departures.KAHAN)
+
+
+@np.errstate(all="ignore")
+def quantised(spec: Spec, log: Log, dtype: str, run: Callable[[Log], Log]) -> Cause | None:
+    """No replay gives such numbers. The signs are these: the first step is right, later ones
+    scatter on both sides, and an element's result depends on its neighbours' gradients."""
+    if spec.schedules or log.course.shapes or log.width < 2:
+        return None
+    judged = [block for block, *_ in blocks(Variant(spec), log.part(8), dtype)]
+    expected, excess = (
+        np.concatenate([getattr(b, x) for b in judged]) for x in ("expected", "excess")
+    )
+    if (excess[0] > 1).any() or not (wrong := excess > 1).any():
+        return None
+    steps = len(expected)
+    largest = np.maximum.accumulate(np.abs(expected - log.params[:steps]))
+    errors = ((log.params[1 : steps + 1] - expected) / largest)[1:][largest[1:] > 0]
+    is_above = (log.params[1 : steps + 1] > expected)[wrong].mean()
+    if not 0.2 < is_above < 0.8 or not np.isfinite(errors).all():
+        return None
+    sizes = np.abs(errors)
+    if np.median(sizes) > _MOST_NOISE:
+        return None
+    neighbours = np.resize([1, 0.375], log.width)
+    again = run(replace(log, grads=log.grads * neighbours))
+    if np.array_equal(again.params[:, ::2], log.params[:, ::2]):
+        return None
+    size = f"{np.median(sizes):.1%} in the median, and up to {sizes.max():.0%}"
+    return Cause(f"its state is quantised: updates are off by {size}", (departures.QUANTISED,))
