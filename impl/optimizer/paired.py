@@ -22,6 +22,7 @@ from impl.operands import (
 from impl.optimizer.plan import Bucket, Planner, Request, Update, Writes
 from impl.optimizer.state import Entry
 from impl.optimizer.ungrouped import UngroupedOptimizer
+from impl.records import record_of
 
 #: The version of what `PairedOptimizer.state_dict` gives.
 FORMAT = 1
@@ -86,6 +87,9 @@ class PairedOptimizer(UngroupedOptimizer):
         """Each slot's name and starting value, in the order in which the rule takes them."""
         return {}
 
+    def apply_gradients(self, grads_and_vars: Iterable[tuple[Any, Parameter]]) -> object:
+        raise NotImplementedError
+
     def _take(self, pairs: list[Pair]) -> None:
         """Take one step."""
         raise NotImplementedError
@@ -145,15 +149,19 @@ class PairedOptimizer(UngroupedOptimizer):
         return group
 
     def _step_all(self, gradients: list[Gradient | None]) -> None:
-        self._take(
-            [
-                Pair(gradient, array, array, i, Kind(self._group_at(i)))
-                for i, (gradient, array) in enumerate(
-                    zip(gradients, self._parameters(), strict=True)
-                )
-                if gradient is not None
-            ]
-        )
+        pairs = [
+            Pair(gradient, array, array, i, Kind(self._group_at(i)))
+            for i, (gradient, array) in enumerate(zip(gradients, self._parameters(), strict=True))
+            if gradient is not None
+        ]
+        op: Any = record_of(self).target
+        if type(self).apply_gradients is op.apply_gradients:
+            self._take(pairs)
+            return
+        # A user's subclass has a call of its own, which knows no groups.
+        for index, holder in enumerate(self._groups):
+            if own := [(pair.gradient, pair.array) for pair in pairs if pair.kind.group == index]:
+                holder.apply_gradients(own)
 
     def _saved_name(self) -> str:
         return f"{type(self).__module__.split('.')[:2][-1]}.{type(self).__name__}"

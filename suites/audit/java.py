@@ -11,7 +11,7 @@ import numpy as np
 
 from reference.process import Worker
 from suites.catalogue.record import public
-from suites.core.tolerance import TOLERANCE
+from suites.core.tolerance import TOLERANCE, epsilon_of, excess
 
 _PROGRAM = """\
 import org.tensorflow.*;
@@ -59,7 +59,7 @@ class Trial:
 
     def outcome(self, worker: Worker) -> dict[str, Any]:
         printed, expected = np.array(worker.ask("script", source=self.program())), self.expected()
-        if np.allclose(printed, expected, rtol=0, atol=TOLERANCE * np.finfo(np.float32).eps):
+        if (excess(printed, expected, TOLERANCE * epsilon_of("float32")) <= 1).all():
             return dict(status="agrees")
         values = " or ".join(dict.fromkeys(f"{x:.6g}" for x in sorted(printed)))
         detail = f"It prints {values}, where {expected:.6g} is expected."

@@ -127,7 +127,12 @@ class Base(Configurable, UngroupedOptimizer):
             for gradient, member in zip(gradients, self._as_given.values(), strict=True)
             if gradient is not None
         ]
-        complete(*self._plan([pair[0] for pair in given], [pair[1] for pair in given]))
+        if type(self).apply is Base.apply and type(self).apply_gradients is Base.apply_gradients:
+            complete(*self._plan([pair[0] for pair in given], [pair[1] for pair in given]))
+        else:
+            # A user's subclass has calls of its own.
+            pairs = zip(gradients, self._parameters(), strict=True)
+            self.apply_gradients([pair for pair in pairs if pair[0] is not None])
 
     def apply_gradients(self, grads_and_vars: Iterable[tuple[Gradient | None, Parameter]]) -> int:
         """As `apply`. Like Keras's, it returns the first of `variables`, a count of calls."""

@@ -7,7 +7,7 @@ has been replaced or moved, and if so it hands the optimizer its parameters and 
 
 from copy import deepcopy
 from functools import partial
-from itertools import chain
+from itertools import chain, repeat
 from operator import is_, itemgetter
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -25,6 +25,14 @@ from impl.porting.bridge.tensors import as_array, as_tensor, plain
 TorchState: TypeAlias = dict[torch.Tensor, Entry]
 
 _params = itemgetter("params")
+_NO_ENTRY: Entry = {}
+
+
+def _is_alike(a: object, b: object) -> bool:
+    """Some dialects keep a setting in float32."""
+    if isinstance(a, float) and isinstance(b, float):
+        return bool(np.float32(a) == np.float32(b))
+    return a == b
 
 
 class _Sight(NamedTuple):
@@ -80,7 +88,9 @@ class Mirror:
 
     def _look(self, groups: list[Group], state: TorchState) -> _Sight:
         params = [*chain.from_iterable(map(_params, groups))]
-        objects = [*groups, *params, *state, *chain.from_iterable(map(dict.values, state.values()))]
+        # The state may have other keys, which are the user's own.
+        entries = [*map(state.get, params, repeat(_NO_ENTRY))]
+        objects = [*groups, *params, *entries, *chain.from_iterable(map(dict.values, entries))]
         places = [
             *map(len, map(_params, groups)),
             *map(torch.Tensor.data_ptr, params + self._slots),
@@ -106,6 +116,7 @@ class Mirror:
                     given[name] = value
 
     def _hand_over(self, groups: list[Group], state: TorchState) -> None:
+        self.show_settings()
         self.forget()
         for group in groups:
             self.options.refuse_near_misses(group)
@@ -199,6 +210,14 @@ class Mirror:
             if entry:
                 state[param].update({k: optree.tree_map(shown, x) for k, x in entry.items()})
         return shares_all
+
+    def show_settings(self) -> None:
+        """Put into the groups what the user has set on the optimizer itself."""
+        holder = self.optimizer._innermost()
+        for index, (group, given) in enumerate(zip(self._groups, self._given, strict=True)):
+            for name, value in self.options.of(holder._settings(index)).items():
+                if plain(group[name]) == given[name] and not _is_alike(value, given[name]):
+                    group[name] = given[name] = value
 
     def _show_rates(self) -> None:
         holder = self.optimizer._innermost()

@@ -101,6 +101,8 @@ class Bridge(torch.optim.Optimizer):  # type: ignore[misc]
             )
 
     def add_param_group(self, param_group: Group) -> None:
+        if "lr" in param_group and self._optimizer._innermost()._schedule() is not None:
+            raise TypeError("the learning rate follows a schedule, so a group cannot have its own")
         super().add_param_group(param_group)
         if self._is_built:
             try:
@@ -166,6 +168,7 @@ class Bridge(torch.optim.Optimizer):  # type: ignore[misc]
         def mark(_: object, state_dict: StateDict) -> None:
             saved.mark(self._optimizer, state_dict)
 
+        self._mirror.show_settings()
         with self.register_state_dict_post_hook(mark, prepend=True):
             state_dict: StateDict = super().state_dict()
         return state_dict

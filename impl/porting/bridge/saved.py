@@ -13,6 +13,7 @@ import optree
 import torch
 
 from impl.optimizer.base import Members, Optimizer
+from impl.optimizer.grouped import GroupedOptimizer
 from impl.optimizer.groups import Group
 from impl.optimizer.paired import PairedOptimizer
 from impl.optimizer.state import Entry
@@ -63,7 +64,9 @@ def to_load(mirror: Mirror, groups: list[Group], state_dict: StateDict) -> State
         state_dict = _from_format_1(mirror, groups, state_dict)
     return state_dict | {
         "param_groups": [_options(mirror, *pair) for pair in enumerate(state_dict["param_groups"])],
-        "state": {key: _uncast(entry) for key, entry in state_dict["state"].items()},
+        "state": {
+            key: _uncast(mirror.optimizer, entry) for key, entry in state_dict["state"].items()
+        },
     }
 
 
@@ -75,12 +78,13 @@ def _options(mirror: Mirror, index: int, saved: Group) -> Group:
     return group
 
 
-def _uncast(entry: Entry) -> Entry:
+def _uncast(optimizer: Optimizer, entry: Entry) -> Entry:
     """torch casts each tensor but ``step`` to its parameter's dtype, which would round a counter.
     It leaves a NumPy scalar alone. Slots are copied, so that two optimizers never share one."""
     kept = {}
     for name, value in entry.items():
-        if isinstance(value, torch.Tensor) and value.ndim == 0:
+        may_count = name in optimizer._COUNTERS or not isinstance(optimizer, GroupedOptimizer)
+        if isinstance(value, torch.Tensor) and value.ndim == 0 and may_count:
             value = as_array(value.cpu(), name)[()]
         elif isinstance(value, torch.Tensor):
             value = value.clone()

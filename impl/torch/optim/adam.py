@@ -55,6 +55,8 @@ class Adam(Optimizer):
     epsilon before they correct v, so theirs weighs more early on. See `impl.rules.adam`.
     """
 
+    _LATER_OPTIONS: ClassVar[Mapping[str, Any]] = {"decoupled_weight_decay": False}
+
     def __init__(
         self,
         params: Params,
@@ -117,6 +119,8 @@ class Adam(Optimizer):
 class AdamW(Adam):
     """`Adam` after w ← (1 − lr·weight_decay)·w."""
 
+    _LATER_OPTIONS: ClassVar[Mapping[str, Any]] = {"decoupled_weight_decay": True}
+
     def __init__(
         self,
         params: Params,
@@ -167,6 +171,7 @@ class AdamW(Adam):
 class NAdam(Optimizer):
     """Adam with Nesterov momentum that warms up. `impl.rules.nadam.nadam` has the equation."""
 
+    _LATER_OPTIONS: ClassVar[Mapping[str, Any]] = {"decoupled_weight_decay": False}
     _COUNTERS: ClassVar[Mapping[str, float]] = {"step": 0.0, "mu_product": 1.0}
 
     def __init__(
@@ -234,6 +239,8 @@ class NAdam(Optimizer):
 )
 class RAdam(Optimizer):
     """Adam that takes plain momentum steps until its variance is worth trusting."""
+
+    _LATER_OPTIONS: ClassVar[Mapping[str, Any]] = {"decoupled_weight_decay": False}
 
     def __init__(
         self,

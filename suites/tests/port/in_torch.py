@@ -368,3 +368,43 @@ def test_an_optimizer_that_is_under_way_keeps_its_state_and_its_groups():
     given.load_state_dict(stock.state_dict())
     bridged = impl.as_torch_optimizer(given, ours.parameters())
     torch.testing.assert_close(train(ours, bridged, 2), train(theirs, stock, 2))
+
+
+def ones_stepped(optimizer):
+    params = [w for group in optimizer.param_groups for w in group["params"]]
+    for w in params:
+        w.grad = torch.ones_like(w)
+    optimizer.step()
+    return [w.item() for w in params]
+
+
+def zero():
+    return torch.zeros(1, requires_grad=True)
+
+
+def test_under_a_schedule_a_group_cannot_have_its_own_rate():
+    sgd = KERAS.SGD(KERAS.schedules.ExponentialDecay(1.0, 1, 0.5))
+    with pytest.raises(TypeError, match="follows a schedule"):
+        impl.as_torch_optimizer(sgd, [{"params": [zero()]}, {"params": [zero()], "lr": 0.0}])
+
+
+@pytest.mark.parametrize(
+    "base", [KERAS.SGD, impl.tf.train.GradientDescentOptimizer, impl.tfjava.GradientDescent]
+)
+def test_a_subclass_takes_the_step_through_its_own_call(base):
+    class Doubling(base):
+        def apply_gradients(self, pairs):
+            return super().apply_gradients([(2 * g, w) for g, w in pairs])
+
+    params = [{"params": [zero()]}, {"params": [zero()], "lr": 0.25}]
+    assert ones_stepped(impl.as_torch_optimizer(Doubling(learning_rate=1.0), params)) == [-2, -0.5]
+
+
+def test_a_setting_that_is_set_on_the_optimizer_itself_is_kept():
+    optimizer = impl.as_torch_optimizer(sgd := KERAS.SGD(1.0), [zero()])
+    ones_stepped(optimizer)
+    sgd.learning_rate = 0.5
+    assert optimizer.state_dict()["param_groups"][0]["lr"] == 0.5
+    sgd.learning_rate = 0.25
+    optimizer.add_param_group({"params": [zero()]})
+    assert ones_stepped(optimizer) == [-1.25, -1]

@@ -5,6 +5,7 @@
 
 import copy
 import io
+import warnings
 from functools import partial
 
 import pytest
@@ -192,6 +193,27 @@ def a_grad_scaler_skips_an_overflow(make):
         scaler.step(optimizer)
         scaler.update()
     return w, optimizer.state[w]["step"], scaler.get_scale()
+
+
+@scenario
+def a_key_of_the_users_own_in_the_state(make):
+    optimizer = make("Adam", [w := weight(2)], lr=0.1)
+    optimizer.state["calls"] = 3
+    step(optimizer, 2)
+    return w, optimizer.state["calls"]
+
+
+@scenario
+def an_old_checkpoint_in_another_dtype_with_a_scalar(make):
+    step(old := stock("Adam", [weight(), weight(2)], lr=0.1), 2)
+    saved = old.state_dict()
+    del saved["param_groups"][0]["decoupled_weight_decay"]
+    params = [torch.nn.Parameter(weight(*shape).double()) for shape in ((), (2,))]
+    optimizer = make("Adam", params)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        optimizer.load_state_dict(saved)
+    step(optimizer, 2)
+    return params
 
 
 @scenario
