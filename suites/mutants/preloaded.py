@@ -14,6 +14,6 @@ for op in catalogue.OPS.values():
     for _, case in cases_of(op.id).values():
         recorded_trace(op, case)
 
-# The catalogue has only asked it whether Numba is on. Each trial imports it anew, changed.
+# The catalogue has read the ops' records. Each trial imports it anew, changed.
 for name in [name for name in sys.modules if name.partition(".")[0] == "impl"]:
     del sys.modules[name]

@@ -11,6 +11,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from functools import cache
+from importlib import reload
 from importlib.abc import MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from multiprocessing import get_context
@@ -87,6 +88,8 @@ def _run(path: str, source: bytes, checks: Sequence[Check], answer: Connection) 
     sys.stdout = sys.stderr = io.StringIO()
     fault = None
     try:
+        # The catalogue was loaded beforehand. Through this module, it finds an op in `impl`.
+        reload(sys.modules["suites.catalogue.record"])
         for check in checks:
             answer.send(check)
             signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS)

@@ -68,6 +68,17 @@ def test_a_wrong_line_is_caught_and_the_right_one_is_not(file, right, wrong, op)
     assert caught_by(str(path), source.replace(right, wrong).encode(), checks).startswith(op)
 
 
+def test_a_trial_finds_each_op_in_the_changed_library():
+    path = ROOT / "impl/tf/raw_ops/_flow.py"
+    changed = path.read_bytes().replace(b'truth("pred", pred)', b'not truth("pred", pred)')
+    op = catalogue.OPS["tf.raw_ops.Switch"]
+    checks = [
+        Check(op.id, config.name, case.dtype, "numpy") for config, case in op.cases(catalogue.SEED)
+    ]
+    assert caught_by(str(path), path.read_bytes(), checks) is None
+    assert caught_by(str(path), changed, checks[:1]).startswith(op.id)
+
+
 def test_a_check_that_fails_without_the_change_is_no_catch():
     path = ROOT / "impl/rules/adam.py"
     with pytest.raises(UsageError, match="conformance must pass"):
