@@ -28,6 +28,19 @@ class Role(Enum):
     L2 = auto()
     L2_SHRINKAGE = auto()
     RATE_POWER = auto()
+    #: Adafactor's: the power of the step in its averages, its two epsilons, and its d.
+    AVERAGING_POWER = auto()
+    SQUARES_EPSILON = auto()
+    LEAST_WEIGHT_SCALE = auto()
+    UPDATE_CLIP = auto()
+    #: Muon's: the coefficients and the steps of its Newton-Schulz iteration.
+    NEWTON_SCHULZ_A = auto()
+    NEWTON_SCHULZ_B = auto()
+    NEWTON_SCHULZ_C = auto()
+    NEWTON_SCHULZ_STEPS = auto()
+    #: How Muon scales its update for a matrix's shape: by the name of a rule, or to a given RMS.
+    SHAPE_RULE = auto()
+    UPDATE_RMS = auto()
 
     # The options that go before or after any update.
     MAXIMIZE = auto()

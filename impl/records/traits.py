@@ -16,6 +16,9 @@ class Epsilon(Enum):
     IN_THE_DIVISOR = "adds epsilon to the infinity norm when it divides"
     IN_THE_GRADIENT = "adds epsilon to |g| inside the maximum"
     IN_THE_NORM = "adds epsilon to the decayed norm, where it adds up"
+    # The two places of Adafactor's first epsilon.
+    IN_THE_SQUARES = "adds its first epsilon to each squared gradient"
+    AS_A_FLOOR = "keeps the root of the averaged squares at or above its first epsilon"
 
 
 class Decay(Enum):
@@ -38,6 +41,10 @@ class Traits:
     second_moment_start: float = 0.0
     #: For Nadam, if no argument says so.
     momentum_decay: float = 1.0
+    #: Whether Adafactor takes the RMS of the weights before their decay, and not after it.
+    measures_before_decay: bool = False
+    #: Whether Muon orthogonalises in bfloat16, and not in the parameter's dtype.
+    orthogonalises_in_bfloat16: bool = False
 
     #: Whether a piecewise schedule changes on the step after a boundary, and not at it.
     changes_after_boundary: bool = False

@@ -11,6 +11,7 @@ from suites.errors import UsageError
 from suites.settings import require_known
 
 _PREFIXES = ("a.", "b.")
+_COUNTS = {2: "two", 3: "three"}
 _PIECES = (Role.MILESTONES, Role.VALUES)
 
 #: Each setting that was given, by its meaning, with the names and the values that it was given as.
@@ -22,12 +23,16 @@ def _meanings_in(specs: Sequence[Spec], name: str) -> set[Meaning]:
     return {spec.meaning(name) for spec in specs if name in spec.spellings.values()}
 
 
+def _of_its_kind(spec: Spec) -> list[Spec]:
+    """All optimizers, or all schedulers."""
+    return [Spec(op, whole=True) for op in catalogue.OPS.values() if op.kind == spec.op.kind]
+
+
 def _foreign_meanings(spec: Spec, name: str) -> set[Meaning]:
     """Of a name that is not the op's own: what its twins mean by it, or else all of its kind."""
     meanings = _meanings_in(list(spec.twins()), name)
     if not meanings:
-        others = [Spec(op, whole=True) for op in catalogue.OPS.values() if op.kind == spec.op.kind]
-        meanings = _meanings_in(others, name)
+        meanings = _meanings_in(_of_its_kind(spec), name)
         if len(meanings) > 1:
             return set()
     own = meanings & spec.spellings.keys()
@@ -41,20 +46,31 @@ def _foreign_meanings(spec: Spec, name: str) -> set[Meaning]:
     return own
 
 
-def _spread(given: Settings) -> Settings:
+def _members(specs: Sequence[Spec], name: str) -> set[str]:
+    """Such as ``betas[0]`` and ``betas[1]``, where each member of a tuple has a role."""
+    return {member for spec in specs for member in spec.roles if member.startswith(f"{name}[")}
+
+
+def _spread(given: Settings, specs: Sequence[Spec]) -> Settings:
     """With ``betas[0]`` and ``betas[1]`` for ``betas``, as other dialects have two names."""
-    if "betas" not in given:
-        return given
-    betas = given["betas"]
-    if not isinstance(betas, list | tuple) or len(betas) != 2:
-        raise UsageError(f"betas must be two numbers, not {betas!r}")
-    return {k: x for k, x in (given | flattened({"betas": betas})).items() if k != "betas"}
+    spread: Settings = {}
+    for name, value in given.items():
+        owners = [spec for spec in specs if name in spec.names] or _of_its_kind(specs[0])
+        members, is_tuple = _members(owners, name), isinstance(value, list | tuple)
+        # torch's ``eps`` is a pair in Adafactor, and one number elsewhere.
+        if not members or (not is_tuple and _meanings_in(owners, name)):
+            spread[name] = value
+        elif is_tuple and len(value) == len(members):
+            spread |= flattened({name: value})
+        else:
+            raise UsageError(f"{name} must be {_COUNTS[len(members)]} numbers, not {value!r}")
+    return spread
 
 
 def _understood(given: Settings, specs: Sequence[Spec], owner: str) -> list[_Given]:
     """For each op, the settings that are meant for it. Each must be meant for at least one."""
     shares: list[_Given] = [{} for _ in specs]
-    for name, value in _spread(given).items():
+    for name, value in _spread(given, specs).items():
         named = _meanings_in(specs, name)
         meant = [
             _meanings_in([spec], name) or (named & spec.spellings.keys())

@@ -1,13 +1,23 @@
 """The difference between two ops' formulas, in words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from impl.porting.forms import Form, Portable
-from impl.records import Decay, algorithms
+from impl.records import Decay, Role, algorithms
 from suites.core.spec import Settings, Spec
 
 #: The options that a trait may hang on, by the form's names.
 _OPTIONS = {"momentum": "momentum", "decay": "weight decay"}
+
+_TO_AN_RMS = "{:g}·√max(rows, columns)"
+_BY_ASPECT = "√max(1, rows / columns)"
+#: The factor of Muon's update, by the name of its rule.
+_SHAPE_FACTORS = {
+    None: _BY_ASPECT,
+    "original": _BY_ASPECT,
+    "match_rms_adamw": _TO_AN_RMS.format(0.2),
+    "spectral_unclamped": "√(rows / columns)",
+}
 
 
 def _traits(form: Form) -> Iterator[tuple[str, str]]:
@@ -36,8 +46,48 @@ def _curve_traits(spec: Spec) -> list[str]:
     return [end, boundary]
 
 
+def _adafactor_traits(spec: Spec, settings: Settings) -> list[str]:
+    traits, values = spec.record.traits, spec.by_meaning(settings)
+    epsilon = traits.epsilon.value
+    if values[Role.SQUARES_EPSILON] is None:
+        epsilon += ", where None stands for the dtype's machine epsilon"
+    when = "before" if traits.measures_before_decay else "after"
+    return [epsilon, f"scales its step by the RMS of the weights {when} any weight decay"]
+
+
+def _muon_scaling(spec: Spec, settings: Settings) -> str:
+    values = spec.by_meaning(settings)
+    if Role.SHAPE_RULE in values:
+        factor = _SHAPE_FACTORS.get(values[Role.SHAPE_RULE])
+        return f"scales a matrix's update by {factor}" if factor else ""
+    if values[Role.UPDATE_RMS] is None:
+        return "does not scale a matrix's update for its shape"
+    return f"scales a matrix's update by {_TO_AN_RMS.format(values[Role.UPDATE_RMS])}"
+
+
+def _muon_traits(spec: Spec, settings: Settings) -> list[str]:
+    record = spec.record
+    dtype = "bfloat16" if record.traits.orthogonalises_in_bfloat16 else "the parameter's dtype"
+    return [
+        _muon_scaling(spec, settings),
+        f"orthogonalises in {dtype}",
+        "takes only matrices"
+        if record.takes.only_matrices
+        else "uses AdamW for embeddings, and for parameters that are not matrices",
+    ]
+
+
+#: For the algorithms that have twins and no common form.
+_TWINS_TRAITS = {algorithms.ADAFACTOR: _adafactor_traits, algorithms.MUON: _muon_traits}
+
+
 def _contrast(specs: Sequence[Spec], a: str, b: str) -> str:
     return f"{specs[0].title} {a}. {specs[1].title} {b}."
+
+
+def _contrasts(specs: Sequence[Spec], traits: Iterable[list[str]]) -> list[str]:
+    """``traits`` has each op's list. An empty trait is one that the op does not have."""
+    return [_contrast(specs, a, b) for a, b in zip(*traits, strict=True) if a and b and a != b]
 
 
 def _of_optimizers(specs: Sequence[Spec], sides: Sequence[Settings]) -> Iterator[str]:
@@ -54,11 +104,13 @@ def _of_optimizers(specs: Sequence[Spec], sides: Sequence[Settings]) -> Iterator
 
 
 def explained(specs: Sequence[Spec], sides: Sequence[Settings]) -> list[str]:
-    """There are none for ops, or settings, that have no common form."""
+    """There are none for ops, or settings, that have neither a common form nor traits."""
+    algorithm, its_algorithm = (spec.record.algorithm for spec in specs)
     try:
-        if not specs[0].schedules:
-            return list(_of_optimizers(specs, sides))
-        traits = zip(*map(_curve_traits, specs), strict=True)
-        return [_contrast(specs, a, b) for a, b in traits if a and b and a != b]
+        if specs[0].schedules:
+            return _contrasts(specs, map(_curve_traits, specs))
+        if algorithm is its_algorithm and algorithm in _TWINS_TRAITS:
+            return _contrasts(specs, map(_TWINS_TRAITS[algorithm], specs, sides))
+        return list(_of_optimizers(specs, sides))
     except (ValueError, TypeError, ArithmeticError):
         return []

@@ -15,11 +15,22 @@ from impl.keras.optimizers.members import Member, SlotLists
 from impl.keras.optimizers.optimizer import Optimizer, Rate, StepContext, found_by
 from impl.operands import Variable
 from impl.optimizer.state import Entry
-from impl.records import Record, Role, Takes, algorithms
+from impl.records import Epsilon, Record, Role, Takes, Traits, algorithms
 from impl.rules import adafactor, adam, muon
 
 
-@Record(OPTIMIZERS, algorithms.ADAFACTOR, takes=Takes(sparse=True))
+@Record(
+    OPTIMIZERS,
+    algorithms.ADAFACTOR,
+    arguments={
+        "beta_2_decay": Role.AVERAGING_POWER,
+        "epsilon_1": Role.SQUARES_EPSILON,
+        "epsilon_2": Role.LEAST_WEIGHT_SCALE,
+        "clip_threshold": Role.UPDATE_CLIP,
+    },
+    traits=Traits(epsilon=Epsilon.IN_THE_SQUARES),
+    takes=Takes(sparse=True),
+)
 class Adafactor(Optimizer):
     """w ← w − min(lr, 1 / √t)·max(ε₂, RMS(w))·u / max(1, RMS(u) / d), with u = g / √v. For a
     matrix, v comes from the averages of its rows and columns.
@@ -86,7 +97,16 @@ class Adafactor(Optimizer):
 @Record(
     OPTIMIZERS,
     algorithms.MUON,
-    arguments={"epsilon": Role.EPSILON, "momentum": Role.MOMENTUM, "nesterov": Role.NESTEROV},
+    arguments={
+        "epsilon": Role.EPSILON,
+        "momentum": Role.MOMENTUM,
+        "nesterov": Role.NESTEROV,
+        "muon_a": Role.NEWTON_SCHULZ_A,
+        "muon_b": Role.NEWTON_SCHULZ_B,
+        "muon_c": Role.NEWTON_SCHULZ_C,
+        "ns_steps": Role.NEWTON_SCHULZ_STEPS,
+        "rms_rate": Role.UPDATE_RMS,
+    },
     takes=Takes(sparse=True),
 )
 class Muon(Optimizer):

@@ -12,7 +12,7 @@ from impl.optimizer.grouped import Counts
 from impl.optimizer.groups import Group, numbers
 from impl.optimizer.plan import Bucket, Update
 from impl.optimizer.state import Entry
-from impl.records import Decay, Record, Role, Slot, Takes, Traits, algorithms
+from impl.records import Decay, Epsilon, Record, Role, Slot, Takes, Traits, algorithms
 from impl.rules import adafactor, modifiers, muon
 from impl.torch.dialect import OPTIMIZERS
 from impl.torch.optim.groups import Params
@@ -23,7 +23,17 @@ def _epsilon(dtype: DType) -> float:
     return 2.0**-7 if dtype.name == "bfloat16" else float(np.finfo(dtype).eps)
 
 
-@Record(OPTIMIZERS, algorithms.ADAFACTOR, traits=Traits(decay=Decay.DECOUPLED))
+@Record(
+    OPTIMIZERS,
+    algorithms.ADAFACTOR,
+    arguments={
+        "beta2_decay": Role.AVERAGING_POWER,
+        "eps[0]": Role.SQUARES_EPSILON,
+        "eps[1]": Role.LEAST_WEIGHT_SCALE,
+        "d": Role.UPDATE_CLIP,
+    },
+    traits=Traits(decay=Decay.DECOUPLED, epsilon=Epsilon.AS_A_FLOOR, measures_before_decay=True),
+)
 class Adafactor(Optimizer):
     """w ← w − min(lr, 1 / √t)·max(ε₂, RMS(w))·u / max(1, RMS(u) / d), with u = g / √v. For a
     matrix, v comes from the averages of its rows and columns.
@@ -100,9 +110,18 @@ class Adafactor(Optimizer):
 @Record(
     OPTIMIZERS,
     algorithms.MUON,
-    arguments={"momentum": Role.MOMENTUM, "nesterov": Role.NESTEROV, "eps": Role.EPSILON},
+    # Its eps is the least norm that it divides by, and not the epsilon of Keras's AdamW part.
+    arguments={
+        "momentum": Role.MOMENTUM,
+        "nesterov": Role.NESTEROV,
+        "ns_coefficients[0]": Role.NEWTON_SCHULZ_A,
+        "ns_coefficients[1]": Role.NEWTON_SCHULZ_B,
+        "ns_coefficients[2]": Role.NEWTON_SCHULZ_C,
+        "ns_steps": Role.NEWTON_SCHULZ_STEPS,
+        "adjust_lr_fn": Role.SHAPE_RULE,
+    },
     slots={"momentum_buffer": Slot.VELOCITY},
-    traits=Traits(decay=Decay.DECOUPLED),
+    traits=Traits(decay=Decay.DECOUPLED, orthogonalises_in_bfloat16=True),
     takes=Takes(only_matrices=True),
 )
 class Muon(Optimizer):
