@@ -1,13 +1,17 @@
 """One parameter's state in the common form: out of one dialect's optimizer, and into another's."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from impl.keras.optimizers.optimizer import Optimizer as KerasOptimizer
 from impl.operands import Array
 from impl.optimizer.base import Optimizer, Progress
+from impl.optimizer.grouped import GroupedOptimizer
+from impl.optimizer.groups import locate
 from impl.porting.forms import TINY_RATE, Form, Portable, carried
-from impl.records import Record, Slot, record_of
+from impl.records import Record, Role, Slot, record_of
 
 
 class CommonState(NamedTuple):
@@ -19,7 +23,23 @@ class CommonState(NamedTuple):
 
 
 def form_of(optimizer: Optimizer, position: int) -> Form:
-    return Portable(record_of(optimizer)).read(optimizer._settings(optimizer._group_at(position)))
+    """The settings as they hold for one parameter."""
+    record = record_of(optimizer)
+    settings = optimizer._settings(optimizer._group_at(position))
+    settings.pop(record.argument(Role.DECAY_FILTER) or "", None)
+    form = Portable(record).read(settings)
+    return replace(form, decay=0.0) if _is_spared_the_decay(optimizer, position) else form
+
+
+def _is_spared_the_decay(optimizer: Optimizer, position: int) -> bool:
+    """By Keras's ``exclude_from_weight_decay``, or Paddle's ``apply_decay_param_fun``."""
+    if isinstance(optimizer, KerasOptimizer):
+        return not optimizer._all_members()[position].decays
+    is_spared = optimizer._name_filter()
+    if is_spared is None or not isinstance(optimizer, GroupedOptimizer):
+        return False
+    group, within = locate(optimizer.param_groups, position)
+    return is_spared(optimizer.param_groups[group]["param_names"][within])
 
 
 def _slots(optimizer: Optimizer, position: int) -> dict[Slot, Array]:

@@ -12,6 +12,8 @@ from impl.records import Decay, Epsilon, Record, Role, declared
 
 #: Stands in for a rate of 0 where a slot is divided by the rate. float32 holds it exactly.
 TINY_RATE = 2.0**-64
+#: Of an update or a rate: 512 ε of float32, to which dialects round settings at different places.
+TOLERANCE = 512 * 2.0**-23
 
 
 class NoFormError(ValueError):
@@ -46,6 +48,12 @@ class Form:
     #: Whether the velocity sums steps, and not gradients; and its sign against the gradient's.
     rate_inside: bool = False
     sign: int = 1
+
+    @property
+    def reads_step_count(self) -> bool:
+        """Whether the update depends on how many steps came before it."""
+        corrects_bias = self.family in ("Adam", "Adamax", "Nadam")
+        return corrects_bias or bool(self.lr_decay) or bool(self.dampening and self.momentum)
 
 
 #: The field of the form that takes the argument with each role.

@@ -6,6 +6,7 @@ import textwrap
 import numpy as np
 
 from impl.engine import backend_named, use_backend
+from impl.errors import REFUSALS
 from impl.operands import Array
 from impl.porting.forms import NoFormError, Portable
 from reference.drivers.optimizers import network
@@ -16,7 +17,7 @@ from suites.core.spec import Settings, Spec, require_given, settings_of
 from suites.errors import UsageError
 from suites.port import schedules, targets
 from suites.port.assignment import in_own_names
-from suites.port.recipe import Change, recipe_for
+from suites.port.recipe import Change, Recipe, recipe_for
 
 #: The run on which an approximate port's error is measured.
 STEPS = 200
@@ -51,9 +52,58 @@ def _approximate(spec: Spec, settings: Settings, change: Change) -> str:
     bound = 1.25 * gap + 1e-10
     unit = 10.0 ** math.floor(math.log10(bound))
     return (
-        f"approximate. With these settings, the weights of a small network stayed within "
-        f"{math.ceil(bound / unit) * unit:.0e} of the source's over {STEPS} float64 steps"
+        "approximate, and for dense gradients only. With these settings, the weights of a small "
+        f"network stayed within {math.ceil(bound / unit) * unit:.0e} of the source's over {STEPS} "
+        "float64 steps"
     )
+
+
+def _after(spec: Spec, settings: Settings, gradients: list[Gradient]) -> Array:
+    """The two rows of a weight, after these steps."""
+    optimizer = oracle(spec, settings, weight := np.ones((2, 1)))
+    with use_backend("numpy"), np.errstate(all="ignore"):
+        for gradient in gradients:
+            optimizer.step([gradient])
+    return weight
+
+
+def _sparse_departures(spec: Spec, settings: Settings) -> list[str]:
+    """How its step for a sparse gradient departs from its step for the same gradient made dense."""
+    both_rows = Gradient(np.ones((2, 1)))
+    # Each has a sparse gradient, and the same one made dense.
+    trials = {
+        "squares or clips a sparse gradient's repeated rows before it sums them": (
+            Gradient(np.array([[3.0], [-1.0], [1.0]]), np.array([0, 0, 1])),
+            Gradient(np.array([[2.0], [1.0]])),
+        ),
+        "updates only the rows that a sparse gradient has": (
+            Gradient(np.ones((1, 1)), np.array([0])),
+            Gradient(np.array([[1.0], [0.0]])),
+        ),
+    }
+    departures = []
+    for departure, gradients in trials.items():
+        try:
+            sparse, dense = (_after(spec, settings, [both_rows, g, both_rows]) for g in gradients)
+        except (*REFUSALS, RuntimeError):
+            return ["refuses a sparse gradient"]
+        if not np.allclose(sparse, dense, rtol=1e-12, atol=0, equal_nan=True):
+            departures.append(departure)
+    return departures
+
+
+def _sparse_notes(spec: Spec, settings: Settings, recipe: Recipe) -> list[str]:
+    """What the source and the stock target do with sparse gradients, where that is not alike."""
+    target = Spec.of_any(recipe.kind.op)
+    ours = _sparse_departures(spec, settings)
+    theirs = _sparse_departures(target, target.defaults | targets.stock_arguments(recipe))
+    if ours == theirs:
+        return []
+    notes = [f"{spec.title} {departure}." for departure in ours]
+    notes += [f"{target.title} {departure}." for departure in theirs]
+    if {spec.record.dialect.name, recipe.kind.dialect} & {"keras", "tf"}:
+        notes.append("On TensorFlow, the gradient of an embedding is sparse.")
+    return notes
 
 
 def _optimizer(spec: Spec, settings: Settings, dialect: str) -> tuple[list[str], str]:
@@ -62,22 +112,23 @@ def _optimizer(spec: Spec, settings: Settings, dialect: str) -> tuple[list[str],
     with use_backend("numpy"):
         oracle(spec, settings, np.ones(1)).step([Gradient(np.ones(1))])
     form = kind.read(settings)
-    recipe = recipe_for(form, kind.dialect, dialect)
-    notes = [recipe.exactness + ", at a constant or a changing rate."]
+    recipe = recipe_for(form, spec.record.dialect, dialect)
     if recipe.approximation:
         notes = [
             _approximate(spec, settings, recipe.approximation.change) + ".",
             recipe.approximation.why,
         ]
-    counts = form.family in ("Adam", "Adamax", "Nadam") or form.lr_decay or form.dampening
-    ways_to_count = {each.record.dialect.counts_per_parameter for each in (kind, recipe.kind)}
-    if counts and len(ways_to_count) > 1:
-        notes.append(
-            "Every parameter needs a gradient at each step, as the two count steps differently."
-        )
-    if dialect == "paddle" and any("ratio" in a.value for a in recipe.before):
-        notes.append("Its momentum is not the source's at a rate of exactly 0.")
-    return notes, targets.of_optimizer(recipe)
+    elif dialect == "paddle" and any("ratio" in a.value for a in recipe.before):
+        notes = [
+            f"{recipe.exactness}, for dense gradients only, at any rate above 0.",
+            "Its momentum is not the source's at a rate of exactly 0.",
+        ]
+    else:
+        notes = [f"{recipe.exactness}, for dense gradients only, at a constant or a changing rate."]
+    if recipe.recounts:
+        owner = "each parameter" if spec.record.dialect.counts_per_parameter else "all parameters"
+        notes.append(f"It keeps one step count for {owner}, as the source does.")
+    return notes + _sparse_notes(spec, settings, recipe), targets.of_optimizer(recipe)
 
 
 def _schedule(spec: Spec, settings: Settings, dialect: str) -> tuple[list[str], str]:

@@ -2,9 +2,9 @@
 here.
 
 An adjustment is an assignment in the arithmetic that all three frameworks' tensors share. It may
-use ``w``, ``g``, ``lr``, ``t`` (the step, from 1), ``ratio`` (the last step's rate over this
-one's), ``power`` (β₂ᵗ), ``later`` (0 in the first step and then 1), and the slots by the form's
-names. In torch it reads a setting from the parameter's ``group``.
+use ``w``, ``g``, ``lr``, ``t`` (the parameter's step, from 1), ``ratio`` (the last step's rate
+over this one's), ``power`` (β₂ᵗ), ``later`` (0 in its first step and then 1), and the slots by the
+form's names. In torch it reads a setting from the parameter's ``group``.
 """
 
 import math
@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from impl.engine import Rule, Step
 from impl.porting.forms import CLIPS, Form, NoFormError, Portable, carried, portable_optimizers
-from impl.records import Epsilon, algorithms
+from impl.records import Dialect, Epsilon, algorithms
 from impl.rules import adamax, nadam, rmsprop
 
 Hyper = Mapping[str, float]
@@ -51,6 +51,8 @@ class Recipe:
     start: float | None = None
     #: Whether the stock update is of no use, and is replaced.
     own_update: bool = False
+    #: Whether the source counts steps in the other way: for the optimizer, or for each parameter.
+    recounts: bool = False
     approximation: Approximation | None = None
 
     def read(self, key: str) -> str:
@@ -61,8 +63,12 @@ class Recipe:
         return f'group["{name}"]{bracket}{position}'
 
     @property
+    def _changes_state(self) -> bool:
+        return bool(self.gain or self.own_update or self.recounts) or self.start is not None
+
+    @property
     def hooked(self) -> bool:
-        return bool(self.before or self.gain or self.own_update) or self.start is not None
+        return bool(self.before) or self._changes_state
 
     @property
     def exactness(self) -> str:
@@ -71,8 +77,9 @@ class Recipe:
         values = all(
             a.name in ("epsilon", "momentum", "lr") and "second" not in a.value for a in self.before
         )
-        alone = not (self.gain or self.own_update) and self.start is None
-        return "exact with a per-step value" if values and alone else "exact with a hook"
+        if values and not self._changes_state:
+            return "exact with a per-step value"
+        return "exact with a hook"
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -200,16 +207,18 @@ def _rewritten(update: Callable[[Rule, Hyper], Step]) -> Change:
     return lambda step: step[:-1] + update(*step[-1])
 
 
-def recipe_for(source: Form, origin: str, dialect: str) -> Recipe:
-    """``origin`` is the source's dialect."""
+def recipe_for(source: Form, origin: Dialect, dialect: str) -> Recipe:
+    """``origin`` is the source's dialect, and ``dialect`` the name of the target's."""
     if not all(math.isfinite(x) for x in vars(source).values() if isinstance(x, float)):
         raise NoFormError("its settings must be finite")
     recipe = Recipe(_kind(source, dialect), source)
     for part in (_gradient, _momentum, _epsilon):
         part(source, recipe)
-    if source.family == "Nadam" and origin != dialect:
+    counts_alike = origin.counts_per_parameter == recipe.kind.record.dialect.counts_per_parameter
+    recipe.recounts = source.reads_step_count and not counts_alike
+    if source.family == "Nadam" and origin.name != dialect:
         recipe.own_update = dialect == "keras"
-        if origin == "keras":
+        if origin.name == "keras":
             unrounded = _rewritten(lambda rule, hyper: rule(**{**hyper, "base": nadam.BASE}))
             recipe.approximation = Approximation(
                 "Keras rounds the 0.96 in its momentum to float32.", unrounded

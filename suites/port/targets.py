@@ -37,16 +37,20 @@ def _rendered(template: str, **values: object) -> str:
     return render(digest=hashlib.sha256(definition.encode()).hexdigest()[:12])
 
 
-def of_optimizer(recipe: Recipe) -> str:
-    op, takes = recipe.kind.op, recipe.kind.record.signature
-    # An argument that leaves its part out is left out itself, where that is its default.
-    arguments = {
+def stock_arguments(recipe: Recipe) -> dict[str, object]:
+    """An argument that leaves its part out is left out itself, where that is its default."""
+    takes = recipe.kind.record.signature
+    return {
         name: x
         for name, x in recipe.arguments.items()
         if name in takes
         and (x or takes[name].default)
         and (recipe.form.decay or name != recipe.kind.record.argument(Role.DECOUPLED))
     }
+
+
+def of_optimizer(recipe: Recipe) -> str:
+    op = recipe.kind.op
     return _rendered(
         recipe.kind.dialect,
         **vars(recipe),
@@ -60,7 +64,7 @@ def of_optimizer(recipe: Recipe) -> str:
             for word in (name, *re.findall(r"\b[a-z_]+", value))
         },
         tiny=TINY_RATE,
-        made=partial(_call, "Ported" if recipe.hooked else op, arguments),
+        made=partial(_call, "Ported" if recipe.hooked else op, stock_arguments(recipe)),
     )
 
 

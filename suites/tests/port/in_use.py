@@ -99,6 +99,47 @@ def paddle_ways(make):
     return ends, refusal(lambda: make([{"params": [w]}]))
 
 
+def keras_embedding(make):
+    """One step, in which the gradient has row 0 three times."""
+    import keras
+
+    model = keras.Sequential([keras.layers.Embedding(2, 1, embeddings_initializer="ones")])
+    model.compile(make(), "mse")
+    model.train_on_batch(np.zeros((1, 3), int), np.zeros((1, 3, 1)))
+    return model.get_weights()[0][0].item()
+
+
+def torch_late_gradient(make):
+    import torch
+
+    early, late = torch.ones(1), torch.ones(1)
+    optimizer = make([early, late])
+    early.grad = torch.ones(1)
+    optimizer.step()
+    late.grad = torch.ones(1)
+    optimizer.step()
+    return late.item()
+
+
+def keras_fits_and_reloads(make):
+    """The weights of a model that went on, and of one that was saved and loaded in between."""
+    import tempfile
+
+    import keras
+
+    model = keras.Sequential([keras.Input((2,)), keras.layers.Dense(2)])
+    model.compile(make(), "mse", jit_compile=True)
+    x = np.eye(2)
+    model.train_on_batch(x, x)
+    model.optimizer.apply([keras.ops.ones(2)], model.weights[1:])
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(f"{folder}/model.keras")
+        again = keras.saving.load_model(f"{folder}/model.keras")
+    for each in (model, again):
+        each.train_on_batch(x, x)
+    return [np.concatenate(each.get_weights(), axis=None) for each in (model, again)]
+
+
 def keras_classes(*makers):
     import keras
 

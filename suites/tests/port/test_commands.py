@@ -171,7 +171,7 @@ def test_port_takes_any_spelling(samestep):
         return said
 
     own = ported(K + "Adam", "learning_rate=0.5", "beta_1=0.5")
-    assert "exact with a per-step value" in ast.get_docstring(ast.parse(own))
+    assert "exact with a hook" in ast.get_docstring(ast.parse(own))
     assert ported(K + "Adam", "lr=0.5", "beta1=0.5") == own
     assert ported(T + "Adam", "beta_1=0.5") == ported(T + "Adam", "betas=(0.5,0.999)")
 

@@ -1,5 +1,6 @@
 """Each port runs in the real target framework, beside its source in the real source framework."""
 
+import ast
 import pickle
 import re
 from functools import cache
@@ -95,21 +96,31 @@ def trained(real, dialect, code, start, *given):
     return real(dialect, f"{TRAINING}\n{code}\n{call}", start, *given)
 
 
+def stock(op, settings):
+    """The source, as code with a port's ``make_optimizer``."""
+    dialect = op.partition(".")[0]
+    arguments = {"torch": f"w, {RATE}", "keras": RATE, "paddle": f"{RATE}, parameters=w", "tf": "w"}
+    imported = dialect.replace("tf", "tensorflow.compat.v1 as tf")
+    made = f"{op}({arguments[dialect]}, **{settings})"
+    return f"import {imported}\nmake_optimizer = lambda w=None: {made}"
+
+
+def port_of(op, settings, to):
+    spec = Spec.of_any(op)
+    plain = {name: float(x) if type(x) is np.float64 else x for name, x in settings.items()}
+    return module.ported(spec, plain | {spec.rate: RATE}, to)
+
+
+def header(code):
+    """Without its title, and on one line."""
+    return " ".join(ast.get_docstring(ast.parse(code)).partition("\n\n")[2].split())
+
+
 @pytest.fixture(scope="module")
 def source(real):
     @cache
     def run(op, settings, rates):
-        dialect = op.partition(".")[0]
-        arguments = {
-            "torch": f"w, {RATE}",
-            "keras": RATE,
-            "paddle": f"{RATE}, parameters=w",
-            "tf": "w",
-        }
-        imported = dialect.replace("tf", "tensorflow.compat.v1 as tf")
-        made = f"{op}({arguments[dialect]}, **{settings})"
-        code = f"import {imported}\nmake_optimizer = lambda w=None: {made}"
-        return trained(real, dialect, code, START, BATCHES, rates)
+        return trained(real, op.partition(".")[0], stock(op, settings), START, BATCHES, rates)
 
     return lambda op, settings, rates: run(op, repr(settings), tuple(rates))
 
@@ -146,7 +157,7 @@ def handed_over(op, settings, to, weights, saved):
     params = [w.reshape(like.shape) for w, like in zip(np.split(weights, [12]), START, strict=True)]
     spec = Spec.of_any(op)
     kind, settings = Portable(spec.record), settings | {spec.rate: CHANGING[100]}
-    recipe = recipe_for(kind.read(spec.defaults | settings), kind.dialect, to)
+    recipe = recipe_for(kind.read(spec.defaults | settings), spec.record.dialect, to)
     its_names = Spec.of_any(recipe.kind.op).names
     its_settings = {name: x for name, x in recipe.arguments.items() if name in its_names}
     target = new(recipe.kind.op, [w.copy() for w in params], its_settings)
@@ -163,11 +174,9 @@ def handed_over(op, settings, to, weights, saved):
 
 @pytest.mark.parametrize(("op", "settings", "to"), PORTS, ids=[f"{op}-{to}" for op, _, to in PORTS])
 def test_an_optimizer(real, source, op, settings, to):
-    spec = Spec.of_any(op)
-    plain = {name: float(x) if type(x) is np.float64 else x for name, x in settings.items()}
-    code = module.ported(spec, plain | {spec.rate: RATE}, to)
+    code = port_of(op, settings, to)
     assert set(re.findall(r"^(?:import|from) (\w+)", code, re.MULTILINE)) == {to}
-    if stated := re.search(r"This port is approximate.*within\s(\S+)", code, re.DOTALL):
+    if stated := re.search(r"This port is approximate.*within (\S+)", header(code)):
         constant = [RATE] * module.STEPS
         gap = np.abs(
             trained(real, to, code, START, BATCHES, constant)[0] - source(op, settings, constant)[0]
@@ -182,6 +191,63 @@ def test_an_optimizer(real, source, op, settings, to):
     params, state = handed_over(op, settings, to, expected[99], saved)
     later = trained(real, to, code, params, BATCHES[100:], CHANGING[100:], state)[0]
     np.testing.assert_allclose(later, expected[100:], 0, 1e-10)
+
+
+#: For each step, which of three tensors have a gradient. The first is late, the last is later
+#: still, and the one that was ahead is absent just before and just after the resume.
+PRESENT = ["010", "010", "110", "100", "100", "010", "111", "001", "111"]
+RESUMED_AT = 4
+_RANDOM = np.random.RandomState(1)
+THREE = [_RANDOM.randn(*shape) for shape in [(2, 3), (3,), (3,)]]
+GAPS = [
+    [_RANDOM.randn(*w.shape) if flag == "1" else None for w, flag in zip(THREE, flags, strict=True)]
+    for flags in PRESENT
+]
+
+
+def through_gaps(real, dialect, code, resumed_at=None):
+    new = f"lambda start: in_{dialect}(make_optimizer, start)"
+    program = f"{TRAINING}\n{code}\nprint(with_gaps({new}, *given))"
+    return real(dialect, program, THREE, CHANGING[: len(GAPS)], GAPS, resumed_at)
+
+
+@pytest.mark.parametrize(("op", "settings", "to"), PORTS, ids=[f"{op}-{to}" for op, _, to in PORTS])
+def test_absent_and_late_gradients_through_a_resume(real, op, settings, to):
+    code = port_of(op, settings, to)
+    is_exact = header(code).startswith("This port is exact")
+    # Keras's Nadam differs only by a rounded constant, so a wrong count would still show.
+    if not is_exact and op != "keras.optimizers.Nadam":
+        assert "exact" not in header(code)
+        return
+    expected = through_gaps(real, op.partition(".")[0], stock(op, settings))
+    got = through_gaps(real, to, code, RESUMED_AT)
+    np.testing.assert_allclose(got, expected, 0, 1e-10 if is_exact else 1e-7)
+
+
+def test_a_late_gradient_gets_the_step_count_of_keras(real):
+    late = in_use(real, "torch", "torch_late_gradient", "keras.optimizers.Adam", {"lr": 0.1})
+    assert late == pytest.approx(0.9256, abs=5e-5)
+
+
+def test_keras_compiles_and_saves_a_count_for_each_variable(real):
+    kept, reloaded = in_use(real, "keras", "keras_fits_and_reloads", "torch.optim.NAdam", {})
+    np.testing.assert_array_equal(reloaded, kept)
+
+
+def test_the_first_sentence_of_a_header_has_the_limit_to_dense_gradients():
+    for port in PORTS:
+        assert "for dense gradients only" in header(port_of(*port)).partition(". ")[0], port
+
+
+def test_a_header_says_how_sparse_steps_differ(real):
+    text = Path(__file__).with_name("in_use.py").read_text()
+    call = "import keras\nprint(keras_embedding(lambda: keras.optimizers.Adam(0.1)))"
+    assert real("keras", f"{text}\n{call}") == pytest.approx(0.8268, abs=5e-5)
+    squares = "Keras's Adam squares or clips a sparse gradient's repeated rows before it sums them."
+    assert squares in header(port_of("keras.optimizers.Adam", {}, "torch"))
+    assert squares in header(port_of("torch.optim.Adam", {}, "keras"))
+    lazy = header(port_of("tf.train.MomentumOptimizer", {"momentum": B1}, "torch"))
+    assert "MomentumOptimizer updates only the rows that a sparse gradient has." in lazy
 
 
 def test_every_form_is_among_the_sources():

@@ -53,6 +53,22 @@ def loaded(adapter, saved):
         adapter.load(adapter.save() | {str(i): x for i, x in enumerate(saved)})
 
 
+def with_gaps(new, start, rates, gradients, resumed_at=None):
+    """The weights after each step. A gradient may be None. ``new`` makes an adapter for weights."""
+    adapter, history = new(start), []
+    for t, (rate, given) in enumerate(zip(rates, gradients, strict=True)):
+        if t == resumed_at:
+            # The adapter copies only tensors, and a Paddle port's state may have a dict too.
+            is_paddle = isinstance(adapter, PaddleAdapter)
+            saved = adapter.optimizer.state_dict() if is_paddle else adapter.save()
+            adapter = new([np.array(w) for w in adapter.weights()])
+            adapter.load(saved)
+        adapter.set("lr" if isinstance(adapter, TorchAdapter) else "learning_rate", rate)
+        adapter.step([None if g is None else Gradient(g) for g in given])
+        history.append(np.concatenate(adapter.weights(), axis=None))
+    return np.array(history)
+
+
 def train(adapter, batches, rates, saved=None):
     """The weights after each step, and the state at the hand-over."""
     if saved is not None:
