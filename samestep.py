@@ -44,7 +44,7 @@ def check(
 ) -> "Answer":
     """As ``samestep check OP --python``, in this process. ``settings`` are its ``--set``.
 
-    The result has ``conforms``, ``cause`` and ``probes``. With no verdict, this raises a ValueError.
+    The result has ``conforms``, ``cause`` and ``probes``. No verdict is a ValueError.
     """
     with _own_packages():
         from suites.check.in_process import check_factory

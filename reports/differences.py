@@ -57,6 +57,8 @@ class Difference:
     unstepped: str = ""
     #: How they part on sparse gradients, if both take those and they do.
     sparse: str = ""
+    #: The further probes in which they have stayed together.
+    probes: list[str] = field(default_factory=list)
 
     @property
     def same(self) -> bool:
@@ -75,6 +77,7 @@ class Difference:
         return [
             *(run.sentence(self.schedules) for run in self.runs),
             *self.refusals,
+            *([f"So they do in these probes: {'; '.join(self.probes)}."] if self.probes else []),
             *filter(None, [self.sparse, self.unstepped]),
         ]
 

@@ -180,6 +180,9 @@ class UsersSchedule(Adapter):
             # timm's are told the step, and follow either its epochs or its updates.
             self.made.step(self._steps)
             self.made.step_update(self._steps)
+        elif callable(getattr(self.made, "epoch", None)):
+            # Some of fluid's go by epochs.
+            self.made.epoch()
         elif hasattr(self.made, "step"):
             self.made.step()
 

@@ -14,7 +14,7 @@ from suites.core.spec import Spec
 #: A cause is tried against every other run that has no more values than this.
 _MOST_IN_A_CONTROL = 12_000
 #: After this many searches that find nothing, no more are made.
-_MOST_IN_VAIN = 2
+_MOST_IN_VAIN = 3
 
 
 @dataclass
@@ -82,6 +82,10 @@ class Diagnosis:
             right += first.wrong_logs
         search = Search(self._spec, self._dtype, _small(wrong) or wrong[:1], right, others, base)
         trial.cause = search.cause()
+        if trial.cause is None and len(wrong) > 1:
+            # Its runs may differ for several reasons.
+            one = Search(self._spec, self._dtype, wrong[:1], right, (), base).named()
+            trial.cause = Cause(f"with {wrong[0].name}, {one.text}") if one else None
         self._in_vain += trial.cause is None
         if trial.cause and first.cause and trial is not first:
             text = f"{first.cause.text}; and {trial.cause.text}"

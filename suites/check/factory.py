@@ -142,10 +142,10 @@ class Factory:
         if (names := _live_names(first)) is not None:
             self._live = Spelling(spec, names)
         # A group's learning rate is a factor in Paddle, and the rate itself in torch.
-        if isinstance(first, paddle.PaddleAdapter) != (spec.op.framework == "paddle"):
-            if isinstance(first, paddle.PaddleAdapter | TorchAdapter):
-                self.cannot |= {Ability.GROUPS}
+        if isinstance(first, TorchAdapter) and spec.op.framework == "paddle":
+            self.cannot |= {Ability.GROUPS}
         if isinstance(first, paddle.PaddleAdapter) and spec.op.framework != "paddle":
+            self.cannot |= {Ability.GROUPS}
             self._live = Spelling(spec, ["learning_rate"])
         places = isinstance(first, _ON_DEVICES) or self._new_adapter is self._factory
         if self._device and not places:

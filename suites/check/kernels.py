@@ -1,6 +1,7 @@
 """The check of a kernel that can be run."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -190,9 +191,9 @@ class _Check:
             return
         is_by_size = trial.name == probes.SIZES and not first.wrong
         if trial is first or is_by_size:
-            trial.cause = rounding.quantised(
-                self._spec, trial.wrong_logs[0], self._dtype, self._run
-            )
+            with suppress(KernelError):
+                log = trial.wrong_logs[0]
+                trial.cause = rounding.quantised(self._spec, log, self._dtype, self._run)
         diagnosis.explain(trial, on_its_own=is_by_size)
         if is_by_size and trial.cause and trial.cause.names:
             text = f"with {trial.wrong_logs[0].name}, {trial.cause.text}"

@@ -23,7 +23,7 @@ _SMALLNESS, _STEPS, _ELEMENTS = 8, 200, 64
 #: rest is for ties, which float32 and float64 break differently.
 _EXACT_SHARE = 0.97
 #: Quantised state is off by less than this share of an update, for half of the elements.
-_MOST_NOISE = 0.25
+_MOST_NOISE, _QUANTISED_STEPS = 0.5, 20
 
 
 class Rounding(NamedTuple):
@@ -84,29 +84,26 @@ def rounding_of(spec: Spec, ordinary: Log, expected: Log, small: Log, dtype: str
 
 
 @np.errstate(all="ignore")
-def quantised(spec: Spec, log: Log, dtype: str, run: Callable[[Log], Log]) -> Cause | None:
+def quantised(spec: Spec, failed: Log, dtype: str, run: Callable[[Log], Log]) -> Cause | None:
     """No replay gives such numbers. The signs are these: the first step is right, later ones
     scatter on both sides, and an element's result depends on its neighbours' gradients."""
-    if spec.schedules or log.course.shapes or log.width < 2:
+    if spec.schedules or failed.course.shapes or failed.width < 2:
         return None
-    judged = [block for block, *_ in blocks(Variant(spec), log.part(8), dtype)]
-    expected, excess = (
-        np.concatenate([getattr(b, x) for b in judged]) for x in ("expected", "excess")
-    )
-    if (excess[0] > 1).any() or not (wrong := excess > 1).any():
+    # Gradients of one size, as in a layer, for which the quantisation was made.
+    grads = np.random.RandomState(0).randn(_QUANTISED_STEPS, failed.width).astype(dtype)
+    log = run(replace(failed, grads=grads.astype(float), rates=None))
+    judged = [block for block, *_ in blocks(Variant(spec), log, dtype)]
+    expected = np.concatenate([block.expected for block in judged])
+    wrong = np.concatenate([block.excess for block in judged]) > 1
+    if wrong[0].any() or not wrong.any():
         return None
-    steps = len(expected)
-    largest = np.maximum.accumulate(np.abs(expected - log.params[:steps]))
-    errors = ((log.params[1 : steps + 1] - expected) / largest)[1:][largest[1:] > 0]
-    is_above = (log.params[1 : steps + 1] > expected)[wrong].mean()
-    if not 0.2 < is_above < 0.8 or not np.isfinite(errors).all():
+    errors, updates = log.params[1:] - expected, expected - log.params[:-1]
+    share = float(np.linalg.norm(errors[1:]) / np.linalg.norm(updates[1:]))
+    is_scatter = 0.2 < (errors[wrong] > 0).mean() < 0.8
+    if not (is_scatter and np.median(np.abs(errors[1:] / updates[1:])) < _MOST_NOISE):
         return None
-    sizes = np.abs(errors)
-    if np.median(sizes) > _MOST_NOISE:
-        return None
-    neighbours = np.resize([1, 0.375], log.width)
-    again = run(replace(log, grads=log.grads * neighbours))
+    again = run(replace(log, grads=log.grads * np.resize([1, 0.375], log.width)))
     if np.array_equal(again.params[:, ::2], log.params[:, ::2]):
         return None
-    size = f"{np.median(sizes):.1%} in the median, and up to {sizes.max():.0%}"
-    return Cause(f"its state is quantised: updates are off by {size}", (departures.QUANTISED,))
+    size = f"over {_QUANTISED_STEPS} steps, its updates are off by {share:.1%} of their norm"
+    return Cause(f"its state is quantised: {size}", (departures.QUANTISED,))

@@ -37,9 +37,9 @@ class Spelling:
         for name in names:
             meanings = _foreign(spec).get(name, ())
             flat = [spec.spellings[x] for x in meanings if x in spec.spellings]
-            if name not in own and flat and len(flat) == len(meanings):
-                if not own & {*map(_whole, flat)}:
-                    self.ours[name] = flat
+            is_taken = own & {name, *map(_whole, flat)}
+            if flat and len(flat) == len(meanings) and not is_taken:
+                self.ours[name] = flat
 
     @property
     def settings(self) -> set[str]:

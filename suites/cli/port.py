@@ -30,6 +30,9 @@ def diff(
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write a page with a plot.")
     ] = None,
+    steps: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="The steps of the longest run.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Explain how two optimizers, or two schedulers, differ under the same settings.
@@ -38,7 +41,7 @@ def diff(
     """
     if html:
         files.refuse_foreign(html, results.is_page)
-    found = between(Spec.of_any(a), Spec.of_any(b), parsed(settings))
+    found = between(Spec.of_any(a), Spec.of_any(b), parsed(settings), steps)
     if html:
         # Imported late, as matplotlib is slow to load.
         from reports import page

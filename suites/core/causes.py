@@ -8,7 +8,7 @@ import numpy as np
 
 from suites.core import variants
 from suites.core.fitting import Fits, misfit
-from suites.core.log import Log
+from suites.core.log import Course, Log
 from suites.core.replay import Variant, divergence, reproduces, wrong_elements
 from suites.core.spec import Spec
 
@@ -122,6 +122,9 @@ class Search:
         """The cheap ones first: lost state, a setting, two mistakes, and any with a setting."""
         for lost in variants.lost_state(self._spec, self._log, self._found.step):
             yield (lost,)
+        if self._is_in_the_course():
+            yield from combinations(variants.of_use(self._spec, self._wrong), 2)
+            return
         fits = []
         for fit in self._fitted(Variant(self._spec)):
             fits.append(fit)
@@ -130,6 +133,12 @@ class Search:
         yield from combinations(mistakes, 2)
         for part in self._most_telling(mistakes) + self._most_telling(fits)[:1]:
             yield from ((part, fit) for fit in self._fitted(part))
+
+    def _is_in_the_course(self) -> bool:
+        """Whether the same settings were right in a plain run, so that no other value can fit."""
+        log = self._log
+        is_plain = log.course == Course() and log.rates is None and not log.transposed
+        return not is_plain and any(other.settings == log.settings for other in self._right)
 
     def _most_telling(self, parts: Sequence[Variant]) -> list[Variant]:
         """Those that come nearer to the log than the op does."""
@@ -147,7 +156,9 @@ class Search:
         return found
 
     def _new_cause(self) -> Cause | None:
-        if found := self._stuck() or self.named():
+        # With no gradient, a weight that stays says more of the decay than of the update.
+        stuck = self._stuck() if self._log.grads.any() else None
+        if found := stuck or self.named():
             return found
         causes = (_cause(*parts) for parts in self._unnamed())
         return next((x for x in causes if x.variant and self._fits(x.variant)), None)

@@ -32,6 +32,8 @@ _MATRICES = ((9, 4), (8, 8), (3, 43), (64, 64), (65, 67), (257, 256))
 _LONG_RUN = 2_100
 _FEW_STEPS = 4
 _MOST_VALUES_OF_AN_OPTION = 2
+#: An option's value may make the op diverge, without the other values of its example.
+_LARGEST_UPDATE = 100
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,9 @@ class Probes:
         for others in ({}, *helpers, everything):
             changes = others | {name: value}
             for log in self.maker.valid(variants.listed(changes), self._yours | changes):
-                if proof.is_settled(doubt, [free_run(Variant(self._spec), log)], self.maker.dtype):
+                ours = free_run(Variant(self._spec), log)
+                is_stable = np.abs(np.diff(ours.params, axis=0)).max(initial=0) < _LARGEST_UPDATE
+                if is_stable and proof.is_settled(doubt, [ours], self.maker.dtype):
                     return log
         return None
 
@@ -125,18 +129,24 @@ class Probes:
             probes = [self._short_periods(), self._resuming(rich)]
         else:
             probes = [
-                self._several(rich),
-                self._groups(rich),
-                self._absent(rich),
-                self._sparse(rich),
-                self._changing_rate(rich),
-                self._changing_settings(rich),
+                *self.of_the_formula(rich),
                 self._sizes(rich, most_elements),
                 self._strides(rich),
                 self._resuming(rich),
-                self._long(rich),
             ]
         return [probe for probe in probes if probe.runs]
+
+    def of_the_formula(self, rich: Settings) -> list[Probe]:
+        """Those of an optimizer's in which two correct ops can differ."""
+        return [
+            self._several(rich),
+            self._groups(rich),
+            self._absent(rich),
+            self._sparse(rich),
+            self._changing_rate(rich),
+            self._changing_settings(rich),
+            self._long(rich),
+        ]
 
     @cached_property
     def _op_cannot(self) -> frozenset[Ability]:
@@ -161,7 +171,7 @@ class Probes:
 
     def _several(self, rich: Settings) -> Probe:
         course = Course(self._tensors())
-        runs = self._run("several tensors, two of one shape", rich, course)
+        runs = self._run("tensors of several shapes, two of them alike", rich, course)
         return Probe("several tensors", runs, Ability.SEVERAL_TENSORS)
 
     def _other_values(self, rich: Settings) -> Iterator[Settings]:
@@ -178,7 +188,7 @@ class Probes:
         if self._spec.record.dialect.has_groups:
             for own in self._other_values(rich):
                 course = Course([SHAPE, (6, 3), SHAPE], (Group([0, 1], {}), Group([2], own)))
-                name = f"{variants.listed(own)} in the second of two groups"
+                name = f"{variants.listed(own)} in one group"
                 runs += self.maker.valid(name, rich, steps=12, course=course)
         return Probe("groups", runs, Ability.GROUPS)
 

@@ -36,7 +36,7 @@ class Kernel(Protocol):
 
     @property
     def most_elements(self) -> int | None:
-        """The most that it takes in one run. None if there is no limit, and 0 if it has not said."""
+        """The most that it takes in a run: None for no limit, and 0 if it has not said."""
 
     @property
     def precision(self) -> Precision:

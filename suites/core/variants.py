@@ -1,6 +1,6 @@
 """What else than the op a log may be of. Each is a variant that can be replayed."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -20,9 +20,9 @@ from suites.core.subjects import batches_of
 OF_USE = {
     "strides ignored": "strides are ignored: a transposed tensor is read in its memory's order",
     "shared count": "it keeps one step count for all tensors, and not one for each",
-    "first group": "it uses the first group's settings for all groups",
-    "last group": "it uses the last group's settings for all groups",
-    "changes ignored": "a setting that changes between steps keeps its first value",
+    "first group": "it uses the first group's {} for all groups",
+    "last group": "it uses the last group's {} for all groups",
+    "changes ignored": "a change of {} between steps is ignored",
     "state not loaded": "its state starts again after a save and a load",
     "moments not loaded": "its moments start again after a save and a load",
     "update one step late": "each step applies the previous step's update",
@@ -115,15 +115,18 @@ def _in_memory_order(log: Log) -> Log:
     return replace(log, grads=log.grads.reshape(-1, *shape).swapaxes(1, 2).reshape(log.grads.shape))
 
 
-def _as_group(index: int, log: Log) -> Log:
+def _as_group(index: int, names: Collection[str], log: Log) -> Log:
+    """With one group's values of these settings in all groups."""
     if not log.course.groups:
         return log
-    own = log.course.groups[index].settings
-    return _overriding(lambda settings: own)(log)
+    shared = {k: x for k, x in log.course.groups[index].settings.items() if k in names}
+    return _overriding(lambda own: {k: x for k, x in own.items() if k not in names} | shared)(log)
 
 
-def _unchanging(log: Log) -> Log:
-    return replace(log, rates=None, course=replace(log.course, changes={}))
+def _unchanging(names: Collection[str], rate: str | None, log: Log) -> Log:
+    changes = {t: own for t, own in log.course.changes.items() if not own.keys() & names}
+    rates = None if rate in names else log.rates
+    return replace(log, rates=rates, course=replace(log.course, changes=changes))
 
 
 def _update_late(log: Log) -> Log:
@@ -144,8 +147,8 @@ def _penalised_again(spec: Spec, times: int, log: Log, step: int) -> list[Mistak
 def of_use(spec: Spec, logs: Sequence[Log]) -> Iterator[Variant]:
     """The mistakes in handling what these logs ask of an optimizer, beside its arithmetic."""
 
-    def named(name: str) -> Variant:
-        return Variant(spec, name, OF_USE[name])
+    def named(name: str, settings: Sequence[str] = ()) -> Variant:
+        return Variant(spec, name, OF_USE[name].format(", ".join(settings)))
 
     if any(log.course.resumes for log in logs):
         for name, keeps_count in (("state not loaded", False), ("moments not loaded", True)):
@@ -159,11 +162,15 @@ def of_use(spec: Spec, logs: Sequence[Log]) -> Iterator[Variant]:
         yield replace(named("strides ignored"), reading=_in_memory_order)
     if any(log.course.absent for log in logs):
         yield replace(named("shared count"), mistakes=_counting_all_steps)
-    if any(log.course.groups for log in logs):
-        yield replace(named("first group"), reading=partial(_as_group, 0))
-        yield replace(named("last group"), reading=partial(_as_group, -1))
-    if any(log.course.changes or log.rates is not None for log in logs):
-        yield replace(named("changes ignored"), reading=_unchanging)
+    if grouped := sorted({k for log in logs for group in log.course.groups for k in group.settings}):
+        for name, index in (("first group", 0), ("last group", -1)):
+            yield replace(named(name, grouped), reading=partial(_as_group, index, grouped))
+    changed = sorted({k for log in logs for own in log.course.changes.values() for k in own})
+    if any(log.rates is not None for log in logs):
+        changed.append(str(spec.rate))
+    if changed:
+        unchanging = partial(_unchanging, changed, spec.rate)
+        yield replace(named("changes ignored", changed), reading=unchanging)
     yield replace(named("update one step late"), reading=_update_late)
     if Role.L2 in spec.spellings:
         for times in (1, 2):

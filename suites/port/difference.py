@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from suites.errors import UsageError
 from suites.port import horizon
 from suites.port.assignment import assigned
 from suites.port.explanation import explained
+from suites.port.probing import Probing, are_apart
 
 _REFUSALS = (
     ValueError,
@@ -131,21 +133,40 @@ def _sparse(specs: Sequence[Spec], sides: Sequence[Settings]) -> str:
     return ""
 
 
-def _optimizers(specs: Sequence[Spec], sides: Sequence[Settings], found: Difference) -> None:
-    random = np.random.RandomState(0)
+def _probe(
+    specs: Sequence[Spec], sides: Sequence[Settings], steps: int | None, found: Difference
+) -> None:
+    """For ops that have stayed together so far. The first further run that parts them is kept."""
+    probing = Probing(specs, sides, steps)
+    schedules = specs[0].schedules
+    for name, a, b in (
+        probing.reaching() if schedules else chain(probing.reaching(), probing.probes())
+    ):
+        if are_apart(a, b, schedules):
+            found.runs.append(_run(name, a, b, schedules))
+            return
+    found.probes, found.unstepped = probing.tried, probing.unproven
+
+
+def _optimizers(
+    specs: Sequence[Spec], sides: Sequence[Settings], steps: int | None, found: Difference
+) -> None:
+    random, count = np.random.RandomState(0), min(steps or _STEPS, _STEPS)
     start, grads = (
         inputs.weights(random, SHAPE, "float64"),
-        inputs.gradients(random, _STEPS, SHAPE, "float64"),
+        inputs.gradients(random, count, SHAPE, "float64"),
     )
     for name, factors in (
-        ("a constant rate", np.ones(_STEPS)),
-        ("a changing rate", inputs.rates(random, _STEPS, 1)),
+        ("a constant rate", np.ones(count)),
+        ("a changing rate", inputs.rates(random, count, 1)),
     ):
-        steps = list(zip(grads, factors.tolist(), strict=True))
-        a, b = (_stepped(*pair, start.copy(), steps) for pair in zip(specs, sides, strict=True))
+        feeds = list(zip(grads, factors.tolist(), strict=True))
+        a, b = (_stepped(*pair, start.copy(), feeds) for pair in zip(specs, sides, strict=True))
         found.runs.append(_run(name, a, b))
     found.values = _examples(specs, sides, _EXAMPLES)
     found.sparse = _sparse(specs, sides)
+    if found.same:
+        _probe(specs, sides, steps, found)
 
 
 def _rates(pairs: Sequence[tuple[Spec, Settings]], due: int) -> tuple[list[Array], int]:
@@ -159,8 +180,11 @@ def _rates(pairs: Sequence[tuple[Spec, Settings]], due: int) -> tuple[list[Array
     return [_stepped(*pair, np.zeros(1), [(0, 1)] * count) for pair in pairs], count
 
 
-def _schedules(specs: Sequence[Spec], sides: Sequence[Settings], found: Difference) -> None:
-    due = horizon.steps_for(specs, sides)
+def _schedules(
+    specs: Sequence[Spec], sides: Sequence[Settings], steps: int | None, found: Difference
+) -> None:
+    wanted = horizon.steps_for(specs, sides)
+    due = steps or wanted
     (a, b), count = _rates(list(zip(specs, sides, strict=True)), due)
     name = "a flat loss" if specs[0].record.takes.metric else "no other input"
     run = _run(name, a, b, schedules=True)
@@ -170,6 +194,8 @@ def _schedules(specs: Sequence[Spec], sides: Sequence[Settings], found: Differen
             found.refusals.append(f"{spec.title} refuses to take step {len(own)}.")
     if found.same and run.last == count < due:
         found.unstepped = f"Their lengths call for {due:,} steps, and the rest was not compared."
+    elif found.same and due < wanted:
+        _probe(specs, sides, due, found)
     for t in sorted({*range(min(_LISTED_STEPS, len(a), len(b))), run.first_step or 0, run.last}):
         found.values.append([f"step {t}", f"{a[t, 0]:.6g}", f"{b[t, 0]:.6g}"])
 
@@ -194,7 +220,7 @@ def _needs(spec: Spec) -> str:
     return "another optimizer" if spec.record.takes.optimizer else ""
 
 
-def between(a: Spec, b: Spec, given: Settings) -> Difference:
+def between(a: Spec, b: Spec, given: Settings, steps: int | None = None) -> Difference:
     if a.op.kind != b.op.kind:
         raise UsageError(f"{a.op.id} and {b.op.id} must both be optimizers, or both schedulers")
     specs = a, b
@@ -219,5 +245,5 @@ def between(a: Spec, b: Spec, given: Settings) -> Difference:
     if found.refusals:
         found.values = _of_one(specs, sides)
     else:
-        (_schedules if a.schedules else _optimizers)(specs, sides, found)
+        (_schedules if a.schedules else _optimizers)(specs, sides, steps, found)
     return found

@@ -15,12 +15,14 @@ import pytest
 
 import samestep as package
 from suites import catalogue, check
-from suites.check import answer, vectors
-from suites.core import probes
+from suites.check import vectors
+from suites.core.inputs import telling
+from suites.core.replay import Variant, divergence
 from suites.core.spec import Spec, can_be_checked
 
 ADAM = "torch.optim.Adam"
-EXAMPLE = Path(check.__file__).with_name("example.c").read_text()
+#: The example of the first release, which has none of the further requests.
+EXAMPLE = Path(__file__).with_name("first_protocol.c").read_text()
 UPDATE = "lr * (m[i] / c1) / (sqrtf(v[i] / c2) + eps)"
 ROUNDED = (
     "union { float f; unsigned u; } b = {%s}; "
@@ -40,6 +42,48 @@ def test_a_correct_c_kernel_conforms(asked, compiled, flags, edits):
     data = asked(ADAM, "--cmd", compiled(EXAMPLE, *edits, flags=flags))
     assert data["verdict"] == "conforms"
     assert data["not_ruled_out"] == []
+
+
+def test_the_first_protocol_leaves_the_rest_not_tried(asked, compiled, samestep):
+    kernel = compiled(EXAMPLE)
+    results = {probe["name"]: probe["result"] for probe in asked(ADAM, "--cmd", kernel)["probes"]}
+    assert results["arithmetic"] == results["a changing learning rate"] == "conforms"
+    assert results["groups"] == results["sizes"] == results["save and load"] == "not tried"
+    code, said = samestep("check", ADAM, "--cmd", kernel, "--strict")
+    assert code == 2
+    assert "not tried: option amsgrad" in said
+
+
+@pytest.mark.parametrize(
+    ("edit", "probe"),
+    [
+        (("", ""), None),
+        (("groups[x->group]", "groups[0]"), "groups"),
+        (("x->skipped = 0;", "state.t[k] += x->skipped, x->skipped = 0;"), "absent gradients"),
+        (("state = saved;", ""), "save and load"),
+        (("i < n; i++) {", "i < n && i < 65536; i++) {"), "sizes"),
+        (("1e-8f, 0}", "1e-6f, 0}"), "defaults"),
+        (("step();", "step(); gradients[0] = 0;"), "gradient untouched"),
+    ],
+)
+def test_the_example_speaks_the_further_requests(asked, compiled, edit, probe):
+    source = Path(check.__file__).with_name("example.c").read_text()
+    data = asked(ADAM, "--cmd", compiled(source, edit, flags="-O2 -std=c99 -Wall -Werror"))
+    assert [x["name"] for x in data["probes"] if x["result"] == "differs"] == (
+        [probe] if probe else []
+    )
+    assert data["cause"] or not probe
+
+
+def test_each_probe_is_a_junit_test_that_names_its_kernel(asked, compiled, tmp_path):
+    kernel, xml, html = compiled(EXAMPLE), tmp_path / "a.xml", tmp_path / "a.html"
+    data = asked(ADAM, "--cmd", kernel, "--junit", xml, "--html", html)
+    cases = ElementTree.parse(xml).getroot().findall("testcase")
+    assert len(cases) == len(data["probes"])
+    assert cases[0].get("name").endswith("k, float32]: arithmetic")
+    skipped = [case.find("skipped") is not None for case in cases]
+    assert skipped == [probe["result"] == "not tried" for probe in data["probes"]]
+    assert "The kernel cannot take several tensors" in html.read_text()
 
 
 WRONG_IN_C = {
@@ -164,10 +208,10 @@ def test_a_schedule(shift, cause):
 def test_every_element_wise_optimizer_and_every_schedule_can_be_checked():
     for spec in map(Spec, filter(can_be_checked, catalogue.OPS.values())):
         quiet = {"initial_variance": 0} if "noisy" in spec.op.id else {}
-        log = next(probes.probes(spec, quiet, spec.names, (), "float32")).part(3)
-        assert answer.divergence(answer.Variant(spec), log, "float32") is None, spec.op.id
+        log = telling(spec, quiet, "float32", takes_examples=False)[0].part(3)
+        assert divergence(Variant(spec), log, "float32") is None, spec.op.id
         log.params[-1] += 0.01 + np.abs(log.params[-1])
-        assert answer.divergence(answer.Variant(spec), log, "float32").step == 3, spec.op.id
+        assert divergence(Variant(spec), log, "float32").step == 3, spec.op.id
 
 
 @pytest.mark.parametrize(
@@ -282,7 +326,7 @@ def test_a_kernel_that_prints_few_digits_is_told_so(asked, compiled):
 
 
 def test_the_rate_changes_under_the_examples_settings_too():
-    with pytest.raises(AssertionError, match="and a changing rate"):
+    with pytest.raises(AssertionError, match="With a changing rate"):
         package.assert_conforms(momentum("rate inside"), "torch.optim.SGD")
 
 
@@ -293,12 +337,12 @@ def test_a_rate_that_is_always_a_little_large_is_fitted():
 
 def test_an_option_that_a_kernel_does_not_take_is_named(asked, compiled):
     data = asked(ADAM, "--cmd", compiled(EXAMPLE), "--set", "amsgrad=True")
-    assert data["cause"] == "it behaves as if amsgrad were False"
+    assert data["cause"] == "amsgrad=True has no effect"
 
 
 @pytest.mark.parametrize(
     ("factory", "stray"),
-    [(lambda learning_rate: 0, "learning_rate"), (lambda lr, beta1, beta2, eps: 0, "beta1, beta2")],
+    [(lambda rate: 0, "rate"), (lambda lr, rho1, rho2, eps: 0, "rho1, rho2")],
 )
 def test_an_argument_that_is_no_setting_is_named(factory, stray):
     with pytest.raises(ValueError, match=f"asks for {stray}, but .* lr, betas, eps"):

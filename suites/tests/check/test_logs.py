@@ -120,7 +120,7 @@ def test_few_digits_widen_the_tolerance_and_the_answer_says_so(checked, form, no
 
 
 def test_nan_conforms_only_where_it_is_due(checked):
-    log = "step,index,grad,param\n0,0,,1\n1,0,{},-nan\n"
+    log = "step,index,grad,param\n0,0,,1\n0,1,,1\n1,0,{},-nan\n1,1,1,0.9\n"
     assert [checked(log.format(g))["verdict"] for g in ("NaN", "1")] == ["conforms", "differs"]
 
 
@@ -216,7 +216,7 @@ def test_a_last_row_that_is_cut_short_is_pointed_out(checked):
 @pytest.mark.parametrize("start", ["nan", "inf"])
 def test_a_weight_that_starts_as_no_number_must_stay_so(checked, start):
     log = "step,index,grad,param\n0,0,,{}\n1,0,1,{}\n"
-    assert checked(log.format(start, start))["verdict"] == "conforms"
+    assert "None of its weights is a finite number" in checked(log.format(start, start))
     assert f"was {start} already" in checked(log.format(start, 0.9))["notes"][-1]
 
 

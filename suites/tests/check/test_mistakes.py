@@ -64,6 +64,13 @@ WRONG = {
     "decay decoupled": (ADAM, DECOUPLE),
     "decay coupled": (ADAMW, DECOUPLE[::-1]),
     "decay missing": (ADAM, ("weight_decay * w", "0")),
+    "decay after the update": (
+        edited(ADAMW, weight_decay=0.5, lr=0.1),
+        ("w = w - lr * weight_decay * w", "u = 0"),
+        ("+ eps)", "+ eps); w = w - lr * weight_decay * w"),
+    ),
+    "count in bfloat16": (ADAM, ("t + 1", "rounded(t + 1, 8, -133)")),
+    "count in float16": (ADAM, ("t + 1", "rounded(t + 1, 11, -24)")),
     "Nesterov added": (MOMENTUM, AHEAD),
     "Nesterov missing": (NESTEROV, AHEAD[::-1]),
     "wrong sign": (ADAM, ("w - lr", "w + lr")),
@@ -113,7 +120,7 @@ int main(void) {
 
 
 def rounded(x, bits, _):
-    return x.astype(ml_dtypes.bfloat16 if bits == 8 else np.float16).astype(np.float32)
+    return np.asarray(x).astype(ml_dtypes.bfloat16 if bits == 8 else np.float16).astype(np.float32)
 
 
 @pytest.fixture(params=["C", "Python"])
@@ -150,9 +157,10 @@ def cause(request):
 
         made = (lambda amsgrad: factory()) if "amsgrad" in settings else factory
         try:
-            return samestep.assert_conforms(made, op, **settings)
+            samestep.assert_conforms(made, op, **settings)
         except AssertionError as error:
             return str(error).splitlines()[2]
+        return None
 
     return in_c if request.param == "C" else in_python
 
@@ -168,4 +176,10 @@ def test_without_its_mistake_each_kernel_conforms(cause, kernel):
 
 @pytest.mark.parametrize("mistake", MISTAKES, ids=lambda mistake: mistake.name)
 def test_a_mistake_is_named(cause, mistake):
-    assert (mistake.cause or "never updated: 32, 33, 34") in cause(*edited(*WRONG[mistake.name]))
+    # These have a plainer name.
+    other = {
+        "SIMD tail dropped": "never updated: 32, 33, 34",
+        "slot 3 not written": "amsgrad=True has no effect",
+        "Nesterov missing": "nesterov=True has no effect",
+    }
+    assert other.get(mistake.name, mistake.cause) in cause(*edited(*WRONG[mistake.name]))

@@ -1,14 +1,17 @@
 """Faults that are small beside a weight or a peak rate are caught, and rounding is not."""
 
 import math
+import tracemalloc
 
 import numpy as np
 import pytest
 
 import impl
+import samestep
 from impl.engine import use_backend
-from suites.check import answer
-from suites.core import probes
+from suites.check.answer import NoVerdictError
+from suites.check.logs import check_log
+from suites.core import inputs
 from suites.core.precision import Precision, precision_of
 from suites.core.spec import Spec
 
@@ -33,7 +36,7 @@ def logged(tmp_path):
             cells = [(a, b, optimizer.param_groups[0]["lr"]) for a, b in zip(w, g, strict=True)]
             lines += [f"{t},{i}," + ",".join(forms) % x[: len(forms)] for i, x in enumerate(cells)]
         (path := tmp_path / "log.csv").write_text("\n".join([*lines, ""]))
-        return answer.of_file(path, Spec.named(f"torch.optim.{name}"), given, "float32")
+        return check_log(path, Spec.named(f"torch.optim.{name}"), given, "float32")
 
     return check
 
@@ -51,11 +54,44 @@ def test_a_large_weight_hides_no_wrong_update(logged, made, given, cause):
     assert logged("Adam", made, given).cause == cause
 
 
-def test_updates_that_are_lost_in_rounding_rule_little_out(logged):
-    result = logged("Adam", dict(lr=1e-10), dict(lr=1e-10))
-    assert {"never updated", "lr = 1e-09", "beta2 = 0.99"} <= set(result.not_ruled_out)
-    assert "wraps later than step 30 is not ruled out" in result.notes[-1]
-    assert not [x for x in logged("Adam", {}, {}).not_ruled_out if x[:2] in ("lr", "ne")]
+def test_updates_that_are_lost_in_rounding_get_no_verdict(logged):
+    with pytest.raises(NoVerdictError, match="updates are too small"):
+        logged("Adam", dict(lr=1e-10), dict(lr=1e-10))
+    assert "wraps later than step 30 is not ruled out" in logged("Adam", {}, {}).notes[-1]
+
+
+def test_too_few_digits_get_no_verdict(logged):
+    with pytest.raises(NoVerdictError, match="too few digits to judge"):
+        logged("Adam", dict(lr=1.5e-3), {}, ("%.3g", "%.3g"), grads=GRADS[:20])
+
+
+def test_gradients_that_are_printed_as_zero_get_no_verdict(logged):
+    with pytest.raises(NoVerdictError, match="gradients are 0 as printed"):
+        logged("Adam", {}, {}, ("%f", "%f"), grads=GRADS * 1e-5)
+
+
+def test_a_setting_that_a_log_cannot_show_is_not_tried(logged):
+    settings = dict(lr=2e-5, betas=(0.5, 0.999))
+    results = {probe.name: probe.result for probe in logged("AdamW", settings, settings).probes}
+    assert results["setting lr"] == results["setting betas[0]"] == "conforms"
+    assert results["setting weight_decay"] == results["groups"] == "not tried"
+
+
+def test_a_wide_log_takes_memory_in_proportion(tmp_path):
+    count = 1_000_000
+    w = np.random.RandomState(0).randn(count).astype("f")
+    grad = np.stack([0 * w, np.cos(w)])
+    np.savez(tmp_path / "log.npz", grad=grad, param=np.stack([w, w - np.float32(0.1) * grad[1]]))
+    tracemalloc.start()
+    try:
+        result = check_log(
+            tmp_path / "log.npz", Spec.named("torch.optim.SGD"), {"lr": 0.1}, "float32"
+        )
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert result.conforms
+    assert peak < 150 * 2 * count
 
 
 @pytest.mark.parametrize("rates", [1e-3 * 0.8 ** np.arange(31), 3e-7 * np.arange(31)])
@@ -104,13 +140,45 @@ def test_a_rate_that_is_set_must_fit_the_column(logged):
 
 
 def schedule(op, function, **settings):
-    return answer.of_factory(lambda: function, SCHEDULES + op, settings, "float32")
+    return samestep.check(lambda: function, SCHEDULES + op, **settings)
 
 
 def test_a_schedule_is_followed_past_its_settings(monkeypatch):
     assert schedule("StepLR", lambda t: 0.1, lr=0.1, step_size=1000).first_step == 1000
-    monkeypatch.setattr(probes, "MOST_STEPS", 400)
-    assert "capped at 400" in schedule("StepLR", lambda t: 0.1, lr=0.1, step_size=1000).notes[-1]
+    monkeypatch.setattr(inputs, "MOST_STEPS", 400)
+    with pytest.raises(NoVerdictError, match=r"step_size=1000 being ignored.* Give --steps 2010"):
+        schedule("StepLR", lambda t: 0.1, lr=0.1, step_size=1000)
+
+
+def test_a_schedule_may_be_checked_up_to_its_end_alone():
+    def floored(t):
+        return cosine(100)(min(t, 100))
+
+    assert schedule("CosineAnnealingLR", floored, lr=0.1, T_max=100).first_step == 101
+    assert schedule("CosineAnnealingLR", floored, lr=0.1, T_max=100, steps=100).conforms
+
+
+def test_a_schedule_that_is_stepped_too_often_is_named():
+    fast = schedule(
+        "LinearLR", lambda t: 0.1 * (1 + 2 * min(4 * t / 100, 1)) / 3, lr=0.1, total_iters=100
+    )
+    assert fast.cause == "the schedule is stepped 4 times in each step"
+
+
+def test_a_restart_that_rounding_loses_is_found():
+    def make(lr, T_0, T_mult):
+        def rate(t):
+            start, period = t // T_0 * T_0, T_0
+            if T_mult > 1:
+                cycle = math.floor(math.log(1 - t / T_0 * (1 - T_mult), T_mult))
+                start, period = (1 - T_mult**cycle) / (1 - T_mult) * T_0, T_mult**cycle * T_0
+            return lr * (1 + math.cos(math.pi * (t - start) / period)) / 2
+
+        return rate
+
+    result = samestep.check(make, SCHEDULES + "CosineAnnealingWarmRestarts")
+    assert result.first_step == 121
+    assert "T_0=1" in result.detail
 
 
 def cosine(length):

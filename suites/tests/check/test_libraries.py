@@ -1,0 +1,51 @@
+"""``check`` on the optimizers of real libraries, with no glue."""
+
+import pytest
+
+ADAMW = "torch.optim.AdamW"
+
+
+def results_of(data):
+    return {probe["name"]: probe for probe in data["probes"]}
+
+
+def test_torchs_adamw_conforms_in_bfloat16(asked, needs):
+    needs("torch")
+    data = asked(ADAMW, "--python", "torch.optim:AdamW", "--dtype", "bfloat16", "--device", "cpu")
+    assert data["verdict"] == "conforms"
+    assert results_of(data)["rounding"]["detail"] == "It rounds after each operation."
+
+
+@pytest.mark.parametrize("name", ["Adafactor", "Muon"])
+def test_an_optimizer_that_looks_at_a_whole_tensor(asked, needs, name):
+    needs("torch")
+    data = asked(
+        f"torch.optim.{name}", "--python", f"torch.optim:{name}", "--steps", 20, "--strict"
+    )
+    assert data["verdict"] == "conforms"
+
+
+def test_a_rate_that_is_held_as_a_tensor_under_another_dialects_op(asked, needs, tmp_path):
+    needs("torch")
+    (file := tmp_path / "k.py").write_text(
+        "import torch\n"
+        "def make(params, lr):\n"
+        "    return torch.optim.SGD(params, torch.tensor(lr))\n"
+    )
+    data = asked("keras.optimizers.SGD", "--python", f"{file}:make")
+    assert data["verdict"] == "conforms"
+    assert results_of(data)["a changing learning rate"]["result"] == "conforms"
+
+
+def test_an_optax_transformation(asked, needs):
+    needs("optax")
+    data = asked("torch.optim.Adam", "--python", "optax:adam", "--steps", 20)
+    assert data["verdict"] == "conforms"
+    assert results_of(data)["option betas"]["result"] == "conforms"
+    assert results_of(data)["save and load"]["result"] == "conforms"
+
+
+def test_a_device_that_would_be_ignored_is_refused(samestep):
+    code, said = samestep("check", ADAMW, "--python", "impl.torch.optim:AdamW", "--device", "cuda")
+    assert code == 2
+    assert "a device can be given for" in said
