@@ -68,6 +68,17 @@ _TENSORFLOW = {
         )
     ],
     "tf.constant": [
+        _refused(
+            in_graph(
+                "a fraction fed to an unsigned placeholder",
+                "x = tf.compat.v1.placeholder('uint8', [])",
+                "result = session.run(x + tf.constant(1, 'uint8'), {x: np.float32(2.5)})",
+            ),
+            "float32",
+            departure(
+                "TensorFlow cuts off a fraction that is fed for an integer. impl refuses it."
+            ),
+        ),
         Program(
             "an integer that is too large for its tensor",
             "result = tf.constant(1) + 2**40",

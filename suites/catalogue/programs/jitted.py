@@ -17,6 +17,14 @@ PROGRAMS = {
             """,
         ),
         Program(
+            "compiled, one element in reverse",
+            """
+            body = fast(lambda a, x: a * x)
+            with only_compiled():
+                result = tf.scan(body, np.float32([3]), np.float32(2), reverse=True)
+            """,
+        ),
+        Program(
             "compiled, quotients of wide integers",
             """
             body = fast(lambda a, x: (a * 3 + x) // 2 if x > 0 else a ** 2)

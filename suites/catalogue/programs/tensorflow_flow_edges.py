@@ -76,6 +76,13 @@ PROGRAMS = {
             """,
             "result = [session.run(y, {p: x}) for x in (True, False)]",
         ),
+        Program(
+            "a predicate that is a variable",
+            """
+            sides = tf.raw_ops.Switch(data=tf.constant(3, "int32"), pred=tf.Variable(True))
+            result = int(sides[1])
+            """,
+        ),
         in_graph(
             "a predicate that is no boolean",
             "x = tf.compat.v1.placeholder('float32', [])",

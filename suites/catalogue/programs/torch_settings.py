@@ -121,6 +121,16 @@ _OPTIMIZERS = {
             """,
         ),
         Program(
+            "betas that are tensors of one element",
+            """
+            w, betas = parameter([1.0, 2.0]), (tensor([0.5], "float32"), tensor([0.75], "float32"))
+            optimizer = torch.optim.Adam([w], 0.1, betas)
+            step(optimizer, [1.0, -3.0])
+            step(optimizer, [2.0, 1.0])
+            result = w
+            """,
+        ),
+        Program(
             "a first moment of Inf, with beta1 at and near a half",
             """
             result = []
@@ -266,6 +276,23 @@ result = [fails(new().step, epoch) for epoch in (-0.5, 0, np.inf)], fails(jumped
         )
     ],
 }
+
+
+def _from_before_decoupled_decay(name: str) -> Program:
+    source = f"""
+        w = parameter([1.0, 2.0])
+        optimizer = torch.optim.{name}([w], 0.1, weight_decay=0.5)
+        saved = optimizer.state_dict()
+        del saved["param_groups"][0]["decoupled_weight_decay"]
+        optimizer.load_state_dict(saved)
+        step(optimizer, [1.0, -3.0])
+        result = w, optimizer.state[w]["exp_avg"]
+    """
+    return Program("a state from before decoupled_weight_decay", source)
+
+
+for _name in ("Adam", "AdamW", "NAdam", "RAdam"):
+    _OPTIMIZERS.setdefault(_name, []).append(_from_before_decoupled_decay(_name))
 
 PROGRAMS = {
     **{f"torch.optim.{name}": x for name, x in _OPTIMIZERS.items()},
