@@ -161,4 +161,10 @@ class Search:
         if found := stuck or self.named():
             return found
         causes = (_cause(*parts) for parts in self._unnamed())
-        return next((x for x in causes if x.variant and self._fits(x.variant)), None)
+        found = next((x for x in causes if x.variant and self._fits(x.variant)), None)
+        if found and found.variant and self._others and self._found.step <= _FIT_UNTIL:
+            # In one run, another rate and a factor on the rate are the same.
+            fits = Fits(self._spec, self._log, self._short, self._dtype, self._base)
+            best = self._best([found.variant, *fits.of_the_rate()])
+            return found if best is None or best is found.variant else _cause(best)
+        return found

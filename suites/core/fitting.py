@@ -51,6 +51,9 @@ class Fits:
         for name, now in flattened(self._log.settings).items():
             variant = partial(as_if, self._spec, name)
             yield from map(variant, self._values(variant, name, now))
+        yield from self.of_the_rate()
+
+    def of_the_rate(self) -> Iterator[Variant]:
         scaled = partial(scaled_rate, self._spec)
         yield from map(scaled, self._numbers(scaled, negative=False))
 

@@ -59,7 +59,8 @@ def scaled_rate(spec: Spec, factor: float) -> Variant:
     """Whatever the rate is set to."""
     name, cause = str(spec.rate), f"its rate is {factor!r} times what it should be"
     if spec.schedules:
-        return Variant(spec, cause, cause, reading=lambda x: replace(x, params=x.params / factor))
+        inverse = 1 / factor if factor else np.nan
+        return Variant(spec, cause, cause, reading=lambda x: replace(x, params=x.params * inverse))
 
     def scaled(settings: Settings) -> Settings:
         return settings | {name: factor * settings[name]} if name in settings else settings
@@ -106,9 +107,9 @@ def mistakes(spec: Spec, logs: Sequence[Log]) -> Iterator[Variant]:
             yield of_mistake(spec, mistake)
 
 
-def _in_memory_order(log: Log) -> Log:
-    """The gradients as a kernel pairs them with the weights, if it walks through both's memory."""
-    weights = log.course.transposed_weights
+def _in_memory_order(walks_the_weights: bool, log: Log) -> Log:
+    """The gradients as a kernel pairs them with the weights, if it walks through their memory."""
+    weights = log.course.transposed_weights if walks_the_weights else None
     if bool(log.transposed) == bool(weights):
         return log
     shape = weights[::-1] if weights else log.shapes[0]
@@ -159,10 +160,14 @@ def of_use(spec: Spec, logs: Sequence[Log]) -> Iterator[Variant]:
             yield Variant(spec, cause, cause, pace=pace)
         return
     if any(log.transposed or log.course.transposed_weights for log in logs):
-        yield replace(named("strides ignored"), reading=_in_memory_order)
+        for walks_the_weights in (True, False):
+            reading = partial(_in_memory_order, walks_the_weights)
+            yield replace(named("strides ignored"), reading=reading)
     if any(log.course.absent for log in logs):
         yield replace(named("shared count"), mistakes=_counting_all_steps)
-    if grouped := sorted({k for log in logs for group in log.course.groups for k in group.settings}):
+    if grouped := sorted(
+        {k for log in logs for group in log.course.groups for k in group.settings}
+    ):
         for name, index in (("first group", 0), ("last group", -1)):
             yield replace(named(name, grouped), reading=partial(_as_group, index, grouped))
     changed = sorted({k for log in logs for own in log.course.changes.values() for k in own})
