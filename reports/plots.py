@@ -141,8 +141,11 @@ def difference(found: Difference) -> str:
         else:
             top = figure.add_axes((0.14, 0.53, 0.83, 0.34))
             bottom = figure.add_axes((0.14, 0.11, 0.83, 0.34), yscale="log")
-            for run, line in zip(found.runs, ("-", "--"), strict=True):
+            # A further probe is kept only if it is the first run in which they diverge.
+            drawn = found.runs[2:] or found.runs
+            for run, line in zip(drawn, ("-", "--"), strict=False):
                 bottom.plot(
+                    run.kept_steps[1:],
                     np.clip(run.gaps, 1e-17, _CEILING)[1:],
                     color=_GREY,
                     ls=line,

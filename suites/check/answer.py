@@ -107,12 +107,11 @@ class Answer:
         where = ""
         if self.first_step is not None:
             where = f" at step {self.first_step}, index {self.index}"
-        counts = ", ".join(
-            f"{word}: {len(self.named(result))}"
-            for word, result in (("differ", DIFFERS), ("conform", CONFORMS), (NOT_TRIED,) * 2)
-        )
+        counts = f"in {len(self.named(DIFFERS))} of {len(self.probes)} probes"
+        if untried := self.named(NOT_TRIED):
+            counts += f"; {len(untried)} not tried"
         lines = [
-            f"Differs from {self.op}{where}. Probes that {counts}.",
+            f"Differs from {self.op}{where}, {counts}.",
             str(self.detail),
             f"Cause: {self.cause or 'unknown'}.",
         ]

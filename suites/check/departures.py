@@ -7,14 +7,14 @@ from suites.core import variants
 from suites.core.causes import Cause
 from suites.core.mistakes import MISTAKES
 from suites.core.spec import Spec
-from suites.settings import require_known
+from suites.errors import UsageError
 
 OWN_DEFAULTS, OVERWRITTEN, QUANTISED = "defaults", "gradient overwritten", "quantised state"
 MASTER, KAHAN, STOCHASTIC = "master weights", "Kahan", "stochastic rounding"
 
 
 def _key(name: str) -> str:
-    return re.sub(r"[\s_,-]+", "-", name.strip().lower())
+    return re.sub(r"[\s_-]+", "-", name.strip().lower())
 
 
 class Accepted:
@@ -26,8 +26,16 @@ class Accepted:
             *(twin.name for twin in variants.twins(spec)),
         ]
         self._known = [*map(_key, known)]
-        self._keys = {*map(_key, [names] if isinstance(names, str) else names)}
-        require_known(self._keys, self._known, "the list of departures")
+        if isinstance(names, str):
+            names = [names]
+        if not (isinstance(names, Collection) and all(isinstance(name, str) for name in names)):
+            raise UsageError(f"accept must be a list of names, not {names!r}")
+        self._keys = {*map(_key, names)}
+        if unknown := sorted(self._keys - set(self._known)):
+            raise UsageError(
+                f"{unknown[0]!r} is no departure that can be accepted. Give each of these on its "
+                f"own: {', '.join(self._known)}"
+            )
 
     def keys_of(self, cause: Cause) -> list[str]:
         """The names that accept it. There are none if it cannot be accepted."""

@@ -13,6 +13,8 @@ from suites.core.spec import Spec
 
 #: A cause is tried against every other run that has no more values than this.
 _MOST_IN_A_CONTROL = 12_000
+#: A cause is claimed of one run alone only if that has this many values.
+_LEAST_EVIDENCE = 100
 #: After this many searches that find nothing, no more are made.
 _MOST_IN_VAIN = 3
 
@@ -82,7 +84,7 @@ class Diagnosis:
             right += first.wrong_logs
         search = Search(self._spec, self._dtype, _small(wrong) or wrong[:1], right, others, base)
         trial.cause = search.cause()
-        if trial.cause is None and len(wrong) > 1:
+        if trial.cause is None and len(wrong) > 1 and wrong[0].grads.size >= _LEAST_EVIDENCE:
             # Its runs may differ for several reasons.
             one = Search(self._spec, self._dtype, wrong[:1], right, (), base).named()
             trial.cause = Cause(f"with {wrong[0].name}, {one.text}") if one else None

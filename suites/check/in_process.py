@@ -26,7 +26,7 @@ def check_factory(
     spec = Spec.of_kernel(op)
     require_known(given, spec.names, op)
     if dtype not in DTYPES:
-        raise UsageError(f"dtype must be one of {', '.join(DTYPES)}, not {dtype!r}")
+        raise UsageError(f"dtype must be the name of one of {', '.join(DTYPES)}, not {dtype!r}")
     maker = Inputs(spec, dtype, size, steps)
     answer = check_kernel(Factory(factory, spec, given, dtype, device), maker, given, accept)
     if strict:

@@ -51,7 +51,7 @@ class _Check:
             self._probes.together(sound),
             *self._probes.uses(rich, self._kernel.most_elements or None),
         ]
-        trials += [self._try(probe) for probe in uses if probe.runs]
+        trials += [self._try(probe) for probe in uses if probe.runs or probe.unseen]
         if not self._spec.schedules:
             trials.append(self._gradient_untouched(rich))
         trials.append(self._own_defaults())
@@ -93,6 +93,7 @@ class _Check:
         if lack := self._lack(probe):
             trial.left_out.append(lack)
             return trial
+        trial.left_out += [f"No run in {self._dtype} shows {name}" for name in probe.unseen]
         for log in probe.runs:
             try:
                 trial.add(self._spec, self._run(log), self._dtype)

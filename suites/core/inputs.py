@@ -66,7 +66,7 @@ class Inputs:
 
     def __post_init__(self) -> None:
         for name, value in (("size", self.size), ("steps", self.steps)):
-            if value is not None and not (isinstance(value, int) and value >= 1):
+            if value is not None and not (type(value) is int and value >= 1):
                 raise UsageError(f"{name} must be a whole number from 1, not {value!r}")
         size = 1 if self.spec.schedules else self.size or math.prod(SHAPE)
         if size * (self.steps or inputs.LONG) > MOST_VALUES:

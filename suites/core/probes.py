@@ -3,7 +3,7 @@
 A probe that the op itself has no answer to, such as groups for a Keras op, has no runs.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice, product
@@ -19,8 +19,8 @@ from suites.core import proof, variants
 from suites.core.inputs import SHAPE, Inputs, plain_examples
 from suites.core.log import Course, Log
 from suites.core.oracle import oracle
-from suites.core.replay import Variant, free_run
-from suites.core.spec import Settings, Spec
+from suites.core.replay import INVALID, Variant, free_run
+from suites.core.spec import Settings, Spec, replaced
 
 ARITHMETIC, SIZES, CHANGING_RATE = "arithmetic", "sizes", "a changing learning rate"
 #: Around a vector register, a block, and the sizes from which libraries change their ways.
@@ -46,6 +46,8 @@ class Probe:
     setting: str | None = None
     #: Whether a kernel may decline it in mid-run, with an error of any kind.
     may_be_refused: bool = False
+    #: What it should have tried, but no run can show in this dtype.
+    unseen: Sequence[str] = ()
 
 
 class Probes:
@@ -66,11 +68,14 @@ class Probes:
     def options(self) -> Iterator[Probe]:
         """One for each setting that the user has left open, and that can change a step."""
         for name in self._spec.names:
-            if name not in self._given and self._spec.meaning(name) is not Role.LAST_STEP:
-                runs = (self._showing(name, *choice) for choice in self._values_of(name))
-                shown = list(islice(filter(None, runs), _MOST_VALUES_OF_AN_OPTION))
-                if shown:
-                    yield Probe(f"option {name}", shown, setting=name, may_be_refused=True)
+            if name in self._given or self._spec.meaning(name) is Role.LAST_STEP:
+                continue
+            choices = list(self._values_of(name))
+            runs = (self._showing(name, *choice) for choice in choices)
+            shown = list(islice(filter(None, runs), _MOST_VALUES_OF_AN_OPTION))
+            if shown or any(self._has_effect(name, *choice) for choice in choices):
+                unseen = [] if shown else [name]
+                yield Probe(f"option {name}", shown, None, name, may_be_refused=True, unseen=unseen)
 
     def _values_of(self, name: str) -> Iterator[tuple[object, Settings]]:
         """Each with the example that it is from."""
@@ -83,25 +88,47 @@ class Probes:
                 seen.append(value)
                 yield value, example
 
-    def _showing(self, name: str, value: object, example: Settings) -> Log | None:
-        """A run that this value changes. It may need others from its example, as Nesterov's
-        method needs a momentum."""
-        without = variants.as_if(self._spec, name, self.first.settings[name])
-        doubt = proof.Doubt(name, "", [without])
+    def _with_option(self, name: str, value: object, example: Settings) -> Iterator[Log]:
+        """Runs with this value, the plainest first. It may need others from its example, as
+        Nesterov's method needs a momentum, or larger ones to show in half precision."""
         helpers = [
             {other: x}
             for other, x in example.items()
             if other != name and self._is_open(other) and x != self.first.settings[other]
         ]
         everything = {other: x for helper in helpers for other, x in helper.items()}
-        for others in ({}, *helpers, everything):
-            changes = others | {name: value}
+        tries = [others | {name: value} for others in ({}, *helpers, everything)]
+        for changes in (*tries, self._amplified(tries[0]), self._amplified(tries[-1])):
             for log in self.maker.valid(variants.listed(changes), self._yours | changes):
                 ours = free_run(Variant(self._spec), log)
-                is_stable = np.abs(np.diff(ours.params, axis=0)).max(initial=0) < _LARGEST_UPDATE
-                if is_stable and proof.is_settled(doubt, [ours], self.maker.dtype):
-                    return log
-        return None
+                if np.abs(np.diff(ours.params, axis=0)).max(initial=0) < _LARGEST_UPDATE:
+                    yield ours
+
+    def _without_option(self, name: str) -> Variant:
+        return variants.as_if(self._spec, name, self.first.settings[name])
+
+    def _showing(self, name: str, value: object, example: Settings) -> Log | None:
+        without, runs = self._without_option(name), self._with_option(name, value, example)
+        return next((log for log in runs if self._shows(without, log)), None)
+
+    def _has_effect(self, name: str, value: object, example: Settings) -> bool:
+        without = self._without_option(name)
+        return any(_differs_at_all(without, x) for x in self._with_option(name, value, example))
+
+    def _shows(self, wrong: Variant, ours: Log) -> bool:
+        return proof.is_settled(proof.Doubt("", "", [wrong]), [ours], self.maker.dtype)
+
+    def _amplified(self, chosen: Settings) -> Settings:
+        """With a large learning rate and decay, and short averages, where the kernel takes them."""
+        spec, larger = self._spec, dict(chosen)
+        if spec.schedules:
+            return larger
+        for meaning, value in proof.AMPLIFIED.items():
+            flat = spec.spellings.get(meaning, "")
+            name = flat.partition("[")[0]
+            if name in self._takes and (now := (self.first.settings | larger)[name]):
+                larger = replaced({name: now} | larger, flat, value)
+        return larger
 
     def _is_open(self, name: str) -> bool:
         return name in self._takes and name not in self._given
@@ -134,7 +161,7 @@ class Probes:
                 self._strides(rich),
                 self._resuming(rich),
             ]
-        return [probe for probe in probes if probe.runs]
+        return [probe for probe in probes if probe.runs or probe.unseen]
 
     def of_the_formula(self, rich: Settings) -> list[Probe]:
         """Those of an optimizer's in which two correct ops can differ."""
@@ -174,23 +201,52 @@ class Probes:
         runs = self._run("tensors of several shapes, two of them alike", rich, course)
         return Probe("several tensors", runs, Ability.SEVERAL_TENSORS)
 
-    def _other_values(self, rich: Settings) -> Iterator[Settings]:
-        """For each number that is in use and that the kernel takes, another."""
-        for name, value in (self.first.settings | rich).items():
-            if name in self._takes or name == self._spec.rate:
-                if isinstance(value, float) and value:
-                    yield {name: _another(value)}
-                elif isinstance(value, tuple) and all(isinstance(x, float) for x in value):
-                    yield {name: tuple(map(_another, value))}
+    def _other_value(self, name: str, chosen: Settings) -> Settings:
+        """Empty unless it is a number that is in use."""
+        value = (self.first.settings | chosen)[name]
+        if isinstance(value, float) and value:
+            is_decay = self._spec.meaning(name) is Role.WEIGHT_DECAY
+            return {name: 0.0 if is_decay else _another(value)}
+        if isinstance(value, tuple) and all(isinstance(x, float) for x in value):
+            return {name: tuple(map(_another, value))}
+        return {}
+
+    def _overriding(
+        self,
+        names: Collection[str],
+        rich: Settings,
+        where: str,
+        course: Callable[[Settings], Course],
+    ) -> tuple[list[Log], list[str]]:
+        """For each of these settings, a run that shows whether its other value is used; and the
+        settings that no run shows."""
+        ignoring = Variant(self._spec, reading=variants.overriding(lambda own: {}))
+        runs, unseen = [], []
+        for name in filter(names.__contains__, self._spec.names):
+            logs = [
+                free_run(Variant(self._spec), log)
+                for chosen in (rich, self._amplified(rich))
+                if (own := self._other_value(name, chosen))
+                for log in self.maker.valid(
+                    f"{variants.listed(own)} {where}", chosen, steps=12, course=course(own)
+                )
+            ]
+            if shown := next((log for log in logs if self._shows(ignoring, log)), None):
+                runs.append(shown)
+            elif any(_differs_at_all(ignoring, log) for log in logs):
+                unseen.append(name)
+        return runs, unseen
 
     def _groups(self, rich: Settings) -> Probe:
-        runs: list[Log] = []
-        if self._spec.record.dialect.has_groups:
-            for own in self._other_values(rich):
-                course = Course([SHAPE, (6, 3), SHAPE], (Group([0, 1], {}), Group([2], own)))
-                name = f"{variants.listed(own)} in one group"
-                runs += self.maker.valid(name, rich, steps=12, course=course)
-        return Probe("groups", runs, Ability.GROUPS)
+        if not self._spec.record.dialect.has_groups:
+            return Probe("groups", [])
+        runs, unseen = self._overriding(
+            {*self._takes, str(self._spec.rate)},
+            rich,
+            "in one group",
+            lambda own: Course([SHAPE, (6, 3), SHAPE], (Group([0, 1], {}), Group([2], own))),
+        )
+        return Probe("groups", runs, Ability.GROUPS, unseen=unseen)
 
     def _absent(self, rich: Settings) -> Probe:
         steps, runs = self.maker.length(rich, MEDIUM), []
@@ -215,16 +271,13 @@ class Probes:
         return Probe(CHANGING_RATE, [*map(self.maker.changing, runs)], Ability.CHANGES)
 
     def _changing_settings(self, rich: Settings) -> Probe:
-        runs: list[Log] = []
-        if Ability.OTHER_CHANGES not in self._op_cannot:
-            for change in self._other_values(rich):
-                if not {self._spec.rate, *self._spec.given_slots} & change.keys():
-                    name, course = (
-                        f"{variants.listed(change)} from step 4",
-                        Course(changes={3: change}),
-                    )
-                    runs += self.maker.valid(name, rich, steps=12, course=course)
-        return Probe("a changed setting", runs, Ability.OTHER_CHANGES)
+        if Ability.OTHER_CHANGES in self._op_cannot:
+            return Probe("a changed setting", [])
+        names = {*self._takes} - {self._spec.rate, *self._spec.given_slots}
+        runs, unseen = self._overriding(
+            names, rich, "from step 4", lambda own: Course(changes={3: own})
+        )
+        return Probe("a changed setting", runs, Ability.OTHER_CHANGES, unseen=unseen)
 
     def _sizes(self, rich: Settings, most: int | None) -> Probe:
         """``most`` is the largest size that the kernel takes."""
@@ -234,7 +287,11 @@ class Probes:
             courses = {rows * columns: Course([(rows, columns)]) for rows, columns in _MATRICES}
         runs = [
             self.maker.log(
-                f"{size:,} elements", rich, 2 if size > max(_SIZES) else _FEW_STEPS, course, size
+                f"a tensor of size {size:,}",
+                rich,
+                2 if size > max(_SIZES) else _FEW_STEPS,
+                course,
+                size,
             )
             for size, course in courses.items()
             if most is None or size <= most
@@ -280,6 +337,13 @@ class Probes:
             changes = dict(zip(counts, values, strict=False))
             runs += self.maker.valid(variants.listed(changes), self._yours | changes)
         return Probe("short periods", runs, may_be_refused=True)
+
+
+def _differs_at_all(variant: Variant, ours: Log) -> bool:
+    try:
+        return not np.array_equal(free_run(variant, ours).params, ours.params, equal_nan=True)
+    except INVALID:
+        return True
 
 
 def _another(value: float) -> float:

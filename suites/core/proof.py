@@ -19,6 +19,15 @@ _CLIPS = (Role.CLIPVALUE, Role.CLIPNORM, Role.GLOBAL_CLIPNORM)
 _LARGEST_SCALE = 1e15
 #: A learning rate and a weight decay at which a step of decay shows in any dtype.
 _LARGE_RATE, _LARGE_DECAY = 0.25, 0.5
+#: With those, and with short averages, any part of an update shows.
+AMPLIFIED = {
+    Role.RATE: _LARGE_RATE,
+    Role.WEIGHT_DECAY: _LARGE_DECAY,
+    Role.BETA1: 0.6,
+    Role.BETA2: 0.6,
+    Role.RHO: 0.6,
+    Role.EPSILON: 0.125,
+}
 
 
 class Doubt(NamedTuple):

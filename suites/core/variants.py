@@ -25,6 +25,7 @@ OF_USE = {
     "changes ignored": "a change of {} between steps is ignored",
     "state not loaded": "its state starts again after a save and a load",
     "moments not loaded": "its moments start again after a save and a load",
+    "count not loaded": "its step count starts again after a save and a load",
     "update one step late": "each step applies the previous step's update",
     "l2 twice": "l2 is applied twice: it is also added to the gradient",
 }
@@ -41,7 +42,7 @@ def listed(settings: Settings) -> str:
     return ", ".join(f"{name}={value}" for name, value in settings.items())
 
 
-def _overriding(change: Callable[[Settings], Settings]) -> Callable[[Log], Log]:
+def overriding(change: Callable[[Settings], Settings]) -> Callable[[Log], Log]:
     return lambda log: replace(log, course=log.course.with_overrides(change))
 
 
@@ -52,7 +53,7 @@ def as_if(spec: Spec, name: str, value: object) -> Variant:
         return replaced(settings, name, value) if name.partition("[")[0] in settings else settings
 
     cause = f"it behaves as if {spelled(spec, name)} were {value!r}"
-    return Variant(spec, cause, cause, lambda log: fixed(log.settings), reading=_overriding(fixed))
+    return Variant(spec, cause, cause, lambda log: fixed(log.settings), reading=overriding(fixed))
 
 
 def scaled_rate(spec: Spec, factor: float) -> Variant:
@@ -67,7 +68,7 @@ def scaled_rate(spec: Spec, factor: float) -> Variant:
 
     def reading(log: Log) -> Log:
         rates = None if log.rates is None else factor * log.rates
-        return replace(_overriding(scaled)(log), rates=rates)
+        return replace(overriding(scaled)(log), rates=rates)
 
     return Variant(spec, cause, cause, lambda log: scaled(log.settings), reading=reading)
 
@@ -107,10 +108,10 @@ def mistakes(spec: Spec, logs: Sequence[Log]) -> Iterator[Variant]:
             yield of_mistake(spec, mistake)
 
 
-def _in_memory_order(walks_the_weights: bool, log: Log) -> Log:
-    """The gradients as a kernel pairs them with the weights, if it walks through their memory."""
-    weights = log.course.transposed_weights if walks_the_weights else None
-    if bool(log.transposed) == bool(weights):
+def _in_memory_order(of_weights: bool, of_gradient: bool, log: Log) -> Log:
+    """The gradients as a kernel pairs them with the weights, if it ignores the strides of these."""
+    weights = log.course.transposed_weights if of_weights else None
+    if bool(of_gradient and log.transposed) == bool(weights):
         return log
     shape = weights[::-1] if weights else log.shapes[0]
     return replace(log, grads=log.grads.reshape(-1, *shape).swapaxes(1, 2).reshape(log.grads.shape))
@@ -121,7 +122,7 @@ def _as_group(index: int, names: Collection[str], log: Log) -> Log:
     if not log.course.groups:
         return log
     shared = {k: x for k, x in log.course.groups[index].settings.items() if k in names}
-    return _overriding(lambda own: {k: x for k, x in own.items() if k not in names} | shared)(log)
+    return overriding(lambda own: {k: x for k, x in own.items() if k not in names} | shared)(log)
 
 
 def _unchanging(names: Collection[str], rate: str | None, log: Log) -> Log:
@@ -138,6 +139,11 @@ def _update_late(log: Log) -> Log:
 
 def _counting_all_steps(log: Log, step: int) -> list[Mistake]:
     return [in_step("", "", wrong_rules.counting(lambda t: step))]
+
+
+def _counting_from_the_load(log: Log, step: int) -> list[Mistake]:
+    before = max((resume for resume in log.course.resumes if resume < step), default=0)
+    return [in_step("", "", wrong_rules.counting(lambda t: t - before))]
 
 
 def _penalised_again(spec: Spec, times: int, log: Log, step: int) -> list[Mistake]:
@@ -160,9 +166,11 @@ def of_use(spec: Spec, logs: Sequence[Log]) -> Iterator[Variant]:
             yield Variant(spec, cause, cause, pace=pace)
         return
     if any(log.transposed or log.course.transposed_weights for log in logs):
-        for walks_the_weights in (True, False):
-            reading = partial(_in_memory_order, walks_the_weights)
+        for of_weights, of_gradient in ((True, True), (False, True), (True, False)):
+            reading = partial(_in_memory_order, of_weights, of_gradient)
             yield replace(named("strides ignored"), reading=reading)
+    if any(log.course.resumes for log in logs):
+        yield replace(named("count not loaded"), mistakes=_counting_from_the_load)
     if any(log.course.absent for log in logs):
         yield replace(named("shared count"), mistakes=_counting_all_steps)
     if grouped := sorted(
@@ -202,7 +210,7 @@ def retold(spec: Spec, other: Spec, log: Log) -> Log:
         after = other.translated(spec.by_meaning(log.settings | own))
         return {name: value for name, value in after.items() if value != before[name]}
 
-    return replace(_overriding(translated)(log), slots={})
+    return replace(overriding(translated)(log), slots={})
 
 
 def twins(spec: Spec, with_defaults: bool = False) -> Iterator[Variant]:

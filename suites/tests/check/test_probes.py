@@ -90,6 +90,17 @@ class NeverLoads(AdamW):
         pass
 
 
+class LoadsNoCount(AdamW):
+    def load(self, saved):
+        self.kept = [kept | {"t": 0} for kept in saved]
+
+
+class OneDecay(AdamW):
+    def update(self, i, w, g):
+        self.options[i]["weight_decay"] = self.options[0]["weight_decay"]
+        super().update(i, w, g)
+
+
 class FailsToLoad(AdamW):
     def load(self, saved):
         raise KeyError("exp_avg")
@@ -149,10 +160,11 @@ def test_the_right_one_conforms_and_what_it_refuses_is_not_tried():
         (StateByShape, "several tensors", None),
         (DropsStrided, "strides", "with a transposed weight, no element is ever updated"),
         (NeverLoads, "save and load", "its state starts again"),
+        (LoadsNoCount, "save and load", "its step count starts again"),
         (FailsToLoad, "save and load", "it raises KeyError: 'exp_avg'"),
         (Overwrites, "gradient untouched", "it overwrites the gradient"),
         (FirstBlock, "sizes", "never updated: 64"),
-        (Quantised, "sizes", "with 4,096 elements, its state is quantised"),
+        (Quantised, "sizes", "with a tensor of size 4,096, its state is quantised"),
         (CachesTheRate, "a changing learning rate", "a change of lr between steps is ignored"),
         (LosesMoments, "arithmetic", "its moments are lost before step 201"),
     ],
@@ -325,6 +337,19 @@ def test_ways_of_rounding_are_told_apart(kernel, name):
 def test_half_precision_still_shows_a_rate_that_is_a_tenth_off(dtype):
     assert "It rounds once" in str(samestep.assert_conforms(AdamW, ADAMW, dtype=dtype))
     assert with_result(samestep.check(TooFast, ADAMW, dtype=dtype), "differs")[0] == "arithmetic"
+
+
+def test_half_precision_hides_no_option_and_no_groups_decay():
+    answer = samestep.check(OneDecay, ADAMW, dtype="bfloat16")
+    assert with_result(answer, "differs") == ["groups"]
+    assert "option weight_decay" in with_result(answer, "conforms")
+    assert "option amsgrad" in with_result(answer, "not tried")
+
+
+@pytest.mark.parametrize("arguments", [{"accept": 5}, {"accept": [5]}, {"size": True}])
+def test_a_bad_argument_is_named(arguments):
+    with pytest.raises(ValueError, match=f"{next(iter(arguments))} must be"):
+        samestep.check(descent, "torch.optim.SGD", **arguments)
 
 
 def test_size_and_steps_set_the_probe():

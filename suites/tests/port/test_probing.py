@@ -29,8 +29,9 @@ def diffed(samestep):
         ("torch.optim.NAdam", "tfjava.Nadam", ["lr=0.1"], "a gradient at every other step"),
     ],
 )
-def test_a_difference_that_a_plain_run_hides(diffed, a, b, settings, run):
-    data = diffed(a, b, settings)
+def test_a_difference_that_a_plain_run_hides(diffed, tmp_path, a, b, settings, run):
+    data = diffed(a, b, settings, "--html", tmp_path / "page.html")
+    assert run in (tmp_path / "page.html").read_text()
     assert data["verdict"] == "differs"
     assert data["runs"][-1]["name"].startswith(run)
 
