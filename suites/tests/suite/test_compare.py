@@ -47,7 +47,7 @@ def test_a_drift_too_slow_for_the_stepwise_check_fails_the_free_run():
     class Drifting(RawOp):
         def step(self, feed):
             super().step(feed)
-            self.arrays["var"] *= 1 + 50 * np.finfo("float32").eps
+            self.adapter.variables["var"] *= 1 + 50 * np.finfo("float32").eps
 
     result = compared(Drifting, *stored(ADAM, "main")[1:])
     assert max(result.errors["stepwise"].values()) < TOLERANCE
@@ -134,7 +134,7 @@ def test_refusals_must_agree():
 
     class Hasty(RawOp):
         def step(self, feed):
-            self.arrays["m"] += 1
+            self.adapter.variables["m"] += 1
             super().step(feed)
 
     assert way(trace) is None

@@ -11,7 +11,6 @@ import pytest
 
 from reports import results
 from reports.paths import without_paths
-from suites.check import answer
 
 STEP = "torch.optim.lr_scheduler.StepLR"
 CHECK = "check", STEP, "--set", "lr=0.1", "--set", "step_size=3", "--trace", "log.csv"
@@ -82,7 +81,7 @@ def test_a_crash_exits_with_2_and_is_in_the_xml(samestep, monkeypatch, error):
     def crash(*_):
         raise error("a fault")
 
-    monkeypatch.setattr(answer, "of_file", crash)
+    monkeypatch.setattr("suites.cli.check.check_log", crash)
     code, said = samestep(*CHECK, "--junit", "old.xml")
     assert code == 2
     assert "internal error" in said
