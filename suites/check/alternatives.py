@@ -41,7 +41,7 @@ def sample_of(spec: Spec, log: Log) -> Log:
 def not_ruled_out(spec: Spec, logs: Sequence[Log], dtype: str) -> list[str]:
     """Variants that give these numbers too, though other inputs would tell them from the op."""
     short = [sample_of(spec, log) for log in logs]
-    chosen = {name: logs[0].settings[name] for name in logs[0].chosen}
+    chosen = logs[0].chosen_settings
     # In float32 even for a check in half precision, so that what that hides is listed.
     finest = "float64" if dtype == "float64" else "float32"
     telling = inputs.telling(spec, chosen, finest, takes_examples=False)

@@ -161,7 +161,7 @@ class _Check:
         return trial
 
     def _rounding(self, ordinary: Log) -> Trial:
-        trial, chosen = Trial("rounding"), {x: ordinary.settings[x] for x in ordinary.chosen}
+        trial, chosen = Trial("rounding"), ordinary.chosen_settings
         expected = rounding.small_updates(self._maker, chosen)
         if expected is None:
             trial.left_out.append("The op's updates cannot be made small beside its weights")

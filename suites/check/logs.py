@@ -54,7 +54,7 @@ def _settings_shown(spec: Spec, log: Log, dtype: str, base: Variant | None) -> I
 
 
 def _not_in_a_log(spec: Spec, log: Log) -> Iterator[Trial]:
-    chosen = {name: log.settings[name] for name in log.chosen}
+    chosen = log.chosen_settings
     for probe in probes.Probes(Inputs(spec, steps=len(log.grads) + 1), chosen, ()).uses(chosen, 1):
         trial = Trial(probe.name)
         if probe.name == probes.CHANGING_RATE and log.rates is not None and np.ptp(log.rates):

@@ -69,6 +69,10 @@ class Log:
     course: Course = field(default_factory=Course)
 
     @property
+    def chosen_settings(self) -> Settings:
+        return {name: self.settings[name] for name in self.chosen}
+
+    @property
     def width(self) -> int:
         """Its number of elements."""
         return int(self.params.shape[1])

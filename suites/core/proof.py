@@ -11,7 +11,7 @@ from impl.records.roles import LENGTHS
 from suites.core import variants
 from suites.core.inputs import Inputs, plain_examples, steps_wanted
 from suites.core.log import Log
-from suites.core.replay import INVALID, Variant, divergence, free_run
+from suites.core.replay import Variant, free_run, reproduces
 from suites.core.spec import Settings, Spec
 
 _CLIPS = (Role.CLIPVALUE, Role.CLIPNORM, Role.GLOBAL_CLIPNORM)
@@ -75,24 +75,19 @@ def _far_from(value: float, is_length: bool) -> float:
 
 
 def is_settled(doubt: Doubt, logs: Sequence[Log], dtype: str, base: Variant | None = None) -> bool:
-    """Whether these logs of ``base`` would have differed, had the setting been wrong."""
+    """Whether these logs of ``base`` would have differed, had the setting been wrong.
+
+    If the op has no step without the setting, neither has a kernel that ignores it.
+    """
     return all(
-        any(_differs(variant.then(base) if base else variant, log, dtype) for log in logs)
+        not reproduces(variant.then(base) if base else variant, logs, dtype)
         for variant in doubt.variants
     )
 
 
-def _differs(variant: Variant, log: Log, dtype: str) -> bool:
-    try:
-        return divergence(variant, log, dtype) is not None
-    except INVALID:
-        # The op has no step without this setting, so neither has a kernel that ignores it.
-        return True
-
-
 def reaching(maker: Inputs, log: Log, setting: str, takes: Collection[str]) -> Iterator[Log]:
     """Further runs, in which a setting may show: first on other inputs, then at larger values."""
-    spec, chosen = maker.spec, {name: log.settings[name] for name in log.chosen}
+    spec, chosen = maker.spec, log.chosen_settings
     value, whole = flattened(log.settings).get(setting), setting.partition("[")[0]
     if not spec.schedules:
         size = abs(value) if isinstance(value, int | float) else 0

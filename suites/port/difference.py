@@ -14,6 +14,7 @@ from suites.catalogue import inputs
 from suites.catalogue.record import public
 from suites.core.inputs import SHAPE
 from suites.core.oracle import oracle
+from suites.core.replay import INVALID
 from suites.core.spec import Meaning, Settings, Spec
 from suites.core.tolerance import between_ops, excess
 from suites.errors import UsageError
@@ -22,15 +23,6 @@ from suites.port.assignment import assigned
 from suites.port.explanation import explained
 from suites.port.probing import Probing, are_apart
 
-_REFUSALS = (
-    ValueError,
-    TypeError,
-    AssertionError,
-    RuntimeError,
-    KeyError,
-    ArithmeticError,
-    IndexError,
-)
 _STEPS, _LISTED_STEPS, _PLOTTED = inputs.LONG, 13, 2_000
 _ROW_0, _ROW_1 = (Gradient(np.ones((1, 1)), np.array([row])) for row in (0, 1))
 
@@ -84,7 +76,7 @@ def _stepped(spec: Spec, settings: Settings, w: Array, steps: _Steps) -> Array:
 def _example(spec: Spec, settings: Settings, steps: _Steps) -> str:
     try:
         last = _stepped(spec, settings, np.ones((2, 1)), steps)[-1, 0, 0]
-    except _REFUSALS:
+    except INVALID:
         return "refused"
     return f"{last:.6g}" if spec.schedules else f"{last:.6f}"
 
@@ -126,7 +118,7 @@ def _sparse(specs: Sequence[Spec], sides: Sequence[Settings]) -> str:
                 _stepped(*pair, np.ones((2, 1)), _EXAMPLES[name])
                 for pair in zip(specs, sides, strict=True)
             )
-        except _REFUSALS:
+        except INVALID:
             continue
         if _run(name, a, b).first_step is not None:
             return f"They part on sparse gradients: {name.removeprefix('sparse: ')}."
@@ -238,7 +230,7 @@ def between(a: Spec, b: Spec, given: Settings, steps: int | None = None) -> Diff
     for spec, side in zip(specs, sides, strict=True):
         try:
             _stepped(spec, side, np.ones(SHAPE if spec.rate else 1), [(1, 1)])
-        except _REFUSALS as error:
+        except INVALID as error:
             found.refusals.append(f"{spec.title} refuses these settings: {error}.")
     if len(found.refusals) == 2:
         raise UsageError(found.refusals[0].removesuffix("."))
