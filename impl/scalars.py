@@ -1,7 +1,7 @@
 """Hyper-parameters as TensorFlow's kernels see them, and so Keras's."""
 
 from array import array
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,12 @@ def rounded(dtype: DType, hyper: Mapping[str, object]) -> dict[str, float]:
     This comes before any arithmetic: in float32, 1 − 0.999 is 0.00099998713.
     """
     values = [x if type(x) is float else number(name, x) for name, x in hyper.items()]
-    return dict(zip(hyper, array("d" if dtype.itemsize == 8 else "f", values)))  # noqa: B905
+    return dict(zip(hyper, rounded_floats(dtype, values)))  # noqa: B905
+
+
+def rounded_floats(dtype: DType, values: Sequence[float]) -> Sequence[float]:
+    """As `rounded`, for values that are known to be floats."""
+    return values if dtype.itemsize == 8 else array("f", values)
 
 
 def float_type(value: object) -> type[np.floating[Any]]:

@@ -1,7 +1,8 @@
 """What a dialect hands to the engine."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 from impl.engine.rule import Step
 
@@ -10,7 +11,8 @@ from impl.engine.rule import Step
 Operands: TypeAlias = tuple[Any, ...]
 
 
-class Batch(NamedTuple):
+@dataclass(slots=True)
+class Batch:
     """One step for any number of tensors of one dtype."""
 
     step: Step

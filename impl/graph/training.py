@@ -181,4 +181,4 @@ def update(
 
 def gradients_of(pairs: Sequence[object]) -> list[object]:
     """Those of the items that are pairs. The step itself refuses the others."""
-    return [pair[0] for pair in pairs if isinstance(pair, tuple | list) and pair]
+    return [pair[0] for pair in pairs if isinstance(pair, (tuple, list)) and pair]

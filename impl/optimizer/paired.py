@@ -2,6 +2,7 @@
 ``apply_gradients``, each paired with its gradient."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -34,13 +35,17 @@ class Kind(NamedTuple):
     was_sparse: bool = False
 
 
-class Pair(NamedTuple):
+_DENSE = Kind(0)
+
+
+@dataclass(slots=True)
+class Pair:
     gradient: Gradient | None
     array: Array
     #: The variable as it was given, and where.
     given: Parameter
     position: int
-    kind: Kind = Kind(0)
+    kind: Kind = _DENSE
 
     @property
     def label(self) -> str:
@@ -96,7 +101,11 @@ class PairedOptimizer(UngroupedOptimizer):
 
     def _plan(self, pairs: list[Pair], update: Callable[[Bucket], Update]) -> Writes:
         """Check a step. A bucket's kind is a `Kind`."""
-        gradients, arrays, _, _, kinds = zip(*pairs)  # noqa: B905
+        gradients, arrays, kinds = [], [], []
+        for pair in pairs:
+            gradients.append(pair.gradient)
+            arrays.append(pair.array)
+            kinds.append(pair.kind)
         request = Request(
             arrays,
             gradients,

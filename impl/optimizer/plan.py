@@ -6,7 +6,7 @@ come with each step. Slots and counters are read from their entries each time, s
 has written there is seen.
 """
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from operator import add, is_, itemgetter
@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from impl import engine
-from impl.engine import Batch, Operands, Step
+from impl.engine import Batch, Step
 from impl.engine.rule import getter
 from impl.errors import REFUSALS
 from impl.operands import Array, DType, float_array, is_float
@@ -178,13 +178,15 @@ def _batch(bucket: Bucket, update: Update, request: Request) -> Batch:
     if len(bucket.positions) < len(gradients):
         gradients = [gradients[position] for position in bucket.positions]
     sources = update.sources or bucket.slots
-    # Python runs no loop over the parameters here.
-    tensors: Iterable[Operands] = zip(bucket.weights, gradients)  # noqa: B905
-    if update.slots:
-        slots = map(itemgetter(*update.slots), sources)
-        tensors = map(add, tensors, slots if len(update.slots) > 1 else zip(slots))
+    read_slots = getter(tuple(update.slots))
     try:
-        return Batch(update.step, [*tensors], partial(_operand_names, bucket, update, request))
+        if len(gradients) == 1:
+            tensors = [(bucket.weights[0], gradients[0], *read_slots(sources[0]))]
+        else:
+            # Python runs no loop over the parameters here.
+            pairs = zip(bucket.weights, gradients)  # noqa: B905
+            tensors = [*map(add, pairs, map(read_slots, sources))] if update.slots else [*pairs]
+        return Batch(update.step, tensors, partial(_operand_names, bucket, update, request))
     except KeyError as error:
         member = next(i for i, source in enumerate(sources) if error.args[0] not in source)
         label = request.label(bucket.positions[member])

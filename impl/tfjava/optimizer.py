@@ -1,6 +1,7 @@
 """The base of TensorFlow Java's optimizers."""
 
 from abc import ABC, abstractmethod
+from array import array
 from collections.abc import Collection, Iterable, Mapping
 from functools import partial
 from itertools import repeat
@@ -14,13 +15,13 @@ from impl.engine import Step, complete
 from impl.errors import REFUSALS, also
 from impl.graph import modes, training
 from impl.graph.operand import Operand
-from impl.operands import FLOAT32, Array, IndexedSlices, Parameter, Variable
+from impl.operands import Array, IndexedSlices, Parameter, Variable
 from impl.optimizer.base import Progress
 from impl.optimizer.paired import Pair, PairedOptimizer, as_pairs
 from impl.optimizer.plan import Bucket, Update, Writes
 from impl.optimizer.state import Counters
 from impl.optimizer.ungrouped import SharedCounter
-from impl.scalars import as_tensor, rounded
+from impl.scalars import as_tensor
 from impl.tf.errors import InvalidArgumentError
 from impl.tfjava.ops import Ops
 
@@ -94,7 +95,11 @@ class Optimizer(PairedOptimizer, ABC):
         return {name: number(name, getattr(self, name)) for name in self._hyper_names}
 
     def _rounded(self) -> Hyper:
-        return rounded(FLOAT32, {name: getattr(self, name) for name in self._hyper_names})
+        values = array("f")
+        for name in self._hyper_names:
+            value = getattr(self, name)
+            values.append(value if type(value) is float else number(name, value))
+        return dict(zip(self._hyper_names, values))  # noqa: B905
 
     def _used_slots(self) -> Collection[str]:
         return self._slots()

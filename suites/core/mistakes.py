@@ -44,7 +44,7 @@ def in_step(name: str, cause: str, change: wrong.Change, steps: int | None = 1) 
         cause,
         lambda step: change(step) is not None,
         lambda backend, batches: backend(
-            [b._replace(step=change(b.step) or b.step) for b in batches]
+            [Batch(change(b.step) or b.step, b.tensors, b.names) for b in batches]
         ),
         steps,
     )

@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+from dataclasses import replace
 
 import numpy as np
 
@@ -33,7 +34,7 @@ def _trained(spec: Spec, settings: Settings, change: Change) -> Array:
     (params, batches), numpy = small_network(), backend_named("numpy")
     ours, history = oracle(spec, settings, *params), []
     with (
-        use_backend(lambda given: numpy([b._replace(step=change(b.step)) for b in given])),
+        use_backend(lambda given: numpy([replace(b, step=change(b.step)) for b in given])),
         np.errstate(all="ignore"),
     ):
         for batch in batches:

@@ -86,14 +86,15 @@ def plan(batches: Sequence[Batch]) -> Callable[[], None]:
     for batch in batches:
         rows += len(batch.tensors)
     table = np.zeros((rows, t.COLUMNS), np.int64)
-    for step, tensors, _ in batches:
+    for batch in batches:
+        tensors = batch.tensors
         if not tensors:
             continue
         w = tensors[0][0]
         # What decides the machine code, and the scalars that this code is called with.
         chain: Chain = ()
         scalars: tuple[float, ...] = ()
-        for rule, hyper in step:
+        for rule, hyper in batch.step:
             chain += ((rule, tuple(hyper)),)
             scalars += tuple(hyper.values())
         layout = _layout(chain, w.dtype) if type(w) is np.ndarray else None

@@ -102,33 +102,49 @@ def _survey(
 
 def _disjoint(table: Any) -> bool:
     """Whether nothing that the dense tensors of a table write overlaps another operand."""
-    spans = np.empty((len(table) * t.MOST_OPERANDS, 3), np.int64)
+    # Where each operand starts, and which it is: its row times MOST_OPERANDS, plus its position.
+    operands = np.empty((2, len(table) * t.MOST_OPERANDS, 2), np.int64)
     count = 0
     for i in range(1, len(table)):
         if table[i, t.SIZE] == 0:
             continue
         for k in range(table[i, t.OPERANDS]):
-            spans[count, 0] = table[i, t.ADDRESSES + k]
-            spans[count, 1] = spans[count, 0] + table[i, t.SIZE] * table[i, t.ITEMSIZE]
-            spans[count, 2] = k != 1
+            operands[0, count, 0] = table[i, t.ADDRESSES + k]
+            operands[0, count, 1] = i * t.MOST_OPERANDS + k
             count += 1
-    # Shell sort: Numba takes seconds to compile its own sort, on every new machine.
-    gap = count
-    while gap > 1:
-        gap = max(gap * 4 // 11, 1)
-        for i in range(gap, count):
-            while i >= gap and spans[i - gap, 0] > spans[i, 0]:
-                for k in range(3):
-                    spans[i, k], spans[i - gap, k] = spans[i - gap, k], spans[i, k]
-                i -= gap
+    side = _sort(operands, count)
     any_end = written_end = 0
-    for i in range(count):
-        if spans[i, 0] < (any_end if spans[i, 2] else written_end):
+    for n in range(count):
+        start, i = operands[side, n, 0], operands[side, n, 1] // t.MOST_OPERANDS
+        is_written = operands[side, n, 1] % t.MOST_OPERANDS != 1
+        if start < (any_end if is_written else written_end):
             return False
-        any_end = max(any_end, spans[i, 1])
-        if spans[i, 2]:
-            written_end = spans[i, 1]
+        end = start + table[i, t.SIZE] * table[i, t.ITEMSIZE]
+        any_end = max(any_end, end)
+        if is_written:
+            written_end = end
     return True
+
+
+def _sort(pairs: Any, count: int) -> int:
+    """Merge sort ``pairs[0, :count]`` by their first members, to and fro between ``pairs[0]`` and
+    ``pairs[1]``, and say in which they end. Numba's own sort takes seconds to compile."""
+    side, width = 0, 1
+    while width < count:
+        for first in range(0, count, 2 * width):
+            middle, end = min(first + width, count), min(first + 2 * width, count)
+            left, right = first, middle
+            for n in range(first, end):
+                if right == end or (
+                    left < middle and pairs[side, left, 0] <= pairs[side, right, 0]
+                ):
+                    source, left = left, left + 1
+                else:
+                    source, right = right, right + 1
+                pairs[1 - side, n, 0] = pairs[side, source, 0]
+                pairs[1 - side, n, 1] = pairs[side, source, 1]
+        side, width = 1 - side, 2 * width
+    return side
 
 
 _table = types.int64[:, ::1]

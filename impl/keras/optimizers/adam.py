@@ -6,6 +6,7 @@ import numpy as np
 
 from impl.arguments import require
 from impl.engine import Step
+from impl.engine.ops import power
 from impl.keras.configs import keeps_arguments
 from impl.keras.dialect import OPTIMIZERS
 from impl.keras.optimizers.members import Member, SlotLists
@@ -17,21 +18,23 @@ from impl.optimizer.state import Counters, Entry
 from impl.optimizer.ungrouped import assignment
 from impl.records import Algorithm, Epsilon, Record, Role, Slot, Takes, Traits, algorithms
 from impl.rules import adam, adamax, lamb, nadam, schedule_free
-from impl.scalars import as_tensor, rounded
+from impl.scalars import as_tensor, rounded_floats
 
 
 def moments(optimizer: Optimizer, now: StepContext, prefix: str = "") -> dict[str, float]:
     """Adam's arguments. Keras rounds the betas to float32 for their powers, and only for those."""
     first, second = prefix + "beta_1", prefix + "beta_2"
     beta1, beta2 = optimizer._number(first), optimizer._number(second)
-    powers = adam.powers(optimizer._cast(first), optimizer._cast(second), now.t)
-    return dict(
-        rounded(now.dtype, powers),
-        lr=now.lr,
-        beta1=beta1,
-        beta2=beta2,
-        epsilon=optimizer._number("epsilon"),
-    )
+    powers = power(optimizer._cast(first), now.t), power(optimizer._cast(second), now.t)
+    beta1_power, beta2_power = rounded_floats(now.dtype, powers)
+    return {
+        "lr": now.lr,
+        "beta1": beta1,
+        "beta2": beta2,
+        "epsilon": optimizer._number("epsilon"),
+        "beta1_power": beta1_power,
+        "beta2_power": beta2_power,
+    }
 
 
 @Record(

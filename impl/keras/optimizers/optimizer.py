@@ -255,12 +255,13 @@ class Optimizer(Base):
         counting: Writes = []
         is_plain = {*map(type, grads)} == _ONLY_ARRAYS
         for group in groups:
-            calls, period = group._counters["iteration"], group.gradient_accumulation_steps or 1
-            updates, since = divmod(calls.item(), period)
-            inputs.append((as_tensor("learning_rate", group.learning_rate), updates + 1))
-            counting.append(partial(calls.fill, calls.item() + 1))
-            if since + 1 == period:
-                counting += group._advanced(updates + 1)
+            counter, period = group._counters["iteration"], group.gradient_accumulation_steps or 1
+            calls = counter.item()
+            t = calls // period + 1
+            inputs.append((group._next_rate(), t))
+            counting.append(partial(counter.fill, calls + 1))
+            if (calls + 1) % period == 0:
+                counting += group._advanced(t)
             if any(_preparing_options(group)) or group.loss_scale_factor is not None:
                 is_plain = False
         incoming: list[Incoming] = []
@@ -288,6 +289,12 @@ class Optimizer(Base):
             variant=lambda i: (members[i].decays, members[i].slots, self._variant(members[i])),
         )
         return self._planner.step(self._state, request) + counting
+
+    def _next_rate(self) -> float:
+        if self._rate_array is None or type(self).learning_rate is not Optimizer.learning_rate:
+            return as_tensor("learning_rate", self.learning_rate)
+        rate: float = self._rate_array.item()
+        return rate
 
     def _updates_now(self) -> bool:
         """False if this call only puts its gradients by."""

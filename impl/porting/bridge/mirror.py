@@ -5,9 +5,10 @@ optimizer holds arrays on the same memory. Before each step the mirror looks at 
 has been replaced or moved, and if so it hands the optimizer its parameters and state anew.
 """
 
+from contextlib import suppress
 from copy import deepcopy
 from functools import partial
-from itertools import chain, repeat
+from itertools import chain, compress
 from operator import is_, itemgetter
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -25,7 +26,6 @@ from impl.porting.bridge.tensors import as_array, as_tensor, plain
 TorchState: TypeAlias = dict[torch.Tensor, Entry]
 
 _params = itemgetter("params")
-_NO_ENTRY: Entry = {}
 
 
 def _is_alike(a: object, b: object) -> bool:
@@ -66,6 +66,8 @@ class Mirror:
         #: The tensors in the state, by the ``id`` of their arrays.
         self._tensors: dict[int, tuple[Array, torch.Tensor]] = {}
         self._slots: list[torch.Tensor] = []
+        #: For each key of the state, whether it is a parameter. Any other is the user's own.
+        self._is_entry: list[bool] = []
         #: The groups, each with its options as the optimizer last had them and its number of keys.
         self._groups: list[Group] = []
         self._given: list[dict[str, object]] = []
@@ -88,9 +90,12 @@ class Mirror:
 
     def _look(self, groups: list[Group], state: TorchState) -> _Sight:
         params = [*chain.from_iterable(map(_params, groups))]
-        # The state may have other keys, which are the user's own.
-        entries = [*map(state.get, params, repeat(_NO_ENTRY))]
-        objects = [*groups, *params, *entries, *chain.from_iterable(map(dict.values, entries))]
+        # A tensor is slow to hash, so nothing is looked up.
+        entries = [*compress(state.values(), self._is_entry)]
+        objects = [*groups, *params, *state, *entries]
+        with suppress(TypeError):
+            # If the user's own keys have moved, one of these is no dict, and the sight differs.
+            objects += chain.from_iterable(map(dict.values, entries))
         places = [
             *map(len, map(_params, groups)),
             *map(torch.Tensor.data_ptr, params + self._slots),
@@ -139,6 +144,8 @@ class Mirror:
         self._groups, self._given = list(groups), given
         self._key_counts = [len(group) for group in groups]
         self._slots = [tensor for _, tensor in self._tensors.values()]
+        params = set(self.params)
+        self._is_entry = [key in params for key in state]
         self._changes = self.optimizer._state.changes
         self._seen = self._look(groups, state)
         self.show(state)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any, Self, TypeAlias
@@ -197,7 +198,7 @@ class Optimizer(PairedOptimizer, ABC):
 
     def _with_rows_read(self, pair: Pair, slices: IndexedSlices) -> Pair:
         gradient = self._sparse(slices, f"the gradient of {pair.label}", pair.array, pair.label)
-        return pair._replace(gradient=gradient, kind=Kind(pair.kind.group, was_sparse=True))
+        return replace(pair, gradient=gradient, kind=Kind(pair.kind.group, was_sparse=True))
 
     def _schedule(self) -> object:
         rate = self._hyper["learning_rate"]
