@@ -26,6 +26,7 @@ os.environ.setdefault("NOX_ENABLE_STALENESS_CHECK", "1")
 
 PROJECT = nox.project.load_toml("pyproject.toml")
 JAVA = Path("reference/frameworks/java")
+TFJS = Path("suites/check/survey/package.json")
 #: The longest silence, in seconds.
 HEARTBEAT = 30
 
@@ -180,6 +181,32 @@ def conform(session: nox.Session) -> None:
 def bench(session: nox.Session) -> None:
     """Run the benchmarks."""
     _samestep(session, _shared_python(session), "bench")
+
+
+def _use_surveyed_libraries(session: nox.Session, python: str) -> None:
+    """They get a folder of their own, so that they change nothing in the shared environment."""
+    folder, pins = _home(session, "survey"), _group("survey")
+    digest = _digest(pins, TFJS.read_bytes(), python, shutil.which("npm"))
+    if not _is_done(folder / "ready", digest):
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        commands = [[python, "-m", "pip", "install", "--no-deps", f"--target={folder}", *pins]]
+        if shutil.which("npm"):
+            shutil.copy(TFJS, folder)
+            commands.append(["npm", "install", "--ignore-scripts", f"--prefix={folder}"])
+        with _stage(session, "Installing the libraries of the survey"):
+            for command in commands:
+                session.run_install(*command, external=True, silent=True, log=False)
+        _mark_done(session, folder / "ready", digest)
+    session.env.update(PYTHONPATH=str(folder), NODE_PATH=str(folder / "node_modules"))
+
+
+@job
+def survey(session: nox.Session) -> None:
+    """Check the optimizers and schedulers of other libraries, at their pinned versions."""
+    python = _shared_python(session)
+    _use_surveyed_libraries(session, python)
+    _samestep(session, python, "survey")
 
 
 @job

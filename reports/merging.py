@@ -17,6 +17,8 @@ _KEYS = {
     "schedules": ["op"],
     "differences": ["op", "other"],
     "findings": ["op"],
+    "survey": ["subject"],
+    "survey_findings": ["subject"],
     "benchmarks": TIMING,
     # One sample of mutants replaces another whole.
     "mutants": [],
@@ -85,10 +87,11 @@ def _frameworks(facts: Facts) -> dict[str, str]:
 def conflict(earlier: Results, stage: str, facts: Facts, rows: pd.DataFrame) -> str | None:
     """Why a run with these facts, and these rows in its main table, cannot join the folder.
 
-    Each finding of the audit names its own version. Timings meet only those of their algorithm,
-    and those that a whole run left, as of an earlier ``bench --full``, stand in no run's way.
+    Each finding of the audit and the survey names its own version. Timings meet only those of
+    their algorithm, and those that a whole run left, as of an earlier ``bench --full``, stand in no
+    run's way.
     """
-    if stage in ("audit", "mutants") or (stage == "benchmarks" and is_whole(facts)):
+    if stage in ("audit", "survey", "mutants") or (stage == "benchmarks" and is_whole(facts)):
         return None
     staying = earlier[STAGES[stage][0]][~_replaced(earlier, stage, facts, rows)]
     if stage == "conformance":
@@ -140,6 +143,8 @@ def _staying(
         old = earlier[name]
         if name == "samples":
             stays = _among(old, rows, [*TIMING, "run"])
+        elif name == "survey_findings":
+            stays = _among(old, rows, ["subject", "run"])
         elif name == "errors":
             # A curve is the worst of its run's cases, so it stays while any of those does.
             stays = _among(old, rows, ["op", "run"])

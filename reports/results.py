@@ -32,6 +32,7 @@ STAGES = {
         "differences",
     ),
     "audit": ("findings",),
+    "survey": ("survey", "survey_findings"),
     "benchmarks": ("benchmarks", "samples"),
     "mutants": ("mutants",),
 }

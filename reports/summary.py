@@ -8,6 +8,7 @@ import pandas as pd
 
 from reports.results import STAGES, Facts, Results
 from reports.speed import NAMES, machines, noise
+from reports.survey import KINDS, Survey
 from reports.tables import VERDICTS
 
 
@@ -61,6 +62,7 @@ class Summary:
         self.counts = {v: int((self._checks["verdict"] == v).sum()) for v in VERDICTS}
         self.ops = int(self._checks["op"].nunique())
         self._stand_ins = self._checks[self._checks["stand_in"] != ""]
+        self.survey = Survey(results)
         self.planted = len(mistakes)
         self._missed = mistakes[mistakes["verdict"] != "mismatch"]
         self.caught = self.planted - len(self._missed)
@@ -105,6 +107,8 @@ class Summary:
             return f"{counted(len(self._failed), 'benchmark')} failed"
         if len(self._unaudited):
             return "The audit failed"
+        if self.survey.problems:
+            return "The survey is incomplete"
         if self._nothing_audited:
             return "Nothing was audited"
         if self.verdict is None:
@@ -126,6 +130,7 @@ class Summary:
             lines.append(f"audit of {', '.join(rows['op'].unique())}: {cause}")
         if self._nothing_audited:
             lines.append("not-run: the audit needs a live framework")
+        lines += self.survey.problems
         return lines + [
             f"benchmark of {r.op}, {r.elements:,} elements, {r.contender} {r.mode}: {r.status}"
             for r in self._failed.itertuples()
@@ -216,6 +221,8 @@ class Summary:
             lines.append(f"At a tie, where either outcome conforms: {counted(ties, 'value')}.")
         for name, why in self._absent("audit").items():
             lines.append(f"{NAMES.get(name, name)} was not audited: {why}.")
+        if self.survey.absent:
+            lines.append(f"Not installed, and so not surveyed: {', '.join(self.survey.absent)}.")
         used = dict.fromkeys(machines(self._results).values())
         if len(used) > 1:
             lines.append(
@@ -249,6 +256,12 @@ class Summary:
                 f"Of {probed} paths through the frameworks' own code, {self.trials['finding']} "
                 f"gave a finding."
             )
+        if (survey := self.survey).subjects:
+            kinds = ", ".join(f"{survey.kinds[kind]} {kind}" for kind in reversed(KINDS))
+            lines.append(
+                f"Of {survey.subjects} surveyed in other libraries, {survey.differing} differ from "
+                f"their op, in {counted(survey.differences, 'way')}: {kinds}."
+            )
         lines += self.caveats
         if self.planted:
             lines.append(f"Planted mistakes caught: {self.caught} of {self.planted}.")
@@ -267,5 +280,6 @@ class Summary:
             "framework_changes": [change._asdict() for change in self.framework_changes],
             "mistakes": {"planted": self.planted, "caught": self.caught},
             "audit": self.trials,
+            "survey": self.survey.to_data(),
             "problems": self.problems,
         }

@@ -21,6 +21,7 @@ VERDICTS = ("match", "departure", "framework-change", "known-difference", "not-r
 #: The columns that tell one check, and one timing, from another.
 CHECK = ["op", "case", "backend", "dtype"]
 TIMING = ["op", "workload", "elements", "contender", "mode"]
+_SURVEYED = ["library", "version", "subject", "op"]
 
 _OWN_COLUMNS = {
     "conformance": [
@@ -55,6 +56,17 @@ _OWN_COLUMNS = {
     "errors": ["op", "dtype", "check", "step", "error"],
     "mistakes": ["mistake", *CHECK, "verdict", "error", "first_step", "detail"],
     "findings": ["op", "path", "reference", "version", "status", "symptom", "detail", "script"],
+    "survey": [*_SURVEYED, "probe", "status", "detail"],
+    "survey_findings": [
+        *_SURVEYED,
+        "probes",
+        "status",
+        "cause",
+        "evidence",
+        "grounds",
+        "detail",
+        "script",
+    ],
     "benchmarks": [
         *TIMING,
         "status",

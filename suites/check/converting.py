@@ -58,13 +58,14 @@ class Converting(Adapter):
         self.setup = replace(
             setup,
             weights=[weight.astype(dtype) for weight in setup.weights],
-            groups=[Group(x.positions, self._as_live(x.settings)) for x in setup.groups],
+            groups=[Group(x.positions, self.as_live(x.settings)) for x in setup.groups],
         )
         with users_code(is_refusal=True):
             self.inner = new_adapter(self.setup)
         self.cannot = self.inner.cannot
 
-    def _as_live(self, changes: Mapping[str, object]) -> Settings:
+    def as_live(self, changes: Mapping[str, object]) -> Settings:
+        """These changes, under the running optimizer's names."""
         changes = with_pairs(self._spec, dict(changes))
         if self._live is None:
             return changes
@@ -85,7 +86,7 @@ class Converting(Adapter):
             self.inner.step([*map(self._converted, gradients)])
 
     def set(self, name: str, value: object, group: int | None = None) -> None:
-        changes = self._as_live({name: value})
+        changes = self.as_live({name: value})
         self._settings[name] = value
         with users_code():
             for own_name, own_value in changes.items():

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from suites.core import variants
 from suites.core.causes import Cause
+from suites.core.forms import FORMS
 from suites.core.mistakes import MISTAKES
 from suites.core.spec import Spec
 from suites.errors import UsageError
@@ -22,6 +23,7 @@ class Accepted:
         known = [
             *(OWN_DEFAULTS, OVERWRITTEN, QUANTISED, MASTER, KAHAN, STOCHASTIC),
             *(mistake.name for mistake in MISTAKES if mistake.cause),
+            *(form.name for form in FORMS if form.fits(spec)),
             *variants.OF_USE,
             *(twin.name for twin in variants.twins(spec)),
         ]

@@ -9,7 +9,7 @@ from suites.check.departures import Accepted
 from suites.core.causes import Cause, Search
 from suites.core.log import Log
 from suites.core.replay import Divergence, Variant, divergence, reproduces
-from suites.core.spec import Spec
+from suites.core.spec import Settings, Spec
 
 #: A cause is tried against every other run that has no more values than this.
 _MOST_IN_A_CONTROL = 12_000
@@ -32,6 +32,8 @@ class Trial:
     done: str = ""
     left_out: list[str] = field(default_factory=list)
     cause: Cause | None = None
+    #: The kernel's own defaults, where it was run on those and not on its runs' settings.
+    own: Settings = field(default_factory=dict)
 
     def add(self, spec: Spec, log: Log, dtype: str) -> None:
         if found := divergence(Variant(spec), log, dtype):
@@ -91,7 +93,8 @@ class Diagnosis:
         self._in_vain += trial.cause is None
         if trial.cause and first.cause and trial is not first:
             text = f"{first.cause.text}; and {trial.cause.text}"
-            trial.cause = Cause(text, first.cause.names + trial.cause.names, trial.cause.variant)
+            names = first.cause.names + trial.cause.names
+            trial.cause = trial.cause._replace(text=text, names=names)
 
     def is_excused(self, trial: Trial) -> bool:
         return not trial.differs or self._accepted.covers(trial.cause)

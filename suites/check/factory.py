@@ -24,6 +24,7 @@ from suites.check.converting import Converting, with_pairs
 from suites.check.spelling import Spelling
 from suites.core.inputs import SHAPE
 from suites.core.precision import Precision
+from suites.core.running import KernelError
 from suites.core.spec import Settings, Spec, replaced
 from suites.core.subjects.adapters import adapter_for
 from suites.errors import UsageError
@@ -115,9 +116,22 @@ class Factory:
         else:
             self._read_signature()
             self._new_adapter = self._chosen()
-        first = self.start(Setup([np.zeros(0 if spec.schedules else SHAPE)])).inner
+        first = self._first_run()
         self.cannot = first.cannot
         self._learn_from(first)
+
+    def _first_run(self) -> Adapter:
+        setup, had_torch = (
+            Setup([np.zeros(0 if self._spec.schedules else SHAPE)]),
+            "torch" in sys.modules,
+        )
+        try:
+            return self.start(setup).inner
+        except KernelError:
+            if had_torch or "torch" not in sys.modules:
+                raise
+        # A library such as transformers loads torch at its first use, and wants torch's optimizer.
+        return self.start(setup).inner
 
     def _read_signature(self) -> None:
         found = parameters_of(self._factory)
@@ -154,7 +168,11 @@ class Factory:
                 "Adapter of your own. For any other, choose the device in your own code"
             )
 
-    def defaults(self) -> Settings:
+    def without_defaults(self, arguments: Settings) -> Settings:
+        """Those of the factory's arguments that it would not have had anyway."""
+        return {k: x for k, x in arguments.items() if self._own_defaults.get(k, ...) != x}
+
+    def defaults(self) -> Settings | None:
         found: Settings = {}
         flat = self._spelling.flat(self._own_defaults) if self._own_defaults else ()
         for name, value in flat:
@@ -174,8 +192,13 @@ class Factory:
         return Converting(setup, self._new_adapter, spec, self._dtype, self._live)
 
     def _make(self, **arguments: object) -> object:
-        """The factory's result. Its ``**kwargs`` get only the settings that are not defaults."""
         subject = next((arguments.pop(x) for x in _SUBJECT_NAMES if x in arguments), None)
+        passed = self.arguments(arguments)
+        passed = {k: built(x, partial(_inner_scheduler, subject)) for k, x in passed.items()}
+        return self._factory(**passed, **({self._subject: subject} if self._subject else {}))
+
+    def arguments(self, arguments: Settings) -> Settings:
+        """What the factory is given for these settings. Its ``**kwargs`` get no default."""
         passed = self._spelling.theirs(arguments)
         for name, value in passed.items():
             # Keras has None for no decay, where other libraries have 0.
@@ -186,8 +209,7 @@ class Factory:
         for name in arguments.keys() - self._spelling.settings - {driven_rate}:
             if self._takes_anything and arguments[name] != self._spec.defaults.get(name, ...):
                 passed[name] = arguments[name]
-        passed = {k: built(x, partial(_inner_scheduler, subject)) for k, x in passed.items()}
-        return self._factory(**passed, **({self._subject: subject} if self._subject else {}))
+        return passed
 
     def _chosen(self) -> Callable[[Setup], Adapter]:
         if self._spec.schedules:

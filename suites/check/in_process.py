@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 
 from suites.check.answer import Answer
 from suites.check.factory import Factory
-from suites.check.kernels import check_kernel
+from suites.check.kernels import KernelCheck
 from suites.core.inputs import DTYPES, Inputs
 from suites.core.spec import Settings, Spec
 from suites.errors import UsageError
@@ -28,7 +28,8 @@ def check_factory(
     if dtype not in DTYPES:
         raise UsageError(f"dtype must be the name of one of {', '.join(DTYPES)}, not {dtype!r}")
     maker = Inputs(spec, dtype, size, steps)
-    answer = check_kernel(Factory(factory, spec, given, dtype, device), maker, given, accept)
+    kernel = Factory(factory, spec, given, dtype, device)
+    answer = KernelCheck(kernel, maker, given, accept).answer()
     if strict:
         answer.require_all_tried()
     return answer

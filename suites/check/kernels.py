@@ -24,8 +24,11 @@ from suites.core.shrinking import Failure, shrunk
 from suites.core.spec import Settings, require_given, settings_of
 
 
-class _Check:
-    def __init__(self, kernel: Kernel, maker: Inputs, given: Settings, accepted: Accepted) -> None:
+class KernelCheck:
+    def __init__(
+        self, kernel: Kernel, maker: Inputs, given: Settings, accept: Collection[str] = ()
+    ) -> None:
+        accepted = Accepted(maker.spec, accept)
         self._kernel, self._maker, self._given = kernel, maker, given
         self._spec, self._dtype = maker.spec, maker.dtype
         with settings_of(self._spec, given):
@@ -34,8 +37,13 @@ class _Check:
         self._diagnosis = Diagnosis(self._spec, self._dtype, accepted)
         self._run = partial(running.run, kernel, self._spec)
 
+    @property
+    def trials(self) -> list[Trial]:
+        """What is behind each of the answer's probes."""
+        return self._diagnosis.trials
+
     def answer(self) -> Answer:
-        trials = self._diagnosis.trials
+        trials = self.trials
         # An error under the user's own settings ends the check.
         first = self._run(self._probes.first)
         arithmetic = Trial(probes.ARITHMETIC, done=f"With your settings, for {_steps(first)}")
@@ -52,7 +60,7 @@ class _Check:
             *self._probes.uses(rich, self._kernel.most_elements or None),
         ]
         trials += [self._try(probe) for probe in uses if probe.runs or probe.unseen]
-        if not self._spec.schedules:
+        if not self._spec.schedules and self._spec.record.takes.dense:
             trials.append(self._gradient_untouched(rich))
         trials.append(self._own_defaults())
         if self._dtype in HALVES and not self._spec.schedules:
@@ -103,16 +111,17 @@ class _Check:
                     trial.left_out.append(f"The kernel refuses {log.name}: {said}")
                 elif not trial.fault:
                     trial.fault = f"With {log.name}, the kernel fails."
-                    trial.cause = Cause(f"it raises {said}")
+                    trial.cause = Cause(f"it raises {said}", is_replayed=False)
         if probe.name == probes.SIZES and trial.right:
             sizes = [log.width for log in trial.right]
             trial.done = f"With {len(sizes)} sizes from {min(sizes):,} to {max(sizes):,} elements"
-            trial.left_out[1:] = []
+            if more := trial.left_out[1:]:
+                trial.left_out[1:] = [f"It refuses {len(more)} more of the sizes"]
         return trial
 
     def _gradient_untouched(self, rich: Settings) -> Trial:
         trial, log = Trial("gradient untouched"), probes.gradient_run(self._maker, rich)
-        if Ability.GRADIENTS in self._kernel.cannot or not self._spec.record.takes.dense:
+        if Ability.GRADIENTS in self._kernel.cannot:
             trial.left_out.append(f"The kernel cannot {Ability.GRADIENTS.value}")
             return trial
         try:
@@ -125,7 +134,9 @@ class _Check:
         for step, index in np.argwhere(~(np.abs(left - log.grads) <= 2 * slack))[:1]:
             values = f"{log.grads[step, index]:.9g} has become {left[step, index]:.9g}"
             trial.fault = f"After step {step + 1}, the gradient {values}."
-            trial.cause = Cause("it overwrites the gradient", (departures.OVERWRITTEN,))
+            trial.cause = Cause(
+                "it overwrites the gradient", (departures.OVERWRITTEN,), is_replayed=False
+            )
         return trial
 
     def _own_defaults(self) -> Trial:
@@ -144,20 +155,15 @@ class _Check:
         if not other:
             trial.done = "The kernel has no other default than the op, for a setting left open"
             return trial
-        log = replace(self._probes.first, name="its own defaults")
+        trial.own, log = other, replace(self._probes.first, name="its own defaults")
         try:
             trial.add(spec, self._run(log, other), self._dtype)
         except KernelError as error:
             trial.left_out.append(f"The kernel refuses its own defaults: {error}")
-        own = Variant(spec, settings=lambda log: log.settings | other)
-        text = f"its defaults are other: {variants.listed(other)}"
-        if trial.wrong and reproduces(own, trial.wrong_logs, self._dtype):
-            trial.cause = Cause(text, (departures.OWN_DEFAULTS,))
-        elif not trial.wrong and trial.right:
+        if trial.right:
             # They are other all the same, though this run does not show it.
             trial.fault = "The kernel's defaults are not the op's."
-            trial.cause = Cause(text, (departures.OWN_DEFAULTS,))
-        self._defaults = own, text
+            trial.cause = _other_defaults(other)._replace(is_replayed=False)
         return trial
 
     def _rounding(self, ordinary: Log) -> Trial:
@@ -173,7 +179,7 @@ class _Check:
             trial.done = found.text.capitalize()
         else:
             trial.fault = "Updates of less than half a unit move a weight. In the op they are lost."
-            trial.cause = Cause(found.text, (found.name,))
+            trial.cause = Cause(found.text, (found.name,), is_replayed=False)
         return trial
 
     # The causes.
@@ -182,13 +188,13 @@ class _Check:
         if not trial.wrong or trial.cause:
             return
         diagnosis, first = self._diagnosis, self._diagnosis.trials[0]
-        if trial.name == "defaults" and first.cause and first.cause.variant:
-            own, text = self._defaults
-            if reproduces(own.then(first.cause.variant), trial.wrong_logs, self._dtype):
-                trial.cause = Cause(text, (*first.cause.names, departures.OWN_DEFAULTS))
+        if trial.own:
+            trial.cause = self._by_its_defaults(trial)
+            if trial.cause:
                 return
         if first.cause and departures.QUANTISED in first.cause.names:
-            trial.cause = first.cause
+            if all(rounding.is_only_noise(self._spec, x, self._dtype) for x in trial.wrong_logs):
+                trial.cause = first.cause
             return
         is_by_size = trial.name == probes.SIZES and not first.wrong
         if trial is first or is_by_size:
@@ -198,7 +204,17 @@ class _Check:
         diagnosis.explain(trial, on_its_own=is_by_size)
         if is_by_size and trial.cause and trial.cause.names:
             text = f"with {trial.wrong_logs[0].name}, {trial.cause.text}"
-            trial.cause = Cause(text, trial.cause.names)
+            trial.cause = trial.cause._replace(text=text, variant=None)
+
+    def _by_its_defaults(self, trial: Trial) -> Cause | None:
+        own = Variant(self._spec, settings=lambda log: log.settings | trial.own)
+        cause, first = _other_defaults(trial.own), self.trials[0].cause
+        if reproduces(own, trial.wrong_logs, self._dtype):
+            return cause
+        if first and first.variant:  # noqa: SIM102
+            if reproduces(own.then(first.variant), trial.wrong_logs, self._dtype):
+                return cause._replace(names=first.names + cause.names)
+        return None
 
     def _smallest(self, log: Log, found: Divergence) -> Log:
         if self._spec.schedules:
@@ -218,29 +234,32 @@ class _Check:
 
     def _prove(self, first: Log) -> str | None:
         """Run on until each setting has shown. If one never does, this says why."""
-        spec, dtype, arithmetic = self._spec, self._dtype, self._diagnosis.trials[0]
-        base = arithmetic.cause.variant if arithmetic.cause else None
-        trial, logs, shown, idle = Trial("each setting shows"), [first], [], []
+        spec, cause = self._spec, self.trials[0].cause
+        trial, logs, shown, unproven = Trial("each setting shows"), [first], [], None
         for doubt in [proof.about_the_rate(spec), *proof.about_settings(spec, first)]:
             further = proof.reaching(self._maker, first, doubt.setting, self._kernel.takes)
-            is_settled = proof.is_settled(doubt, logs, dtype, base)
+            is_settled = proof.is_settled(doubt, logs, self._dtype, cause)
             while not is_settled and (log := next(further, None)):
                 try:
                     logs.append(self._run(log))
                 except KernelError:
                     continue
-                trial.add(spec, logs[-1], dtype)
-                is_settled = proof.is_settled(doubt, logs[-1:], dtype, base)
+                trial.add(spec, logs[-1], self._dtype)
+                is_settled = proof.is_settled(doubt, logs[-1:], self._dtype, cause)
             if is_settled:
                 shown.append(doubt.what)
             elif shown and proof.has_no_effect(spec, doubt, logs):
-                idle.append(f"{doubt.setting} has no effect in the op, beside these settings")
-            elif not trial.wrong:
-                return self._unproven(doubt, first)
-        trial.done, trial.left_out = f"The runs would have caught {'; '.join(shown)}", idle
-        self._diagnosis.trials.append(trial)
-        self._explain(trial)
-        return None
+                trial.left_out.append(
+                    f"{doubt.setting} has no effect in the op, beside these settings"
+                )
+            else:
+                unproven = self._unproven(doubt, first)
+                break
+        if trial.wrong or not unproven:
+            trial.done = f"The runs would have caught {'; '.join(shown)}"
+            self.trials.append(trial)
+            self._explain(trial)
+        return unproven
 
     def _unproven(self, doubt: proof.Doubt, first: Log) -> str:
         spec, whole = self._spec, doubt.setting.partition("[")[0]
@@ -264,14 +283,12 @@ def _steps(log: Log) -> str:
     return f"{len(log.grads):,} steps"
 
 
+def _other_defaults(own: Settings) -> Cause:
+    return Cause(f"its defaults are other: {variants.listed(own)}", (departures.OWN_DEFAULTS,))
+
+
 def _as_compared(default: object) -> object:
     """A kernel may keep its defaults in float32, and have None for 0."""
     if isinstance(default, tuple | list):
         return [*map(_as_compared, default)]
     return float(np.float32(default)) if isinstance(default, int | float) else default or 0
-
-
-def check_kernel(
-    kernel: Kernel, maker: Inputs, given: Settings, accept: Collection[str] = ()
-) -> Answer:
-    return _Check(kernel, maker, given, Accepted(maker.spec, accept)).answer()

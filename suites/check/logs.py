@@ -10,9 +10,10 @@ from suites.check.answer import Answer, NoVerdictError
 from suites.check.departures import Accepted
 from suites.check.diagnosis import Diagnosis, Trial
 from suites.core import probes, proof
+from suites.core.causes import Cause
 from suites.core.inputs import Inputs
 from suites.core.log import Log
-from suites.core.replay import Divergence, Variant
+from suites.core.replay import Divergence
 from suites.core.spec import Settings, Spec, require_given, settings_of
 
 
@@ -35,18 +36,18 @@ def _advice(log: Log, dtype: str) -> str:
     return "Its updates are too small beside its weights. Log more steps, or start a weight at 0"
 
 
-def _settings_shown(spec: Spec, log: Log, dtype: str, base: Variant | None) -> Iterator[Trial]:
+def _settings_shown(spec: Spec, log: Log, dtype: str, known: Cause | None) -> Iterator[Trial]:
     """It raises unless the log shows the learning rate."""
     logs = [alternatives.sample_of(spec, log), log]
     rate = proof.about_the_rate(spec)
-    if not proof.is_settled(rate, logs, dtype, base):
+    if not proof.is_settled(rate, logs, dtype, known):
         raise NoVerdictError(
             f"nothing differed, but {log.name} cannot show anything: it would not have caught "
             f"{rate.what}. {_advice(log, dtype)}"
         )
     for doubt in (rate, *proof.about_settings(spec, log)):
         trial = Trial(f"setting {doubt.setting}")
-        if doubt is rate or proof.is_settled(doubt, logs, dtype, base):
+        if doubt is rate or proof.is_settled(doubt, logs, dtype, known):
             trial.done = f"The log would have caught {doubt.what}"
         else:
             trial.left_out.append(f"The log would not have caught {doubt.what}")
@@ -81,8 +82,7 @@ def check_log(
         diagnosis.trials.append(trial)
         diagnosis.explain(trial)
         if diagnosis.is_excused(trial):
-            base = trial.cause.variant if trial.cause else None
-            diagnosis.trials += _settings_shown(spec, log, dtype, base)
+            diagnosis.trials += _settings_shown(spec, log, dtype, trial.cause)
         diagnosis.trials += _not_in_a_log(spec, log)
         answer = diagnosis.answer(lambda log, found: log.part(found.step, [found.position]))
         if not answer.conforms:

@@ -10,10 +10,11 @@ from impl.operands import Array
 from suites.check import departures
 from suites.core import variants
 from suites.core.causes import Cause
+from suites.core.fitting import is_nearer
 from suites.core.inputs import Inputs
 from suites.core.log import Log
 from suites.core.mistakes import narrow_state
-from suites.core.replay import Variant, blocks, free_run
+from suites.core.replay import Variant, blocks, free_run, reproduces
 from suites.core.spec import Settings, Spec
 from suites.core.tolerance import epsilon_of
 
@@ -83,6 +84,16 @@ def rounding_of(spec: Spec, ordinary: Log, expected: Log, small: Log, dtype: str
     return Rounding("it uses Kahan summation, and so keeps small updates", name=departures.KAHAN)
 
 
+def is_only_noise(spec: Spec, log: Log, dtype: str) -> bool:
+    """For a kernel whose state is quantised: whether this run shows no other fault. Its first step
+    must be right, and no known mistake in the handling of its course may come nearer to it."""
+    op = Variant(spec)
+    if not reproduces(op, [log.part(1)], dtype):
+        return False
+    mistakes = [*variants.without_effect(spec, log), *variants.of_use(spec, [log])]
+    return not any(is_nearer(mistake, op, log, dtype) for mistake in mistakes)
+
+
 @np.errstate(all="ignore")
 def quantised(spec: Spec, failed: Log, dtype: str, run: Callable[[Log], Log]) -> Cause | None:
     """No replay gives such numbers. The signs are these: the first step is right, later ones
@@ -106,4 +117,4 @@ def quantised(spec: Spec, failed: Log, dtype: str, run: Callable[[Log], Log]) ->
     if np.array_equal(again.params[:, ::2], log.params[:, ::2]):
         return None
     size = f"over {_QUANTISED_STEPS} steps, its updates are off by {share:.1%} of their norm"
-    return Cause(f"its state is quantised: {size}", (departures.QUANTISED,))
+    return Cause(f"its state is quantised: {size}", (departures.QUANTISED,), is_replayed=False)

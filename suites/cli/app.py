@@ -5,6 +5,7 @@ import signal
 import sys
 import traceback
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -143,6 +144,28 @@ def conform(
 def audit(out: Out = _OUT, only: Only = None, python: Python = None, as_json: Json = False) -> None:
     """Probe the installed frameworks' own fast paths for faults."""
     _job(("audit",), out, only, python, as_json)
+
+
+@app.command()
+def survey(
+    out: Out = _OUT,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="Only these, such as timm or 'optax.*'. Repeatable."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Check the optimizers and schedulers of the third-party libraries that are installed."""
+    # Imported late, as in `_job`.
+    from suites.check.survey import runner
+    from suites.job import Job
+
+    entries = runner.selected(only or ())
+    with Progress(as_json) as progress:
+        work = partial(runner.survey, entries, progress.track)
+        finished = Job(only or ()).add("survey", work, out)
+    terminal.show(finished.new, finished.report, as_json, kept=finished.kept)
+    raise typer.Exit(0 if Summary(finished.new).passed else 1)
 
 
 @app.command()

@@ -15,7 +15,7 @@ import typer
 from reports import files, results
 from suites.check import reader, serve
 from suites.check import vectors as test_vectors
-from suites.check.kernels import check_kernel
+from suites.check.kernels import KernelCheck
 from suites.check.logs import check_log
 from suites.check.program import Program
 from suites.cli import crashes
@@ -148,7 +148,7 @@ def check(
             maker = Inputs(spec, dtype.value, size, steps)
             command = _command(python, cmd, given, dtype.value, device)
             with Program(command, spec, timeout, _IMPORT_SECONDS if python else 0) as kernel:
-                result = check_kernel(kernel, maker, given, accept or ())
+                result = KernelCheck(kernel, maker, given, accept or ()).answer()
         if strict:
             result.require_all_tried()
         rows = [(probe.name, probe.result, probe.detail) for probe in result.probes]

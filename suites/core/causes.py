@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from suites.core import variants
-from suites.core.fitting import Fits, misfit
+from suites.core.fitting import NEARER, Fits, misfit
+from suites.core.forms import forms
 from suites.core.log import Course, Log
 from suites.core.replay import Variant, divergence, reproduces, wrong_elements
 from suites.core.spec import Spec
@@ -24,6 +25,8 @@ class Cause(NamedTuple):
     names: tuple[str, ...] = ()
     #: None if it is no variant that could be replayed on other logs.
     variant: Variant | None = None
+    #: False if it was seen or measured, as an overwritten gradient or quantised state is.
+    is_replayed: bool = True
 
 
 def _cause(*parts: Variant) -> Cause:
@@ -31,6 +34,16 @@ def _cause(*parts: Variant) -> Cause:
     for part in parts[1:]:
         whole = whole.then(part)
     return Cause(whole.cause, tuple(part.name for part in parts), whole)
+
+
+def _go_together(first: Variant, second: Variant) -> bool:
+    """Not if one repeats the other, or undoes it."""
+    names = [*first.name.split(" and "), second.name]
+    return names.count(second.name) == 1 and not set(names) >= variants.SHIFTS
+
+
+def _pairs(parts: Sequence[Variant]) -> Iterator[tuple[Variant, Variant]]:
+    return (pair for pair in combinations(parts, 2) if _go_together(*pair))
 
 
 class Search:
@@ -78,11 +91,13 @@ class Search:
 
     def _mistakes(self) -> list[Variant]:
         spec, logs = self._spec, self._wrong
-        return [
+        found = [
             *variants.without_effect(spec, self._log),
             *variants.mistakes(spec, logs),
+            *forms(spec),
             *variants.of_use(spec, logs),
         ]
+        return [variant for variant in found if _go_together(self._base, variant)]
 
     def named(self) -> Cause | None:
         """A known mistake, another framework's op, or both where they are one."""
@@ -123,14 +138,14 @@ class Search:
         for lost in variants.lost_state(self._spec, self._log, self._found.step):
             yield (lost,)
         if self._is_in_the_course():
-            yield from combinations(variants.of_use(self._spec, self._wrong), 2)
+            yield from _pairs([*forms(self._spec), *variants.of_use(self._spec, self._wrong)])
             return
         fits = []
         for fit in self._fitted(Variant(self._spec)):
             fits.append(fit)
             yield (fit,)
         mistakes = self._mistakes()
-        yield from combinations(mistakes, 2)
+        yield from _pairs(mistakes)
         for part in self._most_telling(mistakes) + self._most_telling(fits)[:1]:
             yield from ((part, fit) for fit in self._fitted(part))
 
@@ -146,7 +161,7 @@ class Search:
             return []
         plain = misfit(self._base, self._short, self._dtype)
         errors = [misfit(part.then(self._base), self._short, self._dtype) for part in parts]
-        return [parts[i] for i in np.argsort(errors)[:_BEST_PARTS] if errors[i] < 0.95 * plain]
+        return [parts[i] for i in np.argsort(errors)[:_BEST_PARTS] if errors[i] < NEARER * plain]
 
     def cause(self) -> Cause | None:
         """None if nothing that was tried gives the numbers. Its variant has the known cause too."""

@@ -14,6 +14,8 @@ from suites.core.variants import as_if, scaled_rate
 _ROUND = [m * 10.0**e for e in range(-12, 4) for m in (1, 2, 5)]
 _NEAR_ONE = sorted({round(1 - x, 9) for x in _ROUND if 1e-5 <= x < 0.5} | {0.3, 0.4, 0.6, 0.7})
 _TURNS = 8
+#: A variant is clearly nearer to a log than another if it has less than this share of its misfit.
+NEARER = 0.95
 
 
 def misfit(variant: Variant, log: Log, dtype: str) -> float:
@@ -23,6 +25,10 @@ def misfit(variant: Variant, log: Log, dtype: str) -> float:
         return sum(float(np.log1p(np.minimum(b.excess, 1e12)).sum()) for b in columns)
     except INVALID:
         return np.inf
+
+
+def is_nearer(variant: Variant, other: Variant, log: Log, dtype: str) -> bool:
+    return misfit(variant, log, dtype) < NEARER * misfit(other, log, dtype)
 
 
 def _fitted(error: Callable[[float], float], negative: bool) -> Iterator[float]:

@@ -181,13 +181,15 @@ class Probes:
 
     def _run(self, name: str, rich: Settings, course: Course, steps: int = MEDIUM) -> list[Log]:
         """Under the first settings with which the op takes this course."""
-        decay = self._spec.spellings.get(Role.WEIGHT_DECAY)
-        undecayed = {k: x for k, x in rich.items() if k != decay or k in self._given}
         tries = (
             self.maker.valid(name, chosen, steps=steps, course=course)
-            for chosen in (rich, undecayed, self._yours)
+            for chosen in (rich, self._undecayed(rich), self._yours)
         )
         return list(islice(chain.from_iterable(tries), 1))
+
+    def _undecayed(self, rich: Settings) -> Settings:
+        decay = self._spec.spellings.get(Role.WEIGHT_DECAY)
+        return {name: x for name, x in rich.items() if name != decay or name in self._given}
 
     def _tensors(self) -> list[tuple[int, ...]]:
         if self._spec.record.takes.only_matrices:
@@ -240,12 +242,16 @@ class Probes:
     def _groups(self, rich: Settings) -> Probe:
         if not self._spec.record.dialect.has_groups:
             return Probe("groups", [])
-        runs, unseen = self._overriding(
-            {*self._takes, str(self._spec.rate)},
-            rich,
-            "in one group",
-            lambda own: Course([SHAPE, (6, 3), SHAPE], (Group([0, 1], {}), Group([2], own))),
-        )
+
+        def course(own: Settings) -> Course:
+            return Course([SHAPE, (6, 3), SHAPE], (Group([0, 1], {}), Group([2], own)))
+
+        rate = str(self._spec.rate)
+        runs, unseen = self._overriding({*self._takes, rate}, rich, "in one group", course)
+        if self._undecayed(rich) != rich:
+            # A rate is used in the update and in the decay, and may be wrong in only one of them.
+            where = "in one group, without the decay"
+            runs = self._overriding([rate], self._undecayed(rich), where, course)[0] + runs
         return Probe("groups", runs, Ability.GROUPS, unseen=unseen)
 
     def _absent(self, rich: Settings) -> Probe:

@@ -9,6 +9,8 @@ import numpy as np
 from impl.records import Role, flattened
 from impl.records.roles import LENGTHS
 from suites.core import variants
+from suites.core.causes import Cause
+from suites.core.fitting import is_nearer
 from suites.core.inputs import Inputs, plain_examples, steps_wanted
 from suites.core.log import Log
 from suites.core.replay import Variant, free_run, reproduces
@@ -74,13 +76,19 @@ def _far_from(value: float, is_length: bool) -> float:
     return value / 2 if value else 0.01
 
 
-def is_settled(doubt: Doubt, logs: Sequence[Log], dtype: str, base: Variant | None = None) -> bool:
-    """Whether these logs of ``base`` would have differed, had the setting been wrong.
+def is_settled(doubt: Doubt, logs: Sequence[Log], dtype: str, known: Cause | None = None) -> bool:
+    """Whether these logs would have differed, had the setting been wrong. ``known`` is a departure
+    that is in all of them.
 
     If the op has no step without the setting, neither has a kernel that ignores it.
     """
+    if known is None:
+        return not any(reproduces(variant, logs, dtype) for variant in doubt.variants)
+    if known.variant:
+        return not any(reproduces(x.then(known.variant), logs, dtype) for x in doubt.variants)
+    # No replay gives these numbers, so they must be clearly nearer to the op's than to the others.
     return all(
-        not reproduces(variant.then(base) if base else variant, logs, dtype)
+        any(is_nearer(Variant(variant.spec), variant, log, dtype) for log in logs)
         for variant in doubt.variants
     )
 

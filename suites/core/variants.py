@@ -29,6 +29,8 @@ OF_USE = {
     "update one step late": "each step applies the previous step's update",
     "l2 twice": "l2 is applied twice: it is also added to the gradient",
 }
+#: The two mistakes that shift the steps, one each way.
+SHIFTS = {"step off by one", "step one behind"}
 #: How many times a scheduler may be stepped for each step, as under gradient accumulation.
 _PACES = (2, 3, 4, 5, 6, 7, 8, 16)
 

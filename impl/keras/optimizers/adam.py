@@ -16,7 +16,7 @@ from impl.optimizer.base import Progress
 from impl.optimizer.plan import Writes
 from impl.optimizer.state import Counters, Entry
 from impl.optimizer.ungrouped import assignment
-from impl.records import Algorithm, Epsilon, Record, Role, Slot, Takes, Traits, algorithms
+from impl.records import Epsilon, Record, Role, Slot, Takes, Traits, algorithms
 from impl.rules import adam, adamax, lamb, nadam, schedule_free
 from impl.scalars import as_tensor, rounded_floats
 
@@ -301,7 +301,7 @@ class Nadam(Optimizer):
 
 @Record(
     OPTIMIZERS,
-    Algorithm("ScheduleFreeAdamW", family="Adam"),
+    algorithms.SCHEDULE_FREE,
     arguments={"beta_1": Role.BETA1, "beta_2": Role.BETA2, "epsilon": Role.EPSILON},
     slots={"velocity": Slot.SECOND_MOMENT},
     takes=Takes(sparse=True),
