@@ -183,7 +183,7 @@ def bench(session: nox.Session) -> None:
     _samestep(session, _shared_python(session), "bench")
 
 
-def _use_surveyed_libraries(session: nox.Session, python: str) -> None:
+def _surveyed_libraries(session: nox.Session, python: str) -> Path:
     """They get a folder of their own, so that they change nothing in the shared environment."""
     folder, pins = _home(session, "survey"), _group("survey")
     digest = _digest(pins, TFJS.read_bytes(), python, shutil.which("npm"))
@@ -198,14 +198,15 @@ def _use_surveyed_libraries(session: nox.Session, python: str) -> None:
             for command in commands:
                 session.run_install(*command, external=True, silent=True, log=False)
         _mark_done(session, folder / "ready", digest)
-    session.env.update(PYTHONPATH=str(folder), NODE_PATH=str(folder / "node_modules"))
+    return folder
 
 
 @job
 def survey(session: nox.Session) -> None:
     """Check the optimizers and schedulers of other libraries, at their pinned versions."""
     python = _shared_python(session)
-    _use_surveyed_libraries(session, python)
+    folder = _surveyed_libraries(session, python)
+    session.env.update(PYTHONPATH=str(folder), NODE_PATH=str(folder / "node_modules"))
     _samestep(session, python, "survey")
 
 
@@ -234,7 +235,10 @@ def mutants(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """Run the tests, live conformance among them."""
     parallel = "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal"
-    pytest = _shared_python(session), "-m", "pytest", *parallel, *session.posargs
+    python = _shared_python(session)
+    pytest = python, "-m", "pytest", *parallel, *session.posargs
+    with _optional(session, "The survey's libraries"):
+        _set_default(session, "SAMESTEP_SURVEYED", _surveyed_libraries(session, python))
     if sys.stdout.isatty():
         session.run(*pytest, external=True)
     else:

@@ -16,6 +16,7 @@ import numpy as np
 import impl
 from impl.operands import Array
 from reference.process import NotInstalledError, Worker, WorkerError
+from reference.worker import is_installed
 from reports.results import Rows
 from suites.benchmarks import plan, start
 from suites.benchmarks.plan import Entry, Race, Scope
@@ -111,8 +112,16 @@ def bench(
     for race, members in races:
         for timing in members:
             _tabulate(race, timing, tables)
-    if scope != "quick":
-        for name, rows in start.tables().items():
+    waits = [] if scope == "quick" else [start.first_step]
+    if (
+        waits
+        and "torch" in versions
+        and is_installed("torch")
+        and any(x.id == start.OP for x in ops)
+    ):
+        waits.append(start.default_check)
+    for wait in waits:
+        for name, rows in wait().items():
             tables[name] += rows
     peers = {name: version for name, version in versions.items() if name not in ("impl", "limit")}
     return tables, peers, {name: why.partition(": ")[2] for name, why in absent.items()}

@@ -1,4 +1,4 @@
-"""The time from a new interpreter's ``import impl`` to the end of its first step."""
+"""What a new interpreter waits for: `impl`'s first step, and a default check."""
 
 import os
 import subprocess
@@ -12,7 +12,7 @@ import numpy as np
 import impl
 from reports.results import Rows
 
-_CODE = """
+_FIRST_STEP = """
 import time
 start = time.perf_counter()
 import impl, numpy
@@ -20,6 +20,14 @@ w = numpy.ones(1000, "float32")
 impl.torch.optim.Adam([w]).step([w + 1])
 print(time.perf_counter() - start)
 """
+_CHECK = """
+import time, torch
+start = time.perf_counter()
+import samestep
+samestep.assert_conforms(torch.optim.Adam, "torch.optim.Adam")
+print(time.perf_counter() - start)
+"""
+OP = "torch.optim.Adam"
 
 
 def quartiles(times: Sequence[float]) -> dict[str, Any]:
@@ -28,14 +36,24 @@ def quartiles(times: Sequence[float]) -> dict[str, Any]:
     )
 
 
-def tables() -> dict[str, Rows]:
+def first_step() -> dict[str, Rows]:
+    """From ``import impl`` on."""
+    return _tables(_FIRST_STEP, "a new process", samples=4)
+
+
+def default_check() -> dict[str, Rows]:
+    """From after ``import torch`` to the verdict."""
+    return _tables(_CHECK, "a default check of torch's own, in a new process", samples=2)
+
+
+def _tables(code: str, workload: str, samples: int) -> dict[str, Rows]:
     """The first of the processes fills the cache, if it is cold, and is no sample."""
     env = os.environ | {"PYTHONPATH": str(Path(impl.__file__).parents[1])}
-    command = [sys.executable, "-P", "-c", _CODE]
-    first, *seconds = (float(subprocess.check_output(command, env=env)) for _ in range(5))
+    command = [sys.executable, "-P", "-c", code]
+    first, *seconds = (float(subprocess.check_output(command, env=env)) for _ in range(1 + samples))
     key = dict(
-        op="torch.optim.Adam",
-        workload="a new process",
+        op=OP,
+        workload=workload,
         elements=1000,
         contender="impl",
         mode="numba",

@@ -14,12 +14,13 @@ from impl.operands import Array
 from impl.records import flattened
 from suites.core import variants
 from suites.core.inputs import telling
-from suites.core.log import Log
-from suites.core.replay import Variant, blocks
+from suites.core.log import Course, Log
+from suites.core.replay import Variant, blocks, free_run
 from suites.core.spec import Settings, Spec
 from suites.errors import UsageError
 
-FORMAT = 1
+#: Version 2 has ``indices``. Only the ops that need them get it, so older readers take the others.
+_DENSE_FORMAT, _SPARSE_FORMAT = 1, 2
 #: A mistake must miss by this many times the tolerance, in this many elements if it can.
 _MARGIN, _ELEMENTS = 20, 3
 
@@ -34,6 +35,8 @@ class Vector:
     grads: Array
     expected: Array
     tolerance: Array
+    #: For an op that takes only sparse gradients: the weight that each value of ``grads`` is for.
+    indices: Array | None = None
 
     @property
     def arrays(self) -> dict[str, Array]:
@@ -58,7 +61,17 @@ def _vector(spec: Spec, targets: str, log: Log, dtype: str) -> Vector:
         if log.rates is None
         else log.rates
     )
-    return Vector(targets, log.settings, log.params[0], rates, log.grads, log.params[1:], tolerance)
+    indices = None
+    if not spec.record.takes.dense:
+        indices = np.array(log.course.rows or [range(log.width)] * len(log.grads))
+    start, expected = log.params[0], log.params[1:]
+    return Vector(targets, log.settings, start, rates, log.grads, expected, tolerance, indices)
+
+
+def _with_repeats(spec: Spec, log: Log) -> Log:
+    rows = [[2, 0, 2, 2], [1, 1, 0, 1], [0, 2, 1, 0]]
+    part = log.part(len(rows), slice(1, 5))
+    return free_run(Variant(spec), replace(part, course=Course([(4,)], rows=rows)))
 
 
 def _telling(variant: Variant, log: Log, dtype: str) -> Log | None:
@@ -76,6 +89,10 @@ def vectors(spec: Spec, given: Settings, dtype: str) -> Iterator[Vector]:
         yield _vector(spec, "any other curve", logs[0], dtype)
     else:
         yield _vector(spec, "elements never updated", logs[0].part(2), dtype)
+    if not spec.schedules and not spec.record.takes.dense:
+        yield _vector(
+            spec, "indices that repeat or are missing", _with_repeats(spec, logs[0]), dtype
+        )
     for variant in (*variants.mistakes(spec, logs), *variants.twins(spec)):
         try:
             log = next(filter(None, (_telling(variant, log, dtype) for log in logs)), None)
@@ -86,14 +103,19 @@ def vectors(spec: Spec, given: Settings, dtype: str) -> Iterator[Vector]:
             yield _vector(spec, variant.name, log, dtype)
 
 
+def _format(spec: Spec) -> int:
+    return _DENSE_FORMAT if spec.schedules or spec.record.takes.dense else _SPARSE_FORMAT
+
+
 def _head(spec: Spec, dtype: str) -> dict[str, Any]:
-    return {"format": FORMAT, "op": spec.op.id, "dtype": dtype}
+    return {"format": _format(spec), "op": spec.op.id, "dtype": dtype}
 
 
 def as_jsonl(spec: Spec, found: list[Vector], dtype: str) -> bytes:
     def line(vector: Vector) -> str:
+        about = {"targets": vector.targets, "settings": vector.settings}
         arrays = {key: x.tolist() for key, x in vector.arrays.items()}
-        return json.dumps(_head(spec, dtype) | vars(vector) | arrays) + "\n"
+        return json.dumps(_head(spec, dtype) | about | arrays) + "\n"
 
     return "".join(map(line, found)).encode()
 
@@ -125,6 +147,7 @@ def _c_number(value: float, suffix: str = "") -> str:
 
 def as_c(spec: Spec, found: list[Vector], dtype: str) -> bytes:
     real, suffix = ("float", "f") if dtype == "float32" else ("double", "")
+    types = dict.fromkeys(found[0].arrays, real) | {"indices": "int"}
     found = [replace(v, settings=flattened(v.settings)) for v in found]
     numeric = [
         k
@@ -137,12 +160,12 @@ def as_c(spec: Spec, found: list[Vector], dtype: str) -> bytes:
         "is 0. */",
         "#ifndef SAMESTEP_VECTORS_H",
         "#define SAMESTEP_VECTORS_H",
-        f"#define SAMESTEP_VECTORS_FORMAT {FORMAT}",
+        f"#define SAMESTEP_VECTORS_FORMAT {_format(spec)}",
         f"#define SAMESTEP_VECTOR_COUNT {len(found)}",
         "typedef struct {",
         "    const char *targets;",
         "    int steps, size;",
-        f"    const {real} {', '.join(f'*{name}' for name in found[0].arrays)};",
+        *(f"    const {types[name]} *{name};" for name in found[0].arrays),
         *(
             f"    double {re.sub(r'[^a-z0-9_]+', '_', name.lower()).strip('_')};"
             for name in numeric
@@ -153,9 +176,12 @@ def as_c(spec: Spec, found: list[Vector], dtype: str) -> bytes:
     rows = []
     for i, vector in enumerate(found):
         for name, array in vector.arrays.items():
-            cells = [_c_number(float(x), suffix) for x in array.astype(dtype).flat] or ["0"]
+            if name == "indices":
+                cells = [*map(str, array.flat)]
+            else:
+                cells = [_c_number(float(x), suffix) for x in array.astype(dtype).flat] or ["0"]
             body = ",\n    ".join(", ".join(cells[k : k + 5]) for k in range(0, len(cells), 5))
-            lines.append(f"static const {real} samestep_{name}_{i}[] = {{\n    {body}}};")
+            lines.append(f"static const {types[name]} samestep_{name}_{i}[] = {{\n    {body}}};")
         fields = [
             _c_string(vector.targets),
             *map(str, vector.expected.shape),

@@ -77,9 +77,9 @@ class Search:
         return reproduces(self._with_base(variant), logs, self._dtype)
 
     def _with_base(self, variant: Variant) -> Variant:
-        if variant.spec is self._spec:
-            return variant.then(self._base)
-        return self._base.then(variant)
+        if self._base.spec is self._spec:
+            return self._base.then(variant)
+        return variant.then(self._base)
 
     def _best(self, candidates: Iterable[Variant]) -> Variant | None:
         def explained(variant: Variant) -> int:

@@ -267,7 +267,7 @@ FORMS = [
     ),
     Form(
         "epsilon subtracted",
-        "when it is centered, epsilon is subtracted and not added",
+        "when it is centered, it subtracts epsilon, so that a gradient of 0 gives NaN",
         _has(Role.CENTERED),
         _in_rules(_epsilon_subtracted),
     ),

@@ -274,7 +274,12 @@ class Probes:
 
     def _changing_rate(self, rich: Settings) -> Probe:
         runs = self._run("a changing rate", rich, Course()) if self._spec.rate else []
-        return Probe(CHANGING_RATE, [*map(self.maker.changing, runs)], Ability.CHANGES)
+        runs = [*map(self.maker.changing, runs)]
+        for log in runs:
+            assert log.rates is not None
+            # Rprop starts its state from the rate, which a library may do before the first step.
+            log.rates[0] = log.settings[str(self._spec.rate)]
+        return Probe(CHANGING_RATE, runs, Ability.CHANGES)
 
     def _changing_settings(self, rich: Settings) -> Probe:
         if Ability.OTHER_CHANGES in self._op_cannot:

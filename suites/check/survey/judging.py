@@ -124,9 +124,10 @@ def _differences(trials: list[Trial]) -> Iterator[list[Trial]]:
 
 def _said(found: Reproduction, subject: Subject, known: Cause | None) -> str:
     ran = f"This ran with the library alone, and printed {found.printed:.7g}."
-    if known and known.variant:
-        return f"{ran} With only the difference in its arithmetic, that is {found.expected:.7g}."
-    return f"{ran} {subject.op} gives {found.expected:.7g}."
+    if found.is_of_a_gradient:
+        return f"{ran} Before the step, the gradient was {found.expected:.7g}."
+    besides = ", given the difference in its arithmetic" if known and known.variant else ""
+    return f"{ran} Expected of {subject.op}{besides}: {found.expected:.7g}."
 
 
 def judged(library: Library, subject: Subject) -> dict[str, Rows]:

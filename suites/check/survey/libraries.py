@@ -1,5 +1,7 @@
 """The libraries that the survey knows, and the op that each of their subjects claims to be."""
 
+import shutil
+
 from suites.check.survey import glue
 from suites.check.survey.subject import Library, Style, Subject
 
@@ -13,8 +15,8 @@ _ONNX = "ai.onnx.preview.training"
 
 #: Triton's kernels then run on a CPU.
 _INTERPRETED = {"TRITON_INTERPRET": "1"}
-#: tinygrad then needs no compiler.
-_EMULATED = {"DEV": "PYTHON"}
+#: Without clang, tinygrad interprets its kernels, which takes minutes.
+_ON_A_CPU = {"DEV": "CPU" if shutil.which("clang") else "PYTHON"}
 _BY_GROUP = {"shared count": "calculate the debias term per parameter group"}
 _LOW_BITS = {"quantised state": "Reduce optimizer state memory by 2-4x by quantizing"}
 #: For the optimizers that always decouple their weight decay.
@@ -229,7 +231,7 @@ LIBRARIES = [
                 glue=glue.tinygrad(
                     "lr, betas, eps, weight_decay", "AdamW([weight], lr, *betas, eps, weight_decay)"
                 ),
-                environment=_EMULATED,
+                environment=_ON_A_CPU,
             ),
             Subject(
                 "tinygrad.nn.optim.SGD",
@@ -239,7 +241,7 @@ LIBRARIES = [
                     "lr, momentum, weight_decay, nesterov",
                     "SGD([weight], lr, momentum, weight_decay, nesterov)",
                 ),
-                environment=_EMULATED,
+                environment=_ON_A_CPU,
             ),
         ],
     ),

@@ -33,6 +33,7 @@ class Reproduction(NamedTuple):
     script: str
     printed: float
     expected: float
+    is_of_a_gradient: bool
 
 
 class _Attempt(NamedTuple):
@@ -107,8 +108,10 @@ class Reproducer:
                 return
             log = self._with_one_change(log.part(found.step + 8))
             small = _smaller(log, self._spec.is_elementwise(log.settings))
+            # A NaN is likeliest to come of the smallest gradients.
+            waves = _WAVES if math.isfinite(found.observed) else _WAVES[::-1]
             for shapes in [small] if small == list(log.shapes) else [small, list(log.shapes)]:
-                for wave in _WAVES:
+                for wave in waves:
                     yield from ((_plain(log, shapes, start, wave), wave) for start in (0.0, 1.0))
 
     def _with_one_change(self, log: Log) -> Log:
@@ -116,7 +119,7 @@ class Reproducer:
         if log.rates is None:
             return log
         rate = str(self._spec.rate)
-        changes = {0: {rate: log.settings[rate] / 8}, 1: {rate: log.settings[rate]}}
+        changes = {1: {rate: log.settings[rate] / 8}, 2: {rate: log.settings[rate]}}
         return replace(log, rates=None, course=replace(log.course, changes=changes))
 
     def _overwritten(self) -> Reproduction | None:
@@ -165,5 +168,5 @@ class Reproducer:
             return None
         is_seen = abs(printed - observed) < abs(expected - observed) / 10
         if is_seen or np.array_equal(printed, observed, equal_nan=True):
-            return Reproduction(source, printed, expected)
+            return Reproduction(source, printed, expected, run.prints_gradient)
         return None

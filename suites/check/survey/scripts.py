@@ -71,6 +71,8 @@ class Run:
             yield "        " + removal.format(tensor)
 
     def opening(self, *imports: str) -> Iterator[str]:
+        if self.subject.environment:
+            yield from ("import os", f"os.environ.update({dict(self.subject.environment)})")
         yield from (line for line in imports if line not in self.subject.glue)
         yield from (f"import {self.subject.module}", self.subject.glue)
 

@@ -1,6 +1,7 @@
 """Each probe catches its fault, in an AdamW that is written here and is right in all else."""
 
 import copy
+import json
 
 import ml_dtypes
 import numpy as np
@@ -358,3 +359,66 @@ def test_size_and_steps_set_the_probe():
     assert max(steps for steps, _ in answer.checked.values()) == 20
     with pytest.raises(ValueError, match="at most 20,000,000"):
         samestep.check(descent, "torch.optim.SGD", size=10**9)
+
+
+class AlwaysQuantised(AdamW):
+    def update(self, i, w, g):
+        super().update(i, w, g)
+        if unit := np.abs(self.kept[i]["m"]).max() / 2**14:
+            self.kept[i]["m"] = np.rint(self.kept[i]["m"] / unit) * unit
+
+
+def test_accepted_noise_in_the_arithmetic_excuses_no_other_fault():
+    accept = dict(accept=["quantised-state"], steps=40)
+    assert samestep.check(AlwaysQuantised, ADAMW, **accept).accepted == ["quantised-state"]
+    answer = samestep.check(type("Both", (AlwaysQuantised, NeverLoads), {}), ADAMW, **accept)
+    assert "save and load" in with_result(answer, "differs")
+
+
+def test_an_accepted_departure_leaves_the_proof_in_force():
+    def make():
+        return adam(first=1)
+
+    with pytest.raises(NoVerdictError, match="weight_decay=1e-12 being ignored"):
+        samestep.check(make, ADAMW, weight_decay=1e-12, accept=["step-off-by-one"])
+
+
+def test_a_fit_to_an_absurd_value_is_no_cause():
+    def make(lr):
+        m = v = t = 0
+
+        def step(w, g):
+            nonlocal m, v, t
+            t, m, v = t + 1, 0.9 * m + 0.1 * g, 0.999 * v + 0.001 * g * g
+            ahead = 0.9 * m / (1 - 0.9 ** (t + 1)) + 0.1 * g / (1 - 0.9**t)
+            return w - lr * ahead / (np.sqrt(v / (1 - 0.999**t)) + 1e-8)
+
+        return step
+
+    cause = samestep.check(make, "torch.optim.NAdam").cause
+    assert cause == "its momentum is beta1 at every step, with no schedule"
+
+
+def test_the_vectors_of_a_sparse_op_have_indices_that_repeat(tmp_path, python):
+    file = tmp_path / "vectors.jsonl"
+    op, settings = "tf.raw_ops.ResourceSparseApplyAdagrad", ("--set=lr=0.1", "--set=accum=0.1")
+    python("-m", "samestep", "vectors", op, *settings, "--out", file)
+
+    def passes(vector, reads_indices):
+        w = np.array(vector["start"])
+        total = np.full_like(w, 0.1)
+        for t, (lr, grads) in enumerate(zip(vector["rates"], vector["grads"], strict=True)):
+            for i, g in zip(
+                vector["indices"][t] if reads_indices else range(len(w)), grads, strict=True
+            ):
+                total[i] += g * g
+                w[i] -= lr * g / np.sqrt(total[i])
+            if (np.abs(w - vector["expected"][t]) > vector["tolerance"][t]).any():
+                return False
+        return True
+
+    vectors = [json.loads(line) for line in file.read_text().splitlines()]
+    assert {vector["format"] for vector in vectors} == {2}
+    assert all(passes(vector, reads_indices=True) for vector in vectors)
+    failed = [x["targets"] for x in vectors if not passes(x, reads_indices=False)]
+    assert failed == ["indices that repeat or are missing"]

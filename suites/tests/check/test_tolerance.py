@@ -179,6 +179,7 @@ def test_a_restart_that_rounding_loses_is_found():
     result = samestep.check(make, SCHEDULES + "CosineAnnealingWarmRestarts")
     assert result.first_step == 121
     assert "T_0=1" in result.detail
+    assert "counts its restarts with a logarithm" in result.cause
 
 
 def cosine(length):

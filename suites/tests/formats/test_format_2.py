@@ -33,6 +33,15 @@ def test_a_trace_file_with_bfloat16():
     assert weights[-1, :2].astype(float).tolist() == [-0.94921875, 0.07421875]
 
 
+def test_sparse_vectors_are_written_with_all_that_they_had(samestep):
+    code, said = samestep("vectors", "torch.optim.SparseAdam")
+    assert code == 0, said
+    old = json.loads((SAMPLES / "sparse-vector.jsonl").read_text())
+    new = next(x for x in map(json.loads, said.splitlines()) if x["targets"] == old["targets"])
+    assert new.keys() >= old.keys()
+    assert (new["format"], new["indices"]) == (old["format"], old["indices"])
+
+
 def test_a_training_folder_resumes_with_its_own_model_only(samestep, tmp_path):
     out = shutil.copytree(SAMPLES / "train", tmp_path / "out")
     inputs = SAMPLES.with_name("1") / "train"

@@ -22,7 +22,8 @@ def brief(monkeypatch):
     monkeypatch.setitem(plan.WORKS, "one tensor", plan.WORKS["one tensor"][:1])
     monkeypatch.setattr(runner, "_SAMPLE_SECONDS", 0.001)
     monkeypatch.setattr(runner, "_SETTLE_SECONDS", 0)
-    monkeypatch.setattr(start, "tables", dict)
+    monkeypatch.setattr(start, "first_step", dict)
+    monkeypatch.setattr(start, "default_check", dict)
 
 
 def timed(*ops, scope="quick", source="live"):
