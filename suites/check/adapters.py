@@ -5,7 +5,8 @@ Frameworks are looked up, never imported: the user's code does that.
 
 import inspect
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from copy import deepcopy
 from types import SimpleNamespace
 from typing import Any
@@ -43,16 +44,34 @@ def parameters_of(function: Callable[..., object]) -> list[inspect.Parameter]:
         raise UsageError(f"{function!r} must be a Python function or class") from None
 
 
+@contextmanager
+def _default_dtype_for(setup: Setup) -> Iterator[None]:
+    """Unless its default dtype is float64, torch keeps some scalars of the state in float32."""
+    torch = sys.modules["torch"]
+    before = torch.get_default_dtype()
+    if setup.weights[0].dtype == np.float64:
+        torch.set_default_dtype(torch.float64)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(before)
+
+
 class UsersTorch(TorchAdapter):
     """Any object that steps torch's parameters by their ``.grad``."""
 
     def __init__(self, setup: Setup, make: Make) -> None:
-        super().__init__(setup, make)
+        with _default_dtype_for(setup):
+            super().__init__(setup, make)
         if not hasattr(self.optimizer, "param_groups"):
             self.cannot = all_but(Ability.SEVERAL_TENSORS, Ability.STRIDES, Ability.GRADIENTS)
 
     def parameter(self, weight: Array) -> object:
         return sys.modules["torch"].nn.Parameter(super().parameter(weight))
+
+    def step(self, gradients: Gradients) -> None:
+        with _default_dtype_for(self.setup):
+            super().step(gradients)
 
 
 class UsersTrain(TrainAdapter):

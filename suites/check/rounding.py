@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
+import ml_dtypes
 import numpy as np
 
 from impl.operands import Array
@@ -44,7 +45,10 @@ def small_updates(maker: Inputs, chosen: Settings) -> Log | None:
     if not 0 < largest < np.inf:
         return None
     unit = 2.0 ** np.ceil(np.log2(_SMALLNESS * largest))
-    log = free_run(op, replace(log, params=np.full_like(log.params, 1.75 * unit / epsilon)))
+    start = 1.75 * unit / epsilon
+    if start > ml_dtypes.finfo(maker.dtype).max / 2:
+        return None
+    log = free_run(op, replace(log, params=np.full_like(log.params, start)))
     is_lost = np.abs(np.diff(log.params, axis=0)).max() < unit / 3
     return log if is_lost and np.abs(log.params[-1] - log.params[0]).min() > 1.25 * unit else None
 

@@ -14,7 +14,8 @@ from suites.catalogue import inputs
 from suites.catalogue.record import HALVES
 from suites.core.log import Course, Log
 from suites.core.replay import INVALID, Variant, free_run
-from suites.core.spec import Settings, Spec
+from suites.core.spec import Settings, Spec, replaced
+from suites.core.tolerance import epsilon_of
 from suites.errors import UsageError
 
 DTYPES = ("float32", "float64", *HALVES)
@@ -91,6 +92,10 @@ class Inputs:
         """With exactly ``steps`` if a ``size`` is given. ``scale`` multiplies the gradients."""
         spec, random, course = self.spec, np.random.RandomState(0), course or Course()
         settings = spec.defaults | chosen
+        if spec.by_meaning(settings).get(Role.SQUARES_EPSILON, 0) is None:
+            # None stands for that of the weights' dtype, and the oracle's weights have another.
+            name = spec.spellings[Role.SQUARES_EPSILON]
+            settings = replaced(settings, name, epsilon_of(self.dtype))
         if size is None:
             steps = self.length(settings, max(steps, inputs.LONG) if spec.schedules else steps)
         size = 1 if spec.schedules else size or self.size or math.prod(SHAPE)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from impl.operands import Array
-from impl.records import Role, flattened
+from impl.records import Role, algorithms, flattened
 from suites.catalogue.record import HALVES
 from suites.core.log import Log
 from suites.core.spec import Spec
@@ -54,6 +54,9 @@ class Judge:
         if spec.op.bfloat16:
             self._coarsest = _THROUGH_BFLOAT16 * epsilon_of("bfloat16")
         settings = spec.by_meaning(log.settings)
+        if spec.record.algorithm is algorithms.ADADELTA and settings[Role.EPSILON]:
+            # Its updates start as the root of its epsilon, which in float16 may be subnormal.
+            self._coarsest = self.epsilon * self._least / settings[Role.EPSILON]
         # The error of a weight that is worked out anew from slots is not a step's.
         anew = spec.record.algorithm.weights_from_slots or settings.get(Role.EMA_OVERWRITE)
         self.stepwise = column == "param" and not spec.schedules and not anew

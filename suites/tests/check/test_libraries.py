@@ -16,6 +16,22 @@ def test_torchs_adamw_conforms_in_bfloat16(asked, needs):
     assert results_of(data)["rounding"]["detail"] == "It rounds after each operation."
 
 
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [
+        ("NAdam", "float64"),
+        ("Adadelta", "float16"),
+        ("Rprop", "float16"),
+        ("Adafactor", "bfloat16"),
+    ],
+)
+def test_no_false_alarm_where_the_dtype_changes_a_scalar(asked, needs, name, dtype):
+    needs("torch")
+    flags = "--dtype", dtype, "--steps", 20
+    data = asked(f"torch.optim.{name}", "--python", f"torch.optim:{name}", *flags)
+    assert data["verdict"] == "conforms"
+
+
 @pytest.mark.parametrize("name", ["Adafactor", "Muon"])
 def test_an_optimizer_that_looks_at_a_whole_tensor(asked, needs, name):
     needs("torch")

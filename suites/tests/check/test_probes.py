@@ -364,7 +364,7 @@ def test_size_and_steps_set_the_probe():
 class AlwaysQuantised(AdamW):
     def update(self, i, w, g):
         super().update(i, w, g)
-        if unit := np.abs(self.kept[i]["m"]).max() / 2**14:
+        if unit := np.abs(self.kept[i]["m"]).max() / 127:
             self.kept[i]["m"] = np.rint(self.kept[i]["m"] / unit) * unit
 
 
@@ -401,7 +401,8 @@ def test_a_fit_to_an_absurd_value_is_no_cause():
 
 def test_the_vectors_of_a_sparse_op_have_indices_that_repeat(tmp_path, python):
     file = tmp_path / "vectors.jsonl"
-    op, settings = "tf.raw_ops.ResourceSparseApplyAdagrad", ("--set=lr=0.1", "--set=accum=0.1")
+    op = "tf.raw_ops.ResourceSparseApplyAdagrad"
+    settings = "--set=lr=0.1", "--set=accum=0.1", "--set=update_slots=True"
     python("-m", "samestep", "vectors", op, *settings, "--out", file)
 
     def passes(vector, reads_indices):
