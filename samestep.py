@@ -1,19 +1,31 @@
-"""The ``samestep`` command's entry point, `check`, `assert_conforms` and the optimizer protocol."""
+"""The ``samestep`` command's entry point, and what Python programs call."""
 
 import io
 import runpy
 import signal
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from types import FrameType
+from types import FrameType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from reference.optimizers.protocol import Ability, Adapter, Gradient, Setup
+    from reports.frames import Frames
     from suites.check.answer import Answer
+    from suites.conformance.in_process import SubjectCase
 
-__all__ = ["Ability", "Adapter", "Gradient", "Setup", "assert_conforms", "check", "main"]
+__all__ = [
+    "Ability",
+    "Adapter",
+    "Gradient",
+    "Setup",
+    "assert_conforms",
+    "cases",
+    "check",
+    "load",
+    "main",
+]
 
 # By its path, since the name ``reference`` may be the user's.
 _IMPORTS = Path(__file__).resolve().with_name("reference") / "imports.py"
@@ -69,6 +81,23 @@ def assert_conforms(factory: Callable[..., object], op: str, /, **arguments: Any
     if not answer.conforms:
         raise AssertionError(str(answer))
     return answer
+
+
+def cases(subject: ModuleType | str | Path, only: Sequence[str] = ()) -> list["SubjectCase"]:
+    """For ``pytest.mark.parametrize``: the cases of ``samestep conform --subject``, for the ops
+    that it has. ``subject`` is a module that is laid out as `impl` is, or its name or its file."""
+    with _own_packages():
+        from suites.conformance.in_process import cases_of
+
+        return cases_of(subject, only)
+
+
+def load(folder: str | Path) -> "Frames":
+    """A results folder's tables, as pandas DataFrames."""
+    with _own_packages():
+        from reports import frames, results
+
+        return frames.frames(results.load(Path(folder)))
 
 
 def _exit_on_signal(number: int, frame: FrameType | None) -> None:

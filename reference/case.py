@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, Callable
 
 from reference.codec import encode
 
@@ -49,6 +50,10 @@ class Stepper:
 
     def step(self, feed: Arrays) -> None:
         raise NotImplementedError
+
+    def bare_step(self, feed: Arrays) -> Callable[[], object]:
+        """A step with these inputs converted already, for a clock to time."""
+        return partial(self.step, feed)
 
     def state(self) -> dict[str, Any]:
         """Everything that is compared, by name. A name may appear late, but never vanishes."""

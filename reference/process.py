@@ -51,7 +51,10 @@ class Worker:
         python: str | None = None,
         timeout: float = 300,
         environment: Mapping[str, str] = {},
+        title: str = "",
     ) -> None:
+        """``title`` is what errors call it."""
+        self._title = title or f"the {framework} worker"
         self._environment = {**_ENVIRONMENT, **environment}
         self.framework = framework
         self._threads, self._python = threads, python
@@ -62,14 +65,21 @@ class Worker:
         self._closed = False
 
     def ask(self, job: str, **args: object) -> Any:
+        return self._ask(job, args, self._timeout)
+
+    def call(self, name: str, timeout: float | None = None, /, **arguments: object) -> Any:
+        """A function of the worker's module."""
+        return self._ask("call", dict(name=name, arguments=arguments), timeout or self._timeout)
+
+    def _ask(self, job: str, args: Mapping[str, object], timeout: float) -> Any:
         with self._asking:
             child = self._child or self._start()
             child.send(codec.framed([job, args]))
-            child.set_deadline(self._timeout)
+            child.set_deadline(timeout)
             try:
                 answer = codec.receive(child.read, bfloat16)
             except (TimeoutError, EOFError, ValueError) as error:
-                fault = self._explain(child, error)
+                fault = self._explain(child, error, timeout)
                 self._close_child()
                 raise fault from None
         if "error" in answer:
@@ -87,7 +97,7 @@ class Worker:
 
     def _start(self) -> Child:
         if self._closed:
-            raise WorkerError(f"the {self.framework} worker is closed")
+            raise WorkerError(f"{self._title} is closed")
         self._command = _command(self.framework, self._threads, self._python)
         try:
             self._child = Child(self._command, self._environment)
@@ -98,9 +108,9 @@ class Worker:
             self._child.kill()
         return self._child
 
-    def _explain(self, child: Child, error: Exception) -> WorkerError:
+    def _explain(self, child: Child, error: Exception, timeout: float) -> WorkerError:
         if isinstance(error, TimeoutError):
-            return WorkerError(f"the {self.framework} worker gave no answer in {self._timeout:g} s")
+            return WorkerError(f"{self._title} gave no answer in {timeout:g} s")
         if isinstance(error, ValueError):
             return WorkerError(
                 f"{self._command[0]} printed to its standard output before the worker started"
@@ -108,7 +118,7 @@ class Worker:
         code = child.wait(_EXIT_SECONDS)
         if code == worker.NOT_INSTALLED:
             return NotInstalledError(f"{self.framework} is not installed")
-        return WorkerError(child.with_last_words(f"the {self.framework} worker {ending(code)}"))
+        return WorkerError(child.with_last_words(f"{self._title} {ending(code)}"))
 
     def _close_child(self) -> None:
         if self._child is not None:

@@ -71,6 +71,7 @@ def _serve(framework: str, threads: int) -> None:
         "version": lambda: module.VERSION,
         "inventory": lambda: module.inventory(),
         "run": run,
+        "call": lambda name, arguments: getattr(module, name)(**arguments),
         "script": scripts.run,
         "enter": enter,
         "time": lambda key, calls: contenders[key].seconds(calls),

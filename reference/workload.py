@@ -12,9 +12,14 @@ from typing import Any, Callable
 
 import numpy as np
 
+from reference.case import Case, Stepper
 from reference.codec import TAGGED_BFLOAT16
 from reference.optimizers.protocol import Adapter, Gradient, Setup
 
+#: The driver of a workload whose ``args`` are a case.
+OF_A_CASE = "case"
+#: A sample of a case has no more steps than this, as starting it again may take much longer.
+_MOST_STEPS = 1_000
 #: Sparse steps take turns with this many sets of rows, so that their rows are not in cache.
 _ROW_SETS = 64
 #: Where float32 Adam's first moment comes to rest under zero gradients: a tenth of it rounds to 0.
@@ -176,6 +181,46 @@ def of_optimizer(
         return weight
 
     return Contender(workload, call or adapter.bare_step(workload.gradients()), read)
+
+
+class OfACase(Contender):
+    """Steps of an op's main case. A schedule may end, or slow down as it goes, so the case starts
+    again whenever its steps are used up. That is not timed."""
+
+    def __init__(self, workload: Workload, build: Callable[[Case], Stepper]) -> None:
+        self._case, self._build = Case(**workload.args), build
+        self._start()
+        super().__init__(workload, self.call, self._result)
+
+    def _start(self) -> None:
+        self._stepper, self._left = self._build(self._case), self._case.steps
+        self.call = self._stepper.bare_step(self._case.feed(1))
+
+    def _result(self) -> Any:
+        state = self._stepper.state()
+        names = ["lr"] if "lr" in state else sorted(state)
+        return np.concatenate([np.asarray(state[name], float) for name in names], axis=None)
+
+    def seconds(self, calls: int) -> float:
+        calls, total, done = min(calls, _MOST_STEPS), 0.0, 0
+        while done < calls:
+            if not self._left:
+                self._start()
+            count = min(calls - done, self._left)
+            total += count * super().seconds(count)
+            done, self._left = done + count, self._left - count
+        return total / calls
+
+
+def of_a_function(workload: Workload, call: Callable[[], Any]) -> Contender:
+    """For control flow, whose result may be nested."""
+    return Contender(workload, call, lambda: np.concatenate(leaves_of(call()), axis=None))
+
+
+def leaves_of(result: Any) -> list[Any]:
+    if isinstance(result, (list, tuple)):
+        return [leaf for item in result for leaf in leaves_of(item)]
+    return [np.asarray(result)]
 
 
 def sample(array: Any) -> Any:

@@ -1,55 +1,233 @@
-"""What differs between two runs: verdicts, and timings beyond the noise."""
+"""What differs between two runs, and whether that fails a gate."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import pandas as pd
 
 from reports.results import Results, Rows
-from reports.speed import NAMES, size_label
-from reports.tables import CHECK, TIMING
+from reports.speed import NAMES, noise, size_label
+from reports.summary import counted
+from reports.tables import CHECK, TIMING, VERDICTS
+
+#: The kinds of change, each with what it compares.
+KINDS = {
+    "verdicts": "checks",
+    "findings": "audited paths and surveyed probes",
+    "numbers": "errors",
+    "bits": "framework traces",
+    "timings": "timings",
+}
+#: Those that fail a gate unless the user chooses others.
+USUAL = ("verdicts", "findings", "timings")
 
 #: Processes differ by more than one's samples do, and a run has a thousand timings. So all of a
 #: timing's samples must be this factor from all of the other run's: the second if either run has
 #: them from one process, which shows nothing of that spread.
 _LEAST_GAP, _LEAST_GAP_OF_ONE = 1.25, 1.5
+#: From the best outcome of a path or a probe to the worst.
+_OUTCOMES = {"agrees": 0, "conforms": 0, "refused": 0, "not tried": 0, "design choice": 1}
+_OUTCOMES |= {"convention": 1, "side effect": 1, "finding": 2, "unexplained": 2, "defect": 2}
+
+
+class Change(NamedTuple):
+    text: str
+    #: For numbers and bits, any change counts as one for the worse.
+    is_worse: bool
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Of one kind."""
+
+    #: How many are in both runs, only in the new one, and only in the old one.
+    compared: int
+    only_new: int
+    only_old: int
+    changes: list[Change]
+    #: A record for each row that changed. One change may stand for several.
+    records: Rows
 
 
 @dataclass(frozen=True)
 class Changes:
-    #: Of the machine and the packages; of verdicts; of timings. Each is a list of lines.
-    setting: list[str]
-    verdicts: list[str]
-    timings: list[str]
-    scope: list[str]
-    #: The same, as records.
-    records: dict[str, Rows]
+    #: Of the machine and the packages.
+    setting: Rows
+    kinds: dict[str, Comparison]
+    #: The kinds that fail the gate. If the user named them, each must have been compared.
+    fail_on: Collection[str] = USUAL
+    are_named: bool = False
+    warnings: list[str] = field(default_factory=list)
 
-    def to_data(self) -> dict[str, object]:
-        return {**self.records, "lines": self.lines}
+    @property
+    def failures(self) -> list[str]:
+        chosen = (self.kinds[kind].changes for kind in KINDS if kind in self.fail_on)
+        return [change.text for changes in chosen for change in changes if change.is_worse]
+
+    @property
+    def uncompared(self) -> list[str]:
+        """The kinds that the gate needed, and that the two runs have nothing of in common."""
+        empty = [kind for kind in self.fail_on if not self.kinds[kind].compared]
+        return empty if self.are_named or len(empty) == len(self.fail_on) else []
+
+    @property
+    def exit_code(self) -> int:
+        if self.failures:
+            return 1
+        return 2 if self.uncompared else 0
+
+    @property
+    def headline(self) -> str:
+        if self.failures:
+            return f"The gate fails: {counted(len(self.failures), 'change')} for the worse"
+        if self.uncompared:
+            what = " and no ".join(KINDS[kind] for kind in self.uncompared)
+            return f"Nothing was compared: the two runs share no {what}"
+        compared = [kind for kind in KINDS if kind in self.fail_on and self.kinds[kind].compared]
+        return f"The gate passes: no change for the worse in the {' or the '.join(compared)}"
+
+    @property
+    def setting_lines(self) -> list[str]:
+        return ["{name}: was {value_old}; now {value}".format(**fact) for fact in self.setting]
+
+    def scope_of(self, kind: str) -> str:
+        found = self.kinds[kind]
+        line = (
+            f"Of the {KINDS[kind]}, {found.compared:,} are in both runs, {found.only_new:,} only "
+            f"in the new run and {found.only_old:,} only in the old. {len(found.records):,} changed"
+        )
+        if kind == "timings":
+            line += f" beyond the noise, which hides any change of less than {_LEAST_GAP}x"
+        return f"{line}."
+
+    @property
+    def scope(self) -> list[str]:
+        present = [k for k, x in self.kinds.items() if x.compared or x.only_new or x.only_old]
+        return [*map(self.scope_of, present), *self.warnings]
 
     @property
     def lines(self) -> list[str]:
-        return [*self.setting, *self.verdicts, *self.timings, *self.scope]
+        texts = [change.text for found in self.kinds.values() for change in found.changes]
+        return [*self.setting_lines, *texts, *self.scope, f"{self.headline}."]
+
+    def to_data(self) -> dict[str, object]:
+        return {
+            "passed": self.exit_code == 0,
+            "failures": self.failures,
+            "compared": {kind: found.compared for kind, found in self.kinds.items()},
+            "setting": self.setting,
+            **{kind: found.records for kind, found in self.kinds.items()},
+            "lines": self.lines,
+        }
 
 
 def _facts(results: Results) -> dict[str, object]:
     facts: dict[str, object] = {}
     for stage in results.stages.values():
-        facts |= {key: stage[key] for key in ("cpu", "threads")} | stage["packages"]
-    if "conformance" in results.stages:
-        facts["seed"] = results.stages["conformance"]["seed"]
+        facts |= {key: stage[key] for key in ("cpu", "system", "threads")} | stage["packages"]
+        facts["samestep's commit"] = stage.get("commit") or "unknown"
+    if conformance := results.stages.get("conformance"):
+        facts |= {"seed": conformance["seed"], "subject": conformance.get("subject") or "impl"}
+    for name, rows in results["conformance"].query("version != ''").groupby("reference"):
+        facts[name] = ", ".join(rows["version"].unique())
+        facts[f"{name}'s values"] = ", ".join(rows["source"].unique())
+    for name, rows in results["survey"].query("version != ''").groupby("library"):
+        facts[name] = ", ".join(rows["version"].unique())
     return facts
 
 
-def _joined(
-    new: pd.DataFrame, old: pd.DataFrame, keys: list[str], noun: str
-) -> tuple[pd.DataFrame, str]:
-    both = new.merge(old, on=keys, suffixes=("", "_old"))
-    counts = (
-        f"{len(new) - len(both):,} only in the new run and {len(old) - len(both):,} only in the old"
-    )
-    return both, f"Of the {noun}, {len(both):,} are in both runs, {counts}."
+def _both(new: pd.DataFrame, old: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    return new.merge(old, on=keys, suffixes=("", "_old"))
+
+
+def _records(frame: pd.DataFrame, *columns: str) -> Rows:
+    return list(json.loads(frame[list(columns)].to_json(orient="records", double_precision=15)))
+
+
+def _comparison(
+    new: pd.DataFrame, old: pd.DataFrame, both: pd.DataFrame, changes: list[Change], records: Rows
+) -> Comparison:
+    return Comparison(len(both), len(new) - len(both), len(old) - len(both), changes, records)
+
+
+def _verdicts(new: pd.DataFrame, old: pd.DataFrame) -> Comparison:
+    both = _both(new, old, CHECK)
+    # A mismatch in a case that the old run did not have is news too.
+    every = new.merge(old, how="left", on=CHECK, suffixes=("", "_old"))
+    every["verdict_old"] = every["verdict_old"].fillna("not checked")
+    is_news = (every["verdict_old"] != "not checked") | (every["verdict"] == "mismatch")
+    changed = every[is_news & (every["verdict"] != every["verdict_old"])]
+    changes = []
+    for (*_, was, now), rows in changed.groupby(
+        ["op", "case", "verdict_old", "verdict"], sort=False
+    ):
+        where = ", ".join(" and ".join(rows[name].unique()) for name in CHECK)
+        text = ": ".join(filter(None, [f"{where}: was {was}; now {now}", rows["detail"].iloc[0]]))
+        changes.append(
+            Change(text, was not in VERDICTS or VERDICTS.index(now) > VERDICTS.index(was))
+        )
+    records = _records(changed, *CHECK, "verdict_old", "verdict", "detail")
+    return _comparison(new, old, both, changes, records)
+
+
+def _outcomes(results: Results) -> pd.DataFrame:
+    """Of the audit's paths and of the survey's probes, without those that did not run."""
+    audited, surveyed = results["findings"], results["survey"]
+    surveyed = surveyed.assign(op=surveyed["subject"], path=surveyed["probe"], symptom="")
+    rows = pd.concat([audited, surveyed])[["op", "path", "status", "symptom", "detail"]]
+    return rows[rows["status"].isin(_OUTCOMES)]
+
+
+def _findings(new: pd.DataFrame, old: pd.DataFrame) -> Comparison:
+    both = _both(new, old, ["op", "path"])
+    changed = both[
+        (both["status"] != both["status_old"]) | (both["symptom"] != both["symptom_old"])
+    ]
+    changes = []
+    for row in changed.itertuples():
+        was = ": ".join(filter(None, (row.status_old, row.symptom_old)))
+        now = ": ".join(filter(None, (row.status, row.symptom)))
+        rank, old_rank = _OUTCOMES[row.status], _OUTCOMES[row.status_old]
+        text = f"{row.op}, {row.path}: was {was}; now {now}. {row.detail}".strip()
+        changes.append(Change(text, rank > 0 and rank >= old_rank))
+    columns = "op", "path", "status_old", "status", "symptom_old", "symptom", "detail"
+    return _comparison(new, old, both, changes, _records(changed, *columns))
+
+
+def _numbers(new: pd.DataFrame, old: pd.DataFrame) -> Comparison:
+    """An error is comparable only over the same steps, which a recorded trace has fewer of."""
+    new, old = (checks[checks["error"].notna()] for checks in (new, old))
+    both = _both(new, old, [*CHECK, "steps_compared"])
+    changed = both[both["error"] != both["error_old"]]
+    changes = []
+    for op, rows in changed.groupby("op", sort=False):
+        most = rows.loc[(rows["error"] - rows["error_old"]).abs().idxmax()]
+        where = f"{most['case']}, {most['backend']}, {most['dtype']}"
+        text = (
+            f"{op}: the error changed in {counted(len(rows), 'check')}; most in {where}, from "
+            f"{most['error_old']:.6g} to {most['error']:.6g}"
+        )
+        changes.append(Change(text, is_worse=True))
+    return _comparison(new, old, both, changes, _records(changed, *CHECK, "error_old", "error"))
+
+
+def _bits(new: pd.DataFrame, old: pd.DataFrame) -> Comparison:
+    """All backends have one trace."""
+    keys = ["op", "case", "dtype"]
+    new, old = (checks[checks["bits"] != ""].drop_duplicates(keys) for checks in (new, old))
+    both = _both(new, old, [*keys, "source"])
+    changed = both[both["bits"] != both["bits_old"]]
+    changes = [
+        Change(
+            f"{op}: {NAMES.get(name, name)} gives other bits in {counted(len(rows), 'case')}, such "
+            f"as {rows['case'].iloc[0]}, {rows['dtype'].iloc[0]}",
+            is_worse=True,
+        )
+        for (op, name), rows in changed.groupby(["op", "reference"], sort=False)
+    ]
+    return _comparison(new, old, both, changes, _records(changed, *keys, "reference"))
 
 
 def _ranges(results: Results) -> pd.DataFrame:
@@ -62,62 +240,63 @@ def _ranges(results: Results) -> pd.DataFrame:
     return results["benchmarks"].merge(ranges.reset_index(), how="left", on=TIMING)
 
 
-def _timing(row: pd.Series) -> str | None:
+def _timing(row: pd.Series) -> Change | None:
     who = f"{NAMES.get(row.contender, row.contender)} {row['mode']}"
     name = f"{row.op}, {row.workload}, {size_label(row.elements)}, {who}"
     if row.status != "ok" or row.status_old != "ok":
         if row.status == row.status_old:
             return None
-        return f"{name}: was {row.status_old}; now {row.status}"
+        return Change(f"{name}: was {row.status_old}; now {row.status}", row.status_old == "ok")
     gap = max(row.least_us / row.most_us_old, row.least_us_old / row.most_us)
     if not gap >= max(row.gap, row.gap_old):
         return None
-    way = "slower" if row.median_us > row.median_us_old else "faster"
+    is_slower = row.median_us > row.median_us_old
     factor = max(row.median_us / row.median_us_old, row.median_us_old / row.median_us)
-    return f"{name}: {factor:.2f}x {way}, from {row.median_us_old:,.4g} to {row.median_us:,.4g} us"
+    text = (
+        f"{name}: {factor:.2f}x {'slower' if is_slower else 'faster'}, from "
+        f"{row.median_us_old:,.4g} to {row.median_us:,.4g} us"
+    )
+    # The limit is a bare loop, so only the machine can have changed it.
+    return Change(text, is_slower and row.contender != "limit")
 
 
-def _verdict(rows: pd.DataFrame) -> str:
-    """One case's change, on all of the backends and dtypes that have it."""
-    first = rows.iloc[0]
-    where = ", ".join(" and ".join(rows[name].unique()) for name in CHECK)
-    line = f"{where}: was {first['verdict_old']}; now {first['verdict']}"
-    return f"{line}: {first['detail']}" if first["detail"] else line
+def _timings(new: pd.DataFrame, old: pd.DataFrame) -> Comparison:
+    both = _both(new, old, TIMING)
+    both = both[(both["status"] == "ok") | (both["status_old"] == "ok")]
+    found = {index: change for index, row in both.iterrows() if (change := _timing(row))}
+    columns = *TIMING, "status_old", "status", "median_us_old", "median_us"
+    records = _records(both.loc[list(found)], *columns)
+    new, old = (timings[timings["status"] == "ok"] for timings in (new, old))
+    only_new, only_old = (
+        len(new) - sum(both["status"] == "ok"),
+        len(old) - sum(both["status_old"] == "ok"),
+    )
+    return Comparison(len(both), only_new, only_old, list(found.values()), records)
 
 
-def _records(frame: pd.DataFrame, *columns: str) -> Rows:
-    return list(json.loads(frame[list(columns)].to_json(orient="records")))
+def _noisy(new: Results, old: Results) -> Iterator[str]:
+    for name, results in (("new", new), ("old", old)):
+        if noise(results):
+            yield f"The {name} run's timings are noisy."
 
 
-def between(new: Results, old: Results) -> Changes:
+def between(new: Results, old: Results, fail_on: Collection[str] | None = None) -> Changes:
     now, then = _facts(new), _facts(old)
-    checks, checked = _joined(new["conformance"], old["conformance"], CHECK, "checks")
-    timings, timed = _joined(_ranges(new), _ranges(old), TIMING, "timings")
-    changed = checks[checks["verdict"] != checks["verdict_old"]]
-    verdicts = [
-        _verdict(rows)
-        for _, rows in changed.groupby(["op", "case", "verdict_old", "verdict"], sort=False)
-    ]
-    lines = [_timing(row) for _, row in timings.iterrows()]
-    slower_or_faster = [line for line in lines if line]
-    setting = [
-        dict(name=key, value_old=then[key], value=x)
-        for key, x in now.items()
-        if then.get(key, x) != x
-    ]
-    moved = timings.iloc[[i for i, line in enumerate(lines) if line]]
+    checks = new["conformance"], old["conformance"]
     return Changes(
-        setting=["{name}: was {value_old}; now {value}".format(**fact) for fact in setting],
-        verdicts=verdicts,
-        timings=slower_or_faster,
-        scope=[
-            f"{checked} {len(changed):,} changed.",
-            f"{timed} {len(slower_or_faster):,} changed beyond the noise, "
-            f"which hides any change of less than {_LEAST_GAP}x.",
+        setting=[
+            dict(name=key, value_old=then[key], value=value)
+            for key, value in now.items()
+            if then.get(key, value) != value
         ],
-        records=dict(
-            setting=setting,
-            verdicts=_records(changed, *CHECK, "verdict_old", "verdict", "detail"),
-            timings=_records(moved, *TIMING, "status_old", "status", "median_us_old", "median_us"),
-        ),
+        kinds={
+            "verdicts": _verdicts(*checks),
+            "findings": _findings(_outcomes(new), _outcomes(old)),
+            "numbers": _numbers(*checks),
+            "bits": _bits(*checks),
+            "timings": _timings(_ranges(new), _ranges(old)),
+        },
+        fail_on=fail_on or USUAL,
+        are_named=bool(fail_on),
+        warnings=list(_noisy(new, old)),
     )

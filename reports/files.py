@@ -97,6 +97,7 @@ def replace_together(folder: Path, files: Mapping[str, bytes | None]) -> None:
     """
     for name in files:
         _require_replaceable(folder / name)
+    files = {name: x for name, x in files.items() if not _holds(folder / name, x)}
     saving = folder / _SAVING
     try:
         with _writing(folder):
@@ -115,10 +116,15 @@ def replace_together(folder: Path, files: Mapping[str, bytes | None]) -> None:
                 if content is None:
                     (folder / name).unlink(missing_ok=True)
                 else:
+                    (folder / name).parent.mkdir(exist_ok=True)
                     (saving / "new" / name).replace(folder / name)
             (saving / _JOURNAL).unlink()
     finally:
         _undo_unfinished_save(folder)
+
+
+def _holds(file: Path, content: bytes | None) -> bool:
+    return file.is_file() and file.read_bytes() == content
 
 
 def _digest(content: bytes | None) -> str | None:
@@ -126,6 +132,7 @@ def _digest(content: bytes | None) -> str | None:
 
 
 def _back_up(file: Path, backup: Path) -> None:
+    backup.parent.mkdir(exist_ok=True)
     try:
         backup.hardlink_to(file)
     except OSError:
@@ -139,7 +146,12 @@ def _undo_unfinished_save(folder: Path) -> None:
     journal = saving / _JOURNAL
     if journal.exists():
         for name, change in json.loads(journal.read_bytes()).items():
-            file, backup = folder / Path(name).name, saving / "old" / Path(name).name
+            if Path(name).is_absolute() or ".." in Path(name).parts:
+                continue
+            file, backup = folder / name, saving / "old" / name
+            if folder.resolve() not in file.resolve().parents:
+                # A folder that came from elsewhere may have a link that leads out of it.
+                continue
             if file.exists() and _digest(file.read_bytes()) != change["digest"]:
                 # The save had not got to this file, or the user has put another there since.
                 continue

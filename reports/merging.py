@@ -91,6 +91,9 @@ def conflict(earlier: Results, stage: str, facts: Facts, rows: pd.DataFrame) -> 
     their algorithm, and those that a whole run left, as of an earlier ``bench --full``, stand in no
     run's way.
     """
+    subject = facts.get("subject") or "impl"
+    if stage == "conformance" and stage in earlier.runs and subject != earlier.subject:
+        return f"its checks are of {earlier.subject}, and this run's are of {subject}"
     if stage in ("audit", "survey", "mutants") or (stage == "benchmarks" and is_whole(facts)):
         return None
     staying = earlier[STAGES[stage][0]][~_replaced(earlier, stage, facts, rows)]

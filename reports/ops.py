@@ -102,7 +102,7 @@ def _details(checks: pd.DataFrame, verdict: str) -> list[str]:
     return list(checks[checks["verdict"] == verdict]["detail"].unique())
 
 
-def pages(results: Results, ratios: pd.DataFrame) -> list[OpPage]:
+def pages(results: Results, ratios: pd.DataFrame, gallery: plots.Gallery) -> list[OpPage]:
     errors, rates = _by_op(results["errors"]), _by_op(results["schedules"])
     texts, speeds = _by_op(results["ops"]), _by_op(ratios)
     findings = _by_op(results["findings"].query("status == 'finding'"))
@@ -111,7 +111,13 @@ def pages(results: Results, ratios: pd.DataFrame) -> list[OpPage]:
         first, timings = checks.iloc[0], speeds.get(op, ratios.head(0))
         reference = NAMES.get(first["reference"], first["reference"])
         settings = zip(checks["backend"], checks["dtype"], strict=True)
-        error_plot = plots.error_per_step(errors[op], first["tolerance"]) if op in errors else None
+        error_plot = schedule_plot = None
+        if op in errors:
+            figure = plots.error_per_step(errors[op], first["tolerance"])
+            error_plot = gallery.add(f"error per step {op}", figure)
+        if op in rates:
+            figure = plots.schedule(rates[op], reference, results.subject)
+            schedule_plot = gallery.add(f"schedule {op}", figure)
         return OpPage(
             id=op,
             first=first,
@@ -130,7 +136,7 @@ def pages(results: Results, ratios: pd.DataFrame) -> list[OpPage]:
             from_runs=sorted(checks["run"].unique()),
             timings=list(timings.itertuples()),
             error_plot=error_plot,
-            schedule_plot=plots.schedule(rates[op], reference) if op in rates else None,
+            schedule_plot=schedule_plot,
         )
 
     return [page(op, checks) for op, checks in _by_op(results["conformance"]).items()]
@@ -159,6 +165,9 @@ def columns(ops: list[OpPage]) -> dict[str, list[str]]:
     found: dict[str, set[str]] = {}
     for op in ops:
         first = op.first
+        if first["verdict"] == "not-implemented" and first["source"] == "none":
+            found.setdefault(op.dialect, set())
+            continue
         name = f"{NAMES.get(first['reference'], first['reference'])} {first['version']}".strip()
         source = "not run" if first["source"] == "none" else first["source"]
         found.setdefault(op.dialect, set()).add(f"{name}, {source}")

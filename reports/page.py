@@ -9,8 +9,8 @@ from reports import findings, ops, plots
 from reports.changes import Changes
 from reports.differences import Difference
 from reports.mutants import Score
-from reports.results import Results
-from reports.speed import NAMES, SizeSummary, by_size, size_label, speedups, timed
+from reports.results import Report, Results
+from reports.speed import NAMES, SizeSummary, by_size, contenders, size_label, speedups, timed
 from reports.summary import Summary, counted
 from reports.tables import Row
 
@@ -27,6 +27,7 @@ _MARKS = {
     "departure": "✓*",
     "framework-change": "Δ",
     "known-difference": "≈",
+    "not-implemented": "–",
     "not-run": "?",
     "mismatch": "✗",
 }
@@ -85,11 +86,12 @@ class _Pair(NamedTuple):
     plot: str | None
 
 
-def _differences(pairs: pd.DataFrame) -> dict[str, list[_Pair]]:
+def _differences(pairs: pd.DataFrame, gallery: plots.Gallery) -> dict[str, list[_Pair]]:
     families: dict[str, list[_Pair]] = {}
     for row in pairs.itertuples():
         found = Difference.from_json(row.data)
-        plot = plots.difference(found) if found.runs else None
+        title = f"difference {row.op} and {row.other}"
+        plot = gallery.add(title, plots.difference(found)) if found.runs else None
         families.setdefault(row.family, []).append(_Pair(found, row.command, plot))
     return families
 
@@ -106,19 +108,22 @@ class _Speed(NamedTuple):
     outcomes: dict[str, int]
     plots: dict[str, str]
     timings: list[Row]
+    #: The user's own contenders.
+    yours: list[Row]
 
 
-def _throughput_plots(results: Results) -> dict[str, str]:
+def _throughput_plots(results: Results, gallery: plots.Gallery) -> dict[str, str]:
     images = {}
     on_one_tensor = timed(results).query("workload == 'one tensor'")
     for _, timings in on_one_tensor.groupby(["algorithm", "machine"], sort=False):
         in_every_plot = timings["contender"].isin(["limit", "optax"])
         for op in timings[timings["contender"] == "impl"]["op"].unique():
-            images[op] = plots.throughput(timings[(timings["op"] == op) | in_every_plot])
+            figure = plots.throughput(timings[(timings["op"] == op) | in_every_plot])
+            images[op] = gallery.add(f"throughput {op}", figure)
     return images
 
 
-def _speed(results: Results, ratios: pd.DataFrame) -> _Speed:
+def _speed(results: Results, ratios: pd.DataFrame, gallery: plots.Gallery) -> _Speed:
     single = ratios["workload"] == "one tensor"
     large = (ratios["elements"] >= 25e6) & ratios["temporary_mb"].notna()
     return _Speed(
@@ -131,8 +136,9 @@ def _speed(results: Results, ratios: pd.DataFrame) -> _Speed:
         others=list(ratios[~single].itertuples()),
         memory=list(ratios[large].itertuples()),
         outcomes=ratios["rival_outcome"].value_counts().to_dict(),
-        plots=_throughput_plots(results),
+        plots=_throughput_plots(results, gallery),
         timings=list(results["benchmarks"].itertuples()),
+        yours=list(contenders(results).itertuples()),
     )
 
 
@@ -153,15 +159,17 @@ def environment() -> jinja2.Environment:
 
 def of_difference(found: Difference) -> str:
     title = f"{' and '.join(found.ops)}: {found.verdict}"
-    plot = plots.difference(found) if found.runs else None
+    plot = plots.embedded(plots.difference(found)) if found.runs else None
     return environment().get_template("diff.html").render(title=title, found=found, plot=plot)
 
 
-def render(results: Results, changes: Changes | None = None) -> str:
+def render(results: Results, changes: Changes | None = None, plot_format: str = "svg") -> Report:
+    gallery = plots.Gallery(plot_format)
     checks, ratios, summary = results["conformance"], speedups(results), Summary(results)
-    pages, tolerance = ops.pages(results, ratios), checks["tolerance"].max()
+    pages, tolerance = ops.pages(results, ratios, gallery), checks["tolerance"].max()
     template = environment().get_template("index.html")
-    return template.render(
+    html = template.render(
+        subject=results.subject,
         title=summary.headline,
         changes=changes,
         summary=summary,
@@ -175,7 +183,9 @@ def render(results: Results, changes: Changes | None = None) -> str:
         tolerance=tolerance,
         worst_error=checks[checks["verdict"] == "match"]["error"].max(),
         curves={
-            dtype: plots.error_per_step(rows, tolerance)
+            dtype: gallery.add(
+                f"error per step all ops {dtype}", plots.error_per_step(rows, tolerance)
+            )
             for dtype, rows in results["errors"].groupby("dtype")
         },
         known=_by_text(checks[checks["verdict"] == "known-difference"], "detail"),
@@ -187,6 +197,7 @@ def render(results: Results, changes: Changes | None = None) -> str:
         mistakes=_mistakes(results["mistakes"]),
         score=Score(results["mutants"]),
         findings=findings.grouped(results),
-        differences=_differences(results["differences"]),
-        speed=_speed(results, ratios),
+        differences=_differences(results["differences"], gallery),
+        speed=_speed(results, ratios, gallery),
     )
+    return Report(html, gallery.files)

@@ -1,4 +1,4 @@
-"""The report's plots, as SVG images that are embedded in the page."""
+"""The plots, as images that are embedded in a page and as files."""
 
 import io
 import re
@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike, NDArray
 
+from reports import plot_files
 from reports.differences import Difference
 from reports.speed import NAMES, size_label
 
@@ -28,6 +29,8 @@ _PINK = "#cc79a7"
 _GREY = "#555555"
 _STYLE: Any = {
     "svg.fonttype": "none",
+    # Journals refuse the Type 3 fonts of the default.
+    "pdf.fonttype": 42,
     "svg.hashsalt": "samestep",
     "text.parse_math": False,
     "font.size": 10,
@@ -43,19 +46,46 @@ _STYLE: Any = {
 _FLOOR, _CEILING = 0.01, 1e9
 
 
-def _image(figure: Figure) -> str:
-    """As an address. A report has hundreds, so what no eye could see is left out."""
-    file = io.StringIO()
-    figure.savefig(
-        file,
-        format="svg",
-        metadata=dict.fromkeys(("Date", "Creator", "Type", "Format")),
-    )
-    svg = file.getvalue()
+def _saved(figure: Figure, suffix: str, title: str = "") -> bytes:
+    """With no date in it, so that the same results give the same bytes."""
+    metadata: dict[str, Any] = {
+        "svg": dict.fromkeys(("Date", "Creator", "Type", "Format")),
+        "pdf": {"CreationDate": None},
+        "png": {},
+    }[suffix]
+    file = io.BytesIO()
+    with mpl.rc_context(_STYLE):
+        metadata |= {"Creator": title} if title else {}
+        figure.savefig(file, format=suffix, dpi=300, metadata=metadata)
+    return file.getvalue()
+
+
+def _address(content: bytes) -> str:
+    """Of an SVG file. A report has hundreds, so what no eye could see is left out."""
+    svg = re.sub("<metadata>.*</metadata>", "", content.decode(), flags=re.DOTALL)
     svg = svg[svg.index("<svg") :].replace("'", "&apos;").replace('"', "'")
     svg = re.sub(r"<[^>]*>", lambda tag: _shortened(tag[0]), re.sub(r">\s+<", "><", svg))
     # It is safe between double quotes, as it has none, and no ampersand.
     return Markup("data:image/svg+xml," + quote(svg, safe=" '=:;/,()<>{}*"))
+
+
+def embedded(figure: Figure) -> str:
+    """As the address of an image in a page."""
+    return _address(_saved(figure, "svg"))
+
+
+class Gallery:
+    """Keeps each plot of a report as a file too."""
+
+    def __init__(self, suffix: str = "svg") -> None:
+        self._suffix = suffix
+        self.files: dict[str, bytes] = {}
+
+    def add(self, title: str, figure: Figure) -> str:
+        """It gives the plot as `embedded` does."""
+        name = plot_files.file_name(title, self._suffix)
+        self.files[name] = _saved(figure, self._suffix, plot_files.mark(name))
+        return _address(self.files[name]) if self._suffix == "svg" else embedded(figure)
 
 
 def _shortened(tag: str) -> str:
@@ -68,7 +98,7 @@ def _marker(marker: str, points: int) -> str:
     return marker if points < 60 else ""
 
 
-def error_per_step(errors: pd.DataFrame, tolerance: float) -> str:
+def error_per_step(errors: pd.DataFrame, tolerance: float) -> Figure:
     """The worst of some rows of the table ``errors`` at each step, for both checks."""
     with mpl.rc_context(_STYLE):
         figure = Figure((5.4, 2.9))
@@ -89,9 +119,9 @@ def error_per_step(errors: pd.DataFrame, tolerance: float) -> str:
             FuncFormatter(lambda y, _: f"≤{y:g}" if y == _FLOOR else f"{y:g}")
         )
         axes.yaxis.set_minor_locator(NullLocator())
-        axes.set(xlabel="step", ylabel="error")
+        axes.set(xlabel="step", ylabel="error, in ε of the value")
         figure.legend(loc="upper center", ncols=3)
-        return _image(figure)
+        return figure
 
 
 def divergence(
@@ -100,7 +130,7 @@ def divergence(
     observed: ArrayLike,
     excess: ArrayLike,
     rates: bool,
-) -> str:
+) -> Figure:
     """One element's changes, or a schedule's rates, above their error as a share of the
     tolerance."""
     with mpl.rc_context(_STYLE):
@@ -116,22 +146,22 @@ def divergence(
         bottom.yaxis.set_minor_locator(NullLocator())
         bottom.set(xlabel="step", ylabel="error / tolerance")
         figure.legend(loc="outside upper center", ncols=3)
-        return _image(figure)
+        return figure
 
 
-def schedule(rates: pd.DataFrame, reference: str) -> str:
+def schedule(rates: pd.DataFrame, reference: str, subject: str) -> Figure:
     """One op's rows of the table ``schedules``."""
     with mpl.rc_context(_STYLE):
         figure = Figure((5.4, 2.9))
-        axes = figure.add_axes((0.13, 0.17, 0.85, 0.72), xlabel="step", ylabel="rate")
+        axes = figure.add_axes((0.13, 0.17, 0.85, 0.72), xlabel="step", ylabel="learning rate")
         steps = rates["step"].to_numpy(int)
         axes.plot(steps, rates["expected"], color=_ORANGE, lw=5, alpha=0.6, label=reference)
-        axes.plot(steps, rates["rate"], color=_BLUE, lw=1, marker=".", ms=3, label="impl")
+        axes.plot(steps, rates["rate"], color=_BLUE, lw=1, marker=".", ms=3, label=subject)
         figure.legend(loc="upper center", ncols=2)
-        return _image(figure)
+        return figure
 
 
-def difference(found: Difference) -> str:
+def difference(found: Difference) -> Figure:
     """Both ops' values in the run that parts first, and for optimizers, the gap in each run."""
     shown = min(found.runs, key=lambda run: np.inf if run.first_step is None else run.first_step)
     with mpl.rc_context(_STYLE):
@@ -167,7 +197,7 @@ def difference(found: Difference) -> str:
         top.set(ylabel="rate" if found.schedules else "one weight")
         bottom.set(xlabel="step")
         figure.legend(*top.get_legend_handles_labels(), loc="upper center")
-        return _image(figure)
+        return figure
 
 
 def loss_per_step(steps: Sequence[int], losses: Sequence[float]) -> bytes:
@@ -196,7 +226,7 @@ def loss_per_step(steps: Sequence[int], losses: Sequence[float]) -> bytes:
         return png.getvalue()
 
 
-def throughput(timings: pd.DataFrame) -> str:
+def throughput(timings: pd.DataFrame) -> Figure:
     """One op's rows of the table ``benchmarks``: each contender's speed against the size."""
     limit = (
         timings[timings["contender"] == "limit"]
@@ -229,4 +259,4 @@ def throughput(timings: pd.DataFrame) -> str:
         axes.minorticks_off()
         axes.set(xlabel="elements", ylabel="million elements a second")
         figure.legend(loc="upper center", ncols=3, columnspacing=1.2)
-        return _image(figure)
+        return figure

@@ -11,11 +11,21 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from reports import files, tables
+from reports import files, plot_files, tables
 from reports.paths import without_paths
 from reports.tables import FORMAT, Rows
 
-__all__ = ["Facts", "Results", "ResultsError", "Rows", "is_page", "load", "prepare", "read"]
+__all__ = [
+    "Facts",
+    "Report",
+    "Results",
+    "ResultsError",
+    "Rows",
+    "is_page",
+    "load",
+    "prepare",
+    "read",
+]
 
 #: What one run of a stage says about itself.
 Facts = dict[str, Any]
@@ -41,10 +51,24 @@ _INDEX, PAGE = "run.json", "index.html"
 #: What each stage says about its run. Those of the latest stand at the top of ``run.json`` too.
 _FACTS = dict(date=str, seed=int, packages=dict, cpu=str, system=str, threads=int)
 _SCOPE = dict(run=int, quick=bool, only=list, catalogue=int, not_live=dict)
+#: What format 3 has added.
+_LATER: dict[str, type] = dict(commit=str, subject=str, options=dict, noisy=bool)
+_OPTIONS: dict[str, type] = dict(source=str, full=bool, timeout=float, traces=bool)
+_OPTIONS |= dict(pythons=dict, contenders=list)
 
 
 class ResultsError(ValueError):
     pass
+
+
+class Report(NamedTuple):
+    html: str
+    #: Each of its plots as a file, by name.
+    plots: Mapping[str, bytes]
+
+    def as_files(self, folder: Path) -> dict[str, bytes | None]:
+        page = self.html.encode(errors="backslashreplace")
+        return {PAGE: page, **plot_files.replacing(folder, self.plots)}
 
 
 @dataclass
@@ -62,6 +86,11 @@ class Results:
         """The latest run of each stage."""
         return {stage: runs[-1] for stage, runs in self.runs.items()}
 
+    @property
+    def subject(self) -> str:
+        """What its conformance checks were of."""
+        return str(self.stages.get("conformance", {}).get("subject") or "impl")
+
     def add(self, stage: str, facts: Facts, rows: Mapping[str, Rows]) -> None:
         """Make these the stage's only run and rows."""
         self.runs[stage] = [{"run": 1} | _publishable(facts)]
@@ -69,14 +98,14 @@ class Results:
             # Through its stored form, so that this run's report is the one that its folder gives.
             self.frames[name] = tables.from_csv(name, tables.to_csv(tables.table(name, rows[name])))
 
-    def save(self, folder: Path, page: str) -> Path:
+    def save(self, folder: Path, report: Report) -> Path:
         """Write a folder that is `files.held`, and return the report's path."""
         latest = max(self.stages.values(), key=lambda facts: facts["date"])
         index = {"format": FORMAT, **{key: latest[key] for key in _FACTS}, "stages": self.stages}
         index["earlier_runs"] = {stage: runs[:-1] for stage, runs in self.runs.items()}
         index["tables"] = {name: _digest(frame) for name, frame in self.frames.items()}
-        contents = {f"{name}.csv": tables.to_csv(frame) for name, frame in self.frames.items()}
-        contents[PAGE] = page.encode(errors="backslashreplace")
+        csvs = {f"{name}.csv": tables.to_csv(frame) for name, frame in self.frames.items()}
+        contents = {**csvs, **report.as_files(folder)}
         contents[_INDEX] = json.dumps(index, indent=2).encode() + b"\n"
         files.replace_together(folder, contents)
         return (folder / PAGE).resolve()
@@ -101,9 +130,9 @@ def is_page(start: bytes) -> bool:
     return re.match(head, start) is not None
 
 
-def save_page(folder: Path, page: str) -> Path:
+def save_report(folder: Path, report: Report) -> Path:
     files.refuse_foreign(folder / PAGE, is_page)
-    files.replace_together(folder, {PAGE: page.encode(errors="backslashreplace")})
+    files.replace_together(folder, report.as_files(folder))
     return (folder / PAGE).resolve()
 
 
@@ -120,6 +149,12 @@ def _checked(stage: str, facts: Facts) -> Facts:
     for key, kind in (_FACTS | _SCOPE).items():
         if not isinstance(facts[key], kind):
             raise TypeError(f"{key} of {stage} is {facts[key]!r}")
+    for key, kind in _LATER.items():
+        if not isinstance(facts.get(key, kind()), kind):
+            raise TypeError(f"{key} of {stage} is {facts[key]!r}")
+    for key, kind in _OPTIONS.items():
+        if not isinstance(facts.get("options", {}).get(key, kind()), kind):
+            raise TypeError(f"the option {key} of {stage} is {facts['options'][key]!r}")
     return _publishable(facts)
 
 
@@ -193,6 +228,8 @@ def prepare(folder: Path, stages: Sequence[str], dispensable: Sequence[str] = ()
     if (folder / _INDEX).exists():
         ours, earlier = set(_read_index(folder).digests), read(folder, dispensable)
     files.refuse_foreign(folder / PAGE, lambda start: bool(ours) and is_page(start))
+    if os.path.lexists(plots := folder / plot_files.FOLDER) and not plots.is_dir():
+        raise ResultsError(f"{plots} is not a folder, and the plots would take its place")
     for name in (name for stage in stages for name in STAGES[stage]):
         file = folder / f"{name}.csv"
         if (name not in ours and file.exists()) or file.is_dir():

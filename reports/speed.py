@@ -1,6 +1,7 @@
 """What the timings come to."""
 
-from typing import NamedTuple, Protocol
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -17,13 +18,13 @@ NAMES = {
 }
 RACE = ["algorithm", "workload", "elements", "machine"]
 
-_COLUMNS = ["op", "workload", "elements", "work", "us", "temporary_mb", "of_limit", "optax"]
-_COLUMNS += ["run"]
-_COLUMNS += [
-    side + part
-    for side in ("peer", "rival")
-    for part in ("", "_us", "_mb", "_ratio", "_low", "_high", "_outcome")
-]
+#: The mode of a contender that the user has brought.
+YOURS = "yours"
+
+_OWN: dict[str, object] = dict(op=str, workload=str, elements="Int64", work=str, us=float)
+_OWN |= dict(temporary_mb=float, of_limit=float, optax=float, run="Int64")
+_OF_A_SIDE = {"": str, "_version": str, "_outcome": str}
+_OF_A_SIDE_IN_NUMBERS = dict.fromkeys(("_us", "_mb", "_ratio", "_low", "_high"), float)
 #: A run is noisy if, in more than this share of its timings, the middle half is this wide.
 _NOISY_SHARE, _NOISY_WIDTH = 0.25, 0.2
 
@@ -55,13 +56,14 @@ def _outcome(ours: _Timing, theirs: _Timing) -> str:
 def _against(side: str, ours: _Timing, ranked: pd.DataFrame) -> dict[str, object]:
     """The columns that compare our timing with the first of those ``ranked``."""
     if ranked.empty:
-        return {side: ""}
+        return {side: "", f"{side}_version": "", f"{side}_outcome": ""}
     theirs = next(ranked.itertuples())
     # optax has no op: its row is under the one that it is checked against.
     other_op = theirs.op != ours.op and theirs.contender != "optax"
     name = theirs.op if other_op else NAMES.get(theirs.contender, theirs.contender)
     return {
         side: f"{name} {theirs.mode}",
+        f"{side}_version": theirs.version,
         f"{side}_us": theirs.median_us,
         f"{side}_mb": theirs.temporary_mb,
         f"{side}_ratio": theirs.median_us / ours.median_us,
@@ -87,9 +89,50 @@ def machines(results: Results) -> dict[int, str]:
 
 
 def timed(results: Results) -> pd.DataFrame:
-    """The timings that were taken, each with its ``machine``: only those of one are compared."""
+    """The timings that were taken, each with its contender's ``version`` and its ``machine``. Only
+    those of one machine are compared."""
     rows = results["benchmarks"].query("status == 'ok'")
-    return rows.assign(machine=rows["run"].map(machines(results)))
+    packages = {run["run"]: run["packages"] for run in results.runs.get("benchmarks", [])}
+    pairs = zip(rows["run"], rows["contender"].replace("impl", "samestep"), strict=True)
+    versions = [packages[run].get(contender, "") for run, contender in pairs]
+    return rows.assign(machine=rows["run"].map(machines(results)), version=versions)
+
+
+def _as_table(rows: list[dict[str, object]], sides: Sequence[str], *more: str) -> pd.DataFrame:
+    parts = _OF_A_SIDE | _OF_A_SIDE_IN_NUMBERS
+    types = dict.fromkeys(more, str) | _OWN
+    types |= {side + part: kind for side in sides for part, kind in parts.items()}
+    return pd.DataFrame(rows, columns=list(types)).astype(types)
+
+
+def _races(results: Results) -> Iterator[pd.DataFrame]:
+    """Each with its fastest first."""
+    for _, race in timed(results).groupby(RACE, sort=False):
+        yield race.sort_values("median_us")
+
+
+def _own_columns(ours: Any, race: pd.DataFrame) -> dict[str, object]:
+    limit, optax = (race[race["contender"] == x]["median_us"].min() for x in ("limit", "optax"))
+    return dict(
+        op=ours.op,
+        workload=ours.workload,
+        elements=ours.elements,
+        work=_work(ours.workload, ours.elements),
+        us=ours.median_us,
+        temporary_mb=ours.temporary_mb,
+        of_limit=limit / ours.median_us,
+        optax=optax / ours.median_us,
+        run=ours.run,
+    )
+
+
+def _is_impl(race: pd.DataFrame) -> pd.Series:
+    return (race["contender"] == "impl") & (race["mode"] == "numba")
+
+
+def _own_framework(race: pd.DataFrame, op: str) -> pd.DataFrame:
+    is_other = race["contender"].isin(["impl", "limit", "optax"]) | (race["mode"] == YOURS)
+    return race[(race["op"] == op) & ~is_other]
 
 
 def speedups(results: Results) -> pd.DataFrame:
@@ -98,27 +141,23 @@ def speedups(results: Results) -> pd.DataFrame:
     algorithm, which goes by its op if that is another. ``_low`` and ``_high`` are the least and
     the greatest ratio between the middle halves of the samples."""
     rows = []
-    for (_, workload, elements, _), race in timed(results).groupby(RACE, sort=False):
-        ranked = race.sort_values("median_us")
-        others = ranked[~ranked["contender"].isin(["impl", "limit"])]
-        limit, optax = (
-            ranked[ranked["contender"] == name]["median_us"].min() for name in ("limit", "optax")
-        )
-        for ours in race[(race["contender"] == "impl") & (race["mode"] == "numba")].itertuples():
-            peers = others[(others["op"] == ours.op) & (others["contender"] != "optax")]
-            row = dict(
-                op=ours.op,
-                workload=workload,
-                elements=elements,
-                work=_work(workload, elements),
-                us=ours.median_us,
-                temporary_mb=ours.temporary_mb,
-                of_limit=limit / ours.median_us,
-                optax=optax / ours.median_us,
-                run=ours.run,
-            )
-            rows.append(row | _against("peer", ours, peers) | _against("rival", ours, others))
-    return pd.DataFrame(rows, columns=_COLUMNS)
+    for race in _races(results):
+        others = race[~race["contender"].isin(["impl", "limit"])]
+        for ours in race[_is_impl(race)].sort_index().itertuples():
+            peer = _against("peer", ours, _own_framework(race, ours.op))
+            rows.append(_own_columns(ours, race) | peer | _against("rival", ours, others))
+    return _as_table(rows, ("peer", "rival"))
+
+
+def contenders(results: Results) -> pd.DataFrame:
+    """As `speedups`, for the user's contenders: against ``impl``, and against the ``peer``."""
+    rows = []
+    for race in _races(results):
+        for ours in race[race["mode"] == YOURS].itertuples():
+            impl = _against("impl", ours, race[_is_impl(race) & (race["op"] == ours.op)])
+            peer = _against("peer", ours, _own_framework(race, ours.op))
+            rows.append({"contender": ours.contender} | _own_columns(ours, race) | impl | peer)
+    return _as_table(rows, ("impl", "peer"), "contender")
 
 
 class SizeSummary(NamedTuple):

@@ -83,12 +83,14 @@ class Summary:
             return "mismatch"
         if self.counts["not-run"]:
             return "not-run"
-        return "match" if len(self._checks) else None
+        if self.counts["not-implemented"] == len(self._checks):
+            return "not-implemented" if len(self._checks) else None
+        return "match"
 
     @property
     def shown_counts(self) -> dict[str, int]:
         """Most ops have no departure, and only an earlier release of a framework has changes."""
-        rare = "departure", "framework-change"
+        rare = "departure", "framework-change", "not-implemented"
         return {v: count for v, count in self.counts.items() if count or v not in rare}
 
     @property
@@ -99,8 +101,11 @@ class Summary:
     def headline(self) -> str:
         if self.verdict in ("mismatch", "not-run"):
             ops = self._checks[self._checks["verdict"] == self.verdict]["op"].nunique()
+            implemented = self._checks[self._checks["verdict"] != "not-implemented"]["op"].nunique()
             fault = "Mismatch in" if self.verdict == "mismatch" else "Checks did not run for"
-            return f"{fault} {ops} of {counted(self.ops, 'op')}"
+            return f"{fault} {ops} of {counted(implemented, 'op')}"
+        if self.verdict == "not-implemented":
+            return f"{self._results.subject} implements none of these ops"
         if len(self._missed):
             return f"The suite missed {counted(len(self._missed), 'planted mistake')}"
         if len(self._failed):
@@ -114,7 +119,18 @@ class Summary:
         if self.verdict is None:
             stages = " and ".join(sorted(self._results.stages, reverse=True))
             return f"{stages.capitalize()} only, with no conformance check"
+        if self.counts["not-implemented"]:
+            return self._partial_headline
         return "The op conforms" if self.ops == 1 else f"All {self.ops} ops conform"
+
+    @property
+    def _partial_headline(self) -> str:
+        shares = (self._checks["verdict"] == "not-implemented").groupby(self._checks["op"]).mean()
+        whole, absent = int((shares == 0).sum()), int((shares == 1).sum())
+        return (
+            f"Of {counted(self.ops, 'op')}, {self._results.subject} conforms in {whole}, conforms "
+            f"as far as it implements {self.ops - whole - absent}, and does not implement {absent}"
+        )
 
     @property
     def problems(self) -> list[str]:
@@ -130,6 +146,8 @@ class Summary:
             lines.append(f"audit of {', '.join(rows['op'].unique())}: {cause}")
         if self._nothing_audited:
             lines.append("not-run: the audit needs a live framework")
+        if self.verdict == "not-implemented":
+            lines.append(f"not-implemented: {self.headline}. Is it laid out as impl is?")
         lines += self.survey.problems
         return lines + [
             f"benchmark of {r.op}, {r.elements:,} elements, {r.contender} {r.mode}: {r.status}"
@@ -198,7 +216,13 @@ class Summary:
                     f"{stage.capitalize()}: the rows are from {len(runs)} runs, between {first} "
                     f"and {last} UTC. Each row names its run."
                 )
-        if facts and self.ops < facts["catalogue"]:
+        is_of_a_subject = bool(facts and facts.get("subject"))
+        if is_of_a_subject:
+            lines.append(
+                "Of a subject, the weights, rates and results are checked in a free-running run. "
+                "Invalid inputs and the ops of graphs and of training are left out."
+            )
+        if facts and self.ops < facts["catalogue"] and (facts["only"] or not is_of_a_subject):
             lines.append(
                 f"Only {self.ops} of the catalogue's {facts['catalogue']} ops were asked for."
             )
@@ -279,6 +303,7 @@ class Summary:
             "references": [entry._asdict() for entry in self.references],
             "framework_changes": [change._asdict() for change in self.framework_changes],
             "mistakes": {"planted": self.planted, "caught": self.caught},
+            "noisy": bool(noise(self._results)),
             "audit": self.trials,
             "survey": self.survey.to_data(),
             "problems": self.problems,

@@ -8,8 +8,9 @@ from reports.results import Results
 from reports.tables import Row
 
 DESIGN, CONVENTION, UNEXPLAINED, DEFECT = "design choice", "convention", "unexplained", "defect"
+SIDE_EFFECT = "side effect"
 #: The kinds of difference, from the mildest to the worst.
-KINDS = (DESIGN, CONVENTION, UNEXPLAINED, DEFECT)
+KINDS = (DESIGN, CONVENTION, SIDE_EFFECT, UNEXPLAINED, DEFECT)
 _STATUSES = ("not tried", "conforms", *KINDS)
 #: The columns, in the order of a check's own table. All of the options share one.
 _COLUMNS = {
@@ -19,6 +20,7 @@ _COLUMNS = {
     "groups": "groups",
     "absent gradients": "absent gradients",
     "sparse gradients": "sparse gradients",
+    "extreme gradients": "extreme gradients",
     "a changing learning rate": "changing rate",
     "a changed setting": "changed setting",
     "a long run": "long run",

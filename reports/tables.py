@@ -14,9 +14,17 @@ Rows = list[dict[str, Any]]
 Row = tuple[object, ...]
 
 #: The version of a results folder's format.
-FORMAT = 2
+FORMAT = 3
 
-VERDICTS = ("match", "departure", "framework-change", "known-difference", "not-run", "mismatch")
+VERDICTS = (
+    "match",
+    "departure",
+    "framework-change",
+    "known-difference",
+    "not-implemented",
+    "not-run",
+    "mismatch",
+)
 
 #: The columns that tell one check, and one timing, from another.
 CHECK = ["op", "case", "backend", "dtype"]
@@ -48,6 +56,7 @@ _OWN_COLUMNS = {
         "stand_in",
         "changed_in",
         "change",
+        "bits",
     ],
     "coverage": ["op", "reference", "status", "reason"],
     "ops": ["op", "about", "equation", "arguments"],
@@ -85,6 +94,7 @@ _OWN_COLUMNS = {
 COLUMNS = {name: [*columns, "run"] for name, columns in _OWN_COLUMNS.items()}
 #: The format that brought each column that format 1 did not have.
 _ADDED_IN = {("conformance", "changed_in"): 2, ("conformance", "change"): 2}
+_ADDED_IN |= {("conformance", "bits"): 3}
 _ADDED_IN |= {(name, "run"): 2 for name in COLUMNS}
 _INTEGERS = {"steps", "steps_compared", "ties", "first_step", "step", "elements", "round", "calls"}
 _INTEGERS |= {"process", "run", "line", "checks"}

@@ -1,9 +1,10 @@
 """Where each framework's traces come from in a run: its worker if it is installed, else files."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
+from pathlib import Path
 from typing import Literal, Self
 from weakref import WeakValueDictionary
 
@@ -29,9 +30,12 @@ def _recorded(op: str) -> dict[str, Trace]:
     return recorded.load(recorded.path(op))
 
 
-def recorded_trace(op: Op, case: Case) -> Trace:
+def recorded_trace(
+    op: Op, case: Case, load: Callable[[str], dict[str, Trace]] | None = None
+) -> Trace:
+    """``load`` gives an op's traces, if they are not to be the package's own."""
     try:
-        return _recorded(op.id)[op.reference_case(case).digest()]
+        return (load or _recorded)(op.id)[op.reference_case(case).digest()]
     except recorded.TraceFileError as error:
         raise NoTraceError(str(error)) from None
     except KeyError:
@@ -54,7 +58,10 @@ def named_python(framework: str) -> str | None:
 class Reference:
     """One framework. Its worker starts at once."""
 
-    def __init__(self, framework: str, source: Source, python: str | None = None) -> None:
+    def __init__(
+        self, framework: str, source: Source, python: str | None = None, traces: Path | None = None
+    ) -> None:
+        self._load = cache(lambda op: recorded.load(recorded.path(op, traces))) if traces else None
         python = python or named_python(framework)
         self.worker = Worker(framework, impl.get_num_threads(), python, environment=_NO_SPINNING)
         self._asked: WeakValueDictionary[str, Future[Trace]] = WeakValueDictionary()
@@ -101,7 +108,7 @@ class Reference:
         try:
             if self.source == "live":
                 return Trace.from_data(self.worker.ask("run", case=vars(case)))
-            return recorded_trace(op, case)
+            return recorded_trace(op, case, self._load)
         except WorkerError as error:
             raise NoTraceError(str(error)) from None
         except NoTraceError as error:
@@ -116,10 +123,17 @@ class References(dict[str, Reference]):
     """The frameworks that some ops need, for the length of a ``with``."""
 
     def __init__(
-        self, ops: Iterable[Op], source: Source = "auto", pythons: Mapping[str, str] = {}
+        self,
+        ops: Iterable[Op],
+        source: Source = "auto",
+        pythons: Mapping[str, str] = {},
+        traces: Path | None = None,
     ) -> None:
+        """``traces`` is a folder that serves in the place of the package's recorded traces."""
         frameworks = sorted({name for op in ops for name in op.frameworks})
-        super().__init__({name: Reference(name, source, pythons.get(name)) for name in frameworks})
+        super().__init__(
+            {name: Reference(name, source, pythons.get(name), traces) for name in frameworks}
+        )
 
     @property
     def versions(self) -> dict[str, str]:

@@ -66,10 +66,13 @@ class Flow(Stepper):
         """`function` of the inputs."""
         raise NotImplementedError
 
-    def step(self, feed: Arrays) -> None:
+    def inputs(self, feed: Arrays) -> Arrays:
         fixed = programs.constants(self.case.dtype) if "program" in self.case.args else {}
+        return {**fixed, **feed}
+
+    def step(self, feed: Arrays) -> None:
         leaves: list[object] = []
-        structure = _outlined(self.run({**fixed, **feed}), leaves)
+        structure = _outlined(self.run(self.inputs(feed)), leaves)
         self.results = {f"result/{i}": np.asarray(leaf) for i, leaf in enumerate(leaves)}
         self.results["structure"] = np.int64(zlib.crc32(repr(structure).encode()))
 

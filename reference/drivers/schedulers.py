@@ -8,6 +8,7 @@ negative; and ``resume``, to go on in new objects from saved state.
 from __future__ import annotations
 
 import inspect
+from functools import partial
 from types import ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, Any, Callable
 
@@ -98,14 +99,23 @@ class TorchScheduler(Stepper):
             self.optimizer.param_groups[0]["lr"] = float(feed["lr"])
         self.scheduler.step(*_step_arguments(feed))
 
-    def state(self) -> dict[str, ArrayLike]:
+    def bare_step(self, feed: Arrays) -> Callable[[], object]:
+        return partial(self.scheduler.step, *_step_arguments(feed))
+
+    def options(self) -> dict[str, ArrayLike]:
+        """What it has set in the optimizer's groups."""
         groups = self.optimizer.param_groups
         return {
             "lr": [float(group["lr"]) for group in groups],
-            "last_lr": np.array(self.scheduler.get_last_lr(), float),
             "momentum": [
                 float(g["betas"][0] if "betas" in g else g.get("momentum", 0)) for g in groups
             ],
+        }
+
+    def state(self) -> dict[str, ArrayLike]:
+        return {
+            **self.options(),
+            "last_lr": np.array(self.scheduler.get_last_lr(), float),
             "epoch": np.int64(getattr(self.scheduler, "last_epoch", 0)),
             **_progress(self.scheduler),
         }
@@ -129,6 +139,9 @@ class PaddleScheduler(Stepper):
         if feed.get("resume"):
             self.resume()
         self.scheduler.step(*_step_arguments(feed))
+
+    def bare_step(self, feed: Arrays) -> Callable[[], object]:
+        return partial(self.scheduler.step, *_step_arguments(feed))
 
     def state(self) -> dict[str, ArrayLike]:
         epoch = np.int64(self.scheduler.last_epoch)

@@ -14,6 +14,7 @@ from reference.case import Case, Stepper
 from reference.drivers.fluid import FluidScheduler, Imperative, Scheduled, Switches
 from reference.drivers.source import Source
 from reference.frameworks import subclasses
+from reference.workload import OF_A_CASE, Contender, OfACase, Workload
 
 VERSION = paddle.__version__
 
@@ -54,3 +55,10 @@ STEPPERS: dict[str, Any] = {
     "fluid.scheduled": partial(_afresh, Scheduled),
     "fluid.switch": partial(_afresh, Switches),
 }
+
+
+def _timed_case(workload: Workload, mode: str) -> Contender:
+    return OfACase(workload, STEPPERS[workload.args["driver"]])
+
+
+CONTENDERS = {OF_A_CASE: _timed_case}

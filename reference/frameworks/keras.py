@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import keras
@@ -14,7 +15,7 @@ from reference.drivers.schedulers import KerasCallback, keras_schedule
 from reference.frameworks import subclasses, tensorflow
 from reference.frameworks.keras_models import KerasModel
 from reference.optimizers.keras import KerasAdapter
-from reference.workload import Contender, Workload, of_optimizer
+from reference.workload import OF_A_CASE, Contender, Workload, of_optimizer
 
 VERSION = keras.__version__
 BFLOAT16 = tensorflow.BFLOAT16
@@ -87,4 +88,8 @@ def _timed_curve(workload: Workload, mode: str) -> Contender:
     return tensorflow.of_result(workload, schedule, mode, np.arange(*workload.shapes[0]))
 
 
-CONTENDERS = {"keras.optimizer": _timed_optimizer, "keras.schedule": _timed_curve}
+CONTENDERS: dict[str, Any] = {
+    "keras.optimizer": _timed_optimizer,
+    "keras.schedule": _timed_curve,
+    OF_A_CASE: partial(tensorflow.timed_case, STEPPERS),
+}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from reference.drivers.source import Source
 from reference.frameworks import subclasses
 from reference.optimizers.paddle import PaddleAdapter, as_parameter, set_gradient
 from reference.optimizers.protocol import Gradient
-from reference.workload import Contender, Workload, of_optimizer
+from reference.workload import OF_A_CASE, Contender, OfACase, Workload, of_a_function, of_optimizer
 
 VERSION = paddle.__version__
 
@@ -159,9 +160,14 @@ def _timed_optimizer(workload: Workload, mode: str) -> Contender:
     return of_optimizer(workload, adapter)
 
 
-def _timed_scheduler(workload: Workload, mode: str) -> Contender:
-    built = resolve(paddle, workload.op)(**workload.args)
-    return Contender(workload, built.step, built)
+def _timed_case(workload: Workload, mode: str) -> Contender:
+    case = Case(**workload.args)
+    if case.driver != "flow":
+        return OfACase(workload, STEPPERS[case.driver])
+    flow = StaticFlow(case)
+    inputs = flow.inputs(case.feed(1))
+    tensors = {name: paddle.to_tensor(x) for name, x in inputs.items()}
+    return of_a_function(workload, partial(flow.function(), tensors))
 
 
-CONTENDERS = {"paddle.optimizer": _timed_optimizer, "paddle.scheduler": _timed_scheduler}
+CONTENDERS = {"paddle.optimizer": _timed_optimizer, OF_A_CASE: _timed_case}

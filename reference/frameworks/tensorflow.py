@@ -15,7 +15,16 @@ from reference.drivers.schedulers import tf_decay
 from reference.drivers.source import Source
 from reference.frameworks import subclasses
 from reference.optimizers.tensorflow import RawOp, RawOpAdapter, TrainAdapter
-from reference.workload import BODIES, PROGRAMS, Contender, Workload, of_optimizer
+from reference.workload import (
+    BODIES,
+    OF_A_CASE,
+    PROGRAMS,
+    Contender,
+    OfACase,
+    Workload,
+    of_a_function,
+    of_optimizer,
+)
 
 if TYPE_CHECKING:
     from reference.case import Arrays
@@ -226,7 +235,22 @@ def _timed_program(workload: Workload, mode: str) -> Contender:
     return Contender(workload, call, call)
 
 
-CONTENDERS = {
+def timed_case(steppers: dict[str, Any], workload: Workload, mode: str) -> Contender:
+    case = Case(**workload.args)
+    if case.driver != "flow":
+        return OfACase(workload, steppers[case.driver])
+    flow = steppers["flow"](case)
+    function, inputs = flow.function(), flow.inputs(case.feed(1))
+    if mode == "eager":
+        tensors = {name: tf.constant(x) for name, x in inputs.items()}
+        return of_a_function(workload, partial(function, tensors))
+    variables = {name: tf.Variable(x) for name, x in inputs.items()}
+    call = staged(lambda: function({name: x.value() for name, x in variables.items()}), mode)
+    return of_a_function(workload, call)
+
+
+CONTENDERS: dict[str, Callable[[Workload, str], Contender]] = {
+    OF_A_CASE: partial(timed_case, STEPPERS),
     "tf.program": _timed_program,
     "tf.raw_op": _timed_raw_op,
     "tf.optimizer": _timed_optimizer,

@@ -17,7 +17,15 @@ from reference.drivers.source import Source
 from reference.frameworks import subclasses
 from reference.frameworks.torch_models import TorchModel
 from reference.optimizers.torch import TorchAdapter, as_tensor
-from reference.workload import Contender, UnavailableError, Workload, of_optimizer
+from reference.workload import (
+    OF_A_CASE,
+    Contender,
+    OfACase,
+    UnavailableError,
+    Workload,
+    of_a_function,
+    of_optimizer,
+)
 
 VERSION = str(torch.__version__)
 
@@ -147,11 +155,24 @@ def _timed_optimizer(workload: Workload, mode: str) -> Contender:
     return of_optimizer(workload, adapter, step)
 
 
-def _timed_scheduler(workload: Workload, mode: str) -> Contender:
-    sgd = torch.optim.SGD([torch.zeros(1)], lr=1.0)
-    sgd.step()
-    built = resolve(torch, workload.op)(sgd, **workload.args)
-    return Contender(workload, built.step, built.get_last_lr)
+def _timed_case(workload: Workload, mode: str) -> Contender:
+    torch.set_default_dtype(torch.float32)
+    case = Case(**workload.args)
+    if case.driver != "flow":
+        return OfACase(workload, _ready_scheduler)
+    flow = CompiledFlow(case)
+    tensors = {name: torch.tensor(x) for name, x in flow.inputs(case.feed(1)).items()}
+    function = flow.function()
+    if mode != "eager":
+        function = torch.compile(function, backend="eager", fullgraph=True)
+    return of_a_function(workload, partial(function, tensors))
 
 
-CONTENDERS = {"torch.optimizer": _timed_optimizer, "torch.scheduler": _timed_scheduler}
+def _ready_scheduler(case: Case) -> Stepper:
+    """It would warn of an optimizer that has yet to step."""
+    stepper = scheduler(case)
+    stepper.optimizer.step()
+    return stepper
+
+
+CONTENDERS = {"torch.optimizer": _timed_optimizer, OF_A_CASE: _timed_case}

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 class KerasAdapter(Adapter):
     """``make`` takes the settings. ``before_build`` gets the optimizer and the variables."""
 
-    cannot = frozenset({Ability.GROUPS, Ability.CLOSURE, Ability.STRIDES})
+    cannot = frozenset({Ability.GROUPS, Ability.CLOSURE, Ability.STRIDES, Ability.SAVING_SETTINGS})
 
     def __init__(
         self,

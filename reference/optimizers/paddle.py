@@ -45,7 +45,9 @@ def set_gradient(param: Tensor, gradient: Gradient | None) -> None:
 class PaddleAdapter(Adapter):
     """``make`` is the optimizer's class, or anything that takes ``parameters`` and settings."""
 
-    cannot: frozenset[Ability] = frozenset({Ability.STRIDES, Ability.OTHER_CHANGES})
+    cannot: frozenset[Ability] = frozenset(
+        {Ability.STRIDES, Ability.OTHER_CHANGES, Ability.SAVING_SETTINGS}
+    )
 
     def __init__(self, setup: Setup, make: Callable[..., Any]) -> None:
         super().__init__(setup)

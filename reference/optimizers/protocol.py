@@ -27,6 +27,7 @@ class Ability(Enum):
     GRADIENTS = "show a gradient after the step"
     STATE = "show its state"
     SAVING = "save and load its state"
+    SAVING_SETTINGS = "save a changed learning rate with its state"
     CLOSURE = "evaluate the loss itself"
 
 

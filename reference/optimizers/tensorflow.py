@@ -34,7 +34,14 @@ class TrainAdapter(Adapter):
 
     # Its state is saved only as part of a checkpoint on disk.
     cannot = frozenset(
-        {Ability.GROUPS, Ability.CLOSURE, Ability.SAVING, Ability.STRIDES, Ability.OTHER_CHANGES}
+        {
+            Ability.GROUPS,
+            Ability.CLOSURE,
+            Ability.SAVING,
+            Ability.SAVING_SETTINGS,
+            Ability.STRIDES,
+            Ability.OTHER_CHANGES,
+        }
     )
 
     def __init__(self, setup: Setup, make: Callable[..., Any], counts_steps: bool = False) -> None:

@@ -17,12 +17,23 @@ from reference.case import Case
 from reference.drivers import models
 from reference.optimizers.torch import TorchAdapter
 from reference.worker import is_installed
-from reference.workload import BODIES, PROGRAMS, Contender, UnavailableError, Workload, of_optimizer
+from reference.workload import (
+    BODIES,
+    OF_A_CASE,
+    PROGRAMS,
+    Contender,
+    OfACase,
+    UnavailableError,
+    Workload,
+    of_a_function,
+    of_optimizer,
+)
 from suites.benchmarks import limit
 from suites.catalogue import OPS
 from suites.catalogue.record import public
 from suites.core.subjects import subject
 from suites.core.subjects.adapters import adapter_of
+from suites.core.subjects.flow import Flow
 
 VERSION = "impl"
 configure = impl.set_num_threads
@@ -64,14 +75,12 @@ def _curve(workload: Workload) -> Contender:
     return Contender(workload, call, call)
 
 
-def _torch_scheduler(workload: Workload) -> Contender:
-    scheduler = public(workload.op)(impl.torch.optim.SGD([np.zeros(1)], lr=1.0), **workload.args)
-    return Contender(workload, scheduler.step, scheduler.get_last_lr)
-
-
-def _paddle_scheduler(workload: Workload) -> Contender:
-    scheduler = public(workload.op)(**workload.args)
-    return Contender(workload, scheduler.step, scheduler)
+def _of_a_case(workload: Workload) -> Contender:
+    case = Case(**workload.args)
+    if case.driver != "flow":
+        return OfACase(workload, subject)
+    flow = Flow(case)
+    return of_a_function(workload, partial(flow.function(), flow.inputs(case.feed(1))))
 
 
 def _training(workload: Workload) -> Contender:
@@ -83,14 +92,14 @@ def _training(workload: Workload) -> Contender:
 class _InMode(Contender):
     def __init__(self, inner: Contender, mode: str) -> None:
         super().__init__(inner.workload, inner.call, inner.read)
-        self.mode = mode
+        self.inner, self.mode = inner, mode
 
     def seconds(self, calls: int) -> float:
         threads = impl.get_num_threads()
         impl.set_num_threads(1 if self.mode.endswith("one thread") else threads)
         try:
             with impl.use_backend(self.mode.partition(",")[0]):
-                return super().seconds(calls)
+                return self.inner.seconds(calls)
         finally:
             impl.set_num_threads(threads)
 
@@ -108,7 +117,6 @@ CONTENDERS: dict[str, Callable[[Workload, str], Contender]] = {
     "tf.scan": _ours(_scan),
     "tf.program": _ours(_program),
     "keras.schedule": _ours(_curve),
-    "torch.scheduler": _ours(_torch_scheduler),
-    "paddle.scheduler": _ours(_paddle_scheduler),
+    OF_A_CASE: _ours(_of_a_case),
     "onert.session": _ours(_training),
 }

@@ -8,10 +8,11 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from reference.workload import Workload
+from reference.workload import OF_A_CASE, Workload
+from reports.speed import YOURS
 from suites.benchmarks import contenders, limit, shapes
 from suites.benchmarks.shapes import Shape
-from suites.catalogue import models, onert_cases
+from suites.catalogue import OPS, SEED, models, onert_cases
 from suites.catalogue.record import Bench, Op
 from suites.core.subjects import batches_of
 
@@ -56,6 +57,7 @@ def _training(convolves: bool) -> Mapping[str, Any]:
     )
 
 
+_BRIDGE = "torch.bridge"
 _FUSED = ["fused"]
 WORKS: dict[str, list[Work]] = {
     "one tensor": [
@@ -96,6 +98,7 @@ WORKS: dict[str, list[Work]] = {
     "rounds on a variable of 64 kB": [Work([(rounds,)]) for rounds in (1_000, 10_000)],
     "a whole curve": [Work([(100_000,)], "quick")],
     "one step": [Work([(1,)], "quick")],
+    "a small program": [Work([(1,)], "quick")],
     "an MLP": [Work([(32,)], args=partial(_training, convolves=False))],
     "a CNN": [Work([(32,)], args=partial(_training, convolves=True))],
 }
@@ -107,6 +110,25 @@ class Entry(NamedTuple):
     contender: str
     mode: str
     workload: Workload
+
+
+class Guest(NamedTuple):
+    """A contender that the user has brought: a kernel, or another version of a framework."""
+
+    name: str
+    #: The module that its worker runs.
+    framework: str
+    python: str | None = None
+    environment: Mapping[str, str] = {}
+
+    def entries(self, entry: Entry) -> list[Entry]:
+        """Its own, beside one that is in a race already."""
+        if self.python and entry.contender == self.framework:
+            return [entry._replace(contender=self.name)]
+        is_an_optimizer = OPS[entry.op].kind == "optimizer" and entry.workload.driver != _BRIDGE
+        if not self.python and is_an_optimizer and entry[1:3] == ("impl", "numba"):
+            return [entry._replace(contender=self.name, mode=YOURS)]
+        return []
 
 
 @dataclass
@@ -128,7 +150,7 @@ def _written(workload: Workload) -> int:
 def _entries(
     op: Op, bench: Bench, name: str, work: Work, workload: Workload, scope: Scope
 ) -> Iterator[Entry]:
-    bridged = replace(workload, driver="torch.bridge") if work.bridged else workload
+    bridged = replace(workload, driver=_BRIDGE) if work.bridged else workload
     yield Entry(op.id, "impl", "numba", bridged)
     if name == "a busy machine":
         yield Entry(op.id, "impl", "numba, one thread", workload)
@@ -146,6 +168,14 @@ def _entries(
         )
 
 
+def _main_case(op: Op) -> dict[str, Any]:
+    """In control flow, every count is 3, so that each loop takes some rounds."""
+    case = next(op.cases(SEED))[1]
+    if "n" in case.feeds:
+        case = replace(case, feeds=case.feeds | {"n": np.full_like(case.feeds["n"], 3)})
+    return dict(vars(case))
+
+
 def _limits(op: Op, workload: Workload, written: int, elements: int) -> list[Entry]:
     modes = list(limit.MODES)
     bare = replace(workload, driver="limit", args={"written": written})
@@ -158,13 +188,13 @@ def _limits(op: Op, workload: Workload, written: int, elements: int) -> list[Ent
     return [Entry(op.id, "limit", mode, bare) for mode in plausible]
 
 
-def races(ops: Sequence[Op], scope: Scope) -> list[Race]:
+def races(ops: Sequence[Op], scope: Scope, guests: Sequence[Guest] = ()) -> list[Race]:
     found: dict[tuple[str, str, int], Race] = {}
     for op, bench in ((op, op.bench) for op in ops if op.bench):
         for name, work in ((key, x) for key in bench.works for x in WORKS[key]):
             if _SCOPES.index(work.scope) > _SCOPES.index(scope):
                 continue
-            args = {**bench.args, **work.args()}
+            args = _main_case(op) if bench.driver == OF_A_CASE else {**bench.args, **work.args()}
             workload = Workload(
                 op.id,
                 bench.driver,
@@ -184,5 +214,9 @@ def races(ops: Sequence[Op], scope: Scope) -> list[Race]:
             if (key := (algorithm, name, elements)) not in found:
                 limits = _limits(op, workload, written, elements) if name == "one tensor" else []
                 found[key] = Race(*key, limits)
-            found[key].entries += _entries(op, bench, name, work, workload, scope)
+            for entry in _entries(op, bench, name, work, workload, scope):
+                found[key].entries += [
+                    entry,
+                    *(x for guest in guests for x in guest.entries(entry)),
+                ]
     return list(found.values())

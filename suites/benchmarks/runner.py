@@ -19,7 +19,7 @@ from reference.process import NotInstalledError, Worker, WorkerError
 from reference.worker import is_installed
 from reports.results import Rows
 from suites.benchmarks import plan, start
-from suites.benchmarks.plan import Entry, Race, Scope
+from suites.benchmarks.plan import Entry, Guest, Race, Scope
 from suites.catalogue.record import Op
 from suites.core.tolerance import excess, for_the_same_work
 from suites.progress import Track, silently
@@ -93,16 +93,20 @@ def bench(
     source: Source = "auto",
     pythons: Mapping[str, str] = {},
     track: Track = silently,
+    guests: Sequence[Guest] = (),
 ) -> tuple[dict[str, Rows], dict[str, str], dict[str, str]]:
     """The tables ``benchmarks`` and ``samples``; the peers' versions; and why any was not timed."""
-    races = [(race, [_Timing(entry) for entry in race.entries]) for race in plan.races(ops, scope)]
+    races = [
+        (race, [_Timing(entry) for entry in race.entries])
+        for race in plan.races(ops, scope, guests)
+    ]
     timings = [timing for _, members in races for timing in members]
     versions: dict[str, str] = {}
     absent: dict[str, str] = {}
     processes = 1 if scope == "quick" else _PROCESSES
     for process in range(processes):
         names = {timing.entry.contender for timing in timings}
-        with _workers(names, source, pythons, versions, absent) as workers:
+        with _workers(names, source, pythons, guests, versions, absent) as workers:
             for timing in timings:
                 timing.status = absent.get(timing.entry.contender, timing.status)
             for race, members in track(races, f"Timing, {process + 1} of {processes}"):
@@ -132,6 +136,7 @@ def _workers(
     names: set[str],
     source: Source,
     pythons: Mapping[str, str],
+    guests: Sequence[Guest],
     versions: dict[str, str],
     absent: dict[str, str],
 ) -> Iterator[dict[str, Worker]]:
@@ -140,15 +145,24 @@ def _workers(
         workers = {}
         for name in sorted(names - absent.keys()):
             ours, python = name in ("impl", "limit"), pythons.get(name) or named_python(name)
-            workers[name] = Worker(_OURS if ours else name, impl.get_num_threads(), python)
+            guest = next((guest for guest in guests if guest.name == name), None)
+            _, module, python, environment = guest or Guest(name, _OURS if ours else name, python)
+            workers[name] = Worker(
+                module,
+                impl.get_num_threads(),
+                python,
+                environment=environment,
+                title=name if guest else "",
+            )
             stack.callback(workers[name].close)
             try:
-                if source == "recorded" and not ours:
+                if source == "recorded" and not (ours or guest):
                     raise NotInstalledError("recorded traces were asked for")
                 versions[name] = workers[name].ask("version")
             except WorkerError as error:
                 optional = source != "live" or name == "optax"
-                excused = isinstance(error, NotInstalledError) and optional and not python
+                is_wanted = python and source != "recorded"
+                excused = isinstance(error, NotInstalledError) and optional and not is_wanted
                 absent[name] = f"{'not run' if excused else 'failed'}: {error}"
         yield workers
 

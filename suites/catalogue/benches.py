@@ -1,10 +1,11 @@
 """How the ops are timed. An element-wise optimizer needs no entry here, unless its defaults will
-not do."""
+not do. A scheduler and a control-flow op are timed on their main cases."""
 
 from dataclasses import replace
 from typing import Any
 
 from impl.records import Record, Role, algorithms
+from reference.workload import OF_A_CASE
 from suites.catalogue.record import Bench, Op
 
 #: By dialect: the framework's ways to run an optimizer, and those of one that has further kernels.
@@ -19,6 +20,14 @@ _FOREACH_MODES = ("foreach", "single-tensor", "torch.compile")
 _FUSED_MODES = {
     "torch": ("fused", "foreach", "torch.compile"),
     "paddle": ("eager", "multi-tensor"),
+}
+#: By framework: its ways to run control flow.
+_FLOW_MODES = {
+    "tensorflow": ("eager", "tf.function"),
+    "keras": ("eager", "tf.function"),
+    "torch": ("eager", "captured"),
+    "paddle": ("eager",),
+    "fluid": ("static graph",),
 }
 #: Large enough for three steps to show whether a contender does the same work.
 _RATE, _ADADELTA_RATE = 2.0**-5, 1.0
@@ -77,11 +86,10 @@ _OTHERS = {
         _MODES["tf"],
         works=["a whole curve"],
     ),
-    "torch.optim.lr_scheduler.CosineAnnealingLR": Bench(
-        "torch.scheduler", {"T_max": 10}, ["eager"], works=["one step"]
-    ),
-    "paddle.optimizer.lr.CosineAnnealingDecay": Bench(
-        "paddle.scheduler", {"learning_rate": 1.0, "T_max": 10}, ["eager"], works=["one step"]
+    # Eagerly, these give wrong results.
+    **dict.fromkeys(
+        ("tf.raw_ops.Switch", "tf.raw_ops.Merge"),
+        Bench(OF_A_CASE, {}, ["tf.function"], works=["a small program"]),
     ),
     "onert.TrainSession": Bench("onert.session", {}, ["train backend"], works=["an MLP", "a CNN"]),
 }
@@ -96,8 +104,14 @@ def _modes(record: Record) -> tuple[str, ...]:
 
 
 def bench_of(op: Op) -> Bench | None:
+    if op.id in _OTHERS:
+        return _OTHERS[op.id]
+    if op.kind == "scheduler":
+        return Bench(OF_A_CASE, {}, ["eager"], works=["one step"])
+    if op.kind == "control flow":
+        return Bench(OF_A_CASE, {}, _FLOW_MODES[op.framework], works=["a small program"])
     if op.kind != "optimizer":
-        return _OTHERS.get(op.id)
+        return None
     record, extras = op.record, dict(_EXTRAS.get(op.id, {}))
     if op.bench:
         return replace(op.bench, **extras)

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -103,9 +104,9 @@ class StepsWithAList(_OnArrays):
 
     cannot = _OnArrays.cannot - {Ability.SEVERAL_TENSORS}
 
-    def step(self, gradients: Gradients) -> None:
+    def bare_step(self, gradients: Gradients) -> Callable[[], object]:
         self._given = [only_dense([gradient]) for gradient in gradients]
-        self.made.step(list(self._given))
+        return partial(self.made.step, list(self._given))
 
 
 class AppliesPairs(_OnArrays):
@@ -118,9 +119,10 @@ class AppliesPairs(_OnArrays):
         if hasattr(self.made, "learning_rate"):
             self.cannot -= {Ability.CHANGES}
 
-    def step(self, gradients: Gradients) -> None:
+    def bare_step(self, gradients: Gradients) -> Callable[[], object]:
         self._given = [only_dense([gradient]) for gradient in gradients]
-        self.made.apply_gradients(list(zip(self._given, self.setup.weights, strict=True)))
+        pairs = list(zip(self._given, self.setup.weights, strict=True))
+        return partial(self.made.apply_gradients, pairs)
 
     def set(self, name: str, value: object, group: int | None = None) -> None:
         self.require(Ability.CHANGES)
@@ -130,6 +132,9 @@ class AppliesPairs(_OnArrays):
 class StepFunction(_OnArrays):
     """``step(w, g)``, which may also take ``lr`` and ``indices``. It changes the weights, or
     returns the new ones."""
+
+    _current: Any = None
+    _passed: Any = None
 
     def __init__(self, setup: Setup, make: Make, rate: object) -> None:
         super().__init__(setup, make)
@@ -144,20 +149,33 @@ class StepFunction(_OnArrays):
         """What the function takes for an array, on the same memory."""
         return array
 
-    def step(self, gradients: Gradients) -> None:
-        (w,) = self.setup.weights
+    def bare_step(self, gradients: Gradients) -> Callable[[], object]:
+        (w,) = self.weights()
         (gradient,), more = gradients, dict(self.rate)
         assert gradient is not None
         if Ability.SPARSE_GRADIENTS not in self.cannot:
             rows = np.arange(len(w)) if gradient.indices is None else gradient.indices
             more["indices"] = self.operand(rows)
         self._given = [gradient.values]
-        new = self.made(self.operand(w), self.operand(gradient.values), **more)
-        if new is None:
-            return
+        function, g = partial(self.made, **more), self.operand(gradient.values)
+        self._current = self._passed = self.operand(w)
+
+        def call() -> None:
+            if (new := function(self._current, g)) is not None:
+                self._current = new
+
+        return call
+
+    def weights(self) -> list[Array]:
+        """New weights that the function has returned are copied only now, where no clock runs."""
+        (w,), new = self.setup.weights, self._current
+        if new is self._passed:
+            return [w]
         if tuple(np.shape(new)) != w.shape:
             raise UsageError(f"the step function must give None or weights of shape {w.shape}")
         w[...] = new.detach().double().numpy() if is_instance(new, "torch", "Tensor") else new
+        self._passed = new
+        return [w]
 
     def set(self, name: str, value: object, group: int | None = None) -> None:
         self.require(Ability.CHANGES)
@@ -179,21 +197,43 @@ class UsersSchedule(Adapter):
     """A function of the step, a Keras callback, or a scheduler like torch's, timm's or Paddle's.
     Its one weight is the learning rate."""
 
-    def __init__(self, setup: Setup, make: Make, drives_optimizer: bool) -> None:
+    def __init__(
+        self, setup: Setup, make: Make, drives_optimizer: bool, takes_metric: bool
+    ) -> None:
+        if drives_optimizer:
+            self.cannot -= {Ability.GROUPS, Ability.SEVERAL_TENSORS}
         super().__init__(setup)
-        first_rate = setup.settings.get("lr", 1.0)
-        self._optimizer: Any = _stepped_sgd(first_rate) if drives_optimizer else None
+        first_rate = setup.settings.get("lr", setup.settings.get("learning_rate", 1.0))
+        owns = [group.settings for group in setup.groups] or [{}]
+        #: The group whose rate is shown.
+        self._group, self._takes_metric = owns.index({}), takes_metric
+        self._optimizer: Any = _stepped_sgd(first_rate, owns) if drives_optimizer else None
         self.made, self._steps = make(optimizer=self._optimizer, **setup.settings), 0
+        #: What a function of the metric has last given.
+        self._last_rate = first_rate
         self.is_callback = hasattr(self.made, "on_epoch_begin")
         if self.is_callback:
             self._optimizer = SimpleNamespace(learning_rate=float(first_rate))
             self.made.set_model(SimpleNamespace(optimizer=self._optimizer))
+            if takes_metric:
+                self.made.on_train_begin()
         elif hasattr(self.made, "state_dict"):
             self.cannot -= {Ability.SAVING}
 
+    def _step_on(self, metric: float) -> None:
+        if self.is_callback:
+            logs = {self.setup.settings.get("monitor", "val_loss"): metric}
+            self.made.on_epoch_end(self._steps - 1, logs)
+        elif hasattr(self.made, "step"):
+            self.made.step(metric)
+        else:
+            self._last_rate = self.made(metric)
+
     def step(self, gradients: Gradients) -> None:
         self._steps += 1
-        if self.is_callback:
+        if self._takes_metric:
+            self._step_on(only_dense(gradients[:1]).item())
+        elif self.is_callback:
             self.made.on_epoch_begin(self._steps - 1)
         elif hasattr(self.made, "step_update"):
             # timm's are told the step, and follow either its epochs or its updates.
@@ -209,13 +249,13 @@ class UsersSchedule(Adapter):
         if self.is_callback:
             rate = self._optimizer.learning_rate
         elif hasattr(self.made, "step") and self._optimizer is not None:
-            rate = float(self._optimizer.param_groups[0]["lr"])
+            rate = float(self._optimizer.param_groups[self._group]["lr"])
         elif hasattr(self.made, "get_last_lr"):
             rate = self.made.get_last_lr()
         elif hasattr(self.made, "step"):
             rate = self.made()
         else:
-            rate = self.made(self._steps)
+            rate = self._last_rate if self._takes_metric else self.made(self._steps)
         return [np.ravel(np.asarray(rate, float))]
 
     def save(self) -> tuple[int, object, object]:
@@ -232,13 +272,17 @@ class UsersSchedule(Adapter):
             self.made.set_state_dict(own)
 
 
-def _stepped_sgd(rate: float) -> object:
+def _stepped_sgd(rate: float, groups: Sequence[dict[str, Any]]) -> object:
     """torch's if the user has loaded it. A scheduler warns if its optimizer has yet to step."""
     torch = sys.modules.get("torch")
     if torch is None:
-        ours = impl.torch.optim.SGD([np.zeros(1)], rate, momentum=0.9)
-        ours.step([None])
+        ours = impl.torch.optim.SGD(
+            [own | {"params": [np.zeros(1)]} for own in groups], rate, momentum=0.9
+        )
+        ours.step([None] * len(groups))
         return ours
-    theirs = torch.optim.SGD([torch.zeros(1)], rate, momentum=0.9)
+    theirs = torch.optim.SGD(
+        [own | {"params": [torch.zeros(1)]} for own in groups], rate, momentum=0.9
+    )
     theirs.step()
     return theirs

@@ -85,7 +85,8 @@ class _Server:
                 self._step(notes, words)
             shown = self._adapter.gradients() if request == "gradient" else self._adapter.weights()
         except KernelError as error:
-            return " ".join(["refused" if error.is_refusal else "failed", *str(error).split()])
+            word = "raised" if error.may_be_refusal else "failed"
+            return " ".join(["refused" if error.is_refusal else word, *str(error).split()])
         return " ".join(map(repr, joined(shown).tolist()))
 
     def _start(self, notes: _Notes, numbers: list[str]) -> None:
@@ -97,10 +98,13 @@ class _Server:
     def _step(self, notes: _Notes, numbers: list[str]) -> None:
         for name, value in notes.settings.items():
             self._adapter.set(name, value)
+        # A scheduler has no elements, and may be given a metric.
+        is_a_metric = self._shapes[0] == (0,) and numbers
+        shapes = [(1,), *self._shapes[1:]] if is_a_metric else self._shapes
         self._adapter.step(
             [
                 None if i in notes.skipped else Gradient(values, notes.rows.get(i))
-                for i, values in enumerate(notes.tensors(numbers, self._shapes))
+                for i, values in enumerate(notes.tensors(numbers, shapes))
             ]
         )
 

@@ -16,6 +16,9 @@ from suites.core.running import KernelError
 from suites.core.spec import Settings, Spec
 from suites.errors import UsageError
 
+#: Nobody declines an input with one of these.
+_SLIPS = (NameError, LookupError, AttributeError, ArithmeticError)
+
 
 @contextmanager
 def users_code(is_refusal: bool = False) -> Iterator[None]:
@@ -24,8 +27,9 @@ def users_code(is_refusal: bool = False) -> Iterator[None]:
     except UsageError:
         raise
     except Exception as error:
-        declined = is_refusal or isinstance(error, NotImplementedError)
-        raise KernelError(f"{type(error).__name__}: {error}", declined) from error
+        is_meant = not isinstance(error, _SLIPS)
+        declined = (is_refusal and is_meant) or isinstance(error, NotImplementedError)
+        raise KernelError(f"{type(error).__name__}: {error}", declined, is_meant) from error
 
 
 def with_pairs(spec: Spec, settings: Settings) -> Settings:

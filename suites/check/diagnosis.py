@@ -113,7 +113,9 @@ class Diagnosis:
         if not (trial.right or trial.done):
             return ProbeResult(trial.name, NOT_TRIED, left_out)
         done = trial.done or f"With {'; '.join(log.name for log in trial.right)}"
-        return ProbeResult(trial.name, CONFORMS, f"{done}. {left_out}".strip())
+        if left_out:
+            return ProbeResult(trial.name, NOT_TRIED, f"{left_out} The rest conforms. {done}.")
+        return ProbeResult(trial.name, CONFORMS, f"{done}.")
 
     def answer(self, smallest: Callable[[Log, Divergence], Log]) -> Answer:
         spec, dtype = self._spec, self._dtype

@@ -205,7 +205,8 @@ class Factory:
             is_decay = self._spec.meaning(self._spelling.ours[name][0]) is Role.WEIGHT_DECAY
             if value is None and is_decay and name in self._own_defaults:
                 passed[name] = 0.0
-        driven_rate = "lr" if self._spec.schedules and self._subject else None
+        drives = self._subject or hasattr(self._factory, "on_epoch_begin")
+        driven_rate = "lr" if self._spec.schedules and drives else None
         for name in arguments.keys() - self._spelling.settings - {driven_rate}:
             if self._takes_anything and arguments[name] != self._spec.defaults.get(name, ...):
                 passed[name] = arguments[name]
@@ -214,7 +215,12 @@ class Factory:
     def _chosen(self) -> Callable[[Setup], Adapter]:
         if self._spec.schedules:
             drives = bool(self._subject)
-            return partial(adapters.UsersSchedule, make=self._make, drives_optimizer=drives)
+            return partial(
+                adapters.UsersSchedule,
+                make=self._make,
+                drives_optimizer=drives,
+                takes_metric=self._spec.record.takes.metric,
+            )
         if adapter := _adapter_by_type(self._factory):
             return partial(adapter, make=self._make)
         made, framework = self._sample()

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from impl.records import Role
 from reference.optimizers.protocol import Ability
 from suites.catalogue.record import HALVES
 from suites.check import alternatives, departures, rounding
@@ -33,7 +34,7 @@ class KernelCheck:
         self._spec, self._dtype = maker.spec, maker.dtype
         with settings_of(self._spec, given):
             require_given(self._spec, given, set(kernel.takes))
-            self._probes = Probes(maker, given, kernel.takes)
+            self._probes = Probes(maker, given, kernel.takes, kernel.cannot)
         self._diagnosis = Diagnosis(self._spec, self._dtype, accepted)
         self._run = partial(running.run, kernel, self._spec)
 
@@ -49,15 +50,15 @@ class KernelCheck:
         arithmetic = Trial(probes.ARITHMETIC, done=f"With your settings, for {_steps(first)}")
         arithmetic.add(self._spec, first, self._dtype)
         trials.append(arithmetic)
-        sound = []
+        sound: dict[str, Settings] = {}
         for probe in self._probes.options():
             trials.append(trial := self._try(probe))
             if trial.right and not trial.differs:
-                sound.append(str(probe.setting))
+                sound[str(probe.setting)] = trial.right[0].chosen_settings
         rich = self._probes.rich(sound)
         uses = [
             self._probes.together(sound),
-            *self._probes.uses(rich, self._kernel.most_elements or None),
+            *self._probes.uses(rich, self._kernel.most_elements or None, sound),
         ]
         trials += [self._try(probe) for probe in uses if probe.runs or probe.unseen]
         if not self._spec.schedules and self._spec.record.takes.dense:
@@ -107,13 +108,13 @@ class KernelCheck:
                 trial.add(self._spec, self._run(log), self._dtype)
             except KernelError as error:
                 said = str(error).rstrip(".")
-                if error.is_refusal or probe.may_be_refused:
+                if error.is_refusal or (probe.may_be_refused and error.may_be_refusal):
                     trial.left_out.append(f"The kernel refuses {log.name}: {said}")
                 elif not trial.fault:
                     trial.fault = f"With {log.name}, the kernel fails."
                     trial.cause = Cause(f"it raises {said}", is_replayed=False)
         if probe.name == probes.SIZES and trial.right:
-            sizes = [log.width for log in trial.right]
+            sizes = {log.width for log in trial.right}
             trial.done = f"With {len(sizes)} sizes from {min(sizes):,} to {max(sizes):,} elements"
             if more := trial.left_out[1:]:
                 trial.left_out[1:] = [f"It refuses {len(more)} more of the sizes"]
@@ -172,9 +173,9 @@ class KernelCheck:
         if expected is None:
             trial.left_out.append("The op's updates cannot be made small beside its weights")
             return trial
-        found = rounding.rounding_of(
-            self._spec, ordinary, expected, self._run(expected), self._dtype
-        )
+        decay = self._spec.spellings.get(Role.WEIGHT_DECAY)
+        undecayed = chosen | ({decay: 0.0} if decay and decay in self._kernel.takes else {})
+        found = rounding.rounding_of(self._maker, ordinary, expected, undecayed, self._run)
         if found.is_usual:
             trial.done = found.text.capitalize()
         else:
@@ -236,6 +237,7 @@ class KernelCheck:
         """Run on until each setting has shown. If one never does, this says why."""
         spec, cause = self._spec, self.trials[0].cause
         trial, logs, shown, unproven = Trial("each setting shows"), [first], [], None
+        idle = ""
         for doubt in [proof.about_the_rate(spec), *proof.about_settings(spec, first)]:
             further = proof.reaching(self._maker, first, doubt.setting, self._kernel.takes)
             is_settled = proof.is_settled(doubt, logs, self._dtype, cause)
@@ -249,14 +251,12 @@ class KernelCheck:
             if is_settled:
                 shown.append(doubt.what)
             elif shown and proof.has_no_effect(spec, doubt, logs):
-                trial.left_out.append(
-                    f"{doubt.setting} has no effect in the op, beside these settings"
-                )
+                idle += f". {doubt.setting} has no effect in the op, beside these settings"
             else:
                 unproven = self._unproven(doubt, first)
                 break
         if trial.wrong or not unproven:
-            trial.done = f"The runs would have caught {'; '.join(shown)}"
+            trial.done = f"The runs would have caught {'; '.join(shown)}{idle}"
             self.trials.append(trial)
             self._explain(trial)
         return unproven

@@ -6,6 +6,7 @@ They are looked up, never imported: the user's code does that.
 import sys
 from collections.abc import Callable, Sequence
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -47,10 +48,16 @@ class Optax(Adapter):
         device = self._jax.devices(platform)[int(index or 0)] if platform else None
         return [self._jax.device_put(np.array(array), device) for array in arrays]
 
-    def step(self, gradients: Gradients) -> None:
-        self._given = self._placed(_dense(gradients))
-        updates, self._state = self._transformation.update(self._given, self._state, self._params)
-        self._params = sys.modules["optax"].apply_updates(self._params, updates)
+    def bare_step(self, gradients: Gradients) -> Callable[[], object]:
+        self._given, apply = self._placed(_dense(gradients)), sys.modules["optax"].apply_updates
+
+        def call() -> None:
+            updates, self._state = self._transformation.update(
+                self._given, self._state, self._params
+            )
+            self._params = self._jax.block_until_ready(apply(self._params, updates))
+
+        return call
 
     def set(self, name: str, value: object, group: int | None = None) -> None:
         self._settings[name] = value
@@ -101,9 +108,12 @@ class Mlx(Adapter):
         is_narrow = tensor.dtype == self._mx.bfloat16
         return np.array(tensor.astype(self._mx.float32) if is_narrow else tensor)
 
-    def step(self, gradients: Gradients) -> None:
+    def bare_step(self, gradients: Gradients) -> Callable[[], object]:
         pairs = zip(self._params, gradients, strict=True)
         self._given = {name: self._tensor(g.values) for name, g in pairs if g is not None}
+        return self._apply
+
+    def _apply(self) -> None:
         self._params |= self.optimizer.apply_gradients(self._given, self._params)
         self._mx.eval(self._params, self.optimizer.state)
 
@@ -126,7 +136,9 @@ class Mlx(Adapter):
 class TfKeras(Adapter):
     """Keras 2, with its legacy optimizers."""
 
-    cannot = frozenset({Ability.GROUPS, Ability.CLOSURE, Ability.STRIDES, Ability.STATE})
+    cannot = frozenset(
+        {Ability.GROUPS, Ability.CLOSURE, Ability.STRIDES, Ability.STATE, Ability.SAVING_SETTINGS}
+    )
 
     def __init__(self, setup: Setup, make: Make) -> None:
         super().__init__(setup)
@@ -137,12 +149,14 @@ class TfKeras(Adapter):
         else:
             self.optimizer._create_all_weights(self._params)
 
-    def step(self, gradients: Gradients) -> None:
+    def bare_step(self, gradients: Gradients) -> Callable[[], object]:
         self._given = [
             None if gradient is None else tensorflow.as_gradient(gradient, param.shape)
             for gradient, param in zip(gradients, self._params, strict=True)
         ]
-        self.optimizer.apply_gradients(zip(self._given, self._params, strict=True))
+        return partial(
+            self.optimizer.apply_gradients, list(zip(self._given, self._params, strict=True))
+        )
 
     def set(self, name: str, value: object, group: int | None = None) -> None:
         setattr(self.optimizer, name, value)

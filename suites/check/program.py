@@ -30,6 +30,7 @@ ABILITIES = {
     "sparse": Ability.SPARSE_GRADIENTS,
     "strides": Ability.STRIDES,
     "saving": Ability.SAVING,
+    "saving-settings": Ability.SAVING_SETTINGS,
     "gradients": Ability.GRADIENTS,
 }
 #: A kernel that has one of these is told its tensors' shapes.
@@ -143,8 +144,8 @@ class Program:
         line = " ".join([request, *map(repr, values.tolist())])
         answer = self._ask(line, self._timeout, max(_LONGEST_LINE, _LONGEST_NUMBER * count))
         first, _, reason = answer.partition(" ")
-        if first in ("refused", "failed"):
-            raise KernelError(reason.strip()[:500], is_refusal=first == "refused")
+        if first in ("refused", "raised", "failed"):
+            raise KernelError(reason.strip()[:500], first == "refused", first == "raised")
         words = answer.split()
         if self._speaks_json and len(words) == count:
             return np.array(words, float)

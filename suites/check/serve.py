@@ -3,32 +3,15 @@
 ``python serve.py MODULE:FACTORY DTYPE DEVICE SETTINGS``
 """
 
-import importlib
 import json
 import os
 import runpy
 import sys
-from collections.abc import Callable
-from operator import attrgetter
 from pathlib import Path
-from types import SimpleNamespace
 
 
 def _folder_of(source: str) -> Path:
     return Path(source).resolve().parent if source.endswith(".py") else Path.cwd()
-
-
-def _load(source: str, name: str) -> Callable[..., object]:
-    if source.endswith(".py"):
-        scope = runpy.run_path(source)
-        first = name.partition(".")[0]
-        if first not in scope:
-            raise AttributeError(f"{source} has no {first!r}")
-        module: object = SimpleNamespace(**scope)
-    else:
-        module = importlib.import_module(source)
-    factory: Callable[..., object] = attrgetter(name)(module)
-    return factory
 
 
 def _serve(target: str, dtype: str, device: str, settings: str) -> None:
@@ -36,19 +19,20 @@ def _serve(target: str, dtype: str, device: str, settings: str) -> None:
     # answers.
     answers = os.fdopen(os.dup(1), "w", buffering=1, encoding="utf-8")
     os.dup2(2, 1)
-    source, _, factory_name = target.rpartition(":")
+    source = target.rpartition(":")[0]
     script = Path(__file__).resolve()
     own_packages = runpy.run_path(str(script.parents[2] / "reference/imports.py"))["own_packages"]
     with own_packages(leave_out=script.parent):
         from suites.check.answering import answer_requests
         from suites.check.factory import Factory
         from suites.core.spec import Spec
+        from suites.users import load_function
 
         spec = Spec.of_kernel(input().split()[2])
         # Only now, so that no file of the user's hides a library from us.
         sys.path.insert(0, str(_folder_of(source)))
 
-    kernel = Factory(_load(source, factory_name), spec, json.loads(settings), dtype, device)
+    kernel = Factory(load_function(target), spec, json.loads(settings), dtype, device)
     answer_requests(kernel, sys.stdin, answers)
 
 

@@ -5,7 +5,6 @@ import signal
 import sys
 import traceback
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,13 +13,13 @@ from typer.core import TyperGroup
 
 import impl
 from reference import recorded
-from reports import changes, files, results
 from reports.summary import Summary
 from suites import catalogue, recording
 from suites.cli import check as checking
 from suites.cli import crashes, port, terminal
 from suites.cli.listing import list_ops
 from suites.cli.options import (
+    Contenders,
     From,
     Json,
     Only,
@@ -29,10 +28,15 @@ from suites.cli.options import (
     Quick,
     Seed,
     Source,
+    SubjectName,
     Threads,
+    Traces,
+    all_interpreters,
+    contenders,
     interpreters,
 )
 from suites.cli.progress import Progress
+from suites.cli.report import report, rerun
 from suites.cli.train import train
 from suites.facts import package_version
 from suites.references import References
@@ -84,26 +88,16 @@ def _samestep(
 
 
 def _job(
-    stages: Sequence[str],
-    out: Path,
-    only: list[str] | None,
-    python: list[str] | None,
-    as_json: bool,
-    *,
-    threads: int | None = None,
-    quick: bool = False,
-    seed: int = catalogue.SEED,
-    source: Source = Source.auto,
-    full: bool = False,
+    stages: Sequence[str], out: Path, as_json: bool, threads: int | None = None, **options: Any
 ) -> None:
+    """``options`` are those of `Job`."""
     # Imported late: it loads Numba and matplotlib, which the other commands can do without.
     from suites.job import Job
 
     if threads:
         impl.set_num_threads(threads)
     with Progress(as_json) as progress:
-        job = Job(only or (), quick, full, seed, source.value, interpreters(python), progress.track)
-        finished = job.run(stages, out)
+        finished = Job(track=progress.track, **options).run(stages, out)
     terminal.show(finished.new, finished.report, as_json, kept=finished.kept)
     raise typer.Exit(0 if Summary(finished.new).passed else 1)
 
@@ -121,7 +115,17 @@ def run(
 ) -> None:
     """The main job: conformance, the audit, the benchmarks and the report."""
     stages = ("conformance", "benchmarks") if quick else ("conformance", "audit", "benchmarks")
-    _job(stages, out, only, python, as_json, threads=threads, quick=quick, seed=seed, source=source)
+    _job(
+        stages,
+        out,
+        as_json,
+        threads,
+        only=only or (),
+        pythons=all_interpreters(python),
+        quick=quick,
+        seed=seed,
+        source=source.value,
+    )
 
 
 @app.command()
@@ -134,16 +138,34 @@ def conform(
     python: Python = None,
     threads: Threads = None,
     as_json: Json = False,
+    subject: SubjectName = None,
+    timeout: Annotated[
+        float,
+        typer.Option(min=0.01, max=86400, metavar="SECONDS", help="For each case of a subject."),
+    ] = 20,
+    traces: Traces = None,
 ) -> None:
-    """Check impl against the frameworks, step by step."""
-    stages = ("conformance",)
-    _job(stages, out, only, python, as_json, threads=threads, quick=quick, seed=seed, source=source)
+    """Check impl, or your own implementation, against the frameworks, step by step."""
+    _job(
+        ("conformance",),
+        out,
+        as_json,
+        threads,
+        only=only or (),
+        pythons=all_interpreters(python),
+        quick=quick,
+        seed=seed,
+        source=source.value,
+        subject=subject,
+        timeout=timeout,
+        traces=traces,
+    )
 
 
 @app.command()
 def audit(out: Out = _OUT, only: Only = None, python: Python = None, as_json: Json = False) -> None:
     """Probe the installed frameworks' own fast paths for faults."""
-    _job(("audit",), out, only, python, as_json)
+    _job(("audit",), out, as_json, only=only or (), pythons=all_interpreters(python))
 
 
 @app.command()
@@ -156,16 +178,7 @@ def survey(
     as_json: Json = False,
 ) -> None:
     """Check the optimizers and schedulers of the third-party libraries that are installed."""
-    # Imported late, as in `_job`.
-    from suites.check.survey import runner
-    from suites.job import Job
-
-    entries = runner.selected(only or ())
-    with Progress(as_json) as progress:
-        work = partial(runner.survey, entries, progress.track)
-        finished = Job(only or ()).add("survey", work, out)
-    terminal.show(finished.new, finished.report, as_json, kept=finished.kept)
-    raise typer.Exit(0 if Summary(finished.new).passed else 1)
+    _job(("survey",), out, as_json, only=only or ())
 
 
 @app.command()
@@ -179,31 +192,20 @@ def bench(
     full: Annotated[
         bool, typer.Option("--full", help="Every op, and the work that takes gigabytes.")
     ] = False,
+    contender: Contenders = None,
 ) -> None:
     """Time impl beside the frameworks that are installed: a few ops, or those asked for."""
-    _job(("benchmarks",), out, only, python, as_json, threads=threads, quick=quick, full=full)
-
-
-@app.command()
-def report(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")] = _OUT,
-    against: Annotated[
-        Path | None,
-        typer.Option(metavar="OLD", help="Show what has changed since this folder's run."),
-    ] = None,
-    as_json: Json = False,
-) -> None:
-    """Write a results folder's report anew, from what is stored there."""
-    # Imported late, as matplotlib is slow to load.
-    from reports import page
-
-    old = results.load(against) if against else None
-    with files.held(folder):
-        stored = results.read(folder)
-        changed = changes.between(stored, old) if old else None
-        path = results.save_page(folder, page.render(stored, changed))
-    terminal.show(stored, path, as_json, changed)
-    raise typer.Exit(0 if Summary(stored).passed else 1)
+    _job(
+        ("benchmarks",),
+        out,
+        as_json,
+        threads,
+        only=only or (),
+        pythons=all_interpreters(python),
+        quick=quick,
+        full=full,
+        contenders=contenders(contender),
+    )
 
 
 @app.command()
@@ -213,7 +215,7 @@ def record(
     out: Annotated[
         Path | None,
         typer.Option(
-            metavar="DIR", help="Default: the package's own traces, the only ones that a run reads."
+            metavar="DIR", help="For 'conform --traces'. Default: the package's own traces."
         ),
     ] = None,
 ) -> None:
@@ -225,7 +227,7 @@ def record(
 
 
 app.command("list")(list_ops)
-for _command in (checking.check, checking.vectors, port.diff, port.port, train):
+for _command in (report, rerun, checking.check, checking.vectors, port.diff, port.port, train):
     app.command()(_command)
 
 

@@ -1,7 +1,6 @@
 """``samestep check`` and ``samestep vectors``."""
 
 import json
-import re
 import shlex
 import sys
 from collections.abc import Mapping, Sequence
@@ -13,17 +12,21 @@ from typing import Annotated, Any
 import typer
 
 from reports import files, results
-from suites.check import reader, serve
+from reports.junit import is_ours as is_junit
+from suites.check import reader, serve, vector_files
 from suites.check import vectors as test_vectors
+from suites.check.flow.checking import flow_op, refuse_options
+from suites.check.flow.hosting import check_target
 from suites.check.kernels import KernelCheck
 from suites.check.logs import check_log
 from suites.check.program import Program
 from suites.cli import crashes
 from suites.cli.options import Json, Name, Set
 from suites.core.inputs import Inputs
-from suites.core.spec import Settings, Spec, settings_of
+from suites.core.spec import Settings, Spec
 from suites.errors import UsageError
 from suites.settings import parsed, require_known
+from suites.users import require_target
 
 #: The further seconds that a Python factory has, to import its framework.
 _IMPORT_SECONDS = 120
@@ -57,8 +60,7 @@ def _command(
     python: str | None, cmd: str | None, given: Settings, dtype: str, device: str
 ) -> list[str]:
     if python is not None:
-        if not all(python.rpartition(":")):
-            raise UsageError(f"--python takes MODULE:FACTORY or FILE.py:FACTORY, not {python!r}")
+        require_target("--python", python)
         return [sys.executable, serve.__file__, python, dtype, device, json.dumps(given)]
     try:
         words = shlex.split(cmd or "")
@@ -73,7 +75,10 @@ def check(
     op: Name,
     python: Annotated[
         str | None,
-        typer.Option(metavar="MODULE:FACTORY", help="Makes an optimizer or a step function."),
+        typer.Option(
+            metavar="MODULE:FACTORY",
+            help="Makes an optimizer or a step function. For control flow, the function itself.",
+        ),
     ] = None,
     cmd: Annotated[
         str | None,
@@ -118,12 +123,12 @@ def check(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Does your own optimizer or scheduler take OP's steps? If not, why not?"""
+    """Does your own optimizer, scheduler or control-flow op take OP's steps? If not, why not?"""
     named = [file.resolve() for file in (trace, junit, html) if file]
     if twice := [file for file in named if named.count(file) > 1]:
         raise UsageError(f"{twice[0]} is named twice, and would be overwritten")
     if junit:
-        files.refuse_foreign(junit, _is_junit)
+        files.refuse_foreign(junit, is_junit)
     subject = f"{op} [{python or cmd or trace}, {dtype.value}]"
     try:
         if html:
@@ -139,12 +144,26 @@ def check(
             if value and not fits:
                 way = "--trace" if trace else "--python" if python else "--cmd"
                 raise UsageError(f"{flag} does not go with {way}")
-        spec, given = Spec.named(op) if trace else Spec.of_kernel(op), parsed(settings)
-        require_known(given, spec.names, spec.op.id)
-        if trace:
+        given = parsed(settings)
+        if flow := flow_op(op):
+            others = dict(cmd=cmd, trace=trace, set=given, size=size, steps=steps, device=device)
+            refuse_options(
+                flow,
+                **{
+                    f"--{k}": x
+                    for k, x in (others | {"accept": accept, "dtype": dtype != "float32"}).items()
+                },
+            )
+            require_target("--python", python or "")
+            result = check_target(python or "", flow, timeout, _IMPORT_SECONDS)
+        elif trace:
+            spec = Spec.named(op)
+            require_known(given, spec.names, spec.op.id)
             columns = reader.parsed_columns(column)
             result = check_log(trace, spec, given, dtype.value, accept or (), columns)
         else:
+            spec = Spec.of_kernel(op)
+            require_known(given, spec.names, spec.op.id)
             maker = Inputs(spec, dtype.value, size, steps)
             command = _command(python, cmd, given, dtype.value, device)
             with Program(command, spec, timeout, _IMPORT_SECONDS if python else 0) as kernel:
@@ -163,10 +182,6 @@ def check(
     raise typer.Exit(0 if result.conforms else 1)
 
 
-def _is_junit(start: bytes) -> bool:
-    return re.match(rb'(<\?xml[^>]*>\s*)?<testsuite name="samestep"', start) is not None
-
-
 def _write(
     junit: File,
     html: File,
@@ -183,7 +198,7 @@ def _write(
 
     # A file may have appeared while the kernel ran.
     if junit:
-        files.refuse_foreign(junit, _is_junit)
+        files.refuse_foreign(junit, is_junit)
         files.write(junit, checks.junit(subject, conforms, lines, probes))
     if html:
         files.refuse_foreign(html, results.is_page)
@@ -200,16 +215,12 @@ def vectors(
     out: Annotated[File, typer.Option(metavar="FILE", help="Default: standard output.")] = None,
 ) -> None:
     """Write test vectors for OP, each for one known mistake."""
-    spec, given = Spec.named(op), parsed(settings)
     kind = kind or _SUFFIXES.get(out.suffix.lower() if out else "", Format.jsonl)
     if out:
-        files.refuse_foreign(out, test_vectors.is_ours)
+        files.refuse_foreign(out, vector_files.is_ours)
     if kind == Format.npz and not out and sys.stdout.isatty():
         raise UsageError("npz is binary: give --out")
-    with settings_of(spec, given):
-        content = test_vectors.WRITERS[kind](
-            spec, list(test_vectors.vectors(spec, given, dtype.value)), dtype.value
-        )
+    content = vector_files.WRITERS[kind](test_vectors.of_op(op, parsed(settings), dtype.value))
     if out:
         files.write(out, content)
     else:

@@ -1,6 +1,7 @@
 """The options that several commands share."""
 
 import os
+import re
 from enum import StrEnum
 from pathlib import Path
 from shutil import which
@@ -8,8 +9,12 @@ from typing import Annotated
 
 import typer
 
-from reference.process import PYTHON_FRAMEWORKS
+from reference.process import FRAMEWORKS, PYTHON_FRAMEWORKS
 from suites.errors import UsageError
+from suites.users import require_target
+
+#: The other contenders, and the packages whose versions stand beside theirs.
+_TAKEN = (*FRAMEWORKS, "impl", "limit", "optax", "samestep", "numpy", "numba", "python")
 
 
 class Source(StrEnum):
@@ -49,7 +54,7 @@ Python = Annotated[
     typer.Option(
         "--python",
         metavar="FRAMEWORK=PATH",
-        help="Run a framework under another interpreter. Repeatable.",
+        help="Run a framework under another interpreter. Repeatable; bench takes two of one.",
     ),
 ]
 Threads = Annotated[
@@ -68,9 +73,51 @@ Set = Annotated[
 Name = Annotated[str, typer.Argument(metavar="OP", help="Such as torch.optim.Adam.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
 
+SubjectName = Annotated[
+    str | None,
+    typer.Option(
+        "--subject",
+        metavar="MODULE",
+        help="Your own implementation, or its FILE.py, to check in the place of impl.",
+    ),
+]
+Traces = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="DIR", help="Check against the traces that 'samestep record' wrote there."
+    ),
+]
+Contenders = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=FILE.py:FACTORY", help="Time your own optimizer too. Repeatable."),
+]
+
+
+def contenders(given: list[str] | None) -> dict[str, str]:
+    targets: dict[str, str] = {}
+    for item in given or ():
+        name, _, target = item.partition("=")
+        if not re.fullmatch(r"\w[\w.-]{0,39}", name) or not target:
+            raise UsageError(
+                f"--contender takes NAME=FILE.py:FACTORY, with a short name, not {item!r}"
+            )
+        if name in (*targets, *_TAKEN):
+            raise UsageError(f"--contender: the name {name} is taken")
+        require_target("--contender", target)
+        targets[name] = target
+    return targets
+
 
 def interpreters(given: list[str] | None) -> dict[str, str]:
-    pythons = {}
+    """For a command that takes one for each framework."""
+    pythons = all_interpreters(given)
+    if twice := [framework for framework, paths in pythons.items() if len(paths) > 1]:
+        raise UsageError(f"--python names {twice[0]} twice")
+    return {framework: path for framework, (path,) in pythons.items()}
+
+
+def all_interpreters(given: list[str] | None) -> dict[str, list[str]]:
+    pythons: dict[str, list[str]] = {}
     for item in given or ():
         framework, _, path = item.partition("=")
         if framework not in (*PYTHON_FRAMEWORKS, "optax") or not path:
@@ -80,5 +127,5 @@ def interpreters(given: list[str] | None) -> dict[str, str]:
         found = which(os.path.expanduser(path))  # noqa: PTH111
         if found is None:
             raise UsageError(f"--python {framework}: {path} is not a program")
-        pythons[framework] = found
+        pythons.setdefault(framework, []).append(found)
     return pythons

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from reports.changes import Changes
 from reports.results import Results
-from reports.speed import speedups
+from reports.speed import contenders, speedups
 from reports.summary import Summary, counted
 
 _MOST_PROBLEMS = 10
@@ -52,6 +52,10 @@ def _speed_lines(results: Results) -> Iterator[str]:
             if (row.rival, row.rival_us) != (row.peer, row.peer_us):
                 line += f": {row.rival_ratio:.2f}x {row.rival}"
         yield line
+    for row in contenders(results).itertuples():
+        ratios = [f"{row.impl_ratio:.2f}x impl"] if row.impl else []
+        ratios += [f"{row.peer_ratio:.2f}x {row.peer}"] if row.peer else []
+        yield ", ".join([f"{row.contender} as {row.op}, {row.work}: {row.us:,.0f} us", *ratios])
 
 
 def _show_kept(kept: Results, new: Results) -> None:

@@ -1,34 +1,40 @@
 """Holds both sides of a known difference: the framework to its record, and `impl` to evidence."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from reference.case import Case
-from reference.trace import Trace, run
+from reference.trace import Trace
 from suites.catalogue.record import HALVES, Config, Op
-from suites.core.subjects import subject
 from suites.core.tolerance import TOLERANCE
 from suites.core.tolerance.traces import Measure
 from suites.references import recorded_trace
 
 
-def objection(
-    op: Op, config: Config, case: Case, trace: Trace, witness: Trace | None
-) -> str | None:
-    """Why the difference that a case shows is not the known one; None if it is.
+class Evidenced(NamedTuple):
+    """The runs of a case that has a known difference."""
 
-    ``trace`` is the framework's. Without a ``witness``, the recorded one serves.
-    """
+    ours: Callable[[], Trace]
+    reference: Trace
+    #: Without one, the recorded one serves.
+    witness: Trace | None
+    #: False if ours shows only some of its state.
+    is_whole: bool = True
+
+
+def objection(op: Op, config: Config, case: Case, runs: Evidenced) -> str | None:
+    """Why the difference that a case shows is not the known one; None if it is."""
     assert config.known
     if config.known.repeatable:
         record = recorded_trace(op, case)
-        if found := _unlike(trace, record, Measure.of(op, case, record)):
+        if found := _unlike(runs.reference, record, Measure.of(op, case, record)):
             return f"the framework no longer does what its known difference records: {found}"
     if evidence := config.known.evidence:
         _, (_, its_case) = op.runs(config, case)
-        witness = witness or recorded_trace(op, its_case)
+        witness = runs.witness or recorded_trace(op, its_case)
         if witness.refusal:
             return f"its evidence, {evidence.what}, raises {witness.refusal.kinds[0]}"
         # A witness in full precision can be followed no closer than the case's own dtype allows.
@@ -37,7 +43,11 @@ def objection(
         # Another op, or a run in another dtype, can show only the values.
         is_same_op = (its_case.op, its_case.dtype) == (case.op, case.dtype)
         is_alike = is_same_op and not evidence.only_values
-        if found := _unlike(run(subject, case), witness, measure, evidence.slots, is_alike):
+        ours, slots = runs.ours(), evidence.slots
+        if not runs.is_whole:
+            pairs = (slots or {name: name for name in witness.values}).items()
+            slots = {our_name: name for our_name, name in pairs if our_name in ours.values}
+        if found := _unlike(ours, witness, measure, slots, is_alike):
             return f"impl does not match {evidence.what}: {found}"
     return None
 

@@ -1,5 +1,6 @@
 """Checks ops against their references, and tabulates what it finds."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
@@ -7,20 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from impl.engine import jit_enabled
 from impl.records import algorithms
 from reference.case import Case
-from reference.trace import Trace, run
+from reference.codec import encode
+from reference.trace import Trace
 from reports.results import Rows
 from suites.catalogue.record import Config, Op
+from suites.conformance.subjects import Subject
 from suites.conformance.verdict import Judgement, judge
 from suites.core.compare import CHECKS
 from suites.core.mistakes import LBFGS_MISTAKES, MISTAKES
-from suites.core.subjects import steps_of, subject
+from suites.core.subjects import steps_of
 from suites.core.tolerance import TOLERANCE
 from suites.progress import Track, silently
-from suites.references import NoTraceError, References, is_pinned
+from suites.references import NoTraceError, References
 
+_IMPL = Subject()
 #: With the reference's trace, and then the witness's if there is one.
 _Job = tuple[Config, Case, list[Future[Trace]]]
 
@@ -31,37 +34,42 @@ def conform(
     seed: int,
     quick: bool = False,
     track: Track = silently,
+    subject: Subject = _IMPL,
 ) -> dict[str, Rows]:
     """The tables ``conformance``, ``errors``, ``mistakes`` and ``schedules``."""
 
     def requested(op: Op) -> list[_Job]:
-        return [
-            (config, case, [references[x].request(op, run) for x, run in op.runs(config, case)])
-            for config, case in op.cases(seed, quick)
-            if jit_enabled() or case.args.get("$impl") != "compiled"
-        ]
+        jobs: list[_Job] = []
+        for config, case in subject.cases(op, seed, quick):
+            runs = op.runs(config, case) if subject.has(op) else []
+            jobs.append((config, case, [references[x].request(op, run) for x, run in runs]))
+        return jobs
 
     jobs = [(op, requested(op)) for op in track(ops, "Making the cases")]
     tables: dict[str, Rows] = {"conformance": [], "errors": [], "mistakes": [], "schedules": []}
     for op, cases in track(jobs, "Checking conformance"):
         curves: dict[tuple[str, str, int], float] = defaultdict(float)
-        rows = list(_verdicts(op, cases, references, curves))
+        rows = list(_verdicts(op, cases, subject, references, curves))
         tables["conformance"] += rows
         tables["errors"] += [
             dict(op=op.id, dtype=dtype, check=check, step=step, error=error)
             for (dtype, check, step), error in sorted(curves.items())
         ]
-        if op.kind == "scheduler" and rows[0]["verdict"] != "not-run":
-            tables["schedules"] += _rates(op, cases[0][1], cases[0][2][0].result())
+        if op.kind == "scheduler" and rows and rows[0].get("steps_compared"):
+            tables["schedules"] += _rates(op, subject.trace(cases[0][1]), cases[0][2][0].result())
         # A mistake shows something only in a case that passes without it.
-        if op.kind == "optimizer" and rows[0]["verdict"] == "match":
+        if subject.has_our_rules and op.kind == "optimizer" and rows[0]["verdict"] == "match":
             config, case, (trace, *_) = cases[0]
             tables["mistakes"] += planted(op, config, case, trace.result(), "numpy")
     return tables
 
 
 def _verdicts(
-    op: Op, cases: list[_Job], references: References, curves: dict[tuple[str, str, int], float]
+    op: Op,
+    cases: list[_Job],
+    subject: Subject,
+    references: References,
+    curves: dict[tuple[str, str, int], float],
 ) -> Iterator[dict[str, Any]]:
     """A row for each case and backend. ``curves`` gathers the worst error at each step."""
     for config, case, pending in cases:
@@ -79,22 +87,23 @@ def _verdicts(
             tolerance=TOLERANCE,
             steps=case.steps,
         )
+        lack = {} if subject.has(op) else dict(verdict="not-implemented", detail="")
         try:
-            trace, *witnesses = (future.result() for future in pending)
+            traces = [future.result() for future in pending]
         except NoTraceError as error:
-            for backend in op.backends:
-                yield row | dict(
-                    backend=backend, source="none", verdict="not-run", detail=str(error)
-                )
+            lack = dict(verdict="not-run", detail=str(error))
+        if lack:
+            yield from (row | lack | dict(backend=x, source="none") for x in subject.backends(op))
             continue
+        trace = traces[0]
         row |= dict(
             source=references[op.framework_of(config)].source,
             version=trace.version,
             mode=trace.mode,
+            bits=_bits(trace) if not config.known or config.known.repeatable else "",
         )
-        for backend in op.backends:
-            witness, pinned = next(iter(witnesses), None), is_pinned(op, trace.version)
-            judgement = judge(op, config, case, trace, backend, witness=witness, pinned=pinned)
+        for backend in subject.backends(op):
+            judgement = subject.judge(op, config, case, traces, backend)
             outcome, known = _outcome(judgement), judgement.verdict == "known-difference"
             if known and config.known and not config.known.repeatable:
                 outcome = {key: outcome[key] for key in ("verdict", "detail", "steps_compared")}
@@ -106,9 +115,16 @@ def _verdicts(
                         curves[key] = max(curves[key], worst)
 
 
-def _rates(op: Op, case: Case, theirs: Trace) -> Rows:
+def _bits(trace: Trace) -> str:
+    """A digest of the framework's values. An error's wording is no part of it."""
+    ending = trace.refusal and [trace.refusal.step, trace.refusal.kinds[0]]
+    values = {name: trace.values[name] for name in sorted(trace.values)}
+    return hashlib.sha256(encode([values, ending])).hexdigest()[:16]
+
+
+def _rates(op: Op, ours: Trace, theirs: Trace) -> Rows:
     """Of the first group, at the steps that both have."""
-    ours, rates = run(subject, case), dict[int, list[float]]()
+    rates: dict[int, list[float]] = {}
     for trace in (theirs, ours):
         for step, rate in zip(trace.steps[::-1], trace.values.get("lr", [])[::-1], strict=False):
             rates.setdefault(step, []).append(float(np.ravel(rate)[0]))

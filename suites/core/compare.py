@@ -1,7 +1,7 @@
 """The two checks: does a stepper take the reference's steps, and does it stay with its run?"""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -70,6 +70,51 @@ def compare(
                 result.difference = None
             result.differs(difference)
     return result
+
+
+def compare_runs(
+    ours: Trace, reference: Trace, measure: Measure, who: str, is_whole: bool
+) -> Comparison:
+    """The free-running check alone, of a run that is over. It allows for no tie.
+
+    Unless ``ours`` is the whole state, the rest of the reference's is not compared.
+    """
+    result = Comparison()
+    for position, step in enumerate(reference.steps):
+        if step not in ours.steps:
+            break
+        state, theirs = ours.state(step), reference.state(position)
+        if not is_whole:
+            theirs = {name: theirs[name] for name in state if name in theirs}
+        if state.get("structure") != theirs.get("structure"):
+            text = f"step {step}: {who} gives other lists, tuples or dicts than the reference"
+            result.differs(Difference("value", step, text, "structure"))
+            break
+        if difference := _layouts(state, theirs, step, who):
+            result.differs(difference)
+            break
+        errors = {name: measure.errors(name, state[name], theirs[name]) for name in theirs}
+        if step:
+            result.errors[CHECKS[1]][step] = _worst(errors)
+        for difference in _values(errors, state, theirs, CHECKS[1], step, who):
+            result.differs(difference)
+    if refusal := ours.refusal:
+        text = f"step {refusal.step}: {who} raises {refusal.kinds[0]}: {refusal.message}"
+        result.differs(Difference("refuses", refusal.step, text))
+    return result
+
+
+def _values(
+    errors: Arrays, ours: Arrays, theirs: Arrays, check: str, step: int, who: str = "impl"
+) -> Iterator[Difference]:
+    for name, error in errors.items():
+        if (error > TOLERANCE).any():
+            at = tuple(int(i) for i in np.argwhere(error > TOLERANCE)[0])
+            text = (
+                f"{check}, step {step}, {name}{list(at) if at else ''}: {who} has "
+                f"{ours[name][at]}, the reference {theirs[name][at]} (error {error[at]:.3g})"
+            )
+            yield Difference("value", step, text, name, at)
 
 
 def _refusals(ours: Refusal | None, theirs: Refusal | None, named: str | None) -> Difference | None:
@@ -160,14 +205,8 @@ class _Walk:
             stepper.load(ours, step)
         if step:
             self.result.errors[self.check][step] = _worst(errors)
-        for name, error in errors.items():
-            if (error > TOLERANCE).any():
-                at = tuple(int(i) for i in np.argwhere(error > TOLERANCE)[0])
-                text = (
-                    f"{self.check}, step {step}, {name}{list(at) if at else ''}: impl has "
-                    f"{ours[name][at]}, the reference {theirs[name][at]} (error {error[at]:.3g})"
-                )
-                self.result.differs(Difference("value", step, text, name, at))
+        for difference in _values(errors, ours, theirs, self.check, step):
+            self.result.differs(difference)
         return True
 
 
@@ -175,13 +214,13 @@ def _worst(errors: Arrays) -> float:
     return max(float(error.max(initial=0)) for error in errors.values())
 
 
-def _layouts(ours: Arrays, theirs: Arrays, step: int) -> Difference | None:
+def _layouts(ours: Arrays, theirs: Arrays, step: int, who: str = "impl") -> Difference | None:
     def layout(array: Any) -> str:
         return "absent" if array is None else f"{array.dtype}{list(array.shape)}"
 
     for name in theirs | ours:
         a, b = ours.get(name), theirs.get(name)
         if a is None or b is None or (a.dtype, a.shape) != (b.dtype, b.shape):
-            text = f"step {step}, {name}: {layout(a)} in impl, {layout(b)} in the reference"
+            text = f"step {step}, {name}: {layout(a)} in {who}, {layout(b)} in the reference"
             return Difference("layout", step, text, name)
     return None

@@ -85,8 +85,8 @@ class Fits:
         return misfit(variant.then(self._base), self._short, self._dtype)
 
     def _numbers(self, variant: Callable[[float], Variant], negative: bool) -> Iterator[float]:
-        """Without one that is absurd: it only turns a term off, as ten times it does too."""
+        """Without one that is absurd: it only turns a term off, as a larger one does too."""
         for value in _fitted(lambda x: self._error(variant(x)), negative):
-            far = variant(10 * value).then(self._base)
-            if not value or not reproduces(far, [self._log], self._dtype):
+            far = variant(10 * value or 0.1).then(self._base)
+            if not reproduces(far, [self._log], self._dtype):
                 yield value

@@ -109,6 +109,8 @@ class Inputs:
         return free_run(Variant(spec), log) if spec.schedules else log
 
     def _gradients(self, random: np.random.RandomState, steps: int, size: int) -> Array:
+        if self.spec.record.takes.metric:
+            return _metrics(random, steps)
         if self.dtype == "float16" or self.spec.op.bfloat16:
             # Their squares stay in float16's range, and a matrix of them is well conditioned.
             signs = np.where(random.rand(steps, size) < 0.6, 1, -1)
@@ -132,6 +134,20 @@ class Inputs:
         except INVALID:
             return
         yield log
+
+
+def _metrics(random: np.random.RandomState, steps: int) -> Array:
+    """A loss that falls, rises or stays for stretches of up to 14 steps. Its changes lie on both
+    sides of the usual thresholds."""
+    changes: list[float] = []
+    while len(changes) < steps:
+        size = random.choice([0.13, 3.3e-2, 3.7e-3, 4.1e-4, 2.9e-5, 0])
+        changes += [random.choice([-1, 1]) * size] * random.randint(1, 15)
+    walk = np.cumsum(changes[:steps])
+    # It goes down and then up, so that either mode sees new bests.
+    trend = np.abs(np.linspace(-1, 2, steps)) // 0.25 * 0.5
+    metrics: Array = 3 * np.exp(0.25 * walk + trend)[:, None]
+    return metrics
 
 
 def _matrix(size: int) -> tuple[int, int]:

@@ -7,26 +7,30 @@ import numpy as np
 
 from impl.operands import Array
 from reference.case import Case, Stepper
-from reference.optimizers.protocol import Adapter, Gradient, Setup
+from reference.optimizers.protocol import Ability, Adapter, Gradient, Setup, all_but
 from suites.core.spec import Settings, Spec
 from suites.core.subjects import subject
 from suites.core.subjects.adapters import adapter_of
 
 
 class Schedule(Adapter):
-    """A scheduler, seen as an optimizer whose one weight is the learning rate."""
+    """A scheduler, seen as an optimizer whose one weight is the learning rate. No group's rate
+    depends on another's, so it has only the group that has no settings of its own."""
+
+    cannot = all_but(Ability.GROUPS)
 
     def __init__(self, setup: Setup, spec: Spec) -> None:
         super().__init__(setup)
         self.stepper = scheduler_of(spec, setup.settings)
-        self._feed = {"metric": np.array(1.0)} if spec.record.takes.metric else {}
+        self._takes_metric = spec.record.takes.metric
         self._read()
 
     def _read(self) -> None:
         self.setup.weights[0][...] = np.ravel(self.stepper.state()["lr"])[0]
 
     def step(self, gradients: Sequence[Gradient | None]) -> None:
-        self.stepper.step(self._feed)
+        metric = gradients[0] if self._takes_metric else None
+        self.stepper.step({} if metric is None else {"metric": np.array(metric.values.flat[0])})
         self._read()
 
     def weights(self) -> list[Array]:

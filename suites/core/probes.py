@@ -3,7 +3,8 @@
 A probe that the op itself has no answer to, such as groups for a Keras op, has no runs.
 """
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice, product
@@ -30,7 +31,11 @@ _LARGE_SIZES = (65_535, 65_536, 65_573)
 _MATRICES = ((9, 4), (8, 8), (3, 43), (64, 64), (65, 67), (257, 256))
 #: Past 2,048, where a count in float16 stops.
 _LONG_RUN = 2_100
-_FEW_STEPS = 4
+_FEW_STEPS, _SOME_STEPS = 4, 12
+#: RAdam takes its first adaptive step at 6.
+_STEPS_OF_A_SIZE = 8
+#: The size that is tried a second time, with the flags turned, is no larger.
+_LARGEST_AGAIN = 5_000
 _MOST_VALUES_OF_AN_OPTION = 2
 #: An option's value may make the op diverge, without the other values of its example.
 _LARGEST_UPDATE = 100
@@ -53,8 +58,15 @@ class Probe:
 class Probes:
     """For one op, under the user's settings, and for a kernel that takes some settings."""
 
-    def __init__(self, maker: Inputs, given: Settings, takes: Collection[str]) -> None:
+    def __init__(
+        self,
+        maker: Inputs,
+        given: Settings,
+        takes: Collection[str],
+        cannot: Collection[Ability] = (),
+    ) -> None:
         self.maker, self._spec, self._given, self._takes = maker, maker.spec, given, takes
+        self._cannot = cannot
         self._yours = self._spec.needed(given) | given
         self.first = maker.log("your settings", self._yours, maker.steps or LONG)
         # It raises if the op refuses these settings.
@@ -130,6 +142,10 @@ class Probes:
                 larger = replaced({name: now} | larger, flat, value)
         return larger
 
+    @property
+    def _flags(self) -> set[str]:
+        return {name for name, x in self.first.settings.items() if isinstance(x, bool)}
+
     def _is_open(self, name: str) -> bool:
         return name in self._takes and name not in self._given
 
@@ -139,6 +155,15 @@ class Probes:
         example = plain_examples(self._spec)[0]
         chosen = self._yours | {name: x for name, x in example.items() if name in sound}
         return chosen if any(self.maker.valid("", chosen)) else self._yours
+
+    def _flagged(self, rich: Settings, sound: Mapping[str, Settings]) -> Settings:
+        """With as many of the sound flags turned as go together, since each may bring code and
+        state of its own."""
+        for name, showing in sound.items():
+            turned = rich | showing
+            if isinstance(showing.get(name), bool) and any(self.maker.valid("", turned)):
+                rich = turned
+        return rich
 
     def together(self, sound: Collection[str]) -> Probe:
         runs: list[Log] = []
@@ -151,25 +176,45 @@ class Probes:
 
     # The ways of being used.
 
-    def uses(self, rich: Settings, most_elements: int | None) -> list[Probe]:
+    def uses(
+        self, rich: Settings, most_elements: int | None, sound: Mapping[str, Settings] = {}
+    ) -> list[Probe]:
+        """``sound`` has each option that has conformed, with the settings under which it did."""
         if self._spec.schedules:
-            probes = [self._short_periods(), self._resuming(rich)]
+            probes = [self._short_periods(), self._groups_of_a_schedule(rich), self._resuming(rich)]
         else:
             probes = [
-                *self.of_the_formula(rich),
+                *self.of_the_formula(rich, {*sound, *self._given}),
                 self._sizes(rich, most_elements),
                 self._strides(rich),
                 self._resuming(rich),
             ]
+            if (flagged := self._flagged(rich, sound)) != rich:
+                probes = self._again_with(flagged, rich, probes, most_elements)
         return [probe for probe in probes if probe.runs or probe.unseen]
 
-    def of_the_formula(self, rich: Settings) -> list[Probe]:
+    def _again_with(
+        self, flagged: Settings, rich: Settings, probes: list[Probe], most_elements: int | None
+    ) -> list[Probe]:
+        """The probes, with some of their runs once more under other settings."""
+        turned = variants.listed({k: x for k, x in flagged.items() if rich.get(k, ...) != x})
+        sizes = self._sizes(flagged, min(most_elements or _LARGEST_AGAIN, _LARGEST_AGAIN))
+        again = [self._several(flagged), self._absent(flagged), self._strides(flagged)]
+        again += [self._resuming(flagged), replace(sizes, runs=sizes.runs[-1:])]
+        more = {
+            probe.name: [replace(log, name=f"{log.name}, and {turned}") for log in probe.runs]
+            for probe in again
+        }
+        return [replace(x, runs=[*x.runs, *more.get(x.name, [])]) for x in probes]
+
+    def of_the_formula(self, rich: Settings, sound: Collection[str] = ()) -> list[Probe]:
         """Those of an optimizer's in which two correct ops can differ."""
         return [
             self._several(rich),
-            self._groups(rich),
+            self._groups(rich, sound),
             self._absent(rich),
             self._sparse(rich),
+            self._extremes(rich),
             self._changing_rate(rich),
             self._changing_settings(rich),
             self._long(rich),
@@ -196,7 +241,7 @@ class Probes:
             return [SHAPE, (6, 3), SHAPE]
         if not self._spec.record.takes.dense:
             return [SHAPE, (6,), SHAPE, (2, 3, 4)]
-        return [SHAPE, (6,), SHAPE, (2, 3, 4), ()]
+        return [SHAPE, (6,), SHAPE, (2, 3, 4), (2, 2, 3, 2), ()]
 
     def _several(self, rich: Settings) -> Probe:
         course = Course(self._tensors())
@@ -204,8 +249,10 @@ class Probes:
         return Probe("several tensors", runs, Ability.SEVERAL_TENSORS)
 
     def _other_value(self, name: str, chosen: Settings) -> Settings:
-        """Empty unless it is a number that is in use."""
+        """Empty unless it is a flag, or a number that is in use."""
         value = (self.first.settings | chosen)[name]
+        if isinstance(value, bool):
+            return {name: not value}
         if isinstance(value, float) and value:
             is_decay = self._spec.meaning(name) is Role.WEIGHT_DECAY
             return {name: 0.0 if is_decay else _another(value)}
@@ -230,7 +277,7 @@ class Probes:
                 for chosen in (rich, self._amplified(rich))
                 if (own := self._other_value(name, chosen))
                 for log in self.maker.valid(
-                    f"{variants.listed(own)} {where}", chosen, steps=12, course=course(own)
+                    f"{variants.listed(own)} {where}", chosen, steps=_SOME_STEPS, course=course(own)
                 )
             ]
             if shown := next((log for log in logs if self._shows(ignoring, log)), None):
@@ -239,7 +286,7 @@ class Probes:
                 unseen.append(name)
         return runs, unseen
 
-    def _groups(self, rich: Settings) -> Probe:
+    def _groups(self, rich: Settings, sound: Collection[str]) -> Probe:
         if not self._spec.record.dialect.has_groups:
             return Probe("groups", [])
 
@@ -247,12 +294,37 @@ class Probes:
             return Course([SHAPE, (6, 3), SHAPE], (Group([0, 1], {}), Group([2], own)))
 
         rate = str(self._spec.rate)
-        runs, unseen = self._overriding({*self._takes, rate}, rich, "in one group", course)
+        # A flag that the kernel has refused for all groups says nothing of its groups.
+        names = {*self._takes, rate} - (self._flags - {*sound})
+        runs, unseen = self._overriding(names, rich, "in one group", course)
         if self._undecayed(rich) != rich:
             # A rate is used in the update and in the decay, and may be wrong in only one of them.
             where = "in one group, without the decay"
             runs = self._overriding([rate], self._undecayed(rich), where, course)[0] + runs
         return Probe("groups", runs, Ability.GROUPS, unseen=unseen)
+
+    def _groups_of_a_schedule(self, rich: Settings) -> Probe:
+        """The rate is that of the group which has no settings of its own."""
+        runs: list[Log] = []
+        if self._spec.record.dialect.drives_optimizer and self._spec.record.argument(
+            Role.OPTIMIZER
+        ):
+            other = {"lr": (self.first.settings | rich)["lr"] / 8}
+            for place, owns in (("first", (other, {})), ("last", ({}, other))):
+                groups = tuple(Group([i], own) for i, own in enumerate(owns))
+                name = f"another learning rate in the {place} group"
+                runs += self._run(name, rich, Course(groups=groups))
+        return Probe("groups", runs, Ability.GROUPS)
+
+    def _extremes(self, rich: Settings) -> Probe:
+        runs = []
+        for log in self._run("steps in which every gradient is 0", rich, Course(), _SOME_STEPS):
+            runs.append(
+                replace(log, grads=log.grads * (np.arange(len(log.grads)) % 3 < 2)[:, None])
+            )
+        if self.maker.dtype not in HALVES:
+            runs += self.maker.valid("gradients up to 1e5", rich, steps=_SOME_STEPS, scale=1e4)
+        return Probe("extreme gradients", runs)
 
     def _absent(self, rich: Settings) -> Probe:
         steps, runs = self.maker.length(rich, MEDIUM), []
@@ -274,17 +346,31 @@ class Probes:
 
     def _changing_rate(self, rich: Settings) -> Probe:
         runs = self._run("a changing rate", rich, Course()) if self._spec.rate else []
-        runs = [*map(self.maker.changing, runs)]
-        for log in runs:
-            assert log.rates is not None
-            # Rprop starts its state from the rate, which a library may do before the first step.
-            log.rates[0] = log.settings[str(self._spec.rate)]
+        if runs:
+            runs = [self._at_every_step(runs[0]), *self._through_zero(runs[0])]
         return Probe(CHANGING_RATE, runs, Ability.CHANGES)
+
+    def _at_every_step(self, log: Log) -> Log:
+        log = self.maker.changing(log)
+        assert log.rates is not None
+        # Rprop starts its state from the rate, which a library may do before the first step.
+        log.rates[0] = log.settings[str(self._spec.rate)]
+        return log
+
+    def _through_zero(self, log: Log) -> Iterator[Log]:
+        """As in a warm-up, if the op has such a step."""
+        rates = np.full(len(log.grads), float(log.settings[str(self._spec.rate)]))
+        rates[1:3] = 0
+        log = replace(log, name="a rate of 0 for two steps", rates=rates).part(_SOME_STEPS)
+        with suppress(*INVALID):
+            if np.isfinite(free_run(Variant(self._spec), log).params).all():
+                yield log
 
     def _changing_settings(self, rich: Settings) -> Probe:
         if Ability.OTHER_CHANGES in self._op_cannot:
             return Probe("a changed setting", [])
-        names = {*self._takes} - {self._spec.rate, *self._spec.given_slots}
+        # A flag may decide which slots there are.
+        names = {*self._takes} - {self._spec.rate, *self._spec.given_slots, *self._flags}
         runs, unseen = self._overriding(
             names, rich, "from step 4", lambda own: Course(changes={3: own})
         )
@@ -300,7 +386,7 @@ class Probes:
             self.maker.log(
                 f"a tensor of size {size:,}",
                 rich,
-                2 if size > max(_SIZES) else _FEW_STEPS,
+                2 if size in _LARGE_SIZES[:-1] else _STEPS_OF_A_SIZE,
                 course,
                 size,
             )
@@ -325,6 +411,13 @@ class Probes:
         steps = len(self.maker.log("", rich).grads)
         course = Course(resumes={min(steps // 4, 10) + 1, steps // 2 + 1})
         runs = self._run("a save and a load in mid-run", rich, course)
+        if not self._spec.schedules and Ability.SEVERAL_TENSORS not in self._cannot:
+            several = replace(course, shapes=[SHAPE, (6, 3), SHAPE])
+            runs += self._run("a save and a load of several tensors", rich, several)
+        if runs and self._spec.rate and Ability.SAVING_SETTINGS not in self._cannot:
+            halved = {self._spec.rate: runs[0].settings[self._spec.rate] / 2}
+            changed = replace(course, changes={1: halved})
+            runs += self._run("a save and a load after the rate has changed", rich, changed)
         return Probe("save and load", runs, Ability.SAVING)
 
     def _long(self, rich: Settings) -> Probe:

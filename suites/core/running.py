@@ -18,10 +18,12 @@ from suites.errors import UsageError
 class KernelError(UsageError):
     """A kernel has ended a run with an error, and can start another."""
 
-    def __init__(self, message: str, is_refusal: bool) -> None:
+    def __init__(self, message: str, is_refusal: bool, may_be_refusal: bool = False) -> None:
         super().__init__(message)
         #: Whether it has declined what it was asked, and not failed at it.
         self.is_refusal = is_refusal
+        #: Whether the error is of a kind by which a library declines an input.
+        self.may_be_refusal = may_be_refusal
 
 
 class Kernel(Protocol):
@@ -76,6 +78,9 @@ class Run:
     ) -> None:
         self._start, self._spec, self._log = start, spec, log
         self._shapes = [weight.shape for weight in weights]
+        if spec.record.takes.metric:
+            # Its metric comes in the place of a gradient.
+            self._shapes[0] = (max(weights[0].size, 1),)
         self._setup = Setup(weights, settings, log.course.groups)
         self.adapter = start(self._setup)
 
@@ -111,7 +116,7 @@ def _started(kernel: Kernel, spec: Spec, log: Log, own: Settings) -> Run:
 
 def _tensors(spec: Spec, log: Log, flat: Array) -> list[Array]:
     if spec.schedules:
-        return [np.zeros(0)]
+        return [np.zeros(0) for _ in range(len(log.course.groups) or 1)]
     tensors = split(flat.copy(), log.shapes)
     return [*map(np.asfortranarray, tensors)] if log.course.transposed_weights else tensors
 

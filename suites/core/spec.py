@@ -86,10 +86,9 @@ class Spec:
         """One that a kernel can be checked against."""
         spec = cls.of_any(name)
         takes = spec.record.takes
-        if takes.closure or takes.optimizer or takes.metric:
+        if takes.closure or takes.optimizer:
             raise UsageError(
-                f"{spec.op.id} is neither an optimizer that is given gradients nor a scheduler of "
-                "the step"
+                f"{spec.op.id} is neither an optimizer that is given gradients nor a scheduler"
             )
         return spec
 

@@ -19,13 +19,14 @@ from suites.core.subjects import batches_of
 #: The mistakes in the way that an optimizer is driven, by name.
 OF_USE = {
     "strides ignored": "strides are ignored: a transposed tensor is read in its memory's order",
-    "shared count": "it keeps one step count for all tensors, and not one for each",
+    "shared count": "it keeps one step count for all tensors of a group, and not one for each",
     "first group": "it uses the first group's {} for all groups",
     "last group": "it uses the last group's {} for all groups",
     "changes ignored": "a change of {} between steps is ignored",
     "state not loaded": "its state starts again after a save and a load",
     "moments not loaded": "its moments start again after a save and a load",
     "count not loaded": "its step count starts again after a save and a load",
+    "settings not loaded": "a changed learning rate is lost in a save and a load",
     "update one step late": "each step applies the previous step's update",
     "l2 twice": "l2 is applied twice: it is also added to the gradient",
 }
@@ -127,6 +128,16 @@ def _as_group(index: int, names: Collection[str], log: Log) -> Log:
     return overriding(lambda own: {k: x for k, x in own.items() if k not in names} | shared)(log)
 
 
+def _of_group(index: int, log: Log) -> Settings:
+    return log.settings | (log.course.groups[index].settings if log.course.groups else {})
+
+
+def _reset_by_a_load(log: Log) -> Log:
+    first = {name: log.settings[name] for own in log.course.changes.values() for name in own}
+    changes = {**dict.fromkeys(log.course.resumes, first), **log.course.changes}
+    return replace(log, course=replace(log.course, changes=changes))
+
+
 def _unchanging(names: Collection[str], rate: str | None, log: Log) -> Log:
     changes = {t: own for t, own in log.course.changes.items() if not own.keys() & names}
     rates = None if rate in names else log.rates
@@ -162,7 +173,12 @@ def of_use(spec: Spec, logs: Sequence[Log]) -> Iterator[Variant]:
     if any(log.course.resumes for log in logs):
         for name, keeps_count in (("state not loaded", False), ("moments not loaded", True)):
             yield replace(named(name), losses=lambda x: x.course.resumes, keeps_count=keeps_count)
+    if any(log.course.resumes and log.course.changes for log in logs):
+        yield replace(named("settings not loaded"), reading=_reset_by_a_load)
     if spec.schedules:
+        if any(log.course.groups for log in logs):
+            for name, index in (("first group", 0), ("last group", -1)):
+                yield replace(named(name, ["lr"]), settings=partial(_of_group, index))
         for pace in _PACES:
             cause = f"the schedule is stepped {pace} times in each step"
             yield Variant(spec, cause, cause, pace=pace)

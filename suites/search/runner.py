@@ -2,17 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from random import Random
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from reference.case import Case, Stepper
+from reference.case import Case
 from reference.process import Worker, WorkerError
 from reference.trace import Trace, run
-from suites.catalogue.record import Arrays, Op
-from suites.core.compare import compare
+from suites.catalogue.record import Op
+from suites.core.compare import compare, compare_runs
 from suites.core.subjects import subject
 from suites.core.tolerance import TOLERANCE
 from suites.core.tolerance.traces import Measure
@@ -46,23 +45,6 @@ class Result:
     outcome: Outcome
     detail: str
     source: str
-
-
-class _Replay(Stepper):
-    """`impl`'s run once more, without the time that it took."""
-
-    def __init__(self, trace: Trace, case: Case) -> None:
-        super().__init__(case)
-        self.trace, self.position = trace, 0
-
-    def step(self, feed: Arrays) -> None:
-        self.position += 1
-
-    def state(self) -> dict[str, Any]:
-        return self.trace.state(self.position)
-
-    def load(self, state: Arrays, step: int) -> None:
-        self.position = step
 
 
 def _refusal_text(trace: Trace) -> str:
@@ -100,7 +82,7 @@ def _compared(source: str, dtype: str, worker: Worker) -> Result:
     # A random expression may be a small difference of terms that are as large as its inputs.
     sizes = {name: np.abs(x[np.isfinite(x)]).max(initial=1) for name, x in theirs.values.items()}
     measure = Measure(theirs, case.dtype, sizes)
-    found = compare(partial(_Replay, ours), case, theirs, measure, stop_early=True)
+    found = compare_runs(ours, theirs, measure, "impl", is_whole=True)
     if found.difference:
         return Result("differs", found.difference.text, source)
     return Result("same", "", source)

@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from reports.results import Rows
-from reports.survey import CONVENTION, DEFECT, DESIGN, KINDS, UNEXPLAINED
+from reports.survey import CONVENTION, DEFECT, DESIGN, KINDS, SIDE_EFFECT, UNEXPLAINED
 from suites import catalogue
 from suites.check import departures
 from suites.check.diagnosis import Trial
 from suites.check.factory import Factory
 from suites.check.kernels import KernelCheck
 from suites.check.program import Program
+from suites.check.survey.libraries import LIBRARIES
 from suites.check.survey.reproducing import DTYPE, Reproducer, Reproduction
 from suites.check.survey.subject import Library, Style, Subject
 from suites.core.causes import Cause
@@ -32,7 +33,7 @@ _CONVENTIONS = {
     "epsilon outside the root": "PyTorch's RMSprop",
     "decay decoupled": "Keras's Adam",
     "slot 1 starts at 0": "Keras's RMSprop",
-    "shared count": "Keras's Adam",
+    "shared count": "Keras's Adam, whose tensors share a count too",
     "rows summed": "TensorFlow's AdamOptimizer",
     "average from the start": "TensorFlow's ExponentialMovingAverage",
     "corrected moments": "the paper's Adam, for as long as the betas stay as they are",
@@ -88,6 +89,8 @@ class _Judge:
     def _of_one(self, name: str) -> tuple[str, str]:
         if name == departures.OWN_DEFAULTS:
             return DESIGN, "Its signature shows its defaults."
+        if name == departures.OVERWRITTEN:
+            return SIDE_EFFECT, ""
         if (words := self._subject.documented.get(name)) and self._is_said(words):
             return DESIGN, f"Its documentation says: {words}"
         if authority := name if name in catalogue.OPS else _CONVENTIONS.get(name):
@@ -130,7 +133,13 @@ def _said(found: Reproduction, subject: Subject, known: Cause | None) -> str:
     return f"{ran} Expected of {subject.op}{besides}: {found.expected:.7g}."
 
 
-def judged(library: Library, subject: Subject) -> dict[str, Rows]:
+def configure(threads: int) -> None:
+    """This module is a worker's framework. Its environment sets the threads."""
+
+
+def judged(library_name: str, subject_name: str) -> dict[str, Rows]:
+    library = next(x for x in LIBRARIES if x.name == library_name)
+    subject = next(x for x in library.subjects if x.name == subject_name)
     spec, judge = Spec.of_kernel(subject.op), _Judge(library, subject)
     with _kernel(subject, spec) as kernel:
         check = KernelCheck(kernel, Inputs(spec, DTYPE), subject.settings)

@@ -265,7 +265,8 @@ LIBRARIES = [
         "torch-optimizer",
         [
             Subject("torch_optimizer.RAdam", _RADAM, settings=_DECOUPLED),
-            Subject("torch_optimizer.SGDW", _SGD),
+            # With a momentum, its decay has no twin.
+            Subject("torch_optimizer.SGDW", "keras.optimizers.SGD", settings={"momentum": 0.0}),
         ],
     ),
     Library(

@@ -1,10 +1,7 @@
 """The survey's two tables, from a child process for each subject."""
 
-import json
 import shutil
 import subprocess
-import sys
-import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatchcase
@@ -12,9 +9,8 @@ from importlib import metadata
 from typing import NamedTuple
 
 import impl
-from reference.children import Child, ending
+from reference.process import Worker, WorkerError
 from reports.results import Rows
-from suites.check.survey import child
 from suites.check.survey.libraries import LIBRARIES
 from suites.check.survey.subject import Library, Style, Subject
 from suites.errors import UsageError
@@ -22,11 +18,9 @@ from suites.progress import Track, silently
 
 #: For one subject's check and scripts.
 _SECONDS = 900
-_EXIT_SECONDS = 5
-_LONGEST_ANSWER = 1 << 24
 #: Each child holds a framework, of about 1 GB.
 _MOST_AT_ONCE = 4
-_ENVIRONMENT = {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": "-1", "TF_CPP_MIN_LOG_LEVEL": "2"}
+_JUDGE = "suites.check.survey.judging"
 
 
 class Entry(NamedTuple):
@@ -66,38 +60,22 @@ def selected(patterns: Sequence[str]) -> list[Entry]:
     return [x for x in entries if not patterns or any(matches(x, pattern) for pattern in patterns)]
 
 
-class _Children:
-    """Those that are running, so that an interrupt can end them from the main thread."""
+def _worker(subject: Subject) -> Worker:
+    """No library can then hang, crash or change the check of another."""
+    environment = {"OMP_NUM_THREADS": "1", **subject.environment}
+    return Worker(_JUDGE, 1, timeout=_SECONDS, environment=environment, title="its check")
 
-    def __init__(self) -> None:
-        self._lock, self._is_ended = threading.Lock(), False
-        self._started: list[Child] = []
 
-    def tables(self, entry: Entry) -> dict[str, Rows]:
-        if not entry.version:
-            return _without_result("not run", f"{entry.library.name} is not installed")
-        command = [sys.executable, child.__file__, entry.library.name, entry.subject.name]
-        with self._lock:
-            if self._is_ended:
-                return {}
-            process = Child(command, _ENVIRONMENT | dict(entry.subject.environment))
-            self._started.append(process)
-        try:
-            process.set_deadline(_SECONDS)
-            return dict(json.loads(process.read_line(_LONGEST_ANSWER)))
-        except TimeoutError:
-            return _without_result("failed", f"it gave no answer in {_SECONDS} s")
-        except EOFError:
-            how = ending(process.wait(_EXIT_SECONDS))
-            return _without_result("failed", process.with_last_words(f"its check {how}"))
-        finally:
-            process.close()
-
-    def end(self) -> None:
-        with self._lock:
-            self._is_ended = True
-            for process in self._started:
-                process.kill()
+def _tables(entry: Entry, worker: Worker) -> dict[str, Rows]:
+    library, version, subject = entry
+    if not version:
+        return _without_result("not run", f"{library.name} is not installed")
+    try:
+        return dict(worker.call("judged", library_name=library.name, subject_name=subject.name))
+    except WorkerError as error:
+        return _without_result("failed", str(error))
+    finally:
+        worker.close()
 
 
 def _without_result(status: str, why: str) -> dict[str, Rows]:
@@ -107,10 +85,10 @@ def _without_result(status: str, why: str) -> dict[str, Rows]:
 def survey(entries: Sequence[Entry], track: Track = silently) -> dict[str, Rows]:
     """``survey`` has a row for each subject and probe, and ``survey_findings`` for each cause."""
     tables: dict[str, Rows] = {"survey": [], "survey_findings": []}
-    children = _Children()
+    workers = [_worker(entry.subject) for entry in entries]
     with ThreadPoolExecutor(min(impl.get_num_threads(), _MOST_AT_ONCE)) as pool:
         try:
-            jobs = [(entry, pool.submit(children.tables, entry)) for entry in entries]
+            jobs = [(x, pool.submit(_tables, x, y)) for x, y in zip(entries, workers, strict=True)]
             for (library, version, subject), job in track(jobs, "Surveying"):
                 key = dict(
                     library=library.name, version=version, subject=subject.name, op=subject.op
@@ -118,5 +96,6 @@ def survey(entries: Sequence[Entry], track: Track = silently) -> dict[str, Rows]
                 for name, rows in job.result().items():
                     tables[name] += [key | row for row in rows]
         finally:
-            children.end()
+            for worker in workers:
+                worker.close()
     return tables

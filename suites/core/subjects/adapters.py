@@ -20,15 +20,19 @@ Gradients = Sequence[Gradient | None]
 Objective = Callable[[list[Array]], tuple[float, list[Array]]]
 
 
-def as_arrays(gradient: Gradient | None) -> Array | impl.IndexedSlices | None:
-    if gradient is None:
-        return None
-    if gradient.indices is None:
-        return gradient.values
-    return impl.IndexedSlices(gradient.values, gradient.indices)
+class _InLibrary:
+    #: Where its ``IndexedSlices`` and its ``Variable`` are from.
+    library: Any = impl
+
+    def as_arrays(self, gradient: Gradient | None) -> object:
+        if gradient is None:
+            return None
+        if gradient.indices is None:
+            return gradient.values
+        return self.library.IndexedSlices(gradient.values, gradient.indices)
 
 
-class _StepsWithAList(Adapter):
+class _StepsWithAList(_InLibrary, Adapter):
     """Arrays have no ``.grad``, so `impl`'s torch and Paddle optimizers are given a list."""
 
     optimizer: Any
@@ -43,7 +47,7 @@ class _StepsWithAList(Adapter):
     step = Adapter.step
 
     def bare_step(self, gradients: Gradients) -> Callable[[], object]:
-        self._given = [*map(as_arrays, gradients)]
+        self._given = [*map(self.as_arrays, gradients)]
         return partial(self.optimizer.step, self._in_its_order(self._given))
 
     def gradients(self) -> list[Any]:
@@ -68,18 +72,18 @@ class Torch(_StepsWithAList, TorchAdapter):
 class Paddle(_StepsWithAList, PaddleAdapter):
     cannot = PaddleAdapter.cannot - {Ability.STRIDES}
 
-    def parameter(self, weight: Array, name: str) -> Parameter:
-        return impl.Variable(weight, name)
+    def parameter(self, weight: Array, name: str) -> object:
+        return self.library.Variable(weight, name)
 
 
-class Keras(KerasAdapter):
+class Keras(_InLibrary, KerasAdapter):
     cannot = KerasAdapter.cannot - {Ability.STRIDES}
 
-    def parameter(self, weight: Array, name: str) -> Parameter:
-        return impl.Variable(weight, name)
+    def parameter(self, weight: Array, name: str) -> object:
+        return self.library.Variable(weight, name)
 
     def gradient(self, gradient: Gradient, shape: Sequence[int]) -> object:
-        return as_arrays(gradient)
+        return self.as_arrays(gradient)
 
     def step(self, gradients: Gradients) -> None:
         # As Keras does, it warns of a gradient that is absent.
@@ -97,11 +101,11 @@ class _OnArrays:
         variable[...] = value
 
 
-class Train(_OnArrays, TrainAdapter):
+class Train(_InLibrary, _OnArrays, TrainAdapter):
     cannot = TrainAdapter.cannot - {Ability.SAVING, Ability.STRIDES}
 
     def gradient(self, gradient: Gradient) -> object:
-        return as_arrays(gradient)
+        return self.as_arrays(gradient)
 
     def save(self) -> tuple[object, object]:
         return self.optimizer.state_dict(self.params), deepcopy(self.global_step)
@@ -121,7 +125,7 @@ class Raw(_OnArrays, RawOpAdapter):
         return value
 
 
-class Java(Adapter):
+class Java(_InLibrary, Adapter):
     """The real library is driven by its own worker, in Java."""
 
     cannot = frozenset(
@@ -131,6 +135,7 @@ class Java(Adapter):
             Ability.CLOSURE,
             Ability.OTHER_CHANGES,
             Ability.GRADIENTS,
+            Ability.SAVING_SETTINGS,
         }
     )
 
@@ -139,7 +144,7 @@ class Java(Adapter):
         self.params, self.optimizer = list(setup.weights), make(**setup.settings)
 
     def bare_step(self, gradients: Gradients) -> Callable[[], object]:
-        pairs = list(zip(map(as_arrays, gradients), self.params, strict=True))
+        pairs = list(zip(map(self.as_arrays, gradients), self.params, strict=True))
         return partial(self.optimizer.apply_gradients, pairs)
 
     def set(self, name: str, value: object, group: int | None = None) -> None:

@@ -38,6 +38,11 @@ def excess(observed: Any, expected: Any, allowed: ArrayLike) -> Array:
     return np.where(same, 0.0, np.where(np.isnan(share), np.inf, share))
 
 
+def largest_of(dtype: str) -> float:
+    finfo: Any = ml_dtypes.finfo
+    return float(finfo(dtype).max)
+
+
 @cache
 def epsilon_of(dtype: str) -> float:
     finfo: Any = ml_dtypes.finfo

@@ -16,7 +16,9 @@ Ability = samestep.Ability
 
 
 class AdamW(samestep.Adapter):
-    cannot = frozenset({Ability.SPARSE_GRADIENTS, Ability.CLOSURE, Ability.STATE})
+    cannot = frozenset(
+        {Ability.SPARSE_GRADIENTS, Ability.CLOSURE, Ability.STATE, Ability.SAVING_SETTINGS}
+    )
 
     def __init__(self, setup):
         super().__init__(setup)
@@ -423,3 +425,102 @@ def test_the_vectors_of_a_sparse_op_have_indices_that_repeat(tmp_path, python):
     assert all(passes(vector, reads_indices=True) for vector in vectors)
     failed = [x["targets"] for x in vectors if not passes(x, reads_indices=False)]
     assert failed == ["indices that repeat or are missing"]
+
+
+class LoadsOneTensor(AdamW):
+    def load(self, saved):
+        self.kept[0] = saved[0]
+
+
+class SkipsZeros(AdamW):
+    def update(self, i, w, g):
+        if g.any() or not w.ndim:
+            super().update(i, w, g)
+
+
+class NeverStops(AdamW):
+    def set(self, name, value, group=None):
+        super().set(name, value or self.setup.settings[name])
+
+
+class Clamps(AdamW):
+    def update(self, i, w, g):
+        super().update(i, w, g.clip(-100, 100))
+
+
+class SparesConvolutions(AdamW):
+    def change(self, kept, options, w, g):
+        return super().change(kept, options | ({"weight_decay": 0} if w.ndim == 4 else {}), w, g)
+
+
+class ForgetsTheRate(AdamW):
+    cannot = AdamW.cannot - {Ability.SAVING_SETTINGS}
+
+
+class Misspells(AdamW):
+    def update(self, i, w, g):
+        super().update(i, w, g if g.flags.c_contiguous else g.contiguous())
+
+
+class Rolls(AdamW):
+    def update(self, i, w, g):
+        super().update(i, w, g)
+        if w.size >= 4096:
+            self.kept[i]["v"] = np.roll(self.kept[i]["v"], 1)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "probe"),
+    [
+        (LoadsOneTensor, "save and load"),
+        (ForgetsTheRate, "save and load"),
+        (SkipsZeros, "extreme gradients"),
+        (Clamps, "extreme gradients"),
+        (NeverStops, "a changing learning rate"),
+        (SparesConvolutions, "several tensors"),
+        (Misspells, "strides"),
+        (Rolls, "sizes"),
+    ],
+    ids=lambda value: getattr(value, "__name__", ""),
+)
+def test_a_fault_at_an_edge_is_caught_and_is_not_taken_for_quantisation(kernel, probe):
+    answer = samestep.check(kernel, ADAMW, accept=["quantised-state"])
+    assert probe in with_result(answer, "differs")
+
+
+def test_a_probe_that_is_refused_in_part_is_not_tried():
+    class Refuses(AdamW):
+        def update(self, i, w, g):
+            if not w.flags.c_contiguous:
+                raise RuntimeError("the weight must be contiguous")
+            super().update(i, w, g)
+
+    assert "strides" in with_result(samestep.check(Refuses, ADAMW), "not tried")
+
+
+def test_a_flag_is_probed_in_a_group_and_across_a_load():
+    class Global(impl.torch.optim.Adam):
+        def step(self, grads):
+            for group in self.param_groups:
+                group["maximize"] = self.defaults["maximize"]
+            super().step(grads)
+
+    class LosesTheMaximum(impl.torch.optim.Adam):
+        def load_state_dict(self, state_dict):
+            super().load_state_dict(state_dict)
+            for entry in self.state.values():
+                entry.get("max_exp_avg_sq", np.zeros(1))[...] = 0
+
+    for kernel, probe in ((Global, "groups"), (LosesTheMaximum, "save and load")):
+        assert with_result(samestep.check(kernel, "torch.optim.Adam"), "differs") == [probe]
+
+
+def test_a_scheduler_is_given_groups():
+    class FirstRate(impl.torch.optim.lr_scheduler.StepLR):
+        def __init__(self, optimizer, step_size, gamma=0.1):
+            for group in optimizer.param_groups:
+                group["lr"] = optimizer.param_groups[0]["lr"]
+            super().__init__(optimizer, step_size, gamma)
+
+    cause = samestep.check(FirstRate, "torch.optim.lr_scheduler.StepLR").cause
+    assert cause == "it uses the first group's lr for all groups"

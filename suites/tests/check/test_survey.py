@@ -137,7 +137,7 @@ REAL = {
     "lion_pytorch.Lion": [("design choice", "learning_rate=0.0001")],
     "optimi.AdamW(triton=True)": [STRIDES],
     "optimi.AdamW(foreach=True)": [
-        ("defect", "it overwrites the gradient"),
+        ("side effect", "it overwrites the gradient"),
         ("convention", "one step count for all tensors"),
         ("design choice", "eps=1e-06"),
     ],

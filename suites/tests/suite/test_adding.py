@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -26,12 +27,12 @@ def conform(samestep, out, monkeypatch):
     """With a catalogue of three ops, so that a whole run is short."""
     monkeypatch.setattr(catalogue, "OPS", {op: catalogue.OPS[op] for op in (SGD, STEP, COND)})
     monkeypatch.setattr(job, "differences", lambda *_: [])
-    monkeypatch.setattr(job.page.plots, "error_per_step", lambda *_: "")
     return lambda *more: samestep("conform", "--source", "recorded", "--out", out, *more)
 
 
 def contents(folder):
-    return {file.name: file.read_bytes() for file in folder.iterdir()}
+    files = filter(Path.is_file, folder.rglob("*"))
+    return {str(file.relative_to(folder)): file.read_bytes() for file in files}
 
 
 def runs_by_op(folder):

@@ -1,5 +1,6 @@
 """That the benchmark measures the right things. How fast they are is not a test's business."""
 
+import sys
 from dataclasses import replace
 from math import prod
 
@@ -8,8 +9,9 @@ import pytest
 
 from impl.engine import backend_named, use_backend
 from reports import changes, page
-from reports.results import Results
-from reports.speed import by_size, noise, speedups
+from reports.results import Results, load
+from reports.speed import by_size, contenders, noise, speedups
+from reports.speed import timed as timed_rows
 from reports.summary import Summary
 from suites import catalogue
 from suites.benchmarks import plan, runner, shapes, start
@@ -52,7 +54,7 @@ def test_every_mode_is_timed_in_several_processes_and_the_fastest_is_the_one_to_
     assert paddle.rival_ratio == ratios[["eager", "multi-tensor", "jit"]].min()
     interval = f"({paddle.peer_low:.2f}–{paddle.peer_high:.2f})"
     shown = f'{paddle.peer_ratio:.2f}×</b> <span class="note">{interval}'
-    assert shown in page.render(results)
+    assert shown in page.render(results).html
 
 
 def test_a_contender_that_fails_or_does_other_work_gets_no_time(needs):
@@ -68,7 +70,7 @@ def test_a_contender_that_fails_or_does_other_work_gets_no_time(needs):
 def test_without_the_framework_there_is_no_ratio():
     results = timed(catalogue.OPS["torch.optim.NAdam"], source="recorded")
     assert speedups(results)["peer_ratio"].isna().all()
-    assert "PyTorch was not timed" in page.render(results)
+    assert "PyTorch was not timed" in page.render(results).html
     assert Summary(results).passed
 
 
@@ -203,5 +205,58 @@ def test_a_rival_that_is_another_op_is_named():
     ],
 )
 def test_only_a_timing_beyond_the_noise_has_changed(old, new, change):
-    found = changes.between(run_with(("a", "impl", *new)), run_with(("a", "impl", *old))).timings
-    assert found == ([f"a, one tensor, 8, impl numba: {change}"] if change else [])
+    found = changes.between(run_with(("a", "impl", *new)), run_with(("a", "impl", *old)))
+    texts = [x.text for x in found.kinds["timings"].changes]
+    assert texts == ([f"a, one tensor, 8, impl numba: {change}"] if change else [])
+
+
+KERNELS = """
+def right(lr):
+    return lambda w, g: w - lr * g
+
+def wrong_when_large(lr):
+    return lambda w, g: w - lr * g * (w.size < 4096)
+"""
+
+
+def test_a_users_kernel_is_timed_only_once_its_steps_are_right(samestep, tmp_path):
+    (file := tmp_path / "k.py").write_text(KERNELS)
+    flags = [f"--contender={name}={file}:{name}" for name in ("right", "wrong_when_large")]
+    op, out = "tf.train.GradientDescentOptimizer", tmp_path / "out"
+    code, said = samestep("bench", "--quick", "--only", op, "--out", out, *flags)
+    assert code == 1
+    assert f"right as {op}, 1e3 elements" in said
+    assert "wrong_when_large yours: failed: ValueError: its steps are not right" in said
+    stored = load(out)
+    assert list(contenders(stored)["contender"]) == ["right"]
+    assert not speedups(stored)["peer"].str.contains("right").any()
+    assert "Your contenders" in (out / "index.html").read_text()
+
+
+def test_two_interpreters_of_one_framework_take_turns(samestep, needs, tmp_path):
+    needs("torch")
+    flags = [f"--python=torch={sys.executable}"] * 2
+    code, said = samestep("bench", "--only=*.StepLR", "--quick", "--out", tmp_path, *flags)
+    assert code == 0, said
+    rows = timed_rows(load(tmp_path)).set_index("contender")
+    assert rows["version"]["torch #2"] == rows["version"]["torch"] != ""
+
+
+def test_every_scheduler_and_every_control_flow_op_has_a_benchmark_that_impl_runs():
+    ops = [op for op in catalogue.OPS.values() if op.kind in ("scheduler", "control flow")]
+    assert all(op.bench for op in ops)
+    results = timed(*ops, source="recorded")
+    assert Summary(results).problems == []
+    # Two loops are timed at lengths that a quick run leaves out.
+    assert {op.id for op in ops} - set(speedups(results)["op"]) == {"tf.map_fn", "tf.while_loop"}
+
+
+@pytest.mark.parametrize(
+    "op",
+    ["keras.ops.cond", "tf.train.cosine_decay", "torch.while_loop", "paddle.static.nn.case"],
+)
+def test_a_framework_runs_the_same_case(needs, op):
+    needs(catalogue.OPS[op].framework)
+    results = timed(catalogue.OPS[op])
+    assert set(results["benchmarks"]["status"]) == {"ok"}
+    assert speedups(results)["peer_ratio"].notna().all()

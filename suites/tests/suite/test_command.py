@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -33,7 +34,8 @@ def folder(finished, tmp_path):
 
 
 def contents(folder):
-    return {file.name: file.read_bytes() for file in folder.iterdir()}
+    files = filter(Path.is_file, folder.rglob("*"))
+    return {str(file.relative_to(folder)): file.read_bytes() for file in files}
 
 
 def test_a_run_says_what_it_used_and_ends_with_the_report(finished):
@@ -131,7 +133,7 @@ def test_the_answer_comes_in_a_locale_that_has_only_ascii(python):
         (("run", "--python", "torch=missing"), "missing is not a program"),
         (("run", "--out", "index.html/below"), "not a writable folder"),
         (("run", "--out", "."), "index.html is not samestep's"),
-        (("bench", "--only", "tf.cond"), "has a benchmark"),
+        (("bench", "--only", "tf.gather"), "has a benchmark"),
         (("report", "nowhere"), "not a results folder"),
     ],
 )
@@ -148,7 +150,7 @@ def test_bad_input(samestep, tmp_path, monkeypatch, args, message):
     ("name", "spoil", "message"),
     [
         ("run.json", lambda text: text[:50], "corrupt"),
-        ("run.json", lambda text: text.replace('"format": 2', '"format": 3'), "has format 3"),
+        ("run.json", lambda text: text.replace('"format": 3', '"format": 4'), "has format 4"),
         ("run.json", lambda text: text.replace('"quick"', '"slow"'), "quick"),
         ("conformance.csv", lambda text: "".join(text.splitlines(True)[:-1]), "cut short"),
         ("conformance.csv", lambda text: text.replace("verdict", "x", 1), "lacks the columns"),

@@ -31,6 +31,10 @@ def test_a_page_followed_to_the_letter(
             continue
         if block.startswith("# In "):
             continue  # A change to the source, which test_new_optimizer.py makes.
+        if named := re.match(r"# (\w+\.py)\n", block):
+            # A file of the reader's, which a later block or test_subject.py runs.
+            Path(named[1]).write_text(block)
+            continue
         if frameworks := re.findall(
             r"^import (keras|tensorflow|torch|paddle)\b", block, re.MULTILINE
         ):

@@ -64,7 +64,8 @@ def test_no_worker_stays_and_earlier_results_are_whole(root, tmp_path, number):
 
 
 def contents(folder):
-    return {file.name: file.read_bytes() for file in folder.iterdir()}
+    files = filter(Path.is_file, folder.rglob("*"))
+    return {str(file.relative_to(folder)): file.read_bytes() for file in files}
 
 
 #: Saves a folder, and is killed before its Nth change to a file's name.

@@ -148,7 +148,7 @@ def test_a_framework_that_cannot_be_imported_leaves_no_path(python, root, tmp_pa
     done = run_with_torch(python, root, tmp_path, source)
     assert done.returncode == 1, done.stderr
     assert ".../libfoo.so" in json.loads(done.stdout)["problems"][0]
-    for file in (tmp_path / "results").iterdir():
+    for file in (tmp_path / "results").rglob("*.*"):
         for secret in ("Alice", "Hara", "alice", str(tmp_path), sys.prefix, sys.base_prefix + "/"):
             assert secret not in file.read_text(), (file.name, secret)
 

@@ -113,7 +113,7 @@ class LambdaDecay(EpochDecay):
 @Record(
     FLUID_SCHEDULERS,
     algorithms.PLATEAU,
-    arguments={"decay_rate": Role.DECAY_RATE, "eps": Role.EPSILON},
+    arguments={"decay_rate": Role.DECAY_RATE, "eps": Role.EPSILON, "verbose": Role.HINT},
     takes=Takes(metric=True),
 )
 class ReduceLROnPlateau(LearningRateDecay):
