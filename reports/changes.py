@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from reports.results import Results, Rows
-from reports.speed import NAMES, noise, size_label
+from reports.speed import NAMES, label_of, noise, size_label
 from reports.summary import counted
 from reports.tables import CHECK, TIMING, VERDICTS
 
@@ -27,9 +27,14 @@ USUAL = ("verdicts", "findings", "timings")
 #: timing's samples must be this factor from all of the other run's: the second if either run has
 #: them from one process, which shows nothing of that spread.
 _LEAST_GAP, _LEAST_GAP_OF_ONE = 1.25, 1.5
-#: From the best outcome of a path or a probe to the worst.
-_OUTCOMES = {"agrees": 0, "conforms": 0, "refused": 0, "not tried": 0, "design choice": 1}
-_OUTCOMES |= {"convention": 1, "side effect": 1, "finding": 2, "unexplained": 2, "defect": 2}
+#: The outcomes of a path or a probe, from the best to the worst. In the second, it did not step.
+_GOOD, _UNTRIED, _INTENDED, _BAD = range(4)
+_OUTCOMES = {
+    **dict.fromkeys(("agrees", "conforms"), _GOOD),
+    **dict.fromkeys(("refused", "not tried", "not run"), _UNTRIED),
+    **dict.fromkeys(("design choice", "convention", "side effect"), _INTENDED),
+    **dict.fromkeys(("finding", "unexplained", "defect", "failed"), _BAD),
+}
 
 
 class Change(NamedTuple):
@@ -83,10 +88,13 @@ class Changes:
         if self.failures:
             return f"The gate fails: {counted(len(self.failures), 'change')} for the worse"
         if self.uncompared:
-            what = " and no ".join(KINDS[kind] for kind in self.uncompared)
-            return f"Nothing was compared: the two runs share no {what}"
+            what = " or the ".join(self.uncompared)
+            return f"Nothing was compared: the two runs have nothing in common in the {what}"
         compared = [kind for kind in KINDS if kind in self.fail_on and self.kinds[kind].compared]
-        return f"The gate passes: no change for the worse in the {' or the '.join(compared)}"
+        passes = f"The gate passes: no change for the worse in the {' or the '.join(compared)}"
+        if dropped := sum(self.kinds[kind].only_old for kind in self.fail_on):
+            return f"{passes}, but the new run lacks {dropped:,} of the old run's results"
+        return passes
 
     @property
     def setting_lines(self) -> list[str]:
@@ -168,31 +176,47 @@ def _verdicts(new: pd.DataFrame, old: pd.DataFrame) -> Comparison:
         changes.append(
             Change(text, was not in VERDICTS or VERDICTS.index(now) > VERDICTS.index(was))
         )
+    # Such as after an upgrade that has removed the framework.
+    unseen = both[(both["source_old"] == "live") & (both["source"] == "recorded")]
+    for name in unseen["reference"].unique():
+        text = f"{NAMES.get(name, name)} was checked live, and now only its recorded traces are"
+        changes.append(Change(text, is_worse=True))
     records = _records(changed, *CHECK, "verdict_old", "verdict", "detail")
     return _comparison(new, old, both, changes, records)
 
 
 def _outcomes(results: Results) -> pd.DataFrame:
-    """Of the audit's paths and of the survey's probes, without those that did not run."""
+    """Of the audit's paths and of the survey's probes."""
     audited, surveyed = results["findings"], results["survey"]
     surveyed = surveyed.assign(op=surveyed["subject"], path=surveyed["probe"], symptom="")
-    rows = pd.concat([audited, surveyed])[["op", "path", "status", "symptom", "detail"]]
-    return rows[rows["status"].isin(_OUTCOMES)]
+    return pd.concat([audited, surveyed])[["op", "path", "status", "symptom", "detail"]]
+
+
+def _is_worse(was: str, now: str) -> bool:
+    """Of a path whose outcome or symptom has changed. A finding that is not run is not mended."""
+    rank, old_rank = _OUTCOMES[now], _OUTCOMES.get(was, _GOOD)
+    if now == "not run":
+        return old_rank != _UNTRIED
+    return rank > old_rank or rank == old_rank > _UNTRIED
 
 
 def _findings(new: pd.DataFrame, old: pd.DataFrame) -> Comparison:
-    both = _both(new, old, ["op", "path"])
-    changed = both[
-        (both["status"] != both["status_old"]) | (both["symptom"] != both["symptom_old"])
-    ]
-    changes = []
+    every = new.merge(old, how="left", on=["op", "path"], suffixes=("", "_old"))
+    is_in_both = every["status_old"].notna()
+    every = every.fillna({"status_old": "not checked", "symptom_old": ""})
+    # A finding on a path that the old run lacks is news too, if that run had any paths.
+    is_news = is_in_both | ((every["status"].map(_OUTCOMES) == _BAD) & (len(old) > 0))
+    differs = (every["status"] != every["status_old"]) | (every["symptom"] != every["symptom_old"])
+    changed, changes = every[is_news & differs], []
     for row in changed.itertuples():
         was = ": ".join(filter(None, (row.status_old, row.symptom_old)))
         now = ": ".join(filter(None, (row.status, row.symptom)))
-        rank, old_rank = _OUTCOMES[row.status], _OUTCOMES[row.status_old]
-        text = f"{row.op}, {row.path}: was {was}; now {now}. {row.detail}".strip()
-        changes.append(Change(text, rank > 0 and rank >= old_rank))
+        where = ", ".join(filter(None, (row.op, row.path)))
+        text = f"{where}: was {was}; now {now}. {row.detail}".strip()
+        changes.append(Change(text, _is_worse(row.status_old, row.status)))
     columns = "op", "path", "status_old", "status", "symptom_old", "symptom", "detail"
+    new, old = (rows[rows["status"] != "not run"] for rows in (new, old))
+    both = _both(new, old, ["op", "path"])
     return _comparison(new, old, both, changes, _records(changed, *columns))
 
 
@@ -241,7 +265,7 @@ def _ranges(results: Results) -> pd.DataFrame:
 
 
 def _timing(row: pd.Series) -> Change | None:
-    who = f"{NAMES.get(row.contender, row.contender)} {row['mode']}"
+    who = label_of(row.contender, row["mode"])
     name = f"{row.op}, {row.workload}, {size_label(row.elements)}, {who}"
     if row.status != "ok" or row.status_old != "ok":
         if row.status == row.status_old:

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from reports import plot_files
 from reports.differences import Difference
-from reports.speed import NAMES, size_label
+from reports.speed import label_of, size_label
 
 # Okabe and Ito's colours, which most colour-blind readers tell apart. Lines differ in style too.
 _BLUE = "#0072b2"
@@ -102,7 +102,7 @@ def error_per_step(errors: pd.DataFrame, tolerance: float) -> Figure:
     """The worst of some rows of the table ``errors`` at each step, for both checks."""
     with mpl.rc_context(_STYLE):
         figure = Figure((5.4, 2.9))
-        axes = figure.add_axes((0.13, 0.17, 0.85, 0.72), yscale="log")
+        axes = figure.add_axes((0.16, 0.17, 0.82, 0.72), yscale="log")
         for check, colour, line, marker in (
             ("free-running", _BLUE, "-", "o"),
             ("stepwise", _ORANGE, "--", "x"),
@@ -153,7 +153,7 @@ def schedule(rates: pd.DataFrame, reference: str, subject: str) -> Figure:
     """One op's rows of the table ``schedules``."""
     with mpl.rc_context(_STYLE):
         figure = Figure((5.4, 2.9))
-        axes = figure.add_axes((0.13, 0.17, 0.85, 0.72), xlabel="step", ylabel="learning rate")
+        axes = figure.add_axes((0.16, 0.17, 0.82, 0.72), xlabel="step", ylabel="learning rate")
         steps = rates["step"].to_numpy(int)
         axes.plot(steps, rates["expected"], color=_ORANGE, lw=5, alpha=0.6, label=reference)
         axes.plot(steps, rates["rate"], color=_BLUE, lw=1, marker=".", ms=3, label=subject)
@@ -233,20 +233,19 @@ def throughput(timings: pd.DataFrame) -> Figure:
         .sort_values("median_us")
         .drop_duplicates("elements")
     )
-    peers = cycle(
-        [(_ORANGE, "s", "--"), (_GREEN, "^", "-."), (_PINK, "D", "--"), (_RED, "x", "-.")]
-    )
+    # Seven markers against four colours, so that no two of the first 28 peers look alike.
+    colours = cycle([(_ORANGE, "--"), (_GREEN, "-."), (_PINK, "--"), (_RED, "-.")])
+    peers = ((x, marker, line) for (x, line), marker in zip(colours, cycle("s^Dx*P<"), strict=True))
     lines = [("same bytes moved", limit, (_GREY, "", ":"))]
     for (name, mode), rows in timings[timings["contender"] != "limit"].groupby(
         ["contender", "mode"], sort=False
     ):
         ours = (_BLUE, "o", "-") if mode == "numba" else (_SKY_BLUE, "v", "-")
-        lines.append(
-            (f"{NAMES.get(name, name)} {mode}", rows, ours if name == "impl" else next(peers))
-        )
+        lines.append((label_of(name, mode), rows, ours if name == "impl" else next(peers)))
     with mpl.rc_context(_STYLE):
         figure = Figure((5.4, 3.8))
-        axes = figure.add_axes((0.14, 0.13, 0.83, 0.67), xscale="log", yscale="log")
+        height = 0.85 - 0.055 * max(3, (len(lines) + 2) // 3)
+        axes = figure.add_axes((0.14, 0.13, 0.83, height), xscale="log", yscale="log")
         for label, rows, (colour, marker, line) in lines:
             ordered = rows.sort_values("elements")
             size = ordered["elements"].to_numpy(float)

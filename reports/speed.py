@@ -36,6 +36,10 @@ def size_label(elements: int) -> str:
     return short if float(short) == elements and elements >= 1000 else f"{elements:,}"
 
 
+def label_of(contender: str, mode: str) -> str:
+    return contender if mode == YOURS else f"{NAMES.get(contender, contender)} {mode}"
+
+
 class _Timing(Protocol):
     """A row of the table ``benchmarks``. ``low_us`` to ``high_us`` is its samples' middle half."""
 
@@ -59,10 +63,9 @@ def _against(side: str, ours: _Timing, ranked: pd.DataFrame) -> dict[str, object
         return {side: "", f"{side}_version": "", f"{side}_outcome": ""}
     theirs = next(ranked.itertuples())
     # optax has no op: its row is under the one that it is checked against.
-    other_op = theirs.op != ours.op and theirs.contender != "optax"
-    name = theirs.op if other_op else NAMES.get(theirs.contender, theirs.contender)
+    other_op = theirs.op != ours.op and theirs.contender != "optax" and theirs.mode != YOURS
     return {
-        side: f"{name} {theirs.mode}",
+        side: label_of(theirs.op if other_op else theirs.contender, theirs.mode),
         f"{side}_version": theirs.version,
         f"{side}_us": theirs.median_us,
         f"{side}_mb": theirs.temporary_mb,

@@ -237,6 +237,10 @@ class Summary:
                 f"In {counted(changed, 'check')}, the framework is older than a change of its own "
                 "that impl follows."
             )
+        for op, rows in self._checks.groupby("op", sort=False):
+            lack = rows["detail"].iloc[0]
+            if lack and (rows["verdict"] == "not-implemented").all():
+                lines.append(f"{self._results.subject} has {op}, but no case could run it: {lack}.")
         if missing := int((self._results["coverage"]["status"] == "missing").sum()):
             lines.append(
                 f"Not implemented: {missing} of the frameworks' optimizers and schedulers."

@@ -16,7 +16,8 @@ from suites.users import load_function
 
 #: The worker's environment has the factory under this name.
 VARIABLE = "SAMESTEP_CONTENDER"
-VERSION = "yours"
+#: A kernel of the user's has none that we know of.
+VERSION = "unknown"
 
 
 @cache

@@ -103,6 +103,7 @@ MULTIPLICATIVE = Algorithm("Multiplicative", "Your function", equation="lr(t) = 
 TWO_WAY_BRANCH = Algorithm("Two-way branch", "Two-way branch")
 FIRST_TRUE_CASE = Algorithm("First true case", "First true case")
 INDEXED_BRANCH = Algorithm("Indexed branch", "Indexed branch")
+BRANCHES = (TWO_WAY_BRANCH, FIRST_TRUE_CASE, INDEXED_BRANCH)
 WHILE_LOOP = Algorithm("While loop", "While loop")
 SCAN = Algorithm("Scan", "Scan")
 FOLD = Algorithm("Fold", "Scan")

@@ -86,10 +86,12 @@ class Diagnosis:
             right += first.wrong_logs
         search = Search(self._spec, self._dtype, _small(wrong) or wrong[:1], right, others, base)
         trial.cause = search.cause()
-        if trial.cause is None and len(wrong) > 1 and wrong[0].grads.size >= _LEAST_EVIDENCE:
+        if trial.cause is None and len(wrong) > 1:
             # Its runs may differ for several reasons.
-            one = Search(self._spec, self._dtype, wrong[:1], right, (), base).named()
-            trial.cause = Cause(f"with {wrong[0].name}, {one.text}") if one else None
+            log = next(x for x in wrong if base is None or divergence(base, x, self._dtype))
+            if log.grads.size >= _LEAST_EVIDENCE:
+                one = Search(self._spec, self._dtype, [log], right, (), base).named()
+                trial.cause = Cause(f"with {log.name}, {one.text}") if one else None
         self._in_vain += trial.cause is None
         if trial.cause and first.cause and trial is not first:
             text = f"{first.cause.text}; and {trial.cause.text}"

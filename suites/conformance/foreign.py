@@ -10,17 +10,21 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any, NoReturn
 
 import numpy as np
+import optree
 
 from impl.operands import Array
+from impl.records import algorithms
 from reference.case import Case, Stepper, resolve
 from reference.drivers import flow, fluid, optimizers, schedulers
 from reference.optimizers.protocol import Adapter, Gradient, Setup
 from reference.trace import Trace, run
+from suites.catalogue import OPS
 from suites.catalogue.record import Arrays, Config, with_args
 from suites.core.subjects import adapters
 from suites.core.subjects.forms import FORMS
@@ -105,12 +109,42 @@ def _tf_decay(root: ModuleType, case: Case) -> Stepper:
     return schedulers.tf_decay(case, root.tf.train, counter, counter.fill)
 
 
+class _OneBranchOnly:
+    """A subject's module, whose branching op fails if it runs several of its branches. A result
+    cannot show that, but a branch may have side effects."""
+
+    def __init__(self, module: ModuleType, name: str) -> None:
+        self._module, self._name = module, name
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._module, name)
+        return partial(self._branch, found) if name == self._name else found
+
+    def _branch(self, op: Callable[..., object], *args: object, **kwargs: object) -> object:
+        ran: set[int] = set()
+        numbers = count()
+
+        def run_branch(number: int, branch: Callable[..., object], *operands: object) -> object:
+            ran.add(number)
+            return branch(*operands)
+
+        def watched(leaf: object) -> object:
+            return partial(run_branch, next(numbers), leaf) if callable(leaf) else leaf
+
+        args, kwargs = optree.tree_map(watched, (args, kwargs))
+        result = op(*args, **kwargs)
+        if len(ran) > 1:
+            raise AssertionError("it ran a branch that should not have run")
+        return result
+
+
 class _Flow(flow.Flow):
     def __init__(self, root: ModuleType, case: Case) -> None:
         path = case.op.rpartition(".")[0].removesuffix(".raw_ops")
-        super().__init__(
-            case, resolve(root, f".{path}"), each=lambda _, *args: root.batched_switch(*args)
-        )
+        module = resolve(root, f".{path}")
+        if OPS[case.op].record.algorithm in algorithms.BRANCHES:
+            module = _OneBranchOnly(module, case.op.rpartition(".")[2])
+        super().__init__(case, module, each=lambda _, *args: root.batched_switch(*args))
 
     def run(self, inputs: Arrays) -> object:
         return self.function()({name: x.copy() for name, x in inputs.items()})

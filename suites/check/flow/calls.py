@@ -11,7 +11,7 @@ import numpy as np
 import optree
 
 import impl
-from impl.records import algorithms, record_of
+from impl.records import record_of
 from suites.catalogue import SEED
 from suites.catalogue.record import Op, public
 from suites.check.flow import selectors
@@ -20,7 +20,6 @@ from suites.core.subjects.flow import Flow
 from suites.core.tolerance import between_paths, excess
 
 SWITCH, MERGE = (record_of(x).algorithm for x in (impl.tf.raw_ops.Switch, impl.tf.raw_ops.Merge))
-BRANCHES = (algorithms.TWO_WAY_BRANCH, algorithms.FIRST_TRUE_CASE, algorithms.INDEXED_BRANCH)
 #: No probe's loop takes more than a few rounds.
 _MOST_RUNS = 1_000
 
@@ -115,23 +114,31 @@ def _outline(places: list[tuple[object, ...]]) -> str:
     return f"arrays at {', '.join(str(list(place)) for place in places)}" if places else "no array"
 
 
+class _Counted:
+    """A function that counts its runs. An error of the user's op may quote it."""
+
+    def __init__(self, inner: Callable[..., object], runs: list[int]) -> None:
+        self._inner, self._runs, self._position = inner, runs, len(runs)
+        runs.append(0)
+
+    def __call__(self, *args: object) -> object:
+        self._runs[self._position] += 1
+        if self._runs[self._position] > _MOST_RUNS:
+            raise _EndlessError(f"it has not ended after {_MOST_RUNS:,} rounds")
+        return self._inner(*args)
+
+    def __repr__(self) -> str:
+        return f"<function {self._position + 1}>"
+
+
 def outcome(function: Function, call: Call) -> Outcome:
     """The function gets copies of the arrays, and functions that count their runs."""
     found = Outcome()
 
-    def counted(position: int, inner: Callable[..., object], *args: object) -> object:
-        found.runs[position] += 1
-        if found.runs[position] > _MOST_RUNS:
-            raise _EndlessError(f"it has not ended after {_MOST_RUNS:,} rounds")
-        return inner(*args)
-
     def watched(leaf: object) -> object:
         if isinstance(leaf, np.ndarray):
             return np.array(leaf)
-        if not callable(leaf):
-            return leaf
-        found.runs.append(0)
-        return partial(counted, len(found.runs) - 1, leaf)
+        return _Counted(leaf, found.runs) if callable(leaf) else leaf
 
     args, kwargs = optree.tree_map(watched, tuple(call))
     try:

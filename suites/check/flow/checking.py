@@ -10,7 +10,6 @@ from suites.catalogue.record import Op
 from suites.check.answer import CONFORMS, DIFFERS, NOT_TRIED, Answer, ProbeResult
 from suites.check.flow import selectors
 from suites.check.flow.calls import (
-    BRANCHES,
     Call,
     Outcome,
     is_a_class,
@@ -62,7 +61,7 @@ class _Check:
     def _needless_runs(self, trial: _Trial) -> str:
         """A branch or a body may have side effects, so each must run no more than in the op."""
         pairs = list(zip(trial.got.runs, trial.expected.runs, strict=True))
-        if self._algorithm in BRANCHES:
+        if self._algorithm in algorithms.BRANCHES:
             if any(got and not expected for got, expected in pairs):
                 return "it runs a branch that should not have run"
             if any(got > expected for got, expected in pairs):

@@ -16,6 +16,7 @@ import pytest
 import samestep as package
 from suites import catalogue, check
 from suites.check import vectors
+from suites.check.vector_files import as_c
 from suites.core.inputs import telling
 from suites.core.replay import Variant, divergence
 from suites.core.spec import Spec, can_be_checked
@@ -366,6 +367,6 @@ def test_the_c_vectors_keep_settings_that_are_not_numbers(compiled):
         replace(next(vectors.vectors(spec, {"step_size_up": 3}, "float32")), settings=settings)
     ]
     main = "#include <stdio.h>\nint main(void) { puts(samestep_vectors[0].other_settings); }\n"
-    header = vectors.as_c(spec, found, "float32").decode()
+    header = as_c(vectors.Vectors(spec.op.id, "float32", found)).decode()
     program = compiled(header + main, flags="-std=c99 -pedantic-errors")
     assert json.loads(subprocess.check_output([program])) == settings

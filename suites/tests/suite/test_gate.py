@@ -61,6 +61,40 @@ def audited(folder, findings, symptom="a wrong step"):
     return saved(folder, "audit", findings=rows)
 
 
+@pytest.mark.parametrize(
+    ("was", "now", "code"),
+    [
+        ("agrees", "failed", 1),
+        ("agrees", "refused", 1),
+        ("agrees", "not run", 1),
+        ("finding", "not run", 1),
+        (None, "finding", 1),
+        (None, "failed", 1),
+        ("failed", "finding", 1),
+        (None, "refused", 0),
+        ("finding", "refused", 0),
+        ("refused", "agrees", 0),
+        ("not run", "not run", 0),
+    ],
+)
+def test_a_path_that_stops_working_fails(gate, tmp_path, was, now, code):
+    def folder(name, status):
+        paths = {"foreach": "agrees", "fused": status}
+        rows = [dict(op=ADAGRAD, path=x, reference="torch", status=paths[x]) for x in paths]
+        return saved(tmp_path / name, "audit", findings=[row for row in rows if row["status"]])
+
+    assert gate(folder("new", now), folder("old", was))[0] == code
+
+
+def test_a_framework_that_no_longer_runs_live_fails(gate, original, old):
+    checks = old / "conformance.csv"
+    checks.write_text(checks.read_text().replace(",recorded,", ",live,"))
+    code, data = gate(original, old)
+    assert code == 1
+    assert data["failures"] == ["PyTorch was checked live, and now only its recorded traces are"]
+    assert gate(old, original)[0] == 0
+
+
 def test_five_new_findings_fail_and_mended_ones_do_not(gate, tmp_path):
     before, after = audited(tmp_path / "a", 1), audited(tmp_path / "b", 6)
     xml, markdown = tmp_path / "gate.xml", tmp_path / "gate.md"

@@ -64,6 +64,21 @@ def test_it_passes_and_what_it_lacks_is_no_pass(conformed, tmp_path):
     assert str(tmp_path) not in (tmp_path / "out/run.json").read_text()
 
 
+def test_a_branch_whose_result_is_dropped_is_caught(conformed):
+    lazy = "true_fn(*operands) if pred else false_fn(*operands)"
+    eager = "[false_fn(*operands), true_fn(*operands)][bool(pred)]"
+    code, checks = conformed((lazy, eager), only=["torch.cond"])
+    assert code == 1
+    assert "should not have run" in checks[checks["verdict"] == "mismatch"]["detail"].iloc[0]
+
+
+def test_an_op_that_no_case_could_run_is_named(conformed, tmp_path):
+    conformed(("def step(", "def stepp("), only=["torch.optim.Adagrad", "torch.cond", "tf.cond"])
+    page = (tmp_path / "out/index.html").read_text()
+    assert "has torch.optim.Adagrad, but no case could run it" in page
+    assert "has tf.cond" not in page
+
+
 def test_a_mistake_in_each_op_is_caught(conformed):
     code, checks = conformed(
         ("np.sqrt(self.sums[i]) + self.eps", "np.sqrt(self.sums[i] + self.eps)"),
