@@ -15,7 +15,7 @@ from impl.flow.errors import EmptyError, StructureError
 from impl.flow.forms import Form, Function
 from impl.flow.rehearsal import rehearsal, rehearsing
 from impl.flow.structures import Nest, alike, copies, length_of
-from impl.flow.values import Value
+from impl.flow.values import Value, bare
 
 Settle: TypeAlias = Callable[[Nest], Nest]
 #: A while loop's values, which its condition and its body take as their arguments.
@@ -24,7 +24,7 @@ State: TypeAlias = tuple[Nest, ...]
 
 def joined(join: Callable[..., object], parts: list[object]) -> object:
     """``np.stack`` or ``np.concatenate`` of tensors, as a tensor."""
-    whole = join(parts)
+    whole = join([*map(bare, parts)])
     kinds = [type(part) for part in parts if isinstance(part, Value)]
     return whole.view(kinds[0]) if kinds and isinstance(whole, np.ndarray) else whole
 

@@ -40,6 +40,7 @@ _UFUNCS: dict[np.ufunc, str] = {
     np.bitwise_xor: "xor",
 }
 _NUMERIC_KINDS = frozenset("fiub")
+_OPERANDS = (np.ndarray, np.generic, list, tuple)
 
 
 def bare(value: T) -> T | Array:
@@ -75,6 +76,8 @@ class Value(np.ndarray[Any, Any]):
         """A number or an array as a tensor, with no copy. A tensor stays as it is."""
         if isinstance(value, Value):
             return value
+        if isinstance(value, np.generic):
+            return np.asarray(value).view(cls)
         return arithmetic.with_default_dtype(value, cls.INTEGER).view(cls)
 
     def numpy(self) -> Array | np.generic:
@@ -86,7 +89,7 @@ class Value(np.ndarray[Any, Any]):
 
     def _operate(self, op: Operator, x: object, y: object) -> object:
         other = y if x is self else x
-        if not (is_number(other) or isinstance(other, np.ndarray | np.generic | list | tuple)):
+        if not (is_number(other) or isinstance(other, _OPERANDS)):
             return NotImplemented
         with np.errstate(all="ignore"):
             if {self.dtype.kind, np.asarray(other).dtype.kind} <= _NUMERIC_KINDS:
@@ -224,17 +227,28 @@ class TorchValue(Value):
     def _compute(self, op: Operator, x: Any, y: Any) -> object:
         if op.name == "truediv" and is_number(x) and x != 1:
             return (1 / y) * x
-        ranks = [_rank(value) for value in (x, y)]
-        arrays = [np.asarray(self.of(_without_dtype(value))) for value in (x, y)]
-        winners = [a.dtype for a, rank in zip(arrays, ranks, strict=True) if rank == max(ranks)]
-        dtype = np.result_type(*winners)
+        dtype = self.dtype if self._keeps_dtype(y if x is self else x) else self._promoted(x, y)
         if op.name == "truediv" and dtype.kind != "f":
             dtype = FLOAT32
         if dtype == np.float16 and op.name in ("mul", "truediv") and any(map(is_number, (x, y))):
             # The number is not rounded to float16 first.
             return self.of(op.function(np.float32(bare(x)), np.float32(bare(y))).astype(dtype))
         function = arithmetic.floor_divide if op.name == "floordiv" else op.function
-        return self.of(function(*(np.asarray(value).astype(dtype, copy=False) for value in (x, y))))
+        a, b = np.asarray(x).astype(dtype, copy=False), np.asarray(y).astype(dtype, copy=False)
+        return self.of(function(a, b))
+
+    def _keeps_dtype(self, other: object) -> bool:
+        """The usual cases of `_promoted`, which are quick to tell."""
+        if isinstance(other, np.ndarray):
+            return bool(other.dtype == self.dtype)
+        kind = self.dtype.kind
+        return (type(other) is float and kind == "f") or (type(other) is int and kind in "fi")
+
+    def _promoted(self, x: object, y: object) -> DType:
+        ranks = [_rank(value) for value in (x, y)]
+        arrays = [np.asarray(self.of(_without_dtype(value))) for value in (x, y)]
+        winners = [a.dtype for a, rank in zip(arrays, ranks, strict=True) if rank == max(ranks)]
+        return np.result_type(*winners)
 
 
 def _without_dtype(value: object) -> object:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from impl.schedules.numbers import Numbers
+from impl.schedules.numbers import Numbers, cos
 
 
 def linear(start: Numbers, end: Numbers, fraction: Numbers) -> Numbers:
@@ -14,8 +14,7 @@ def linear(start: Numbers, end: Numbers, fraction: Numbers) -> Numbers:
 
 def cosine(start: Numbers, end: Numbers, fraction: Numbers) -> Numbers:
     """Half a wave. Past 1 it climbs again, unless the caller holds the fraction there."""
-    wave: Numbers = np.cos(np.pi * fraction)
-    return end + (start - end) * (1 + wave) / 2
+    return end + (start - end) * (1 + cos(math.pi * fraction)) / 2
 
 
 BY_NAME = {"cos": cosine, "linear": linear}
@@ -33,7 +32,8 @@ def next_cosine(
     if (step - 1 - length) % (2 * length) == 0:
         # The last step was the trough, where the ratio below would be over 0.
         return rate + (base() - floor) * (1 - math.cos(math.pi / length)) / 2
-    now, before = (1 + math.cos(math.pi * at / length) for at in (step, step - 1))
+    now = 1 + math.cos(math.pi * step / length)
+    before = 1 + math.cos(math.pi * (step - 1) / length)
     return now / before * (rate - floor) + floor
 
 

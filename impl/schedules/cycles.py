@@ -2,12 +2,12 @@
 
 import operator
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from impl.arguments import number, require
-from impl.operands import Array
-from impl.schedules.numbers import Numbers
+from impl.schedules.numbers import Numbers, power, where
 from impl.schedules.piecewise import constant_pieces
 
 MODES = ("triangular", "triangular2", "exp_range")
@@ -26,19 +26,21 @@ def triangle(
 
     A ``scale`` replaces the mode's own. It gets the cycle, counted from 1, or else the step.
     """
-    done, into = np.divmod(step, period)
-    with np.errstate(all="ignore"):
-        height = np.where(into <= up, into / up, (period - into) / (period - up))
+    done, into = step // period, step % period
+    # With no steps down, the second is never chosen.
+    height = where(into <= up, into / up, (period - into) / (period - up or 1))
     if scale is not None:
         return height * each(scale, done + 1 if scale_mode == "cycle" else step)
     if mode == "exp_range":
-        return height * np.power(gamma, step)
-    return height * np.power(0.5, done) if mode == "triangular2" else height
+        return height * power(gamma, step)
+    return height * power(0.5, done) if mode == "triangular2" else height
 
 
-def each(function: Callable[..., float], steps: Numbers) -> Array:
+def each(function: Callable[..., float], steps: Numbers) -> Numbers:
     """A user's function of one step, at each of the steps. Whole numbers reach it as ints."""
-    values = [function(int(x) if x % 1 == 0 else x) for x in np.ravel(steps).tolist()]
+    if type(steps) is float:
+        return float(function(int(steps) if steps.is_integer() else steps))
+    values = [each(function, float(step)) for step in np.ravel(steps).tolist()]
     return np.reshape(np.array(values, float), np.shape(steps))
 
 
@@ -49,17 +51,27 @@ def one_cycle_ends(total: int, rise: float, three_phase: bool) -> list[float]:
     return [rise * total - 1, total - 1]
 
 
+def phase_at(step: Numbers, ends: Sequence[float]) -> tuple[Any, Numbers]:
+    """A step's phase, and how far into it the step is. The last phase runs on, by one step."""
+    is_one = type(step) is float
+    last = step if is_one else float(np.max(step, initial=0))
+    if not last <= ends[-1] + 1:
+        raise ValueError(f"the step must be at most total_steps, {ends[-1] + 1}, but is {last}")
+    k: Any = constant_pieces(step, ends[:-1], range(len(ends)), early=False)
+    marks: Any = [0.0, *ends] if is_one else np.array([0.0, *ends])
+    length = marks[k + 1] - marks[k]
+    if not (length if is_one else length.all()):
+        raise ZeroDivisionError("a phase of the cycle has no steps: it is too short for its rise")
+    return k, (step - marks[k]) / length
+
+
 def phases(
     step: Numbers, ends: Sequence[float], values: Sequence[float], anneal: Callable[..., Numbers]
 ) -> Numbers:
-    """From each of the values to the next, arriving at the ends. The last phase runs on, by one."""
-    last = float(np.max(step, initial=0))
-    require(last <= ends[-1] + 1, "the step", last, f"at most total_steps, {ends[-1] + 1}")
-    k = constant_pieces(step, ends[:-1], np.arange(len(ends)), early=False)
-    marks, levels = np.array([0.0, *ends]), np.asarray(values)
-    if (marks[k + 1] == marks[k]).any():
-        raise ZeroDivisionError("a phase of the cycle has no steps: it is too short for its rise")
-    return anneal(levels[k], levels[k + 1], (step - marks[k]) / (marks[k + 1] - marks[k]))
+    """From each of the values to the next, arriving at the ends."""
+    k, fraction = phase_at(step, ends)
+    levels = values if type(k) is int else np.array(values)
+    return anneal(levels[k], levels[k + 1], fraction)
 
 
 @np.errstate(all="ignore")

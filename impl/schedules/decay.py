@@ -1,5 +1,6 @@
 """Rates that fall. Each is computed in the dtype of its step."""
 
+import math
 from collections.abc import Callable
 from itertools import accumulate, count
 from operator import mul
@@ -7,25 +8,25 @@ from operator import mul
 import numpy as np
 
 from impl.schedules.curves import picked
-from impl.schedules.numbers import Numbers
+from impl.schedules.numbers import Numbers, exp, floor, power, smaller, where
 
 
 def _periods(step: Numbers, period: Numbers, staircase: bool) -> Numbers:
-    return np.floor(step / period) if staircase else step / period
+    return floor(step / period) if staircase else step / period
 
 
 def exponential(
     step: Numbers, base: Numbers, rate: Numbers, period: Numbers = 1, staircase: bool = False
 ) -> Numbers:
     """base·rate^(step / period)"""
-    return base * np.power(rate, _periods(step, period, staircase))
+    return base * power(rate, _periods(step, period, staircase))
 
 
 def natural_exponential(
     step: Numbers, base: Numbers, rate: Numbers, period: Numbers = 1, staircase: bool = False
 ) -> Numbers:
     """base·exp(−rate·step / period)"""
-    return base * np.exp(-rate * _periods(step, period, staircase))
+    return base * exp(-rate * _periods(step, period, staircase))
 
 
 def inverse_time(
@@ -36,24 +37,31 @@ def inverse_time(
 
 
 def polynomial(
-    step: Numbers, base: Numbers, end: Numbers, length: Numbers, power: Numbers, cycle: bool = False
+    step: Numbers,
+    base: Numbers,
+    end: Numbers,
+    length: Numbers,
+    degree: Numbers,
+    cycle: bool = False,
 ) -> Numbers:
-    """(base − end)·(1 − step / length)^power + end, and then ``end``.
+    """(base − end)·(1 − step / length)^degree + end, and then ``end``.
 
     With ``cycle`` the length grows instead, to the next multiple of itself.
     """
     if cycle:
         length = length * np.maximum(np.ceil(step / length), 1)
-    return (base - end) * np.power(1 - np.minimum(step, length) / length, power) + end
+    return (base - end) * power(1 - smaller(step, length) / length, degree) + end
 
 
 def noam(step: Numbers, base: Numbers, width: float, warmup: float) -> Numbers:
     """base·min(step^−½, step·warmup^−³ᐟ²) / √width. Vaswani et al., 2017, section 5.3."""
     scale: float = width**-0.5
-    factor: Numbers = np.minimum(np.where(step, step, 1) ** -0.5, step * warmup**-1.5)
+    factor: Numbers = smaller(where(step <= 0, 1.0, step) ** -0.5, step * warmup**-1.5)
     return base * scale * factor
 
 
 def running_product(step: Numbers, factor: Callable[[int], float]) -> Numbers:
     """factor(1)·factor(2)⋯factor(step)"""
+    if type(step) is float and step.is_integer():
+        return math.prod(map(factor, range(1, int(step) + 1)), start=1.0)
     return picked(accumulate(map(factor, count(1)), mul, initial=1.0), np.maximum(step, 0))

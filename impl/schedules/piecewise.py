@@ -1,5 +1,6 @@
 """Schedules that are constant between boundaries."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -13,20 +14,31 @@ def multi_step(
     step: ArrayLike, base: Numbers, milestones: Iterable[float], gamma: Numbers
 ) -> Numbers:
     """base·γᵏ, where k counts the milestones at or before the step; in the dtype of γ."""
+    if type(step) is float and type(gamma) is float:
+        return base * gamma ** bisect_right(sorted(milestones), step)
     passed = np.searchsorted(sorted(milestones), step, side="right")
     factor: Numbers = gamma ** passed.astype(np.result_type(gamma, 1.0))
     return base * factor
 
 
 def constant_pieces(
-    step: Numbers, boundaries: Sequence[float], values: ArrayLike, *, early: bool
-) -> Array:
+    step: Numbers,
+    boundaries: Sequence[float] | Array,
+    values: Sequence[float] | Array,
+    *,
+    early: bool,
+) -> Numbers:
     """``values[k]`` between boundaries k − 1 and k, and the last value after the last boundary.
 
     With ``early`` a boundary's own step has the new value, as in torch and Paddle. In Keras and
     TensorFlow it has the old one.
     """
     # The first boundary beyond the step decides, so one that is out of order never does.
+    if type(step) is float:
+        for k, boundary in enumerate(boundaries):
+            if step < boundary or (step == boundary and not early):
+                return values[k]
+        return values[-1]
     highest = np.fmax.accumulate([-np.inf, *boundaries])[1:]
     passed = np.searchsorted(highest, step, side="right" if early else "left")
     return np.asarray(values)[np.where(passed < len(highest), passed, -1)]

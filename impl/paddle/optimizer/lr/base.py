@@ -74,7 +74,7 @@ class LRScheduler:
 
     def get_lr(self) -> float:
         """The rate at `last_epoch`."""
-        return float(self._at(np.float64(self.last_epoch)))
+        return float(self._at(float(self.last_epoch)))
 
     def _jumped(self) -> float:
         """As `get_lr`, when `last_epoch` was given and not reached."""
@@ -83,19 +83,23 @@ class LRScheduler:
     def step(self, epoch: int | None = None) -> None:
         """Move on by one epoch, or to ``epoch``."""
         before = self.last_epoch
-        if epoch is not None:
-            number("epoch", epoch)
-        self.last_epoch = before + 1 if epoch is None else epoch
         try:
-            self._set(self.get_lr() if epoch is None else self._jumped())
+            if epoch is None:
+                self.last_epoch = before + 1
+                self.last_lr = self.get_lr()
+            else:
+                number("epoch", epoch)
+                self.last_epoch = epoch
+                self.last_lr = self._jumped()
         except Exception:
             self.last_epoch = before
             raise
-
-    def _set(self, rate: float) -> None:
-        self.last_lr = rate
         if self.verbose:
-            print(f"Epoch {self.last_epoch}: {type(self).__name__} set learning rate to {rate}.")
+            self._announce()
+
+    def _announce(self) -> None:
+        name = type(self).__name__
+        print(f"Epoch {self.last_epoch}: {name} set learning rate to {self.last_lr}.")
 
     def state_dict(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in self._KEYS}

@@ -57,13 +57,14 @@ class PiecewiseDecay(LRScheduler):
             boundaries,
             "fewer than the values, and not empty",
         )
+        steps_in(float, "boundaries", boundaries)
+        steps_in(float, "values", values)
         self.boundaries, self.values = boundaries, values
         super().__init__(last_epoch=last_epoch, verbose=verbose)
 
     def _at(self, step: Numbers) -> Numbers:
-        boundaries = steps_in(float, "boundaries", self.boundaries)
-        values = steps_in(float, "values", self.values)
-        return constant_pieces(step, boundaries, values, early=True)
+        rate: Numbers = constant_pieces(step, self.boundaries, self.values, early=True)
+        return rate if type(step) is float else np.asarray(rate, float)[()]
 
 
 @Record(SCHEDULERS, algorithms.NATURAL_EXPONENTIAL, arguments={"gamma": Role.DECAY_RATE})

@@ -70,4 +70,6 @@ class ReduceOnPlateau(LRScheduler):
             self.best, self.num_bad_epochs = value, 0
         if self.num_bad_epochs > self.patience:
             self.cooldown_counter, self.num_bad_epochs = self.cooldown, 0
-            self._set(plateau.cut(self.last_lr, self.factor, self.min_lr, self.epsilon))
+            self.last_lr = plateau.cut(self.last_lr, self.factor, self.min_lr, self.epsilon)
+            if self.verbose:
+                self._announce()

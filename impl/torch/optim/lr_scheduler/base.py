@@ -50,7 +50,7 @@ class LRScheduler:
 
     def _next(self, rate: float, group: int) -> float:
         """A group's rate at `last_epoch`, given the one that it has now."""
-        return float(self._at(np.float64(self.last_epoch), group))
+        return float(self._at(float(self.last_epoch), group))
 
     def curve(self, steps: ArrayLike) -> Array:
         """The rates that stepping gives at the steps, with a last axis for the groups.
@@ -121,7 +121,10 @@ class LRScheduler:
 
     def get_lr(self) -> list[float]:
         """Each group's rate at `last_epoch`."""
-        return [self._next(rate, group) for group, rate in enumerate(self._rates())]
+        rates = self._rates()
+        for group, rate in enumerate(rates):
+            rates[group] = self._next(rate, group)
+        return rates
 
     def get_last_lr(self) -> list[float]:
         return self._last_lr
@@ -155,10 +158,17 @@ class LRScheduler:
             raise
 
     def _rates(self) -> list[float]:
-        return [number("lr", group["lr"]) for group in self.optimizer.param_groups]
+        rates = []
+        for group in self.optimizer.param_groups:
+            rate = group["lr"]
+            rates.append(rate if type(rate) is float else number("lr", rate))
+        return rates
 
     def _set(self, rates: list[float]) -> None:
-        for group, rate in list(zip(self.optimizer.param_groups, rates, strict=True)):
+        groups = self.optimizer.param_groups
+        if len(rates) != len(groups):
+            raise ValueError(f"there are {len(rates)} learning rates for {len(groups)} groups")
+        for group, rate in zip(groups, rates):  # noqa: B905
             # As in torch, a rate that is held in an array is changed in place.
             if isinstance(group["lr"], np.ndarray):
                 group["lr"][...] = rate

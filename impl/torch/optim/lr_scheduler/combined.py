@@ -80,15 +80,15 @@ class ChainedScheduler(_Combined):
         self._last_lr = self._rates()
 
     def step(self) -> None:  # type: ignore[override]
-        state, groups = self.state_dict(), [dict(group) for group in self.optimizer.param_groups]
-        rates = self._rates()
+        # A step replaces the values of attributes and options, and changes none within.
+        holders = [*map(vars, self._parts()), *self.optimizer.param_groups]
+        contents, rates = [*map(dict, holders)], self._rates()
         try:
             for scheduler in self._schedulers:
                 scheduler.step()
         except Exception:
-            self._load(state)
-            for group, before in zip(self.optimizer.param_groups, groups, strict=True):
-                group.update(before)
+            for holder, before in zip(holders, contents, strict=True):
+                holder.update(before)
             self._set(rates)
             raise
         self._last_lr = self._rates()

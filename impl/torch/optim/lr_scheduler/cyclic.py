@@ -5,8 +5,6 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
-
 from impl.arguments import (
     fraction,
     function,
@@ -52,15 +50,16 @@ class _WithMomentum(LRScheduler):
         highs = numbers_per_group(optimizer, "max_momentum", peak)
         return [dict(base_momentum=a, max_momentum=b) for a, b in zip(lows, highs, strict=True)]
 
-    def _momentum(self, step: Numbers, group: int) -> Numbers:
+    def _momenta_now(self) -> list[Numbers]:
+        """Each group's, at `last_epoch`."""
         raise NotImplementedError
 
     def _set(self, rates: list[float]) -> None:
         super()._set(rates)
         if not self.cycle_momentum:
             return
-        for i, group in enumerate(self.optimizer.param_groups):
-            momentum = float(self._momentum(np.float64(self.last_epoch), i))
+        for group, value in zip(self.optimizer.param_groups, self._momenta_now(), strict=True):
+            momentum = float(value)
             if self.use_beta1:
                 group["betas"] = (momentum, *group["betas"][1:])
             else:
@@ -129,16 +128,18 @@ class CyclicLR(_WithMomentum):
 
     def _height(self, step: Numbers) -> Numbers:
         up = self.step_ratio * self.total_size
-        shape = (self.mode, self.gamma, self._scale_fn_custom, self.scale_mode)
-        return cycles.triangle(step, up, self.total_size, *shape)
+        scale = self._scale_fn_custom
+        return cycles.triangle(
+            step, up, self.total_size, self.mode, self.gamma, scale, self.scale_mode
+        )
 
     def _at(self, step: Numbers, group: int) -> Numbers:
         return anneal.linear(self.base_lrs[group], self.max_lrs[group], self._height(step))
 
-    def _momentum(self, step: Numbers, group: int) -> Numbers:
-        return anneal.linear(
-            self.max_momentums[group], self.base_momentums[group], self._height(step)
-        )
+    def _momenta_now(self) -> list[Numbers]:
+        height = self._height(float(self.last_epoch))
+        pairs = zip(self.max_momentums, self.base_momentums, strict=True)
+        return [anneal.linear(peak, base, height) for peak, base in pairs]
 
 
 @Record(
@@ -211,18 +212,26 @@ class OneCycleLR(_WithMomentum):
                 )
         super().__init__(optimizer, last_epoch)
 
-    def _through(self, step: Numbers, group: int, what: str) -> Numbers:
-        ends = [phase["end_step"] for phase in self._schedule_phases]
-        keys = [self._schedule_phases[0][f"start_{what}"]]
-        keys += [phase[f"end_{what}"] for phase in self._schedule_phases]
-        values = [self.optimizer.param_groups[group][key] for key in keys]
-        return cycles.phases(step, ends, values, anneal.BY_NAME[self._anneal_func_type])
+    def _ends(self) -> list[float]:
+        return [phase["end_step"] for phase in self._schedule_phases]
 
     def _at(self, step: Numbers, group: int) -> Numbers:
-        return self._through(step, group, "lr")
+        keys = ["initial_lr", *(phase["end_lr"] for phase in self._schedule_phases)]
+        values = [self.optimizer.param_groups[group][key] for key in keys]
+        return cycles.phases(step, self._ends(), values, anneal.BY_NAME[self._anneal_func_type])
 
-    def _momentum(self, step: Numbers, group: int) -> Numbers:
-        return self._through(step, group, "momentum")
+    def _now(self, start: str, end: str) -> list[Any]:
+        """Each group's value at `last_epoch`, between the two that a phase names."""
+        k, fraction = cycles.phase_at(float(self.last_epoch), self._ends())
+        phase, between = self._schedule_phases[k], anneal.BY_NAME[self._anneal_func_type]
+        first, last = phase[start], phase[end]
+        return [between(g[first], g[last], fraction) for g in self.optimizer.param_groups]
+
+    def get_lr(self) -> list[float]:
+        return self._now("start_lr", "end_lr")
+
+    def _momenta_now(self) -> list[Numbers]:
+        return self._now("start_momentum", "end_momentum")
 
 
 @Record(

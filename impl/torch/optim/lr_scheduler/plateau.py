@@ -76,11 +76,12 @@ class ReduceLROnPlateau(LRScheduler):
             relative=self.threshold_mode == "rel",
         ):
             self.best, self.num_bad_epochs = value, 0
-        if self.in_cooldown:
+        if self.cooldown_counter > 0:
             self.cooldown_counter -= 1
             self.num_bad_epochs = 0
         if self.num_bad_epochs > self.patience:
             self.cooldown_counter, self.num_bad_epochs = self.cooldown, 0
             floors = zip(rates, self.min_lrs, strict=True)
             rates = [plateau.cut(rate, self.factor, floor, self.eps) for rate, floor in floors]
-        self._set(rates)
+            self._set(rates)
+        self._last_lr = rates
