@@ -3,12 +3,13 @@
 import operator
 from collections.abc import Sequence
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from impl.operands import Array, Variable
+from impl.symbols import Symbol
 
 Scalar: TypeAlias = float | np.floating[Any] | np.integer[Any] | Array | Variable
 
@@ -22,6 +23,8 @@ def number(name: str, value: object) -> float:
             return float(value)
         except OverflowError:
             raise ValueError(f"{name} is too large for a float") from None
+    if type(value) is Symbol:
+        return cast(float, value.astype(float))
     if hasattr(value, "__array__"):
         array = np.asarray(value)
         if array.dtype.kind in "fiub" or array.dtype.name == "bfloat16":

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from impl.arguments import number
+from impl.engine.ops import single
 from impl.operands import DType
+from impl.symbols import Symbol
 
 FLOAT32 = np.dtype(np.float32)
 
@@ -23,12 +25,19 @@ def rounded(dtype: DType, hyper: Mapping[str, object]) -> dict[str, float]:
 
 def rounded_floats(dtype: DType, values: Sequence[float]) -> Sequence[float]:
     """As `rounded`, for values that are known to be floats."""
-    return values if dtype.itemsize == 8 else array("f", values)
+    if dtype.itemsize == 8:
+        return values
+    try:
+        return array("f", values)
+    except TypeError:
+        # Some are symbols.
+        return [*map(single, values)]
 
 
 def float_type(value: object) -> type[np.floating[Any]]:
     """The dtype that TensorFlow gives a value: float32, unless NumPy has given it float64."""
-    return np.float64 if getattr(value, "dtype", None) == np.float64 else np.float32
+    kind = value.kind if type(value) is Symbol else getattr(value, "dtype", None)
+    return np.float64 if kind == np.float64 else np.float32
 
 
 def as_tensor(name: str, value: object) -> float:

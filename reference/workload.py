@@ -41,6 +41,8 @@ class Workload:
     grad: str = "grad"
     #: For Adam: every tenth run of 100 elements has had a gradient of 0 for a long time.
     dead_units: bool = False
+    #: Whether a new learning rate is set before each step. Only `impl` is made to do that.
+    changing_rate: bool = False
 
     def params(self) -> list[Any]:
         return [_noise(shape, seed, self.dtype) for seed, shape in enumerate(self.shapes)]

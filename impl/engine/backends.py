@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from importlib import import_module
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from impl.engine.batch import Batch
 from impl.engine.forks import loading
@@ -56,6 +56,20 @@ def plan(batches: Sequence[Batch]) -> Callable[[], None]:
     The call takes the step once: made again, it only finishes what an interrupt has left undone.
     """
     return (_chosen.get() or backend_named("numba"))(batches)
+
+
+def is_compiled() -> bool:
+    """Whether this thread's steps run as machine code, and no one looks at them on the way."""
+    chosen = _chosen.get() or backend_named("numba")
+    return chosen.__module__ == _MODULES["numba"]
+
+
+def replay_of(*arguments: Any) -> Callable[..., bool]:
+    """An `impl.engine.compiled.replay.Replay`."""
+    with loading:
+        module = import_module("impl.engine.compiled.replay")
+    replay: Callable[..., bool] = module.Replay(*arguments)
+    return replay
 
 
 def complete(*parts: Callable[[], object]) -> None:

@@ -52,7 +52,7 @@ def single(x: X) -> X:
     """For a preparation: ``x`` rounded to float32, and still a float64."""
     if isinstance(x, int | float):
         return array("f", (x,))[0]
-    return x.astype(np.float32).astype(np.float64)
+    return x.astype(np.float32).astype(float)
 
 
 @_primitive(lambda x, value: type(x)(value))

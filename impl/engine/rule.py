@@ -28,6 +28,13 @@ def getter(keys: tuple[str, ...]) -> Callable[[Mapping[str, Any]], tuple[Any, ..
     return lambda values: (values[key],)
 
 
+def arguments_of(update: Update) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The names of its arrays, which come before the ``/``, and of its coefficients."""
+    parameters = inspect.signature(update).parameters.values()
+    arrays = tuple(p.name for p in parameters if p.kind is p.POSITIONAL_ONLY)
+    return arrays, tuple(p.name for p in parameters if p.name not in arrays)
+
+
 class Rule:
     """One algorithm, written once for every backend.
 
@@ -50,9 +57,9 @@ class Rule:
         *,
         modifies: bool = False,
         shapes: Shapes | None = None,
+        fades: bool = False,
     ) -> None:
-        parameters = inspect.signature(update).parameters.values()
-        arrays = [p.name for p in parameters if p.kind is p.POSITIONAL_ONLY]
+        arrays, coefficients = arguments_of(update)
         if len(arrays) < 2:
             raise TypeError(f"{update.__name__} must start with (w, g, *slots, /)")
         self.update = update
@@ -60,8 +67,10 @@ class Rule:
         self.modifies = modifies
         #: For a tensor-level rule, its slots' shapes given the parameter's; else None.
         self.shapes = shapes
-        self.slots = tuple(arrays[2:])
-        self.coefficients = tuple(p.name for p in parameters if p.kind is not p.POSITIONAL_ONLY)
+        #: Whether its slots die away under zero gradients, and may be flushed: see `subnormals`.
+        self.fades = fades
+        self.slots = arrays[2:]
+        self.coefficients = coefficients
         self._in_order = getter(self.coefficients)
         self.__doc__ = update.__doc__
 
@@ -82,9 +91,9 @@ class Rule:
         return self._in_order(values)
 
 
-def rule(prepare: Prepare = dict) -> Callable[[Update], Rule]:
+def rule(prepare: Prepare = dict, *, fades: bool = False) -> Callable[[Update], Rule]:
     """Make a rule of an update. Without ``prepare`` the hyper-parameters are the coefficients."""
-    return lambda update: Rule(update, prepare)
+    return lambda update: Rule(update, prepare, fades=fades)
 
 
 def modifier(prepare: Prepare = dict) -> Callable[[Update], Rule]:
@@ -93,8 +102,9 @@ def modifier(prepare: Prepare = dict) -> Callable[[Update], Rule]:
 
 
 def tensor_rule(shapes: Shapes, prepare: Prepare = dict) -> Callable[[Update], Rule]:
-    """Make a rule that needs its whole tensor, for a norm or a product. It may use all of NumPy,
-    and runs as NumPy under either backend, along with the rest of its step."""
+    """Make a rule that needs its whole tensor, for a product of matrices. It may use all of NumPy,
+    and runs as NumPy under either backend, along with the rest of its step. A rule that needs only
+    sums is faster in `impl.engine.stages`."""
     return lambda update: Rule(update, prepare, shapes=shapes)
 
 

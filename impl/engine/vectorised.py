@@ -7,19 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from impl.engine import subnormals
 from impl.engine.batch import Batch
-from impl.engine.checks import checked
+from impl.engine.checks import Tensor, checked
 from impl.engine.rule import Rule, Step
 from impl.operands import Array, DType, computed_in, widened
 
-_Stages = list[tuple[Rule, Array]]
+_Prepared = list[tuple[Rule, Array]]
 
 
 @dataclass
 class _Piece:
     """A dense tensor, or some distinct rows of a sparse one."""
 
-    stages: _Stages
+    rules: _Prepared
     state: list[Array]
     where: Any
     grad: Array
@@ -28,24 +29,26 @@ class _Piece:
 
 
 def plan(batches: Sequence[Batch]) -> Callable[[], None]:
+    return plan_checked(batches, checked(batches))
+
+
+def plan_checked(batches: Sequence[Batch], operands: list[list[Tensor]]) -> Callable[[], None]:
     pieces: deque[_Piece] = deque()
-    for batch, tensors in zip(batches, checked(batches), strict=True):
-        stages = _stages(batch.step, tensors[0].grad.dtype) if tensors else []
+    for batch, tensors in zip(batches, operands, strict=True):
+        rules = _prepared(batch.step, tensors[0].grad.dtype) if tensors else []
         for tensor in tensors:
             if tensor.rows is None:
-                pieces.append(_Piece(stages, tensor.state, ..., tensor.grad))
+                pieces.append(_Piece(rules, tensor.state, ..., tensor.grad))
             else:
                 for turn in _turns(tensor.rows):
-                    pieces.append(
-                        _Piece(stages, tensor.state, tensor.rows[turn], tensor.grad[turn])
-                    )
+                    pieces.append(_Piece(rules, tensor.state, tensor.rows[turn], tensor.grad[turn]))
 
     def run() -> None:
         while pieces:
             piece = pieces[0]
             if piece.new is None:
                 with np.errstate(all="ignore"):
-                    piece.new, _ = _updated(piece.stages, piece.state, piece.where, piece.grad)
+                    piece.new, _ = _updated(piece.rules, piece.state, piece.where, piece.grad)
             with np.errstate(over="ignore"):
                 for array, value in zip(piece.state, piece.new, strict=True):
                     array[piece.where] = value
@@ -57,23 +60,28 @@ def plan(batches: Sequence[Batch]) -> Callable[[], None]:
 def gradient_after(step: Step, w: Array, g: Array, *slots: Array) -> Array:
     """What some modifiers make of a gradient. Nothing is written."""
     with np.errstate(all="ignore"):
-        return _updated(_stages(step, g.dtype), [w, *slots], ..., g)[1] if step else g
+        return _updated(_prepared(step, g.dtype), [w, *slots], ..., g)[1] if step else g
 
 
-def _stages(step: Step, dtype: DType) -> _Stages:
+def _prepared(step: Step, dtype: DType) -> _Prepared:
     with np.errstate(over="ignore"):
         return [(rule, np.array(rule.prepared(hyper), computed_in(dtype))) for rule, hyper in step]
 
 
 def _updated(
-    stages: _Stages, state: list[Array], where: Any, g: Array
+    rules: _Prepared, state: list[Array], where: Any, g: Array
 ) -> tuple[list[Array], Array]:
     old, g = [widened(array[where]) for array in state], widened(g)
     new = old.copy()
     first = 1
-    for rule, coefficients in stages:
+    for rule, coefficients in rules:
         slots = slice(first, first + len(rule.slots))
-        new[0], *rest = rule.update(new[0], g, *new[slots], *coefficients)
+        w, *rest = rule.update(new[0], g, *new[slots], *coefficients)
+        if subnormals.are_flushed(rule, state[0].dtype) and not g.all():
+            epsilon = dict(zip(rule.coefficients, coefficients, strict=True)).get("epsilon", 1.0)
+            least = subnormals.limit(g, new[0], w, epsilon, np.finfo(w.dtype).smallest_normal)
+            rest = [subnormals.flushed(slot, least) for slot in rest]
+        new[0] = w
         if rule.modifies:
             g = rest.pop(0)
         new[slots] = rest

@@ -179,6 +179,13 @@ def update(
     return with_effect(op)
 
 
+def has_deferred_gradient(pairs: Sequence[object]) -> bool:
+    for gradient in gradients_of(pairs):
+        if type(gradient) is not np.ndarray and is_deferred(gradient):
+            return True
+    return False
+
+
 def gradients_of(pairs: Sequence[object]) -> list[object]:
     """Those of the items that are pairs. The step itself refuses the others."""
     return [pair[0] for pair in pairs if isinstance(pair, (tuple, list)) and pair]

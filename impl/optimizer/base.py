@@ -5,11 +5,19 @@ names of an optimizer are its framework's. Parameters go by position, group afte
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from types import NoneType
 from typing import Any, ClassVar, NamedTuple
 
-from impl.operands import Array, Gradient, Parameter
-from impl.optimizer.plan import Planner
+import numpy as np
+
+from impl.engine.backends import replay_of
+from impl.engine.recording import Recording
+from impl.errors import REFUSALS
+from impl.operands import Array, Gradient, Parameter, Variable
+from impl.optimizer.plan import Planner, Request
+from impl.optimizer.replays import Replays
 from impl.optimizer.state import Entry, State, filled
 
 
@@ -35,10 +43,52 @@ class Progress(NamedTuple):
 class Optimizer:
     #: The counters in each parameter's entry, and where they start.
     _COUNTERS: ClassVar[Mapping[str, float]] = {}
+    #: For a recording of its step: the settings that come with each step or are not read in it, and
+    #: the attributes that are no settings. See `impl.engine.recording.Recording`.
+    _FREE: ClassVar[frozenset[str]] = frozenset({"_planner", "_replays"})
+    _STRUCTURE: ClassVar[frozenset[str]] = frozenset({"_state"})
 
     def __init__(self) -> None:
         self._state = State()
         self._planner = Planner(list(self._COUNTERS))
+        self._replays = Replays()
+
+    # Recording a step.
+
+    def _is_time_to_record(self, gradients: Iterable[object]) -> bool:
+        """Asked after a plain step. A user's subclass may read anything, so is not recorded."""
+        return (
+            self._planner.has_plan
+            and self._replays.is_due()
+            and "_record" in vars(type(self))
+            and {*map(type, gradients)} <= {np.ndarray, NoneType}
+        )
+
+    def _record_step(
+        self,
+        given: list[float],
+        request: Callable[[Recording, list[Any]], Request],
+        variables: Sequence[Parameter | None],
+        also_counts: Array | None = None,
+    ) -> None:
+        """Record the next step, if it can be recorded.
+
+        ``request`` makes its request from the symbols for ``given``. ``variables`` are those that
+        come with the gradients, and ``also_counts`` is an array that each step adds 1 to.
+        """
+        recording = Recording(self._FREE, self._STRUCTURE)
+        with suppress(*REFUSALS):
+            recording.watch_settings(vars(self))
+            recording.watch(vars(self._state))
+            for variable in variables:
+                if isinstance(variable, Variable):
+                    recording.watch(vars(variable))
+            symbolic = request(recording, recording.take_given(given))
+            self._planner.record(self._state, symbolic, recording)
+            if also_counts is not None:
+                counter = recording.counter([also_counts])
+                counter.set(counter.before + 1)
+            self._replays.keep(replay_of(recording, vars(self), variables), also_counts)
 
     # The parameters.
 

@@ -3,12 +3,14 @@
 The parameters come in groups, and each parameter has counters of its own.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
 from impl.engine import Step, complete
+from impl.engine.recording import Recording, stand_ins
 from impl.errors import REFUSALS, also
 from impl.memory import slot_for
 from impl.operands import Array, DType, Gradient, IndexedSlices, Parameter, computed_in
@@ -18,6 +20,7 @@ from impl.optimizer.groups import Group
 from impl.optimizer.plan import Bucket, Request, Update
 from impl.optimizer.state import Entry, State
 from impl.records import Record
+from impl.symbols import typed
 
 #: It returns the loss, and one gradient or None for each parameter.
 Closure: TypeAlias = Callable[[], tuple[Any, Iterable[Gradient | None]]]
@@ -41,6 +44,7 @@ class GroupedOptimizer(Optimizer):
     #: What the framework raises for a step that it refuses.
     _ERROR: ClassVar[type[Exception]] = RuntimeError
     _record: ClassVar[Record | None] = None
+    _STRUCTURE = Optimizer._STRUCTURE | {"param_groups", "params", "param_names"}
 
     def __init__(self) -> None:
         super().__init__()
@@ -69,6 +73,18 @@ class GroupedOptimizer(Optimizer):
         """The rule, after the options that all of a framework's optimizers share."""
         raise NotImplementedError
 
+    def _rates(self) -> list[float]:
+        """Each group's learning rate."""
+        raise NotImplementedError
+
+    def _at_rate(self, group: Group, rate: float) -> Group:
+        """A copy of a group, with this in the place of the rate that `_rates` gives for it."""
+        raise NotImplementedError
+
+    def _option_names(self) -> Collection[str]:
+        """The keys of a group that a step may read."""
+        raise NotImplementedError
+
     def _first_counters(self, group: Group) -> Mapping[str, float]:
         return self._COUNTERS
 
@@ -79,7 +95,7 @@ class GroupedOptimizer(Optimizer):
     def _stored(self, counters: Mapping[str, float], dtype: DType) -> Entry:
         """The counters as the state keeps them."""
         kind = computed_in(dtype).type
-        return {name: kind(value) for name, value in counters.items()}
+        return {name: typed(kind, value) for name, value in counters.items()}
 
     def _sparse(
         self, group: Group, grad: IndexedSlices, name: str, w: Array, w_name: str
@@ -91,12 +107,14 @@ class GroupedOptimizer(Optimizer):
         counters = self._stored(self._first_counters(group), w.dtype)
         return counters | {name: slot_for(w, fill) for name, fill in self._slots(group).items()}
 
-    def _options(self, params: list[Array], grads: list[Any]) -> tuple[list[Group], list[Any]]:
+    def _options(
+        self, groups: list[Group], params: list[Array], grads: list[Any]
+    ) -> tuple[list[Group], list[Any]]:
         """The sets of options in this step, and for each parameter, the index of its own."""
         indices: list[int] = []
-        for index, group in enumerate(self.param_groups):
+        for index, group in enumerate(groups):
             indices += [index] * len(group["params"])
-        return self.param_groups, indices
+        return groups, indices
 
     def _check(self, group: Group) -> None:
         """Raise if no step could be taken with these options."""
@@ -121,14 +139,33 @@ class GroupedOptimizer(Optimizer):
         loss = None
         if closure is not None:
             loss, grads = self._evaluated(closure)
+        if type(grads) is not list:
+            grads = _listed(grads, len(self._parameters()))
+        if not (self._replays.is_ready and self._replays.take(self, tuple(grads), self._rates())):
+            self._take(grads)
+        return loss
+
+    def _take(self, grads: list[Any]) -> None:
+        """The plain way."""
         params = groups.parameters(self.param_groups)
-        gradients = _listed(grads, len(params))
+        grads = _listed(grads, len(params))
         try:
-            writes = self._planner.step(self._state, self._request(params, gradients))
+            writes = self._planner.step(
+                self._state, self._request(self.param_groups, params, grads)
+            )
         except REFUSALS as error:
             raise also(self._ERROR, error) from None
         complete(*writes)
-        return loss
+        if self._is_time_to_record(grads):
+            self._record_step(self._rates(), partial(self._recorded, grads), [None] * len(grads))
+
+    def _recorded(self, grads: list[Any], recording: Recording, rates: list[Any]) -> Request:
+        recording.watch(self.param_groups)
+        for group in self.param_groups:
+            recording.watch_settings(group, self._option_names())
+            recording.watch(group["params"])
+        at_rates = [*map(self._at_rate, self.param_groups, rates)]
+        return self._request(at_rates, self._parameters(), stand_ins(grads))
 
     def _evaluated(self, closure: Closure) -> tuple[Any, list[Gradient | None]]:
         result = closure()
@@ -136,8 +173,8 @@ class GroupedOptimizer(Optimizer):
             raise TypeError("closure must return a tuple of the loss and the gradients")
         return result[0], _listed(result[1], len(self._parameters()))
 
-    def _request(self, params: list[Array], grads: list[Any]) -> Request:
-        options, kinds = self._options(params, grads)
+    def _request(self, groups: list[Group], params: list[Array], grads: list[Any]) -> Request:
+        options, kinds = self._options(groups, params, grads)
         takes_dense = self._record is None or self._record.takes.dense
         if not takes_dense or {*map(type, grads)} != _ONLY_ARRAYS:
             grads = list(grads)
@@ -166,7 +203,7 @@ class GroupedOptimizer(Optimizer):
         if before:
             advanced = self._advance(group, before, computed_in(bucket.dtype))
             stored = self._stored(advanced, bucket.dtype)
-            after = {name: float(value) for name, value in stored.items()}
+            after = {name: typed(float, value) for name, value in stored.items()}
         step = self._step(group, Counts(before, after, bucket.is_new))
         return Update(step, self._slots(group), stored)
 

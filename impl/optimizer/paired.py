@@ -2,13 +2,15 @@
 ``apply_gradients``, each paired with its gradient."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from impl.arguments import number
+from impl.engine import complete
+from impl.engine.recording import STAND_IN
 from impl.errors import also
 from impl.memory import ByMemory, refuse_overlap, slot_for
 from impl.operands import (
@@ -22,11 +24,14 @@ from impl.operands import (
 )
 from impl.optimizer.plan import Bucket, Planner, Request, Update, Writes
 from impl.optimizer.state import Entry
-from impl.optimizer.ungrouped import UngroupedOptimizer
+from impl.optimizer.ungrouped import Counts, UngroupedOptimizer
 from impl.records import record_of
 
 #: The version of what `PairedOptimizer.state_dict` gives.
 FORMAT = 1
+
+#: A group's learning rate, and whatever else is worked out in Python for each step.
+Varying: TypeAlias = dict[str, Any]
 
 
 class Kind(NamedTuple):
@@ -79,6 +84,9 @@ def as_pairs(
 
 
 class PairedOptimizer(UngroupedOptimizer):
+    _STRUCTURE = UngroupedOptimizer._STRUCTURE | {"_in_graph"}
+    _FREE = UngroupedOptimizer._FREE | {"learning_rate"}
+
     def __init__(self, fixed: Mapping[str, object]) -> None:
         """``fixed`` are the settings that only the constructor takes."""
         super().__init__()
@@ -95,26 +103,71 @@ class PairedOptimizer(UngroupedOptimizer):
     def apply_gradients(self, grads_and_vars: Iterable[tuple[Any, Parameter]]) -> object:
         raise NotImplementedError
 
-    def _take(self, pairs: list[Pair]) -> None:
-        """Take one step."""
+    def _request(self, pairs: list[Pair], varying: list[Varying], counts: list[Counts]) -> Request:
+        """``varying`` and ``counts`` go by group. It may put other gradients into ``pairs``."""
         raise NotImplementedError
 
-    def _plan(self, pairs: list[Pair], update: Callable[[Bucket], Update]) -> Writes:
-        """Check a step. A bucket's kind is a `Kind`."""
+    def _take(self, items: Sequence[Any], groups: Sequence[int] = ()) -> None:
+        """Take one step. ``groups`` has the group of each pair, if there are several."""
+        raise NotImplementedError
+
+    def _take_at(
+        self,
+        varying: list[Varying],
+        items: Sequence[Any],
+        groups: Sequence[int],
+        global_step: Array | None = None,
+    ) -> None:
+        """As `_take`. ``global_step`` goes up by 1."""
+        given = [value for own in varying for value in own.values()]
+        if self._replays.is_ready and self._replays.take(self, tuple(items), given, global_step):
+            return
+        pairs = self._pairs(items)
+        if not pairs:
+            return
+        if groups:
+            for pair in pairs:
+                pair.kind = Kind(groups[pair.position])
+        writes = self._plan(pairs, varying)
+        if global_step is not None:
+            writes.append(partial(np.copyto, global_step, global_step + 1))
+        complete(*writes)
+        if len(pairs) == len(items) and self._is_time_to_record(item[0] for item in items):
+            request = partial(self._recorded, partial(self._symbolic_request, pairs, varying))
+            self._record_step(given, request, [pair.given for pair in pairs], global_step)
+
+    def _pairs(self, items: Sequence[Any]) -> list[Pair]:
+        return as_pairs(items)
+
+    def _plan(self, pairs: list[Pair], varying: list[Varying]) -> Writes:
+        """Check a step, and change nothing."""
+        return self._planner.step(self._state, self._request(pairs, varying, self._counts()))
+
+    def _symbolic_request(
+        self, pairs: list[Pair], varying: list[Varying], given: list[Any], counts: list[Counts]
+    ) -> Request:
+        symbols = iter(given)
+        pairs = [replace(pair, gradient=STAND_IN) for pair in pairs]
+        return self._request(pairs, [{key: next(symbols) for key in x} for x in varying], counts)
+
+    def _request_for(
+        self, pairs: list[Pair], update: Callable[[Bucket], Update], counted: list[Counts]
+    ) -> Request:
+        """A bucket's kind is a `Kind`."""
         gradients, arrays, kinds = [], [], []
         for pair in pairs:
             gradients.append(pair.gradient)
             arrays.append(pair.array)
             kinds.append(pair.kind)
-        request = Request(
+        return Request(
             arrays,
             gradients,
             kinds,
             update,
             label=lambda i: pairs[i].label,
             new_entry=lambda i: self._holder(kinds[i].group)._entry_for(arrays[i]),
+            counted=counted,
         )
-        return self._planner.step(self._state, request)
 
     def _entry_for(self, array: Array) -> Entry:
         return {name: slot_for(array, fill) for name, fill in self._slots().items()}
@@ -158,18 +211,16 @@ class PairedOptimizer(UngroupedOptimizer):
         return group
 
     def _step_all(self, gradients: list[Gradient | None]) -> None:
-        pairs = [
-            Pair(gradient, array, array, i, Kind(self._group_at(i)))
-            for i, (gradient, array) in enumerate(zip(gradients, self._parameters(), strict=True))
-            if gradient is not None
-        ]
+        items = list(zip(gradients, self._parameters(), strict=True))
+        groups = [*map(self._group_at, range(len(items)))]
         op: Any = record_of(self).target
         if type(self).apply_gradients is op.apply_gradients:
-            self._take(pairs)
+            self._take(items, groups)
             return
         # A user's subclass has a call of its own, which knows no groups.
         for index, holder in enumerate(self._groups):
-            if own := [(pair.gradient, pair.array) for pair in pairs if pair.kind.group == index]:
+            grouped = zip(items, groups, strict=True)
+            if own := [item for item, group in grouped if group == index and item[0] is not None]:
                 holder.apply_gradients(own)
 
     def _saved_name(self) -> str:

@@ -7,7 +7,7 @@ has written there is seen.
 """
 
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import add, is_, itemgetter
 from typing import Any, TypeAlias
@@ -16,10 +16,12 @@ import numpy as np
 
 from impl import engine
 from impl.engine import Batch, Step
+from impl.engine.recording import Recording
 from impl.engine.rule import getter
 from impl.errors import REFUSALS
 from impl.operands import Array, DType, float_array, is_float
 from impl.optimizer.state import Entry, State
+from impl.symbols import NotRecordableError
 
 #: Calls that together take a step. Each may be repeated, as `impl.engine.complete` needs.
 Writes: TypeAlias = list[Callable[[], object]]
@@ -40,9 +42,13 @@ class Bucket:
     #: Their entries; and what their slots are read from, which differs for another view.
     entries: list[Entry] = field(default_factory=list)
     slots: list[Entry] = field(default_factory=list)
+    #: While a step is recorded, what stands for their counters.
+    symbols: dict[str, Any] | None = None
 
     def counters(self, names: Collection[str]) -> dict[str, float]:
         """The values that all of them have."""
+        if self.symbols is not None:
+            return self.symbols
         values = {}
         for name in names:
             values[name] = float(self.entries[0][name])
@@ -83,6 +89,8 @@ class Request:
     new_entry: Callable[[int], Entry]
     #: What else, fixed for a parameter, decides its step. It is asked only for a new layout.
     variant: Callable[[int], Hashable] | None = None
+    #: For each group of `State.shared`, the values that the step leaves in its counters.
+    counted: Sequence[Mapping[str, Any]] = ()
 
 
 class Plan:
@@ -92,7 +100,7 @@ class Plan:
         self._parameters, self._kinds = list(request.parameters), request.kinds
         #: False if the next step will have another layout, or might have it unnoticed.
         self.can_be_kept = True
-        self._read_counters = getter(counters)
+        self._counters, self._read_counters = counters, getter(counters)
         buckets: dict[Hashable, Bucket] = {}
         for position, kind in enumerate(request.kinds):
             if kind is not None:
@@ -154,7 +162,30 @@ class Plan:
             if bucket.is_new:
                 writes.append(partial(self._keep, bucket))
         writes.append(engine.plan(batches))
+        for counters, values in zip(self._state.shared, request.counted):  # noqa: B905
+            for name, value in values.items():
+                writes.append(partial(counters[name].fill, value))
         return writes
+
+    def record(self, request: Request, recording: Recording) -> None:
+        """Add the buckets of a request whose numbers are the recording's symbols."""
+        for bucket in self._buckets:
+            counters = {}
+            for name in self._counters:
+                if bucket.counts_in_place:
+                    counters[name] = recording.counter([entry[name] for entry in bucket.entries])
+                else:
+                    counters[name] = recording.counter(bucket.entries, name)
+            symbols = {name: counter.before for name, counter in counters.items()}
+            update = request.update(replace(bucket, symbols=symbols))
+            if update.sources:
+                raise NotRecordableError("the step picks other slots each time")
+            for name, value in (update.counters or {}).items():
+                counters[name].set(value)
+            for entry in bucket.entries:
+                recording.watch(entry, free=() if bucket.counts_in_place else self._counters)
+            recording.batches.append(_batch(bucket, update, request))
+            recording.positions += bucket.positions
 
     def _keep(self, bucket: Bucket) -> None:
         for position, entry in zip(bucket.positions, bucket.entries, strict=True):
@@ -242,6 +273,16 @@ class Planner:
         writes = plan.step(request)
         self._plan = plan if plan.can_be_kept else None
         return writes
+
+    def record(self, state: State, request: Request, recording: Recording) -> None:
+        """As `Plan.record`, for the layout of the last step."""
+        if self._plan is None or not self._plan.fits(state, request):
+            raise NotRecordableError("the next step has another layout")
+        self._plan.record(request, recording)
+
+    @property
+    def has_plan(self) -> bool:
+        return self._plan is not None
 
     def __reduce__(self) -> tuple[object, ...]:
         return Planner, (self._counters, self._meets_parameters)

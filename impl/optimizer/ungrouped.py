@@ -7,15 +7,30 @@ and settings of its own. The optimizer itself is the first group, and takes the 
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from impl.arguments import number
-from impl.operands import FLOAT32, Array
+from impl.engine.recording import Counter, Recording
+from impl.operands import Array
 from impl.optimizer.base import Members, Optimizer, Progress
+from impl.optimizer.plan import Request
 from impl.optimizer.state import Counters, Entry
 from impl.records import Role, record_of
+from impl.symbols import Symbol
+
+#: The values of a group's counters. Each is a Python number, or a NumPy float narrower than that.
+Counts: TypeAlias = dict[str, Any]
+
+
+def _value(counter: Array) -> Any:
+    return counter[()] if counter.itemsize < 8 else counter.item()
+
+
+def _symbol(counter: Counter) -> Symbol:
+    """What stands for `_value`."""
+    return counter.before.astype(np.float32) if counter.kind is np.float32 else counter.before
 
 
 def assignment(array: Array, value: Any) -> Callable[[], None]:
@@ -26,6 +41,8 @@ def assignment(array: Array, value: Any) -> Callable[[], None]:
 
 
 class UngroupedOptimizer(Optimizer):
+    _STRUCTURE = Optimizer._STRUCTURE | {"_other_groups", "_group_indices"}
+
     def __init__(self) -> None:
         super().__init__()
         #: Which group this object holds the settings of.
@@ -49,6 +66,32 @@ class UngroupedOptimizer(Optimizer):
     def _first_counters(self) -> Counters:
         """New counters, as they are before the first step."""
         return {}
+
+    def _counts(self) -> list[Counts]:
+        """The values of each group's counters."""
+        return [{name: _value(x) for name, x in own.items()} for own in self._state.shared]
+
+    def _recorded(
+        self,
+        request: Callable[[list[Any], list[Counts]], Request],
+        recording: Recording,
+        given: list[Any],
+    ) -> Request:
+        """``request`` takes what comes with a step, and the values of the counters."""
+        for container in (self._other_groups, self._group_indices, self._state.shared):
+            recording.watch(container)
+        for group in self._other_groups:
+            recording.watch_settings(vars(group))
+        counters = []
+        for own in self._state.shared:
+            recording.watch(own)
+            counters.append({name: recording.counter([array]) for name, array in own.items()})
+        counts = [{name: _symbol(x) for name, x in own.items()} for own in counters]
+        made = request(given, counts)
+        for recorded, values in zip(counters, made.counted, strict=True):
+            for name, value in values.items():
+                recorded[name].set(value)
+        return made
 
     def _own_settings(self) -> dict[str, object]:
         raise NotImplementedError
@@ -173,8 +216,7 @@ class SharedCounter:
     def __get__(self, optimizer: UngroupedOptimizer | None, owner: type) -> Any:
         if optimizer is None:
             return self
-        array = optimizer._counters[self._name]
-        return array[()] if array.dtype == FLOAT32 else array.item()
+        return _value(optimizer._counters[self._name])
 
     def __set__(self, optimizer: UngroupedOptimizer, value: float | np.number[Any]) -> None:
         counters, new = optimizer._counters, np.array(value)

@@ -25,6 +25,8 @@ class ClipGradBase:
 class ClipGradByValue(ClipGradBase):
     """Holds each element from ``min``, which is −``max`` unless given, to ``max``."""
 
+    _HOLDS_ONLY_SETTINGS = True
+
     def __init__(self, max: float, min: float | None = None) -> None:
         if min is None:
             with asserted():

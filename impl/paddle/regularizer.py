@@ -8,6 +8,8 @@ __all__ = ["L1Decay", "L2Decay"]
 
 
 class WeightDecayRegularizer:
+    _HOLDS_ONLY_SETTINGS = True
+
     def __init__(self, coeff: float = 0.0) -> None:
         self._coeff = number("coeff", coeff)
 

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
+from importlib import import_module
 from typing import Any, TypeVar
 
 from impl.records.algorithms import Algorithm
@@ -121,6 +122,8 @@ class Record:
         return record_of, (self.target,)
 
 
+#: The packages of `impl` that declare ops.
+DIALECTS = ("keras", "onert", "paddle", "tf", "tfjava", "torch")
 _ATTRIBUTE = "_record"
 _DECLARED: dict[str, Record] = {}
 
@@ -134,8 +137,10 @@ def record_of(op: object) -> Record:
 
 
 def declared() -> list[Record]:
-    """The records of all ops."""
-    return list(_DECLARED.values())
+    """The records of all ops, dialect after dialect, whichever of those was imported first."""
+    for name in DIALECTS:
+        import_module(f"impl.{name}")
+    return sorted(_DECLARED.values(), key=lambda x: DIALECTS.index(x.op.partition(".")[0]))
 
 
 def flattened(settings: Mapping[str, object]) -> dict[str, Any]:

@@ -8,97 +8,174 @@ kept, and v is their product over their mean. With u = g / √v:
 torch holds √v above ε₁, and takes RMS(w) before its weight decay. Keras adds ε₁ to g².
 """
 
-from typing import Any
+from collections.abc import Callable
 
-import numpy as np
-
-from impl.engine import tensor_rule
-from impl.engine.ops import X, power, sqrt, square
+from impl.engine.ops import X, like, maximum, power, raised_to, select, sqrt, square
+from impl.engine.stages import Reduced, StagedRule, mean, stage
 from impl.rules.averages import blend, lerp
 
-_Shape = tuple[int, ...]
+_WEIGHTS, _UPDATES = mean("weights"), mean("updates")
+_ROW_SQUARES, _COLUMN_SQUARES = mean("row_squares", axis=-1), mean("column_squares", axis=-2)
 
 
 def _coefficients(
     lr: float, decay: float, t: float, weight_decay: float = 0.0, **others: float
 ) -> dict[str, float]:
-    mix = power(t, decay)
-    rate = min(lr, 1 / sqrt(t))
+    mix, most = power(t, decay), 1 / sqrt(t)
+    rate = select(most < lr, most, lr)
     return dict(others, rate=rate, shrink=1 - lr * weight_decay, keep=1 - mix, mix=mix)
 
 
-def _root_mean(x: X) -> X:
-    return np.sqrt(np.sum(x) / x.dtype.type(x.size))
+def _sizing(larger: Callable[[X, X], X]) -> Callable[..., X]:
+    def change(g: X, v: X, weights: X, updates: X, rate: X, epsilon2: X, limit: X) -> X:
+        """``weights`` and ``updates`` are the means of w² and of u²."""
+        size = rate * larger(epsilon2, sqrt(weights))
+        return size / larger(like(limit, 1), sqrt(updates) / limit) * (g / sqrt(v))
+
+    return change
 
 
-def _change(w: X, g: X, v: X, rate: X, epsilon2: X, limit: X, larger: np.ufunc) -> X:
-    """``larger`` passes over a NaN, as in torch, or keeps it, as in Keras."""
-    size = rate * larger(epsilon2, _root_mean(w * w))
-    return size / larger(1, _root_mean(square(g) / v) / limit) * (g / sqrt(v))
+#: torch's passes over a NaN, and Keras's keeps it.
+_lenient_change, _strict_change = _sizing(raised_to), _sizing(maximum)
 
 
-def factors(shape: _Shape) -> list[_Shape]:
-    """The shapes of the rows' and the columns' averages."""
-    return [(*shape[:-1], 1), (*shape[:-2], 1, shape[-1])]
+# torch's.
 
 
-@tensor_rule(factors, _coefficients)
-def floored_matrix(
+def _floored(v: X, epsilon1: X) -> X:
+    return maximum(v, epsilon1 * epsilon1)
+
+
+def _floored_product(rows: X, columns: X, rows_mean: X, epsilon1: X) -> X:
+    # The division is then made once for each row, and not for each element.
+    scale = like(epsilon1, 1) / maximum(rows_mean, epsilon1)
+    return _floored(rows * columns * scale, epsilon1)
+
+
+@stage(_ROW_SQUARES, _COLUMN_SQUARES, _WEIGHTS)
+def _squares(w: X, g: X, /) -> tuple[X, ...]:
+    return g * g, g * g, w * w
+
+
+@stage("rows", mean("rows_mean", axis=-2))
+def _lerp_rows(rows: X, row_squares: X, /, keep: X, mix: X) -> tuple[X, X]:
+    rows = lerp(rows, row_squares, keep, mix)
+    return rows, rows
+
+
+@stage("columns")
+def _lerp_columns(columns: X, column_squares: X, /, keep: X, mix: X) -> tuple[X]:
+    return (lerp(columns, column_squares, keep, mix),)
+
+
+@stage(_UPDATES)
+def _floored_updates(g: X, rows: X, columns: X, rows_mean: X, /, epsilon1: X) -> tuple[X]:
+    return (g * g / _floored_product(rows, columns, rows_mean, epsilon1),)
+
+
+@stage("w")
+def _floored_matrix(
     w: X,
     g: X,
     rows: X,
     columns: X,
+    rows_mean: X,
+    weights: X,
+    updates: X,
     /,
     rate: X,
     shrink: X,
-    keep: X,
-    mix: X,
     epsilon1: X,
     epsilon2: X,
     limit: X,
-) -> tuple[Any, ...]:
-    rows = lerp(rows, np.mean(g * g, axis=-1, keepdims=True), keep, mix)
-    columns = lerp(columns, np.mean(g * g, axis=-2, keepdims=True), keep, mix)
-    v = rows * columns / np.maximum(np.mean(rows, axis=-2, keepdims=True), epsilon1)
-    floored = np.maximum(v, epsilon1 * epsilon1)
-    return shrink * w - _change(w, g, floored, rate, epsilon2, limit, np.fmax), rows, columns
+) -> tuple[X]:
+    v = _floored_product(rows, columns, rows_mean, epsilon1)
+    return (shrink * w - _lenient_change(g, v, weights, updates, rate, epsilon2, limit),)
 
 
-@tensor_rule(lambda shape: [shape], _coefficients)
-def floored_vector(
-    w: X, g: X, v: X, /, rate: X, shrink: X, keep: X, mix: X, epsilon1: X, epsilon2: X, limit: X
-) -> tuple[Any, ...]:
+@stage("v", _WEIGHTS, _UPDATES)
+def _lerp_squares(w: X, g: X, v: X, /, keep: X, mix: X, epsilon1: X) -> tuple[X, ...]:
     v = lerp(v, g * g, keep, mix)
-    floored = np.maximum(v, epsilon1 * epsilon1)
-    return shrink * w - _change(w, g, floored, rate, epsilon2, limit, np.fmax), v
+    return v, w * w, g * g / _floored(v, epsilon1)
 
 
-@tensor_rule(lambda shape: [shape[:-1], (*shape[:-2], shape[-1]), shape], _coefficients)
-def padded_matrix(
+@stage("w")
+def _floored_vector(
     w: X,
     g: X,
-    rows: X,
-    columns: X,
     v: X,
+    weights: X,
+    updates: X,
     /,
     rate: X,
-    keep: X,
-    mix: X,
+    shrink: X,
     epsilon1: X,
     epsilon2: X,
     limit: X,
-) -> tuple[Any, ...]:
-    """Keras stores the whole of v as well, so it saves no memory."""
+) -> tuple[X]:
+    v = _floored(v, epsilon1)
+    return (shrink * w - _lenient_change(g, v, weights, updates, rate, epsilon2, limit),)
+
+
+floored_matrix = StagedRule(
+    _coefficients,
+    {"rows": Reduced(-1, keeps=True), "columns": Reduced(-2, keeps=True)},
+    _squares,
+    _lerp_rows,
+    _lerp_columns,
+    _floored_updates,
+    _floored_matrix,
+)
+floored_vector = StagedRule(_coefficients, {"v": None}, _lerp_squares, _floored_vector)
+
+
+# Keras's.
+
+
+@stage(_ROW_SQUARES, _COLUMN_SQUARES, _WEIGHTS)
+def _padded_squares(w: X, g: X, /, epsilon1: X) -> tuple[X, ...]:
     padded = square(g) + epsilon1
-    rows = blend(rows, np.mean(padded, axis=-1), keep, mix)
-    columns = blend(columns, np.mean(padded, axis=-2), keep, mix)
-    v = (rows / np.mean(rows, axis=-1, keepdims=True))[..., None] * columns[..., None, :]
-    return w - _change(w, g, v, rate, epsilon2, limit, np.maximum), rows, columns, v
+    return padded, padded, w * w
 
 
-@tensor_rule(lambda shape: [shape], _coefficients)
-def padded_vector(
-    w: X, g: X, v: X, /, rate: X, keep: X, mix: X, epsilon1: X, epsilon2: X, limit: X
-) -> tuple[Any, ...]:
+@stage("rows", mean("rows_mean", axis=-2))
+def _blend_rows(rows: X, row_squares: X, /, keep: X, mix: X) -> tuple[X, X]:
+    rows = blend(rows, row_squares, keep, mix)
+    return rows, rows
+
+
+@stage("columns")
+def _blend_columns(columns: X, column_squares: X, /, keep: X, mix: X) -> tuple[X]:
+    return (blend(columns, column_squares, keep, mix),)
+
+
+@stage("v", _UPDATES)
+def _product(g: X, rows: X, columns: X, rows_mean: X, /) -> tuple[X, X]:
+    v = rows / rows_mean * columns
+    return v, square(g) / v
+
+
+@stage("v", _WEIGHTS, _UPDATES)
+def _blend_squares(w: X, g: X, v: X, /, keep: X, mix: X, epsilon1: X) -> tuple[X, ...]:
     v = blend(v, square(g) + epsilon1, keep, mix)
-    return w - _change(w, g, v, rate, epsilon2, limit, np.maximum), v
+    return v, w * w, square(g) / v
+
+
+@stage("w")
+def _padded(
+    w: X, g: X, v: X, weights: X, updates: X, /, rate: X, epsilon2: X, limit: X
+) -> tuple[X]:
+    return (w - _strict_change(g, v, weights, updates, rate, epsilon2, limit),)
+
+
+#: Keras stores the whole of v as well, so it saves no memory.
+padded_matrix = StagedRule(
+    _coefficients,
+    {"rows": Reduced(-1, keeps=False), "columns": Reduced(-2, keeps=False), "v": None},
+    _padded_squares,
+    _blend_rows,
+    _blend_columns,
+    _product,
+    _padded,
+)
+padded_vector = StagedRule(_coefficients, {"v": None}, _blend_squares, _padded)

@@ -38,7 +38,7 @@ def frozen_adagrad(w: X, g: X, n: X, /, lr: X, epsilon: X) -> tuple[X, X]:
     return _descend(w, g, n, lr, epsilon), n
 
 
-@rule(lambda lr, rho, epsilon: dict(lr=lr, epsilon=epsilon, **weights(rho)))
+@rule(lambda lr, rho, epsilon: dict(lr=lr, epsilon=epsilon, **weights(rho)), fades=True)
 def adadelta(w: X, g: X, n: X, u: X, /, lr: X, keep: X, mix: X, epsilon: X) -> tuple[X, X, X]:
     """n averages g², and u averages d², where d = g·√(u + ε) / √(n + ε);  w ← w − lr·d.
 

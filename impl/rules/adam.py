@@ -50,7 +50,7 @@ def descend(w: X, m: X, v: X, rate: X, epsilon: X) -> X:
 
 
 def _adam(prepare: Prepare, first: Average, second: Average) -> Rule:
-    @rule(prepare)
+    @rule(prepare, fades=True)
     def adam(
         w: X, g: X, m: X, v: X, /, rate: X, epsilon: X, keep1: X, mix1: X, keep2: X, mix2: X
     ) -> tuple[X, ...]:
@@ -63,7 +63,7 @@ def _adam(prepare: Prepare, first: Average, second: Average) -> Rule:
 def _amsgrad(
     prepare: Prepare, first: Average, second: Average, larger: Callable[[X, X], X]
 ) -> Rule:
-    @rule(prepare)
+    @rule(prepare, fades=True)
     def amsgrad(
         w: X,
         g: X,
@@ -100,7 +100,7 @@ epsilon_hat_amsgrad = _amsgrad(with_epsilon_hat, approach, approach, raised_to)
 strict_epsilon_hat_amsgrad = _amsgrad(with_epsilon_hat, approach, approach, maximum)
 
 
-@rule(with_epsilon_hat)
+@rule(with_epsilon_hat, fades=True)
 def nesterov_epsilon_hat_adam(
     w: X, g: X, m: X, v: X, /, rate: X, epsilon: X, keep1: X, mix1: X, keep2: X, mix2: X
 ) -> tuple[X, ...]:

@@ -15,7 +15,7 @@ def _adamax(
 
 
 def _infinity_norm(larger: Callable[[X, X], X]) -> Rule:
-    @rule(_adamax)
+    @rule(_adamax, fades=True)
     def adamax(
         w: X, g: X, m: X, u: X, /, rate: X, epsilon: X, keep1: X, mix1: X, keep2: X
     ) -> tuple[X, ...]:
@@ -29,7 +29,7 @@ def _infinity_norm(larger: Callable[[X, X], X]) -> Rule:
 adamax, strict_adamax = _infinity_norm(raised_to), _infinity_norm(maximum)
 
 
-@rule(_adamax)
+@rule(_adamax, fades=True)
 def floored_adamax(
     w: X, g: X, m: X, u: X, /, rate: X, epsilon: X, keep1: X, mix1: X, keep2: X
 ) -> tuple[X, ...]:
@@ -38,7 +38,7 @@ def floored_adamax(
     return w - rate * (m / u), m, u
 
 
-@rule(_adamax)
+@rule(_adamax, fades=True)
 def creeping_adamax(
     w: X, g: X, m: X, u: X, /, rate: X, epsilon: X, keep1: X, mix1: X, keep2: X
 ) -> tuple[X, ...]:

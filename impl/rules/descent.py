@@ -15,7 +15,7 @@ def _damped(lr: float, momentum: float, dampening: float = 0.0) -> dict[str, flo
     return dict(lr=lr, momentum=momentum, gain=1 - dampening)
 
 
-@rule(_damped)
+@rule(_damped, fades=True)
 def heavy_ball(w: X, g: X, b: X, /, lr: X, momentum: X, gain: X) -> tuple[X, X]:
     """b ← μ·b + (1 − dampening)·g;  w ← w − lr·b. Polyak, 1964.
 
@@ -25,14 +25,14 @@ def heavy_ball(w: X, g: X, b: X, /, lr: X, momentum: X, gain: X) -> tuple[X, X]:
     return w - lr * b, b
 
 
-@rule(_damped)
+@rule(_damped, fades=True)
 def nesterov(w: X, g: X, b: X, /, lr: X, momentum: X, gain: X) -> tuple[X, X]:
     """As `heavy_ball`, with w ← w − lr·(g + μ·b). Sutskever et al., 2013."""
     b = momentum * b + gain * g
     return w - lr * (g + momentum * b), b
 
 
-@rule()
+@rule(fades=True)
 def velocity(w: X, g: X, v: X, /, lr: X, momentum: X) -> tuple[X, X]:
     """v ← μ·v − lr·g;  w ← w + v: Keras's momentum.
 
@@ -42,7 +42,7 @@ def velocity(w: X, g: X, v: X, /, lr: X, momentum: X) -> tuple[X, X]:
     return w + v, v
 
 
-@rule()
+@rule(fades=True)
 def nesterov_velocity(w: X, g: X, v: X, /, lr: X, momentum: X) -> tuple[X, X]:
     """As `velocity`, with w ← w + μ·v − lr·g."""
     v = momentum * v - lr * g

@@ -19,7 +19,8 @@ def _orthogonal(x: X, a: X, b: X, c: X, steps: X, narrow: Callable[[X], X]) -> X
         return _orthogonal(x.T, a, b, c, steps, narrow).T
     for _ in range(int(steps)):
         gram = narrow(x @ x.T)
-        x = narrow(a * x + narrow(b * gram + c * (gram @ gram)) @ x)
+        # It is symmetric, and BLAS halves the work for a product with a transpose.
+        x = narrow(a * x + narrow(b * gram + c * (gram @ gram.T)) @ x)
     return x
 
 

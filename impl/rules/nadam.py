@@ -13,6 +13,7 @@ from impl.engine.ops import X, power, single, sqrt, square
 from impl.engine.rule import Prepare
 from impl.rules.adam import moments
 from impl.rules.averages import approach, blend, lerp
+from impl.symbols import typed
 
 BASE = 0.96
 
@@ -43,10 +44,14 @@ def _float32_power(base: X, exponent: X) -> X:
 
 def float32_momenta(beta1: float, momentum_decay: float, t: int, before: float) -> dict[str, float]:
     """μₜ, μₜ₊₁ and Πₜ in float32 arithmetic, given Πₜ₋₁."""
-    exponents = np.float32(momentum_decay) * np.array([t, t + 1], np.float32)
-    powers = [np.float32(_float32_power(BASE, x)) for x in exponents.tolist()]
-    mu, mu_next = (_momentum(np.float32(beta1), decayed) for decayed in powers)
-    return dict(mu=float(mu), mu_next=float(mu_next), mu_product=float(np.float32(before) * mu))
+    momenta = []
+    for step in (t, t + 1):
+        exponent = np.float32(momentum_decay) * typed(np.float32, step)
+        decayed = typed(np.float32, _float32_power(BASE, typed(float, exponent)))
+        momenta.append(_momentum(np.float32(beta1), decayed))
+    mu, mu_next = momenta
+    named = dict(mu=mu, mu_next=mu_next, mu_product=typed(np.float32, before) * mu)
+    return {name: typed(float, value) for name, value in named.items()}
 
 
 def _coefficients(
@@ -112,7 +117,7 @@ def _at_step(
 
 
 def _with_nesterov(first: Callable[..., X], second: Callable[..., X], prepare: Prepare) -> Rule:
-    @rule(prepare)
+    @rule(prepare, fades=True)
     def nadam(
         w: X,
         g: X,

@@ -66,4 +66,5 @@ def _update(first: Callable[..., X]) -> Callable[..., tuple[X, ...]]:
 
 
 #: torch's counts steps. Paddle's keeps the powers and the span as running values.
-radam, running_radam = Rule(_update(lerp), _at_step), Rule(_update(blend), _rectified)
+radam = Rule(_update(lerp), _at_step, fades=True)
+running_radam = Rule(_update(blend), _rectified, fades=True)

@@ -25,7 +25,7 @@ def _epsilon_inside(average: Callable[..., X]) -> tuple[Rule, Rule]:
     def push(b: X, g: X, variance: X, lr: X, epsilon: X, momentum: X) -> X:
         return momentum * b + _stride(g, variance, lr, epsilon)
 
-    @rule(_coefficients)
+    @rule(_coefficients, fades=True)
     def plain(
         w: X, g: X, n: X, b: X, /, lr: X, keep: X, mix: X, epsilon: X, momentum: X
     ) -> tuple[X, ...]:
@@ -33,7 +33,7 @@ def _epsilon_inside(average: Callable[..., X]) -> tuple[Rule, Rule]:
         b = push(b, g, n, lr, epsilon, momentum)
         return w - b, n, b
 
-    @rule(_coefficients)
+    @rule(_coefficients, fades=True)
     def centered(
         w: X, g: X, n: X, b: X, m: X, /, lr: X, keep: X, mix: X, epsilon: X, momentum: X
     ) -> tuple[X, ...]:
@@ -49,7 +49,7 @@ inside, centered_inside = _epsilon_inside(approach)
 blended_inside, blended_centered_inside = _epsilon_inside(blend)
 
 
-@rule(_coefficients)
+@rule(_coefficients, fades=True)
 def inside_without_momentum(
     w: X, g: X, n: X, /, lr: X, keep: X, mix: X, epsilon: X
 ) -> tuple[X, ...]:
@@ -57,7 +57,7 @@ def inside_without_momentum(
     return w - _stride(g, n, lr, epsilon), n
 
 
-@rule(_coefficients)
+@rule(_coefficients, fades=True)
 def centered_inside_without_momentum(
     w: X, g: X, n: X, m: X, /, lr: X, keep: X, mix: X, epsilon: X
 ) -> tuple[X, ...]:
@@ -69,13 +69,13 @@ def _normalised(g: X, variance: X, epsilon: X) -> X:
     return g / (sqrt(variance) + epsilon)
 
 
-@rule(_coefficients)
+@rule(_coefficients, fades=True)
 def outside(w: X, g: X, n: X, /, lr: X, keep: X, mix: X, epsilon: X) -> tuple[X, ...]:
     n = blend(n, square(g), keep, mix)
     return w - lr * _normalised(g, n, epsilon), n
 
 
-@rule(_coefficients)
+@rule(_coefficients, fades=True)
 def outside_with_momentum(
     w: X, g: X, n: X, b: X, /, lr: X, keep: X, mix: X, epsilon: X, momentum: X
 ) -> tuple[X, ...]:
@@ -84,7 +84,7 @@ def outside_with_momentum(
     return w - lr * b, n, b
 
 
-@rule(_coefficients)
+@rule(_coefficients, fades=True)
 def centered_outside(
     w: X, g: X, n: X, m: X, /, lr: X, keep: X, mix: X, epsilon: X
 ) -> tuple[X, ...]:
@@ -92,7 +92,7 @@ def centered_outside(
     return w - lr * _normalised(g, n - m * m, epsilon), n, m
 
 
-@rule(_coefficients)
+@rule(_coefficients, fades=True)
 def centered_outside_with_momentum(
     w: X, g: X, n: X, b: X, m: X, /, lr: X, keep: X, mix: X, epsilon: X, momentum: X
 ) -> tuple[X, ...]:

@@ -1,9 +1,7 @@
 """The base of TensorFlow Java's optimizers."""
 
 from abc import ABC, abstractmethod
-from array import array
-from collections.abc import Collection, Iterable, Mapping
-from functools import partial
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import repeat
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -11,17 +9,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from impl.arguments import number
-from impl.engine import Step, complete
+from impl.engine import Step
 from impl.errors import REFUSALS, also
 from impl.graph import modes, training
 from impl.graph.operand import Operand
-from impl.operands import Array, IndexedSlices, Parameter, Variable
+from impl.operands import FLOAT32, Array, IndexedSlices, Parameter, Variable
 from impl.optimizer.base import Progress
-from impl.optimizer.paired import Pair, PairedOptimizer, as_pairs
-from impl.optimizer.plan import Bucket, Update, Writes
+from impl.optimizer.paired import Pair, PairedOptimizer, Varying, as_pairs
+from impl.optimizer.plan import Bucket, Request, Update, Writes
 from impl.optimizer.state import Counters
-from impl.optimizer.ungrouped import SharedCounter
-from impl.scalars import as_tensor
+from impl.optimizer.ungrouped import Counts, SharedCounter
+from impl.scalars import as_tensor, rounded
 from impl.tf.errors import InvalidArgumentError
 from impl.tfjava.ops import Ops
 
@@ -29,6 +27,12 @@ from impl.tfjava.ops import Ops
 VARIABLE_V2 = "VariableV2"
 
 Hyper: TypeAlias = dict[str, float]
+
+
+def step_number(counts: Counts) -> int:
+    """That of the next step, counted from 1."""
+    number: int = counts["iterations"] + 1
+    return number
 
 
 class GradAndVar(NamedTuple):
@@ -88,18 +92,17 @@ class Optimizer(PairedOptimizer, ABC):
         """The algorithm's name in Java, whatever this object's ``name``."""
 
     @abstractmethod
-    def _step(self, h: Hyper, t: int) -> Step:
-        """Step ``t``, counted from 1, with the hyper-parameters ``h`` rounded to float32."""
+    def _step(self, h: Hyper, counts: Counts) -> Step:
+        """The step from these counters, with the hyper-parameters ``h`` rounded to float32."""
 
     def _hyper(self) -> Hyper:
         return {name: number(name, getattr(self, name)) for name in self._hyper_names}
 
-    def _rounded(self) -> Hyper:
-        values = array("f")
-        for name in self._hyper_names:
-            value = getattr(self, name)
-            values.append(value if type(value) is float else number(name, value))
-        return dict(zip(self._hyper_names, values))  # noqa: B905
+    def _varying(self) -> Varying:
+        return {"learning_rate": number("learning_rate", self.learning_rate)}
+
+    def _rounded(self, varying: Varying) -> Hyper:
+        return rounded(FLOAT32, self._hyper() | varying)
 
     def _used_slots(self) -> Collection[str]:
         return self._slots()
@@ -109,9 +112,9 @@ class Optimizer(PairedOptimizer, ABC):
             "initial_accumulator_value", float(self._fixed["initial_accumulator_value"])
         )
 
-    def _advanced(self, h: Hyper, t: int) -> dict[str, float]:
+    def _advanced(self, h: Hyper, counts: Counts) -> Counts:
         """The counters, as this step will leave them."""
-        return {"iterations": t}
+        return {"iterations": step_number(counts)}
 
     def _first_counters(self) -> Counters:
         return {"iterations": np.array(0, np.int64)}
@@ -168,35 +171,31 @@ class Optimizer(PairedOptimizer, ABC):
             modes.default_graph()._add(self)
             # As in Java, a variable with no gradient has slots too.
             self._create_slots(as_pairs(given, with_none=True))
-            return training.update(self._apply, given, name=name)
-        return self._apply(given)
+            return training.update(self._take, given, name=name)
+        return self._take(given)
 
-    def _apply(self, grads_and_vars: Iterable[tuple[ArrayLike | None, Parameter]]) -> None:
-        if pairs := as_pairs(grads_and_vars):
-            self._take(pairs)
+    def _take(self, items: Sequence[Any], groups: Sequence[int] = ()) -> None:
+        self._take_at([group._varying() for group in self._groups], items, groups)
 
-    def _take(self, pairs: list[Pair]) -> None:
+    def _plan(self, pairs: list[Pair], varying: list[Varying]) -> Writes:
         for pair in pairs:
             if type(pair.gradient) is IndexedSlices:
                 raise TypeError(
                     f"the gradient of {pair.label} is sparse; Java takes only dense ones"
                 )
-        groups = self._groups
-        #: For each group, its hyperparameters and the number of the step.
-        inputs: list[tuple[Hyper, int]] = []
-
-        def update(bucket: Bucket) -> Update:
-            group = groups[bucket.kind.group]
-            return Update(group._step(*inputs[bucket.kind.group]), group._used_slots())
-
-        counting: Writes = []
-        for group in groups:
-            counters = group._counters
-            inputs.append((group._rounded(), counters["iterations"].item() + 1))
-            for name, value in group._advanced(*inputs[-1]).items():
-                counting.append(partial(counters[name].fill, value))
         try:
-            writes = self._plan(pairs, update)
+            return super()._plan(pairs, varying)
         except REFUSALS as error:
             raise also(InvalidArgumentError, error) from None
-        complete(*writes, *counting)
+
+    def _request(self, pairs: list[Pair], varying: list[Varying], counts: list[Counts]) -> Request:
+        groups = self._groups
+        hypers = [group._rounded(own) for group, own in zip(groups, varying)]  # noqa: B905
+
+        def update(bucket: Bucket) -> Update:
+            index = bucket.kind.group
+            group = groups[index]
+            return Update(group._step(hypers[index], counts[index]), group._used_slots())
+
+        counted = [group._advanced(hypers[i], counts[i]) for i, group in enumerate(groups)]
+        return self._request_for(pairs, update, counted)

@@ -9,16 +9,17 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from impl.arguments import flag, non_negative, non_positive, positive
+from impl.arguments import flag, non_negative, non_positive, number, positive
 from impl.engine import Step
 from impl.optimizer.base import Progress
+from impl.optimizer.paired import Varying
 from impl.optimizer.state import Counters
-from impl.optimizer.ungrouped import SharedCounter
+from impl.optimizer.ungrouped import Counts, SharedCounter
 from impl.records import Epsilon, Record, Role, Slot, Traits, algorithms
 from impl.rules import adagrad, adam, adamax, descent, nadam, proximal, rmsprop
 from impl.rules.ftrl import ftrl
 from impl.tfjava.dialect import OPTIMIZERS
-from impl.tfjava.optimizer import Hyper, Optimizer
+from impl.tfjava.optimizer import Hyper, Optimizer, step_number
 from impl.tfjava.powers import RunningPowers
 
 
@@ -32,7 +33,7 @@ class GradientDescent(Optimizer):
     def get_optimizer_name(self) -> str:
         return "GradientDescent"
 
-    def _step(self, h: Hyper, t: int) -> Step:
+    def _step(self, h: Hyper, counts: Counts) -> Step:
         return descent.gradient_descent(lr=h["learning_rate"])
 
 
@@ -62,7 +63,7 @@ class Momentum(Optimizer):
     def _slots(self) -> Mapping[str, float]:
         return {"momentum": 0}
 
-    def _step(self, h: Hyper, t: int) -> Step:
+    def _step(self, h: Hyper, counts: Counts) -> Step:
         rule = descent.nesterov if self.use_nesterov else descent.heavy_ball
         return rule(lr=h["learning_rate"], momentum=h["momentum"])
 
@@ -92,7 +93,7 @@ class AdaDelta(Optimizer):
     def _slots(self) -> Mapping[str, float]:
         return {"accum": 0, "accum_update": 0}
 
-    def _step(self, h: Hyper, t: int) -> Step:
+    def _step(self, h: Hyper, counts: Counts) -> Step:
         return adagrad.adadelta(lr=h["learning_rate"], rho=h["rho"], epsilon=h["epsilon"])
 
 
@@ -125,7 +126,7 @@ class AdaGrad(Optimizer):
     def _slots(self) -> Mapping[str, float]:
         return {"accumulator": self._first_accumulator()}
 
-    def _step(self, h: Hyper, t: int) -> Step:
+    def _step(self, h: Hyper, counts: Counts) -> Step:
         return adagrad.adagrad(lr=h["learning_rate"])
 
 
@@ -166,10 +167,23 @@ class AdaGradDA(Optimizer):
             "gradient_squared_accumulator": self._first_accumulator(),
         }
 
-    def _step(self, h: Hyper, t: int) -> Step:
+    def _step(self, h: Hyper, counts: Counts) -> Step:
         return proximal.dual_averaging(
-            lr=h["learning_rate"], l1=h["l1_strength"], l2=h["l2_strength"], t=t
+            lr=h["learning_rate"], l1=h["l1_strength"], l2=h["l2_strength"], t=step_number(counts)
         )
+
+
+class _WithPowers(Optimizer):
+    _STRUCTURE = Optimizer._STRUCTURE | {"_powers"}
+    _powers: RunningPowers
+    beta_one: float
+    beta_two: float
+
+    def _varying(self) -> Varying:
+        t, varying = self._counters["iterations"].item() + 1, super()._varying()
+        varying["beta_one_power"] = self._powers.at(number("beta_one", self.beta_one), t)
+        varying["beta_two_power"] = self._powers.at(number("beta_two", self.beta_two), t)
+        return varying
 
 
 def _moments(h: Hyper) -> dict[str, float]:
@@ -188,7 +202,7 @@ def _moments(h: Hyper) -> dict[str, float]:
     slots={"m": Slot.FIRST_MOMENT, "v": Slot.SECOND_MOMENT},
     traits=Traits(epsilon=Epsilon.BEFORE_THE_CORRECTION),
 )
-class Adam(Optimizer):
+class Adam(_WithPowers):
     """``ResourceApplyAdam``: epsilon is added before the bias is corrected, unlike in torch."""
 
     def __init__(
@@ -210,11 +224,9 @@ class Adam(Optimizer):
     def _slots(self) -> Mapping[str, float]:
         return {"m": 0, "v": 0}
 
-    def _step(self, h: Hyper, t: int) -> Step:
+    def _step(self, h: Hyper, counts: Counts) -> Step:
         return adam.epsilon_hat_adam(
-            **_moments(h),
-            beta1_power=self._powers.at(h["beta_one"], t),
-            beta2_power=self._powers.at(h["beta_two"], t),
+            **_moments(h), beta1_power=h["beta_one_power"], beta2_power=h["beta_two_power"]
         )
 
 
@@ -225,7 +237,7 @@ class Adam(Optimizer):
     slots={"m": Slot.FIRST_MOMENT, "v": Slot.SECOND_MOMENT},
     traits=Traits(epsilon=Epsilon.IN_THE_DIVISOR),
 )
-class Adamax(Optimizer):
+class Adamax(_WithPowers):
     """v ← max(β₂·v, |g|);  w ← w − lr / (1 − β₁ᵗ)·m / (v + ε)"""
 
     def __init__(
@@ -247,8 +259,8 @@ class Adamax(Optimizer):
     def _slots(self) -> Mapping[str, float]:
         return {"m": 0, "v": 0}
 
-    def _step(self, h: Hyper, t: int) -> Step:
-        return adamax.adamax(**_moments(h), beta1_power=self._powers.at(h["beta_one"], t))
+    def _step(self, h: Hyper, counts: Counts) -> Step:
+        return adamax.adamax(**_moments(h), beta1_power=h["beta_one_power"])
 
 
 @Record(
@@ -294,14 +306,16 @@ class Nadam(Optimizer):
         beta1 = self._hyper()["beta_one"]
         self.mu_product = nadam.product_after(beta1, self._DECAY, progress.steps or 0)
 
-    def _momenta(self, h: Hyper, t: int) -> dict[str, float]:
-        return nadam.float32_momenta(h["beta_one"], self._DECAY, t, self.mu_product)
+    def _momenta(self, h: Hyper, counts: Counts) -> dict[str, float]:
+        return nadam.float32_momenta(
+            h["beta_one"], self._DECAY, step_number(counts), counts["mu_product"]
+        )
 
-    def _step(self, h: Hyper, t: int) -> Step:
-        return nadam.float32_nadam(**_moments(h), **self._momenta(h, t), t=t)
+    def _step(self, h: Hyper, counts: Counts) -> Step:
+        return nadam.float32_nadam(**_moments(h), **self._momenta(h, counts), t=step_number(counts))
 
-    def _advanced(self, h: Hyper, t: int) -> dict[str, float]:
-        return super()._advanced(h, t) | {"mu_product": self._momenta(h, t)["mu_product"]}
+    def _advanced(self, h: Hyper, counts: Counts) -> dict[str, float]:
+        return super()._advanced(h, counts) | {"mu_product": self._momenta(h, counts)["mu_product"]}
 
 
 @Record(
@@ -352,7 +366,7 @@ class Ftrl(Optimizer):
     def _slots(self) -> Mapping[str, float]:
         return {"gradient_accumulator": self._first_accumulator(), "linear_accumulator": 0}
 
-    def _step(self, h: Hyper, t: int) -> Step:
+    def _step(self, h: Hyper, counts: Counts) -> Step:
         return ftrl(h["learning_rate_power"], shrinkage=True)(
             lr=h["learning_rate"],
             l1=h["l1_strength"],
@@ -409,7 +423,7 @@ class RMSProp(Optimizer):
     def get_optimizer_name(self) -> str:
         return "RMSProp"
 
-    def _step(self, h: Hyper, t: int) -> Step:
+    def _step(self, h: Hyper, counts: Counts) -> Step:
         rule = rmsprop.centered_inside if self.centered else rmsprop.inside
         return rule(
             lr=h["learning_rate"], rho=h["decay"], momentum=h["momentum"], epsilon=h["epsilon"]

@@ -1,6 +1,6 @@
 """βᵗ as Java keeps it: a float32 that is multiplied by β at each step, and so gathers rounding."""
 
-from array import array
+from impl.engine.ops import single
 
 #: A schedule may give each step another β.
 _MOST_BETAS = 1_000
@@ -18,7 +18,7 @@ class RunningPowers:
         if t < reached:
             reached, power = 0, 1.0
         while reached < t:
-            before, power = power, array("f", (power * beta,))[0]
+            before, power = power, single(power * single(beta))
             # Once it has underflowed it stays, so a long run resumes as quickly as a short one.
             reached = t if power == before else reached + 1
         if len(self._last) >= _MOST_BETAS:

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from reference.case import Case, Stepper, resolve
+from reference.drivers import training_loop
 from reference.drivers.flow import Flow
 from reference.drivers.optimizers import LBFGSStepper, OptimizerStepper, TorchStepper
 from reference.drivers.schedulers import TorchScheduler
@@ -175,4 +176,13 @@ def _ready_scheduler(case: Case) -> Stepper:
     return stepper
 
 
-CONTENDERS = {"torch.optimizer": _timed_optimizer, OF_A_CASE: _timed_case}
+def _timed_training(workload: Workload, mode: str) -> Contender:
+    torch.set_default_dtype(torch.float32)
+    return training_loop.contender(workload, partial(resolve(torch, workload.op), **_FLAGS[mode]))
+
+
+CONTENDERS = {
+    "torch.optimizer": _timed_optimizer,
+    training_loop.DRIVER: _timed_training,
+    OF_A_CASE: _timed_case,
+}

@@ -3,8 +3,10 @@
 It runs in a worker, as the frameworks do, so this module is that worker's framework too.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from itertools import cycle
 from typing import Any
 
@@ -12,9 +14,10 @@ import numba
 import numpy as np
 
 import impl
-from impl.records import record_of
+from impl.records import Role, record_of
 from reference.case import Case
-from reference.drivers import models
+from reference.drivers import models, training_loop
+from reference.optimizers.protocol import Adapter
 from reference.optimizers.torch import TorchAdapter
 from reference.worker import is_installed
 from reference.workload import (
@@ -40,23 +43,59 @@ configure = impl.set_num_threads
 
 
 def _optimizer(workload: Workload) -> Contender:
-    adapter = adapter_of(record_of(public(workload.op)), workload.setup(), list(workload.slots))
+    record, setup = record_of(public(workload.op)), workload.setup()
+    name = str(record.argument(Role.RATE))
+    if workload.changing_rate:
+        setup = replace(setup, changing=[name])
+    adapter = adapter_of(record, setup, list(workload.slots))
     if workload.dead_units and isinstance(adapter, TorchAdapter):
         for param in adapter.params:
             state = workload.torch_state(param)
             adapter.optimizer.state[param].update({k: x[()] for k, x in state.items()})
     step: Callable[..., object] = adapter.bare_step(workload.gradients())
-    if not workload.rows:
+    if workload.rows:
+        turns = cycle(workload.row_sets())
+        return of_optimizer(workload, adapter, lambda: step(indices=next(turns)))
+    if workload.changing_rate and record.dialect.caller_keeps_state:
+        rates = ({name: rate} for rate in _rates(workload.args[name]))
+        return of_optimizer(workload, adapter, lambda: step(**next(rates)))
+    return _stepping(workload, adapter, step, name)
+
+
+def _rates(rate: float) -> Iterator[float]:
+    """Each differs from the last, in float32 too, but so little that the work stays the same."""
+    return cycle([rate * (1 + k * 2.0**-22) for k in range(4)])
+
+
+def _stepping(
+    workload: Workload, adapter: Adapter, step: Callable[[], object], rate: str
+) -> Contender:
+    if not workload.changing_rate:
         return of_optimizer(workload, adapter, step)
-    turns = cycle(workload.row_sets())
-    return of_optimizer(workload, adapter, lambda: step(indices=next(turns)))
+    rates = _rates(workload.args[rate])
+
+    def at_a_new_rate() -> None:
+        adapter.set(rate, next(rates))
+        step()
+
+    return of_optimizer(workload, adapter, at_a_new_rate)
+
+
+def _bridge_to(op: str) -> Callable[..., Any]:
+    if not is_installed("torch"):
+        raise UnavailableError("torch is not installed")
+    import_module("torch").set_num_threads(impl.get_num_threads())
+    return partial(impl.as_torch_optimizer, public(op))
 
 
 def _bridged(workload: Workload) -> Contender:
-    if not is_installed("torch"):
-        raise UnavailableError("torch is not installed")
-    make = partial(impl.as_torch_optimizer, public(workload.op))
-    return of_optimizer(workload, TorchAdapter(workload.setup(), make))
+    make = _bridge_to(workload.op)
+    adapter = TorchAdapter(workload.setup(), make)
+    return _stepping(workload, adapter, adapter.bare_step(workload.gradients()), "lr")
+
+
+def _training_loop(workload: Workload) -> Contender:
+    return training_loop.contender(workload, _bridge_to(workload.op))
 
 
 def _scan(workload: Workload) -> Contender:
@@ -114,6 +153,7 @@ CONTENDERS: dict[str, Callable[[Workload, str], Contender]] = {
     "limit": limit.contender,
     **dict.fromkeys(_OPTIMIZER_DRIVERS, _ours(_optimizer)),
     "torch.bridge": _ours(_bridged),
+    training_loop.DRIVER: _ours(_training_loop),
     "tf.scan": _ours(_scan),
     "tf.program": _ours(_program),
     "keras.schedule": _ours(_curve),

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from reference.drivers import training_loop
 from reference.workload import OF_A_CASE, Workload
 from reports.speed import YOURS
 from suites.benchmarks import contenders, limit, shapes
@@ -26,6 +27,7 @@ REPRESENTATIVE = (
     "tf.raw_ops.ResourceApplyFtrl",
     "tf.raw_ops.ResourceSparseApplyFtrl",
     "keras.optimizers.Adam",
+    "keras.optimizers.Lamb",
     "torch.optim.Adam",
     "torch.optim.SGD",
     "paddle.optimizer.Adam",
@@ -48,6 +50,9 @@ class Work:
     dead_units: bool = False
     #: Whether `impl` steps torch's tensors, through `impl.as_torch_optimizer`.
     bridged: bool = False
+    changing_rate: bool = False
+    #: In the place of the op's own.
+    driver: str | None = None
 
 
 def _training(convolves: bool) -> Mapping[str, Any]:
@@ -59,10 +64,32 @@ def _training(convolves: bool) -> Mapping[str, Any]:
 
 _BRIDGE = "torch.bridge"
 _FUSED = ["fused"]
+_SIZES = (1_000, 100_000, 1_000_000, 25_000_000)
+#: The mode in which `impl` takes the same step with no dead unit, for comparison.
+ALL_ALIVE = "numba, all units alive"
 WORKS: dict[str, list[Work]] = {
     "one tensor": [
-        *(Work([(size,)], "quick") for size in (1_000, 100_000)),
-        *(Work([(size,)]) for size in (1_000_000, 25_000_000)),
+        *(Work([(size,)], "quick") for size in _SIZES[:2]),
+        *(Work([(size,)]) for size in _SIZES[2:]),
+    ],
+    # The peers keep one rate, which can only favour them.
+    "a changing learning rate": [Work([(1_000,)], "quick", changing_rate=True)],
+    "one matrix": [Work([(25, 40)], "quick"), Work([(2_000, 2_000)])],
+    "one matrix to orthogonalise": [Work([(25, 40)], "quick"), Work([(512, 512)])],
+    "one tensor, through the bridge": [
+        Work([(size,)], "full", modes=_FUSED, bridged=True) for size in _SIZES
+    ],
+    "a changing learning rate, through the bridge": [
+        Work([(1_000,)], modes=_FUSED, bridged=True, changing_rate=True)
+    ],
+    "many tensors, through the bridge": [Work([(512,)] * 500, "full", modes=_FUSED, bridged=True)],
+    "a training loop, through the bridge": [
+        Work(
+            [(256, 784), (256,), (256, 256), (256,), (10, 256), (10,)],
+            modes=_FUSED,
+            args=lambda: {"lr": 2.0**-10},
+            driver=training_loop.DRIVER,
+        )
     ],
     "many tensors": [Work([(512,)] * 500, "quick", modes=["fused", "foreach"])],
     "ResNet-50": [Work(shapes.resnet50(), modes=_FUSED)],
@@ -74,7 +101,7 @@ WORKS: dict[str, list[Work]] = {
     "float16": [Work([(25_000_000,)], dtype="float16", modes=_FUSED)],
     "bfloat16": [Work([(25_000_000,)], dtype="bfloat16", modes=_FUSED)],
     "a busy machine": [Work([(size,)], "full", modes=_FUSED) for size in (100_000, 1_000_000)],
-    # The first moments of those units are denormal. TensorFlow flushes them to 0; impl does not.
+    # The first moments of those units start as subnormal numbers. torch keeps them so.
     "dead units": [
         Work(
             [(100_000,)],
@@ -125,7 +152,8 @@ class Guest(NamedTuple):
         """Its own, beside one that is in a race already."""
         if self.python and entry.contender == self.framework:
             return [entry._replace(contender=self.name)]
-        is_an_optimizer = OPS[entry.op].kind == "optimizer" and entry.workload.driver != _BRIDGE
+        is_bridged = entry.workload.driver in (_BRIDGE, training_loop.DRIVER)
+        is_an_optimizer = OPS[entry.op].kind == "optimizer" and not is_bridged
         if not self.python and is_an_optimizer and entry[1:3] == ("impl", "numba"):
             return [entry._replace(contender=self.name, mode=YOURS)]
         return []
@@ -154,6 +182,8 @@ def _entries(
     yield Entry(op.id, "impl", "numba", bridged)
     if name == "a busy machine":
         yield Entry(op.id, "impl", "numba, one thread", workload)
+    if work.dead_units:
+        yield Entry(op.id, "impl", ALL_ALIVE, replace(workload, dead_units=False))
     if name == "one tensor" and op.id in REPRESENTATIVE:
         yield Entry(op.id, "impl", "numpy", workload)
     for mode in bench.modes:
@@ -205,12 +235,14 @@ def races(ops: Sequence[Op], scope: Scope, guests: Sequence[Guest] = ()) -> list
                 work.dtype,
                 bench.grad,
                 work.dead_units,
+                work.changing_rate,
             )
             elements = sum(work.rows * prod(s[1:]) if work.rows else prod(s) for s in work.shapes)
             algorithm, written = op.id, 0
             if op.kind == "optimizer":
                 written = _written(workload)
                 algorithm = f"{op.record.algorithm.name.lower()}, {written} arrays"
+            workload = replace(workload, driver=work.driver or bench.driver)
             if (key := (algorithm, name, elements)) not in found:
                 limits = _limits(op, workload, written, elements) if name == "one tensor" else []
                 found[key] = Race(*key, limits)

@@ -17,11 +17,14 @@ import impl
 from impl.operands import Array
 from reference.process import NotInstalledError, Worker, WorkerError
 from reference.worker import is_installed
+from reference.workload import sample
 from reports.results import Rows
 from suites.benchmarks import plan, start
 from suites.benchmarks.plan import Entry, Guest, Race, Scope
+from suites.catalogue import OPS
 from suites.catalogue.record import Op
-from suites.core.tolerance import excess, for_the_same_work
+from suites.core.tolerance import epsilon_of, excess, for_the_same_work
+from suites.core.tolerance.logs import THROUGH_BFLOAT16
 from suites.progress import Track, silently
 from suites.references import Source, named_python
 
@@ -187,7 +190,11 @@ def _run(timings: list[_Timing], workers: Mapping[str, Worker], process: int) ->
         timing.enter(workers[timing.entry.contender])
     ours = {t.entry.op: t.result for t in running if t.entry[1:3] == ("impl", "numba")}
     for timing in running:
-        if timing.status == "ok" and timing.entry.contender != "limit":
+        if (
+            timing.status == "ok"
+            and timing.entry.contender != "limit"
+            and timing.entry.mode != plan.ALL_ALIVE
+        ):
             timing.status = _checked(timing, ours[timing.entry.op])
     order = np.random.RandomState(process)
     for _ in range(_ROUNDS):
@@ -203,7 +210,11 @@ def _checked(timing: _Timing, expected: Array | None) -> str:
     """A time counts only if the contender did the same work."""
     if expected is None:
         return "failed: impl has no result to check it against"
-    allowed = for_the_same_work(expected, timing.entry.workload.dtype)
+    workload, op = timing.entry.workload, OPS[timing.entry.op]
+    allowed = for_the_same_work(expected, workload.dtype)
+    if op.kind == "optimizer" and op.record.traits.orthogonalises_in_bfloat16:
+        moved = np.abs(expected - sample(workload.params()[-1])).max()
+        allowed += THROUGH_BFLOAT16 * epsilon_of("bfloat16") * moved
     if np.isfinite(expected).all() and (excess(timing.result, expected, allowed) <= 1).all():
         return "ok"
     return "failed: its result is not the same as impl's"

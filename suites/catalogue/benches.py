@@ -1,4 +1,4 @@
-"""How the ops are timed. An element-wise optimizer needs no entry here, unless its defaults will
+"""How the ops are timed. An optimizer needs no entry here, unless its defaults will
 not do. A scheduler and a control-flow op are timed on their main cases."""
 
 from dataclasses import replace
@@ -32,18 +32,21 @@ _FLOW_MODES = {
 #: Large enough for three steps to show whether a contender does the same work.
 _RATE, _ADADELTA_RATE = 2.0**-5, 1.0
 
+_ELEMENTWISE = Bench.works
+
 #: What an op's `Bench` has besides. optax is checked against the op whose steps it takes.
 _EXTRAS: dict[str, dict[str, Any]] = {
     "tf.raw_ops.ResourceSparseApplyFtrl": dict(
         works=["sparse rows", "sparse rows of a small table"]
     ),
-    "tf.raw_ops.ResourceApplyAdam": dict(works=["one tensor", "dead units"]),
+    "tf.raw_ops.ResourceApplyAdam": dict(works=[*_ELEMENTWISE, "dead units"]),
     # XLA has no kernel for it.
     "tf.raw_ops.ResourceApplyAdamWithAmsgrad": dict(modes=_MODES["tf"][:2]),
     "tf.train.GradientDescentOptimizer": dict(optax={"name": "sgd"}),
-    "keras.optimizers.Adam": dict(works=["one tensor", "decay, clipvalue and EMA"]),
+    "keras.optimizers.Adam": dict(works=[*_ELEMENTWISE, "decay, clipvalue and EMA"]),
     "keras.optimizers.Adagrad": dict(optax={"name": "adagrad"}),
     "keras.optimizers.RMSprop": dict(optax={"name": "rmsprop", "eps": 1e-7}),
+    "keras.optimizers.Lamb": dict(optax={"name": "lamb", "eps": 1e-7}),
     "keras.optimizers.Lion": dict(optax={"name": "lion", "weight_decay": 0.0}),
     # Keras's takes other steps: see its known difference.
     "keras.optimizers.ScheduleFreeAdamW": dict(modes=()),
@@ -51,7 +54,11 @@ _EXTRAS: dict[str, dict[str, Any]] = {
     "torch.optim.Adam": dict(
         optax={"name": "adam"},
         works=[
-            "one tensor",
+            *_ELEMENTWISE,
+            "one tensor, through the bridge",
+            "a changing learning rate, through the bridge",
+            "many tensors, through the bridge",
+            "a training loop, through the bridge",
             "many tensors",
             "float16",
             "bfloat16",
@@ -62,10 +69,10 @@ _EXTRAS: dict[str, dict[str, Any]] = {
     ),
     "torch.optim.AdamW": dict(
         optax={"name": "adamw", "weight_decay": 0.01},
-        works=["one tensor", "ResNet-50", "GPT-2 small"],
+        works=[*_ELEMENTWISE, "ResNet-50", "GPT-2 small"],
     ),
     **{
-        f"torch.optim.{name}": dict(works=["one tensor", "ResNet-50, through the bridge"])
+        f"torch.optim.{name}": dict(works=[*_ELEMENTWISE, "ResNet-50, through the bridge"])
         for name in ("RMSprop", "NAdam")
     },
     "torch.optim.Adadelta": dict(optax={"name": "adadelta"}),
@@ -115,12 +122,19 @@ def bench_of(op: Op) -> Bench | None:
     record, extras = op.record, dict(_EXTRAS.get(op.id, {}))
     if op.bench:
         return replace(op.bench, **extras)
-    if not (record.algorithm.elementwise and record.takes.dense):
+    if not record.takes.dense or record.takes.closure or record.takes.optimizer:
         return None
+    if record.algorithm is algorithms.MUON:
+        extras["works"] = ["one matrix to orthogonalise"]
+    elif not record.algorithm.elementwise:
+        extras["works"] = ["one matrix"]
     rate = _ADADELTA_RATE if record.algorithm is algorithms.ADADELTA else _RATE
     values: dict[Role, object] = {Role.RATE: rate}
     if record.algorithm is algorithms.MOMENTUM:
         values[Role.MOMENTUM] = 0.9
+    if record.algorithm is algorithms.MUON:
+        # Or the decay would hide a wrong update.
+        values[Role.WEIGHT_DECAY] = 0.0
     if "optax" in extras:
         extras["optax"] = {**extras["optax"], "learning_rate": rate}
     bench = Bench(f"{record.dialect.name}.optimizer", record.spelled(values), _modes(record))

@@ -16,18 +16,27 @@ _THROUGH_THE_ENGINE: dict[str, dict[str, Sequence[str]]] = {
     "tf.raw_ops.ResourceApplyAdam": {"use_locking": [*_LAYOUTS, *_PATHS]},
     "tf.raw_ops.ResourceSparseApplyAdagrad": {"use_locking": [*_LAYOUTS, *_PATHS]},
     "tf.train.AdamOptimizer": {
+        "main": ["replayed"],
         "matrices": ["other views", "other shapes"],
         "half precision": ["restored"],
     },
     "torch.optim.Adam": {
+        "main": ["replayed"],
         "half precision": [*_LAYOUTS, "tiled"],
         "groups": _LAYOUTS,
         "NaN and Inf": ["other views"],
     },
     "torch.optim.SGD": {"sparse": ["tiled"], "NaN and Inf": ["other views"]},
     "keras.optimizers.Adam": {
+        "main": ["replayed"],
         "decay with exclusions, clipnorm, EMA": [*_LAYOUTS, "other views"],
     },
+    "tfjava.Adam": {"main": ["replayed"]},
+    "paddle.optimizer.Adam": {"main": ["replayed"]},
+    # Rules with stages.
+    "torch.optim.Adafactor": {"main": [*_LAYOUTS, "as machine code", "replayed"]},
+    "keras.optimizers.Adafactor": {"main": ["as machine code"]},
+    "keras.optimizers.Lamb": {"main": ["as machine code", "replayed"]},
     "paddle.optimizer.Momentum": {"clipped by global norm": _LAYOUTS},
 }
 #: The cases of a scheduler that nothing but its steps drives.

@@ -137,7 +137,7 @@ class Bench:
     slots: Mapping[str, float] = field(default_factory=dict)
     grad: str = "grad"
     #: Which of `suites.benchmarks.plan.WORKS` it is timed on.
-    works: Sequence[str] = ("one tensor",)
+    works: Sequence[str] = ("one tensor", "a changing learning rate")
     #: The ``name`` and the arguments of the optimizer in optax that takes the same steps.
     optax: Mapping[str, Any] | None = None
 

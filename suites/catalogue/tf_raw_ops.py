@@ -159,7 +159,7 @@ def _op(family: Family, sparse: bool) -> Op:
 
     args = {**family.args, **{k: 1 if k == "global_step" else 0.5 for k in family.counted}}
     modes = ("eager", "tf.function") if sparse else ("eager", "tf.function", "XLA")
-    works = ["sparse rows" if sparse else "one tensor"]
+    works = ["sparse rows"] if sparse else Bench.works
     bench = Bench("tf.raw_op", args, modes, family.slots, grad, works)
     magnitudes = _ftrl_magnitudes if "linear" in family.slots else None
     return Op(

@@ -1,6 +1,5 @@
 """Walks a table's units of work: chunks of dense tensors, and shares of a sparse one's rows."""
 
-import platform
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ from llvmlite.binding import get_host_cpu_name
 
 from impl.engine.compiled import table as t
 from impl.engine.compiled.machine import call, pointer, prefetch
+from impl.engine.compiled.outline import scratch_words
 from impl.engine.threads import MOST
 
 #: The fewest and the most elements in a dense unit: from two to twenty microseconds of work.
@@ -19,9 +19,9 @@ _ROW_COST = 128
 #: From this many bytes on, a step waits for main memory. Intel's own prefetcher starts afresh at
 #: each page, and asking ahead for every line gains some 5%. In cache it would lose more.
 _STREAMING_BYTES = 64 << 20
-#: On AMD's Zen 4 the same requests make a step up to half as long again, so only Intel gets them.
-#: LLVM knows the CPU already, where py-cpuinfo would delay the first step by a second.
-_ASKS_AHEAD = platform.machine() in ("x86_64", "AMD64") and "znver" not in get_host_cpu_name()
+#: The CPUs on which that gain was measured. On AMD's Zen 4 the same requests make a step up to half
+#: as long again. LLVM knows the CPU already, where py-cpuinfo would take a second.
+_ASKS_AHEAD = get_host_cpu_name() in ("icelake-server",)
 _BLOCK_BYTES, _BYTES_AHEAD = 256, 2048
 _ROWS_AHEAD = 8
 _LINE = 64
@@ -38,22 +38,28 @@ def divide(table: Any, most_threads: int) -> int:
             work += table[i, t.SIZE] // table[i, t.WIDTH] * _ROW_COST
     threads = max(1, min(most_threads, MOST, work // WORK_PER_THREAD))
     chunk = min(max(work // (8 * threads) & -_LEAST_CHUNK, _LEAST_CHUNK), CHUNK)
-    units = 0
+    units = scratch = 0
     for i in range(1, len(table)):
-        units += threads if table[i, t.WIDTH] else (table[i, t.SIZE] + chunk - 1) // chunk
+        if table[i, t.OUTLINE]:
+            # Each of its stages is divided on its own.
+            scratch = max(scratch, scratch_words(pointer(address_of(table, i, 0), np.int64)))
+        elif table[i, t.WIDTH]:
+            units += threads
+        else:
+            units += (table[i, t.SIZE] + chunk - 1) // chunk
         table[i, t.END] = units
-    table[0, t.UNITS] = units
+    table[0, t.UNITS], table[0, t.SCRATCH] = units, scratch
     table[0, t.LENGTH], table[0, t.CHUNK], table[0, t.THREADS] = len(table), chunk, threads
     table[0, t.STREAMING] = _ASKS_AHEAD and moved >= _STREAMING_BYTES
     return threads
 
 
-def _address(table: Any, row: int, column: int) -> Any:
+def address_of(table: Any, row: int, column: int) -> Any:
     return np.int64(table.ctypes.data) + 8 * (row * t.COLUMNS + column)
 
 
 def _span(table: Any, i: int, start: int, grad_start: int, count: int) -> None:
-    addresses = _address(table, i, t.ADDRESSES)
+    addresses = address_of(table, i, t.ADDRESSES)
     call(table[i, t.KERNEL], (addresses, table[i, t.COEFFICIENTS], start, grad_start, count))
 
 

@@ -30,6 +30,24 @@ def _to_float16(typing: Any, value: Any) -> Any:
     return types.uint16(types.float32), emit
 
 
+_UPPER = _INT(-0x10000)
+
+
+def _rounded(builder: Any, value: Any) -> Any:
+    """Bits whose upper half is the nearest bfloat16, and the even one at a tie.
+
+    A NaN stays one, since the lower half of its payload is 0: see `coefficient`.
+    """
+    bits = builder.bitcast(value, _INT)
+    odd = builder.and_(builder.lshr(bits, _INT(16)), _INT(1))
+    return builder.add(bits, builder.add(odd, _INT(0x7FFF)))
+
+
+def coefficient(value: float) -> float:
+    """With the plain NaN for any other."""
+    return value if value == value else np.nan
+
+
 @intrinsic
 def _from_bfloat16(typing: Any, bits: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -40,16 +58,29 @@ def _from_bfloat16(typing: Any, bits: Any) -> Any:
 
 @intrinsic
 def _to_bfloat16(typing: Any, value: Any) -> Any:
-    """To the nearest, and to the even one at a tie."""
-
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        bits = builder.bitcast(args[0], _INT)
-        odd = builder.and_(builder.lshr(bits, _INT(16)), _INT(1))
-        upper = builder.lshr(builder.add(bits, builder.add(odd, _INT(0x7FFF))), _INT(16))
-        is_nan = builder.fcmp_unordered("uno", args[0], args[0])
-        return builder.trunc(builder.select(is_nan, _INT(0x7FC0), upper), _SHORT)
+        return builder.trunc(builder.lshr(_rounded(builder, args[0]), _INT(16)), _SHORT)
 
     return types.uint16(types.float32), emit
+
+
+@intrinsic
+def _from_two_bfloat16(typing: Any, bits: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        halves = builder.shl(args[0], _INT(16)), builder.and_(args[0], _UPPER)
+        values = [builder.bitcast(half, _FLOAT) for half in halves]
+        return context.make_tuple(builder, signature.return_type, values)
+
+    return types.UniTuple(types.float32, 2)(types.uint32), emit
+
+
+@intrinsic
+def _to_two_bfloat16(typing: Any, lower: Any, upper: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lower, upper = (_rounded(builder, value) for value in args)
+        return builder.or_(builder.lshr(lower, _INT(16)), builder.and_(upper, _UPPER))
+
+    return types.uint32(types.float32, types.float32), emit
 
 
 def _as_it_is(value: Any) -> Any:
@@ -60,13 +91,18 @@ class Format(NamedTuple):
     Stored: Any
     read: Any = _as_it_is
     written: Any = _as_it_is
+    #: The same for two elements in one uint32, if that is faster: no lanes need to be packed.
+    read_two: Any = None
+    two_written: Any = None
 
 
 FORMATS = {
     "float64": Format(np.float64),
     "float32": Format(np.float32),
     "float16": Format(np.uint16, _from_float16, _to_float16),
-    "bfloat16": Format(np.uint16, _from_bfloat16, _to_bfloat16),
+    "bfloat16": Format(
+        np.uint16, _from_bfloat16, _to_bfloat16, _from_two_bfloat16, _to_two_bfloat16
+    ),
 }
 
 

@@ -44,7 +44,9 @@ def compile_function(function: Any, signature: Any, **options: bool) -> Any:
 
 def compile_callback(function: Any, signature: Any) -> Any:
     """``function`` compiled for calls through its ``address``."""
-    return _compile(numba.cfunc, function, signature, {})
+    compiled = _compile(numba.cfunc, function, signature, {})
+    _kept.append(compiled)
+    return compiled
 
 
 def _compile(compiler: Any, function: Any, signature: Any, options: dict[str, bool]) -> Any:

@@ -1,67 +1,106 @@
 """The loop around a chain of rules: the one piece that is compiled for each rule and dtype."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
 from numba import types
 
-from impl.engine.compiled.formats import FORMATS
+from impl.engine import subnormals
+from impl.engine.compiled.formats import FORMATS, coefficient
 from impl.engine.compiled.jit import compile_callback
 from impl.engine.compiled.machine import pointer, store
 from impl.engine.compiled.table import MOST_COEFFICIENTS, MOST_OPERANDS
-from impl.engine.rule import Rule
+from impl.engine.rule import Rule, Update
 from impl.operands import DType, computed_in
 
-_SIGNATURE = types.void(*[types.int64] * 5)
+
+def slots_of(rules: Sequence[Rule]) -> list[str]:
+    """In a kernel, a rule's slots and coefficients have its number in their names."""
+    return [f"{name}_{k}" for k, rule in enumerate(rules) for name in rule.slots]
 
 
-def source(rules: tuple[Rule, ...]) -> str:
-    """The kernel as Python. It is written out because rules differ in their number of slots.
+def call_of(rule: Rule, number: int, dtype: DType) -> str:
+    slots = [f"{name}_{number}" for name in rule.slots]
+    coefficients = [f"{name}_{number}" for name in rule.coefficients]
+    results = ["w", "g", *slots] if rule.modifies else ["w", *slots]
+    call = f"({', '.join(results)},) = rule{number}({', '.join(['w', 'g', *slots, *coefficients])})"
+    if not subnormals.are_flushed(rule, dtype):
+        return call
+    epsilon = f"epsilon_{number}" if "epsilon" in rule.coefficients else "1.0"
+    lines = ["old_w = w", call, f"least = limit(g, old_w, w, {epsilon}, SMALLEST_NORMAL)"]
+    return "; ".join([*lines, *(f"{slot} = flushed({slot}, least)" for slot in slots)])
 
-    It updates ``count`` elements, from ``start`` in the parameter and its slots and from
-    ``grad_start`` in the gradient.
-    """
-    state, constants, calls = ["w"], [], []
-    for k, rule in enumerate(rules):
-        slots = [f"{name}_{k}" for name in rule.slots]
-        coefficients = [f"{name}_{k}" for name in rule.coefficients]
-        results = ["w", "g", *slots] if rule.modifies else ["w", *slots]
-        arguments = ["w", "g", *slots, *coefficients]
-        calls.append(f"({', '.join(results)},) = rule{k}({', '.join(arguments)})")
-        state += slots
-        constants += coefficients
-    operands = ["w", "g", *state[1:]]
-    if len(operands) > MOST_OPERANDS or len(constants) > MOST_COEFFICIENTS:
+
+def loop(over: str, lines: Sequence[str]) -> list[str]:
+    return [f"for i in range({over}):", *(f"    {line}" for line in lines)]
+
+
+def source(rules: Sequence[Rule], arguments: str, lines: Sequence[str]) -> str:
+    """A kernel as Python. It is written out because rules differ in their number of slots."""
+    constants = [f"{name}_{k}" for k, rule in enumerate(rules) for name in rule.coefficients]
+    if 2 + len(slots_of(rules)) > MOST_OPERANDS or len(constants) > MOST_COEFFICIENTS:
         raise ValueError(f"{rules} need more arrays or coefficients than a table holds")
-    before = [
-        "addresses = pointer(addresses_at, np.int64)",
-        "coefficients = pointer(coefficients_at, np.float64)",
-        *(f"{name}_at = pointer(addresses[{k}], Stored)" for k, name in enumerate(operands)),
-        *(f"{name} = Float(coefficients[{k}])" for k, name in enumerate(constants)),
-    ]
-    inside = [
-        "g = read(g_at[grad_start + i])",
-        *(f"{name} = read({name}_at[start + i])" for name in state),
-        *calls,
-        *(f"store({name}_at, start + i, written({name}))" for name in state),
-    ]
-    return "\n".join(
+    return "\n    ".join(
         [
-            "def kernel(addresses_at, coefficients_at, start, grad_start, count):",
-            *(f"    {line}" for line in before),
-            "    for i in range(count):",
-            *(f"        {line}" for line in inside),
+            f"def kernel(addresses_at, coefficients_at, {arguments}):",
+            "addresses = pointer(addresses_at, np.int64)",
+            "coefficients = pointer(coefficients_at, np.float64)",
+            *(
+                f"{name} = Float(coefficient(coefficients[{k}]))"
+                for k, name in enumerate(constants)
+            ),
+            *lines,
         ]
     )
 
 
+def compiled(text: str, updates: Sequence[Update], dtype: DType) -> Any:
+    """It is kept for good, since tables hold its bare address."""
+    scope: dict[str, Any] = {f"rule{k}": update for k, update in enumerate(updates)}
+    scope.update(__name__=__name__, np=np, pointer=pointer, store=store, coefficient=coefficient)
+    scope.update(FORMATS[dtype.name]._asdict(), Float=computed_in(dtype).type)
+    scope.update(limit=subnormals.limit, flushed=subnormals.flushed)
+    scope.update(SMALLEST_NORMAL=np.finfo(computed_in(dtype)).smallest_normal)
+    # Numba caches only what has a file, so the kernel counts as part of this one.
+    exec(compile(text, __file__, "exec"), scope)
+    arguments = [types.int64] * scope["kernel"].__code__.co_argcount
+    return compile_callback(scope["kernel"], types.void(*arguments))
+
+
 @cache
 def kernel(rules: tuple[Rule, ...], dtype: DType) -> Any:
-    """The compiled kernel. It is kept for good, since tables hold its bare address."""
-    scope: dict[str, Any] = {f"rule{k}": rule.update for k, rule in enumerate(rules)}
-    scope.update(__name__=__name__, np=np, pointer=pointer, store=store)
-    scope.update(FORMATS[dtype.name]._asdict(), Float=computed_in(dtype).type)
-    # Numba caches only what has a file, so the kernel counts as part of this one.
-    exec(compile(source(rules), __file__, "exec"), scope)
-    return compile_callback(scope["kernel"], _SIGNATURE)
+    """It updates ``count`` elements, from ``start`` in the parameter and its slots and from
+    ``grad_start`` in the gradient."""
+    state = ["w", *slots_of(rules)]
+    operands = ["w", "g", *state[1:]]
+    calls = [call_of(rule, k, dtype) for k, rule in enumerate(rules)]
+    lines = []
+    for k, name in enumerate(operands):
+        first = "grad_start" if name == "g" else "start"
+        lines.append(f"{name}_address = addresses[{k}] + {dtype.itemsize} * {first}")
+        lines.append(f"{name}_at = pointer({name}_address, Stored)")
+    one = [
+        *(f"{name} = read({name}_at[i])" for name in operands),
+        *calls,
+        *(f"store({name}_at, i, written({name}))" for name in state),
+    ]
+    if FORMATS[dtype.name].read_two:
+        lines += _in_pairs(operands, state, calls) + loop("count & -2, count", one)
+    else:
+        lines += loop("count", one)
+    text = source(rules, "start, grad_start, count", lines)
+    return compiled(text, [rule.update for rule in rules], dtype)
+
+
+def _in_pairs(operands: list[str], state: list[str], calls: list[str]) -> list[str]:
+    two = [
+        *(f"{name}, {name}_second = read_two({name}_pairs[i])" for name in operands),
+        *calls,
+        *(f"{name}_first, {name} = {name}, {name}_second" for name in operands),
+        *calls,
+        *(f"store({name}_pairs, i, two_written({name}_first, {name}))" for name in state),
+    ]
+    pointers = [f"{name}_pairs = pointer({name}_address, np.uint32)" for name in operands]
+    return pointers + loop("count >> 1", two)

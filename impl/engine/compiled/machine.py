@@ -40,6 +40,28 @@ def store(typing: Any, target: Any, index: Any, value: Any) -> Any:
     return types.void(target, types.int64, value), emit
 
 
+@intrinsic(prefer_literal=True)
+def on_the_stack(typing: Any, words: Any) -> Any:
+    """The address of a constant number of words, which last until the function returns."""
+    if not isinstance(words, types.IntegerLiteral):
+        raise TypingError("the number of words must be a constant of the caller's module")
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ptrtoint(cgutils.alloca_once(builder, _WORD, words.literal_value), _WORD)
+
+    return types.int64(words), emit
+
+
+@intrinsic
+def add_in_any_order(typing: Any, total: Any, value: Any) -> Any:
+    """A sum that the compiler may spread over the lanes of a vector."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fadd(*args, flags=["reassoc"])
+
+    return value(value, value), emit
+
+
 @intrinsic
 def fetch_add(typing: Any, words: Any, index: Any, amount: Any) -> Any:
     """``words[index] += amount``, atomically. It returns what the word held."""

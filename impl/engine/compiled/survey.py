@@ -1,8 +1,6 @@
-"""The fast path: fills a table from plain arrays, or says that they need a closer look.
+"""Fills a table from plain arrays, or says that they need a closer look.
 
-Asking an array for its address costs Python a microsecond, more than the update of a small
-tensor. So compiled code reads the arrays' C structs, whose layout NumPy 2's ABI fixes. It holds
-the GIL while it does. It only ever accepts: every refusal is worded by `impl.engine.checks`.
+It only ever accepts: every refusal is worded by `impl.engine.checks`.
 """
 
 from typing import Any
@@ -10,97 +8,108 @@ from typing import Any
 import numpy as np
 from numba import types
 
+from impl.engine.compiled import layout as ly
+from impl.engine.compiled import objects as o
 from impl.engine.compiled import table as t
-from impl.engine.compiled.driver import divide
+from impl.engine.compiled.driver import address_of, divide
 from impl.engine.compiled.jit import compile_function
-from impl.engine.compiled.machine import call, pointer
-
-_HEAD = object.__basicsize__
-_TYPE = _HEAD - 8
-_DATA, _NDIM, _SHAPE, _DTYPE, _FLAGS = (_HEAD + offset for offset in (0, 8, 16, 40, 48))
-_C_ORDER, _F_ORDER, _ALIGNED, _WRITEABLE = 0x1, 0x2, 0x100, 0x400
-
-_word = types.int64
-_list_item = types.ExternalFunction("PyList_GetItem", _word(_word, _word))
-_tuple_item = types.ExternalFunction("PyTuple_GetItem", _word(_word, _word))
-_tuple_size = types.ExternalFunction("PyTuple_Size", _word(_word))
-_float_value = types.ExternalFunction("PyFloat_AsDouble", types.float64(_word))
-
-
-def _field(address: int) -> Any:
-    return pointer(address, np.int64)[0]
-
-
-def _int_field(address: int) -> Any:
-    return pointer(address, np.int32)[0]
-
-
-def _dtype_code(dtype: int) -> Any:
-    """A dtype's kind, type and byte order, as one word. Equal dtypes need not be one object."""
-    return _int_field(dtype + _HEAD + 8)
+from impl.engine.compiled.machine import pointer
+from impl.engine.compiled.program import execute, registers_of
 
 
 def _survey(
     table: Any,
     first: int,
     tensors: int,
-    count: int,
     layout: int,
+    program: int,
     scalars: int,
     most_threads: int,
 ) -> int:
-    """Fill ``count`` rows from a list of operands and a tuple of hyperparameters, and work out the
-    coefficients. Objects come as ``id``s.
+    """Fill the rows from ``first`` on, from a list of operands and a tuple of hyperparameters.
 
-    It gives 0 unless each tuple holds the layout's number of aligned arrays, of one shape and of
-    its dtype, contiguous in one order, and writable but for the gradient. With the last rows it
-    also looks for overlap, and gives the threads that the step is worth.
+    It gives 0 unless `fill` accepts them. With the last rows it also looks for overlap, and gives
+    the threads that the step is worth.
     """
-    words = pointer(layout, np.int64)
-    operands, ndarray, dtype, itemsize, kernel = words[0], words[1], words[2], words[3], words[4]
-    values = np.int64(table.ctypes.data) + 8 * (first * t.COLUMNS + t.VALUES)
-    for k in range(_tuple_size(scalars)):
-        pointer(values, np.float64)[k] = _float_value(_tuple_item(scalars, k))
-    prepare = words[5]
-    call(prepare, (values,))
+    registers, count = registers_of(program), o.list_size(tensors)
+    for k in range(o.tuple_size(scalars)):
+        registers[k] = o.float_value(o.tuple_item(scalars, k))
+    execute(program)
+    operands = pointer(layout, np.int64)[ly.OPERANDS]
     for i in range(count):
-        items = _list_item(tensors, i)
-        if _tuple_size(items) != operands:
+        items = o.list_item(tensors, i)
+        if o.tuple_size(items) != operands:
             return 0
-        w = _tuple_item(items, 0)
-        order = _C_ORDER | _F_ORDER
         for k in range(operands):
-            array = _tuple_item(items, k)
-            if _field(array + _TYPE) != ndarray:
-                return 0
-            flags = _int_field(array + _FLAGS)
-            needed = _ALIGNED if k == 1 else _ALIGNED | _WRITEABLE
-            order &= flags
-            if (
-                not order
-                or flags & needed != needed
-                or _dtype_code(_field(array + _DTYPE)) != _dtype_code(dtype)
-                or _int_field(array + _NDIM) != _int_field(w + _NDIM)
-            ):
-                return 0
-            size = 1
-            for axis in range(_int_field(w + _NDIM)):
-                length = _field(_field(array + _SHAPE) + 8 * axis)
-                if length != _field(_field(w + _SHAPE) + 8 * axis):
-                    return 0
-                size *= length
-            table[first + i, t.ADDRESSES + k] = _field(array + _DATA)
-        table[first + i, t.KERNEL] = kernel
-        table[first + i, t.COEFFICIENTS] = values
-        table[first + i, t.SIZE] = size
-        table[first + i, t.ITEMSIZE] = itemsize
-        table[first + i, t.OPERANDS] = operands
+            table[first + i, t.OBJECTS + k] = o.tuple_item(items, k)
+    if not fill(table, first, count, layout, program):
+        return 0
     if first + count < len(table):
         return 1
-    return divide(table, most_threads) if _disjoint(table) else 0
+    return divide(table, most_threads) if disjoint(table) else 0
 
 
-def _disjoint(table: Any) -> bool:
+def fill(table: Any, first: int, count: int, layout: int, program: int) -> bool:
+    """Fill a batch's rows from their `OBJECTS`, and from a program that has been executed."""
+    words, registers = pointer(layout, np.int64), registers_of(program)
+    values = address_of(table, first, t.VALUES)
+    for k in range(words[ly.COEFFICIENTS]):
+        pointer(values, np.float64)[k] = registers[words[ly.COEFFICIENTS + 1 + k]]
+    for i in range(first, first + count):
+        if not _fill_operands(table, i, words):
+            return False
+        table[i, t.KERNEL], table[i, t.OUTLINE] = words[ly.KERNEL], words[ly.OUTLINE]
+        table[i, t.ITEMSIZE], table[i, t.OPERANDS] = words[ly.ITEMSIZE], words[ly.OPERANDS]
+        table[i, t.COEFFICIENTS] = values
+    return True
+
+
+def _fill_operands(table: Any, i: int, layout: Any) -> bool:
+    """False unless they are aligned arrays of the layout's dtype and shapes, contiguous in one
+    order, and writable but for the gradient."""
+    w = table[i, t.OBJECTS]
+    order = o.C_ORDER if layout[ly.IS_FACTORED] else o.C_ORDER | o.F_ORDER
+    for k in range(layout[ly.OPERANDS]):
+        array = table[i, t.OBJECTS + k]
+        if o.type_of(array) != layout[ly.NDARRAY]:
+            return False
+        flags = o.flags_of(array)
+        needed = o.ALIGNED if k == 1 else o.ALIGNED | o.WRITEABLE
+        order &= flags
+        size = _size(array, w, layout[ly.LACKS + k], layout[ly.KEEPS + k])
+        if size < 0 or not order or flags & needed != needed:
+            return False
+        if not o.has_dtype(array, layout[ly.DTYPE]):
+            return False
+        table[i, t.ADDRESSES + k] = o.data_of(array)
+        table[i, t.BYTES + k] = size * layout[ly.ITEMSIZE]
+        if k == 0:
+            table[i, t.SIZE] = size
+    if layout[ly.IS_FACTORED]:
+        table[i, t.MATRIX_HEIGHT] = o.length_of(w, o.ndim_of(w) - 2)
+        table[i, t.MATRIX_WIDTH] = o.length_of(w, o.ndim_of(w) - 1)
+    # The mean of nothing is for NumPy to give.
+    return bool(table[i, t.SIZE] > 0 or layout[ly.OUTLINE] == 0)
+
+
+def _size(array: int, w: int, lacks: int, keeps: int) -> int:
+    """An operand's number of elements, or -1 if its shape does not go with the parameter's."""
+    ndim = o.ndim_of(w)
+    drops = 1 if lacks and not keeps else 0
+    if o.ndim_of(array) != ndim - drops or (lacks and ndim < 2):
+        return -1
+    size = 1
+    for axis in range(ndim - drops):
+        expected = o.length_of(w, axis + drops if axis >= ndim + lacks else axis)
+        if keeps and axis == ndim + lacks:
+            expected = 1
+        if o.length_of(array, axis) != expected:
+            return -1
+        size *= expected
+    return size
+
+
+def disjoint(table: Any) -> bool:
     """Whether nothing that the dense tensors of a table write overlaps another operand."""
     # Where each operand starts, and which it is: its row times MOST_OPERANDS, plus its position.
     operands = np.empty((2, len(table) * t.MOST_OPERANDS, 2), np.int64)
@@ -115,11 +124,12 @@ def _disjoint(table: Any) -> bool:
     side = _sort(operands, count)
     any_end = written_end = 0
     for n in range(count):
-        start, i = operands[side, n, 0], operands[side, n, 1] // t.MOST_OPERANDS
-        is_written = operands[side, n, 1] % t.MOST_OPERANDS != 1
+        start, which = operands[side, n, 0], operands[side, n, 1]
+        i, k = which // t.MOST_OPERANDS, which % t.MOST_OPERANDS
+        is_written = k != 1
         if start < (any_end if is_written else written_end):
             return False
-        end = start + table[i, t.SIZE] * table[i, t.ITEMSIZE]
+        end = start + table[i, t.BYTES + k]
         any_end = max(any_end, end)
         if is_written:
             written_end = end
@@ -147,5 +157,4 @@ def _sort(pairs: Any, count: int) -> int:
     return side
 
 
-_table = types.int64[:, ::1]
-survey = compile_function(_survey, _word(_table, *[_word] * 6))
+survey = compile_function(_survey, types.int64(types.int64[:, ::1], *[types.int64] * 6))

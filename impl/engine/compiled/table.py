@@ -10,6 +10,8 @@ THREADS = 3
 #: Whether to prefetch, as the step is too large for any cache.
 STREAMING = 4
 DONE = 5
+#: The words of working memory that the tensors with stages need.
+SCRATCH = 6
 
 # A tensor's row.
 KERNEL = 0
@@ -24,12 +26,17 @@ ROWS = 5
 WIDTH = 6
 #: One more than the number of the tensor's last unit.
 END = 7
-#: From here on, the addresses of the parameter, the gradient and the slots.
-ADDRESSES = 8
+#: For a rule with stages, the address of their outline, and the tensor's last two lengths.
+OUTLINE, MATRIX_HEIGHT, MATRIX_WIDTH = 8, 9, 10
 
 MOST_OPERANDS = 8
-#: From here on, in a batch's first row, its hyperparameters and then its coefficients as float64.
-VALUES = ADDRESSES + MOST_OPERANDS
+#: From here on, the addresses of the parameter, the gradient and the slots.
+ADDRESSES = 11
+#: Likewise, their lengths in bytes, and the ``id``s of their arrays.
+BYTES = ADDRESSES + MOST_OPERANDS
+OBJECTS = BYTES + MOST_OPERANDS
+#: From here on, in a batch's first row, its coefficients as float64.
+VALUES = OBJECTS + MOST_OPERANDS
 MOST_COEFFICIENTS = 24
 
 COLUMNS = VALUES + MOST_COEFFICIENTS

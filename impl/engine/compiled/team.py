@@ -7,16 +7,18 @@ No element is in two units, and a sparse row's repeats are all in one, so the re
 on who did what.
 """
 
+from functools import cache
 from typing import Any
 
+import numba
 import numpy as np
-from numba import carray, types
+from numba import types
 
 from impl.engine.compiled import table as t
-from impl.engine.compiled.driver import do_units
+from impl.engine.compiled.driver import address_of, do_units
 from impl.engine.compiled.jit import compile_function
-from impl.engine.compiled.machine import exchange, fetch_add, load, pointer, yield_core
-from impl.engine.threads import AWAKE, CLAIMS, INSIDE, JOINED, LINE, POSTED, SERIAL, TAKEN
+from impl.engine.compiled.machine import call, exchange, fetch_add, load, pointer, yield_core
+from impl.engine.threads import AWAKE, CLAIMS, INSIDE, JOINED, LINE, POSTED, SERIAL, TAKEN, pool
 
 #: A helper looks for another step for this many turns, about 0.2 ms, and then sleeps. Waking it
 #: takes as long as a step of 1e5 elements. It yields its core at each turn.
@@ -26,37 +28,50 @@ _TURNS, _LOOKS = 300, 200
 def _drain(table: Any, board: Any, me: int) -> None:
     threads, units = table[0, t.THREADS], table[0, t.UNITS]
     for k in range(threads):
-        share, row = (me + k) % threads, 1
+        owner, row = (me + k) % threads, 1
         while True:
-            unit = fetch_add(board, CLAIMS + LINE * share, 1)
-            if unit >= (share + 1) * units // threads:
+            unit = fetch_add(board, CLAIMS + LINE * owner, 1)
+            if unit >= (owner + 1) * units // threads:
                 break
             row = do_units(table, row, unit, unit + 1)
 
 
-def _run(table: Any, board_at: int) -> None:
-    """Take the step, unless it has been taken. If the board is another caller's, do so alone."""
-    if table[0, t.DONE]:
-        return
+def share(table: Any, board_at: int) -> None:
+    """Do a table's units. If the board is another caller's, do them alone."""
     threads, units, board = table[0, t.THREADS], table[0, t.UNITS], pointer(board_at, np.int64)
-    if threads == 1 or exchange(board, TAKEN, 1):
+    if threads == 1 or units <= 1 or exchange(board, TAKEN, 1):
         do_units(table, 1, 0, units)
-    else:
-        for share in range(threads):
-            board[CLAIMS + LINE * share] = share * units // threads
-        board[JOINED] = 0
-        exchange(board, POSTED, np.int64(table.ctypes.data))
-        fetch_add(board, SERIAL, 1)
-        _drain(table, board, 0)
-        # A helper says that it is inside before it looks, so none can see the table after this.
-        exchange(board, POSTED, 0)
-        looks = 0
-        while load(board, INSIDE):
-            looks += 1
-            if looks % (20 * _LOOKS) == 0:
-                yield_core()
-        exchange(board, TAKEN, 0)
-    table[0, t.DONE] = 1
+        return
+    for k in range(threads):
+        board[CLAIMS + LINE * k] = k * units // threads
+    board[JOINED] = 0
+    exchange(board, POSTED, np.int64(table.ctypes.data))
+    fetch_add(board, SERIAL, 1)
+    _drain(table, board, 0)
+    # A helper says that it is inside before it looks, so none can see the table after this.
+    exchange(board, POSTED, 0)
+    looks = 0
+    while load(board, INSIDE):
+        looks += 1
+        if looks % (20 * _LOOKS) == 0:
+            yield_core()
+    exchange(board, TAKEN, 0)
+
+
+def take(table: Any, board_at: int, scratch: Any) -> None:
+    """Take a step. ``scratch`` has the words that the table asks for."""
+    share(table, board_at)
+    for i in range(1, len(table)):
+        if table[i, t.OUTLINE]:
+            row, words = address_of(table, i, 0), np.int64(scratch.ctypes.data)
+            call(table[i, t.KERNEL], (row, words, board_at, table[0, t.THREADS]))
+
+
+def _run(table: Any, board_at: int) -> None:
+    """Take the step, unless it has been taken."""
+    if not table[0, t.DONE]:
+        take(table, board_at, np.empty(table[0, t.SCRATCH], np.int64))
+        table[0, t.DONE] = 1
 
 
 def _serve(board_at: int) -> None:
@@ -75,7 +90,7 @@ def _serve(board_at: int) -> None:
                 words = pointer(address, np.int64)
                 me = fetch_add(board, JOINED, 1) + 1
                 if me < words[t.THREADS]:
-                    _drain(carray(words, (words[t.LENGTH], t.COLUMNS)), board, me)
+                    _drain(numba.carray(words, (words[t.LENGTH], t.COLUMNS)), board, me)
                     idle = 0
             fetch_add(board, INSIDE, -1)
         elif idle % _LOOKS == 0:
@@ -86,6 +101,18 @@ def _serve(board_at: int) -> None:
 run = compile_function(_run, types.void(types.int64[:, ::1], types.int64), nogil=True)
 
 
+@cache
 def helper_call() -> Any:
     """Compiled only once a step is worth a second thread."""
     return compile_function(_serve, types.void(types.int64), nogil=True)
+
+
+def wake(helpers: int) -> None:
+    """It keeps no count of its own, so an interrupt can leave none wrong.
+
+    A helper between the queue and the board may be called twice, and only stays awake for longer.
+    """
+    if (asleep := helpers - pool.words.item(AWAKE)) > 0:
+        serve, lacking = helper_call(), helpers - pool.grow(helpers)
+        for _ in range(asleep - lacking - pool.jobs.qsize()):
+            pool.jobs.put(serve)

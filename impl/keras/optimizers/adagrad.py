@@ -13,6 +13,7 @@ from impl.keras.optimizers.optimizer import Optimizer, Rate, StepContext
 from impl.records import Epsilon, Record, Role, Slot, Takes, Traits, algorithms
 from impl.rules import adagrad, rmsprop
 from impl.rules.ftrl import ftrl, with_beta
+from impl.symbols import typed
 
 
 @Record(
@@ -213,6 +214,6 @@ class Ftrl(Optimizer):
         )
         power = self._number("learning_rate_power")
         with np.errstate(all="ignore"):
-            l2 = float(with_beta(l2, self._number("beta"), np.float64(now.lr)))
+            l2 = typed(float, with_beta(l2, self._number("beta"), typed(np.float64, now.lr)))
         rule = ftrl(power, shrinkage=True, clipped=True)
         return rule(lr=now.lr, l1=l1, l2=l2, l2_shrinkage=shrinkage, lr_power=power)

@@ -13,12 +13,12 @@ from impl.keras.optimizers.members import Member, SlotLists
 from impl.keras.optimizers.optimizer import Optimizer, Rate, StepContext
 from impl.operands import Variable
 from impl.optimizer.base import Progress
-from impl.optimizer.plan import Writes
 from impl.optimizer.state import Counters, Entry
-from impl.optimizer.ungrouped import assignment
+from impl.optimizer.ungrouped import Counts
 from impl.records import Epsilon, Record, Role, Slot, Takes, Traits, algorithms
 from impl.rules import adam, adamax, lamb, nadam, schedule_free
 from impl.scalars import as_tensor, rounded_floats
+from impl.symbols import typed
 
 
 def moments(optimizer: Optimizer, now: StepContext, prefix: str = "") -> dict[str, float]:
@@ -268,12 +268,12 @@ class Nadam(Optimizer):
     def _listed_state(self) -> list[Variable]:
         return [*super()._listed_state(), Variable(self._counters["u_product"], "variable")]
 
-    def _product(self, t: int) -> Any:
+    def _product(self, t: int, counts: Counts) -> Any:
         """The product of the momenta up to step t."""
-        return self._counters["u_product"] * nadam.momentum_at(self._number("beta_1"), 1.0, t)
+        return counts["u_product"] * nadam.momentum_at(self._number("beta_1"), 1.0, t)
 
-    def _advanced(self, t: int) -> Writes:
-        return [assignment(self._counters["u_product"], np.asarray(self._product(t)))]
+    def _advanced(self, t: int, counts: Counts) -> Counts:
+        return {"u_product": self._product(t, counts)}
 
     def _own_progress(self) -> Progress:
         return Progress(self.iterations, float(self._counters["u_product"]))
@@ -293,7 +293,7 @@ class Nadam(Optimizer):
             beta2=beta2,
             epsilon=self._number("epsilon"),
             momentum_decay=1.0,
-            mu_product=float(self._product(now.t)),
+            mu_product=typed(float, self._product(now.t, now.counts)),
             t=now.t,
             base=as_tensor("base", 0.96),
         )

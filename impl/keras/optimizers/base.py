@@ -56,6 +56,10 @@ class Base(Configurable, UngroupedOptimizer):
         """Check a step, and change nothing."""
         raise NotImplementedError
 
+    def _take(self, grads: Sequence[Gradient | None], variables: Sequence[Parameter]) -> None:
+        """Take a step, once it is built."""
+        complete(*self._plan(list(grads), self._find(variables)))
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A copy's variables are other objects."""
         vars(self).update(state)
@@ -128,7 +132,7 @@ class Base(Configurable, UngroupedOptimizer):
             if gradient is not None
         ]
         if type(self).apply is Base.apply and type(self).apply_gradients is Base.apply_gradients:
-            complete(*self._plan([pair[0] for pair in given], [pair[1] for pair in given]))
+            self._take([pair[0] for pair in given], [pair[1].variable for pair in given])
         else:
             # A user's subclass has calls of its own.
             pairs = zip(gradients, self._parameters(), strict=True)
@@ -163,7 +167,7 @@ class Base(Configurable, UngroupedOptimizer):
                 f"grads has {len(grads)} entries, but there are {len(variables)} variables"
             )
         if self.built:
-            complete(*self._plan(list(grads), self._find(variables)))
+            self._take(grads, variables)
         else:
             complete(*self._plan_first(list(grads), variables))
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from impl.arguments import Scalar, fraction, number, positive, whole
 from impl.engine import Step, complete
+from impl.engine.recording import stand_ins
 from impl.keras.optimizers.base import Base
 from impl.keras.optimizers.gradients import AVERAGE, TOTAL, Incoming, Preparation, prepared
 from impl.keras.optimizers.members import Member, SlotLists
@@ -22,7 +23,7 @@ from impl.operands import Array, Gradient, Parameter, Variable
 from impl.optimizer.base import Members, Progress
 from impl.optimizer.plan import Bucket, Request, Update, Writes
 from impl.optimizer.state import Entry
-from impl.optimizer.ungrouped import assignment
+from impl.optimizer.ungrouped import Counts, assignment
 from impl.records import record_of
 from impl.rules import modifiers
 from impl.scalars import as_tensor, rounded
@@ -42,6 +43,8 @@ class StepContext:
     lr: float
     #: The update's number, from 1.
     t: int
+    #: The counters before the step.
+    counts: Counts
     dtype: np.dtype[Any]
     #: One of the variables that take this step.
     member: Member
@@ -57,6 +60,9 @@ class Optimizer(Base):
     ema_overwrite_frequency: int | None
     gradient_accumulation_steps: int | None
     loss_scale_factor: float | None
+
+    _STRUCTURE = Base._STRUCTURE | {"_members", "_as_given", "_spared", "_spared_names"}
+    _FREE = Base._FREE | {"_rate", "_rate_array"}
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -98,9 +104,9 @@ class Optimizer(Base):
     def _decay_setting(self, member: Member) -> str:
         return "weight_decay"
 
-    def _advanced(self, t: int) -> Writes:
-        """What update ``t`` does to the counters, beside the count of calls."""
-        return []
+    def _advanced(self, t: int, counts: Counts) -> Counts:
+        """The counters after update ``t``, beside the count of calls."""
+        return {}
 
     def _number(self, name: str) -> float:
         return value if type(value := getattr(self, name)) is float else number(name, value)
@@ -248,22 +254,45 @@ class Optimizer(Base):
 
     # The step.
 
+    def _take(self, grads: Sequence[Gradient | None], variables: Sequence[Parameter]) -> None:
+        rates, replays = self._next_rates(), self._replays
+        if replays.is_ready and replays.take(self, tuple(zip(grads, variables)), rates):  # noqa: B905
+            return
+        grads, members = list(grads), self._find(variables)
+        request = self._request(grads, members, rates, self._counts())
+        complete(*self._planner.step(self._state, request))
+        if self._is_time_to_record(grads) and self._is_plain(grads):
+            symbolic = partial(self._request, stand_ins(grads), members)
+            self._record_step(rates, partial(self._recorded, symbolic), variables)
+
     def _plan(self, grads: list[Gradient | None], members: list[Member]) -> Writes:
-        groups = self._groups
-        #: For each group, its learning rate and the number of its update.
-        inputs: list[tuple[float, int]] = []
-        counting: Writes = []
-        is_plain = {*map(type, grads)} == _ONLY_ARRAYS
-        for group in groups:
-            counter, period = group._counters["iteration"], group.gradient_accumulation_steps or 1
-            calls = counter.item()
-            t = calls // period + 1
-            inputs.append((group._next_rate(), t))
-            counting.append(partial(counter.fill, calls + 1))
-            if (calls + 1) % period == 0:
-                counting += group._advanced(t)
+        request = self._request(grads, members, self._next_rates(), self._counts())
+        return self._planner.step(self._state, request)
+
+    def _is_plain(self, grads: list[Gradient | None]) -> bool:
+        """Whether each gradient is an array, and goes to the update as it is."""
+        for group in self._groups:
             if any(_preparing_options(group)) or group.loss_scale_factor is not None:
-                is_plain = False
+                return False
+        return {*map(type, grads)} == _ONLY_ARRAYS
+
+    def _request(
+        self,
+        grads: list[Gradient | None],
+        members: list[Member],
+        rates: list[float],
+        counts: list[Counts],
+    ) -> Request:
+        groups, is_plain = self._groups, self._is_plain(grads)
+        #: For each group, the number of its update, and its counters after the step.
+        numbers: list[int] = []
+        counted: list[Counts] = []
+        for group, own in zip(groups, counts):  # noqa: B905
+            calls, period = own["iteration"], group.gradient_accumulation_steps or 1
+            numbers.append(calls // period + 1)
+            counted.append({"iteration": calls + 1})
+            if (calls + 1) % period == 0:
+                counted[-1].update(group._advanced(numbers[-1], own))
         incoming: list[Incoming] = []
         if is_plain:
             kinds: list[Hashable] = [*map(_group, members)]
@@ -274,12 +303,13 @@ class Optimizer(Base):
 
         def update(bucket: Bucket) -> Update:
             member = members[bucket.positions[0]]
-            now = StepContext(*inputs[member.group], bucket.dtype, member)
+            index = member.group
+            now = StepContext(rates[index], numbers[index], counts[index], bucket.dtype, member)
             if is_plain:
                 return Update(groups[member.group]._update(now), member.slots)
             return groups[member.group]._prepared_update(now, incoming, bucket)
 
-        request = Request(
+        return Request(
             [*map(_array, members)],
             grads,
             kinds,
@@ -287,8 +317,11 @@ class Optimizer(Base):
             label=lambda i: members[i].label,
             new_entry=lambda i: self._entry_for(members[i]),
             variant=lambda i: (members[i].decays, members[i].slots, self._variant(members[i])),
+            counted=counted,
         )
-        return self._planner.step(self._state, request) + counting
+
+    def _next_rates(self) -> list[float]:
+        return [group._next_rate() for group in self._groups]
 
     def _next_rate(self) -> float:
         if self._rate_array is None or type(self).learning_rate is not Optimizer.learning_rate:

@@ -22,6 +22,7 @@ from impl.paddle.optimizer.lr import LRScheduler
 from impl.paddle.optimizer.optimizer import Optimizer, narrowed
 from impl.records import Decay, Epsilon, Record, Role, Slot, Takes, Traits, algorithms
 from impl.rules import adam, adamax, lamb, modifiers, nadam, radam
+from impl.symbols import typed
 
 _MOMENTS = ("beta1", "beta2", "epsilon")
 _BETA_OF = {"beta1_pow_acc": "beta1", "beta2_pow_acc": "beta2"}
@@ -415,7 +416,7 @@ class NAdam(_Lagging):
         return {
             "momentum_decay_pow": base_power,
             "beta2_pow": dtype.type(self._moments(group)["beta2"]) * counters["beta2_pow"],
-            "mu_product": counters["mu_product"] * self._momentum(group, float(base_power)),
+            "mu_product": counters["mu_product"] * self._momentum(group, typed(float, base_power)),
         }
 
     def _progress(self, position: int) -> Progress:

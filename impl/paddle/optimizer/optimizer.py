@@ -1,7 +1,7 @@
 """The base of Paddle's optimizers."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from impl.arguments import function, number
@@ -42,6 +42,7 @@ class Optimizer(GroupedOptimizer):
     _EXEMPTS: ClassVar[str] = ""
     #: Whether Paddle keeps the slots of a half-precision parameter in float32.
     _WIDE_SLOTS: ClassVar[bool] = False
+    _FREE = GroupedOptimizer._FREE | {"learning_rate", "_learning_rate"}
 
     def __init__(self, parameters: groups.Parameters, defaults: Group) -> None:
         super().__init__()
@@ -93,7 +94,18 @@ class Optimizer(GroupedOptimizer):
         """Does nothing, as no gradient is kept. It lets a training loop run unchanged."""
 
     def _lr(self, group: Group) -> float:
+        if "whole_rate" in group:
+            return number("learning_rate", group["whole_rate"])
         return self.get_lr() * number("learning_rate", group["learning_rate"])
+
+    def _rates(self) -> list[float]:
+        return [*map(self._lr, self.param_groups)]
+
+    def _at_rate(self, group: Group, rate: float) -> Group:
+        return group | {"whole_rate": rate}
+
+    def _option_names(self) -> Collection[str]:
+        return self._defaults
 
     def _slots(self, group: Group) -> Mapping[str, float]:
         return {}
@@ -114,11 +126,13 @@ class Optimizer(GroupedOptimizer):
         """Whether the function under `_EXEMPTS` spares a parameter the decay."""
         raise NotImplementedError
 
-    def _options(self, params: list[Array], grads: list[Any]) -> tuple[list[Group], list[Any]]:
+    def _options(
+        self, groups: list[Group], params: list[Array], grads: list[Any]
+    ) -> tuple[list[Group], list[Any]]:
         """A group falls into several where its parameters are clipped or decayed differently."""
         options: list[Group] = []
         indices: list[int] = []
-        for group in self.param_groups:
+        for group in groups:
             first = len(indices)
             indices += [len(options)] * len(group["params"])
             options.append(group)

@@ -3,22 +3,20 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from numbers import Real
 from typing import Any, Self, TypeAlias
 
-import numpy as np
-
 from impl.arguments import Scalar, flag, number
-from impl.engine import Step, complete, sparse
+from impl.engine import Step, sparse
 from impl.engine.locks import exclusive
 from impl.errors import REFUSALS, also
 from impl.graph import modes, training
 from impl.graph.eager import EagerTensor
 from impl.operands import Array, Gradient, IndexedSlices, Parameter, in_place_array
-from impl.optimizer.paired import Kind, Pair, PairedOptimizer, as_pairs
-from impl.optimizer.plan import Bucket, Update, Writes
-from impl.scalars import as_tensor, rounded
+from impl.optimizer.paired import Kind, Pair, PairedOptimizer, Varying, as_pairs
+from impl.optimizer.plan import Bucket, Request, Update, Writes
+from impl.optimizer.ungrouped import Counts
+from impl.scalars import as_tensor, float_type, rounded
 from impl.tf.errors import InvalidArgumentError
 
 #: A number, an array that you change in place, a variable, a tensor, or a function such as a
@@ -58,13 +56,19 @@ class Optimizer(PairedOptimizer, ABC):
     def _step(self, h: Hyper, sparse: bool) -> Step:
         """The update, with the hyper-parameters ``h`` in the variable's dtype."""
 
-    def _values(self, given: Mapping[str, Value]) -> Hyper:
+    def _varying(self, hyper: Mapping[str, Value]) -> Varying:
+        rate = called(hyper["learning_rate"])
+        if type(rate) is not float:
+            rate = float_type(rate)(number("learning_rate", rate))
+        return {"learning_rate": rate}
+
+    def _values(self, given: Mapping[str, Value], counts: Counts) -> Hyper:
         """The hyper-parameters of this step."""
         return {key: as_tensor(key, x() if callable(x) else x) for key, x in given.items()}
 
-    def _advanced(self, values: Hyper) -> Writes:
-        """What this step does to the counters."""
-        return []
+    def _advanced(self, values: Hyper, counts: Counts) -> Counts:
+        """The counters after this step."""
+        return {}
 
     def _sparse(self, slices: IndexedSlices, name: str, w: Array, w_name: str) -> Gradient:
         return sparse.summed(slices, name, w, w_name)
@@ -132,8 +136,7 @@ class Optimizer(PairedOptimizer, ABC):
         the step.
         """
         given = list(grads_and_vars)
-        waiting = self._deferred or any(map(training.is_deferred, training.gradients_of(given)))
-        if not waiting and not modes.deferring():
+        if not (self._deferred or modes.deferring() or training.has_deferred_gradient(given)):
             return self._apply(given, global_step) if training.may_step() else None
         later = self._deferred | {
             k: x for k, x in self._hyper.items() if isinstance(x, EagerTensor)
@@ -152,49 +155,62 @@ class Optimizer(PairedOptimizer, ABC):
         global_step: Parameter | None,
         hyper: Mapping[str, Value] = {},
     ) -> None:
-        pairs = as_pairs(grads_and_vars)
-        if not pairs:
-            raise ValueError("grads_and_vars has no variable with a gradient")
-        counts: list[Array] = []
+        """``hyper`` is for a step whose hyperparameters were deferred."""
+        counter = None
         if global_step is not None:
             counter = in_place_array(global_step, "global_step")
             if counter.size != 1 or not counter.flags.writeable:
                 raise ValueError("global_step must be a writable array of one element")
-            counts.append(counter)
         if not self._use_locking:
-            return self._take(pairs, counts, hyper)
-        with exclusive([*counts, *(pair.array for pair in pairs)]):
-            return self._take(pairs, counts, hyper)
+            return self._take(grads_and_vars, (), counter, hyper)
+        arrays = [pair.array for pair in self._pairs(grads_and_vars)]
+        with exclusive(arrays if counter is None else [counter, *arrays]):
+            return self._take(grads_and_vars, (), counter, hyper)
 
     def _take(
-        self, pairs: list[Pair], counts: Sequence[Array] = (), hyper: Mapping[str, Value] = {}
+        self,
+        items: Sequence[Any],
+        groups: Sequence[int] = (),
+        global_step: Array | None = None,
+        hyper: Mapping[str, Value] = {},
     ) -> None:
-        """``counts`` go up by 1. ``hyper`` is for a step whose hyperparameters were deferred."""
+        try:
+            varying = [{**hyper, **group._varying(hyper or group._hyper)} for group in self._groups]
+        except REFUSALS as error:
+            raise also(InvalidArgumentError, error) from None
+        self._take_at(varying, items, groups, global_step)
+
+    def _pairs(self, items: Sequence[Any]) -> list[Pair]:
+        if pairs := as_pairs(items):
+            return pairs
+        raise ValueError("grads_and_vars has no variable with a gradient")
+
+    def _plan(self, pairs: list[Pair], varying: list[Varying]) -> Writes:
+        try:
+            return super()._plan(pairs, varying)
+        except REFUSALS as error:
+            raise also(InvalidArgumentError, error) from None
+
+    def _request(self, pairs: list[Pair], varying: list[Varying], counts: list[Counts]) -> Request:
         groups = self._groups
         values: list[Hyper] = []
+        counted: list[Counts] = []
+        for index, group in enumerate(groups):
+            values.append(group._values(group._hyper | varying[index], counts[index]))
+            counted.append(group._advanced(values[index], counts[index]))
+        for i, pair in enumerate(pairs):
+            if isinstance(pair.gradient, IndexedSlices):
+                pairs[i] = self._with_rows_read(pair, pair.gradient)
 
         def update(bucket: Bucket) -> Update:
             index, was_sparse = bucket.kind
             group, own = groups[index], values[index]
             # Python's floats have been rounded to float32 already.
-            if hyper or not group._has_only_floats:
+            if not group._has_only_floats:
                 own = rounded(bucket.dtype, own)
             return Update(group._step(own, was_sparse), group._slots())
 
-        counting: Writes = []
-        try:
-            for group in groups:
-                values.append(group._values(hyper or group._hyper))
-                counting += group._advanced(values[-1])
-            for i, pair in enumerate(pairs):
-                if isinstance(pair.gradient, IndexedSlices):
-                    pairs[i] = self._with_rows_read(pair, pair.gradient)
-            writes = self._plan(pairs, update) + counting
-        except REFUSALS as error:
-            raise also(InvalidArgumentError, error) from None
-        for counter in counts:
-            writes.append(partial(np.copyto, counter, counter + 1))
-        complete(*writes)
+        return self._request_for(pairs, update, counted)
 
     def _with_rows_read(self, pair: Pair, slices: IndexedSlices) -> Pair:
         gradient = self._sparse(slices, f"the gradient of {pair.label}", pair.array, pair.label)

@@ -1,7 +1,6 @@
 """``tf.compat.v1.train``'s ten optimizers: its names and defaults for the ops that it calls."""
 
 from collections.abc import Mapping
-from functools import partial
 from math import isnan
 
 import numpy as np
@@ -10,13 +9,14 @@ from impl.arguments import flag, non_negative, non_positive, number, positive
 from impl.engine import Step, sparse
 from impl.operands import Array, Gradient, IndexedSlices, Parameter
 from impl.optimizer.base import Progress, steps_to
-from impl.optimizer.plan import Writes
+from impl.optimizer.paired import Varying
 from impl.optimizer.state import Counters
-from impl.optimizer.ungrouped import SharedCounter
+from impl.optimizer.ungrouped import Counts, SharedCounter
 from impl.records import Epsilon, Record, Role, Slot, Takes, Traits, algorithms
 from impl.rules import adagrad, adam, descent, proximal, rmsprop
 from impl.rules.ftrl import ftrl, with_beta
 from impl.scalars import float_type
+from impl.symbols import typed
 from impl.tf.dialect import TRAIN
 from impl.tf.train.optimizer import Hyper, Optimizer, Value, called
 
@@ -116,6 +116,8 @@ def _penalised(h: Hyper) -> Hyper:
 class AdagradDAOptimizer(Optimizer):
     """Adagrad with dual averaging. It reads ``global_step``, which ``apply_gradients`` advances."""
 
+    _FREE = Optimizer._FREE | {"_global_step"}
+
     def __init__(
         self,
         learning_rate: Value,
@@ -138,14 +140,16 @@ class AdagradDAOptimizer(Optimizer):
         )
         self._global_step = global_step
 
+    def _varying(self, hyper: Mapping[str, Value]) -> Varying:
+        steps = np.float64(number("global_step", self._global_step))
+        return super()._varying(hyper) | {"global_step": steps}
+
     def _slots(self) -> Mapping[str, float]:
         start = self._fixed["initial_gradient_squared_accumulator_value"]
         return {"gradient_accumulator": 0, "gradient_squared_accumulator": start}
 
     def _step(self, h: Hyper, sparse: bool) -> Step:
-        return proximal.dual_averaging(
-            **_penalised(h), t=number("global_step", self._global_step) + 1
-        )
+        return proximal.dual_averaging(**_penalised(h), t=h["global_step"] + 1)
 
 
 @Record(
@@ -237,21 +241,20 @@ class AdamOptimizer(Optimizer):
     def _get_beta_accumulators(self) -> tuple[float | None, float | None]:
         return (self.beta1_power, self.beta2_power) if self._state.has_slots() else (None, None)
 
-    def _values(self, given: Mapping[str, Value]) -> Hyper:
-        powers, values = self._counters, super()._values(given)
-        if not self._state.has_slots() or isnan(powers["beta1_power"]):
-            powers.update(_first_powers(given))
-        values["beta1_power"] = powers["beta1_power"].item()
-        values["beta2_power"] = powers["beta2_power"].item()
-        return values
+    def _varying(self, hyper: Mapping[str, Value]) -> Varying:
+        if not self._state.has_slots() or isnan(self._counters["beta1_power"]):
+            self._counters.update(_first_powers(hyper))
+        return super()._varying(hyper)
 
-    def _advanced(self, values: Hyper) -> Writes:
-        powers = self._counters
-        first, second = powers["beta1_power"], powers["beta2_power"]
-        return [
-            partial(first.fill, first[()] * values["beta1"]),
-            partial(second.fill, second[()] * values["beta2"]),
-        ]
+    def _values(self, given: Mapping[str, Value], counts: Counts) -> Hyper:
+        powers = {name: typed(float, power) for name, power in counts.items()}
+        return super()._values(given, counts) | powers
+
+    def _advanced(self, values: Hyper, counts: Counts) -> Counts:
+        return {
+            "beta1_power": counts["beta1_power"] * values["beta1"],
+            "beta2_power": counts["beta2_power"] * values["beta2"],
+        }
 
     def _own_progress(self) -> Progress:
         beta2 = number("beta2", called(self._hyper["beta2"]))
@@ -328,14 +331,15 @@ class FtrlOptimizer(Optimizer):
     def _slots(self) -> Mapping[str, float]:
         return {"accum": self._fixed["initial_accumulator_value"], "linear": 0}
 
-    def _values(self, given: Mapping[str, Value]) -> Hyper:
-        h = super()._values(given)
+    def _values(self, given: Mapping[str, Value], counts: Counts) -> Hyper:
+        h = super()._values(given, counts)
         # TensorFlow works the sum out in the rate's dtype, before any cast to the variable's.
-        kind = float_type(called(given["learning_rate"]))
+        kind = float_type(given["learning_rate"])
         l2, beta, lr = (
-            kind(h[key]) for key in ("l2_regularization_strength", "beta", "learning_rate")
+            typed(kind, h[key]) for key in ("l2_regularization_strength", "beta", "learning_rate")
         )
-        return h | {"l2_regularization_strength": float(with_beta(l2, beta, max(lr, kind(1e-36))))}
+        l2 = with_beta(l2, beta, max(lr, kind(1e-36)))
+        return h | {"l2_regularization_strength": typed(float, l2)}
 
     def _step(self, h: Hyper, sparse: bool) -> Step:
         power, shrinkage = h["learning_rate_power"], h["l2_shrinkage_regularization_strength"]

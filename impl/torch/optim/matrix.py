@@ -7,6 +7,7 @@ import numpy as np
 
 from impl.arguments import Scalar, integer, non_negative, non_positive, number, one_of, require
 from impl.engine import Step
+from impl.engine.rule import slot_shapes
 from impl.operands import Array, DType
 from impl.optimizer.grouped import Counts
 from impl.optimizer.groups import Group, numbers
@@ -68,9 +69,11 @@ class Adafactor(Optimizer):
         )
         super().__init__(params, defaults)
 
-    def _options(self, params: list[Array], grads: list[Any]) -> tuple[list[Group], list[Any]]:
+    def _options(
+        self, groups: list[Group], params: list[Array], grads: list[Any]
+    ) -> tuple[list[Group], list[Any]]:
         """Each group twice: for its vectors, and for its matrices, which are factored."""
-        groups, indices = super()._options(params, grads)
+        groups, indices = super()._options(groups, params, grads)
         options = [group | {"_factored": flag} for group in groups for flag in (False, True)]
         return options, [2 * i + int(w.ndim > 1) for i, w in zip(indices, params, strict=True)]
 
@@ -85,7 +88,8 @@ class Adafactor(Optimizer):
     def _new_state(self, group: Group, w: Array) -> Entry:
         if w.ndim < 2:
             return super()._new_state(group, w)
-        rows, columns = (np.zeros(shape, w.dtype) for shape in adafactor.factors(w.shape))
+        shapes = slot_shapes(adafactor.floored_matrix(), w.shape)
+        rows, columns = (np.zeros(shape, w.dtype) for shape in shapes)
         return self._stored(self._COUNTERS, w.dtype) | {"row_var": rows, "col_var": columns}
 
     def _decay(self, group: Group) -> Step:

@@ -1,7 +1,8 @@
 """The base of torch's optimizers."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from copy import deepcopy
+from operator import methodcaller
 from typing import Any, ClassVar
 
 import numpy as np
@@ -19,6 +20,8 @@ from impl.torch.dialect import OPTIMIZERS
 from impl.torch.optim import groups, saved
 from impl.torch.optim.groups import Params
 
+_rate = methodcaller("get", "lr")
+
 
 class Optimizer(GroupedOptimizer):
     """Keeps `param_groups` and `state` as torch does. Both may be changed between steps.
@@ -29,6 +32,7 @@ class Optimizer(GroupedOptimizer):
 
     #: Options that an earlier torch did not save, with the values that it behaved as if it had.
     _LATER_OPTIONS: ClassVar[Mapping[str, Any]] = {}
+    _FREE = GroupedOptimizer._FREE | {"lr"}
 
     def __init__(self, params: Params, defaults: dict[str, Any]) -> None:
         if defaults.get("fused") and defaults.get("foreach"):
@@ -42,6 +46,15 @@ class Optimizer(GroupedOptimizer):
             raise ValueError("differentiable=True is not supported: arrays record no gradients")
         step: Step = modifiers.ascent() if self._option(group, "maximize") else ()
         return step + self._decay(group) + self._rule(group, counts)
+
+    def _rates(self) -> list[float]:
+        return [*map(_rate, self.param_groups)]
+
+    def _at_rate(self, group: Group, rate: float) -> Group:
+        return group | {"lr": rate}
+
+    def _option_names(self) -> Collection[str]:
+        return self.defaults
 
     def _option(self, group: Group, name: str) -> Any:
         """0 if this optimizer has none of that name. As in torch, such a key is the user's own."""

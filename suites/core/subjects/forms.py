@@ -159,6 +159,25 @@ class _AsMachineCode(_Around):
             self.inner.step(feed)
 
 
+class _Replayed(_Around):
+    """On the default backend, a free run must take most of its steps as recorded ones."""
+
+    def __init__(self, build: Build, case: Case) -> None:
+        super().__init__(build, case)
+        self.is_free, self.plain_steps = backends._chosen.get() is None, 0
+
+    def step(self, feed: Arrays) -> None:
+        with patch("impl.engine.plan", wraps=backends.plan) as plan:
+            self.inner.step(feed)
+        self.plain_steps += plan.call_count
+        if self.is_free and self.plain_steps > self.case.steps / 2:
+            raise AssertionError("the step fell back to the plain way")
+
+    def load(self, state: Arrays, step: int) -> None:
+        self.is_free = False
+        super().load(state, step)
+
+
 class _Repeated(_Around):
     """A step's writes are made again, as they are after a Ctrl-C among them."""
 
@@ -206,6 +225,7 @@ FORMS: dict[str, Callable[[Build, Case], Stepper]] = {
     "other shapes": lambda build, case: _Viewed(np.array, _RESHAPED, build, case),
     "tiled": _Tiled,
     "as machine code": _AsMachineCode,
+    "replayed": _Replayed,
     "written twice": _Repeated,
     "curve": _Curve,
 }

@@ -19,7 +19,7 @@ _IDLE_DRIFT = 1
 #: In ε of half precision: an update's own arithmetic, and what its state gathers in each step.
 _HALF_TOLERANCE, _HALF_GROWTH = 4, 0.5
 #: In ε of bfloat16, for an update that is worked out through products in that format.
-_THROUGH_BFLOAT16 = 8
+THROUGH_BFLOAT16 = 8
 
 
 class Block(NamedTuple):
@@ -52,7 +52,7 @@ class Judge:
         self._by_tensor = not spec.record.algorithm.elementwise
         self._coarsest = 0.0
         if spec.op.bfloat16:
-            self._coarsest = _THROUGH_BFLOAT16 * epsilon_of("bfloat16")
+            self._coarsest = THROUGH_BFLOAT16 * epsilon_of("bfloat16")
         settings = spec.by_meaning(log.settings)
         if spec.record.algorithm is algorithms.ADADELTA and settings[Role.EPSILON]:
             # Its updates start as the root of its epsilon, which in float16 may be subnormal.

@@ -168,3 +168,19 @@ def test_clipping_by_norm_makes_no_temporary(dtype):
 def test_a_norm_taken_in_blocks_is_that_of_the_whole(size):
     g = np.random.RandomState(0).randn(size).astype("float32")
     assert norm_limit([g], 0.5) == 0.5 / np.maximum(np.sqrt(np.sum(g * g)), 0.5)
+
+
+def test_a_warm_cache_leaves_nothing_to_compile(python):
+    code = """
+import numpy as np, impl
+from numba.core.event import install_recorder
+impl.set_num_threads(2)
+with install_recorder("numba:run_pass") as compiled:
+    for kind in (impl.torch.optim.Adam, impl.torch.optim.Adafactor):
+        optimizer = kind([w := np.ones((500, 500))])
+        for _ in range(4):
+            optimizer.step([w + 1])
+print(len(compiled.buffer))
+"""
+    python("-c", code)
+    assert python("-c", code).stdout.strip() == "0"

@@ -1,0 +1,97 @@
+"""Rules that need sums over their tensor, such as a norm, written as element-wise stages.
+
+A stage is a function like a rule's update. Its arrays are found by name: ``w``, ``g``, the slots,
+and the totals of earlier stages. Each of its results is a new value of an array, or the terms of a
+total. Only the last stage may change ``w``.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import update_wrapper
+from inspect import Parameter, Signature
+from typing import NamedTuple
+
+import numpy as np
+
+from impl.engine.ops import X
+from impl.engine.rule import Prepare, Rule, Update, arguments_of
+
+
+class Total(NamedTuple):
+    name: str
+    #: -1 gives a total for each row, and -2 for each column. None gives one for the tensor.
+    axis: int | None = None
+    is_mean: bool = False
+
+    def of(self, terms: X) -> X:
+        total = np.mean if self.is_mean else np.sum
+        return total(np.asarray(terms), axis=self.axis, keepdims=self.axis is not None)
+
+
+def mean(name: str, axis: int | None = None) -> Total:
+    return Total(name, axis, is_mean=True)
+
+
+class Reduced(NamedTuple):
+    """The shape of a slot that has one value for each row or column of its parameter."""
+
+    #: The parameter's axis that it lacks: -1 or -2.
+    axis: int
+    #: Whether it keeps that axis with a length of 1.
+    keeps: bool
+
+    def shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        lengths = list(shape)
+        if self.keeps:
+            lengths[self.axis] = 1
+        else:
+            del lengths[self.axis]
+        return tuple(lengths)
+
+
+class Stage:
+    def __init__(self, function: Update, results: Sequence[str | Total]) -> None:
+        self.function, self.results = function, results
+        self.arrays, self.coefficients = arguments_of(function)
+
+
+def stage(*results: str | Total) -> Callable[[Update], Stage]:
+    """Make a stage of a function that returns these arrays and the terms of these totals."""
+    return lambda function: Stage(function, results)
+
+
+class StagedRule(Rule):
+    def __init__(
+        self, prepare: Prepare, slots: Mapping[str, Reduced | None], *stages: Stage
+    ) -> None:
+        """A slot of None has the parameter's shape. The last stage gives the rule its name."""
+        self.stages, self.reduced = stages, list(slots.values())
+
+        def update(*values: X) -> tuple[X, ...]:
+            return self._on_arrays(values)
+
+        coefficients = dict.fromkeys(name for stage in stages for name in stage.coefficients)
+        parameters = [Parameter(name, Parameter.POSITIONAL_ONLY) for name in ("w", "g", *slots)]
+        parameters += [Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in coefficients]
+        update_wrapper(update, stages[-1].function)
+        vars(update)["__signature__"] = Signature(parameters)
+        super().__init__(update, prepare, shapes=self._slot_shapes)
+
+    def _slot_shapes(self, shape: tuple[int, ...]) -> list[tuple[int, ...]]:
+        return [slot.shape(shape) if slot else shape for slot in self.reduced]
+
+    def _on_arrays(self, values: Sequence[X]) -> tuple[X, ...]:
+        named = dict(zip(("w", "g", *self.slots, *self.coefficients), values, strict=True))
+        slots = zip(self.slots, self.reduced, strict=True)
+        dropped = {name: slot.axis for name, slot in slots if slot and not slot.keeps}
+        for name, axis in dropped.items():
+            named[name] = np.expand_dims(named[name], axis)
+        for stage in self.stages:
+            results = stage.function(*(named[x] for x in (*stage.arrays, *stage.coefficients)))
+            for target, result in zip(stage.results, results, strict=True):
+                if isinstance(target, Total):
+                    named[target.name] = target.of(result)
+                else:
+                    named[target] = result
+        for name, axis in dropped.items():
+            named[name] = np.squeeze(named[name], axis)
+        return tuple(named[name] for name in ("w", *self.slots))
