@@ -77,7 +77,7 @@ class Optimizer:
         come with the gradients, and ``also_counts`` is an array that each step adds 1 to.
         """
         recording = Recording(self._FREE, self._STRUCTURE)
-        with suppress(*REFUSALS):
+        with suppress(*REFUSALS, RecursionError):
             recording.watch_settings(vars(self))
             recording.watch(vars(self._state))
             for variable in variables:

@@ -73,8 +73,8 @@ class GroupedOptimizer(Optimizer):
         """The rule, after the options that all of a framework's optimizers share."""
         raise NotImplementedError
 
-    def _rates(self) -> list[float]:
-        """Each group's learning rate."""
+    def _rates(self) -> list[Any]:
+        """Each group's learning rate. One that is not a float is left for the plain way to read."""
         raise NotImplementedError
 
     def _at_rate(self, group: Group, rate: float) -> Group:

@@ -120,7 +120,9 @@ class PairedOptimizer(UngroupedOptimizer):
     ) -> None:
         """As `_take`. ``global_step`` goes up by 1."""
         given = [value for own in varying for value in own.values()]
-        if self._replays.is_ready and self._replays.take(self, tuple(items), given, global_step):
+        # A recording has the groups of its pairs, and the public call knows of none.
+        may_replay = bool(groups) or not self._other_groups
+        if may_replay and self._replays.take(self, tuple(items), given, global_step):
             return
         pairs = self._pairs(items)
         if not pairs:
@@ -132,7 +134,8 @@ class PairedOptimizer(UngroupedOptimizer):
         if global_step is not None:
             writes.append(partial(np.copyto, global_step, global_step + 1))
         complete(*writes)
-        if len(pairs) == len(items) and self._is_time_to_record(item[0] for item in items):
+        is_whole = may_replay and len(pairs) == len(items)
+        if is_whole and self._is_time_to_record(item[0] for item in items):
             request = partial(self._recorded, partial(self._symbolic_request, pairs, varying))
             self._record_step(given, request, [pair.given for pair in pairs], global_step)
 

@@ -161,7 +161,8 @@ class Plan:
                 writes.append(_counting(bucket, update.counters))
             if bucket.is_new:
                 writes.append(partial(self._keep, bucket))
-        writes.append(engine.plan(batches))
+        # It goes first, as it may still run out of memory before it writes.
+        writes.insert(0, engine.plan(batches))
         for counters, values in zip(self._state.shared, request.counted):  # noqa: B905
             for name, value in values.items():
                 writes.append(partial(counters[name].fill, value))

@@ -84,7 +84,8 @@ def outside_with_momentum(
     return w - lr * b, n, b
 
 
-@rule(_coefficients, fades=True)
+# These two keep their subnormals: with n flushed before m, n − m² would be negative under the root.
+@rule(_coefficients)
 def centered_outside(
     w: X, g: X, n: X, m: X, /, lr: X, keep: X, mix: X, epsilon: X
 ) -> tuple[X, ...]:
@@ -92,7 +93,7 @@ def centered_outside(
     return w - lr * _normalised(g, n - m * m, epsilon), n, m
 
 
-@rule(_coefficients, fades=True)
+@rule(_coefficients)
 def centered_outside_with_momentum(
     w: X, g: X, n: X, b: X, m: X, /, lr: X, keep: X, mix: X, epsilon: X, momentum: X
 ) -> tuple[X, ...]:

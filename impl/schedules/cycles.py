@@ -39,13 +39,16 @@ def triangle(
 def each(function: Callable[..., float], steps: Numbers) -> Numbers:
     """A user's function of one step, at each of the steps. Whole numbers reach it as ints."""
     if type(steps) is float:
-        return float(function(int(steps) if steps.is_integer() else steps))
+        return number(
+            "the function's result", function(int(steps) if steps.is_integer() else steps)
+        )
     values = [each(function, float(step)) for step in np.ravel(steps).tolist()]
     return np.reshape(np.array(values, float), np.shape(steps))
 
 
 def one_cycle_ends(total: int, rise: float, three_phase: bool) -> list[float]:
     """The steps at which one cycle's phases end. Smith and Topin, "Super-Convergence", 2018."""
+    total, rise = int(total), float(rise)
     if three_phase:
         return [rise * total - 1, 2 * rise * total - 2, total - 1]
     return [rise * total - 1, total - 1]

@@ -56,12 +56,12 @@ def polynomial(
 def noam(step: Numbers, base: Numbers, width: float, warmup: float) -> Numbers:
     """base·min(step^−½, step·warmup^−³ᐟ²) / √width. Vaswani et al., 2017, section 5.3."""
     scale: float = width**-0.5
-    factor: Numbers = smaller(where(step <= 0, 1.0, step) ** -0.5, step * warmup**-1.5)
+    factor: Numbers = smaller(where(step == 0, 1.0, step) ** -0.5, step * warmup**-1.5)
     return base * scale * factor
 
 
 def running_product(step: Numbers, factor: Callable[[int], float]) -> Numbers:
     """factor(1)·factor(2)⋯factor(step)"""
     if type(step) is float and step.is_integer():
-        return math.prod(map(factor, range(1, int(step) + 1)), start=1.0)
+        return float(math.prod(map(factor, range(1, int(step) + 1)), start=1.0))
     return picked(accumulate(map(factor, count(1)), mul, initial=1.0), np.maximum(step, 0))

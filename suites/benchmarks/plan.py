@@ -154,7 +154,9 @@ class Guest(NamedTuple):
             return [entry._replace(contender=self.name)]
         is_bridged = entry.workload.driver in (_BRIDGE, training_loop.DRIVER)
         is_an_optimizer = OPS[entry.op].kind == "optimizer" and not is_bridged
-        if not self.python and is_an_optimizer and entry[1:3] == ("impl", "numba"):
+        # A user's kernel is not made to change its rate, so it has no place in that race.
+        is_plain = is_an_optimizer and not entry.workload.changing_rate
+        if not self.python and is_plain and entry[1:3] == ("impl", "numba"):
             return [entry._replace(contender=self.name, mode=YOURS)]
         return []
 

@@ -14,9 +14,12 @@ from impl.engine.compiled import layout as ly
 from impl.engine.compiled import table as t
 from impl.engine.compiled.driver import divide
 from impl.engine.compiled.jit import compile_function
+from impl.engine.compiled.outline import suits
 from impl.engine.compiled.program import Chain, preparation
 from impl.engine.compiled.survey import survey
 from impl.engine.compiled.team import run, wake
+from impl.engine.rule import Rule
+from impl.engine.stages import StagedRule
 from impl.engine.threads import pool
 from impl.operands import Array, DType
 
@@ -85,12 +88,21 @@ def _plan_checked(batches: Sequence[Batch], rows: int) -> Callable[[], None]:
     operands = checked(batches)
     for batch, tensors in zip(batches, operands, strict=True):
         rules = [rule for rule, _ in batch.step]
-        if tensors and not ly.has_kernel(rules, tensors[0].grad.dtype):
-            return vectorised.plan_checked(batches, operands)
-        is_staged = any(rule.shapes for rule in rules)
-        if is_staged and any(x.rows is not None or not x.grad.size for x in tensors):
+        if tensors and not (ly.has_kernel(rules, tensors[0].grad.dtype) and _suit(rules, tensors)):
             return vectorised.plan_checked(batches, operands)
     return _CheckedPlan(batches, operands, rows)
+
+
+def _suit(rules: list[Rule], tensors: list[Tensor]) -> bool:
+    """Whether the stages of these rules, if they have any, take these tensors."""
+    staged = [rule for rule in rules if isinstance(rule, StagedRule)]
+    if not staged:
+        return True
+    for tensor in tensors:
+        width = tensor.grad.shape[-1] if any(staged[0].reduced) else 0
+        if tensor.rows is not None or not suits(tensor.grad.size, width):
+            return False
+    return True
 
 
 class _CheckedPlan:

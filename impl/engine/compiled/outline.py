@@ -36,6 +36,16 @@ WORDS = IS_MEAN + MOST_TOTALS
 #: The most elements in one call of a kernel. Their terms stay in the first cache.
 BLOCK = 1024
 _LEAST_ROWS, _MOST_PIECES = 16, 64
+_LEAST_WIDTH, _MOST_IF_NARROW = 16, 4096
+
+
+def suits(size: int, width: int) -> bool:
+    """Whether stages are the way for a tensor. ``width`` is 0 unless the rule is factored.
+
+    A kernel is called for each row, so NumPy is faster on many short ones. It also knows the mean
+    of nothing.
+    """
+    return size > 0 and (width == 0 or width >= _LEAST_WIDTH or size <= _MOST_IF_NARROW)
 
 
 def matrices_of(row: Any, extent: int) -> tuple[int, int, int]:

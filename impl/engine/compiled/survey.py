@@ -14,6 +14,7 @@ from impl.engine.compiled import table as t
 from impl.engine.compiled.driver import address_of, divide
 from impl.engine.compiled.jit import compile_function
 from impl.engine.compiled.machine import pointer
+from impl.engine.compiled.outline import suits
 from impl.engine.compiled.program import execute, registers_of
 
 
@@ -88,8 +89,7 @@ def _fill_operands(table: Any, i: int, layout: Any) -> bool:
     if layout[ly.IS_FACTORED]:
         table[i, t.MATRIX_HEIGHT] = o.length_of(w, o.ndim_of(w) - 2)
         table[i, t.MATRIX_WIDTH] = o.length_of(w, o.ndim_of(w) - 1)
-    # The mean of nothing is for NumPy to give.
-    return bool(table[i, t.SIZE] > 0 or layout[ly.OUTLINE] == 0)
+    return bool(layout[ly.OUTLINE] == 0 or suits(table[i, t.SIZE], table[i, t.MATRIX_WIDTH]))
 
 
 def _size(array: int, w: int, lacks: int, keeps: int) -> int:

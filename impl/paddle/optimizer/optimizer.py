@@ -98,8 +98,12 @@ class Optimizer(GroupedOptimizer):
             return number("learning_rate", group["whole_rate"])
         return self.get_lr() * number("learning_rate", group["learning_rate"])
 
-    def _rates(self) -> list[float]:
-        return [*map(self._lr, self.param_groups)]
+    def _rates(self) -> list[Any]:
+        rate, rates = self.get_lr(), []
+        for group in self.param_groups:
+            factor = group.get("learning_rate")
+            rates.append(rate * factor if isinstance(factor, (float, int)) else None)
+        return rates
 
     def _at_rate(self, group: Group, rate: float) -> Group:
         return group | {"whole_rate": rate}

@@ -147,10 +147,19 @@ REAL = {
     "tf_keras.optimizers.legacy.Adam": [("convention", "rows of a sparse gradient are summed")],
     "transformers.get_polynomial_decay_schedule_with_warmup": [],
 }
+#: The rest take several minutes together.
+ALWAYS = (
+    "tfjs.train.rmsprop",
+    "optax.rprop",
+    "torch_optimizer.RAdam",
+    "lion_pytorch.triton.update_fn_kernel",
+)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Triton and MLX's CPU build are for Linux")
-@pytest.mark.parametrize("subject", REAL)
+@pytest.mark.parametrize(
+    "subject", [x if x in ALWAYS else pytest.param(x, marks=pytest.mark.long) for x in REAL]
+)
 def test_a_real_librarys_differences_are_found_and_reproduced(
     surveyed, pinned, needs, program, subject
 ):

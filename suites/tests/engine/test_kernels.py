@@ -60,7 +60,7 @@ def test_the_cache_serves_a_rule_until_any_code_in_it_is_edited(tmp_path, root, 
 
     # A process that loaded the old rule must not cache it under the new one's name.
     late_edit = (
-        "import impl, pathlib; p = pathlib.Path('impl/rules/adam.py');"
+        "import impl.torch, pathlib; p = pathlib.Path('impl/rules/adam.py');"
         "p.write_text(p.read_text().replace('w - rate * m', 'w + rate * m'))\n"
     )
     shutil.rmtree(tmp_path / "cache")

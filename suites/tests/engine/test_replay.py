@@ -364,3 +364,14 @@ def test_two_threads_may_step_one_optimizer():
     for thread in threads:
         thread.join()
     assert ((w >= -400) & (w <= -1) & (w % 1 == 0)).all()
+
+
+def test_what_cannot_be_recorded_raises_nothing_after_the_step():
+    a, b = np.ones(2), np.ones(2)
+    optimizer = PADDLE.SGD(0.125, [{"params": [a]}, {"params": [b]}])
+    optimizer.param_groups[1]["learning_rate"] = None
+    optimizer.notes = {}
+    optimizer.notes["all"] = optimizer.notes
+    for _ in range(4):
+        optimizer.step([np.ones(2), None])
+    assert_array_equal(a, 0.5)

@@ -6,14 +6,23 @@ from numpy.testing import assert_array_equal
 
 import impl
 from impl.engine import subnormals
+from impl.records import Role
+from reference.optimizers.protocol import Gradient, Setup
+from suites.catalogue import OPS
+from suites.core.subjects.adapters import adapter_of
 
 TORCH = impl.torch.optim
 TINY = np.finfo("float32").smallest_normal
+OWNERS = [
+    op
+    for op in OPS.values()
+    if op.kind == "optimizer" and op.bench and not op.record.dialect.caller_keeps_state
+]
 OPTIMIZERS = {
     "Adam": lambda w, **more: TORCH.Adam([w], betas=(0.8, 0.8), **more),
     "NAdam": lambda w, **more: TORCH.NAdam([w], betas=(0.8, 0.8), **more),
     "Adamax": lambda w, **more: TORCH.Adamax([w], betas=(0.8, 0.8), **more),
-    "RMSprop": lambda w, **more: TORCH.RMSprop([w], alpha=0.8, momentum=0.8, centered=True, **more),
+    "RMSprop": lambda w, **more: TORCH.RMSprop([w], alpha=0.8, momentum=0.8, **more),
     "SGD": lambda w: TORCH.SGD([w], momentum=0.8),
 }
 
@@ -55,6 +64,23 @@ def test_a_subnormal_that_matters_is_kept(case, backend, monkeypatch):
     expected, _ = unflushed(monkeypatch, make, **case)
     assert np.isfinite(expected).all()
     assert_array_equal(after_a_silence(make, **case)[0], expected)
+
+
+@pytest.mark.parametrize("op", OWNERS, ids=lambda op: op.id)
+@pytest.mark.parametrize("centered", [False, True])
+def test_small_gradients_and_then_none_give_the_weights_that_they_would(op, centered, monkeypatch):
+    settings = {**op.bench.args, **op.record.spelled({Role.CENTERED: centered})}
+
+    def weights():
+        adapter = adapter_of(op.record, Setup([np.ones((1, 1), "float32")], settings))
+        with impl.use_backend("numpy"):
+            for g in (1e-19, 0, 0, 0, 1):
+                adapter.step([Gradient(np.full((1, 1), g, "float32"))])
+        return adapter.weights()
+
+    flushed = weights()
+    monkeypatch.setattr(subnormals, "flushed", lambda slot, limit: slot)
+    assert_array_equal(flushed, weights())
 
 
 def test_the_callers_arithmetic_still_has_subnormals():

@@ -175,3 +175,14 @@ def test_memory_does_not_grow_with_the_steps_that_are_passed_over(framework, exp
     curve = ours(framework, expression).curve
     curve([0, 1])
     assert peak_bytes(curve, [0, 20_000]) < 40_000
+
+
+def test_a_float32_argument_does_not_narrow_a_rate():
+    scheduler = impl.paddle.optimizer.lr.ExponentialDecay(0.1, np.float32(0.5))
+    scheduler.step(300)
+    assert scheduler() == 0.1 * 0.5**300
+    optimizer = impl.torch.optim.SGD([np.ones(1)], momentum=0.9)
+    impl.torch.optim.lr_scheduler.OneCycleLR(
+        optimizer, 0.1, np.int64(400), pct_start=np.float32(0.25)
+    ).step()
+    assert type(optimizer.param_groups[0]["lr"]) is float

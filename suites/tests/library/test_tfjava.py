@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import impl
 from impl import tfjava
+from impl.records import declared
+from impl.tfjava.dialect import OPTIMIZERS
 
 PUBLISHED = json.loads(Path(__file__).with_name("tfjava_expected.json").read_text())
 
@@ -25,7 +27,7 @@ def test_the_values_that_javas_own_tests_expect(backend, case):
 def test_names():
     names = {
         kind.__name__: kind(name="mine").get_optimizer_name()
-        for kind in tfjava.Optimizer.__subclasses__()
+        for kind in (record.target for record in declared() if record.dialect is OPTIMIZERS)
     }
     other = {"AdaDelta": "Adadelta", "AdaGrad": "Adagrad", "AdaGradDA": "adagrad-da"}
     assert len(names) == 10

@@ -121,7 +121,8 @@ def test_a_framework_does_the_same_special_work(needs, monkeypatch, op, work, fr
     record = catalogue.OPS[op]
     assert work in record.bench.works
     results = timed(replace(record, bench=replace(record.bench, works=[work], modes=[mode])))
-    assert list(results["benchmarks"]["status"]) == ["ok", "ok"]
+    rows = results["benchmarks"].query("mode != @plan.ALL_ALIVE")
+    assert list(rows["status"]) == ["ok", "ok"]
 
 
 def test_the_models_have_their_published_sizes():

@@ -94,7 +94,7 @@ def test_a_framework_that_does_not_start_fails_its_benchmark(samestep, tmp_path)
     args = ("--quick", "--only", "torch.optim.SGD", "--python", "torch=false")
     status, said = samestep("bench", "--out", tmp_path, *args)
     assert status == 1
-    assert "4 benchmarks failed" in said
+    assert "6 benchmarks failed" in said
 
 
 def test_stand_ins_are_counted_and_shown_case_by_case(samestep, tmp_path):

@@ -81,14 +81,17 @@ def test_a_path_that_stops_working_fails(gate, tmp_path, was, now, code):
     def folder(name, status):
         paths = {"foreach": "agrees", "fused": status}
         rows = [dict(op=ADAGRAD, path=x, reference="torch", status=paths[x]) for x in paths]
+        if status == "finding":
+            rows[1] |= dict(symptom="a wrong step", detail="Step 1.", script="pass")
         return saved(tmp_path / name, "audit", findings=[row for row in rows if row["status"]])
 
     assert gate(folder("new", now), folder("old", was))[0] == code
 
 
 def test_a_framework_that_no_longer_runs_live_fails(gate, original, old):
-    checks = old / "conformance.csv"
-    checks.write_text(checks.read_text().replace(",recorded,", ",live,"))
+    stored = results.load(old)
+    stored["conformance"]["source"] = "live"
+    stored.save(old, page.render(stored))
     code, data = gate(original, old)
     assert code == 1
     assert data["failures"] == ["PyTorch was checked live, and now only its recorded traces are"]

@@ -55,13 +55,11 @@ class OneCycleLR(LRScheduler):
             not three_phase or phase_pct < 0.5, "phase_pct", phase_pct, "under 0.5 for three phases"
         )
         one_of("anneal_strategy", anneal_strategy, list(anneal.BY_NAME))
-        start = max_learning_rate / divide_factor
+        peak, end = float(max_learning_rate), float(end_learning_rate)
+        start = peak / float(divide_factor)
         self.total_steps, self._anneal = total_steps, anneal.BY_NAME[anneal_strategy]
         self._ends = cycles.one_cycle_ends(total_steps, phase_pct, three_phase)
-        if three_phase:
-            self._rates = [start, max_learning_rate, start, end_learning_rate]
-        else:
-            self._rates = [start, max_learning_rate, end_learning_rate]
+        self._rates = [start, peak, start, end] if three_phase else [start, peak, end]
         super().__init__(start, last_epoch, verbose)
 
     def _at(self, step: Numbers) -> Numbers:
@@ -104,7 +102,7 @@ class CyclicLR(LRScheduler):
         else:
             function("scale_fn", scale_fn)
         one_of("scale_mode", scale_mode, ("cycle", "iterations"))
-        self.max_lr = max_learning_rate
+        self.max_lr = float(max_learning_rate)
         self._shape = (up, up + down, mode, number("exp_gamma", exp_gamma), scale_fn, scale_mode)
         super().__init__(base_learning_rate, last_epoch, verbose)
 

@@ -76,7 +76,7 @@ class NaturalExpDecay(LRScheduler):
     ) -> None:
         with asserted():
             positive(gamma=gamma)
-        self.gamma = gamma
+        self.gamma = number("gamma", gamma)
         super().__init__(learning_rate, last_epoch, verbose)
 
     def _at(self, step: Numbers) -> Numbers:
@@ -124,7 +124,7 @@ class PolynomialDecay(LRScheduler):
             whole(1, decay_steps=decay_steps)
             positive(power=power)
         self.decay_steps, self.end_lr = decay_steps, number("end_lr", end_lr)
-        self.power, self.cycle = power, cycle
+        self.power, self.cycle = number("power", power), cycle
         super().__init__(learning_rate, last_epoch, verbose)
 
     def _at(self, step: Numbers) -> Numbers:
@@ -224,7 +224,7 @@ class ExponentialDecay(LRScheduler):
     ) -> None:
         with asserted():
             require(0 < number("gamma", gamma) < 1, "gamma", gamma, "between 0 and 1")
-        self.gamma = gamma
+        self.gamma = number("gamma", gamma)
         super().__init__(learning_rate, last_epoch, verbose)
 
     def _at(self, step: Numbers) -> Numbers:

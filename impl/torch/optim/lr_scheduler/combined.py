@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
+import optree
+
 from impl.arguments import require
 from impl.records import Algorithm, Record, Role
 from impl.torch.dialect import SCHEDULERS
@@ -81,7 +83,12 @@ class ChainedScheduler(_Combined):
 
     def step(self) -> None:  # type: ignore[override]
         # A step replaces the values of attributes and options, and changes none within.
-        holders = [*map(vars, self._parts()), *self.optimizer.param_groups]
+        holders = list(self.optimizer.param_groups)
+        for part in self._parts():
+            holders.append(vars(part))
+            for key in part._FUNCTIONS:
+                functions = optree.tree_leaves(getattr(part, key))
+                holders += [vars(function) for function in functions if _has_attributes(function)]
         contents, rates = [*map(dict, holders)], self._rates()
         try:
             for scheduler in self._schedulers:
@@ -157,6 +164,10 @@ class SequentialLR(_Combined):
     def _load(self, state: Mapping[str, Any]) -> None:
         super()._load(state)
         self._set(self._last_lr)
+
+
+def _has_attributes(function: object) -> bool:
+    return type(getattr(function, "__dict__", None)) is dict
 
 
 def _rewind(scheduler: LRScheduler) -> None:

@@ -206,9 +206,9 @@ class OneCycleLR(_WithMomentum):
         momenta = self._momenta(optimizer, cycle_momentum, base_momentum, max_momentum)
         if last_epoch == -1:
             for group, peak, momentum in zip(optimizer.param_groups, peaks, momenta, strict=True):
-                start = peak / div_factor
+                start = peak / float(div_factor)
                 group.update(
-                    momentum, initial_lr=start, max_lr=peak, min_lr=start / final_div_factor
+                    momentum, initial_lr=start, max_lr=peak, min_lr=start / float(final_div_factor)
                 )
         super().__init__(optimizer, last_epoch)
 
@@ -225,7 +225,7 @@ class OneCycleLR(_WithMomentum):
         k, fraction = cycles.phase_at(float(self.last_epoch), self._ends())
         phase, between = self._schedule_phases[k], anneal.BY_NAME[self._anneal_func_type]
         first, last = phase[start], phase[end]
-        return [between(g[first], g[last], fraction) for g in self.optimizer.param_groups]
+        return [float(between(g[first], g[last], fraction)) for g in self.optimizer.param_groups]
 
     def get_lr(self) -> list[float]:
         return self._now("start_lr", "end_lr")
