@@ -61,7 +61,7 @@ class Summary:
         mistakes, timings = results["mistakes"], results["benchmarks"]
         self.counts = {v: int((self._checks["verdict"] == v).sum()) for v in VERDICTS}
         self.ops = int(self._checks["op"].nunique())
-        self._stand_ins = self._checks[self._checks["stand_in"] != ""]
+        self._stand_ins = self._checks.query("stand_in != '' and verdict != 'not-implemented'")
         self.survey = Survey(results)
         self.planted = len(mistakes)
         self._missed = mistakes[mistakes["verdict"] != "mismatch"]

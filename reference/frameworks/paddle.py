@@ -167,7 +167,11 @@ def _timed_case(workload: Workload, mode: str) -> Contender:
     flow = StaticFlow(case)
     inputs = flow.inputs(case.feed(1))
     tensors = {name: paddle.to_tensor(x) for name, x in inputs.items()}
-    return of_a_function(workload, partial(flow.function(), tensors))
+    function = flow.function()
+    if not case.op.endswith("while_loop"):
+        return of_a_function(workload, partial(function, tensors))
+    # Run eagerly, Paddle's loop writes its results into the tensors that it started from.
+    return of_a_function(workload, lambda: function({k: x.clone() for k, x in tensors.items()}))
 
 
 CONTENDERS = {"paddle.optimizer": _timed_optimizer, OF_A_CASE: _timed_case}

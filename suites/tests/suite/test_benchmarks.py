@@ -125,6 +125,12 @@ def test_a_framework_does_the_same_special_work(needs, monkeypatch, op, work, fr
     assert list(rows["status"]) == ["ok", "ok"]
 
 
+def test_paddles_loop_does_the_same_work_at_each_call(needs):
+    needs("paddle")
+    results = timed(catalogue.OPS["paddle.static.nn.while_loop"])
+    assert list(results["benchmarks"]["status"]) == ["ok", "ok"]
+
+
 def test_the_models_have_their_published_sizes():
     assert sum(map(prod, shapes.resnet50())) == 25_557_032
     assert sum(map(prod, shapes.gpt2_small())) == 124_439_808
