@@ -18,10 +18,13 @@ class Replays:
     """
 
     def __init__(self) -> None:
-        self.is_ready = False
         self._replay: Callable[..., bool] | None = None
         self._also_counts: Array | None = None
         self._taken, self._wait, self._plain_steps = 0, 1, 0
+
+    @property
+    def is_ready(self) -> bool:
+        return self._replay is not None
 
     def take(
         self,
@@ -48,12 +51,11 @@ class Replays:
         if self._plain_steps < self._wait or not is_compiled():
             return False
         self._plain_steps, self._wait = 0, min(2 * self._wait, _LONGEST_WAIT)
-        self.is_ready, self._replay = False, None
+        self._replay = None
         return True
 
     def keep(self, replay: Callable[..., bool], also_counts: Array | None) -> None:
         self._replay, self._also_counts, self._taken = replay, also_counts, 0
-        self.is_ready = True
 
     def __reduce__(self) -> tuple[object, ...]:
         return Replays, ()
