@@ -5,7 +5,8 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from importlib import import_module
-from typing import Any, TypeAlias
+from types import ModuleType
+from typing import TypeAlias
 
 from impl.engine.batch import Batch
 from impl.engine.forks import loading
@@ -19,6 +20,7 @@ _MODULES = {"numba": "impl.engine.compiled.backend", "numpy": "impl.engine.vecto
 _chosen: ContextVar[Backend | None] = ContextVar("backend", default=None)
 
 
+@cache
 def jit_enabled() -> bool:
     """False under ``NUMBA_DISABLE_JIT``. Steps then run as NumPy, whichever backend is chosen."""
     with loading:
@@ -64,12 +66,11 @@ def is_compiled() -> bool:
     return chosen.__module__ == _MODULES["numba"]
 
 
-def replay_of(*arguments: Any) -> Callable[..., bool]:
-    """An `impl.engine.compiled.replay.Replay`."""
+@cache
+def compiled_module(name: str) -> ModuleType:
+    """One of `impl.engine.compiled`. Once it is loaded, no step waits for the lock."""
     with loading:
-        module = import_module("impl.engine.compiled.replay")
-    replay: Callable[..., bool] = module.Replay(*arguments)
-    return replay
+        return import_module(f"impl.engine.compiled.{name}")
 
 
 def complete(*parts: Callable[[], object]) -> None:

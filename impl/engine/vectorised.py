@@ -10,6 +10,7 @@ import numpy as np
 from impl.engine import subnormals
 from impl.engine.batch import Batch
 from impl.engine.checks import Tensor, checked
+from impl.engine.heap import reuse_freed_memory
 from impl.engine.rule import Rule, Step
 from impl.operands import Array, DType, computed_in, widened
 
@@ -33,6 +34,7 @@ def plan(batches: Sequence[Batch]) -> Callable[[], None]:
 
 
 def plan_checked(batches: Sequence[Batch], operands: list[list[Tensor]]) -> Callable[[], None]:
+    reuse_freed_memory()
     pieces: deque[_Piece] = deque()
     for batch, tensors in zip(batches, operands, strict=True):
         rules = _prepared(batch.step, tensors[0].grad.dtype) if tensors else []

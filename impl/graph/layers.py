@@ -1,16 +1,12 @@
 """Differentiable layers. Images are laid out as batch, height, width and channels."""
 
 from collections.abc import Sequence
-from functools import reduce
-from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from impl.graph.autodiff import anp, differentiable, log_softmax, softmax, total
+from impl.graph.windows import Pair, Window, pixels
 from impl.operands import Array
-
-Pair = tuple[int, int]
 
 #: x·wᵀ. Written out, so that the gradient of w is laid out as w is.
 dense = differentiable(lambda x, w: x @ w.T, lambda g, _, x, w: g @ w, lambda g, _, x, w: g.T @ x)
@@ -20,12 +16,10 @@ def _inside(x: Array, widths: Sequence[Pair]) -> tuple[slice, ...]:
     return tuple(slice(before, before + n) for (before, _), n in zip(widths, x.shape, strict=True))
 
 
-def _padded(x: Array, widths: Sequence[Pair], fill: float = 0) -> Array:
+def _padded(x: Array, widths: Sequence[Pair]) -> Array:
     if not any(map(any, widths)):
         return x
-    result = np.full(
-        [n + sum(ends) for n, ends in zip(x.shape, widths, strict=True)], fill, x.dtype
-    )
+    result = np.zeros([n + sum(ends) for n, ends in zip(x.shape, widths, strict=True)], x.dtype)
     result[_inside(x, widths)] = x
     return result
 
@@ -33,43 +27,13 @@ def _padded(x: Array, widths: Sequence[Pair], fill: float = 0) -> Array:
 padded = differentiable(_padded, lambda g, _, x, widths: g[_inside(x, widths)])
 
 
-class Window(NamedTuple):
-    size: tuple[int, ...]
-    stride: Pair
-    dilation: Pair
-    #: Whether to pad, the odd row or column last, so that a stride of 1 keeps the image's size.
-    same: bool
-
-    @property
-    def reach(self) -> list[int]:
-        return [(k - 1) * d + 1 for k, d in zip(self.size, self.dilation, strict=True)]
-
-    def padding(self, shape: tuple[int, ...]) -> list[Pair]:
-        """Before and after each axis of a batch of images."""
-        sides = []
-        for length, reach, stride in zip(shape[1:3], self.reach, self.stride, strict=True):
-            extra = max(reach - 1 - (length - 1) % stride, 0) if self.same else 0
-            sides.append((extra // 2, extra - extra // 2))
-        return [(0, 0), *sides, (0, 0)]
-
-    def views(self, x: Array) -> Array:
-        """Of a padded image: batch, row, column, the window's row and column, and channels."""
-        (down, across), (tall, wide) = self.stride, self.dilation
-        windows = sliding_window_view(x, tuple(self.reach), (1, 2), writeable=True)
-        return windows[:, ::down, ::across, :, ::tall, ::wide].transpose(0, 1, 2, 4, 5, 3)
-
-
 def _patches(x: Array, window: Window, fill: float) -> Array:
-    return np.ascontiguousarray(window.views(_padded(x, window.padding(x.shape), fill)))
+    """Batch, row, column, the window's row and column, and channels."""
+    return pixels(window, *x.shape[1:3], window_first=False).patches(x, fill)
 
 
 def _patches_gradient(g: Array, _: Array, x: Array, window: Window, fill: float) -> Array:
-    widths = window.padding(x.shape)
-    whole = _padded(np.zeros_like(x), widths)
-    views = window.views(whole)
-    for i, j in np.ndindex(*window.size):
-        views[:, :, :, i, j] += g[:, :, :, i, j]
-    return whole[_inside(x, widths)]
+    return pixels(window, *x.shape[1:3], window_first=False).summed(g)
 
 
 patches = differentiable(_patches, _patches_gradient)
@@ -99,22 +63,21 @@ def depthwise_conv2d(x: Array, kernel: Array, window: Window) -> Array:
 
 
 def _max_pool(x: Array, window: Window) -> Array:
-    views = window.views(_padded(x, window.padding(x.shape), -np.inf))
-    return reduce(np.maximum, (views[:, :, :, i, j] for i, j in np.ndindex(*window.size)))
+    cut = pixels(window, *x.shape[1:3], window_first=True).patches(x, -np.inf)
+    maxima: Array = cut.max(axis=(1, 2))
+    return maxima
 
 
 def _max_pool_gradient(g: Array, maxima: Array, x: Array, window: Window) -> Array:
     """Of equal maxima, the first takes the whole gradient."""
-    widths, unclaimed = window.padding(x.shape), np.ones(maxima.shape, bool)
+    layout = pixels(window, *x.shape[1:3], window_first=True)
     # NaN equals nothing, so the padding never wins.
-    padded = _padded(x, widths, np.nan)
-    whole = np.zeros_like(padded)
-    seen, targets = window.views(padded), window.views(whole)
+    cut, unclaimed = layout.patches(x, np.nan), np.ones(maxima.shape, bool)
     for i, j in np.ndindex(*window.size):
-        wins = (seen[:, :, :, i, j] == maxima) & unclaimed
+        wins = (cut[:, i, j] == maxima) & unclaimed
         unclaimed ^= wins
-        targets[:, :, :, i, j] += g * wins
-    return whole[_inside(x, widths)]
+        np.multiply(g, wins, out=cut[:, i, j])
+    return layout.summed(cut)
 
 
 max_pool = differentiable(_max_pool, _max_pool_gradient)

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 from impl.graph import autodiff, layers
 from impl.graph.autodiff import Function, anp
+from impl.graph.windows import Pair, Window
 from impl.operands import Array
 
 Shape = tuple[int, ...]
@@ -51,13 +52,13 @@ def _biased(options: Options, product: Function) -> Function:
     return _fused(options, lambda x, w, b=None: product(x, w) if b is None else product(x, w) + b)
 
 
-def dilation(options: Options) -> layers.Pair:
+def dilation(options: Options) -> Pair:
     return getattr(options, "dilationHFactor", 1), getattr(options, "dilationWFactor", 1)
 
 
-def _window(options: Options, size: Shape, x: Array) -> layers.Window:
+def _window(options: Options, size: Shape, x: Array) -> Window:
     stride = (options.strideH, options.strideW)
-    window = layers.Window(size, stride, dilation(options), same=options.padding == _SAME)
+    window = Window(size, stride, dilation(options), same=options.padding == _SAME)
     if min(*window.size, *window.stride, *window.dilation) < 1:
         raise ValueError(f"its window's size, stride and dilation are {window[:3]}")
     if any(k > 2 * n + _OVERHANG for k, n in zip(window.reach, x.shape[1:3], strict=True)):
@@ -83,7 +84,7 @@ def _fully_connected(options: Options, shape: Shape) -> Function:
     return _biased(options, product)
 
 
-def _conv2d(x: Array, w: Array, window: layers.Window) -> Array:
+def _conv2d(x: Array, w: Array, window: Window) -> Array:
     groups, rest = divmod(x.shape[3], w.shape[3])
     if groups > 1 and not rest and not len(w) % groups:
         raise NotImplementedError(f"has {groups} groups, and a grouped one is not supported")

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from impl.arguments import integer, non_negative, require
 from impl.engine import Batch, Step, complete, plan
+from impl.engine.heap import reuse_freed_memory
 from impl.graph import layers
 from impl.graph.autodiff import value_and_gradients
 from impl.onert import checkpoint, data, gaps
@@ -93,6 +94,7 @@ class TrainSession:
         if self._info.opt == NNFW_TRAIN_OPTIMIZER_ADAM:
             self._slots = [self._zeros(), self._zeros()]
         self._x_shape, self._y_shape = model.shape(model.input)[1:], model.shape(model.output)[1:]
+        reuse_freed_memory()
         self._summed_loss: Callable[[Array, Array], Array] = layers.softmax_cross_entropy
         self._classifies = self._info.loss_info.loss != NNFW_TRAIN_LOSS_MEAN_SQUARED_ERROR
         #: How many terms each sample adds to the summed loss.

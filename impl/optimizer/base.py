@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from impl.engine.backends import replay_of
+from impl.engine.backends import compiled_module
 from impl.engine.recording import Recording
 from impl.errors import REFUSALS
 from impl.operands import Array, Gradient, Parameter, Variable
@@ -88,7 +88,8 @@ class Optimizer:
             if also_counts is not None:
                 counter = recording.counter([also_counts])
                 counter.set(counter.before + 1)
-            self._replays.keep(replay_of(recording, vars(self), variables), also_counts)
+            replay = compiled_module("replay").Replay(recording, vars(self), variables)
+            self._replays.keep(replay, also_counts)
 
     # The parameters.
 

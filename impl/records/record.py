@@ -139,7 +139,8 @@ def record_of(op: object) -> Record:
 def declared() -> list[Record]:
     """The records of all ops, dialect after dialect, whichever of those was imported first."""
     for name in DIALECTS:
-        import_module(f"impl.{name}")
+        # Asking for its members imports those that are imported on first use.
+        inspect.getmembers(import_module(f"impl.{name}"))
     return sorted(_DECLARED.values(), key=lambda x: DIALECTS.index(x.op.partition(".")[0]))
 
 

@@ -18,9 +18,14 @@ def _orthogonal(x: X, a: X, b: X, c: X, steps: X, narrow: Callable[[X], X]) -> X
     if x.shape[0] > x.shape[1]:
         return _orthogonal(x.T, a, b, c, steps, narrow).T
     for _ in range(int(steps)):
-        gram = narrow(x @ x.T)
+        gram = narrow(np.dot(x, x.T))
         # It is symmetric, and BLAS halves the work for a product with a transpose.
-        x = narrow(a * x + narrow(b * gram + c * (gram @ gram.T)) @ x)
+        polynomial = np.dot(gram, gram.T)
+        polynomial *= c
+        polynomial += b * gram
+        product = np.dot(narrow(polynomial), x)
+        product += a * x
+        x = narrow(product)
     return x
 
 

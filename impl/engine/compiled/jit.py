@@ -13,6 +13,7 @@ import hashlib
 import inspect
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -22,6 +23,7 @@ import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.errors import NumbaError
 from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
 from numba.extending import overload
 
 from impl.engine.compiled import cache
@@ -62,13 +64,33 @@ def _compile(compiler: Any, function: Any, signature: Any, options: dict[str, bo
                 _inline(callee)
                 _registered.add(callee)
         try:
-            with cache.verified(function):
+            with cache.verified(function), _loading_lightly():
                 return compiler(signature, cache=True, **_OPTIONS, **options)(function)
         except NumbaError:
             raise
         except Exception:
             # There is no folder to write to, or the disk is full.
             return compiler(signature, **_OPTIONS, **options)(function)
+
+
+@contextmanager
+def _loading_lightly() -> Iterator[None]:
+    """Before Numba looks in its cache, it imports all that it could compile, and SciPy too. That
+    is a third of the wait for a first step, and cached code needs only Numba's runtime.
+
+    Only that first refresh is left out. If the cache misses, the compiler makes its own.
+    """
+    context = cpu_target.target_context
+
+    def refresh() -> None:
+        del context.refresh
+        rtsys.initialize(context)
+
+    context.refresh = refresh
+    try:
+        yield
+    finally:
+        vars(context).pop("refresh", None)
 
 
 def _target() -> tuple[object, ...]:

@@ -44,6 +44,9 @@ def test_a_loop_beside_a_gradient_is_not_recorded():
     w, u, n = tf.Variable(np.ones(MB // 8)), tf.Variable(1.0), tf.placeholder("int32", [])
     last = tf.while_loop(lambda i, x: i < n, lambda i, x: (i + 1, x + w), (0, w))
     step = tf.train.GradientDescentOptimizer(0.5).minimize(u * u)
+    # The first step may compile its kernel.
+    tf.Session().run(step)
+    u.assign(1.0)
     assert peak(lambda: tf.Session().run([last, step], {n: 200})) < 20 * MB
     assert u.numpy() == 0
 

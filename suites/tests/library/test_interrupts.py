@@ -2,6 +2,7 @@
 
 import itertools
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -57,7 +58,9 @@ def interrupted(step, line):
     def trace(frame, event, arg):
         if event == "line" and next(lines) == line:
             raise KeyboardInterrupt
-        return trace if frame.f_globals["__name__"].startswith("impl.") else None
+        module = frame.f_globals.get("__name__", "")
+        # Thousands of lines of a recording only write on its own tape.
+        return trace if module.startswith("impl.") and module != "impl.symbols" else None
 
     sys.settrace(trace)
     try:
@@ -69,8 +72,16 @@ def interrupted(step, line):
     return False
 
 
+def warm_up(build, params):
+    """So that importing and compiling are not among the lines."""
+    step, _ = build(params)
+    for _ in range(3):
+        step()
+
+
 @pytest.mark.parametrize("build", [torch_run, java_run, raw_run])
 def test_an_interrupt_at_any_line(backend, build):
+    warm_up(build, list(np.ones((3, 2)).T))
     outcomes = []
     for line in itertools.count():
         memory = np.ones((3, 2))
@@ -84,6 +95,11 @@ def test_an_interrupt_at_any_line(backend, build):
             break
     assert outcomes[0] != outcomes[-1]
     assert set(outcomes) == {outcomes[0], outcomes[-1]}
+    # A lock that an interrupt had left held would stop every other thread's steps.
+    other = threading.Thread(target=warm_up, args=[build, [np.ones(3), np.ones(3)]], daemon=True)
+    other.start()
+    other.join(60)
+    assert not other.is_alive()
 
 
 @pytest.mark.parametrize("build", [adam_run, java_run, train_run, keras_run])
@@ -99,8 +115,7 @@ def test_an_interrupt_at_any_line_of_the_first_step(build):
         return stopped, repr((params, state()))
 
     outcomes = []
-    # So that compiling is not among the lines.
-    outcome(None)
+    warm_up(build, [np.ones(3), np.ones(3)])
     for line in itertools.count():
         stopped, result = outcome(line)
         outcomes.append(result)

@@ -5,8 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
-import optree
-
 from impl.arguments import require
 from impl.records import Algorithm, Record, Role
 from impl.torch.dialect import SCHEDULERS
@@ -87,7 +85,8 @@ class ChainedScheduler(_Combined):
         for part in self._parts():
             holders.append(vars(part))
             for key in part._FUNCTIONS:
-                functions = optree.tree_leaves(getattr(part, key))
+                held = getattr(part, key)
+                functions = held if isinstance(held, list) else [held]
                 holders += [vars(function) for function in functions if _has_attributes(function)]
         contents, rates = [*map(dict, holders)], self._rates()
         try:
