@@ -12,7 +12,7 @@ from impl.operands import IndexedSlices, Variable
 from impl.records.record import DIALECTS
 
 if TYPE_CHECKING:
-    from impl import keras, onert, paddle, tf, tfjava, torch
+    from impl import keras, onert, optax, paddle, tf, tfjava, torch, transformers
     from impl.flow.batched import batched_cond, batched_switch
     from impl.porting import as_torch_optimizer
     from impl.porting.state import convert_state
@@ -35,11 +35,13 @@ __all__ = [
     "get_num_threads",
     "keras",
     "onert",
+    "optax",
     "paddle",
     "set_num_threads",
     "tf",
     "tfjava",
     "torch",
+    "transformers",
     "use_backend",
 ]
 

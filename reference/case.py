@@ -44,6 +44,8 @@ class Stepper:
 
     #: How the framework ran, for the report.
     mode = "eager"
+    #: Whether a clock may repeat a step past the end of the case, as the work stays the same.
+    is_endless = False
 
     def __init__(self, case: Case) -> None:
         self.case = case

@@ -7,18 +7,27 @@ from typing import Any
 
 from ml_dtypes import bfloat16
 
-from reference import codec, worker
+from reference import backends, codec, worker
 from reference.children import Child, ending
 from reference.frameworks import java
 
 #: Each has a module of that name in `reference.frameworks`.
-PYTHON_FRAMEWORKS = ("tensorflow", "keras", "torch", "paddle", "fluid", "onert")
+PYTHON_FRAMEWORKS = (
+    "tensorflow",
+    "keras",
+    "torch",
+    "paddle",
+    "fluid",
+    "onert",
+    "optax",
+    "transformers",
+)
 FRAMEWORKS = (*PYTHON_FRAMEWORKS, "java")
 
 _ENVIRONMENT = {
     "CUDA_VISIBLE_DEVICES": "-1",
     "TF_CPP_MIN_LOG_LEVEL": "2",
-    "KERAS_BACKEND": "tensorflow",
+    backends.VARIABLE: backends.USUAL,
 }
 #: The seconds that a worker has to exit, once it has closed its output.
 _EXIT_SECONDS = 5
@@ -117,7 +126,9 @@ class Worker:
             )
         code = child.wait(_EXIT_SECONDS)
         if code == worker.NOT_INSTALLED:
-            return NotInstalledError(f"{self.framework} is not installed")
+            backend = self._environment[backends.VARIABLE]
+            what = self.framework if backend == backends.USUAL else f"keras or {backend}"
+            return NotInstalledError(f"{what} is not installed")
         return WorkerError(child.with_last_words(f"{self._title} {ending(code)}"))
 
     def _close_child(self) -> None:

@@ -8,7 +8,7 @@ import traceback
 from types import FrameType
 
 _FILE = "<script>"
-_FRAMEWORKS = ("keras", "onert", "paddle", "tensorflow", "torch")
+_FRAMEWORKS = ("jax", "keras", "onert", "optax", "paddle", "tensorflow", "torch")
 #: Python's own words for a call that does not fit a signature. A decorator's frame may raise them.
 _WRONG_CALL = re.compile(r"\(\) (got an unexpected|got multiple|missing \d+ required|takes )")
 

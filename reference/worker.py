@@ -39,10 +39,14 @@ def _serve(framework: str, threads: int) -> None:
         # Said without the codec, which needs NumPy.
         sys.exit(NOT_INSTALLED)
 
-    from reference import codec, scripts, trace
+    from reference import backends, codec, scripts, trace
     from reference.case import Case
     from reference.workload import Contender, Workload
 
+    if framework == "keras" and backends.asked() != backends.USUAL:
+        if not is_installed(backends.asked()):
+            sys.exit(NOT_INSTALLED)
+        framework = "keras_elsewhere"
     # A dotted name is that of a module outside `reference.frameworks`, such as `impl`'s contenders.
     module = importlib.import_module(
         framework if "." in framework else "reference.frameworks." + framework

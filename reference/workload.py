@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import importlib
 import re
+import sys
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -195,7 +196,8 @@ class OfACase(Contender):
         super().__init__(workload, self.call, self._result)
 
     def _start(self) -> None:
-        self._stepper, self._left = self._build(self._case), self._case.steps
+        self._stepper = self._build(self._case)
+        self._left = sys.maxsize if self._stepper.is_endless else self._case.steps
         self.call = self._stepper.bare_step(self._case.feed(1))
 
     def _result(self) -> Any:

@@ -21,6 +21,8 @@ _DIALECTS = {
     "torch": "PyTorch",
     "paddle": "Paddle",
     "onert": "onert",
+    "optax": "optax",
+    "transformers": "Hugging Face",
 }
 _MARKS = {
     "match": "✓",
@@ -104,6 +106,8 @@ class _Speed(NamedTuple):
     #: The ratios of all other work, and those of work so large that its memory matters.
     others: list[Row]
     memory: list[Row]
+    #: The work on which a peer is faster beyond the noise, the worst first.
+    losses: list[Row]
     #: How often impl is faster than its rival, slower, or unclear.
     outcomes: dict[str, int]
     plots: dict[str, str]
@@ -135,6 +139,9 @@ def _speed(results: Results, ratios: pd.DataFrame, gallery: plots.Gallery) -> _S
         by_size=by_size(ratios),
         others=list(ratios[~single].itertuples()),
         memory=list(ratios[large].itertuples()),
+        losses=list(
+            ratios.query("rival_outcome == 'slower'").sort_values("rival_ratio").itertuples()
+        ),
         outcomes=ratios["rival_outcome"].value_counts().to_dict(),
         plots=_throughput_plots(results, gallery),
         timings=list(results["benchmarks"].itertuples()),

@@ -15,11 +15,14 @@ NAMES = {
     "paddle": "Paddle",
     "fluid": "Paddle fluid",
     "java": "TensorFlow Java",
+    "transformers": "Hugging Face",
 }
 RACE = ["algorithm", "workload", "elements", "machine"]
 
 #: The mode of a contender that the user has brought.
 YOURS = "yours"
+#: The mode of optax as a peer of another framework's op.
+_IN_PLACE = "jit"
 
 _OWN: dict[str, object] = dict(op=str, workload=str, elements="Int64", work=str, us=float)
 _OWN |= dict(temporary_mb=float, of_limit=float, optax=float, run="Int64")
@@ -62,8 +65,8 @@ def _against(side: str, ours: _Timing, ranked: pd.DataFrame) -> dict[str, object
     if ranked.empty:
         return {side: "", f"{side}_version": "", f"{side}_outcome": ""}
     theirs = next(ranked.itertuples())
-    # optax has no op: its row is under the one that it is checked against.
-    other_op = theirs.op != ours.op and theirs.contender != "optax" and theirs.mode != YOURS
+    # The row of optax in place is under the op that it is checked against.
+    other_op = theirs.op != ours.op and theirs.mode not in (YOURS, _IN_PLACE)
     return {
         side: label_of(theirs.op if other_op else theirs.contender, theirs.mode),
         f"{side}_version": theirs.version,
@@ -134,7 +137,7 @@ def _is_impl(race: pd.DataFrame) -> pd.Series:
 
 
 def _own_framework(race: pd.DataFrame, op: str) -> pd.DataFrame:
-    is_other = race["contender"].isin(["impl", "limit", "optax"]) | (race["mode"] == YOURS)
+    is_other = race["contender"].isin(["impl", "limit"]) | race["mode"].isin([YOURS, _IN_PLACE])
     return race[(race["op"] == op) & ~is_other]
 
 

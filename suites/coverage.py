@@ -11,6 +11,14 @@ from suites.references import References
 _LEFT_OUT = {
     "tf.train.SyncReplicasOptimizer": "It gathers gradients from other machines for another "
     "optimizer, and has no update of its own.",
+    "optax.lbfgs": "Its line search differentiates the loss with JAX.",
+    "optax.noisy_sgd": "Its steps are those of JAX's random numbers.",
+    "optax.dpsgd": "Its steps are those of JAX's random numbers.",
+    "transformers.get_greedy_schedule": "It is another name for GreedyLR, and impl has it.",
+    "transformers.get_reduce_on_plateau_schedule": "It is another name for torch's "
+    "ReduceLROnPlateau, and impl has it.",
+    "transformers.get_adafactor_schedule": "It only shows the rate that Adafactor has chosen, and "
+    "impl has it.",
 }
 
 

@@ -22,7 +22,9 @@ def equation(op: Op) -> str:
     if op.kind == "scheduler" or op.record.algorithm.equation:
         return op.record.algorithm.equation
     steps = steps_of(next(op.cases(catalogue.SEED))[1])
-    rule = next(rule for step in steps for rule, _ in step if not rule.modifies)
+    rule = next((rule for step in steps for rule, _ in step if not rule.modifies), None)
+    if rule is None:
+        return ""
     texts = _plain(inspect.getmodule(rule.update)), _plain(rule.update)
     return "\n\n".join(filter(None, texts))
 

@@ -9,11 +9,12 @@ from typing import Literal, Self
 from weakref import WeakValueDictionary
 
 import impl
-from reference import recorded
+from reference import backends, recorded
 from reference.case import Case
 from reference.process import NotInstalledError, Worker, WorkerError
 from reference.trace import Trace
 from suites.catalogue.record import Op
+from suites.errors import UsageError
 
 Source = Literal["auto", "live", "recorded"]
 
@@ -59,11 +60,17 @@ class Reference:
     """One framework. Its worker starts at once."""
 
     def __init__(
-        self, framework: str, source: Source, python: str | None = None, traces: Path | None = None
+        self,
+        framework: str,
+        source: Source,
+        python: str | None = None,
+        traces: Path | None = None,
+        backend: str = backends.USUAL,
     ) -> None:
         self._load = cache(lambda op: recorded.load(recorded.path(op, traces))) if traces else None
         python = python or named_python(framework)
-        self.worker = Worker(framework, impl.get_num_threads(), python, environment=_NO_SPINNING)
+        environment = _NO_SPINNING | {backends.VARIABLE: backend}
+        self.worker = Worker(framework, impl.get_num_threads(), python, environment=environment)
         self._asked: WeakValueDictionary[str, Future[Trace]] = WeakValueDictionary()
         self._queue = ThreadPoolExecutor(1)
         # An interpreter that was named is meant to have the framework.
@@ -130,9 +137,37 @@ class References(dict[str, Reference]):
         traces: Path | None = None,
     ) -> None:
         """``traces`` is a folder that serves in the place of the package's recorded traces."""
+        self._source, self._pythons = source, pythons
+        self._elsewhere: dict[str, Reference] = {}
         frameworks = sorted({name for op in ops for name in op.frameworks})
         super().__init__(
             {name: Reference(name, source, pythons.get(name), traces) for name in frameworks}
+        )
+
+    def keras_on(self, backend: str, source: Source | None = None) -> Reference:
+        """On one of its other backends, for which no traces are recorded."""
+        if backend not in self._elsewhere:
+            python = self._pythons.get("keras")
+            self._elsewhere[backend] = Reference(
+                "keras", source or self._source, python, backend=backend
+            )
+        return self._elsewhere[backend]
+
+    def for_case(self, framework: str, case: Case) -> Reference:
+        """Keras runs on the backend that ``KERAS_BACKEND`` asks for, where the case allows it."""
+        backend = backends.asked()
+        if framework != "keras" or backend == backends.USUAL:
+            return self[framework]
+        if backend not in backends.OTHERS:
+            raise UsageError(
+                f"{backends.VARIABLE} must be tensorflow, jax or torch, not {backend!r}"
+            )
+        if self._source == "recorded":
+            raise UsageError(
+                f"{backends.VARIABLE} is {backend}, but the traces are from Keras on TensorFlow"
+            )
+        return (
+            self[framework] if backends.needs_tensorflow(case) else self.keras_on(backend, "live")
         )
 
     @property
@@ -147,5 +182,5 @@ class References(dict[str, Reference]):
         return self
 
     def __exit__(self, *error: object) -> None:
-        for reference in self.values():
+        for reference in (*self.values(), *self._elsewhere.values()):
             reference.close()

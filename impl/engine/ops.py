@@ -50,7 +50,7 @@ def select(condition: X, x: X, y: X) -> X:
 
 def single(x: X) -> X:
     """For a preparation: ``x`` rounded to float32, and still a float64."""
-    if isinstance(x, int | float):
+    if isinstance(x, (float, int)):
         return array("f", (x,))[0]
     return x.astype(np.float32).astype(float)
 

@@ -1,7 +1,7 @@
 """A rule: a scalar preparation per step, and a pure element-wise update."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from operator import itemgetter
 from typing import Any, TypeAlias
@@ -33,6 +33,15 @@ def arguments_of(update: Update) -> tuple[tuple[str, ...], tuple[str, ...]]:
     parameters = inspect.signature(update).parameters.values()
     arrays = tuple(p.name for p in parameters if p.kind is p.POSITIONAL_ONLY)
     return arrays, tuple(p.name for p in parameters if p.name not in arrays)
+
+
+def with_arguments(update: Update, slots: Iterable[str], coefficients: Iterable[str]) -> Update:
+    """Name the arguments of an update that takes any number of them."""
+    kinds = inspect.Parameter
+    arrays = [kinds(name, kinds.POSITIONAL_ONLY) for name in ("w", "g", *slots)]
+    scalars = [kinds(name, kinds.POSITIONAL_OR_KEYWORD) for name in coefficients]
+    vars(update)["__signature__"] = inspect.Signature(arrays + scalars)
+    return update
 
 
 class Rule:
@@ -99,6 +108,16 @@ def rule(prepare: Prepare = dict, *, fades: bool = False) -> Callable[[Update], 
 def modifier(prepare: Prepare = dict) -> Callable[[Update], Rule]:
     """Make a rule that goes before another, and may change the gradient that it sees."""
     return lambda update: Rule(update, prepare, modifies=True)
+
+
+@modifier()
+def as_update(w: Any, g: Any, /) -> tuple[Any, Any]:
+    """Ends a step that gives an **update** in the place of the new weight, as optax's do.
+
+    In such a step, a rule that is no modifier moves a weight of 0. Where that lands is the gradient
+    for the next rule, so at a learning rate of −1 it is the rule's direction.
+    """
+    return g, g
 
 
 def tensor_rule(shapes: Shapes, prepare: Prepare = dict) -> Callable[[Update], Rule]:

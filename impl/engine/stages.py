@@ -7,13 +7,12 @@ total. Only the last stage may change ``w``.
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import update_wrapper
-from inspect import Parameter, Signature
 from typing import NamedTuple
 
 import numpy as np
 
 from impl.engine.ops import X
-from impl.engine.rule import Prepare, Rule, Update, arguments_of
+from impl.engine.rule import Prepare, Rule, Update, arguments_of, with_arguments
 
 
 class Total(NamedTuple):
@@ -70,11 +69,9 @@ class StagedRule(Rule):
             return self._on_arrays(values)
 
         coefficients = dict.fromkeys(name for stage in stages for name in stage.coefficients)
-        parameters = [Parameter(name, Parameter.POSITIONAL_ONLY) for name in ("w", "g", *slots)]
-        parameters += [Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in coefficients]
         update_wrapper(update, stages[-1].function)
-        vars(update)["__signature__"] = Signature(parameters)
-        super().__init__(update, prepare, shapes=self._slot_shapes)
+        named = with_arguments(update, slots, coefficients)
+        super().__init__(named, prepare, shapes=self._slot_shapes)
 
     def _slot_shapes(self, shape: tuple[int, ...]) -> list[tuple[int, ...]]:
         return [slot.shape(shape) if slot else shape for slot in self.reduced]

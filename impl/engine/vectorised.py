@@ -11,7 +11,7 @@ from impl.engine import subnormals
 from impl.engine.batch import Batch
 from impl.engine.checks import Tensor, checked
 from impl.engine.heap import reuse_freed_memory
-from impl.engine.rule import Rule, Step
+from impl.engine.rule import Rule, Step, as_update
 from impl.operands import Array, DType, computed_in, widened
 
 _Prepared = list[tuple[Rule, Array]]
@@ -75,17 +75,24 @@ def _updated(
 ) -> tuple[list[Array], Array]:
     old, g = [widened(array[where]) for array in state], widened(g)
     new = old.copy()
-    first = 1
+    first, gives_updates = 1, any(rule is as_update for rule, _ in rules)
     for rule, coefficients in rules:
         slots = slice(first, first + len(rule.slots))
-        w, *rest = rule.update(new[0], g, *new[slots], *coefficients)
+        from_zero = gives_updates and not rule.modifies
+        w, *rest = rule.update(
+            np.zeros_like(g) if from_zero else new[0], g, *new[slots], *coefficients
+        )
         if subnormals.are_flushed(rule, state[0].dtype) and not g.all():
             epsilon = dict(zip(rule.coefficients, coefficients, strict=True)).get("epsilon", 1.0)
-            least = subnormals.limit(g, new[0], w, epsilon, np.finfo(w.dtype).smallest_normal)
+            old_w = w if from_zero else new[0]
+            least = subnormals.limit(g, old_w, w, epsilon, np.finfo(w.dtype).smallest_normal)
             rest = [subnormals.flushed(slot, least) for slot in rest]
-        new[0] = w
-        if rule.modifies:
-            g = rest.pop(0)
+        if from_zero:
+            g = w
+        elif rule.modifies:
+            new[0], g = w, rest.pop(0)
+        else:
+            new[0] = w
         new[slots] = rest
         first = slots.stop
     # A rule may return one of its inputs as another slot, and the writes will change those.

@@ -44,6 +44,8 @@ class Form:
     clipvalue: float = 0.0
     clipnorm: float = 0.0
     global_clipnorm: float = 0.0
+    #: What the global clip adds to the norm before it divides.
+    clip_epsilon: float = 0.0
     epsilon_at: Epsilon = Epsilon.OUTSIDE_THE_ROOT
     #: Whether the velocity sums steps, and not gradients; and its sign against the gradient's.
     rate_inside: bool = False
@@ -87,6 +89,8 @@ _BEYOND_THE_FORM = {
     Role.LOSS_SCALE: "unscales the gradients of a scaled loss",
     Role.GRADIENT_SCALE: "scales the gradient",
     Role.DECAY_FILTER: "picks parameters by name",
+    Role.ROOT_EPSILON: "adds a second epsilon under the root",
+    Role.BIAS_CORRECTION: "corrects RMSprop's averages for their bias",
 }
 
 
@@ -150,11 +154,19 @@ class Portable:
                 )
         values |= _in_numbers(values.get(Role.WEIGHT_DECAY), values.get(Role.CLIP))
         plain, fields = self.plain, {}
+        if values.get(Role.NESTEROV) and plain.family != "SGD":
+            raise NoFormError(f"the other frameworks' {plain.family} has no such Nesterov momentum")
+        if values.get(Role.RATE, 0) is None:
+            raise NoFormError(f"it needs a value for {self.record.argument(Role.RATE)}")
+        if not values.get(Role.EPSILON_INSIDE, True):
+            plain = replace(plain, epsilon_at=Epsilon.OUTSIDE_THE_ROOT)
         for role, value in values.items():
             if role in _FIELDS:
                 kind = type(getattr(plain, _FIELDS[role]))
                 fields[_FIELDS[role]] = kind(value or 0)
-        return replace(plain, **fields)
+        form = replace(plain, **fields)
+        # Without momentum the flag has no effect, and torch refuses it.
+        return form if form.momentum else replace(form, nesterov=False)
 
 
 def _in_numbers(decay: object, clip: object) -> dict[Role, object]:

@@ -36,6 +36,7 @@ FTRL = Algorithm("FTRL", "FTRL", weights_from_slots=True)
 PROXIMAL_DESCENT = Algorithm("ProximalGradientDescent", "Proximal")
 PROXIMAL_ADAGRAD = Algorithm("ProximalAdagrad", "Proximal")
 DUAL_AVERAGING = Algorithm("AdagradDA", "Proximal", weights_from_slots=True)
+LION = Algorithm("Lion", "Sign")
 RPROP = Algorithm("Rprop", "Sign")
 ADAFACTOR = Algorithm("Adafactor", "Adafactor", elementwise=False)
 MUON = Algorithm("Muon", "Muon", elementwise=False)
@@ -52,6 +53,7 @@ _PIECES = "lr(t) = vₖ once k boundaries are passed; with a factor, vₖ = lr�
 STEP = Algorithm("Step", "Piecewise", form="Step", equation=_PIECES)
 MULTI_STEP = Algorithm("Multi-step", "Piecewise", form="Multi-step", equation=_PIECES)
 CONSTANT = Algorithm("Constant", "Piecewise", equation=_PIECES)
+FIXED = Algorithm("Fixed", "Piecewise", form="Fixed", equation="lr(t) = lr₀")
 EXPONENTIAL = Algorithm(
     "Exponential",
     "Exponential",
@@ -74,6 +76,15 @@ POLYNOMIAL = Algorithm(
 )
 LINEAR = Algorithm(
     "Linear", "Polynomial", equation="lr(t) = lr₀·(start + (end − start)·min(t/T, 1))"
+)
+LINE = Algorithm(
+    "Line", "Polynomial", form="Polynomial", equation="lr(t) = lr₀ + (end − lr₀)·min(t/T, 1)"
+)
+WARMUP_TO_FIXED = Algorithm(
+    "Warm-up to a fixed rate",
+    "Polynomial",
+    form="Fixed",
+    equation="lr(t) = start + (lr₀ − start)·min(t/W, 1)",
 )
 WARMUP = Algorithm("Warm-up", "Polynomial")
 COSINE = Algorithm(

@@ -32,6 +32,8 @@ class Dialect:
     counts_per_parameter: bool = False
     #: Whether the caller keeps the slots, and passes them at each step.
     caller_keeps_state: bool = False
+    #: Whether its ops are functions that return pure functions, whose state the caller keeps.
+    is_pure: bool = False
     #: Whether its schedulers set the learning rate of an optimizer, and start from that rate.
     drives_optimizer: bool = False
     #: Whether its schedulers compute in float32.
@@ -123,7 +125,7 @@ class Record:
 
 
 #: The packages of `impl` that declare ops.
-DIALECTS = ("keras", "onert", "paddle", "tf", "tfjava", "torch")
+DIALECTS = ("keras", "onert", "paddle", "tf", "tfjava", "torch", "optax", "transformers")
 _ATTRIBUTE = "_record"
 _DECLARED: dict[str, Record] = {}
 

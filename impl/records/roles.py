@@ -12,11 +12,18 @@ class Role(Enum):
 
     # The hyperparameters of optimizers.
     RATE_DECAY = auto()
+    #: The flag with which it works out its own learning rate, and takes none.
+    OWN_RATE = auto()
     BETA1 = auto()
     BETA2 = auto()
     #: What the average of the squares decays by, in RMSprop and Adadelta.
     RHO = auto()
     EPSILON = auto()
+    #: The flag that puts epsilon under the root.
+    EPSILON_INSIDE = auto()
+    #: A second epsilon, under the root; and the flag that gives RMSprop a bias correction.
+    ROOT_EPSILON = auto()
+    BIAS_CORRECTION = auto()
     MOMENTUM = auto()
     MOMENTUM_DECAY = auto()
     DAMPENING = auto()
@@ -68,7 +75,9 @@ class Role(Enum):
     STEPS_UP = auto()
     STEPS_DOWN = auto()
     WARMUP_STEPS = auto()
+    #: Where the rate is the start of a warm-up, its end; where the rate is its end, its start.
     WARMUP_TARGET = auto()
+    WARMUP_START = auto()
     MILESTONES = auto()
     VALUES = auto()
     STAIRCASE = auto()
@@ -101,6 +110,9 @@ class Role(Enum):
     #: An object that clips gradients, and a function that spares parameters the weight decay.
     CLIP = auto()
     DECAY_FILTER = auto()
+    #: Any other choice that is made for each parameter, and the dtype in which a slot is kept.
+    BY_PARAMETER = auto()
+    STATE_DTYPE = auto()
     #: The flag that chooses the framework's fastest kernel.
     FUSED = auto()
     #: Any other argument that changes no value.
@@ -119,6 +131,8 @@ NOT_SETTINGS = frozenset(
         Role.OPTIMIZER,
         Role.CLIP,
         Role.DECAY_FILTER,
+        Role.BY_PARAMETER,
+        Role.STATE_DTYPE,
         Role.FUSED,
         Role.HINT,
     }

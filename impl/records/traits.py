@@ -43,13 +43,19 @@ class Traits:
     momentum_decay: float = 1.0
     #: Whether Adafactor takes the RMS of the weights before their decay, and not after it.
     measures_before_decay: bool = False
+    #: Whether Adafactor holds a given learning rate to 1 / √t.
+    caps_rate: bool = True
     #: Whether Muon orthogonalises in bfloat16, and not in the parameter's dtype.
     orthogonalises_in_bfloat16: bool = False
+    #: Whether Muon takes a matrix's rows for its inputs, and goes by shape alone, with no names.
+    rows_are_inputs: bool = False
 
     #: Whether a piecewise schedule changes on the step after a boundary, and not at it.
     changes_after_boundary: bool = False
     #: Whether a cosine stays at its floor past its end, and does not rise again.
     stays_at_floor: bool = False
+    #: Whether its length counts from step 0, and not from the end of its warm-up.
+    length_includes_warmup: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +69,18 @@ class Takes:
     only_matrices: bool = False
     #: Whether it evaluates the loss itself, through a closure.
     closure: bool = False
+    #: Whether each step must be given the value of the loss.
+    loss: bool = False
     #: Whether it drives another optimizer.
     optimizer: bool = False
     #: Whether it is a scheduler that follows a metric, and not the step.
     metric: bool = False
+
+    @property
+    def needs(self) -> str:
+        """What an optimizer cannot step without, beside a gradient."""
+        if self.closure:
+            return "a closure"
+        if self.loss:
+            return "the loss"
+        return "another optimizer" if self.optimizer else ""

@@ -9,8 +9,13 @@ torch holds √v above ε₁, and takes RMS(w) before its weight decay. Keras ad
 """
 
 from collections.abc import Callable
+from functools import cache
 
+import numpy as np
+
+from impl.engine import Rule
 from impl.engine.ops import X, like, maximum, power, raised_to, select, sqrt, square
+from impl.engine.rule import with_arguments
 from impl.engine.stages import Reduced, StagedRule, mean, stage
 from impl.rules.averages import blend, lerp
 
@@ -179,3 +184,62 @@ padded_matrix = StagedRule(
     _padded,
 )
 padded_vector = StagedRule(_coefficients, {"v": None}, _blend_squares, _padded)
+
+
+# Hugging Face's. Its state has RMS(w), which no stage can write, so NumPy runs it.
+
+
+def _squares_of_a_matrix(g: X, slots: list[X], keep: X, mix: X, epsilon1: X) -> tuple[X, list[X]]:
+    padded = g * g + epsilon1
+    rows, columns = (
+        blend(x, padded.mean(k), keep, mix) for x, k in zip(slots, (-1, -2), strict=True)
+    )
+    return (rows / rows.mean(-1, keepdims=True))[..., None] * columns[..., None, :], [rows, columns]
+
+
+def _squares_of_a_vector(g: X, slots: list[X], keep: X, mix: X, epsilon1: X) -> tuple[X, list[X]]:
+    v = blend(slots[0], g * g + epsilon1, keep, mix)
+    return v, [v]
+
+
+def _uncapped(lr: float, decay: float, t: float, **others: float) -> dict[str, float]:
+    mix = power(t, decay)
+    return dict(others, lr=lr, keep=1 - mix, mix=mix)
+
+
+_UNCAPPED = (
+    "lr",
+    "keep",
+    "mix",
+    "epsilon1",
+    "epsilon2",
+    "limit",
+    "scales",
+    "beta1",
+    "weight_decay",
+)
+
+
+@cache
+def with_momentum(is_factored: bool, has_momentum: bool) -> Rule:
+    """Its slots are RMS(w), v or its two factors, and any momentum."""
+    squares = ["rows", "columns"] if is_factored else ["v"]
+    slots = ["rms", *squares, "m"] if has_momentum else ["rms", *squares]
+
+    def adafactor(w: X, g: X, _: X, *rest: X) -> tuple[X, ...]:
+        """Here lr is not capped, m averages the steps, and the decay is scaled as they are."""
+        lr, keep, mix, epsilon1, epsilon2, limit, scales, beta1, decay = rest[len(slots) - 1 :]
+        squared = _squares_of_a_matrix if is_factored else _squares_of_a_vector
+        v, new = squared(g, list(rest[: len(squares)]), keep, mix, epsilon1)
+        rms, u = sqrt(np.mean(w * w)), g / sqrt(v)
+        rate = lr * raised_to(epsilon2, rms) if scales else lr
+        u = u * (rate / np.maximum(1, sqrt(np.mean(u * u)) / limit))
+        if has_momentum:
+            new.append(u := blend(rest[len(squares)], u, beta1, 1 - beta1))
+        return (w - decay * rate * w if decay else w) - u, rms, *new
+
+    def shapes(shape: tuple[int, ...]) -> list[tuple[int, ...]]:
+        special = dict(rms=(), rows=shape[:-1], columns=shape[:-2] + shape[-1:])
+        return [special.get(name, shape) for name in slots]
+
+    return Rule(with_arguments(adafactor, slots, _UNCAPPED), _uncapped, shapes=shapes)

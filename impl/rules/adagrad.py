@@ -1,7 +1,7 @@
 """Adagrad and Adadelta: each element's rate falls with the size of its past gradients."""
 
 from impl.engine import rule
-from impl.engine.ops import X, sqrt, square
+from impl.engine.ops import X, like, select, sqrt, square
 from impl.rules.averages import blend, weights
 
 
@@ -25,11 +25,22 @@ def adagrad(w: X, g: X, n: X, /, lr: X, epsilon: X) -> tuple[X, X]:
     return _descend(w, g, n, lr, epsilon), n
 
 
+def _inside(w: X, g: X, n: X, lr: X, epsilon: X) -> X:
+    return w - lr * g / sqrt(n + epsilon)
+
+
 @rule(_decayed)
 def adagrad_inside(w: X, g: X, n: X, /, lr: X, epsilon: X) -> tuple[X, X]:
     """n ← n + g²;  w ← w − lr·g / √(n + ε): Keras's."""
     n = n + square(g)
-    return w - lr * g / sqrt(n + epsilon), n
+    return _inside(w, g, n, lr, epsilon), n
+
+
+@rule(_decayed)
+def guarded_adagrad_inside(w: X, g: X, n: X, /, lr: X, epsilon: X) -> tuple[X, X]:
+    """n ← n + g²;  w ← w − lr·g / √(n + ε), or no step unless n is above 0: optax's."""
+    n = n + square(g)
+    return select(n > 0, _inside(w, g, n, lr, epsilon), w - like(g, 0) * g), n
 
 
 @rule(_decayed)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from impl.engine import Rule, rule
 from impl.engine.ops import X, absolute, maximum, raised_to
 from impl.rules.adam import moments
-from impl.rules.averages import approach, blend, lerp
+from impl.rules.averages import Average, approach, blend, lerp
 
 
 def _adamax(
@@ -29,13 +29,19 @@ def _infinity_norm(larger: Callable[[X, X], X]) -> Rule:
 adamax, strict_adamax = _infinity_norm(raised_to), _infinity_norm(maximum)
 
 
-@rule(_adamax, fades=True)
-def floored_adamax(
-    w: X, g: X, m: X, u: X, /, rate: X, epsilon: X, keep1: X, mix1: X, keep2: X
-) -> tuple[X, ...]:
-    """u ← max(β₂·u, |g| + ε);  w ← w − lr / c₁ · m / u"""
-    m, u = lerp(m, g, keep1, mix1), maximum(keep2 * u, absolute(g) + epsilon)
-    return w - rate * (m / u), m, u
+def _floored(first: Average) -> Rule:
+    @rule(_adamax, fades=True)
+    def floored_adamax(
+        w: X, g: X, m: X, u: X, /, rate: X, epsilon: X, keep1: X, mix1: X, keep2: X
+    ) -> tuple[X, ...]:
+        """u ← max(β₂·u, |g| + ε);  w ← w − lr / c₁ · m / u"""
+        m, u = first(m, g, keep1, mix1), maximum(keep2 * u, absolute(g) + epsilon)
+        return w - rate * (m / u), m, u
+
+    return floored_adamax
+
+
+floored_adamax, blended_floored_adamax = _floored(lerp), _floored(blend)
 
 
 @rule(_adamax, fades=True)

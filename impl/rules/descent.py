@@ -1,8 +1,8 @@
 """Gradient descent, plain and with momentum."""
 
 from impl.engine import rule
-from impl.engine.ops import X, power
-from impl.rules.averages import approach
+from impl.engine.ops import X, power, select
+from impl.rules.averages import approach, blend, weights
 
 
 @rule()
@@ -47,6 +47,19 @@ def nesterov_velocity(w: X, g: X, v: X, /, lr: X, momentum: X) -> tuple[X, X]:
     """As `velocity`, with w ← w + μ·v − lr·g."""
     v = momentum * v - lr * g
     return w + (momentum * v - lr * g), v
+
+
+@rule(lambda lr, beta, power: dict(weights(beta), lr=lr / (1 - power)), fades=True)
+def average_descent(w: X, g: X, m: X, /, lr: X, keep: X, mix: X) -> tuple[X, X]:
+    """m ← β·m + (1 − β)·g;  w ← w − lr·m / (1 − βᵗ), or with no such correction."""
+    m = blend(m, g, keep, mix)
+    return w - lr * m, m
+
+
+@rule(lambda lr, alpha, beta, is_first: dict(lr=lr, now=alpha + beta, back=beta, is_first=is_first))
+def optimistic(w: X, g: X, last: X, /, lr: X, now: X, back: X, is_first: X) -> tuple[X, X]:
+    """w ← w − lr·(α·g + β·(g − the last g)). Mokhtari, Ozdaglar and Pattathil, 2020."""
+    return w - lr * (now * g - back * select(is_first != 0, g, last)), g
 
 
 def averaging_schedule(

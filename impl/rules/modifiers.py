@@ -49,16 +49,24 @@ _BLOCK = 2**16
 def _sum_of_squares(flat: X) -> X:
     """It halves the array where NumPy's pairwise sum does, and so rounds as that does."""
     if flat.size <= _BLOCK:
-        return np.sum(np.square(widened(flat)))
+        return np.add.reduce(np.square(widened(flat)))
     half = flat.size // 16 * 8
     return _sum_of_squares(flat[:half]) + _sum_of_squares(flat[half:])
+
+
+def squared_norm(arrays: list[X]) -> X:
+    """Of all of them together."""
+    return sum(_sum_of_squares(np.ravel(x, "K")) for x in arrays)
+
+
+def limit_of(norm: X, bound: float) -> X:
+    return 1.0 if norm < bound else bound / norm
 
 
 def norm_limit(gradients: list[X], bound: float) -> float:
     """The factor that holds the gradients' joint L2 norm to a bound. Pascanu et al., 2013."""
     with np.errstate(all="ignore"):
-        squares = sum(_sum_of_squares(np.ravel(g, "K")) for g in gradients)
-        return float(bound / np.maximum(np.sqrt(squares), bound))
+        return float(limit_of(np.sqrt(squared_norm(gradients)), bound))
 
 
 @rule()

@@ -13,10 +13,10 @@ from impl.engine.ops import X
 from impl.rules.averages import lerp, weights
 
 
-def _orthogonal(x: X, a: X, b: X, c: X, steps: X, narrow: Callable[[X], X]) -> X:
+def orthogonal(x: X, a: X, b: X, c: X, steps: X, narrow: Callable[[X], X]) -> X:
     """``narrow`` rounds each product, as the framework stores it."""
     if x.shape[0] > x.shape[1]:
-        return _orthogonal(x.T, a, b, c, steps, narrow).T
+        return orthogonal(x.T, a, b, c, steps, narrow).T
     for _ in range(int(steps)):
         gram = narrow(np.dot(x, x.T))
         # It is symmetric, and BLAS halves the work for a product with a transpose.
@@ -73,7 +73,7 @@ def in_bfloat16(scale: Callable[[int, int], float]) -> Rule:
         m = lerp(m, g, keep, mix)
         x = _bfloat16(lerp(g, m, mix, keep) if nesterov else m)
         x = _bfloat16(x / np.maximum(_bfloat16(np.linalg.norm(x)), _bfloat16(epsilon)))
-        x = _orthogonal(x, np.float32(a), np.float32(b), np.float32(c), steps, _bfloat16)
+        x = orthogonal(x, np.float32(a), np.float32(b), np.float32(c), steps, _bfloat16)
         return w - lr * scale(*w.shape) * x, m
 
     return muon
@@ -86,4 +86,4 @@ def in_own_dtype(
     """Keras's: m sums g, where torch's averages it."""
     m = m + (g + (momentum - 1) * m)
     x = g + momentum * m if nesterov else m
-    return w - lr * _orthogonal(x / (np.linalg.norm(x) + 1e-7), a, b, c, steps, np.asarray), m
+    return w - lr * orthogonal(x / (np.linalg.norm(x) + 1e-7), a, b, c, steps, np.asarray), m

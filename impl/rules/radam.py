@@ -17,6 +17,14 @@ def longest_span(beta2: X) -> X:
     return 2 / (1 - beta2) - 1
 
 
+def rectifier_squared(span: X, limit: X) -> X:
+    return (span - 4) * (span - 2) * limit / ((limit - 4) * (limit - 2) * span)
+
+
+def span_at(t: X, limit: X, beta2_power: X) -> X:
+    return limit - 2 * t * beta2_power / (1 - beta2_power)
+
+
 def _rectified(
     lr: float,
     beta1: float,
@@ -28,14 +36,14 @@ def _rectified(
 ) -> dict[str, float]:
     limit, rate = longest_span(beta2), lr / (1 - beta1_power)
     adapts = span > 5
-    ratio = (span - 4) * (span - 2) * limit / ((limit - 4) * (limit - 2) * span)
+    ratio = rectifier_squared(span, limit)
     rate = rate * sqrt(select(adapts, ratio * (1 - beta2_power), 1.0))
     return dict(moments(beta1, beta2), rate=rate, epsilon=epsilon, adapts=select(adapts, 1.0, 0.0))
 
 
 def _at_step(lr: float, beta1: float, beta2: float, epsilon: float, t: float) -> dict[str, float]:
     now = powers(beta1, beta2, t)
-    span = longest_span(beta2) - 2 * t * now["beta2_power"] / (1 - now["beta2_power"])
+    span = span_at(t, longest_span(beta2), now["beta2_power"])
     return _rectified(lr, beta1, beta2, epsilon, span=span, **now)
 
 

@@ -84,6 +84,22 @@ def outside_with_momentum(
     return w - lr * b, n, b
 
 
+def _corrected(
+    lr: float, rho: float, epsilon: float, eps_root: float, power: float
+) -> dict[str, float]:
+    return dict(weights(rho), lr=lr, epsilon=epsilon, root=eps_root, scale=1 / (1 - power))
+
+
+@rule(_corrected)
+def corrected_centered(
+    w: X, g: X, m: X, n: X, /, lr: X, keep: X, mix: X, epsilon: X, root: X, scale: X
+) -> tuple[X, ...]:
+    """With Adam's bias correction of m and n, and an epsilon on each side of the root."""
+    n, m = blend(n, square(g), keep, mix), blend(m, g, keep, mix)
+    mean = scale * m
+    return w - lr * _normalised(g, scale * n - mean * mean + root, epsilon), m, n
+
+
 # These two keep their subnormals: with n flushed before m, n − m² would be negative under the root.
 @rule(_coefficients)
 def centered_outside(

@@ -26,6 +26,11 @@ def _schedule_free(
     )
 
 
+def mean_iterate(w: X, z: X, keep: X, mix: X) -> X:
+    """x, of w = β₁·x + (1 − β₁)·z."""
+    return (w - mix * z) / keep
+
+
 @rule(_schedule_free)
 def schedule_free(
     w: X,
@@ -46,7 +51,7 @@ def schedule_free(
 
     Defazio et al., "The Road Less Scheduled", 2024. x is not kept, but worked out from w and z.
     """
-    x = (w - mix1 * z) / keep1
+    x = mean_iterate(w, z, keep1, mix1)
     v = approach(v, square(g), keep2, mix2)
     z = descend(z, g, v, rate, epsilon)
     return blend(blend(x, z, old, new), z, keep1, mix1), z, v

@@ -31,6 +31,11 @@ def power_sign(w: X, g: X, m: X, /, lr: X, up: X, down: X, keep: X, mix: X) -> t
     return w - lr * scale * g, m
 
 
+def _resized(size: X, agreement: X, shrink: X, grow: X, least: X, most: X) -> X:
+    size = size * select(agreement > 0, grow, select(agreement < 0, shrink, like(size, 1)))
+    return clip(size, least, most)
+
+
 def _rprop(direction: Callable[[X], X]) -> Rule:
     @rule()
     def rprop(
@@ -40,8 +45,7 @@ def _rprop(direction: Callable[[X], X]) -> Rule:
         step. Riedmiller and Braun, "A Direct Adaptive Method for Faster Backpropagation", 1993.
         """
         agreement = g * last
-        size = size * select(agreement > 0, grow, select(agreement < 0, shrink, like(g, 1)))
-        size = clip(size, least, most)
+        size = _resized(size, agreement, shrink, grow, least, most)
         g = select(agreement < 0, like(g, 0), g)
         return w - size * direction(g), g, size
 
@@ -54,6 +58,26 @@ def _sign_or_zero(g: X) -> X:
 
 #: A NaN gradient is no step in torch, and spoils the weight in Paddle.
 rprop, strict_rprop = _rprop(_sign_or_zero), _rprop(sign)
+
+
+@rule()
+def remembering_rprop(
+    w: X, g: X, size: X, last: X, /, shrink: X, grow: X, least: X, most: X
+) -> tuple[X, X, X]:
+    """w ← w − size·sign(g), as in `rprop`. It keeps its last step, and not its last gradient."""
+    agreement = g * last
+    resized = _resized(
+        size, select(agreement > 0, agreement, like(g, -1)), shrink, grow, least, most
+    )
+    size = select(agreement == 0, size, resized)
+    last = select(agreement < 0, like(g, 0), size * sign(g))
+    return w - last, size, last
+
+
+@rule()
+def sign_descent(w: X, g: X, /, lr: X) -> tuple[X]:
+    """w ← w − lr·sign(g). Bernstein et al., "signSGD", 2018."""
+    return (w - lr * sign(g),)
 
 
 @rule(lambda lr, beta1, beta2: dict(weights(beta2), lr=lr, keep1=beta1, mix1=1 - beta1))

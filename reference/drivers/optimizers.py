@@ -53,6 +53,7 @@ class OptimizerStepper(Stepper):
 
     #: What the optimizer calls the feed ``lr``.
     RATE = "learning_rate"
+    is_endless = True
 
     def __init__(self, case: Case, module: object, adapter_class: Callable[..., Adapter]) -> None:
         super().__init__(case)
@@ -90,6 +91,9 @@ class OptimizerStepper(Stepper):
         if "lr" in feed:
             self.set_rate(feed["lr"])
         self.adapter.step(self.gradients(feed))
+
+    def bare_step(self, feed: Arrays) -> Callable[[], object]:
+        return self.adapter.bare_step(self.gradients(feed))
 
     def state(self) -> dict[str, Any]:
         weights = {f"param/{i}": weight for i, weight in enumerate(self.adapter.weights())}
@@ -179,6 +183,9 @@ class RawOpStepper(OptimizerStepper):
 
 class LBFGSStepper(OptimizerStepper):
     """It minimises `objective`."""
+
+    is_endless = False
+    bare_step = Stepper.bare_step
 
     def step(self, feed: Arrays) -> None:
         self.adapter.minimize(partial(objective, feed=feed))

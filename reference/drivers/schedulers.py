@@ -30,7 +30,17 @@ _FUNCTIONS: dict[str, Callable[..., object]] = {
 }
 
 #: Attributes that are compared where a scheduler has them.
-PROGRESS = ("T_cur", "T_i", "best", "num_bad_epochs", "cooldown_counter", "wait")
+PROGRESS = (
+    "T_cur",
+    "T_i",
+    "best",
+    "num_bad_epochs",
+    "cooldown_counter",
+    "wait",
+    "num_good_epochs",
+    "warmup_counter",
+    "reset_start",
+)
 
 
 def built(value: Any, nested: Callable[[str, dict[str, Any]], Any] | None = None) -> Any:
@@ -119,6 +129,29 @@ class TorchScheduler(Stepper):
             "epoch": np.int64(getattr(self.scheduler, "last_epoch", 0)),
             **_progress(self.scheduler),
         }
+
+
+class HuggingFaceScheduler(TorchScheduler):
+    """With ``$name``, the scheduler comes from ``get_scheduler``."""
+
+    def __init__(
+        self, case: Case, torch: ModuleType, new_param: Callable[[], object], transformers: Any
+    ) -> None:
+        self.transformers = transformers
+        super().__init__(case, torch, new_param)
+
+    def _new_optimizer(self) -> Any:
+        """Some schedules measure a floor against the default learning rate."""
+        optimizer = super()._new_optimizer()
+        optimizer.defaults["lr"] = optimizer.param_groups[0]["lr"]
+        return optimizer
+
+    def _new_scheduler(self) -> Any:
+        args = dict(self.case.args)
+        if "$name" not in args:
+            return resolve(self.transformers, self.case.op)(self.optimizer, **args)
+        lengths = [args.pop(key, None) for key in ("num_warmup_steps", "num_training_steps")]
+        return self.transformers.get_scheduler(args.pop("$name"), self.optimizer, *lengths, args)
 
 
 class PaddleScheduler(Stepper):

@@ -57,7 +57,7 @@ def _control_flow() -> SimpleNamespace:
     return SimpleNamespace(cond=torch.cond, while_loop=torch.while_loop, **loops)
 
 
-def program(case: Case) -> Source:
+def program(case: Case, **more: object) -> Source:
     def tensor(value: Any, dtype: str) -> Any:
         return torch.tensor(value, dtype=getattr(torch, dtype))
 
@@ -92,6 +92,7 @@ def program(case: Case) -> Source:
         parameter=parameter,
         step=step,
         descend=descend,
+        **more,
     )
 
 

@@ -147,10 +147,10 @@ def _said(outcome: Array | str) -> str:
     return f"gives [{', '.join(f'{x:.10g}' if x % 1 == 0 else f'{x:.6g}' for x in outcome.flat)}]"
 
 
-def _twins_trial(worker: Worker, trials: Sequence[Twins]) -> dict[str, Any]:
+def _twins_trial(worker: Worker, usual: Worker, trials: Sequence[Twins]) -> dict[str, Any]:
     refusals = []
     for twins in trials:
-        got, plain = _outcome(worker, twins.script), _outcome(worker, twins.plain)
+        got, plain = _outcome(worker, twins.script), _outcome(usual, twins.plain)
         if isinstance(got, str) and isinstance(plain, str):
             refusals.append(got)
             continue
@@ -188,6 +188,8 @@ def audit(ops: Sequence[Op], references: References, track: Track = silently) ->
     rows = []
     for op, name, how in track(list(_plan(ops)), "Auditing"):
         reference = references[op.framework]
+        if backend := getattr(how[0] if isinstance(how, list) else how, "backend", ""):
+            reference = references.keras_on(backend)
         row = dict(op=op.id, path=name, reference=op.framework, version=reference.version)
         try:
             if reference.source != "live":
@@ -198,7 +200,7 @@ def audit(ops: Sequence[Op], references: References, track: Track = silently) ->
             elif isinstance(how, Path):
                 row |= _trial(worker, Spec(op), how)
             else:
-                row |= _twins_trial(worker, how)
+                row |= _twins_trial(worker, references[op.framework].worker, how)
         except _RefusedError as error:
             row |= dict(status="refused", detail=str(error))
         except WorkerError as error:

@@ -11,6 +11,7 @@ import numpy as np
 from impl.operands import Array
 from impl.records import Role
 from impl.tf.dialect import TRAIN
+from reference import backends
 from suites.core.log import Log
 from suites.core.spec import Settings, Spec
 
@@ -34,6 +35,8 @@ class Path:
     mode: str
     dtype: str = "float32"
     twist: str = ""
+    #: Keras's backend, if it is not TensorFlow.
+    backend: str = ""
 
     @property
     def name(self) -> str:
@@ -51,6 +54,8 @@ def paths(spec: Spec) -> Iterator[Path]:
         for mode in [mode for mode in _MODES if has_fused or mode != "fused"]:
             yield from (Path(mode, dtype) for dtype in dtypes)
             yield from (Path(mode, twist=x) for x in (TRANSPOSED, REPEATED, RESUMED))
+    elif spec.record.dialect.is_pure:
+        yield from (Path("jit"), Path("not jitted"))
     elif spec.op.stand_ins and dialect == "keras":
         # What its stand-in mends would be found on every path.
         yield Path("eager")
@@ -59,6 +64,8 @@ def paths(spec: Spec) -> Iterator[Path]:
         yield from (Path("eager", dtype) for dtype in dtypes[1:])
         if dialect == "keras":
             yield Path("eager", twist=RESUMED)
+    if dialect == "keras" and not spec.schedules:
+        yield from (Path(f"the {name} backend", backend=name) for name in backends.OTHERS)
 
 
 def source_of(value: object) -> str:
@@ -138,6 +145,32 @@ def _tensorflow(
         )
 
 
+def _keras_elsewhere(
+    spec: Spec, path: Path, settings: Settings, start: str, grads: str
+) -> Iterator[str]:
+    yield from (
+        "import os",
+        f"os.environ['{backends.VARIABLE}'] = '{path.backend}'",
+        "import keras",
+    )
+    yield f"w = keras.Variable(keras.ops.array({start}, 'float32'))"
+    yield f"optimizer = {call_source(spec.op.id, settings)}"
+    yield f"for values in {grads}:"
+    yield "    optimizer.apply([keras.ops.array(values, 'float32')], [w])"
+    yield "    print(w.numpy().tolist())"
+
+
+def _optax(spec: Spec, path: Path, settings: Settings, start: str, grads: str) -> Iterator[str]:
+    yield from ("import jax", "import jax.numpy as jnp", "import optax")
+    yield "jax.config.update('jax_enable_x64', False)"
+    yield f"optimizer, w = {call_source(spec.op.id, settings)}, jnp.array({start})"
+    update = "jax.jit(optimizer.update)" if path.mode == "jit" else "optimizer.update"
+    yield f"update, state = {update}, optimizer.init(w)"
+    yield f"for values in {grads}:"
+    yield "    updates, state = update(jnp.array(values), state, w)"
+    yield from ("    w = optax.apply_updates(w, updates)", "    print(w.tolist())")
+
+
 def _schedule(spec: Spec, path: Path, settings: Settings, steps: int) -> Iterator[str]:
     sgd = f"optimizer = torch.optim.SGD([torch.zeros(1)], lr={settings.pop('lr')}, momentum=0.9)"
     new = source_of({"$op": spec.record.name, **settings})
@@ -168,5 +201,7 @@ def script(spec: Spec, path: Path, log: Log) -> str:
         return "\n".join(_schedule(spec, path, settings, len(log.grads)))
     shape = log.transposed or (log.params.shape[1],)
     start, grads = _literal(log.params[0].reshape(shape)), _literal(log.grads.reshape(-1, *shape))
-    lines = _torch if spec.op.framework == "torch" else _tensorflow
+    lines = {"torch": _torch, "optax": _optax}.get(spec.op.framework, _tensorflow)
+    if path.backend:
+        lines = _keras_elsewhere
     return "\n".join(lines(spec, path, settings, start, grads))

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from impl.records import Role
+from impl.records import Role, algorithms
+from reference import backends
 from suites import catalogue
 from suites.audit.scripts import call_source, source_of
 from suites.catalogue.programs.edges import for_one_group
@@ -21,6 +22,8 @@ class Twins:
     plain: str
     plain_way: str
     symptom: str
+    #: The backend of Keras's on which the script runs, if it is not TensorFlow.
+    backend: str = ""
 
 
 def _settings(op: Op, name: str = "defaults") -> dict[str, Any]:
@@ -103,6 +106,17 @@ with tempfile.TemporaryDirectory() as folder:
 """
 
 
+_ON_A_BACKEND = """\
+import os
+os.environ["KERAS_BACKEND"] = "{backend}"
+import keras
+weights, optimizer = [keras.Variable(keras.ops.ones([1])) for _ in range(2)], {optimizer}
+optimizer.build(weights)
+for values in {steps}:
+    optimizer.apply([None if g is None else keras.ops.array([g]) for g in values], weights)
+print([w.numpy().item() for w in weights])"""
+
+
 def _keras_optimizer(op: Op) -> Iterator[tuple[str, Twins]]:
     optimizer = call_source(op.id, dict(learning_rate=0.1, weight_decay=0.5))
     script, plain = (_KERAS_MODEL.format(optimizer=optimizer, between=x) for x in (_RELOAD, ""))
@@ -110,6 +124,23 @@ def _keras_optimizer(op: Op) -> Iterator[tuple[str, Twins]]:
         "load_model with a weight excluded from decay",
         Twins(script, plain, "Uninterrupted", "a wrong step"),
     )
+    trials: dict[str, tuple[dict[str, int], str]] = {
+        "a NaN gradient": ({}, "[[float('nan'), 1.0]]")
+    }
+    # Accumulation is the base class's, so one optimizer stands for all.
+    if op.record.algorithm is algorithms.MOMENTUM:
+        steps = "[[1.0, 1.0], [1.0, None], [1.0, 1.0], [1.0, 1.0]]"
+        trials["accumulation with an absent gradient"] = {"gradient_accumulation_steps": 2}, steps
+    for (name, (settings, steps)), backend in product(trials.items(), backends.OTHERS):
+        optimizer = call_source(op.id, dict(learning_rate=0.1, **settings))
+        script, plain = (
+            _ON_A_BACKEND.format(backend=x, optimizer=optimizer, steps=steps)
+            for x in (backend, backends.USUAL)
+        )
+        yield (
+            f"the {backend} backend, {name}",
+            Twins(script, plain, "On TensorFlow", "another step than on TensorFlow", backend),
+        )
 
 
 def _under_xla(call: str, x: object) -> Twins:

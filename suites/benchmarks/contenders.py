@@ -147,7 +147,9 @@ def _ours(build: Callable[[Workload], Contender]) -> Callable[[Workload, str], C
     return lambda workload, mode: _InMode(build(workload), mode)
 
 
-_OPTIMIZER_DRIVERS = {op.bench.driver for op in OPS.values() if op.bench and op.kind == "optimizer"}
+_OPTIMIZER_DRIVERS = {
+    op.bench.driver for op in OPS.values() if op.bench and op.kind == "optimizer"
+} - {OF_A_CASE}
 
 CONTENDERS: dict[str, Callable[[Workload, str], Contender]] = {
     "limit": limit.contender,

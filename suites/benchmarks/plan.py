@@ -74,6 +74,8 @@ WORKS: dict[str, list[Work]] = {
     ],
     # The peers keep one rate, which can only favour them.
     "a changing learning rate": [Work([(1_000,)], "quick", changing_rate=True)],
+    "one small tensor": [Work([(size,)], "quick") for size in _SIZES[:2]],
+    "AdamW behind a global clip": [Work([(size,)]) for size in _SIZES],
     "one matrix": [Work([(25, 40)], "quick"), Work([(2_000, 2_000)])],
     "one matrix to orthogonalise": [Work([(25, 40)], "quick"), Work([(512, 512)])],
     "one tensor, through the bridge": [
@@ -125,6 +127,7 @@ WORKS: dict[str, list[Work]] = {
     "rounds on a variable of 64 kB": [Work([(rounds,)]) for rounds in (1_000, 10_000)],
     "a whole curve": [Work([(100_000,)], "quick")],
     "one step": [Work([(1,)], "quick")],
+    "a step of its main case": [Work([(1,)], "quick")],
     "a small program": [Work([(1,)], "quick")],
     "an MLP": [Work([(32,)], args=partial(_training, convolves=False))],
     "a CNN": [Work([(32,)], args=partial(_training, convolves=True))],
@@ -152,8 +155,8 @@ class Guest(NamedTuple):
         """Its own, beside one that is in a race already."""
         if self.python and entry.contender == self.framework:
             return [entry._replace(contender=self.name)]
-        is_bridged = entry.workload.driver in (_BRIDGE, training_loop.DRIVER)
-        is_an_optimizer = OPS[entry.op].kind == "optimizer" and not is_bridged
+        is_special = entry.workload.driver in (_BRIDGE, training_loop.DRIVER, OF_A_CASE)
+        is_an_optimizer = OPS[entry.op].kind == "optimizer" and not is_special
         # A user's kernel is not made to change its rate, so it has no place in that race.
         is_plain = is_an_optimizer and not entry.workload.changing_rate
         if not self.python and is_plain and entry[1:3] == ("impl", "numba"):
@@ -192,11 +195,13 @@ def _entries(
         if mode in (work.modes or bench.modes) and (mode, scope) != ("torch.compile", "quick"):
             yield Entry(op.id, op.framework, mode, workload)
     if bench.optax and not work.modes:
+        args = dict(bench.optax)
+        name = args.pop("name")
         yield Entry(
             op.id,
             "optax",
             "jit",
-            replace(workload, driver="optax.optimizer", args=dict(bench.optax)),
+            replace(workload, op=f"optax.{name}", driver="optax.optimizer", args=args),
         )
 
 
@@ -241,12 +246,19 @@ def races(ops: Sequence[Op], scope: Scope, guests: Sequence[Guest] = ()) -> list
             )
             elements = sum(work.rows * prod(s[1:]) if work.rows else prod(s) for s in work.shapes)
             algorithm, written = op.id, 0
-            if op.kind == "optimizer":
+            # A pure step writes new arrays, so it races only its own framework's.
+            if op.kind == "optimizer" and not (
+                op.record.dialect.is_pure or bench.driver == OF_A_CASE
+            ):
                 written = _written(workload)
                 algorithm = f"{op.record.algorithm.name.lower()}, {written} arrays"
             workload = replace(workload, driver=work.driver or bench.driver)
             if (key := (algorithm, name, elements)) not in found:
-                limits = _limits(op, workload, written, elements) if name == "one tensor" else []
+                limits = (
+                    _limits(op, workload, written, elements)
+                    if name == "one tensor" and written
+                    else []
+                )
                 found[key] = Race(*key, limits)
             for entry in _entries(op, bench, name, work, workload, scope):
                 found[key].entries += [

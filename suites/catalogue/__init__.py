@@ -16,6 +16,9 @@ from suites.catalogue import (
     lbfgs,
     loops,
     onert,
+    optax_optimizers,
+    optax_schedules,
+    optax_wrappers,
     paddle_optimizers,
     paddle_schedulers,
     programs,
@@ -25,6 +28,7 @@ from suites.catalogue import (
     tfjava,
     torch_optim,
     torch_schedulers,
+    transformers,
 )
 from suites.catalogue.benches import bench_of
 from suites.catalogue.forms import with_forms
@@ -44,9 +48,13 @@ OPS: dict[str, Op] = {
         torch_optim,
         paddle_optimizers,
         lbfgs,
+        optax_optimizers,
+        optax_wrappers,
         tf_schedules,
         torch_schedulers,
         paddle_schedulers,
+        optax_schedules,
+        transformers,
         branches,
         loops,
         programs,

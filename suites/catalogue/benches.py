@@ -15,6 +15,8 @@ _MODES = {
     "keras": ("tf.function", "XLA"),
     "torch": ("eager", "torch.compile"),
     "paddle": ("eager",),
+    "optax": ("jit, pure",),
+    "transformers": ("eager",),
 }
 _FOREACH_MODES = ("foreach", "single-tensor", "torch.compile")
 _FUSED_MODES = {
@@ -77,6 +79,9 @@ _EXTRAS: dict[str, dict[str, Any]] = {
     },
     "torch.optim.Adadelta": dict(optax={"name": "adadelta"}),
     "torch.optim.Adamax": dict(optax={"name": "adamax"}),
+    "optax.adam": dict(works=["one tensor"]),
+    # optax's takes other steps: see its known difference.
+    "optax.rprop": dict(modes=()),
     "torch.optim.RAdam": dict(optax={"name": "radam"}),
 }
 
@@ -97,6 +102,17 @@ _OTHERS = {
     **dict.fromkeys(
         ("tf.raw_ops.Switch", "tf.raw_ops.Merge"),
         Bench(OF_A_CASE, {}, ["tf.function"], works=["a small program"]),
+    ),
+    "optax.chain": Bench(
+        "optax.optimizer",
+        {
+            "args": [
+                {"$op": "clip_by_global_norm", "max_norm": 1.0},
+                {"$op": "adamw", "learning_rate": _RATE},
+            ]
+        },
+        _MODES["optax"],
+        works=["AdamW behind a global clip"],
     ),
     "onert.TrainSession": Bench("onert.session", {}, ["train backend"], works=["an MLP", "a CNN"]),
 }
@@ -122,14 +138,17 @@ def bench_of(op: Op) -> Bench | None:
     record, extras = op.record, dict(_EXTRAS.get(op.id, {}))
     if op.bench:
         return replace(op.bench, **extras)
-    if not record.takes.dense or record.takes.closure or record.takes.optimizer:
-        return None
+    if not record.takes.dense or record.takes.needs:
+        mode = {"keras": "tf.function", "optax": "jit, pure"}.get(op.framework, "eager")
+        return Bench(OF_A_CASE, {}, [mode], works=["a step of its main case"])
     if record.algorithm is algorithms.MUON:
         extras["works"] = ["one matrix to orthogonalise"]
     elif not record.algorithm.elementwise:
         extras["works"] = ["one matrix"]
+    elif record.dialect.is_pure:
+        extras.setdefault("works", ["one small tensor"])
     rate = _ADADELTA_RATE if record.algorithm is algorithms.ADADELTA else _RATE
-    values: dict[Role, object] = {Role.RATE: rate}
+    values: dict[Role, object] = {Role.RATE: rate, Role.OWN_RATE: False}
     if record.algorithm is algorithms.MOMENTUM:
         values[Role.MOMENTUM] = 0.9
     if record.algorithm is algorithms.MUON:

@@ -138,7 +138,7 @@ class Bench:
     grad: str = "grad"
     #: Which of `suites.benchmarks.plan.WORKS` it is timed on.
     works: Sequence[str] = ("one tensor", "a changing learning rate")
-    #: The ``name`` and the arguments of the optimizer in optax that takes the same steps.
+    #: The ``name`` and the arguments of the optimizer in optax that takes the same steps in place.
     optax: Mapping[str, Any] | None = None
 
 

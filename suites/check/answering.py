@@ -111,7 +111,9 @@ class _Server:
 
 def answer_requests(kernel: Kernel, requests: Iterable[str], answers: TextIO) -> None:
     abilities = [word for word, ability in ABILITIES.items() if ability not in kernel.cannot]
-    print("takes json defaults", *kernel.takes, *abilities, file=answers)
+    print(
+        "takes json defaults", *kernel.takes, *abilities, f"dialect={kernel.dialect}", file=answers
+    )
     server = _Server(kernel)
     for line in requests:
         request, _, rest = line.strip().partition(" ")

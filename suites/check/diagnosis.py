@@ -61,7 +61,8 @@ def _small(logs: Sequence[Log]) -> list[Log]:
 class Diagnosis:
     """The first trial is that of the arithmetic. A fault there is in all of the others too."""
 
-    def __init__(self, spec: Spec, dtype: str, accepted: Accepted) -> None:
+    def __init__(self, spec: Spec, dtype: str, accepted: Accepted, dialect: str = "") -> None:
+        self._dialect = dialect
         self._spec, self._dtype, self._accepted = spec, dtype, accepted
         self.trials: list[Trial] = []
         self._in_vain = 0
@@ -84,13 +85,15 @@ class Diagnosis:
         others = _small([log for x in self.trials if x is not trial for log in x.wrong_logs])
         if base and not on_its_own:
             right += first.wrong_logs
-        search = Search(self._spec, self._dtype, _small(wrong) or wrong[:1], right, others, base)
+        search = Search(
+            self._spec, self._dtype, _small(wrong) or wrong[:1], right, others, base, self._dialect
+        )
         trial.cause = search.cause()
         if trial.cause is None and len(wrong) > 1:
             # Its runs may differ for several reasons.
             log = next(x for x in wrong if base is None or divergence(base, x, self._dtype))
             if log.grads.size >= _LEAST_EVIDENCE:
-                one = Search(self._spec, self._dtype, [log], right, (), base).named()
+                one = Search(self._spec, self._dtype, [log], right, (), base, self._dialect).named()
                 trial.cause = Cause(f"with {log.name}, {one.text}") if one else None
         self._in_vain += trial.cause is None
         if trial.cause and first.cause and trial is not first:

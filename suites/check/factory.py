@@ -12,9 +12,11 @@ import numpy as np
 
 import impl
 from impl.records import Role
+from reference.drivers import optax
 from reference.drivers.schedulers import built
 from reference.optimizers import paddle, torch
 from reference.optimizers.keras import KerasAdapter
+from reference.optimizers.optax import OptaxAdapter
 from reference.optimizers.protocol import Ability, Adapter, Setup
 from reference.optimizers.tensorflow import TrainAdapter
 from reference.optimizers.torch import TorchAdapter
@@ -44,11 +46,12 @@ _FRAMEWORKS: list[tuple[str, str, Callable[..., Adapter]]] = [
     ("tensorflow", "compat.v1.train.Optimizer", adapters.UsersTrain),
     ("tf_keras", "optimizers.Optimizer", libraries.TfKeras),
     ("tf_keras", "optimizers.legacy.Optimizer", libraries.TfKeras),
-    ("optax", "GradientTransformation", libraries.Optax),
+    ("optax", "GradientTransformation", OptaxAdapter),
+    ("optax", "MultiSteps", OptaxAdapter),
     ("mlx.optimizers", "Optimizer", libraries.Mlx),
 ]
 #: The adapters that put their tensors on the device that they are told.
-_ON_DEVICES = (adapters.UsersTorch, libraries.Optax, libraries.Mlx)
+_ON_DEVICES = (adapters.UsersTorch, OptaxAdapter, libraries.Mlx)
 
 
 def _adapter_by_type(kind: object) -> Callable[..., Adapter] | None:
@@ -101,6 +104,7 @@ class Factory:
 
     precision = Precision()
     most_elements = None
+    dialect = ""
 
     def __init__(
         self, factory: Callable[..., Any], spec: Spec, given: Settings, dtype: str, device: str = ""
@@ -149,8 +153,10 @@ class Factory:
             self.takes.add("lr")
         if isinstance(first, adapters.StepFunction) and first.rate:
             self.takes.add(str(spec.rate))
-        if isinstance(first, libraries.Optax) and spec.rate not in self.takes:
-            self.cannot |= {Ability.CHANGES}
+        if isinstance(first, OptaxAdapter):
+            self.dialect = "optax"
+            if spec.rate not in self.takes:
+                self.cannot |= {Ability.CHANGES}
         if isinstance(first, TrainAdapter):
             self._changes_a_variable = Ability.CHANGES not in self.cannot
         if (names := _live_names(first)) is not None:
@@ -194,7 +200,10 @@ class Factory:
     def _make(self, **arguments: object) -> object:
         subject = next((arguments.pop(x) for x in _SUBJECT_NAMES if x in arguments), None)
         passed = self.arguments(arguments)
-        passed = {k: built(x, partial(_inner_scheduler, subject)) for k, x in passed.items()}
+        if self._spec.record.dialect.is_pure:
+            passed = optax.built(sys.modules.get("optax", impl.optax), passed)
+        else:
+            passed = {k: built(x, partial(_inner_scheduler, subject)) for k, x in passed.items()}
         return self._factory(**passed, **({self._subject: subject} if self._subject else {}))
 
     def arguments(self, arguments: Settings) -> Settings:

@@ -35,7 +35,7 @@ class KernelCheck:
         with settings_of(self._spec, given):
             require_given(self._spec, given, set(kernel.takes))
             self._probes = Probes(maker, given, kernel.takes, kernel.cannot)
-        self._diagnosis = Diagnosis(self._spec, self._dtype, accepted)
+        self._diagnosis = Diagnosis(self._spec, self._dtype, accepted, kernel.dialect)
         self._run = partial(running.run, kernel, self._spec)
 
     @property

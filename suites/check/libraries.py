@@ -19,67 +19,6 @@ Make = Callable[..., Any]
 Gradients = Sequence[Gradient | None]
 
 
-def _dense(gradients: Gradients) -> list[Array]:
-    return [gradient.values for gradient in gradients if gradient is not None]
-
-
-class Optax(Adapter):
-    """A transformation is pure, so one with other settings goes on from the same state."""
-
-    cannot = all_but(
-        Ability.SEVERAL_TENSORS,
-        Ability.CHANGES,
-        Ability.OTHER_CHANGES,
-        Ability.GRADIENTS,
-        Ability.SAVING,
-    )
-
-    def __init__(self, setup: Setup, make: Make) -> None:
-        super().__init__(setup)
-        self._jax, self._make, self._settings = sys.modules["jax"], make, dict(setup.settings)
-        if setup.weights[0].dtype == np.float64:
-            self._jax.config.update("jax_enable_x64", True)
-        self._params = self._placed(setup.weights)
-        self._transformation = make(**self._settings)
-        self._state = self._transformation.init(self._params)
-
-    def _placed(self, arrays: Sequence[Array]) -> list[object]:
-        platform, _, index = self.setup.device.partition(":")
-        device = self._jax.devices(platform)[int(index or 0)] if platform else None
-        return [self._jax.device_put(np.array(array), device) for array in arrays]
-
-    def bare_step(self, gradients: Gradients) -> Callable[[], object]:
-        self._given, apply = self._placed(_dense(gradients)), sys.modules["optax"].apply_updates
-
-        def call() -> None:
-            updates, self._state = self._transformation.update(
-                self._given, self._state, self._params
-            )
-            self._params = self._jax.block_until_ready(apply(self._params, updates))
-
-        return call
-
-    def set(self, name: str, value: object, group: int | None = None) -> None:
-        self._settings[name] = value
-        self._transformation = self._make(**self._settings)
-        if hasattr(self._state, "hyperparams"):
-            # optax.inject_hyperparams keeps the settings in the state.
-            fresh = self._transformation.init(self._params)
-            self._state = self._state._replace(hyperparams=fresh.hyperparams)
-
-    def weights(self) -> list[Array]:
-        return [*map(np.asarray, self._params)]
-
-    def gradients(self) -> list[Array]:
-        return [*map(np.asarray, self._given)]
-
-    def save(self) -> object:
-        return self._jax.device_get(self._state)
-
-    def load(self, saved: object) -> None:
-        self._state = saved
-
-
 class Mlx(Adapter):
     cannot = all_but(
         Ability.SEVERAL_TENSORS,

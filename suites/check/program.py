@@ -62,6 +62,7 @@ class Program:
         self.takes: set[str] = set()
         self.cannot = all_but()
         self.most_elements: int | None = 0
+        self.dialect = ""
         self.takes_shapes = self._speaks_json = self._has_defaults = False
         self._printed: list[str] = []
 
@@ -106,6 +107,10 @@ class Program:
                     f"the kernel's largest size must be as in most=1024, not {word[:80]!r}"
                 )
             self.most_elements = int(word.removeprefix("most="))
+            words.remove(word)
+        # Only the server of ``--python`` says this.
+        for word in [word for word in words if word.startswith("dialect=")]:
+            self.dialect = word.removeprefix("dialect=")
             words.remove(word)
         self.cannot = all_but(*(ABILITIES[word] for word in words & ABILITIES.keys()))
         self.takes = words - {"json", "defaults", *ABILITIES}

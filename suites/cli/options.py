@@ -14,7 +14,7 @@ from suites.errors import UsageError
 from suites.users import require_target
 
 #: The other contenders, and the packages whose versions stand beside theirs.
-_TAKEN = (*FRAMEWORKS, "impl", "limit", "optax", "samestep", "numpy", "numba", "python")
+_TAKEN = (*FRAMEWORKS, "impl", "limit", "samestep", "numpy", "numba", "python")
 
 
 class Source(StrEnum):
@@ -120,7 +120,7 @@ def all_interpreters(given: list[str] | None) -> dict[str, list[str]]:
     pythons: dict[str, list[str]] = {}
     for item in given or ():
         framework, _, path = item.partition("=")
-        if framework not in (*PYTHON_FRAMEWORKS, "optax") or not path:
+        if framework not in PYTHON_FRAMEWORKS or not path:
             names = ", ".join(PYTHON_FRAMEWORKS)
             raise UsageError(f"--python takes FRAMEWORK=PATH, with one of {names}, not {item!r}")
         # Not a Path, which would drop the ./ that keeps a name from being looked up on PATH.

@@ -21,6 +21,7 @@ class Target(StrEnum):
     torch = "torch"
     keras = "keras"
     paddle = "paddle"
+    optax = "optax"
 
 
 def diff(
@@ -58,9 +59,16 @@ def port(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Default: standard output.")
     ] = None,
+    clip_norm: Annotated[
+        float | None,
+        typer.Option(
+            metavar="NORM",
+            help="The global norm to which your training clips the gradients before OP's step.",
+        ),
+    ] = None,
 ) -> None:
     """Write a Python module with which another framework takes OP's steps."""
-    code = seal.sealed(ported(Spec.of_any(op), parsed(settings), to.value))
+    code = seal.sealed(ported(Spec.of_any(op), parsed(settings), to.value, clip_norm))
     if out:
         try:
             files.refuse_foreign(out, seal.is_intact)

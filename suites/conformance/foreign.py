@@ -22,12 +22,14 @@ from impl.operands import Array
 from impl.records import algorithms
 from reference.case import Case, Stepper, resolve
 from reference.drivers import flow, fluid, optimizers, schedulers
+from reference.drivers.optax import OptaxStepper
 from reference.optimizers.protocol import Adapter, Gradient, Setup
 from reference.trace import Trace, run
 from suites.catalogue import OPS
 from suites.catalogue.record import Arrays, Config, with_args
 from suites.core.subjects import adapters
 from suites.core.subjects.forms import FORMS
+from suites.core.subjects.schedulers import optax_schedule
 
 _OUR_FOLDERS = [Path(__file__).parents[2] / name for name in ("reference", "suites")]
 #: Python's words for a call that a function's signature does not take.
@@ -104,6 +106,23 @@ def _torch_scheduler(root: ModuleType, case: Case) -> Stepper:
     return _Showing(stepper, schedulers.TorchScheduler.options)
 
 
+def _hugging_face_scheduler(root: ModuleType, case: Case) -> Stepper:
+    stepper = schedulers.HuggingFaceScheduler(
+        case, root.torch, lambda: np.zeros(1), root.transformers
+    )
+    return _Showing(stepper, schedulers.TorchScheduler.options)
+
+
+def _optax(root: ModuleType, case: Case) -> Stepper:
+    """optax's state is part of its interface, so all of it is compared."""
+
+    class Theirs(adapters.Optax):
+        def library(self) -> Any:
+            return root.optax
+
+    return OptaxStepper(case, root.optax, Theirs)
+
+
 def _tf_decay(root: ModuleType, case: Case) -> Stepper:
     counter = np.array(0)
     return schedulers.tf_decay(case, root.tf.train, counter, counter.fill)
@@ -159,6 +178,10 @@ _STEPPERS: dict[str, Callable[[ModuleType, Case], Stepper]] = {
     "torch.lbfgs": partial(_optimizer, _TorchLBFGS, adapters.Torch),
     "paddle.optimizer": partial(_optimizer, optimizers.PaddleStepper, adapters.Paddle),
     "paddle.lbfgs": partial(_optimizer, _PaddleLBFGS, adapters.Paddle),
+    "optax.optimizer": _optax,
+    "transformers.optimizer": partial(_optimizer, optimizers.TorchStepper, adapters.Torch),
+    "optax.schedule": lambda root, case: optax_schedule(case, root.optax),
+    "transformers.scheduler": _hugging_face_scheduler,
     "tf.decay": _tf_decay,
     "keras.schedule": lambda root, case: schedulers.Schedule(
         case, resolve(root.keras, case.op)(**case.args)

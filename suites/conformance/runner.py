@@ -21,7 +21,7 @@ from suites.core.mistakes import LBFGS_MISTAKES, MISTAKES
 from suites.core.subjects import steps_of
 from suites.core.tolerance import TOLERANCE
 from suites.progress import Track, silently
-from suites.references import NoTraceError, References
+from suites.references import NoTraceError, Reference, References
 
 _IMPL = Subject()
 #: With the reference's trace, and then the witness's if there is one.
@@ -42,7 +42,8 @@ def conform(
         jobs: list[_Job] = []
         for config, case in subject.cases(op, seed, quick):
             runs = op.runs(config, case) if subject.has(op) else []
-            jobs.append((config, case, [references[x].request(op, run) for x, run in runs]))
+            pending = [_reference(references, config, *pair).request(op, pair[1]) for pair in runs]
+            jobs.append((config, case, pending))
         return jobs
 
     jobs = [(op, requested(op)) for op in track(ops, "Making the cases")]
@@ -62,6 +63,13 @@ def conform(
             config, case, (trace, *_) = cases[0]
             tables["mistakes"] += planted(op, config, case, trace.result(), "numpy")
     return tables
+
+
+def _reference(references: References, config: Config, framework: str, case: Case) -> Reference:
+    """A known difference and the class of an error belong to the backend that they were seen on."""
+    if config.known or config.refused:
+        return references[framework]
+    return references.for_case(framework, case)
 
 
 def _verdicts(
@@ -97,7 +105,7 @@ def _verdicts(
             continue
         trace = traces[0]
         row |= dict(
-            source=references[op.framework_of(config)].source,
+            source=_reference(references, config, op.framework_of(config), case).source,
             version=trace.version,
             mode=trace.mode,
             bits=_bits(trace) if not config.known or config.known.repeatable else "",

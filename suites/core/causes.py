@@ -50,7 +50,7 @@ class Search:
     """For what gives the numbers of the ``wrong`` logs, and still those of the ``right`` ones.
 
     ``known`` is a cause that is in all of them already. Of several that fit, the one is taken that
-    explains the most ``others``.
+    explains the most ``others``, or that is an op of the kernel's own ``dialect``.
     """
 
     def __init__(
@@ -61,7 +61,9 @@ class Search:
         right: Sequence[Log] = (),
         others: Sequence[Log] = (),
         known: Variant | None = None,
+        dialect: str = "",
     ) -> None:
+        self._dialect = dialect
         self._spec, self._dtype, self._wrong, self._right = spec, dtype, wrong, right
         self._others, self._base = others, known or Variant(spec)
         self._log, self._found = next(
@@ -105,7 +107,9 @@ class Search:
         mistake = self._best(self._mistakes())
         twin = None
         if self._base.spec is spec and (mistake is None or mistake.name not in variants.OF_USE):
-            twin = self._best(chain(variants.twins(spec), variants.twins(spec, with_defaults=True)))
+            twin = self._best(
+                chain.from_iterable(variants.twins(spec, x, self._dialect) for x in (False, True))
+            )
         if mistake and twin:
             return _cause(mistake)._replace(text=f"{twin.cause}: {mistake.cause}")
         found = mistake or twin

@@ -15,7 +15,7 @@ from impl.engine.ops import X, select, sign
 from impl.operands import Array
 from impl.records import Algorithm, Role, algorithms
 from impl.rules import adam, descent, lamb, modifiers, nadam, radam, schedule_free
-from impl.rules.sign import rprop, strict_rprop
+from impl.rules.sign import remembering_rprop, rprop, strict_rprop
 from impl.schedules import cycles
 from suites.core.log import Log
 from suites.core.mistakes import Mistake, in_step
@@ -79,11 +79,19 @@ def _late_rprop(
     return select(g * last < 0, w, w - size * sign(last)), new_last, new_size
 
 
-_LATE_RPROP = Rule(_late_rprop)
+def _late_remembering_rprop(
+    w: X, g: X, size: X, last: X, /, shrink: X, grow: X, least: X, most: X
+) -> tuple[X, ...]:
+    _, new_size, new_last = remembering_rprop.update(w, g, size, last, shrink, grow, least, most)
+    return select(g * last < 0, w, w - last), new_size, new_last
+
+
+_LATE_RPROPS = dict.fromkeys((rprop, strict_rprop), Rule(_late_rprop))
+_LATE_RPROPS[remembering_rprop] = Rule(_late_remembering_rprop)
 
 
 def _previous_update(now: Moment, rule: Rule, hyper: Hyper) -> Step | None:
-    return _LATE_RPROP(**hyper) if rule in (rprop, strict_rprop) else None
+    return _LATE_RPROPS[rule](**hyper) if rule in _LATE_RPROPS else None
 
 
 def _epsilon_subtracted(now: Moment, rule: Rule, hyper: Hyper) -> Step | None:

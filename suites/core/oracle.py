@@ -57,6 +57,8 @@ def oracle_on(spec: Spec, setup: Setup) -> Adapter:
         return Schedule(setup, spec)
     if spec.rate:
         settings = setup.settings
+        if settings[spec.rate] is None:
+            raise ValueError(f"its steps can be compared only if it is given {spec.rate}")
         if isinstance(settings[spec.rate], int):
             settings = settings | {spec.rate: float(settings[spec.rate])}
         setup = replace(setup, settings=settings, changing=[spec.rate])

@@ -37,6 +37,10 @@ class Kernel(Protocol):
     def cannot(self) -> frozenset[Ability]: ...
 
     @property
+    def dialect(self) -> str:
+        """If it is known to be of one. Of several ops that explain it, that dialect's is named."""
+
+    @property
     def most_elements(self) -> int | None:
         """The most that it takes in a run: None for no limit, and 0 if it has not said."""
 

@@ -85,8 +85,7 @@ class Spec:
     def of_kernel(cls, name: str) -> "Spec":
         """One that a kernel can be checked against."""
         spec = cls.of_any(name)
-        takes = spec.record.takes
-        if takes.closure or takes.optimizer:
+        if spec.record.takes.needs:
             raise UsageError(
                 f"{spec.op.id} is neither an optimizer that is given gradients nor a scheduler"
             )
@@ -183,6 +182,12 @@ class Spec:
         # One cycle's length may be given in epochs instead, and so has the default None.
         if self.defaults.get(length, 0) is None and self.spellings.get(Role.EPOCHS) not in given:
             names.append(length)
+        if self.rate and self.defaults.get(self.rate, 0) is None:
+            names += filter(None, [self.rate, self.spellings.get(Role.OWN_RATE)])
+        # Hugging Face's cosines with a floor take it in one of two ways.
+        floors = [self.spellings.get(role, "") for role in (Role.FLOOR, Role.FLOOR_SHARE)]
+        if all(self.defaults.get(name, 0) is None and name not in given for name in floors):
+            names.append(floors[1])
         return {name: self.examples[0][name] for name in names}
 
     @cached_property
@@ -206,6 +211,8 @@ class Spec:
                 continue
             given = self._for_one_group({**common, **case.args})
             if self.spellings.get(Role.LAST_STEP) in given or given in found:
+                continue
+            if self.rate and given.get(self.rate, 0) is None:
                 continue
             if not found or all(map(_is_plain, given.values())):
                 found.append(given)

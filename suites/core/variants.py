@@ -231,8 +231,11 @@ def retold(spec: Spec, other: Spec, log: Log) -> Log:
     return replace(overriding(translated)(log), slots={})
 
 
-def twins(spec: Spec, with_defaults: bool = False) -> Iterator[Variant]:
-    """The same algorithm in other frameworks, at the log's settings or with their own defaults."""
+def twins(spec: Spec, with_defaults: bool = False, first: str = "") -> Iterator[Variant]:
+    """The same algorithm in other frameworks, at the log's settings or with their own defaults.
+
+    Those of the dialect ``first`` come first.
+    """
 
     def settings(twin: Spec, log: Log) -> Settings:
         names = log.chosen if with_defaults else log.settings
@@ -242,7 +245,9 @@ def twins(spec: Spec, with_defaults: bool = False) -> Iterator[Variant]:
         return
     # A raw op is the kernel of one of these, which users know better.
     known = [twin for twin in spec.twins() if not twin.record.dialect.caller_keeps_state]
-    known.sort(key=lambda twin: not twin.record.dialect.portable)
+    known.sort(
+        key=lambda twin: (twin.record.dialect.name != first, not twin.record.dialect.portable)
+    )
     how = ", with its defaults" if with_defaults else ""
     for twin in known:
         name, cause = twin.op.id + how, f"this is {twin.title}{how}"

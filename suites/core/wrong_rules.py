@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from impl.engine import Rule, Step
 from impl.engine.ops import X, maximum, sqrt
+from impl.engine.rule import as_update
 from impl.rules import adagrad, adam, descent, modifiers, nadam, radam, rmsprop
 from impl.rules.averages import approach, blend
 
@@ -29,15 +30,17 @@ def in_each_rule(change: Callable[[Rule, Hyper], Step | None]) -> Change:
     return changed
 
 
-@in_each_rule
-def uphill(rule: Rule, hyper: Hyper) -> Step | None:
-    if rule.modifies:
-        return None
-    return (
-        rule(**{**hyper, "lr": -hyper["lr"]})
-        if "lr" in hyper
-        else modifiers.ascent() + rule(**hyper)
-    )
+def uphill(step: Step) -> Step | None:
+    """Only in the first rule that is no modifier, as a second might turn it round again."""
+    for k, (rule, hyper) in enumerate(step):
+        if not rule.modifies:
+            turned = (
+                rule(**{**hyper, "lr": -hyper["lr"]})
+                if "lr" in hyper
+                else modifiers.ascent() + rule(**hyper)
+            )
+            return step[:k] + turned + step[k + 1 :]
+    return None
 
 
 def counting(wrongly: Callable[[float], float], only_bias: bool = False) -> Change:
@@ -234,6 +237,17 @@ def _swapped_decay(old: Rule, new: Callable[[float, float], Step]) -> Change:
 decoupled = _swapped_decay(
     modifiers.coupled_decay, lambda lr, decay: modifiers.decoupled_decay(lr=lr, decay=decay)
 )
-coupled = _swapped_decay(
+_coupled_in_place = _swapped_decay(
     modifiers.decoupled_decay, lambda _, decay: modifiers.coupled_decay(decay=decay)
 )
+
+
+def coupled(step: Step) -> Step | None:
+    """In a step that gives an update, a decay is decoupled by coming after the rule."""
+    if step[-1][0] is not as_update:
+        return _coupled_in_place(step)
+    rules = [rule for rule, _ in step]
+    if rules[0].modifies or modifiers.coupled_decay not in rules:
+        return None
+    k = rules.index(modifiers.coupled_decay)
+    return (step[k], *step[:k], *step[k + 1 :])

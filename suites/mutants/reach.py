@@ -22,6 +22,8 @@ from suites.progress import Track
 #: Numba runs much of these as machine code, in which no line can be seen. Each has the file through
 #: which a check comes to it.
 _COMPILED = {
+    "impl/engine/compiled/pure.py": "impl/engine/compiled/pure.py",
+    "impl/engine/compiled/replay.py": "impl/engine/compiled/replay.py",
     "impl/engine/compiled/": "impl/engine/compiled/backend.py",
     "impl/engine/threads.py": "impl/engine/compiled/backend.py",
     "impl/flow/compiled.py": "impl/flow/compiled.py",

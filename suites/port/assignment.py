@@ -13,6 +13,8 @@ from suites.settings import require_known
 _PREFIXES = ("a.", "b.")
 _COUNTS = {2: "two", 3: "three"}
 _PIECES = (Role.MILESTONES, Role.VALUES)
+#: What an op that lacks one of these settings behaves as if it had.
+_NOTHING: dict[Meaning, object] = {Role.WARMUP_STEPS: 0, Role.WARMUP_START: 0.0, Role.END_RATE: 0.0}
 
 #: Each setting that was given, by its meaning, with the names and the values that it was given as.
 _Given = dict[Meaning, Settings]
@@ -130,10 +132,14 @@ def in_own_names(spec: Spec, given: Settings) -> Settings:
     return _applied(spec, {}, share)
 
 
-def _borrowed(meaning: Meaning, ours: dict[Meaning, Any], theirs: dict[Meaning, Any]) -> object:
+def _borrowed(
+    meaning: Meaning, ours: dict[Meaning, Any], theirs: dict[Meaning, Any], other_has: bool
+) -> object:
     """The other side's value for a setting, or the one that its schedule comes to, or None."""
     if meaning in theirs:
         return theirs[meaning]
+    if meaning in _NOTHING and not other_has:
+        return _NOTHING[meaning]
     if meaning is Role.RATE and theirs.get(Role.VALUES):
         return theirs[Role.VALUES][0]
     if meaning is Role.VALUES and {Role.RATE, Role.DECAY_RATE, Role.MILESTONES} <= theirs.keys():
@@ -167,7 +173,22 @@ def assigned(specs: Sequence[Spec], given: Settings) -> list[Settings]:
         sides.append(_applied(spec, _applied(spec, spec.defaults, shared), own))
         meanings |= {*shared, *own}
     _fill_gaps(specs, sides, meanings)
+    for i, spec in enumerate(specs):
+        if Role.OWN_RATE in spec.spellings and Role.OWN_RATE not in meanings:
+            sides[i] = sides[i] | {spec.spellings[Role.OWN_RATE]: False}
+        sides[i] = _warming_up_alike(spec, sides[i], specs[1 - i].by_meaning(sides[1 - i]))
     return sides
+
+
+def _warming_up_alike(spec: Spec, settings: Settings, theirs: dict[Meaning, Any]) -> Settings:
+    """Keras's rate is where its warm-up starts, and the others' is where it ends."""
+    target = spec.spellings.get(Role.WARMUP_TARGET)
+    if not target or settings[target] is not None:
+        return settings
+    if Role.WARMUP_TARGET in theirs or not theirs.get(Role.WARMUP_STEPS):
+        return settings
+    rate = spec.spellings[Role.RATE]
+    return settings | {target: settings[rate], rate: theirs.get(Role.WARMUP_START, 0.0)}
 
 
 def _fill_gaps(specs: Sequence[Spec], sides: list[Settings], given: set[Meaning]) -> None:
@@ -182,7 +203,9 @@ def _fill_gaps(specs: Sequence[Spec], sides: list[Settings], given: set[Meaning]
     gaps.sort(key=lambda gap: specs[gap[0]].meaning(gap[1]) is Role.VALUES)
     for i, name, example in gaps:
         spec, other, meaning = specs[i], specs[1 - i], specs[i].meaning(name)
-        value = _borrowed(meaning, _known(spec, sides[i]), _known(other, sides[1 - i]))
+        value = _borrowed(
+            meaning, _known(spec, sides[i]), _known(other, sides[1 - i]), meaning in other.spellings
+        )
         if value is None or _misfit(spec, name, value):
             if not _may_be_an_example(meaning, example, spec, other, given):
                 raise UsageError(

@@ -205,13 +205,6 @@ def formula(op: str) -> str:
     )
 
 
-def _needs(spec: Spec) -> str:
-    """What an optimizer cannot step without, beside a gradient."""
-    if spec.record.takes.closure:
-        return "a closure"
-    return "another optimizer" if spec.record.takes.optimizer else ""
-
-
 def between(a: Spec, b: Spec, given: Settings, steps: int | None = None) -> Difference:
     if a.op.kind != b.op.kind:
         raise UsageError(f"{a.op.id} and {b.op.id} must both be optimizers, or both schedulers")
@@ -224,7 +217,7 @@ def between(a: Spec, b: Spec, given: Settings, steps: int | None = None) -> Diff
         [formula(s.op.id) for s in specs],
         explained(specs, sides),
     )
-    if needs := _needs(a) or _needs(b):
+    if needs := a.record.takes.needs or b.record.takes.needs:
         found.unstepped = f"No step was compared, as that needs {needs}."
         return found
     for spec, side in zip(specs, sides, strict=True):

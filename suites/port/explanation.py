@@ -46,13 +46,48 @@ def _curve_traits(spec: Spec) -> list[str]:
     return [end, boundary]
 
 
+def _warmup_traits(spec: Spec, settings: Settings) -> list[str]:
+    """Its first step's learning rate, and what its length counts."""
+    names, values = spec.spellings, spec.by_meaning(settings)
+    if Role.WARMUP_STEPS not in names:
+        first = "has no warm-up, so its first step has the full learning rate"
+        if spec.record.dialect.drives_optimizer:
+            first += (
+                "; a LinearLR before it in a SequentialLR adds one, which cannot start at 0, and "
+                "which its length does not include"
+            )
+        return [first, "counts its length from its peak"]
+    if Role.WARMUP_TARGET in names and values[Role.WARMUP_TARGET] is None:
+        first = f"has no warm-up without {names[Role.WARMUP_TARGET]}"
+    elif start := names.get(Role.WARMUP_START) or (
+        Role.WARMUP_TARGET in names and names[Role.RATE]
+    ):
+        first = f"takes its first step at {start}, here {settings[start]:g}"
+    else:
+        first = "always takes its first step at a learning rate of 0"
+    if spec.record.traits.length_includes_warmup:
+        return [first, "includes the warm-up in its length"]
+    return [first, "counts its length from the end of the warm-up" if Role.PERIOD in names else ""]
+
+
+def _of_schedules(specs: Sequence[Spec], sides: Sequence[Settings]) -> list[str]:
+    found = _contrasts(specs, map(_curve_traits, specs))
+    warms_up = any(
+        x.by_meaning(y).get(Role.WARMUP_STEPS) for x, y in zip(specs, sides, strict=True)
+    )
+    if warms_up and {spec.record.algorithm for spec in specs} == {algorithms.COSINE}:
+        return _contrasts(specs, map(_warmup_traits, specs, sides)) + found
+    return found
+
+
 def _adafactor_traits(spec: Spec, settings: Settings) -> list[str]:
     traits, values = spec.record.traits, spec.by_meaning(settings)
     epsilon = traits.epsilon.value
     if values[Role.SQUARES_EPSILON] is None:
         epsilon += ", where None stands for the dtype's machine epsilon"
     when = "before" if traits.measures_before_decay else "after"
-    return [epsilon, f"scales its step by the RMS of the weights {when} any weight decay"]
+    rate = "holds its learning rate to 1 / √t" if traits.caps_rate else "takes its rate as given"
+    return [epsilon, f"scales its step by the RMS of the weights {when} any weight decay", rate]
 
 
 def _muon_scaling(spec: Spec, settings: Settings) -> str:
@@ -60,6 +95,8 @@ def _muon_scaling(spec: Spec, settings: Settings) -> str:
     if Role.SHAPE_RULE in values:
         factor = _SHAPE_FACTORS.get(values[Role.SHAPE_RULE])
         return f"scales a matrix's update by {factor}" if factor else ""
+    if values[Role.UPDATE_RMS] is None and spec.record.traits.rows_are_inputs:
+        return "scales a matrix's update by √max(1, columns / rows)"
     if values[Role.UPDATE_RMS] is None:
         return "does not scale a matrix's update for its shape"
     return f"scales a matrix's update by {_TO_AN_RMS.format(values[Role.UPDATE_RMS])}"
@@ -68,13 +105,13 @@ def _muon_scaling(spec: Spec, settings: Settings) -> str:
 def _muon_traits(spec: Spec, settings: Settings) -> list[str]:
     record = spec.record
     dtype = "bfloat16" if record.traits.orthogonalises_in_bfloat16 else "the parameter's dtype"
-    return [
-        _muon_scaling(spec, settings),
-        f"orthogonalises in {dtype}",
-        "takes only matrices"
-        if record.takes.only_matrices
-        else "uses AdamW for embeddings, and for parameters that are not matrices",
-    ]
+    if record.takes.only_matrices:
+        rest = "takes only matrices"
+    elif record.traits.rows_are_inputs:
+        rest = "uses AdamW for parameters that are not matrices"
+    else:
+        rest = "uses AdamW for embeddings, and for parameters that are not matrices"
+    return [_muon_scaling(spec, settings), f"orthogonalises in {dtype}", rest]
 
 
 #: For the algorithms that have twins and no common form.
@@ -108,7 +145,7 @@ def explained(specs: Sequence[Spec], sides: Sequence[Settings]) -> list[str]:
     algorithm, its_algorithm = (spec.record.algorithm for spec in specs)
     try:
         if specs[0].schedules:
-            return _contrasts(specs, map(_curve_traits, specs))
+            return _of_schedules(specs, sides)
         if algorithm is its_algorithm and algorithm in _TWINS_TRAITS:
             return _contrasts(specs, map(_TWINS_TRAITS[algorithm], specs, sides))
         return list(_of_optimizers(specs, sides))

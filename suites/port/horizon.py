@@ -5,9 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+import impl
 from impl.keras.optimizers.schedules import LearningRateSchedule
 from impl.operands import Array
 from impl.records import Role, flattened
+from reference.drivers.optax import called
 from suites.catalogue.record import public
 from suites.core.oracle import scheduler_of
 from suites.core.spec import Settings, Spec
@@ -36,6 +38,10 @@ def at_once(spec: Spec, settings: Settings, count: int) -> Array | None:
     try:
         if step := spec.record.argument(Role.STEP):
             rates = op(**{step: steps}, **settings)()
+        elif not isinstance(op, type):
+            if not spec.record.dialect.is_pure:
+                return None
+            rates = np.broadcast_to(called(impl.optax, spec.op.id, **settings)(steps), steps.shape)
         elif issubclass(op, LearningRateSchedule):
             rates = op(**settings)(steps)
         elif hasattr(op, "curve"):

@@ -7,21 +7,25 @@ from dataclasses import replace
 import numpy as np
 
 from impl.engine import backend_named, use_backend
+from impl.engine.ops import single
 from impl.errors import REFUSALS
 from impl.operands import Array
-from impl.porting.forms import NoFormError, Portable
+from impl.porting.forms import Form, NoFormError, Portable
+from impl.rules import nadam
 from reference.drivers.optimizers import network
 from reference.optimizers.protocol import Gradient
 from suites.catalogue import inputs
 from suites.core.oracle import oracle
 from suites.core.spec import Settings, Spec, require_given, settings_of
 from suites.errors import UsageError
-from suites.port import schedules, targets
+from suites.port import schedules, targets, to_optax
 from suites.port.assignment import in_own_names
 from suites.port.recipe import Change, Recipe, recipe_for
 
 #: The run on which an approximate port's error is measured.
 STEPS = 200
+#: What ``clip_grad_norm_`` adds to the norm.
+_TORCHS_CLIP_EPSILON = 1e-6
 
 
 def small_network() -> tuple[list[Array], list[dict[str, Array]]]:
@@ -107,12 +111,41 @@ def _sparse_notes(spec: Spec, settings: Settings, recipe: Recipe) -> list[str]:
     return notes
 
 
-def _optimizer(spec: Spec, settings: Settings, dialect: str) -> tuple[list[str], str]:
+def _clipped(form: Form, spec: Spec, clip_norm: float | None) -> Form:
+    """With the global clip that the source's training has before its step."""
+    if clip_norm is None:
+        return form
+    if not clip_norm > 0 or form.clipvalue or form.clipnorm or form.global_clipnorm:
+        raise UsageError("--clip-norm must be above 0, and the optimizer must have no clip itself")
+    epsilon = _TORCHS_CLIP_EPSILON if spec.record.dialect.name == "torch" else 0.0
+    return replace(form, global_clipnorm=clip_norm, clip_epsilon=epsilon)
+
+
+def _in_optax(spec: Spec, form: Form) -> tuple[list[str], str]:
+    notes = [
+        "exact with constants, for dense gradients only, at a constant or a changing rate.",
+        "optax needs a gradient for every parameter at every step. One of zeros is still a step.",
+    ]
+    chain = to_optax.chain_for(form)
+    if chain.own_update or chain.uses("lambda") or chain.uses("stateless"):
+        notes[0] = notes[0].replace("constants", "a transformation of its own")
+    # Keras rounds the constant in Nadam's momentum to float32.
+    base = single(nadam.BASE) if spec.record.dialect.name == "keras" else nadam.BASE
+    return notes, targets.of_chain(chain, form, base)
+
+
+def _optimizer(
+    spec: Spec, settings: Settings, dialect: str, clip_norm: float | None
+) -> tuple[list[str], str]:
     kind = Portable(spec.record)
     # What the source refuses has no port.
     with use_backend("numpy"):
         oracle(spec, settings, np.ones(1)).step([Gradient(np.ones(1))])
-    form = kind.read(settings)
+    form = _clipped(kind.read(settings), spec, clip_norm)
+    if not all(math.isfinite(x) for x in vars(form).values() if isinstance(x, float)):
+        raise NoFormError("its settings must be finite")
+    if dialect == "optax":
+        return _in_optax(spec, form)
     recipe = recipe_for(form, spec.record.dialect, dialect)
     if recipe.approximation:
         notes = [
@@ -137,23 +170,30 @@ def _schedule(spec: Spec, settings: Settings, dialect: str) -> tuple[list[str], 
     # What the source refuses has no port.
     oracle(spec, settings, np.zeros(1))
     notes = [f"exact with {'constants' if curve.stock(dialect) else 'a per-step value'}."]
-    if (
-        spec.record.dialect.float32_rates
-        or schedules.schedulers_of(dialect)[0].dialect.float32_rates
-    ):
+    source = spec.record.dialect
+    if dialect == "keras" or (source.float32_rates and not source.is_pure):
         notes.append("Keras and TensorFlow work a rate out in float32, and so round it.")
+    if source.is_pure:
+        notes.append(
+            "optax divides its int32 count in float32, even where float64 is enabled. For "
+            "float64's digits there, give its schedule count.astype(float)."
+        )
     return notes, targets.of_schedule(curve, dialect)
 
 
-def ported(spec: Spec, given: Settings, dialect: str) -> str:
+def ported(spec: Spec, given: Settings, dialect: str, clip_norm: float | None = None) -> str:
+    if spec.schedules and clip_norm is not None:
+        raise UsageError(f"--clip-norm is for an optimizer, and {spec.op.id} is a scheduler")
     given = in_own_names(spec, given)
     with settings_of(spec, given):
         try:
             (schedules.reader_of if spec.schedules else Portable)(spec.record)
             require_given(spec, given)
-            notes, code = (_schedule if spec.schedules else _optimizer)(
-                spec, spec.defaults | given, dialect
-            )
+            settings = spec.defaults | given
+            if spec.schedules:
+                notes, code = _schedule(spec, settings, dialect)
+            else:
+                notes, code = _optimizer(spec, settings, dialect, clip_norm)
         except NoFormError as error:
             raise UsageError(f"no port to {dialect}: {error}") from None
     # Only numbers: any other text that a setting lets through stays out of the code.
@@ -164,4 +204,6 @@ def ported(spec: Spec, given: Settings, dialect: str) -> str:
         f"This port is {notes[0]}",
         *notes[1:],
     ]
+    if clip_norm is not None:
+        lines.append(f"It clips the gradients' global norm to {clip_norm}, so the loop must not.")
     return '"""' + "\n".join(textwrap.fill(line, 96) for line in lines) + f'\n"""\n\n{code}'

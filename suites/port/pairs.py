@@ -4,6 +4,7 @@ They are found by the algorithm's name, so that two algorithms with one name are
 """
 
 from collections.abc import Sequence
+from itertools import combinations
 
 from impl.records import Role, algorithms
 from reports.results import Rows
@@ -48,12 +49,21 @@ _TELLING: dict[algorithms.Algorithm, dict[Meaning, object]] = {
         Role.PERIOD: 10,
         Role.EPOCHS: 10,
         Role.STEPS_PER_EPOCH: 1,
+        Role.FLOOR_SHARE: 0.0,
     },
     algorithms.RESTARTS: {Role.RATE: 1.0, Role.FIRST_PERIOD: 6},
     algorithms.CYCLIC: {Role.BASE_RATE: 0.1, Role.MAX_RATE: 1.0, Role.STEPS_UP: 5},
     algorithms.ONE_CYCLE: {Role.MAX_RATE: 1.0, Role.PERIOD: 10},
     algorithms.PLATEAU: {Role.RATE: 1.0, "patience": 2, Role.DECAY_RATE: 0.5},
 }
+
+
+#: The warm-up cosines that language models are trained with, beside the pairs of each algorithm.
+_WARM_UP_COSINES = (
+    "optax.warmup_cosine_decay_schedule",
+    "transformers.get_cosine_schedule_with_warmup",
+    "keras.optimizers.schedules.CosineDecay",
+)
 
 
 def _rank(spec: Spec) -> int:
@@ -71,12 +81,14 @@ def _pairs() -> list[tuple[Spec, Spec]]:
     for specs in namesakes.values():
         first, *others = sorted(specs, key=_rank)
         pairs += [(first, b) for b in others if b.record.dialect is not first.record.dialect]
-    return pairs
+    return [*pairs, *combinations(map(Spec.of_any, _WARM_UP_COSINES), 2)]
 
 
 def _settings(a: Spec, b: Spec) -> Settings:
     names = b.spellings | a.spellings
     telling = _TELLING.get(a.record.algorithm, _USUAL)
+    if {a.op.id, b.op.id} <= set(_WARM_UP_COSINES):
+        telling = telling | {Role.WARMUP_STEPS: 3}
     return {names[meaning]: value for meaning, value in telling.items() if meaning in names}
 
 

@@ -7,9 +7,9 @@ over this one's), ``power`` (β₂ᵗ), ``later`` (0 in its first step and then 
 form's names. In torch it reads a setting from the parameter's ``group``.
 """
 
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from impl.engine import Rule, Step
@@ -112,6 +112,8 @@ def _gradient(source: Form, recipe: Recipe) -> None:
     for name in CLIPS:
         if (bound := getattr(source, name)) > 0 and name not in has:
             norm = "total" if name == "global_clipnorm" else "g.norm()"
+            if source.clip_epsilon:
+                norm = f"(total + {source.clip_epsilon})"
             clipped = (
                 f"g.clamp({-bound}, {bound})"
                 if name == "clipvalue"
@@ -193,7 +195,7 @@ def _epsilon(source: Form, recipe: Recipe) -> None:
         )
     elif at is Epsilon.INSIDE_THE_ROOT:
         recipe.form = replace(recipe.form, epsilon=epsilon**2)
-        inside = _rewritten(lambda rule, h: _UNDER_THE_ROOT[rule](**{**h, "epsilon": epsilon**2}))
+        inside = _rewritten(partial(_under_the_root, epsilon**2))
         recipe.approximation = Approximation(
             f"{why} Paddle has it under the root, where its square stands in for it.", inside
         )
@@ -203,19 +205,33 @@ def _epsilon(source: Form, recipe: Recipe) -> None:
 
 
 def _rewritten(update: Callable[[Rule, Hyper], Step]) -> Change:
-    """A step with another in the place of its last rule, which is the update itself."""
-    return lambda step: step[:-1] + update(*step[-1])
+    """A step with another in the place of the update itself, its first rule that is no modifier."""
+
+    def change(step: Step) -> Step:
+        k = next(k for k, (rule, _) in enumerate(step) if not rule.modifies)
+        return step[:k] + update(*step[k]) + step[k + 1 :]
+
+    return change
+
+
+def _under_the_root(epsilon: float, rule: Rule, hyper: Hyper) -> Step:
+    if rule is rmsprop.corrected_centered:
+        return rule(**{**hyper, "epsilon": 0.0, "eps_root": epsilon})
+    return _UNDER_THE_ROOT[rule](**{**hyper, "epsilon": epsilon})
 
 
 def recipe_for(source: Form, origin: Dialect, dialect: str) -> Recipe:
     """``origin`` is the source's dialect, and ``dialect`` the name of the target's."""
-    if not all(math.isfinite(x) for x in vars(source).values() if isinstance(x, float)):
-        raise NoFormError("its settings must be finite")
+    if source.clip_epsilon and dialect != "torch":
+        raise NoFormError(
+            f"torch adds {source.clip_epsilon} to the norm that it clips, and {dialect} does not"
+        )
     recipe = Recipe(_kind(source, dialect), source)
     for part in (_gradient, _momentum, _epsilon):
         part(source, recipe)
+    # A pure step has a gradient for every parameter, so the two ways to count agree.
     counts_alike = origin.counts_per_parameter == recipe.kind.record.dialect.counts_per_parameter
-    recipe.recounts = source.reads_step_count and not counts_alike
+    recipe.recounts = source.reads_step_count and not counts_alike and not origin.is_pure
     if source.family == "Nadam" and origin.name != dialect:
         recipe.own_update = dialect == "keras"
         if origin.name == "keras":

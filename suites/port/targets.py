@@ -1,17 +1,17 @@
 """A recipe or a curve as a framework's code. Each value in it has been read as a number."""
 
 import hashlib
-import math
 import re
 from collections.abc import Mapping
 from functools import partial
 
 import jinja2
 
-from impl.porting.forms import TINY_RATE
+from impl.porting.forms import TINY_RATE, Form
 from impl.records import Role
 from suites.port.recipe import Recipe
-from suites.port.schedules import Curve, schedulers_of
+from suites.port.schedules import PYTHON, WORDS, Curve, schedulers_of
+from suites.port.to_optax import Chain
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("suites.port"),
@@ -68,6 +68,10 @@ def of_optimizer(recipe: Recipe) -> str:
     )
 
 
+def of_chain(chain: Chain, form: Form, nadam_base: float) -> str:
+    return _rendered("optax", chain=chain, form=form, base=nadam_base)
+
+
 def of_schedule(curve: Curve, dialect: str) -> str:
     stock = curve.stock(dialect)
     return _rendered(
@@ -75,8 +79,7 @@ def of_schedule(curve: Curve, dialect: str) -> str:
         dialect=dialect,
         module=schedulers_of(dialect)[0].dialect.module,
         stock=stock,
-        formula=curve.formula,
+        formula=curve.formula(WORDS.get(dialect, PYTHON)),
         base=curve.base if stock else curve.base or 1.0,
         call=_call,
-        pi=math.pi,
     )

@@ -15,7 +15,7 @@ from impl.engine.compiled import table as t
 from impl.engine.compiled.driver import divide
 from impl.engine.compiled.jit import compile_function
 from impl.engine.compiled.outline import suits
-from impl.engine.compiled.program import Chain, preparation
+from impl.engine.compiled.program import Chain, chain_of, preparation
 from impl.engine.compiled.survey import survey
 from impl.engine.compiled.team import run, wake
 from impl.engine.rule import Rule
@@ -67,12 +67,7 @@ def plan(batches: Sequence[Batch]) -> Callable[[], None]:
         if not tensors:
             continue
         w = tensors[0][0]
-        # What decides the machine code, and the scalars that this code is called with.
-        chain: Chain = ()
-        scalars: tuple[float, ...] = ()
-        for rule, hyper in batch.step:
-            chain += ((rule, tuple(hyper)),)
-            scalars += tuple(hyper.values())
+        chain, scalars = chain_of(batch.step)
         compiled = _compiled(chain, w.dtype) if type(w) is np.ndarray else None
         if compiled is None:
             return _plan_checked(batches, rows)

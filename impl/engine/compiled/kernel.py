@@ -12,7 +12,7 @@ from impl.engine.compiled.formats import FORMATS, coefficient
 from impl.engine.compiled.jit import compile_callback
 from impl.engine.compiled.machine import pointer, store
 from impl.engine.compiled.table import MOST_COEFFICIENTS, MOST_OPERANDS
-from impl.engine.rule import Rule, Update
+from impl.engine.rule import Rule, Update, as_update
 from impl.operands import DType, computed_in
 
 
@@ -21,16 +21,30 @@ def slots_of(rules: Sequence[Rule]) -> list[str]:
     return [f"{name}_{k}" for k, rule in enumerate(rules) for name in rule.slots]
 
 
-def call_of(rule: Rule, number: int, dtype: DType) -> str:
+def call_of(rule: Rule, number: int, dtype: DType, gives_updates: bool = False) -> str:
     slots = [f"{name}_{number}" for name in rule.slots]
     coefficients = [f"{name}_{number}" for name in rule.coefficients]
-    results = ["w", "g", *slots] if rule.modifies else ["w", *slots]
-    call = f"({', '.join(results)},) = rule{number}({', '.join(['w', 'g', *slots, *coefficients])})"
-    if not subnormals.are_flushed(rule, dtype):
-        return call
-    epsilon = f"epsilon_{number}" if "epsilon" in rule.coefficients else "1.0"
-    lines = ["old_w = w", call, f"least = limit(g, old_w, w, {epsilon}, SMALLEST_NORMAL)"]
-    return "; ".join([*lines, *(f"{slot} = flushed({slot}, least)" for slot in slots)])
+    from_zero = gives_updates and not rule.modifies
+    start, moved = ("Float(0)", "moved") if from_zero else ("w", "w")
+    results = ["w", "g", *slots] if rule.modifies else [moved, *slots]
+    arguments = [start, "g", *slots, *coefficients]
+    lines = [f"({', '.join(results)},) = rule{number}({', '.join(arguments)})"]
+    if subnormals.are_flushed(rule, dtype):
+        epsilon = f"epsilon_{number}" if "epsilon" in rule.coefficients else "1.0"
+        old = moved if from_zero else "old_w"
+        lines = [
+            "old_w = w",
+            *lines,
+            f"least = limit(g, {old}, {moved}, {epsilon}, SMALLEST_NORMAL)",
+        ]
+        lines += (f"{slot} = flushed({slot}, least)" for slot in slots)
+    if from_zero:
+        lines.append("g = moved")
+    return "; ".join(lines)
+
+
+def _calls(rules: Sequence[Rule], dtype: DType) -> list[str]:
+    return [call_of(rule, k, dtype, as_update in rules) for k, rule in enumerate(rules)]
 
 
 def loop(over: str, lines: Sequence[str]) -> list[str]:
@@ -75,7 +89,7 @@ def kernel(rules: tuple[Rule, ...], dtype: DType) -> Any:
     ``grad_start`` in the gradient."""
     state = ["w", *slots_of(rules)]
     operands = ["w", "g", *state[1:]]
-    calls = [call_of(rule, k, dtype) for k, rule in enumerate(rules)]
+    calls = _calls(rules, dtype)
     lines = []
     for k, name in enumerate(operands):
         first = "grad_start" if name == "g" else "start"
@@ -91,6 +105,24 @@ def kernel(rules: tuple[Rule, ...], dtype: DType) -> Any:
     else:
         lines += loop("count", one)
     text = source(rules, "start, grad_start, count", lines)
+    return compiled(text, [rule.update for rule in rules], dtype)
+
+
+def pure_kernel(rules: tuple[Rule, ...], dtype: DType) -> Any:
+    """As `kernel`, in float32 or float64. It reads the parameter and the slots from further arrays,
+    whose addresses come after those that it writes."""
+    state = ["w", *slots_of(rules)]
+    arrays = ["new_w", "g", *(f"new_{name}" for name in state[1:]), *state]
+    lines = [
+        f"{name}_at = pointer(addresses[{k}] + {dtype.itemsize} * start, Float)"
+        for k, name in enumerate(arrays)
+    ]
+    one = [
+        *(f"{name} = {name}_at[i]" for name in ("g", *state)),
+        *_calls(rules, dtype),
+        *(f"store(new_{name}_at, i, {name})" for name in state),
+    ]
+    text = source(rules, "start, grad_start, count", lines + loop("count", one))
     return compiled(text, [rule.update for rule in rules], dtype)
 
 

@@ -15,9 +15,11 @@ from impl.operands import Array, DType, is_float
 OPERANDS, NDARRAY, DTYPE, ITEMSIZE, KERNEL = range(5)
 #: The address of the outline of a rule's stages, or 0; and whether they take a tensor as matrices.
 OUTLINE, IS_FACTORED = 5, 6
+#: The operands before this position are written, but for the gradient.
+WRITTEN = 7
 #: From here on, for each operand: the parameter's axis that it lacks, as -1 or -2, or else 0; and
 #: whether that axis is kept with a length of 1.
-LACKS = 7
+LACKS = 8
 KEEPS = LACKS + MOST_OPERANDS
 #: The number of coefficients, and then the register of each in the program that prepares them.
 COEFFICIENTS = KEEPS + MOST_OPERANDS
@@ -40,11 +42,16 @@ def has_kernel(rules: Sequence[Rule], dtype: DType) -> bool:
     )
 
 
-@cache
-def _of_the_kernel(rules: tuple[Rule, ...], dtype: DType) -> Array:
-    """The cache keeps ``dtype`` alive, and so its address valid."""
+def of_operands(dtype: DType, kernel_at: int, count: int) -> Array:
+    """All but the coefficients. Whoever keeps it must keep ``dtype`` alive."""
     words = np.zeros(COEFFICIENTS, np.int64)
     words[NDARRAY], words[DTYPE], words[ITEMSIZE] = id(np.ndarray), id(dtype), dtype.itemsize
+    words[KERNEL], words[OPERANDS], words[WRITTEN] = kernel_at, count, count
+    return words
+
+
+@cache
+def _of_the_kernel(rules: tuple[Rule, ...], dtype: DType) -> Array:
     reduced: list[Reduced | None] = [None, None]
     for rule in rules:
         reduced += rule.reduced if isinstance(rule, StagedRule) else [None] * len(rule.slots)
@@ -52,14 +59,19 @@ def _of_the_kernel(rules: tuple[Rule, ...], dtype: DType) -> Array:
         # Imported late: it compiles a driver of its own.
         from impl.engine.compiled import staged
 
-        words[KERNEL], words[OUTLINE] = staged.DRIVER, staged.outline(rules, dtype).ctypes.data
+        words = of_operands(dtype, staged.DRIVER, len(reduced))
+        words[OUTLINE] = staged.outline(rules, dtype).ctypes.data
     else:
-        words[KERNEL] = kernel(rules, dtype).address
-    words[OPERANDS], words[IS_FACTORED] = len(reduced), any(reduced)
+        words = of_operands(dtype, kernel(rules, dtype).address, len(reduced))
+    words[IS_FACTORED] = any(reduced)
     for k, slot in enumerate(reduced):
         words[LACKS + k], words[KEEPS + k] = slot or (0, False)
     return words
 
 
+def with_coefficients(words: Array, coefficients: Sequence[int]) -> Array:
+    return np.array([*words, len(coefficients), *coefficients], np.int64)
+
+
 def layout(rules: tuple[Rule, ...], dtype: DType, coefficients: Sequence[int]) -> Array:
-    return np.array([*_of_the_kernel(rules, dtype), len(coefficients), *coefficients], np.int64)
+    return with_coefficients(_of_the_kernel(rules, dtype), coefficients)

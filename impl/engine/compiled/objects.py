@@ -20,6 +20,7 @@ C_ORDER, F_ORDER, ALIGNED, WRITEABLE = 0x1, 0x2, 0x100, 0x400
 _word = types.int64
 list_item = types.ExternalFunction("PyList_GetItem", _word(_word, _word))
 list_size = types.ExternalFunction("PyList_Size", _word(_word))
+list_append = types.ExternalFunction("PyList_Append", types.int32(_word, _word))
 tuple_item = types.ExternalFunction("PyTuple_GetItem", _word(_word, _word))
 tuple_size = types.ExternalFunction("PyTuple_Size", _word(_word))
 dict_item = types.ExternalFunction("PyDict_GetItem", _word(_word, _word))
@@ -30,6 +31,7 @@ float_value = types.ExternalFunction("PyFloat_AsDouble", types.float64(_word))
 new_float = types.ExternalFunction("PyFloat_FromDouble", _word(types.float64))
 call_with = types.ExternalFunction("PyObject_CallOneArg", _word(_word, _word))
 let_go = types.ExternalFunction("Py_DecRef", types.void(_word))
+clear_error = types.ExternalFunction("PyErr_Clear", types.void())
 release_gil = types.ExternalFunction("PyEval_SaveThread", _word())
 take_gil = types.ExternalFunction("PyEval_RestoreThread", types.void(_word))
 

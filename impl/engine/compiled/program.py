@@ -55,6 +55,16 @@ def execute(program: int) -> bool:
     return is_finite
 
 
+def chain_of(step: Step) -> tuple[Chain, tuple[float, ...]]:
+    """What decides a step's machine code, and the scalars that this code is called with."""
+    chain: Chain = ()
+    scalars: tuple[float, ...] = ()
+    for rule, hyper in step:
+        chain += ((rule, tuple(hyper)),)
+        scalars += tuple(hyper.values())
+    return chain, scalars
+
+
 def coefficients(tape: Tape, step: Step) -> list[int]:
     """Write the preparations of a step's rules on a tape, and give the coefficients' registers."""
     found: list[Symbol] = []

@@ -67,7 +67,7 @@ def fill(table: Any, first: int, count: int, layout: int, program: int) -> bool:
 
 def _fill_operands(table: Any, i: int, layout: Any) -> bool:
     """False unless they are aligned arrays of the layout's dtype and shapes, contiguous in one
-    order, and writable but for the gradient."""
+    order, and writable where they are written."""
     w = table[i, t.OBJECTS]
     order = o.C_ORDER if layout[ly.IS_FACTORED] else o.C_ORDER | o.F_ORDER
     for k in range(layout[ly.OPERANDS]):
@@ -75,7 +75,7 @@ def _fill_operands(table: Any, i: int, layout: Any) -> bool:
         if o.type_of(array) != layout[ly.NDARRAY]:
             return False
         flags = o.flags_of(array)
-        needed = o.ALIGNED if k == 1 else o.ALIGNED | o.WRITEABLE
+        needed = o.ALIGNED if k == 1 or k >= layout[ly.WRITTEN] else o.ALIGNED | o.WRITEABLE
         order &= flags
         size = _size(array, w, layout[ly.LACKS + k], layout[ly.KEEPS + k])
         if size < 0 or not order or flags & needed != needed:

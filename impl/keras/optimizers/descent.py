@@ -8,7 +8,7 @@ from impl.keras.configs import keeps_arguments
 from impl.keras.dialect import OPTIMIZERS
 from impl.keras.optimizers.members import Member, SlotLists
 from impl.keras.optimizers.optimizer import Optimizer, Rate, StepContext
-from impl.records import Algorithm, Record, Role, Slot, Takes, Traits, algorithms
+from impl.records import Record, Role, Slot, Takes, Traits, algorithms
 from impl.rules import descent, sign
 
 
@@ -56,7 +56,7 @@ class SGD(Optimizer):
 
 @Record(
     OPTIMIZERS,
-    Algorithm("Lion", family="Sign"),
+    algorithms.LION,
     arguments={"beta_1": Role.BETA1, "beta_2": Role.BETA2},
     slots={"momentum": Slot.FIRST_MOMENT},
     takes=Takes(sparse=True),

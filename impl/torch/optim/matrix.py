@@ -24,6 +24,14 @@ def _epsilon(dtype: DType) -> float:
     return 2.0**-7 if dtype.name == "bfloat16" else float(np.finfo(dtype).eps)
 
 
+def by_rank(
+    groups: list[Group], indices: list[int], params: list[Array]
+) -> tuple[list[Group], list[int]]:
+    """Each group twice: for its vectors, and for its matrices, which are factored."""
+    options = [group | {"_factored": flag} for group in groups for flag in (False, True)]
+    return options, [2 * i + int(w.ndim > 1) for i, w in zip(indices, params, strict=True)]
+
+
 @Record(
     OPTIMIZERS,
     algorithms.ADAFACTOR,
@@ -72,10 +80,7 @@ class Adafactor(Optimizer):
     def _options(
         self, groups: list[Group], params: list[Array], grads: list[Any]
     ) -> tuple[list[Group], list[Any]]:
-        """Each group twice: for its vectors, and for its matrices, which are factored."""
-        groups, indices = super()._options(groups, params, grads)
-        options = [group | {"_factored": flag} for group in groups for flag in (False, True)]
-        return options, [2 * i + int(w.ndim > 1) for i, w in zip(indices, params, strict=True)]
+        return by_rank(*super()._options(groups, params, grads), params)
 
     def _update(self, group: Group, bucket: Bucket) -> Update:
         first, second = group["eps"]

@@ -18,6 +18,7 @@ _USES = {
     "torch.scheduler": f"{{op}}({_A_TORCH_OPTIMIZER}, **settings)",
     "paddle.scheduler": "{op}(**settings)",
     "keras.schedule": "{op}(**settings)",
+    "optax.schedule": "{op}(**settings)",
 }
 
 _SOURCE = """

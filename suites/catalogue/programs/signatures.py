@@ -17,10 +17,16 @@ result = [f"{{p.name}}={{p.default!r}}, {{p.kind.name}}" for p in parameters]
 """
 
 
+#: JAX has classes of its own for NumPy's dtypes.
+_WITH_DTYPES = _SOURCE.replace("p.default!r", "getattr(p.default, '__name__', p.default)!r")
+
+
 def signature_of(op: Op) -> list[Program]:
     """None for the ops that Python does not call by name: Java's, and onert's."""
     if op.framework in ("java", "onert"):
         return []
+    if op.framework == "optax":
+        return [Program(SIGNATURE, _WITH_DTYPES.format(op=op.id))]
     path = op.id.replace("tf.train.", "tf.compat.v1.train.").replace("paddle.fluid.", "fluid.")
     return [Program(SIGNATURE, _SOURCE.format(op=path), change=_CHANGES.get(op.id))]
 

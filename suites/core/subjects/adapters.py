@@ -10,7 +10,9 @@ import impl
 from impl.keras.optimizers.base import Base as KerasBase
 from impl.operands import Array, Parameter
 from impl.records import Record, Role
+from reference.drivers.optax import called
 from reference.optimizers.keras import KerasAdapter
+from reference.optimizers.optax import OptaxAdapter
 from reference.optimizers.paddle import PaddleAdapter
 from reference.optimizers.protocol import Ability, Adapter, Gradient, Setup
 from reference.optimizers.tensorflow import RawOp, RawOpAdapter, TrainAdapter
@@ -125,6 +127,25 @@ class Raw(_OnArrays, RawOpAdapter):
         return value
 
 
+class Optax(OptaxAdapter):
+    """`step` writes the new parameters into the setup's arrays, as the others here do."""
+
+    def library(self) -> Any:
+        return impl.optax
+
+    def placed(self, arrays: Sequence[Array]) -> list[Array]:
+        return list(arrays)
+
+    def wait(self) -> None:
+        pass
+
+    def step(self, gradients: Gradients) -> None:
+        super().step(gradients)
+        for weight, new in zip(self.setup.weights, self.params, strict=True):
+            weight[...] = new
+        self.params = list(self.setup.weights)
+
+
 class Java(_InLibrary, Adapter):
     """The real library is driven by its own worker, in Java."""
 
@@ -179,6 +200,8 @@ _BY_BASE: dict[type, Callable[..., Adapter]] = {
     KerasBase: Keras,
     impl.tf.train.Optimizer: Train,
     impl.tfjava.Optimizer: Java,
+    impl.optax.GradientTransformation: Optax,
+    impl.optax.MultiSteps: Optax,
 }
 
 
@@ -195,6 +218,8 @@ def adapter_of(record: Record, setup: Setup, slots: Sequence[str] = ()) -> Adapt
             name for name in map(record.argument, roles) if name and name not in setup.settings
         ]
         return Raw(setup, RawOp(record.target, slots, str(record.argument(Role.GRADIENT)), counted))
+    if record.dialect.is_pure:
+        return Optax(setup, partial(called, impl.optax, record.op))
     assert isinstance(record.target, type)
     adapter = adapter_for(record.target)
     assert adapter is not None

@@ -9,6 +9,8 @@ import impl
 from impl.operands import Array
 from reference.case import Case
 from reference.drivers import optimizers
+from reference.drivers.optax import OptaxStepper
+from reference.optimizers.optax import map_named
 from suites.catalogue.record import Arrays
 from suites.core.subjects import adapters
 
@@ -79,8 +81,8 @@ class Train(_Ours, optimizers.TrainStepper):
 
 
 class Torch(_Ours, optimizers.TorchStepper):
-    def __init__(self, case: Case) -> None:
-        super().__init__(case, impl.torch, adapters.Torch)
+    def __init__(self, case: Case, module: object = impl.torch) -> None:
+        super().__init__(case, module, adapters.Torch)
 
     def step_through(self, view: View, feed: Arrays) -> None:
         (group,) = self.adapter.optimizer.param_groups
@@ -116,6 +118,17 @@ class Paddle(_Ours, optimizers.PaddleStepper):
             saved["LR_Scheduler"] = rate.state_dict()
         self.adapter.optimizer.state.clear()
         self.adapter.load(saved)
+
+
+class Optax(_Ours, OptaxStepper):
+    adapter: Any
+
+    def __init__(self, case: Case) -> None:
+        super().__init__(case, impl.optax, adapters.Optax)
+
+    def load(self, state: Arrays, step: int) -> None:
+        self._load_weights({name: x for name, x in state.items() if name.startswith("param/")})
+        self.adapter.held = map_named(lambda name, _: state[name].copy(), self.adapter.held)
 
 
 def _unpadded(entry: Arrays) -> dict[str, list[Array]]:

@@ -6,18 +6,30 @@ import numpy as np
 
 import impl
 from reference.case import Case, Stepper
-from reference.drivers import fluid, schedulers
+from reference.drivers import fluid, optax, schedulers
 from suites.catalogue.record import Arrays
 
 
-class TorchScheduler(schedulers.TorchScheduler):
-    def __init__(self, case: Case) -> None:
-        super().__init__(case, impl.torch, lambda: np.zeros(1))
-
+class _OnTorch(schedulers.TorchScheduler):
     def load(self, state: Arrays, step: int) -> None:
         _load_progress(self.scheduler, state, step)
         for group, lr in zip(self.optimizer.param_groups, state["lr"], strict=True):
             group["lr"] = float(lr)
+
+
+class TorchScheduler(_OnTorch):
+    def __init__(self, case: Case) -> None:
+        super().__init__(case, impl.torch, lambda: np.zeros(1))
+
+
+class HuggingFaceScheduler(_OnTorch, schedulers.HuggingFaceScheduler):
+    def __init__(self, case: Case) -> None:
+        super().__init__(case, impl.torch, lambda: np.zeros(1), impl.transformers)
+
+
+def optax_schedule(case: Case, module: object = impl.optax) -> Stepper:
+    """Its count is an int32 in float32, as JAX's is."""
+    return optax.schedule(case, module, np.int32 if case.dtype == "float32" else int)
 
 
 class PaddleScheduler(schedulers.PaddleScheduler):

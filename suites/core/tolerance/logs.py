@@ -54,7 +54,7 @@ class Judge:
         if spec.op.bfloat16:
             self._coarsest = THROUGH_BFLOAT16 * epsilon_of("bfloat16")
         settings = spec.by_meaning(log.settings)
-        if spec.record.algorithm is algorithms.ADADELTA and settings[Role.EPSILON]:
+        if spec.record.algorithm is algorithms.ADADELTA and settings.get(Role.EPSILON):
             # Its updates start as the root of its epsilon, which in float16 may be subnormal.
             self._coarsest = self.epsilon * self._least / settings[Role.EPSILON]
         # The error of a weight that is worked out anew from slots is not a step's.

@@ -53,6 +53,38 @@ def test_a_rate_that_is_held_as_a_tensor_under_another_dialects_op(asked, needs,
     assert results_of(data)["a changing learning rate"]["result"] == "conforms"
 
 
+@pytest.mark.parametrize(
+    ("op", "factory", "cause"),
+    [
+        ("torch.optim.RMSprop", "optax:rmsprop", "this is optax's rmsprop"),
+        ("optax.rprop", "optax:rprop", "applies the previous step's update"),
+        ("optax.adamw", "optax:adam", "weight decay is missing"),
+    ],
+)
+def test_optaxs_ops_are_causes_and_references(asked, needs, op, factory, cause):
+    needs("optax")
+    data = asked(
+        op,
+        "--python",
+        factory,
+        "--steps",
+        20,
+        "--set",
+        "learning_rate=0.1" if "optax" in op else "lr=0.1",
+    )
+    assert cause in data["cause"]
+
+
+def test_hugging_faces_adafactor_conforms(asked, needs):
+    needs("transformers")
+    assert (
+        asked("transformers.Adafactor", "--python", "transformers:Adafactor", "--steps", 20)[
+            "verdict"
+        ]
+        == "conforms"
+    )
+
+
 def test_an_optax_transformation(asked, needs):
     needs("optax")
     data = asked("torch.optim.Adam", "--python", "optax:adam", "--steps", 20)
@@ -65,3 +97,9 @@ def test_a_device_that_would_be_ignored_is_refused(samestep):
     code, said = samestep("check", ADAMW, "--python", "impl.torch.optim:AdamW", "--device", "cuda")
     assert code == 2
     assert "a device can be given for" in said
+
+
+@pytest.mark.parametrize("op", ["torch.optim.Adadelta", "optax.adadelta"])
+def test_adadelta_has_vectors(samestep, tmp_path, op):
+    code, said = samestep("vectors", op, "--out", tmp_path / "vectors.json")
+    assert code == 0, said

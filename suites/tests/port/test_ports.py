@@ -193,6 +193,102 @@ def test_an_optimizer(real, source, op, settings, to):
     np.testing.assert_allclose(later, expected[100:], 0, 1e-10)
 
 
+def in_optax(real, code, rates):
+    call = "print(trained_in_optax(make_optimizer, *given))"
+    return real("optax", f"{TRAINING}\n{code}\n{call}", START, BATCHES, rates)
+
+
+@pytest.mark.parametrize(("op", "settings"), SOURCES + [port[:2] for port in MORE])
+def test_a_port_to_optax(real, source, op, settings):
+    code = port_of(op, settings, "optax")
+    assert set(re.findall(r"^(?:import|from) (\w+)", code, re.MULTILINE)) <= {"optax", "jax"}
+    assert header(code).startswith("This port is exact")
+    expected = source(op, settings, CHANGING)[0]
+    np.testing.assert_allclose(in_optax(real, code, CHANGING), expected, 0, 1e-10)
+
+
+OPTAX = dict(b1=B1, b2=B2, eps=EPS)
+FROM_OPTAX = [
+    ("optax.sgd", dict(momentum=B1, nesterov=True)),
+    ("optax.sgd", dict(nesterov=True)),
+    ("optax.adam", OPTAX),
+    ("optax.adamw", OPTAX | DECAYS),
+    ("optax.adamax", OPTAX),
+    ("optax.adamaxw", OPTAX | DECAYS),
+    ("optax.adagrad", dict(eps=EPS, initial_accumulator_value=0.125)),
+    ("optax.adadelta", dict(rho=B1, eps=EPS) | DECAYS),
+    ("optax.rmsprop", dict(decay=B1, eps=EPS, initial_scale=0.5, momentum=0.5)),
+    ("optax.rmsprop", dict(decay=B1, eps=EPS, centered=True, eps_in_sqrt=False)),
+]
+
+
+@pytest.mark.parametrize(("op", "settings"), FROM_OPTAX)
+def test_a_port_from_optax(real, op, settings):
+    made = f"import optax\nmake_optimizer = lambda rate: {op}(rate, **{settings})"
+    for to in TARGETS:
+        code = port_of(op, settings, to)
+        stated = re.search(r"This port is approximate.*within (\S+)", header(code))
+        rates, bound = ([RATE] * module.STEPS, float(stated[1])) if stated else (CHANGING, 1e-10)
+        got = trained(real, to, code, START, BATCHES, rates)[0]
+        np.testing.assert_allclose(got, in_optax(real, made, rates), 0, bound, err_msg=to)
+
+
+@pytest.mark.parametrize(
+    ("op", "setting", "cause"),
+    [
+        ("optax.adam", "eps_root=0.1", "eps_root adds a second epsilon"),
+        ("optax.adam", "nesterov=true", "no such Nesterov momentum"),
+        ("optax.rmsprop", "bias_correction=true", "bias_correction corrects"),
+    ],
+)
+def test_what_only_optax_has_is_not_ported(samestep, op, setting, cause):
+    code, said = samestep("port", op, "--set", "lr=0.1", "--set", setting, "--to", "torch")
+    assert code == 2
+    assert cause in said
+
+
+TRANSFORMER = Path(__file__).with_name("small_transformer.py").read_text()
+CLIP = 0.5
+
+
+def test_a_language_models_recipe_goes_from_torch_to_optax(real):
+    adamw = dict(lr=0.01, betas=(0.9, 0.95), weight_decay=0.1)
+    lengths = dict(num_warmup_steps=30, num_training_steps=180)
+    recipe = (
+        f"import torch, transformers\nprint(in_torch(lambda w: torch.optim.AdamW(w, **{adamw}), "
+        f"lambda o: transformers.get_cosine_schedule_with_warmup(o, **{lengths}), {CLIP}))"
+    )
+    expected, norms = real("transformers", f"{TRANSFORMER}\n{recipe}")
+    assert norms.min() < CLIP < norms.max()
+    cosine = Spec.of_any("transformers.get_cosine_schedule_with_warmup")
+    optimizer = module.ported(Spec.of_any("torch.optim.AdamW"), adamw, "optax", CLIP)
+    schedule = module.ported(cosine, lengths | {"lr": 0.01}, "optax")
+    run = "print(in_optax(lambda mask: make_optimizer(make_scheduler(), mask)))"
+    got = real("optax", "\n".join([TRANSFORMER, optimizer, schedule, run]))
+    np.testing.assert_allclose(got, expected, 0, 1e-10)
+
+    # optax's own clip would not have done.
+    stock_clip = optimizer.replace("stateless(clip_grad_norm)", f"clip_by_global_norm({CLIP})")
+    other = real("optax", "\n".join([TRANSFORMER, stock_clip, schedule, run]))
+    assert np.abs(other - expected).max() > 1e-9
+
+
+def test_a_language_models_recipe_goes_from_optax_to_torch(real):
+    adamw = dict(b2=0.95, weight_decay=0.1)
+    curve = dict(init_value=0.0, peak_value=0.01, warmup_steps=30, decay_steps=180, end_value=0.001)
+    recipe = f"""
+import optax
+schedule = optax.warmup_cosine_decay_schedule(**{curve})
+adamw = lambda mask: optax.adamw(lambda t: schedule(t.astype(float)), mask=mask, **{adamw})
+print(in_optax(lambda mask: optax.chain(optax.clip_by_global_norm({CLIP}), adamw(mask))))
+"""
+    optimizer = module.ported(Spec.of_any("optax.adamw"), adamw | {"lr": 0.01}, "torch", CLIP)
+    schedule = module.ported(Spec.of_any("optax.warmup_cosine_decay_schedule"), curve, "torch")
+    run = "print(in_torch(make_optimizer, make_scheduler))"
+    got, _ = real("torch", "\n".join([TRANSFORMER, optimizer, schedule, run]))
+    np.testing.assert_allclose(got, real("optax", TRANSFORMER + recipe), 0, 1e-10)
+
+
 #: For each step, which of three tensors have a gradient. The first is late, the last is later
 #: still, and the one that was ahead is absent just before and just after the resume.
 PRESENT = ["010", "010", "110", "100", "100", "010", "111", "001", "111"]
@@ -268,6 +364,7 @@ def test_momentum_through_a_rate_of_0(real, source, op, to):
 
 K, T, P = "keras.optimizers.schedules", "torch.optim.lr_scheduler", "paddle.optimizer.lr"
 FALLS = dict(decay_steps=8, decay_rate=0.5)
+WARM = dict(num_warmup_steps=5, num_training_steps=20)
 SCHEDULES = [
     (f"{T}.StepLR", dict(step_size=7, gamma=0.5)),
     (f"{T}.MultiStepLR", dict(milestones=[3, 3, 9], gamma=0.3)),
@@ -289,13 +386,30 @@ SCHEDULES = [
     (f"{P}.NaturalExpDecay", dict(gamma=0.1)),
     (f"{P}.PolynomialDecay", dict(decay_steps=12, end_lr=0.0, power=2.0)),
     (f"{P}.CosineAnnealingDecay", dict(T_max=12)),
+    ("optax.linear_schedule", dict(init_value=0.5, end_value=0.1, transition_steps=12)),
+    ("optax.polynomial_schedule", dict(init_value=0.5, end_value=0.1, power=2, transition_steps=9)),
+    ("optax.exponential_decay", dict(init_value=0.5, transition_steps=8, decay_rate=0.5)),
+    ("optax.cosine_decay_schedule", dict(init_value=0.5, decay_steps=12, alpha=0.1)),
+    (
+        "optax.warmup_cosine_decay_schedule",
+        dict(init_value=0.1, peak_value=0.5, warmup_steps=5, decay_steps=20),
+    ),
+    ("optax.warmup_constant_schedule", dict(init_value=0.1, peak_value=0.5, warmup_steps=5)),
+    ("transformers.get_constant_schedule", {}),
+    ("transformers.get_linear_schedule_with_warmup", WARM),
+    ("transformers.get_cosine_schedule_with_warmup", WARM),
+    ("transformers.get_cosine_with_min_lr_schedule_with_warmup", WARM | dict(min_lr_rate=0.1)),
+    ("transformers.get_polynomial_decay_schedule_with_warmup", WARM | dict(power=2.0)),
 ]
 CURVE = {
     "torch": "s = make_scheduler(torch.optim.SGD([torch.zeros(1)], lr=given[0]))\n"
     "print([(s.get_last_lr()[0], s.optimizer.step(), s.step())[0] for t in range(40)])",
     "keras": "s = make_scheduler()\nprint([float(s(t)) for t in range(40)])",
     "paddle": "s = make_scheduler()\nprint([(s(), s.step())[0] for t in range(40)])",
+    "optax": "import jax\njax.config.update('jax_enable_x64', True)\ns = make_scheduler()\n"
+    "print([float(s(t)) for t in range(40)])",
 }
+CURVE["transformers"] = f"import torch\n{CURVE['torch']}"
 
 
 @pytest.mark.parametrize(("op", "settings"), SCHEDULES)
@@ -305,10 +419,10 @@ def test_a_schedule(real, op, settings):
         name: 0.5 for name in spec.names if name in ("lr", "learning_rate", "initial_learning_rate")
     }
     own = spec.record.dialect.name
-    arguments = settings | ({} if own == "torch" else rate)
+    arguments = settings | ({} if spec.record.dialect.drives_optimizer else rate)
     made = f"import {own}\nmake_scheduler = lambda *optimizer: {op}(*optimizer, **{arguments})"
     expected = real(own, f"{made}\n{CURVE[own]}", 0.5)
-    for to in TARGETS:
+    for to in (*TARGETS, "optax"):
         code = module.ported(spec, settings | rate, to)
         rounding = 1e-6 if "keras" in (own, to) else 1e-13
         np.testing.assert_allclose(

@@ -4,6 +4,7 @@ import numpy as np
 
 from reference.drivers.optimizers import network
 from reference.optimizers.keras import KerasAdapter
+from reference.optimizers.optax import OptaxAdapter
 from reference.optimizers.paddle import PaddleAdapter
 from reference.optimizers.protocol import Gradient, Setup
 from reference.optimizers.tensorflow import TrainAdapter
@@ -35,6 +36,19 @@ def in_paddle(make, start):
 def in_tf(make, start):
     setup = Setup(start, {"learning_rate": 0.0}, changing=["learning_rate"])
     return TrainAdapter(setup, lambda learning_rate: make(learning_rate))
+
+
+def trained_in_optax(make, start, batches, rates):
+    """As `train`. The rates are a schedule, as optax's users give them."""
+    import jax
+
+    jax.config.update("jax_enable_x64", True)
+    adapter = OptaxAdapter(Setup(start), lambda: make(lambda t: jax.numpy.array(rates)[t]))
+    adapter.advance, history = jax.jit(adapter.advance), []
+    for batch in batches:
+        adapter.step([Gradient(values) for values in network(adapter.weights(), batch)[1]])
+        history.append(np.concatenate(adapter.weights(), axis=None))
+    return np.array(history)
 
 
 def loaded(adapter, saved):

@@ -1,6 +1,7 @@
 """What an op declares is what it does, and what the jobs derive from that."""
 
 import re
+from itertools import takewhile
 
 import numpy as np
 import pytest
@@ -21,7 +22,7 @@ from suites.core.subjects.adapters import adapter_of
 
 DECLARING = [op for op in catalogue.OPS.values() if op.kind not in ("graph", "training")]
 OPTIMIZERS = [Spec(op, whole=True) for op in DECLARING if op.kind == "optimizer"]
-STEPPED = [x for x in OPTIMIZERS if not (x.record.takes.closure or x.record.takes.optimizer)]
+STEPPED = [x for x in OPTIMIZERS if not x.record.takes.needs]
 each_optimizer = pytest.mark.parametrize("spec", STEPPED, ids=lambda spec: spec.op.id)
 
 
@@ -62,23 +63,47 @@ def test_it_takes_what_it_declares(spec):
 
 def step_of(spec, settings):
     ours = oracle(spec, settings, np.ones((2, 2)))
-    (batch,) = batches_of(lambda: ours.step([spec.gradient(np.ones((2, 2)))]))
+    batch, *_ = batches_of(lambda: ours.step([spec.gradient(np.ones((2, 2)))]))
     return batch.step
+
+
+#: Whether these optimizers are element-wise is seen in their steps, as they are not one rule.
+PURE = [spec for spec in STEPPED if spec.record.dialect.is_pure]
+
+
+@pytest.mark.parametrize("spec", PURE, ids=lambda spec: spec.op.id)
+def test_a_pure_step_is_elementwise_if_it_says_so(spec):
+    def first_element(other_gradient):
+        weight = np.ones((2, 2))
+        ours = oracle(spec, spec.defaults | spec.examples[0], weight)
+        for _ in range(60):
+            ours.step([Gradient(np.array([[1.0, other_gradient], [other_gradient, 3]]))])
+        return weight[0, 0]
+
+    assert (first_element(2.0) == first_element(-9.0)) == spec.record.algorithm.elementwise
 
 
 @each_optimizer
 def test_its_slots_and_traits_are_those_of_its_step(spec):
-    settings = settings_of(spec, MOMENTUM=0.5, CENTERED=True, AMSGRAD=True, WEIGHT_DECAY=0.25)
+    options = dict(MOMENTUM=0.5, CENTERED=True, AMSGRAD=True, WEIGHT_DECAY=0.25)
+    if spec.by_meaning(spec.defaults).get(Role.BETA1, 0) is None:
+        options["BETA1"] = 0.5
+    settings = settings_of(spec, **options)
     ours = oracle(spec, settings, np.ones((2, 2)))
     ours.step([spec.gradient(np.ones((2, 2)))])
     assert spec.record.slots.keys() <= ours.slots(0).keys()
 
+    if spec.record.dialect.is_pure and not spec.record.algorithm.elementwise:
+        # Parts of its update are NumPy's, and no rules of the engine.
+        return
     step = step_of(spec, settings)
     rules = [rule for rule, _ in step]
     assert spec.record.algorithm.elementwise == all(rule.shapes is None for rule in rules)
     if Role.WEIGHT_DECAY in spec.spellings:
         is_coupled = spec.record.decay(settings) is Decay.COUPLED
-        assert (modifiers.coupled_decay in rules) == is_coupled
+        # After the update's own rule, that modifier decays the weights themselves.
+        before = takewhile(lambda rule: rule.modifies, rules)
+        assert (modifiers.coupled_decay in before) == is_coupled
     # An epsilon can be moved only to where it is not.
     place = spec.record.traits.epsilon
     if wrong_rules.epsilon_outside(step):

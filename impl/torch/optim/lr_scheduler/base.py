@@ -34,9 +34,11 @@ class LRScheduler:
         self.optimizer = _checked_optimizer(optimizer)
         self.last_epoch = integer("last_epoch", last_epoch)
         for i, group in enumerate(optimizer.param_groups):
+            if "initial_lr" in group:
+                continue
             if last_epoch == -1:
-                group.setdefault("initial_lr", number("lr", group["lr"]))
-            elif "initial_lr" not in group:
+                group["initial_lr"] = number("lr", group["lr"])
+            else:
                 raise KeyError(
                     f"param_groups[{i}] has no 'initial_lr' to resume from at last_epoch="
                     f"{last_epoch}: load the optimizer's state first"

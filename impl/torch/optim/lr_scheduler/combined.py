@@ -86,7 +86,7 @@ class ChainedScheduler(_Combined):
             holders.append(vars(part))
             for key in part._FUNCTIONS:
                 held = getattr(part, key)
-                functions = held if isinstance(held, list) else [held]
+                functions: list[object] = held if isinstance(held, list) else [held]
                 holders += [vars(function) for function in functions if _has_attributes(function)]
         contents, rates = [*map(dict, holders)], self._rates()
         try:

@@ -1,0 +1,141 @@
+"""Schedule-free optimizers. Defazio et al., "The Road Less Scheduled", 2024."""
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from impl.arguments import number
+from impl.operands import Array
+from impl.optax.base import (
+    GradientTransformation,
+    ScalarOrSchedule,
+    State,
+    Tree,
+    apply_updates,
+    each,
+    required,
+    with_extra_args_support,
+)
+from impl.optax.base import GradientTransformationExtraArgs as Transformation
+from impl.optax.counts import safe_increment, value_at
+from impl.optax.dialect import CONTRIB
+from impl.optax.fusing import chain
+from impl.optax.moments import scale_by_rms
+from impl.optax.optimizers import sgd
+from impl.optax.scaling import add_decayed_weights, scale_by_learning_rate
+from impl.optax.schedules import warmup_constant_schedule
+from impl.optax.states import ScheduleFreeState
+from impl.optax.wrappers import dtypes_of
+from impl.records import Algorithm, Decay, Record, Role, Slot, Takes, Traits, algorithms
+from impl.rules.averages import blend
+from impl.rules.schedule_free import mean_iterate
+
+_WARMUP = {"warmup_steps": Role.WARMUP_STEPS}
+
+
+def schedule_free_eval_params(state: ScheduleFreeState, params: Tree) -> Tree:
+    """The weights to evaluate and to ship, which are not those that are trained."""
+    return each(
+        lambda w, z: np.asarray(mean_iterate(w, z, state.b1, 1 - state.b1)), params, state.z
+    )
+
+
+@Record(
+    CONTRIB, Algorithm("schedule_free", "Wrappers", elementwise=False), takes=Takes(optimizer=True)
+)
+def schedule_free(
+    base_optimizer: GradientTransformation,
+    learning_rate: ScalarOrSchedule,
+    b1: float = 0.9,
+    weight_lr_power: float = 2.0,
+    state_dtype: DTypeLike | None = None,
+) -> Transformation:
+    """z takes the base optimizer's steps, x is their mean, and the weights are b1·x + (1 − b1)·z.
+
+    A step weighs the largest learning rate so far, to the power ``weight_lr_power``.
+    """
+    inner, b1 = with_extra_args_support(base_optimizer), number("b1", b1)
+
+    def init(params: Tree) -> ScheduleFreeState:
+        dtype, z = dtypes_of(params)[0], each(lambda w: np.array(w, state_dtype), params)
+        nothing = np.zeros((), dtype)
+        return ScheduleFreeState(
+            np.array(b1, dtype), nothing, np.int32(1), nothing.copy(), inner.init(params), z
+        )
+
+    @np.errstate(all="ignore")
+    def update(
+        updates: Tree, state: ScheduleFreeState, params: Tree = None, **extra_args: object
+    ) -> tuple[Tree, State]:
+        largest = np.maximum(
+            state.max_lr, value_at("learning_rate", learning_rate, state.step_count)
+        )
+        weight = largest**weight_lr_power
+        total = state.weight_sum + weight
+        share = weight / total if total else total
+        steps, own = inner.update(
+            updates, state.base_optimizer_state, required(params), **extra_args
+        )
+        z = apply_updates(state.z, steps)
+
+        def change(w: Array, old_z: Array, new_z: Array) -> Array:
+            x = blend(mean_iterate(w, old_z, b1, 1 - b1), new_z, 1 - share, share)
+            return np.asarray(blend(x, new_z, b1, 1 - b1) - w)
+
+        count = safe_increment(state.step_count)
+        return each(change, params, state.z, z), ScheduleFreeState(
+            state.b1, total, count, largest, own, z
+        )
+
+    return Transformation(init, update)
+
+
+def _warmed_up(rate: float, steps: int | None) -> ScalarOrSchedule:
+    return rate if steps is None else warmup_constant_schedule(0, rate, steps)
+
+
+@Record(
+    CONTRIB,
+    Algorithm(
+        "ScheduleFreeSGD",
+        "SGD",
+        equation="z ← z − lr·(g + λ·w);  x is the mean of all z;  w = β₁·x + (1 − β₁)·z",
+    ),
+    arguments=_WARMUP,
+    traits=Traits(decay=Decay.COUPLED),
+)
+def schedule_free_sgd(
+    learning_rate: float = 1.0,
+    warmup_steps: int | None = None,
+    b1: float = 0.9,
+    weight_decay: float | None = None,
+    weight_lr_power: float = 2.0,
+    state_dtype: DTypeLike | None = None,
+) -> Transformation:
+    """`schedule_free` around `sgd`."""
+    rate = _warmed_up(learning_rate, warmup_steps)
+    base = (
+        sgd(rate) if weight_decay is None else chain(add_decayed_weights(weight_decay), sgd(rate))
+    )
+    return schedule_free(base, rate, b1, weight_lr_power, state_dtype)
+
+
+@Record(CONTRIB, algorithms.SCHEDULE_FREE, arguments=_WARMUP, slots={"nu": Slot.SECOND_MOMENT})
+def schedule_free_adamw(
+    learning_rate: float = 0.0025,
+    warmup_steps: int | None = None,
+    b1: float = 0.9,
+    b2: float = 0.999,
+    eps: float = 1e-8,
+    weight_decay: float = 0.0,
+    weight_lr_power: float = 2.0,
+    state_dtype: DTypeLike | None = None,
+) -> Transformation:
+    """`schedule_free` around AdamW without momentum. Keras's weighs all steps alike, and its
+    warm-up does not start at 0."""
+    rate = _warmed_up(learning_rate, warmup_steps)
+    base = chain(
+        scale_by_rms(b2, eps, eps_in_sqrt=False, bias_correction=True),
+        add_decayed_weights(weight_decay),
+        scale_by_learning_rate(rate),
+    )
+    return schedule_free(base, rate, b1, weight_lr_power, state_dtype)

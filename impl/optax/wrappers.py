@@ -1,0 +1,215 @@
+"""Transformations that decide when another runs, and with which hyperparameters."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from functools import wraps
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from impl.operands import Array, DType
+from impl.optax import states as s
+from impl.optax.base import (
+    GradientTransformation,
+    Schedule,
+    State,
+    Tree,
+    each,
+    leaves,
+    require_shape,
+    with_extra_args_support,
+    zeros,
+)
+from impl.optax.base import GradientTransformationExtraArgs as Transformation
+from impl.optax.counts import ZERO, safe_increment
+from impl.optax.dialect import OPTIMIZERS
+from impl.records import Algorithm, Record, Takes
+from impl.rules import modifiers
+
+#: It is given the updates, the number of the inner step and the parameters.
+ShouldSkip = Callable[[Tree, s.Count, Tree], tuple[np.bool_, Tree]]
+
+
+def _not_finite(updates: Tree) -> np.integer[Any]:
+    kind = np.int64 if np.float64 in dtypes_of(updates) else np.int32
+    return kind(sum(np.count_nonzero(~np.isfinite(x)) for x in leaves(updates)))
+
+
+@Record(
+    OPTIMIZERS,
+    Algorithm("apply_if_finite", "Wrappers", elementwise=False),
+    takes=Takes(optimizer=True),
+)
+def apply_if_finite(inner: GradientTransformation, max_consecutive_errors: int) -> Transformation:
+    """Updates with a NaN or an Inf become 0, and ``inner`` does not see them. After more than
+    ``max_consecutive_errors`` of those in a row, it does."""
+    inner = with_extra_args_support(inner)
+
+    def update(
+        updates: Tree, state: s.ApplyIfFiniteState, params: Tree = None, **extra_args: object
+    ) -> tuple[Tree, State]:
+        is_finite, own = np.bool_(not _not_finite(updates)), state.inner_state
+        in_a_row = ZERO if is_finite else safe_increment(state.notfinite_count)
+        total = state.total_notfinite if is_finite else safe_increment(state.total_notfinite)
+        if is_finite or in_a_row > max_consecutive_errors:
+            updates, own = inner.update(updates, own, params, **extra_args)
+        else:
+            updates = zeros(updates)
+        return updates, s.ApplyIfFiniteState(in_a_row, is_finite, total, own)
+
+    return Transformation(
+        lambda params: s.ApplyIfFiniteState(ZERO, np.True_, ZERO, inner.init(params)), update
+    )
+
+
+def skip_not_finite(updates: Tree, gradient_step: s.Count, params: Tree) -> tuple[np.bool_, Tree]:
+    """For `MultiSteps`."""
+    count = _not_finite(updates)
+    return count > 0, {"should_skip": count > 0, "num_not_finite": count}
+
+
+@np.errstate(all="ignore")
+def skip_large_updates(
+    updates: Tree, gradient_step: s.Count, params: Tree, max_squared_norm: float
+) -> tuple[np.bool_, Tree]:
+    """For `MultiSteps`, with its last argument bound. It skips a NaN too."""
+    squares = modifiers.squared_norm(leaves(updates))
+    skips = ~(squares < max_squared_norm)
+    return skips, {"should_skip": skips, "norm_squared": squares}
+
+
+@Record(
+    OPTIMIZERS, Algorithm("MultiSteps", "Wrappers", elementwise=False), takes=Takes(optimizer=True)
+)
+class MultiSteps:
+    """Gradient accumulation: ``opt`` steps on the mean of each ``every_k_schedule`` gradients, and
+    the updates between are 0. As in optax the mean is kept in float32, unless you say otherwise."""
+
+    def __init__(
+        self,
+        opt: GradientTransformation,
+        every_k_schedule: int | Schedule,
+        use_grad_mean: bool = True,
+        should_skip_update_fn: ShouldSkip | None = None,
+        accumulator_dtype: DTypeLike = np.float32,
+    ) -> None:
+        self.inner_opt = with_extra_args_support(opt)
+        self._every, self._takes_mean = every_k_schedule, use_grad_mean
+        self._should_skip = should_skip_update_fn or (lambda *_: (np.False_, ()))
+        self._dtype = accumulator_dtype
+
+    def init(self, params: Tree) -> s.MultiStepsState:
+        _, skip_state = self._should_skip(zeros(params), ZERO, params)
+        inner, gathered = self.inner_opt.init(params), zeros(params, self._dtype)
+        return s.MultiStepsState(ZERO, ZERO, inner, gathered, skip_state)
+
+    @np.errstate(all="ignore")
+    def update(
+        self, updates: Tree, state: s.MultiStepsState, params: Tree = None, **extra_args: object
+    ) -> tuple[Tree, State]:
+        skips, skip_state = self._should_skip(updates, state.gradient_step, params)
+        if skips:
+            return zeros(updates), state._replace(skip_state=skip_state)
+
+        def gathered(g: Array, total: Array) -> Array:
+            require_shape(g, "a gradient", total, "its acc_grads")
+            count = int(state.mini_step) + 1
+            return np.asarray(total + (g - total) / count if self._takes_mean else g + total)
+
+        def times(factor: int, tree: Tree, dtype: DTypeLike | None = None) -> Tree:
+            """As in optax, 0 times a NaN stays NaN."""
+            return each(lambda x: np.asarray(factor * x, dtype), tree)
+
+        updates = each(np.asarray, updates)
+        totals = each(gathered, updates, state.acc_grads)
+        given = each(lambda total, g: np.asarray(total, g.dtype), totals, updates)
+        updates, inner = self.inner_opt.update(given, state.inner_opt_state, params, **extra_args)
+        every = self._every(state.gradient_step) if callable(self._every) else self._every
+        mini_step = np.int32(safe_increment(state.mini_step) % every)
+        if state.mini_step != every - 1:
+            kept = times(1, totals, self._dtype)
+            new = state._replace(mini_step=mini_step, acc_grads=kept, skip_state=skip_state)
+            return times(0, updates), new
+        steps, emptied = safe_increment(state.gradient_step), times(0, totals, self._dtype)
+        return updates, s.MultiStepsState(mini_step, steps, inner, emptied, skip_state)
+
+    def has_updated(self, state: s.MultiStepsState) -> np.bool_:
+        """Whether the last call was a step of ``opt``."""
+        return np.logical_and(state.mini_step == 0, state.gradient_step > 0)  # type: ignore[no-any-return]
+
+    def gradient_transformation(self) -> GradientTransformation:
+        return GradientTransformation(self.init, self.update)
+
+
+def dtypes_of(tree: Tree) -> list[DType]:
+    """Those of its arrays, the narrowest first."""
+    return sorted({np.asarray(x).dtype for x in leaves(tree)}, key=lambda dtype: dtype.itemsize)
+
+
+@Record(
+    OPTIMIZERS,
+    Algorithm("inject_hyperparams", "Wrappers", elementwise=False),
+    takes=Takes(optimizer=True),
+)
+def inject_hyperparams(
+    inner_factory: Callable[..., GradientTransformation],
+    static_args: str | Iterable[str] = (),
+    hyperparam_dtype: DTypeLike | None = None,
+) -> Callable[..., Transformation]:
+    """The same function, whose numbers are kept in ``state.hyperparams``, where they can be read
+    and changed. Any of them may be a schedule. Name a mask's function in ``static_args``."""
+    static = {static_args} if isinstance(static_args, str) else set(static_args)
+    signature = inspect.signature(inner_factory)
+    if unknown := static - signature.parameters.keys():
+        raise ValueError(f"static_args has {sorted(unknown)}, which the function does not take")
+
+    @wraps(inner_factory)
+    def injected(*args: object, **kwargs: object) -> Transformation:
+        bound = signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        given = bound.arguments
+        free = {k: x for k, x in given.items() if k not in static and not isinstance(x, bool)}
+        schedules = {k: x for k, x in free.items() if callable(x)}
+        numbers = {k: x for k, x in free.items() if _is_number(x)}
+
+        def at(values: dict[str, Any], counts: dict[str, Any], params: Tree) -> dict[str, Array]:
+            dtype = hyperparam_dtype or (dtypes_of(params) or [np.dtype(np.float32)])[-1]
+            arrays = {k: _as_hyperparameter(x, dtype) for k, x in values.items()}
+            for name, schedule in schedules.items():
+                value = schedule(counts[name].count)
+                # JAX converts only what has no dtype yet, and a warm-up's is float32.
+                arrays[name] = _as_hyperparameter(
+                    value, np.float32 if type(value) is np.float32 else dtype
+                )
+            return arrays
+
+        def init(params: Tree) -> State:
+            counts = dict.fromkeys(schedules, s.WrappedScheduleState(ZERO))
+            values = at(numbers, counts, params)
+            inner = inner_factory(**given | values).init(params)
+            return s.InjectStatefulHyperparamsState(ZERO, values, counts, inner)
+
+        def update(
+            updates: Tree, state: State, params: Tree = None, **extra_args: object
+        ) -> tuple[Tree, State]:
+            counts = state.hyperparams_states
+            values = at(state.hyperparams, counts, updates if params is None else params)
+            inner = with_extra_args_support(inner_factory(**given | values))
+            updates, own = inner.update(updates, state.inner_state, params, **extra_args)
+            count, counts = safe_increment(state.count), each(safe_increment, counts)
+            return updates, s.InjectStatefulHyperparamsState(count, values, counts, own)
+
+        return Transformation(init, update)
+
+    return injected
+
+
+def _is_number(value: object) -> bool:
+    """As in optax, one of NumPy's scalars is none, unless it is a ``float`` too."""
+    is_array = hasattr(value, "__array__") and not isinstance(value, np.generic | type)
+    return is_array or isinstance(value, int | float)
+
+
+def _as_hyperparameter(value: object, dtype: DTypeLike) -> Array:
+    return np.asarray(value, np.int32 if np.asarray(value).dtype.kind in "iu" else dtype)
