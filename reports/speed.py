@@ -66,7 +66,7 @@ def _against(side: str, ours: _Timing, ranked: pd.DataFrame) -> dict[str, object
         return {side: "", f"{side}_version": "", f"{side}_outcome": ""}
     theirs = next(ranked.itertuples())
     # The row of optax in place is under the op that it is checked against.
-    other_op = theirs.op != ours.op and theirs.mode not in (YOURS, _IN_PLACE)
+    other_op = theirs.op != ours.op and theirs.contender != "optax" and theirs.mode != YOURS
     return {
         side: label_of(theirs.op if other_op else theirs.contender, theirs.mode),
         f"{side}_version": theirs.version,

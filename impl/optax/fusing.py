@@ -178,7 +178,9 @@ class _Chain:
         return updates, self._nested(iter(new)) if nests else tuple(new)
 
 
-@Record(OPTIMIZERS, Algorithm("chain", "Wrappers", elementwise=False), takes=Takes(optimizer=True))
+@Record(
+    OPTIMIZERS, Algorithm("chain", "Composition", elementwise=False), takes=Takes(optimizer=True)
+)
 def chain(*args: GradientTransformation) -> GradientTransformationExtraArgs:
     """Each transformation is given the last one's updates. The state is a tuple of theirs."""
     links = [with_extra_args_support(link) for link in args]

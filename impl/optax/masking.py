@@ -29,7 +29,9 @@ def _only(flags: Tree, tree: Tree) -> Tree:
     return each(lambda flag, branch: branch if flag else MaskedNode(), flags, tree)
 
 
-@Record(OPTIMIZERS, Algorithm("masked", "Wrappers", elementwise=False), takes=Takes(optimizer=True))
+@Record(
+    OPTIMIZERS, Algorithm("masked", "Composition", elementwise=False), takes=Takes(optimizer=True)
+)
 def masked(
     inner: GradientTransformation, mask: Mask, *, mask_compatible_extra_args: bool = False
 ) -> Transformation:
@@ -55,7 +57,9 @@ def masked(
 
 
 @Record(
-    OPTIMIZERS, Algorithm("partition", "Wrappers", elementwise=False), takes=Takes(optimizer=True)
+    OPTIMIZERS,
+    Algorithm("partition", "Composition", elementwise=False),
+    takes=Takes(optimizer=True),
 )
 def partition(
     transforms: Mapping[Hashable, GradientTransformation],

@@ -38,7 +38,7 @@ def _not_finite(updates: Tree) -> np.integer[Any]:
 
 @Record(
     OPTIMIZERS,
-    Algorithm("apply_if_finite", "Wrappers", elementwise=False),
+    Algorithm("apply_if_finite", "Composition", elementwise=False),
     takes=Takes(optimizer=True),
 )
 def apply_if_finite(inner: GradientTransformation, max_consecutive_errors: int) -> Transformation:
@@ -80,7 +80,9 @@ def skip_large_updates(
 
 
 @Record(
-    OPTIMIZERS, Algorithm("MultiSteps", "Wrappers", elementwise=False), takes=Takes(optimizer=True)
+    OPTIMIZERS,
+    Algorithm("MultiSteps", "Composition", elementwise=False),
+    takes=Takes(optimizer=True),
 )
 class MultiSteps:
     """Gradient accumulation: ``opt`` steps on the mean of each ``every_k_schedule`` gradients, and
@@ -149,7 +151,7 @@ def dtypes_of(tree: Tree) -> list[DType]:
 
 @Record(
     OPTIMIZERS,
-    Algorithm("inject_hyperparams", "Wrappers", elementwise=False),
+    Algorithm("inject_hyperparams", "Composition", elementwise=False),
     takes=Takes(optimizer=True),
 )
 def inject_hyperparams(

@@ -13,7 +13,7 @@ from impl.operands import Array, DType
 from impl.optimizer.grouped import Counts
 from impl.optimizer.groups import Group, numbers
 from impl.optimizer.state import Entry
-from impl.records import Decay, Epsilon, Record, Role, Slot, Takes, Traits, algorithms
+from impl.records import Decay, Epsilon, Record, Role, Takes, Traits, algorithms
 from impl.rules import adafactor
 from impl.torch.optim import Optimizer
 from impl.torch.optim.groups import Params
@@ -30,10 +30,8 @@ from impl.transformers.dialect import OPTIMIZERS
         "eps[0]": Role.SQUARES_EPSILON,
         "eps[1]": Role.LEAST_WEIGHT_SCALE,
         "clip_threshold": Role.UPDATE_CLIP,
-        "beta1": Role.BETA1,
         "relative_step": Role.OWN_RATE,
     },
-    slots={"exp_avg": Slot.FIRST_MOMENT},
     traits=Traits(
         decay=Decay.DECOUPLED,
         epsilon=Epsilon.IN_THE_SQUARES,

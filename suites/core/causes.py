@@ -107,13 +107,22 @@ class Search:
         mistake = self._best(self._mistakes())
         twin = None
         if self._base.spec is spec and (mistake is None or mistake.name not in variants.OF_USE):
+            # Beside a mistake that explains all, a twin's defaults could only fit by chance.
+            ways = [False] if mistake else [False, True]
             twin = self._best(
-                chain.from_iterable(variants.twins(spec, x, self._dialect) for x in (False, True))
+                chain.from_iterable(variants.twins(spec, x, self._dialect) for x in ways)
             )
-        if mistake and twin:
+        if mistake and twin and not self._lacks_a_setting(twin.spec):
             return _cause(mistake)._replace(text=f"{twin.cause}: {mistake.cause}")
         found = mistake or twin
         return _cause(found) if found else None
+
+    def _lacks_a_setting(self, twin: Spec) -> bool:
+        """Such a twin fits any kernel that ignores the setting, and so says nothing more."""
+        ours, defaults = (
+            self._spec.by_meaning(x) for x in (self._log.settings, self._spec.defaults)
+        )
+        return any(x != defaults.get(k) and k not in twin.spellings for k, x in ours.items())
 
     def _stuck(self) -> Cause | None:
         """Elements that never move, where all of the others conform."""

@@ -40,7 +40,9 @@ def schedule_free_eval_params(state: ScheduleFreeState, params: Tree) -> Tree:
 
 
 @Record(
-    CONTRIB, Algorithm("schedule_free", "Wrappers", elementwise=False), takes=Takes(optimizer=True)
+    CONTRIB,
+    Algorithm("schedule_free", "Composition", elementwise=False),
+    takes=Takes(optimizer=True),
 )
 def schedule_free(
     base_optimizer: GradientTransformation,

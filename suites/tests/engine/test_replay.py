@@ -24,15 +24,17 @@ from suites.conformance.verdict import judge
 from suites.core.subjects import subject
 from suites.core.subjects.adapters import adapter_of
 from suites.references import References
+from suites.tests.engine.owners import OWNERS
 
 TORCH, KERAS, PADDLE = impl.torch.optim, impl.keras.optimizers, impl.paddle.optimizer
-#: Paddle's ASGD picks another slot at each step, and Muon's products are NumPy's.
-NEVER_RECORDED = {"paddle.optimizer.ASGD", "torch.optim.Muon", "keras.optimizers.Muon"}
-OWNERS = [
-    op
-    for op in catalogue.OPS.values()
-    if op.kind == "optimizer" and op.bench and not op.record.dialect.caller_keeps_state
-]
+#: Paddle's ASGD picks another slot at each step. Muon's products are NumPy's, and so are the
+#: means of Hugging Face's Adafactor.
+NEVER_RECORDED = {
+    "paddle.optimizer.ASGD",
+    "torch.optim.Muon",
+    "keras.optimizers.Muon",
+    "transformers.Adafactor",
+}
 RECORDED = [op for op in OWNERS if op.id not in NEVER_RECORDED]
 
 

@@ -8,16 +8,11 @@ import impl
 from impl.engine import subnormals
 from impl.records import Role
 from reference.optimizers.protocol import Gradient, Setup
-from suites.catalogue import OPS
 from suites.core.subjects.adapters import adapter_of
+from suites.tests.engine.owners import OWNERS
 
 TORCH = impl.torch.optim
 TINY = np.finfo("float32").smallest_normal
-OWNERS = [
-    op
-    for op in OPS.values()
-    if op.kind == "optimizer" and op.bench and not op.record.dialect.caller_keeps_state
-]
 OPTIMIZERS = {
     "Adam": lambda w, **more: TORCH.Adam([w], betas=(0.8, 0.8), **more),
     "NAdam": lambda w, **more: TORCH.NAdam([w], betas=(0.8, 0.8), **more),

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 import impl
 from reference import recorded
+from reference.drivers.optax import called
 from suites import catalogue
 from suites.catalogue.record import public
 from suites.core.subjects import subject
@@ -17,7 +18,7 @@ from suites.core.tolerance import TOLERANCE
 from suites.core.tolerance.traces import Measure
 from suites.tests.library import stepped_curves as live
 
-NOT_OF_THE_STEP = ("Plateau", "callbacks")
+NOT_OF_THE_STEP = ("Plateau", "GreedyLR", "callbacks")
 OPS = [
     op
     for op in catalogue.OPS.values()
@@ -36,6 +37,10 @@ def test_curve(op):
         curve = public(op.id)(
             **{"x" if "piecewise" in op.id else "global_step": steps}, **case.args
         )()
+    elif op.framework == "optax":
+        # As in optax, a constant schedule gives one number for any steps.
+        rates = called(impl.optax, op.id, **case.args)(steps)
+        curve = np.full(steps.shape, rates) if "optax.constant" in op.id else rates
     else:
         curve = subject(case).scheduler.curve(steps)
     if case.driver == "fluid.scheduler":

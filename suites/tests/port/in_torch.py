@@ -90,7 +90,8 @@ RECORDS = [
 
 @pytest.mark.parametrize("record", RECORDS, ids=lambda record: record.op)
 def test_any_optimizer_trains_and_resumes_bit_for_bit(record):
-    options = WRAPPED.get(record.target) or record.spelled({Role.RATE: 0.02, Role.MOMENTUM: 0.5})
+    usual = {Role.RATE: 0.02, Role.OWN_RATE: False, Role.MOMENTUM: 0.5}
+    options = WRAPPED.get(record.target) or record.spelled(usual)
     net, start = model(), train(model(), None, 0)
     train(net, optimizer := impl.as_torch_optimizer(record.target, net.parameters(), **options), 3)
     torch.save(optimizer.state_dict(), file := io.BytesIO())

@@ -29,6 +29,9 @@ def live(request, needs):
 def test_every_op_conforms_on_a_seed_that_was_never_recorded(live, monkeypatch):
     """On the default backend. The recorded traces serve for the other, and for the mistakes."""
     ops, references = live
+    if ops[0].framework == "optax":
+        # JAX compiles each case, which takes minutes. ``./run`` asks it for all of them.
+        ops = [replace(op, configs=op.configs[:1]) for op in ops]
     backends = Op.backends.fget
     monkeypatch.setattr(Op, "backends", property(lambda op: backends(op)[:1]))
     monkeypatch.setattr(runner, "planted", lambda *_: [])
@@ -65,6 +68,9 @@ def test_known_differences_give_the_same_rows_again(live):
 def test_coverage_finds_every_op_and_one_that_is_taken_away(live, monkeypatch):
     ops, references = live
     own = {op.id for op in ops if op.kind in ("optimizer", "scheduler")}
+    # Of optax, coverage asks for the schedules and the whole optimizers at its top level.
+    own -= {op.id for op in ops if op.framework == "optax" and op.family == "Composition"}
+    own -= {op.id for op in ops if op.id.startswith("optax.contrib.")}
     gone = set(sorted(own)[:1])
     for name in gone:
         monkeypatch.delitem(catalogue.OPS, name)

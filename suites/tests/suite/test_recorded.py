@@ -14,6 +14,17 @@ from suites.core.mistakes import LBFGS_MISTAKES, MISTAKES
 from suites.references import References
 
 OPS = list(catalogue.OPS.values())
+#: The wrong sign goes into the rule that moves the weights, and these hand the engine none.
+ONLY_MODIFIERS = {
+    "optax.adafactor",
+    "optax.fromage",
+    "optax.novograd",
+    "optax.polyak_sgd",
+    "optax.sm3",
+    "optax.contrib.prodigy",
+    "optax.contrib.schedule_free",
+    "optax.contrib.schedule_free_sgd",
+}
 
 
 def traces(op):
@@ -33,7 +44,10 @@ def test_every_op_conforms_to_its_recorded_traces():
         caught.keys()
         == {m.name for m in MISTAKES if m.steps} - {"Nesterov missing"} | LBFGS_MISTAKES.keys()
     )
-    assert caught["wrong sign"] == sum(op.kind == "optimizer" for op in OPS)
+    optimizers = {op.id for op in OPS if op.kind == "optimizer"}
+    assert {row["op"] for row in tables["mistakes"]} == optimizers
+    turned = {row["op"] for row in tables["mistakes"] if row["mistake"] == "wrong sign"}
+    assert optimizers - turned == ONLY_MODIFIERS
 
 
 @pytest.mark.parametrize("backend", ["numba", "numpy"])
@@ -85,6 +99,7 @@ def test_a_reference_that_is_patched_or_borrowed_is_a_stand_in():
             "as written",
             "eager",
             "tf.function",
+            "jit",
             "single-tensor",
             "torch.compile, eager backend",
         ),

@@ -85,10 +85,7 @@ def test_a_pure_step_is_elementwise_if_it_says_so(spec):
 
 @each_optimizer
 def test_its_slots_and_traits_are_those_of_its_step(spec):
-    options = dict(MOMENTUM=0.5, CENTERED=True, AMSGRAD=True, WEIGHT_DECAY=0.25)
-    if spec.by_meaning(spec.defaults).get(Role.BETA1, 0) is None:
-        options["BETA1"] = 0.5
-    settings = settings_of(spec, **options)
+    settings = settings_of(spec, MOMENTUM=0.5, CENTERED=True, AMSGRAD=True, WEIGHT_DECAY=0.25)
     ours = oracle(spec, settings, np.ones((2, 2)))
     ours.step([spec.gradient(np.ones((2, 2)))])
     assert spec.record.slots.keys() <= ours.slots(0).keys()
