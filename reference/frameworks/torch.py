@@ -160,8 +160,10 @@ def _timed_optimizer(workload: Workload, mode: str) -> Contender:
 def _timed_case(workload: Workload, mode: str) -> Contender:
     torch.set_default_dtype(torch.float32)
     case = Case(**workload.args)
-    if case.driver != "flow":
+    if case.driver == "torch.scheduler":
         return OfACase(workload, _ready_scheduler)
+    if case.driver != "flow":
+        return OfACase(workload, STEPPERS[case.driver])
     flow = CompiledFlow(case)
     tensors = {name: torch.tensor(x) for name, x in flow.inputs(case.feed(1)).items()}
     function = flow.function()

@@ -259,7 +259,14 @@ def test_every_scheduler_and_every_control_flow_op_has_a_benchmark_that_impl_run
 
 @pytest.mark.parametrize(
     "op",
-    ["keras.ops.cond", "tf.train.cosine_decay", "torch.while_loop", "paddle.static.nn.case"],
+    [
+        "keras.ops.cond",
+        "tf.train.cosine_decay",
+        "torch.while_loop",
+        "torch.optim.LBFGS",
+        "torch.optim.SparseAdam",
+        "paddle.static.nn.case",
+    ],
 )
 def test_a_framework_runs_the_same_case(needs, op):
     needs(catalogue.OPS[op].framework)
