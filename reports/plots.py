@@ -90,7 +90,7 @@ class Gallery:
 
 def _shortened(tag: str) -> str:
     tag = re.sub(r"(\.\d\d)\d+", r"\1", " ".join(tag.split()))
-    return "<g>" if tag.startswith("<g id=") and tag.count("=") == 1 else tag
+    return re.sub(r"<g id='[^']*'(/?)>", r"<g\1>", tag)
 
 
 def _marker(marker: str, points: int) -> str:
