@@ -26,13 +26,13 @@ class Window(NamedTuple):
     def reach(self) -> list[int]:
         return [(k - 1) * d + 1 for k, d in zip(self.size, self.dilation, strict=True)]
 
-    def padding(self, shape: tuple[int, ...]) -> list[Pair]:
-        """Before and after each axis of a batch of images."""
+    def padding(self, image: Pair) -> list[Pair]:
+        """Before and after the rows, and the columns, of an image of this height and width."""
         sides = []
-        for length, reach, stride in zip(shape[1:3], self.reach, self.stride, strict=True):
+        for length, reach, stride in zip(image, self.reach, self.stride, strict=True):
             extra = max(reach - 1 - (length - 1) % stride, 0) if self.same else 0
             sides.append((extra // 2, extra - extra // 2))
-        return [(0, 0), *sides, (0, 0)]
+        return sides
 
 
 class Pixels:
@@ -41,7 +41,7 @@ class Pixels:
     def __init__(self, window: Window, height: int, width: int, window_first: bool) -> None:
         self._image = height, width
         numbers = np.arange(height * width).reshape(height, width)
-        padding = window.padding((1, height, width))[1:3]
+        padding = window.padding(self._image)
         every = sliding_window_view(
             np.pad(numbers, padding, constant_values=numbers.size), window.reach
         )

@@ -42,7 +42,10 @@ def conform(
         jobs: list[_Job] = []
         for config, case in subject.cases(op, seed, quick):
             runs = op.runs(config, case) if subject.has(op) else []
-            pending = [_reference(references, config, *pair).request(op, pair[1]) for pair in runs]
+            pending = [
+                _reference(references, config, framework, run).request(op, run)
+                for framework, run in runs
+            ]
             jobs.append((config, case, pending))
         return jobs
 
