@@ -53,8 +53,8 @@ def __dir__() -> list[str]:
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name in DIALECTS:
-            return import_module(f"impl.{name}")
         if name in _MODULES:
             return getattr(import_module(_MODULES[name]), name)
+        if name in __all__ or name in DIALECTS:
+            return import_module(f"impl.{name}")
         raise AttributeError(f"module 'impl' has no attribute {name!r}")

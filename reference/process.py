@@ -3,6 +3,7 @@
 import sys
 import threading
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from ml_dtypes import bfloat16
@@ -11,16 +12,9 @@ from reference import backends, codec, worker
 from reference.children import Child, ending
 from reference.frameworks import java
 
-#: Each has a module of that name in `reference.frameworks`.
-PYTHON_FRAMEWORKS = (
-    "tensorflow",
-    "keras",
-    "torch",
-    "paddle",
-    "fluid",
-    "onert",
-    "optax",
-    "transformers",
+#: One for each public module of `reference.frameworks`.
+PYTHON_FRAMEWORKS = tuple(
+    sorted(file.stem for file in Path(__file__).with_name("frameworks").glob("[!_]*.py"))
 )
 FRAMEWORKS = (*PYTHON_FRAMEWORKS, "java")
 

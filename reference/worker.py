@@ -46,7 +46,7 @@ def _serve(framework: str, threads: int) -> None:
     if framework == "keras" and backends.asked() != backends.USUAL:
         if not is_installed(backends.asked()):
             sys.exit(NOT_INSTALLED)
-        framework = "keras_elsewhere"
+        framework = "_keras_elsewhere"
     # A dotted name is that of a module outside `reference.frameworks`, such as `impl`'s contenders.
     module = importlib.import_module(
         framework if "." in framework else "reference.frameworks." + framework

@@ -64,8 +64,7 @@ def _differences(pairs: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for row in pairs.to_dict("records"):
         found = Difference.from_json(row["data"])
-        firsts = [run.first_step for run in found.runs if run.first_step is not None]
-        row["first_step"] = min(firsts, default=None)
+        row["first_step"] = found.first_step
         row["steps"] = max((run.last for run in found.runs), default=None)
         row["largest_gap"] = max((max(run.gaps) for run in found.runs), default=None)
         row["explanation"] = " ".join([*found.words, *found.outcome])

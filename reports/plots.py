@@ -162,7 +162,7 @@ def schedule(rates: pd.DataFrame, reference: str, subject: str) -> Figure:
 
 
 def difference(found: Difference) -> Figure:
-    """Both ops' values in the run that parts first, and for optimizers, the gap in each run."""
+    """Both ops' values in the run that diverges first, and for optimizers, the gap in each run."""
     shown = min(found.runs, key=lambda run: np.inf if run.first_step is None else run.first_step)
     with mpl.rc_context(_STYLE):
         figure = Figure((5.6, 3.0 if found.schedules else 4.4))
@@ -171,8 +171,7 @@ def difference(found: Difference) -> Figure:
         else:
             top = figure.add_axes((0.14, 0.53, 0.83, 0.34))
             bottom = figure.add_axes((0.14, 0.11, 0.83, 0.34), yscale="log")
-            # A further probe is kept only if it is the first run in which they diverge.
-            drawn = found.runs[2:] or found.runs
+            drawn = found.further_runs or found.runs
             for run, line in zip(drawn, ("-", "--"), strict=False):
                 bottom.plot(
                     run.kept_steps[1:],
@@ -188,13 +187,11 @@ def difference(found: Difference) -> Figure:
             low, high = bottom.get_ylim()
             bottom.set_ylim(min(low, high / 100) / 10, high)
             bottom.legend(loc="lower right", ncols=2)
-        steps = shown.kept_steps
+        steps, (first, second) = shown.kept_steps, found.columns
         circle, cross = _marker("o", len(steps)), _marker("x", len(steps))
-        top.plot(steps, shown.a, color=_BLUE, lw=1.2, marker=circle, ms=4, label=found.ops[0])
-        top.plot(
-            steps, shown.b, color=_ORANGE, lw=1.2, ls="--", marker=cross, ms=5, label=found.ops[1]
-        )
-        top.set(ylabel="rate" if found.schedules else "one weight")
+        top.plot(steps, shown.a, color=_BLUE, lw=1.2, marker=circle, ms=4, label=first)
+        top.plot(steps, shown.b, color=_ORANGE, lw=1.2, ls="--", marker=cross, ms=5, label=second)
+        top.set(ylabel="learning rate" if found.schedules else "one weight")
         bottom.set(xlabel="step")
         figure.legend(*top.get_legend_handles_labels(), loc="upper center")
         return figure

@@ -1,7 +1,8 @@
 """``--set name=value``. A value is read as data, and never run."""
 
 import ast
-from collections.abc import Collection, Iterable
+import shlex
+from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any
 
@@ -31,6 +32,12 @@ def parsed(items: Iterable[str] | None) -> dict[str, Any]:
         if settings.setdefault(name, value := _value(name, text)) != value:
             raise UsageError(f"--set gives {name} two values")
     return settings
+
+
+def as_options(settings: Mapping[str, object]) -> str:
+    """The reverse of `parsed`, as a shell takes it."""
+    items = (f"{name}={value}".replace(" ", "") for name, value in settings.items())
+    return " ".join(f"--set {shlex.quote(item)}" for item in items)
 
 
 def require_known(names: Iterable[str], known: Collection[str], owner: str) -> None:

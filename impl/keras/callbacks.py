@@ -13,7 +13,7 @@ import numpy as np
 
 from impl.arguments import function, number, require
 from impl.keras.dialect import CALLBACKS
-from impl.records import Algorithm, Record, Role, Takes, algorithms
+from impl.records import Algorithm, Record, Role, Takes, Traits, algorithms
 from impl.schedules import plateau
 
 __all__ = ["Callback", "LearningRateScheduler", "ReduceLROnPlateau"]
@@ -83,7 +83,17 @@ class LearningRateScheduler(Callback):
 
 
 @Record(
-    CALLBACKS, algorithms.PLATEAU, arguments={"factor": Role.DECAY_RATE}, takes=Takes(metric=True)
+    CALLBACKS,
+    algorithms.PLATEAU,
+    arguments={"factor": Role.DECAY_RATE},
+    takes=Takes(metric=True),
+    traits=Traits(
+        cuts_at_patience=True,
+        conventions={
+            "patience": "cuts the learning rate after patience epochs with no improvement",
+            "threshold": "has an absolute threshold, min_delta",
+        },
+    ),
 )
 class ReduceLROnPlateau(Callback):
     """Multiplies the rate by ``factor`` after ``patience`` epochs with no improvement.

@@ -210,7 +210,16 @@ def adan(
     )
 
 
-@Record(OPTIMIZERS, algorithms.LAMB, slots=MOMENTS)
+@Record(
+    OPTIMIZERS,
+    algorithms.LAMB,
+    slots=MOMENTS,
+    traits=Traits(
+        conventions={
+            "weight decay": "adds {weight_decay:g}·w to Adam's update before it rescales that"
+        }
+    ),
+)
 def lamb(
     learning_rate: ScalarOrSchedule,
     b1: float = 0.9,

@@ -116,11 +116,19 @@ _in_one_pass = InOnePass()
 
 
 def apply_updates(params: Tree, updates: Tree) -> Tree:
-    """The sums, as new arrays in the parameters' dtypes."""
+    """The sums, as new arrays in the parameters' dtypes. A parameter that is None stays None."""
     weights, structure = flattened(params)
-    changes = structure.flatten_up_to(updates)
+    try:
+        changes = structure.flatten_up_to(updates)
+    except ValueError:
+        pairs = optree.tree_map(_unless_none, params, updates, none_is_leaf=True)
+        changes = structure.flatten_up_to(pairs)
     sums = _in_one_pass(_SUM, [changes, weights])
     return structure.unflatten(sums[0] if sums else _sums(weights, changes))
+
+
+def _unless_none(weight: Array | None, change: Tree) -> Tree:
+    return None if weight is None else change
 
 
 @np.errstate(all="ignore")

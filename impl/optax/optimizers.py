@@ -66,7 +66,16 @@ def lion(
     )
 
 
-@Record(OPTIMIZERS, algorithms.RPROP)
+@Record(
+    OPTIMIZERS,
+    algorithms.RPROP,
+    arguments={
+        "eta_minus": Role.SHRINK_FACTOR,
+        "eta_plus": Role.GROWTH_FACTOR,
+        "min_step_size": Role.LEAST_STEP_SIZE,
+        "max_step_size": Role.LARGEST_STEP_SIZE,
+    },
+)
 def rprop(
     learning_rate: float,
     eta_minus: float = 0.5,
@@ -189,6 +198,7 @@ def rmsprop(
         elementwise=False,
         equation="m averages g / √(n + ε), where n is the least of an element's axes' largest Σg²",
     ),
+    traits=Traits(epsilon=Epsilon.INSIDE_THE_ROOT),
 )
 def sm3(learning_rate: float, momentum: float = 0.9, eps: float = 1e-8) -> Transformation:
     """Adagrad with momentum, which keeps one vector for each axis of a parameter."""
@@ -283,7 +293,12 @@ def fromage(learning_rate: ScalarOrSchedule, min_norm: float = 1e-6) -> Transfor
         "weight_decay_rate": Role.WEIGHT_DECAY,
         "eps": Role.SQUARES_EPSILON,
     },
-    traits=Traits(epsilon=Epsilon.IN_THE_SQUARES, measures_before_decay=True, caps_rate=False),
+    traits=Traits(
+        conventions={"factoring": "factors only axes of {min_dim_size_to_factor} elements or more"},
+        epsilon=Epsilon.IN_THE_SQUARES,
+        measures_before_decay=True,
+        caps_rate=False,
+    ),
 )
 def adafactor(
     learning_rate: ScalarOrSchedule | None = None,

@@ -22,6 +22,7 @@ from impl.schedules.piecewise import constant_pieces
 _DECAY = {"init_value": Role.RATE, "transition_steps": Role.PERIOD}
 _WARM_UP = {"init_value": Role.WARMUP_START, "peak_value": Role.RATE}
 _EXPONENTIAL = {"decay_rate": Role.DECAY_RATE, "staircase": Role.STAIRCASE}
+_LATER = {"timing": "reaches its peak and its last learning rate one step later, and stays there"}
 _ONE_CYCLE = {
     "transition_steps": Role.PERIOD,
     "peak_value": Role.MAX_RATE,
@@ -262,7 +263,12 @@ def piecewise_interpolate_schedule(
     return schedule
 
 
-@Record(SCHEDULES, algorithms.ONE_CYCLE, arguments=_ONE_CYCLE)
+@Record(
+    SCHEDULES,
+    algorithms.ONE_CYCLE,
+    arguments=_ONE_CYCLE,
+    traits=Traits(conventions=_LATER | {"shape": "has three linear phases"}),
+)
 def linear_onecycle_schedule(
     transition_steps: int,
     peak_value: float,
@@ -282,7 +288,7 @@ def linear_onecycle_schedule(
     return piecewise_interpolate_schedule("linear", peak_value / div_factor, scales)
 
 
-@Record(SCHEDULES, algorithms.ONE_CYCLE, arguments=_ONE_CYCLE)
+@Record(SCHEDULES, algorithms.ONE_CYCLE, arguments=_ONE_CYCLE, traits=Traits(conventions=_LATER))
 def cosine_onecycle_schedule(
     transition_steps: int,
     peak_value: float,

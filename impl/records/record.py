@@ -3,8 +3,9 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from importlib import import_module
+from pathlib import Path
 from typing import Any, TypeVar
 
 from impl.records.algorithms import Algorithm
@@ -59,9 +60,13 @@ class Record:
     takes: Takes = field(default_factory=Takes)
     #: The class or function that it stands above.
     target: Callable[..., object] = object
+    #: The docstring that is written there. ``help()`` shows the op's reference text after it.
+    about: str = ""
 
     def __call__(self, target: Target) -> Target:
-        record = replace(self, target=target)
+        record = replace(self, target=target, about=inspect.getdoc(target) or "")
+        if reference := _reference_texts().get(record.op):
+            target.__doc__ = f"{record.about}\n\n{reference}"
         setattr(target, _ATTRIBUTE, record)
         _DECLARED[record.op] = record
         return target
@@ -124,10 +129,18 @@ class Record:
         return record_of, (self.target,)
 
 
-#: The packages of `impl` that declare ops.
-DIALECTS = ("keras", "onert", "paddle", "tf", "tfjava", "torch", "optax", "transformers")
+#: The packages of `impl` that declare ops. Each has a ``dialect.py``.
+DIALECTS = sorted(file.parent.name for file in Path(__file__).parents[1].glob("*/dialect.py"))
+REFERENCE_TEXTS = Path(__file__).with_name("reference.txt")
 _ATTRIBUTE = "_record"
 _DECLARED: dict[str, Record] = {}
+
+
+@cache
+def _reference_texts() -> dict[str, str]:
+    """By op. They are written beforehand, as comparing an op with its twins loads every dialect."""
+    _, *sections = REFERENCE_TEXTS.read_text("utf-8").split("\n## ")
+    return dict(section.strip().split("\n\n", 1) for section in sections)
 
 
 def record_of(op: object) -> Record:

@@ -48,6 +48,11 @@ class Role(Enum):
     #: How Muon scales its update for a matrix's shape: by the name of a rule, or to a given RMS.
     SHAPE_RULE = auto()
     UPDATE_RMS = auto()
+    #: Rprop's: the factors by which a step size shrinks and grows, and its bounds.
+    SHRINK_FACTOR = auto()
+    GROWTH_FACTOR = auto()
+    LEAST_STEP_SIZE = auto()
+    LARGEST_STEP_SIZE = auto()
 
     # The options that go before or after any update.
     MAXIMIZE = auto()

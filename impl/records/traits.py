@@ -1,6 +1,7 @@
 """How one op departs from the others of its algorithm, and what it can be given."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import Enum
 
 
@@ -25,7 +26,7 @@ class Decay(Enum):
     """How weight decay is applied. Each value completes a sentence, as for `Epsilon`."""
 
     COUPLED = "adds weight decay to the gradient"
-    DECOUPLED = "decays the weights themselves"
+    DECOUPLED = "decouples weight decay, and so shrinks the weights themselves"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +57,12 @@ class Traits:
     stays_at_floor: bool = False
     #: Whether its length counts from step 0, and not from the end of its warm-up.
     length_includes_warmup: bool = False
+    #: Whether it cuts the learning rate after ``patience`` bad epochs, and not after one more.
+    cuts_at_patience: bool = False
+
+    #: By topic, each other way in which it departs from its twins. A text completes a sentence
+    #: that starts with the op's name, and may have a setting in braces.
+    conventions: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)

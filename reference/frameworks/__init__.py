@@ -4,6 +4,7 @@ Each has ``VERSION``, ``configure(threads)``, ``inventory()`` for the ids of the
 schedulers that the framework has, and ``STEPPERS`` by driver. ``CONTENDERS`` has, by driver, a
 function of a workload and a mode that sets the framework up for a benchmark in its best documented
 way. Importing a module imports its framework, so only a worker does. Java's is a Maven project.
+A module whose name starts with an underscore is a part of another.
 """
 
 from __future__ import annotations

@@ -13,7 +13,7 @@ from reference.case import Case, resolve
 from reference.drivers.optimizers import KerasStepper
 from reference.drivers.schedulers import KerasCallback, keras_schedule
 from reference.frameworks import subclasses, tensorflow
-from reference.frameworks.keras_models import KerasModel
+from reference.frameworks._keras_models import KerasModel
 from reference.optimizers.keras import KerasAdapter
 from reference.workload import OF_A_CASE, Contender, Workload, of_optimizer
 

@@ -16,7 +16,7 @@ from reference.drivers.optimizers import LBFGSStepper, OptimizerStepper, TorchSt
 from reference.drivers.schedulers import TorchScheduler
 from reference.drivers.source import Source
 from reference.frameworks import subclasses
-from reference.frameworks.torch_models import TorchModel
+from reference.frameworks._torch_models import TorchModel
 from reference.optimizers.torch import TorchAdapter, as_tensor
 from reference.workload import (
     OF_A_CASE,

@@ -23,14 +23,9 @@ _SCOPES = ("quick", "usual", "full")
 
 #: The ops that the main job times.
 REPRESENTATIVE = (
-    "tf.raw_ops.ResourceApplyAdam",
-    "tf.raw_ops.ResourceApplyFtrl",
-    "tf.raw_ops.ResourceSparseApplyFtrl",
     "keras.optimizers.Adam",
     "keras.optimizers.Lamb",
     "torch.optim.Adam",
-    "torch.optim.SGD",
-    "paddle.optimizer.Adam",
     "keras.optimizers.schedules.ExponentialDecay",
     "torch.optim.lr_scheduler.CosineAnnealingLR",
     "tf.scan",

@@ -3,33 +3,14 @@
 Conformance, benchmarks and ``samestep list`` all work from these records.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from importlib import import_module
+from pkgutil import iter_modules
 
-from suites.catalogue import (
-    branches,
-    fluid,
-    gradients,
-    keras_optimizers,
-    lbfgs,
-    loops,
-    onert,
-    optax_optimizers,
-    optax_schedules,
-    optax_wrappers,
-    paddle_optimizers,
-    paddle_schedulers,
-    programs,
-    tf_raw_ops,
-    tf_schedules,
-    tf_train,
-    tfjava,
-    torch_optim,
-    torch_schedulers,
-    transformers,
-)
+from suites.catalogue import programs
 from suites.catalogue.benches import bench_of
 from suites.catalogue.forms import with_forms
 from suites.catalogue.halves import with_halves
@@ -38,31 +19,39 @@ from suites.errors import UsageError
 
 __all__ = ["OPS", "SEED", "select"]
 
+#: These modules' ops come first, in this order. Any other module that has ``OPS`` follows.
+_ORDER = [
+    "tf_raw_ops",
+    "tf_train",
+    "tfjava",
+    "keras_optimizers",
+    "torch_optim",
+    "paddle_optimizers",
+    "lbfgs",
+    "optax_optimizers",
+    "optax_wrappers",
+    "tf_schedules",
+    "torch_schedulers",
+    "paddle_schedulers",
+    "optax_schedules",
+    "transformers",
+    "branches",
+    "loops",
+    "programs",
+    "gradients",
+    "fluid",
+    "onert",
+]
+
+
+def _declared() -> Iterator[Op]:
+    for name in dict.fromkeys([*_ORDER, *(module.name for module in iter_modules(__path__))]):
+        yield from getattr(import_module(f"{__name__}.{name}"), "OPS", [])
+
+
 OPS: dict[str, Op] = {
     op.id: replace(programs.with_programs(with_forms(with_halves(op))), bench=bench_of(op))
-    for module in (
-        tf_raw_ops,
-        tf_train,
-        tfjava,
-        keras_optimizers,
-        torch_optim,
-        paddle_optimizers,
-        lbfgs,
-        optax_optimizers,
-        optax_wrappers,
-        tf_schedules,
-        torch_schedulers,
-        paddle_schedulers,
-        optax_schedules,
-        transformers,
-        branches,
-        loops,
-        programs,
-        gradients,
-        fluid,
-        onert,
-    )
-    for op in module.OPS
+    for op in _declared()
 }
 
 

@@ -8,16 +8,15 @@ from impl.records import Record, Role, algorithms
 from reference.workload import OF_A_CASE
 from suites.catalogue.record import Bench, Op
 
-#: By dialect: the framework's ways to run an optimizer, and those of one that has further kernels.
+#: By dialect: the framework's ways to run an optimizer, if it has others than eager execution.
 _MODES = {
     "tf": ("eager", "tf.function", "XLA"),
     "tfjava": (),
     "keras": ("tf.function", "XLA"),
     "torch": ("eager", "torch.compile"),
-    "paddle": ("eager",),
     "optax": ("jit, pure",),
-    "transformers": ("eager",),
 }
+#: Those of an optimizer that has further kernels.
 _FOREACH_MODES = ("foreach", "single-tensor", "torch.compile")
 _FUSED_MODES = {
     "torch": ("fused", "foreach", "torch.compile"),
@@ -123,7 +122,7 @@ def _modes(record: Record) -> tuple[str, ...]:
         return _FUSED_MODES[record.dialect.name]
     if "foreach" in record.signature:
         return _FOREACH_MODES
-    return _MODES[record.dialect.name]
+    return _MODES.get(record.dialect.name, ("eager",))
 
 
 def bench_of(op: Op) -> Bench | None:

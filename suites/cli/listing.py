@@ -10,6 +10,7 @@ from suites import catalogue, descriptions
 from suites.catalogue.record import Op
 from suites.cli.options import From, Json, Only, Python, Source, interpreters
 from suites.coverage import coverage
+from suites.descriptions.reference import reference_texts
 from suites.references import References
 
 
@@ -19,11 +20,17 @@ def list_ops(
     python: Python = None,
     as_json: Json = False,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print tables by family.")] = False,
+    docstrings: Annotated[
+        bool, typer.Option("--docstrings", help="Print the text that help() shows for each op.")
+    ] = False,
 ) -> None:
     """List the ops, and those of the installed frameworks that are missing."""
     ops = catalogue.select(only or ())
     if markdown:
         print(descriptions.as_markdown(ops), end="")
+        return
+    if docstrings:
+        print(reference_texts(ops), end="")
         return
     with References(ops, source.value, interpreters(python)) as references:
         absent = [row for row in coverage(references, only or ()) if row["status"] != "implemented"]

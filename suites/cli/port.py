@@ -1,7 +1,6 @@
 """``samestep diff`` and ``samestep port``."""
 
 import json
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -13,15 +12,8 @@ from suites.core.spec import Spec
 from suites.errors import UsageError
 from suites.port import seal
 from suites.port.difference import between
-from suites.port.module import ported
+from suites.port.module import Target, ported
 from suites.settings import parsed
-
-
-class Target(StrEnum):
-    torch = "torch"
-    keras = "keras"
-    paddle = "paddle"
-    optax = "optax"
 
 
 def diff(

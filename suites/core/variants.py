@@ -8,6 +8,7 @@ import numpy as np
 
 from impl.engine import Step
 from impl.records import Role
+from suites import catalogue
 from suites.core import wrong_rules
 from suites.core.log import Log
 from suites.core.mistakes import MISTAKES, Mistake, in_step
@@ -231,20 +232,31 @@ def retold(spec: Spec, other: Spec, log: Log) -> Log:
     return replace(overriding(translated)(log), slots={})
 
 
+def _relatives_in(dialect: str, spec: Spec) -> list[Spec]:
+    """A dialect's ops of the same family and another algorithm, as optax's AMSGrad is to Adam."""
+    return [
+        Spec(op, spec.whole)
+        for op in catalogue.OPS.values()
+        if (op.kind, op.family) == (spec.op.kind, spec.op.family)
+        and op.record.dialect.name == dialect
+        and op.record.algorithm is not spec.record.algorithm
+        and not op.record.takes.needs
+    ]
+
+
 def twins(spec: Spec, with_defaults: bool = False, first: str = "") -> Iterator[Variant]:
     """The same algorithm in other frameworks, at the log's settings or with their own defaults.
 
-    Those of the dialect ``first`` come first.
+    Those of the dialect ``first`` come first, and its other ops of the family are among them.
     """
 
     def settings(twin: Spec, log: Log) -> Settings:
         names = log.chosen if with_defaults else log.settings
         return twin.translated(spec.by_meaning({name: log.settings[name] for name in names}))
 
-    if spec.schedules:
-        return
     # A raw op is the kernel of one of these, which users know better.
     known = [twin for twin in spec.twins() if not twin.record.dialect.caller_keeps_state]
+    known += _relatives_in(first, spec)
     known.sort(
         key=lambda twin: (twin.record.dialect.name != first, not twin.record.dialect.portable)
     )

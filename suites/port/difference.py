@@ -1,6 +1,5 @@
 """``samestep diff``: what two ops do with the same settings."""
 
-import inspect
 from collections.abc import Mapping, Sequence
 from itertools import chain
 
@@ -9,9 +8,8 @@ import numpy as np
 from impl.engine import use_backend
 from impl.operands import Array
 from reference.optimizers.protocol import Gradient
-from reports.differences import Difference, Trajectories
+from reports.differences import SPARSE, Difference, Trajectories
 from suites.catalogue import inputs
-from suites.catalogue.record import public
 from suites.core.inputs import SHAPE
 from suites.core.oracle import oracle
 from suites.core.replay import INVALID
@@ -20,7 +18,7 @@ from suites.core.tolerance import between_ops, excess
 from suites.errors import UsageError
 from suites.port import horizon
 from suites.port.assignment import assigned
-from suites.port.explanation import explained
+from suites.port.explanation import explain, known_faults
 from suites.port.probing import Probing, are_apart
 
 _STEPS, _LISTED_STEPS, _PLOTTED = inputs.LONG, 13, 2_000
@@ -31,7 +29,7 @@ _Steps = Sequence[tuple[float | Array | Gradient, float]]
 _EXAMPLES: dict[str, _Steps] = {
     **{f"g {g:g}": [(g, 1)] for g in (0, 1e-6, 1e-3, 0.1, 1)},
     "g 1 twice": [(1, 1), (1, 1)],
-    "g 1 twice, the second at a tenth of the rate": [(1, 1), (1, 0.1)],
+    "g 1 twice, the second at a tenth of the learning rate": [(1, 1), (1, 0.1)],
     "sparse: g 1 on its row, then on another": [(_ROW_0, 1), (_ROW_1, 1)],
     "sparse: g 1 twice on its row in one step": [(Gradient(np.ones((2, 1)), np.array([0, 0])), 1)],
     "g 2, their sum": [(2, 1)],
@@ -73,19 +71,34 @@ def _stepped(spec: Spec, settings: Settings, w: Array, steps: _Steps) -> Array:
     return np.array(history)
 
 
-def _example(spec: Spec, settings: Settings, steps: _Steps) -> str:
+def _example(spec: Spec, settings: Settings, steps: _Steps) -> Array | None:
+    """None if the op refuses it."""
     try:
-        last = _stepped(spec, settings, np.ones((2, 1)), steps)[-1, 0, 0]
+        return _stepped(spec, settings, np.ones((2, 1)), steps)
     except INVALID:
+        return None
+
+
+def _shown(weights: Array | None, row: int, schedules: bool) -> str:
+    if weights is None:
         return "refused"
-    return f"{last:.6g}" if spec.schedules else f"{last:.6f}"
+    return f"{weights[-1, row, 0]:.6g}" if schedules else f"{weights[-1, row, 0]:.6f}"
 
 
-def _examples(
-    specs: Sequence[Spec], sides: Sequence[Settings], examples: Mapping[str, _Steps]
-) -> list[list[str]]:
-    pairs = list(zip(specs, sides, strict=True))
-    return [[name, *(_example(*pair, steps) for pair in pairs)] for name, steps in examples.items()]
+def _add_examples(
+    specs: Sequence[Spec],
+    sides: Sequence[Settings],
+    examples: Mapping[str, _Steps],
+    found: Difference,
+) -> None:
+    for name, steps in examples.items():
+        a, b = (_example(*pair, steps) for pair in zip(specs, sides, strict=True))
+        row = 0
+        if a is not None and b is not None and (step := _run(name, a, b).first_step) is not None:
+            if not are_apart(a[:, 0], b[:, 0]):
+                name, row = f"{name}, for the weight of that other row", 1
+            found.unequal[name] = step
+        found.values.append([name, *(_shown(x, row, found.schedules) for x in (a, b))])
 
 
 @np.errstate(all="ignore")
@@ -110,25 +123,10 @@ def _run(name: str, a: Array, b: Array, schedules: bool = False) -> Trajectories
     )
 
 
-def _sparse(specs: Sequence[Spec], sides: Sequence[Settings]) -> str:
-    """What there is to say of the sparse examples."""
-    for name in (name for name in _EXAMPLES if name.startswith("sparse: ")):
-        try:
-            a, b = (
-                _stepped(*pair, np.ones((2, 1)), _EXAMPLES[name])
-                for pair in zip(specs, sides, strict=True)
-            )
-        except INVALID:
-            continue
-        if _run(name, a, b).first_step is not None:
-            return f"They part on sparse gradients: {name.removeprefix('sparse: ')}."
-    return ""
-
-
 def _probe(
     specs: Sequence[Spec], sides: Sequence[Settings], steps: int | None, found: Difference
 ) -> None:
-    """For ops that have stayed together so far. The first further run that parts them is kept."""
+    """For ops that have agreed so far. It keeps the first further run in which they diverge."""
     probing = Probing(specs, sides, steps)
     schedules = specs[0].schedules
     for name, a, b in (
@@ -149,14 +147,15 @@ def _optimizers(
         inputs.gradients(random, count, SHAPE, "float64"),
     )
     for name, factors in (
-        ("a constant rate", np.ones(count)),
-        ("a changing rate", inputs.rates(random, count, 1)),
+        ("a constant learning rate", np.ones(count)),
+        ("a changing learning rate", inputs.rates(random, count, 1)),
     ):
         feeds = list(zip(grads, factors.tolist(), strict=True))
         a, b = (_stepped(*pair, start.copy(), feeds) for pair in zip(specs, sides, strict=True))
         found.runs.append(_run(name, a, b))
-    found.values = _examples(specs, sides, _EXAMPLES)
-    found.sparse = _sparse(specs, sides)
+    _add_examples(specs, sides, _EXAMPLES, found)
+    if sparse := [name for name in found.unequal if name.startswith(SPARSE)]:
+        found.sparse = f"They diverge on sparse gradients: {sparse[0].removeprefix(SPARSE)}."
     if found.same:
         _probe(specs, sides, steps, found)
 
@@ -188,38 +187,19 @@ def _schedules(
         found.unstepped = f"Their lengths call for {due:,} steps, and the rest was not compared."
     elif found.same and due < wanted:
         _probe(specs, sides, due, found)
+    allowed = between_ops(a, are_rates=True)
     for t in sorted({*range(min(_LISTED_STEPS, len(a), len(b))), run.first_step or 0, run.last}):
         found.values.append([f"step {t}", f"{a[t, 0]:.6g}", f"{b[t, 0]:.6g}"])
+        if (excess(b[t], a[t], allowed[t]) > 1).any():
+            found.unequal[f"step {t}"] = t
 
 
-def _of_one(specs: Sequence[Spec], sides: Sequence[Settings]) -> list[list[str]]:
-    """The examples, where one of the two refuses its settings."""
-    steps = {f"step {t}": [(0, 1.0)] * t for t in range(_LISTED_STEPS)}
-    return _examples(specs, sides, steps if specs[0].schedules else _EXAMPLES)
-
-
-def formula(op: str) -> str:
-    """The first paragraph of its docstring."""
-    return " ".join(
-        (inspect.getdoc(public(op)) or "").partition("\n\n")[0].replace("`", "").split()
-    )
-
-
-def between(a: Spec, b: Spec, given: Settings, steps: int | None = None) -> Difference:
-    if a.op.kind != b.op.kind:
-        raise UsageError(f"{a.op.id} and {b.op.id} must both be optimizers, or both schedulers")
-    specs = a, b
-    sides = assigned(specs, given)
-    found = Difference(
-        [a.op.id, b.op.id],
-        a.schedules,
-        _arguments(specs, sides),
-        [formula(s.op.id) for s in specs],
-        explained(specs, sides),
-    )
-    if needs := a.record.takes.needs or b.record.takes.needs:
+def _compare(
+    specs: Sequence[Spec], sides: Sequence[Settings], steps: int | None, found: Difference
+) -> None:
+    if needs := specs[0].record.takes.needs or specs[1].record.takes.needs:
         found.unstepped = f"No step was compared, as that needs {needs}."
-        return found
+        return
     for spec, side in zip(specs, sides, strict=True):
         try:
             _stepped(spec, side, np.ones(SHAPE if spec.rate else 1), [(1, 1)])
@@ -228,7 +208,33 @@ def between(a: Spec, b: Spec, given: Settings, steps: int | None = None) -> Diff
     if len(found.refusals) == 2:
         raise UsageError(found.refusals[0].removesuffix("."))
     if found.refusals:
-        found.values = _of_one(specs, sides)
+        first_steps = {f"step {t}": [(0, 1.0)] * t for t in range(_LISTED_STEPS)}
+        _add_examples(specs, sides, first_steps if found.schedules else _EXAMPLES, found)
+    elif found.schedules:
+        _schedules(specs, sides, steps, found)
     else:
-        (_schedules if a.schedules else _optimizers)(specs, sides, steps, found)
+        _optimizers(specs, sides, steps, found)
+
+
+def _summary(spec: Spec) -> str:
+    """The first paragraph of its docstring."""
+    return " ".join(spec.record.about.partition("\n\n")[0].replace("`", "").split())
+
+
+def between(a: Spec, b: Spec, given: Settings, steps: int | None = None) -> Difference:
+    if a.op.kind != b.op.kind:
+        raise UsageError(f"{a.op.id} and {b.op.id} must both be optimizers, or both schedulers")
+    specs = a, b
+    sides = assigned(specs, given)
+    found = Difference(
+        ops=[a.op.id, b.op.id],
+        schedules=a.schedules,
+        arguments=_arguments(specs, sides),
+        formulas=[_summary(a), _summary(b)],
+        faults=known_faults(a) + known_faults(b),
+    )
+    _compare(specs, sides, steps, found)
+    # Settings that an op refuses may be of any type.
+    if found.runs or found.unstepped:
+        explain(specs, sides, found)
     return found

@@ -1,153 +1,87 @@
-"""The difference between two ops' formulas, in words."""
+"""Why two ops differ, in words: their conventions, their defaults and their sparse steps."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from impl.porting.forms import Form, Portable
-from impl.records import Decay, Role, algorithms
-from suites.core.spec import Settings, Spec
-
-#: The options that a trait may hang on, by the form's names.
-_OPTIONS = {"momentum": "momentum", "decay": "weight decay"}
-
-_TO_AN_RMS = "{:g}·√max(rows, columns)"
-_BY_ASPECT = "√max(1, rows / columns)"
-#: The factor of Muon's update, by the name of its rule.
-_SHAPE_FACTORS = {
-    None: _BY_ASPECT,
-    "original": _BY_ASPECT,
-    "match_rms_adamw": _TO_AN_RMS.format(0.2),
-    "spectral_unclamped": "√(rows / columns)",
-}
-
-
-def _traits(form: Form) -> Iterator[tuple[str, str]]:
-    """Each with the option that it hangs on, if any."""
-    yield "", form.epsilon_at.value
-    yield (
-        "momentum",
-        "keeps the rate inside its momentum, so a new rate holds only for new gradients"
-        if form.rate_inside
-        else "keeps the rate outside its momentum, so a new rate rescales all of it at once",
-    )
-    yield "decay", (Decay.DECOUPLED if form.decoupled else Decay.COUPLED).value
-    yield "", f"starts its squares at {form.start:g}"
-    yield "", f"warms its momentum up with a momentum_decay of {form.momentum_decay:g}"
-
-
-def _curve_traits(spec: Spec) -> list[str]:
-    """What it does past its end, and at a boundary. Either is empty if it has none."""
-    algorithm, traits = spec.record.algorithm, spec.record.traits
-    end = boundary = ""
-    if algorithm is algorithms.COSINE:
-        end = f"{'stays at its floor' if traits.stays_at_floor else 'rises again'} past its end"
-    if algorithm is algorithms.MULTI_STEP:
-        when = "on the step after" if traits.changes_after_boundary else "at"
-        boundary = f"changes the rate {when} a boundary"
-    return [end, boundary]
-
-
-def _warmup_traits(spec: Spec, settings: Settings) -> list[str]:
-    """Its first step's learning rate, and what its length counts."""
-    names, values = spec.spellings, spec.by_meaning(settings)
-    if Role.WARMUP_STEPS not in names:
-        first = "has no warm-up, so its first step has the full learning rate"
-        if spec.record.dialect.drives_optimizer:
-            first += (
-                "; a LinearLR before it in a SequentialLR adds one, which cannot start at 0, and "
-                "which its length does not include"
-            )
-        return [first, "counts its length from its peak"]
-    if Role.WARMUP_TARGET in names and values[Role.WARMUP_TARGET] is None:
-        first = f"has no warm-up without {names[Role.WARMUP_TARGET]}"
-    elif start := names.get(Role.WARMUP_START) or (
-        Role.WARMUP_TARGET in names and names[Role.RATE]
-    ):
-        first = f"takes its first step at {start}, here {settings[start]:g}"
-    else:
-        first = "always takes its first step at a learning rate of 0"
-    if spec.record.traits.length_includes_warmup:
-        return [first, "includes the warm-up in its length"]
-    return [first, "counts its length from the end of the warm-up" if Role.PERIOD in names else ""]
-
-
-def _of_schedules(specs: Sequence[Spec], sides: Sequence[Settings]) -> list[str]:
-    found = _contrasts(specs, map(_curve_traits, specs))
-    warms_up = any(
-        x.by_meaning(y).get(Role.WARMUP_STEPS) for x, y in zip(specs, sides, strict=True)
-    )
-    if warms_up and {spec.record.algorithm for spec in specs} == {algorithms.COSINE}:
-        return _contrasts(specs, map(_warmup_traits, specs, sides)) + found
-    return found
-
-
-def _adafactor_traits(spec: Spec, settings: Settings) -> list[str]:
-    traits, values = spec.record.traits, spec.by_meaning(settings)
-    epsilon = traits.epsilon.value
-    if values[Role.SQUARES_EPSILON] is None:
-        epsilon += ", where None stands for the dtype's machine epsilon"
-    when = "before" if traits.measures_before_decay else "after"
-    rate = "holds its learning rate to 1 / √t" if traits.caps_rate else "takes its rate as given"
-    return [epsilon, f"scales its step by the RMS of the weights {when} any weight decay", rate]
-
-
-def _muon_scaling(spec: Spec, settings: Settings) -> str:
-    values = spec.by_meaning(settings)
-    if Role.SHAPE_RULE in values:
-        factor = _SHAPE_FACTORS.get(values[Role.SHAPE_RULE])
-        return f"scales a matrix's update by {factor}" if factor else ""
-    if values[Role.UPDATE_RMS] is None and spec.record.traits.rows_are_inputs:
-        return "scales a matrix's update by √max(1, columns / rows)"
-    if values[Role.UPDATE_RMS] is None:
-        return "does not scale a matrix's update for its shape"
-    return f"scales a matrix's update by {_TO_AN_RMS.format(values[Role.UPDATE_RMS])}"
-
-
-def _muon_traits(spec: Spec, settings: Settings) -> list[str]:
-    record = spec.record
-    dtype = "bfloat16" if record.traits.orthogonalises_in_bfloat16 else "the parameter's dtype"
-    if record.takes.only_matrices:
-        rest = "takes only matrices"
-    elif record.traits.rows_are_inputs:
-        rest = "uses AdamW for parameters that are not matrices"
-    else:
-        rest = "uses AdamW for embeddings, and for parameters that are not matrices"
-    return [_muon_scaling(spec, settings), f"orthogonalises in {dtype}", rest]
-
-
-#: For the algorithms that have twins and no common form.
-_TWINS_TRAITS = {algorithms.ADAFACTOR: _adafactor_traits, algorithms.MUON: _muon_traits}
+from impl.records import algorithms
+from impl.records.roles import Role
+from reports.differences import Difference
+from suites.core import conventions
+from suites.core.conventions import OPTIONS, STEP_COUNT, Conventions
+from suites.core.spec import Meaning, Settings, Spec
 
 
 def _contrast(specs: Sequence[Spec], a: str, b: str) -> str:
     return f"{specs[0].title} {a}. {specs[1].title} {b}."
 
 
-def _contrasts(specs: Sequence[Spec], traits: Iterable[list[str]]) -> list[str]:
-    """``traits`` has each op's list. An empty trait is one that the op does not have."""
-    return [_contrast(specs, a, b) for a, b in zip(*traits, strict=True) if a and b and a != b]
+def _conventions(specs: Sequence[Spec], sides: Sequence[Settings]) -> list[Conventions]:
+    pairs = list(zip(specs, sides, strict=True))
+    found = [conventions.conventions(*pair) for pair in pairs]
+    warms_up = any(spec.by_meaning(side).get(Role.WARMUP_STEPS) for spec, side in pairs)
+    if warms_up and {spec.record.algorithm for spec in specs} == {algorithms.COSINE}:
+        return [conventions.of_a_warmup(*x) | own for x, own in zip(pairs, found, strict=True)]
+    return found
 
 
-def _of_optimizers(specs: Sequence[Spec], sides: Sequence[Settings]) -> Iterator[str]:
-    kinds = [Portable(spec.record) for spec in specs]
-    forms = [kind.read(side) for kind, side in zip(kinds, sides, strict=True)]
-    if forms[0].family != forms[1].family:
-        yield f"They are different algorithms: {forms[0].family} and {forms[1].family}."
+def unequal_settings(specs: Sequence[Spec], sides: Sequence[Settings]) -> list[Meaning]:
+    """Those that both ops have, with different values. None counts as 0."""
+    a, b = (spec.by_meaning(side) for spec, side in zip(specs, sides, strict=True))
+    return [meaning for meaning in a if meaning in b and (a[meaning] or 0) != (b[meaning] or 0)]
+
+
+def _defaults(specs: Sequence[Spec], sides: Sequence[Settings]) -> Iterator[str]:
+    """The settings that differ because each op has kept its own default."""
+    defaults = [spec.by_meaning(spec.defaults) for spec in specs]
+    values = [spec.by_meaning(side) for spec, side in zip(specs, sides, strict=True)]
+    for meaning in unequal_settings(specs, sides):
+        if all(x.get(meaning, ...) == y[meaning] for x, y in zip(defaults, values, strict=True)):
+            a, b = (
+                f"{spec.spellings[meaning]}={own[meaning]!r} in {spec.title}"
+                for spec, own in zip(specs, values, strict=True)
+            )
+            yield f"Their defaults differ: {a}, and {b}."
+
+
+def _sparse(specs: Sequence[Spec], sides: Sequence[Settings]) -> str:
+    a, b = (
+        " and ".join(conventions.sparse_departures(*pair))
+        or "takes the step of the same gradient made dense"
+        for pair in zip(specs, sides, strict=True)
+    )
+    return _contrast(specs, a, b)
+
+
+def _is_off(topic: str, specs: Sequence[Spec], sides: Sequence[Settings]) -> bool:
+    values = [spec.by_meaning(side) for spec, side in zip(specs, sides, strict=True)]
+    return topic in OPTIONS and not any(own.get(OPTIONS[topic], True) for own in values)
+
+
+def explain(specs: Sequence[Spec], sides: Sequence[Settings], found: Difference) -> None:
+    """Give ``found`` its reasons, and the differences that its runs cannot have shown."""
+    a, b = specs
+    if a.op.family != b.op.family:
+        found.words.append(f"They are different algorithms: {a.op.family} and {b.op.family}.")
         return
-    for (option, a), (_, b) in zip(*map(_traits, forms), strict=True):
-        if a == b or (option and not all(option in kind.arguments for kind in kinds)):
+    reasons = found.latent if found.same else found.words
+    ours, theirs = _conventions(specs, sides)
+    for topic in ours:
+        if not (ours[topic] and theirs.get(topic)) or ours[topic] == theirs[topic]:
             continue
-        off = option and not any(getattr(form, option) for form in forms)
-        yield (f"With {_OPTIONS[option]}, " if off else "") + _contrast(specs, a, b)
+        contrast = _contrast(specs, ours[topic], theirs[topic])
+        if _is_off(topic, specs, sides):
+            found.latent.append(f"With {topic}, {contrast}")
+        elif topic == STEP_COUNT:
+            kept = found.words if found.further_runs else found.latent
+            kept.append(f"Once a parameter has missed a gradient, {contrast}")
+        else:
+            reasons.append(contrast)
+    reasons += _defaults(specs, sides)
+    if found.sparse:
+        found.words.append(_sparse(specs, sides))
 
 
-def explained(specs: Sequence[Spec], sides: Sequence[Settings]) -> list[str]:
-    """There are none for ops, or settings, that have neither a common form nor traits."""
-    algorithm, its_algorithm = (spec.record.algorithm for spec in specs)
-    try:
-        if specs[0].schedules:
-            return _of_schedules(specs, sides)
-        if algorithm is its_algorithm and algorithm in _TWINS_TRAITS:
-            return _contrasts(specs, map(_TWINS_TRAITS[algorithm], specs, sides))
-        return list(_of_optimizers(specs, sides))
-    except (ValueError, TypeError, ArithmeticError):
-        return []
+def known_faults(spec: Spec) -> list[str]:
+    """Those that change a value. The comparison is of `impl`'s ops, which do not have them."""
+    known = (config.known for config in spec.op.configs if config.known)
+    reasons = dict.fromkeys(x.reason for x in known if x.is_fault and x.way == "value")
+    return [f"{spec.title}: {reason}" for reason in reasons]

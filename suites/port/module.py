@@ -3,18 +3,19 @@
 import math
 import textwrap
 from dataclasses import replace
+from enum import StrEnum
 
 import numpy as np
 
 from impl.engine import backend_named, use_backend
 from impl.engine.ops import single
-from impl.errors import REFUSALS
 from impl.operands import Array
 from impl.porting.forms import Form, NoFormError, Portable
 from impl.rules import nadam
 from reference.drivers.optimizers import network
 from reference.optimizers.protocol import Gradient
 from suites.catalogue import inputs
+from suites.core.conventions import sparse_departures
 from suites.core.oracle import oracle
 from suites.core.spec import Settings, Spec, require_given, settings_of
 from suites.errors import UsageError
@@ -26,6 +27,13 @@ from suites.port.recipe import Change, Recipe, recipe_for
 STEPS = 200
 #: What ``clip_grad_norm_`` adds to the norm.
 _TORCHS_CLIP_EPSILON = 1e-6
+
+
+class Target(StrEnum):
+    torch = "torch"
+    keras = "keras"
+    paddle = "paddle"
+    optax = "optax"
 
 
 def small_network() -> tuple[list[Array], list[dict[str, Array]]]:
@@ -63,45 +71,11 @@ def _approximate(spec: Spec, settings: Settings, change: Change) -> str:
     )
 
 
-def _after(spec: Spec, settings: Settings, gradients: list[Gradient]) -> Array:
-    """The two rows of a weight, after these steps."""
-    optimizer = oracle(spec, settings, weight := np.ones((2, 1)))
-    with use_backend("numpy"), np.errstate(all="ignore"):
-        for gradient in gradients:
-            optimizer.step([gradient])
-    return weight
-
-
-def _sparse_departures(spec: Spec, settings: Settings) -> list[str]:
-    """How its step for a sparse gradient departs from its step for the same gradient made dense."""
-    both_rows = Gradient(np.ones((2, 1)))
-    # Each has a sparse gradient, and the same one made dense.
-    trials = {
-        "squares or clips a sparse gradient's repeated rows before it sums them": (
-            Gradient(np.array([[3.0], [-1.0], [1.0]]), np.array([0, 0, 1])),
-            Gradient(np.array([[2.0], [1.0]])),
-        ),
-        "updates only the rows that a sparse gradient has": (
-            Gradient(np.ones((1, 1)), np.array([0])),
-            Gradient(np.array([[1.0], [0.0]])),
-        ),
-    }
-    departures = []
-    for departure, gradients in trials.items():
-        try:
-            sparse, dense = (_after(spec, settings, [both_rows, g, both_rows]) for g in gradients)
-        except (*REFUSALS, RuntimeError):
-            return ["refuses a sparse gradient"]
-        if not np.allclose(sparse, dense, rtol=1e-12, atol=0, equal_nan=True):
-            departures.append(departure)
-    return departures
-
-
 def _sparse_notes(spec: Spec, settings: Settings, recipe: Recipe) -> list[str]:
     """What the source and the stock target do with sparse gradients, where that is not alike."""
     target = Spec.of_any(recipe.kind.op)
-    ours = _sparse_departures(spec, settings)
-    theirs = _sparse_departures(target, target.defaults | targets.stock_arguments(recipe))
+    ours = sparse_departures(spec, settings)
+    theirs = sparse_departures(target, target.defaults | targets.stock_arguments(recipe))
     if ours == theirs:
         return []
     notes = [f"{spec.title} {departure}." for departure in ours]

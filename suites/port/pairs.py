@@ -1,4 +1,4 @@
-"""The comparisons on the report's Differences page: the ops of each algorithm, against one of them.
+"""The comparisons on the report's Differences page: pairs of the ops of each algorithm.
 
 They are found by the algorithm's name, so that two algorithms with one name are compared too.
 """
@@ -12,10 +12,13 @@ from suites import catalogue
 from suites.catalogue.record import Op
 from suites.core.spec import Meaning, Settings, Spec, has_settings
 from suites.port.difference import between
+from suites.port.fixes import fixes
 from suites.progress import Track, silently
+from suites.settings import as_options
 
-#: The first of these that has an algorithm is the one that the others are compared with.
-_BEST_KNOWN = ("torch", "keras", "paddle")
+#: Each of these frameworks is compared with each. Any other is compared with the first of them
+#: that has the algorithm.
+_BEST_KNOWN = ("torch", "keras", "paddle", "optax", "transformers")
 
 #: Settings at which a difference in the formulas shows. Any other op gets `_USUAL`.
 _USUAL: dict[Meaning, object] = {Role.RATE: 0.1}
@@ -58,7 +61,7 @@ _TELLING: dict[algorithms.Algorithm, dict[Meaning, object]] = {
 }
 
 
-#: The warm-up cosines that language models are trained with, beside the pairs of each algorithm.
+#: The warm-up cosines that language models are trained with.
 _WARM_UP_COSINES = (
     "optax.warmup_cosine_decay_schedule",
     "transformers.get_cosine_schedule_with_warmup",
@@ -67,21 +70,24 @@ _WARM_UP_COSINES = (
 
 
 def _rank(spec: Spec) -> int:
-    dialect = spec.record.dialect.name
-    return _BEST_KNOWN.index(dialect) if dialect in _BEST_KNOWN else len(_BEST_KNOWN)
+    framework = spec.op.framework
+    return _BEST_KNOWN.index(framework) if framework in _BEST_KNOWN else len(_BEST_KNOWN)
 
 
-def _pairs() -> list[tuple[Spec, Spec]]:
+def pairs() -> list[tuple[Spec, Spec]]:
     """A raw op is left to the optimizer that calls it, and a second name to the first."""
     namesakes: dict[str, list[Spec]] = {}
     for op in filter(has_settings, catalogue.OPS.values()):
         if op.id == op.record.op and not op.record.dialect.caller_keeps_state:
             namesakes.setdefault(op.record.algorithm.name, []).append(Spec(op, whole=True))
-    pairs = []
+    found = []
     for specs in namesakes.values():
-        first, *others = sorted(specs, key=_rank)
-        pairs += [(first, b) for b in others if b.record.dialect is not first.record.dialect]
-    return [*pairs, *combinations(map(Spec.of_any, _WARM_UP_COSINES), 2)]
+        specs.sort(key=_rank)
+        for a, b in combinations(specs, 2):
+            is_wanted = a is specs[0] or {a.op.framework, b.op.framework} <= set(_BEST_KNOWN)
+            if is_wanted and a.record.dialect is not b.record.dialect:
+                found.append((a, b))
+    return found
 
 
 def _settings(a: Spec, b: Spec) -> Settings:
@@ -95,19 +101,19 @@ def _settings(a: Spec, b: Spec) -> Settings:
 def differences(ops: Sequence[Op], track: Track = silently) -> Rows:
     """The table ``differences``, for the pairs that have one of these ops."""
     wanted = {op.id for op in ops}
-    pairs = [(a, b) for a, b in _pairs() if wanted & {a.op.id, b.op.id}]
+    chosen = [(a, b) for a, b in pairs() if wanted & {a.op.id, b.op.id}]
     rows = []
-    for a, b in track(pairs, "Comparing"):
+    for a, b in track(chosen, "Comparing"):
         given = _settings(a, b)
         found = between(a, b, given)
-        options = " ".join(f"--set {name}={str(x).replace(' ', '')}" for name, x in given.items())
+        found.fixes = list(fixes((a, b), given, found))
         rows.append(
             dict(
                 family=a.record.algorithm.name,
                 op=a.op.id,
                 other=b.op.id,
                 outcome=found.verdict,
-                command=f"samestep diff {a.op.id} {b.op.id} {options}".strip(),
+                command=f"samestep diff {a.op.id} {b.op.id} {as_options(given)}".strip(),
                 data=found.to_json(),
             )
         )

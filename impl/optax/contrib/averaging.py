@@ -121,7 +121,17 @@ def schedule_free_sgd(
     return schedule_free(base, rate, b1, weight_lr_power, state_dtype)
 
 
-@Record(CONTRIB, algorithms.SCHEDULE_FREE, arguments=_WARMUP, slots={"nu": Slot.SECOND_MOMENT})
+@Record(
+    CONTRIB,
+    algorithms.SCHEDULE_FREE,
+    arguments=_WARMUP,
+    slots={"nu": Slot.SECOND_MOMENT},
+    traits=Traits(
+        conventions={
+            "average": "weighs each step in its average by a power of the largest learning rate"
+        }
+    ),
+)
 def schedule_free_adamw(
     learning_rate: float = 0.0025,
     warmup_steps: int | None = None,

@@ -294,6 +294,11 @@ class Adamax(_Moments):
     arguments={"beta1": Role.BETA1, "beta2": Role.BETA2, "epsilon": Role.EPSILON},
     slots={"moment1": Slot.FIRST_MOMENT, "moment2": Slot.SECOND_MOMENT},
     takes=Takes(sparse=True, half_precision=False),
+    traits=Traits(
+        conventions={
+            "weight decay": "adds {lamb_weight_decay:g}·w to Adam's update before it rescales that"
+        }
+    ),
 )
 class Lamb(_Moments):
     """Adam's update plus ``lamb_weight_decay``·w, rescaled to lr·‖w‖.

@@ -14,13 +14,22 @@ from impl.optimizer.state import Entry
 from impl.paddle.dialect import OPTIMIZERS
 from impl.paddle.optimizer.groups import Clip, Parameters, Penalty
 from impl.paddle.optimizer.optimizer import Optimizer
-from impl.records import Record, Takes, algorithms
+from impl.records import Record, Takes, Traits, algorithms
 
 #: Where Paddle's names for the state are not torch's.
 _NAMES = {"t": "alpha", "old_dirs": "old_yk", "old_stps": "old_sk"}
 
 
-@Record(OPTIMIZERS, algorithms.LBFGS, takes=Takes(sparse=True, half_precision=False, closure=True))
+@Record(
+    OPTIMIZERS,
+    algorithms.LBFGS,
+    takes=Takes(sparse=True, half_precision=False, closure=True),
+    traits=Traits(
+        conventions={
+            "line search": "lets a line search take 25 evaluations, whatever max_eval leaves"
+        }
+    ),
+)
 class LBFGS(Optimizer):
     """As torch's, but a line search may take 25 evaluations whatever ``max_eval`` leaves.
 

@@ -18,7 +18,7 @@ from impl.paddle.optimizer.groups import Clip, Parameters, Penalty
 from impl.paddle.optimizer.lr import LRScheduler
 from impl.paddle.optimizer.optimizer import Optimizer, narrowed
 from impl.paddle.regularizer import L2Decay, WeightDecayRegularizer
-from impl.records import Algorithm, Record, Role, Slot, Takes, algorithms
+from impl.records import Algorithm, Record, Role, Slot, Takes, Traits, algorithms
 from impl.rules import descent, modifiers, sign
 
 
@@ -121,7 +121,15 @@ class Momentum(Optimizer):
         return rule(lr=self._lr(group), **narrowed(group, "momentum"))
 
 
-@Record(OPTIMIZERS, Algorithm("ASGD", family="SGD"))
+@Record(
+    OPTIMIZERS,
+    Algorithm("ASGD", family="SGD"),
+    traits=Traits(
+        conventions={
+            "meaning": "is the stochastic average gradient: it averages the last gradients"
+        }
+    ),
+)
 class ASGD(Optimizer):
     """Steps along the mean of the last ``batch_num`` gradients, and keeps each of them.
 
@@ -176,7 +184,17 @@ class ASGD(Optimizer):
         return replace(super()._update(group, bucket), sources=sources)
 
 
-@Record(OPTIMIZERS, algorithms.RPROP, takes=Takes(sparse=True))
+@Record(
+    OPTIMIZERS,
+    algorithms.RPROP,
+    arguments={
+        "etas[0]": Role.SHRINK_FACTOR,
+        "etas[1]": Role.GROWTH_FACTOR,
+        "learning_rate_range[0]": Role.LEAST_STEP_SIZE,
+        "learning_rate_range[1]": Role.LARGEST_STEP_SIZE,
+    },
+    takes=Takes(sparse=True),
+)
 class Rprop(Optimizer):
     """Steps by the gradient's sign alone. ``learning_rate`` is only where the step sizes start."""
 

@@ -9,7 +9,7 @@ from impl.operands import Array, DType, Gradient, IndexedSlices
 from impl.optimizer.grouped import Counts
 from impl.optimizer.groups import Group, numbers, pair
 from impl.optimizer.state import Entry
-from impl.records import Algorithm, Record, Role, Slot, Takes, algorithms
+from impl.records import Algorithm, Record, Role, Slot, Takes, Traits, algorithms
 from impl.rules import descent, sign
 from impl.torch.dialect import OPTIMIZERS
 from impl.torch.optim.groups import Params
@@ -80,7 +80,15 @@ class SGD(Optimizer):
         return sparse.densified(grad, name, w, w_name) if group["momentum"] else grad
 
 
-@Record(OPTIMIZERS, Algorithm("ASGD", family="SGD"))
+@Record(
+    OPTIMIZERS,
+    Algorithm("ASGD", family="SGD"),
+    traits=Traits(
+        conventions={
+            "meaning": "is averaged SGD: it decays its learning rate, and averages the weights"
+        }
+    ),
+)
 class ASGD(Optimizer):
     """SGD at a falling rate ``eta``. From step ``t0`` on, the slot ``ax`` averages the weights."""
 
@@ -132,7 +140,21 @@ class ASGD(Optimizer):
         )
 
 
-@Record(OPTIMIZERS, algorithms.RPROP)
+@Record(
+    OPTIMIZERS,
+    algorithms.RPROP,
+    arguments={
+        "etas[0]": Role.SHRINK_FACTOR,
+        "etas[1]": Role.GROWTH_FACTOR,
+        "step_sizes[0]": Role.LEAST_STEP_SIZE,
+        "step_sizes[1]": Role.LARGEST_STEP_SIZE,
+    },
+    traits=Traits(
+        conventions={
+            "first size": "takes its first step size from the learning rate at its first step"
+        }
+    ),
+)
 class Rprop(Optimizer):
     """Steps by the gradient's sign alone. ``lr`` is only where the step sizes start."""
 

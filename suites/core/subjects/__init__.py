@@ -30,7 +30,7 @@ _STEPPERS: dict[str, Callable[[Case], Stepper]] = {
     "paddle.optimizer": optimizers.Paddle,
     "paddle.lbfgs": optimizers.PaddleLBFGS,
     "optax.optimizer": optimizers.Optax,
-    "transformers.optimizer": lambda case: optimizers.Torch(case, impl.transformers),
+    "transformers.optimizer": optimizers.Torch,
     "optax.schedule": schedulers.optax_schedule,
     "transformers.scheduler": schedulers.HuggingFaceScheduler,
     "tf.decay": schedulers.tf_decay,

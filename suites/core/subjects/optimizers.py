@@ -81,8 +81,10 @@ class Train(_Ours, optimizers.TrainStepper):
 
 
 class Torch(_Ours, optimizers.TorchStepper):
-    def __init__(self, case: Case, module: object = impl.torch) -> None:
-        super().__init__(case, module, adapters.Torch)
+    """For any dialect whose optimizers have torch's calls."""
+
+    def __init__(self, case: Case) -> None:
+        super().__init__(case, getattr(impl, case.op.partition(".")[0]), adapters.Torch)
 
     def step_through(self, view: View, feed: Arrays) -> None:
         (group,) = self.adapter.optimizer.param_groups

@@ -75,6 +75,28 @@ def test_optaxs_ops_are_causes_and_references(asked, needs, op, factory, cause):
     assert cause in data["cause"]
 
 
+def test_an_op_of_optaxs_own_family_is_a_cause(asked, needs):
+    needs("optax")
+    options = "--steps", 20, "--set", "lr=0.1", "--set", "amsgrad=true"
+    data = asked("torch.optim.Adam", "--python", "optax:amsgrad", *options)
+    assert "this is optax's amsgrad" in data["cause"]
+
+
+def test_hugging_faces_schedule_is_a_cause(asked, needs, tmp_path):
+    needs("transformers")
+    (file := tmp_path / "cosine.py").write_text(
+        "import transformers\n\n"
+        "def make(optimizer, warmup_steps, decay_steps):\n"
+        "    return transformers.get_cosine_schedule_with_warmup(\n"
+        "        optimizer, warmup_steps, decay_steps\n"
+        "    )\n"
+    )
+    settings = "init_value=0 peak_value=1.0 warmup_steps=5 decay_steps=20"
+    options = [f"--set={setting}" for setting in settings.split()]
+    data = asked("optax.warmup_cosine_decay_schedule", "--python", f"{file}:make", *options)
+    assert "this is Hugging Face's get_cosine_schedule_with_warmup" in data["cause"]
+
+
 def test_hugging_faces_adafactor_conforms(asked, needs):
     needs("transformers")
     assert (

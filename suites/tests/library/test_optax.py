@@ -96,6 +96,11 @@ def test_a_gradient_that_does_not_fit_is_refused(grads, error, message):
         tx.update(grads, tx.init(params), params)
 
 
+def test_a_parameter_that_is_none_stays_none():
+    new = optax.apply_updates({"a": np.ones(1), "b": None}, {"a": np.ones(1), "b": np.ones(1)})
+    same_bits(new, {"a": np.full(1, 2.0), "b": None})
+
+
 def test_it_loads_no_framework(python):
     code = """
 import sys, numpy as np, impl

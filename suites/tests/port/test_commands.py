@@ -7,16 +7,15 @@ import json
 import pytest
 
 from reports.differences import Difference
-from suites import catalogue
 from suites.core.spec import Spec
-from suites.port import horizon, pairs
+from suites.port import horizon
 from suites.port.difference import between
 
 K, T, P = "keras.optimizers.", "torch.optim.", "paddle.optimizer."
 KS, TS, PS = K + "schedules.", T + "lr_scheduler.", P + "lr."
 ADAM, RMSPROP = "lr=0.1 epsilon=1e-7", "lr=0.1 rho=0.9 epsilon=0.01"
 CUT, LAZY = (
-    "g 1 twice, the second at a tenth of the rate",
+    "g 1 twice, the second at a tenth of the learning rate",
     "sparse: g 1 on its row, then on another",
 )
 MILESTONES = "lr=0.5 milestones=[3,5] values=[0.5,0.05,0.005]"
@@ -97,20 +96,9 @@ def test_the_verdict_the_first_step_and_the_words(diff, tmp_path):
     assert diff(T + "Adam", P + "Adam", "b.beta2=0.99")["runs"][0]["first_step"] == 2
     data = diff(K + "SGD", T + "SGD", "lr=0.1 momentum=0.9", "--html", tmp_path / "page.html")
     assert [run["first_step"] for run in data["runs"]] == [None, 2]
-    assert "Keras's SGD keeps the rate inside its momentum" in data["words"][0]
+    assert "Keras's SGD keeps the learning rate inside its momentum" in data["words"][0]
     assert ["learning_rate=0.1", "lr=0.1", "defaults differ: 0.01 and 0.001"] in data["arguments"]
     assert "<img" in (tmp_path / "page.html").read_text()
-
-
-def test_each_family_with_two_dialects_is_on_the_differences_page():
-    rows = pairs.differences(ops := list(catalogue.OPS.values()))
-    dialects = {}
-    for op in ops:
-        if op.kind in ("optimizer", "scheduler") and "minimize" not in op.id:
-            dialects.setdefault(op.family, set()).add(op.record.dialect.name)
-    shown = {catalogue.OPS[row["op"]].family for row in rows}
-    assert shown == {family for family, found in dialects.items() if len(found) > 1}
-    assert not [row["command"] for row in rows if "refuses these settings" in row["data"]]
 
 
 @pytest.mark.parametrize(
@@ -207,7 +195,10 @@ def test_schedules_are_compared_past_their_lengths(diff, a, b, settings, step):
 def test_a_long_run_is_thinned_and_keeps_its_steps():
     specs = map(Spec.of_any, (TS + "MultiStepLR", KS + "PiecewiseConstantDecay"))
     found = Difference.from_json(between(*specs, dict(lr=1.0, milestones=[30001])).to_json())
-    assert "at step 30001: the rate is 0.1 against 1. Over 60,004 steps" in found.outcome[0]
+    assert (
+        "30001: the learning rate is 0.1 in the first, and 1 in the second. Over 60,004"
+        in found.outcome[0]
+    )
     assert len(found.runs[0].a) < 2010
     assert found.runs[0].last == 60004
 
@@ -222,6 +213,6 @@ def test_sparse_gradients_count_and_idle_options_are_marked(diff):
     data = diff(K + "Adam", T + "SparseAdam", "epsilon=1e-7")
     assert [run["first_step"] for run in data["runs"]] == [None] * 2
     assert data["verdict"] == "differs"
-    assert data["sparse"].startswith("They part on sparse gradients")
-    leads = [line.partition(",")[0] for line in diff(K + "SGD", T + "SGD", "")["words"]]
+    assert data["sparse"].startswith("They diverge on sparse gradients")
+    leads = [line.partition(",")[0] for line in diff(K + "SGD", T + "SGD", "")["latent"]]
     assert leads == ["With momentum", "With weight decay"]

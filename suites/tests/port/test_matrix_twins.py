@@ -9,7 +9,6 @@ from suites.core.spec import Spec
 from suites.errors import UsageError
 from suites.port.assignment import assigned
 from suites.port.difference import between
-from suites.port.explanation import explained
 
 ADAFACTORS = [Spec.of_any("keras.optimizers.Adafactor"), Spec.of_any("torch.optim.Adafactor")]
 MUONS = [Spec.of_any("keras.optimizers.Muon"), Spec.of_any("torch.optim.Muon")]
@@ -37,7 +36,7 @@ def test_the_adafactors_settings_are_paired_and_their_difference_is_explained():
         ("clip_threshold", "d"),
         ("weight_decay", "weight_decay"),
     }
-    epsilon, decay = found.words
+    epsilon, decay = (x for x in found.words if "defaults" not in x and "missed" not in x)
     assert "Keras's Adafactor adds its first epsilon to each squared gradient" in epsilon
     assert "at or above its first epsilon, where None stands for" in epsilon
     assert decay.endswith("the RMS of the weights before any weight decay.")
@@ -58,7 +57,7 @@ def test_the_muons_settings_are_paired_and_their_scaling_is_explained():
     found = between(*MUONS, {"ns_coefficients": (3.0, -4.0, 2.0)})
     assert ["muon_b=-4.0", "ns_coefficients[1]=-4.0", ""] in found.arguments
     assert ("epsilon", "eps") not in paired(found)
-    scaling, dtype, matrices = found.words
+    scaling, dtype, matrices, *_ = found.words
     assert "Keras's Muon scales a matrix's update by 0.2·√max(rows, columns)." in scaling
     assert "Torch's Muon scales a matrix's update by √max(1, rows / columns)." in scaling
     assert "orthogonalises in bfloat16" in dtype
@@ -76,7 +75,7 @@ def test_the_muons_settings_are_paired_and_their_scaling_is_explained():
     ],
 )
 def test_the_muons_steps_differ_by_the_factors_that_diff_names(given, factors):
-    scaling = explained(MUONS, assigned(MUONS, given))[0]
+    scaling = between(*MUONS, given).words[0]
     assert all(formula in scaling for formula in factors)
     sizes = [np.linalg.norm(x) for x in first_steps(MUONS, given | {"weight_decay": 0.0})]
     keras, torch = factors.values()
@@ -84,7 +83,7 @@ def test_the_muons_steps_differ_by_the_factors_that_diff_names(given, factors):
 
 
 def test_muons_that_scale_alike_are_not_said_to_differ_in_that():
-    words = explained(MUONS, assigned(MUONS, {"adjust_lr_fn": "match_rms_adamw"}))
+    words = between(*MUONS, {"adjust_lr_fn": "match_rms_adamw"}).words
     assert not [sentence for sentence in words if "scale" in sentence]
 
 

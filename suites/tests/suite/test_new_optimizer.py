@@ -1,4 +1,4 @@
-"""The three edits of the docs' "Adding an optimizer", made in a copy of the tree."""
+"""The docs' "Adding an optimizer" and "Adding a framework", done in a copy of the tree."""
 
 import json
 import re
@@ -32,6 +32,59 @@ torch.optim.Signum = Signum
 """
 
 
+#: A mock of a framework with one optimizer, and the new files that add it.
+NEW_FRAMEWORK = {
+    "tiny.py": """
+import torch
+
+class Descent(torch.optim.SGD):
+    def __init__(self, params, lr=0.5):
+        super().__init__(params, lr)
+""",
+    "impl/tiny/dialect.py": """
+from dataclasses import replace
+from impl.torch import dialect
+
+OPTIMIZERS = replace(dialect.OPTIMIZERS, title="Tiny", module="tiny", portable=False)
+""",
+    "impl/tiny/__init__.py": """
+from impl.records import Record, algorithms
+from impl.tiny.dialect import OPTIMIZERS
+from impl.torch.optim import SGD
+
+@Record(OPTIMIZERS, algorithms.SGD)
+class Descent(SGD):
+    def __init__(self, params, lr=0.5):
+        super().__init__(params, lr)
+""",
+    "reference/frameworks/tiny.py": """
+import tiny
+from reference.drivers.optimizers import TorchStepper
+from reference.frameworks.torch import configure
+from reference.optimizers.torch import TorchAdapter
+from reference.workload import of_optimizer
+
+VERSION = "1.0"
+inventory = lambda: ["tiny.Descent"]
+STEPPERS = {"torch.optimizer": lambda case: TorchStepper(case, tiny, TorchAdapter)}
+CONTENDERS = {
+    "tiny.optimizer": lambda work, _: of_optimizer(work, TorchAdapter(work.setup(), tiny.Descent))
+}
+""",
+    "suites/catalogue/tiny.py": """
+from reference.case import Case
+from suites.catalogue import inputs
+from suites.catalogue.record import Config, Op
+
+def build(dtype, random):
+    start, feeds = inputs.model(random, 5, [(3, 7)], dtype)
+    return Case("tiny.Descent", "torch.optimizer", dtype, 5, {"lr": 0.1}, start, feeds)
+
+OPS = [Op("tiny.Descent", "optimizer", "SGD", "tiny", [Config("main", build)], halves=())]
+""",
+}
+
+
 def append(file, text):
     file.write_text(f"{file.read_text()}\n\n{text}")
 
@@ -52,6 +105,9 @@ def with_signum(root, python, needs, tmp_path_factory):
         append(tree / file, f"OPS.append({code})" if in_list else code)
     append(tree / "impl/torch/optim/__init__.py", "from impl.torch.optim.sgd import Signum")
     append(tree / "reference/frameworks/torch.py", IN_TORCH)
+    (tree / "impl/tiny").mkdir()
+    for file, code in NEW_FRAMEWORK.items():
+        (tree / file).write_text(code)
 
     def run(*args):
         done = python(tree / "samestep.py", *args, cwd=tree, check=False, PYTHONPATH=tree)
@@ -69,6 +125,16 @@ def test_conformance_the_benchmark_and_the_report_know_it(with_signum):
     assert {*zip(checks.op, checks.family, checks.verdict, strict=True)} == {(OP, "Sign", "match")}
     assert {"impl", "torch"} <= {*pd.read_csv(results / "benchmarks.csv").contender}
     assert "w ← w − lr·sign(m)" in (results / "index.html").read_text()
+
+
+def test_a_new_framework_needs_only_new_files(with_signum):
+    code, said = with_signum("run", "--quick", "--only", "tiny.*", "--out", "small")
+    assert code == 0, said
+    assert "tiny 1.0, live" in said
+    tables = {x.stem: pd.read_csv(x) for x in (with_signum.tree / "small").glob("*.csv")}
+    assert {*tables["conformance"].verdict} == {"match"}
+    assert {*tables["benchmarks"].query("contender == 'tiny'").status} == {"ok"}
+    assert [*tables["differences"].other] == ["tiny.Descent"]
 
 
 def test_check_knows_its_argument(with_signum):

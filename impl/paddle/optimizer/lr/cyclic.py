@@ -17,7 +17,7 @@ from impl.arguments import (
 )
 from impl.paddle.dialect import SCHEDULERS
 from impl.paddle.optimizer.lr.base import LRScheduler
-from impl.records import Record, Role, algorithms
+from impl.records import Record, Role, Traits, algorithms
 from impl.schedules import anneal, cycles
 from impl.schedules.numbers import Numbers
 
@@ -32,6 +32,7 @@ from impl.schedules.numbers import Numbers
         "end_learning_rate": Role.END_RATE,
         "phase_pct": Role.RISING_SHARE,
     },
+    traits=Traits(conventions={"end": "ends at end_learning_rate, here {end_learning_rate:g}"}),
 )
 class OneCycleLR(LRScheduler):
     """Up to the peak, and down to ``end_learning_rate``. torch's ends at a fraction of its peak."""

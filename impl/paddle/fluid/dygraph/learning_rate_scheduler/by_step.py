@@ -9,7 +9,7 @@ from impl.arguments import integer, number, positive, require
 from impl.paddle.checks import asserted, state_keys
 from impl.paddle.dialect import FLUID_SCHEDULERS
 from impl.paddle.fluid.dygraph.learning_rate_scheduler.base import LearningRateDecay, Rate
-from impl.records import Record, Role, algorithms
+from impl.records import Record, Role, Traits, algorithms
 from impl.schedules import anneal, decay
 from impl.schedules.numbers import Numbers
 from impl.schedules.piecewise import constant_pieces
@@ -171,7 +171,12 @@ class CosineDecay(LearningRateDecay):
         return anneal.cosine(self.learning_rate, 0, step // self.step_each_epoch / self.epochs)
 
 
-@Record(FLUID_SCHEDULERS, algorithms.NOAM, arguments={"warmup_steps": Role.WARMUP_STEPS})
+@Record(
+    FLUID_SCHEDULERS,
+    algorithms.NOAM,
+    arguments={"warmup_steps": Role.WARMUP_STEPS},
+    traits=Traits(conventions={"first step": "counts its steps from begin, here {begin}"}),
+)
 class NoamDecay(LearningRateDecay):
     """learning_rate·min(step^−½, step·warmup_steps^−³ᐟ²) / √d_model"""
 
@@ -197,6 +202,7 @@ class NoamDecay(LearningRateDecay):
     FLUID_SCHEDULERS,
     algorithms.WARMUP,
     arguments={"warmup_steps": Role.WARMUP_STEPS, "end_lr": Role.END_RATE},
+    traits=Traits(conventions={"first step": "counts its steps from begin, here {begin}"}),
 )
 class LinearLrWarmup(LearningRateDecay):
     """A line from ``start_lr`` to ``end_lr``, and from ``warmup_steps`` on, ``learning_rate``.
