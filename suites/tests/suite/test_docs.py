@@ -1,33 +1,44 @@
-"""Each code block in the docs runs. A Python block prints what its comments say."""
+"""Each example in the docs runs, and prints what the page says."""
 
+import doctest
 import re
 import shlex
 from pathlib import Path
 
 import pytest
+import typer
+
+from suites.cli.app import app
 
 ROOT = Path(__file__).parents[3]
 PAGES = {
     page.name: page.read_text() for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 }
-BLOCKS = {
-    name: re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL) for name, text in PAGES.items()
-}
+BLOCKS = {name: re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL) for name, text in PAGES.items()}
 
 
-@pytest.mark.parametrize("page", [name for name in BLOCKS if BLOCKS[name]])
+def run_commands(block, samestep):
+    for example in re.split(r"^\$ ", block.replace("\\\n", ""), flags=re.MULTILINE)[1:]:
+        command, _, expected = example.partition("\n")
+        program, *arguments = shlex.split(command, comments=True)
+        assert program == "samestep"
+        code, said = samestep(*arguments)
+        assert code == int(command.partition("# exits with ")[2] or 0), said
+        said = re.sub(r"(?m)^\[\d+:\d\d\] .*\n", "", said)
+        flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+        assert doctest.OutputChecker().check_output(expected, said, flags), f"{command}\n{said}"
+
+
+@pytest.mark.parametrize("page", PAGES)
 def test_a_page_followed_to_the_letter(
     page, needs, python, samestep, tmp_path, monkeypatch, capsys
 ):
     monkeypatch.chdir(tmp_path)
-    for language, block in BLOCKS[page]:
-        if language == "sh":
-            # ``./run`` and ``pip`` are CI's to call, as is the README's quick run.
-            for line in re.findall(
-                r"^samestep (?!run)(.*)", block.replace("\\\n", ""), re.MULTILINE
-            ):
-                code, said = samestep(*shlex.split(line, comments=True))
-                assert code == line.endswith("# differs"), said
+    examples = [x for x in BLOCKS[page] if x[0] in ("python", "console")]
+    assert examples
+    for language, block in examples:
+        if language == "console":
+            run_commands(block, samestep)
             continue
         if block.startswith("# In "):
             continue  # A change to the source, which test_new_optimizer.py makes.
@@ -45,6 +56,16 @@ def test_a_page_followed_to_the_letter(
             exec(block, {"__name__": __name__})
             printed = capsys.readouterr().out
         assert printed.splitlines() == re.findall(r"print\(.*\)  # (.*)", block)
+
+
+def test_the_commands_that_are_too_long_to_run_have_real_options():
+    commands = typer.main.get_command(app).commands
+    blocks = [text for page in BLOCKS.values() for language, text in page if language == "sh"]
+    found = re.findall(r"^samestep (\w+)(.*)", "".join(blocks), re.MULTILINE)
+    assert found
+    for name, rest in found:
+        options = {option for parameter in commands[name].params for option in parameter.opts}
+        assert {word for word in shlex.split(rest) if word.startswith("--")} <= options, rest
 
 
 def test_the_table_of_ops_is_the_catalogues(samestep):
