@@ -6,11 +6,12 @@ import pandas as pd
 
 from reports import tables
 from reports.differences import Difference
+from reports.findings import answered
 from reports.results import Facts, Results
 from reports.speed import speedups
 
 _CATEGORIES = {"backend", "dtype", "source", "input", "kind", "check", "evidence"}
-_CATEGORIES |= {"peer_outcome", "rival_outcome", "outcome"}
+_CATEGORIES |= {"peer_outcome", "rival_outcome", "outcome", "answer"}
 _DIFFERENCES = {
     "family": "string",
     "op": "string",
@@ -80,7 +81,7 @@ def frames(results: Results) -> Frames:
         benchmarks=_tidy(results["benchmarks"]),
         samples=_tidy(results["samples"]),
         speedups=_tidy(speedups(results)),
-        findings=_tidy(results["findings"]),
+        findings=_tidy(answered(results["findings"])),
         differences=_tidy(_differences(results["differences"])),
         survey=_tidy(results["survey"]),
         survey_findings=_tidy(results["survey_findings"]),

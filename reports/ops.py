@@ -32,7 +32,7 @@ class OpPage:
     first: pd.Series
     text: pd.Series
     verdict: str
-    #: The worst of its errors, and the least of its speeds against its own framework.
+    #: The worst of its errors, and the least of its speeds against the fastest peer.
     error: float
     speed: float
     #: How many it has of each.
@@ -41,7 +41,6 @@ class OpPage:
     ties: int
     known: list[str]
     departures: list[str]
-    findings: list[Row]
     backends_and_dtypes: list[tuple[str, str]]
     cases: list[CaseRow]
     from_runs: list[int]
@@ -52,6 +51,16 @@ class OpPage:
     @property
     def dialect(self) -> str:
         return self.id.partition(".")[0]
+
+    @property
+    def arguments(self) -> list[tuple[str, str]]:
+        """Each with its default, and its meaning if the run has stored one."""
+        lines = (line.partition("  # ") for line in self.text["arguments"].splitlines())
+        return [(argument, meaning) for argument, _, meaning in lines]
+
+    @property
+    def argument_names(self) -> list[str]:
+        return [argument.partition("=")[0] for argument, _ in self.arguments]
 
     @property
     def rank(self) -> int:
@@ -105,7 +114,6 @@ def _details(checks: pd.DataFrame, verdict: str) -> list[str]:
 def pages(results: Results, ratios: pd.DataFrame, gallery: plots.Gallery) -> list[OpPage]:
     errors, rates = _by_op(results["errors"]), _by_op(results["schedules"])
     texts, speeds = _by_op(results["ops"]), _by_op(ratios)
-    findings = _by_op(results["findings"].query("status == 'finding'"))
 
     def page(op: str, checks: pd.DataFrame) -> OpPage:
         first, timings = checks.iloc[0], speeds.get(op, ratios.head(0))
@@ -124,13 +132,12 @@ def pages(results: Results, ratios: pd.DataFrame, gallery: plots.Gallery) -> lis
             text=texts[op].iloc[0],
             verdict=worst(checks["verdict"]),
             error=checks[checks["verdict"].isin(["match", "mismatch"])]["error"].max(),
-            speed=timings["peer_ratio"].astype(float).min(),
+            speed=timings["rival_ratio"].astype(float).min(),
             checks=len(checks),
             stand_ins=int((checks["stand_in"] != "").sum()),
             ties=checks["ties"].sum(),
             known=_details(checks, "known-difference"),
             departures=_details(checks, "departure"),
-            findings=list(findings[op].itertuples()) if op in findings else [],
             backends_and_dtypes=list(dict.fromkeys(settings)),
             cases=_cases(checks),
             from_runs=sorted(checks["run"].unique()),

@@ -1,5 +1,6 @@
-"""The report: one HTML file that needs no network. Only the matrix's controls need its script."""
+"""The report: one HTML file that needs no network. Every page reads without its scripts."""
 
+import textwrap
 from typing import NamedTuple
 
 import jinja2
@@ -9,10 +10,11 @@ from reports import findings, ops, plots
 from reports.changes import Changes
 from reports.differences import Difference
 from reports.mutants import Score
+from reports.pairs import pairs
 from reports.results import Report, Results
-from reports.speed import NAMES, SizeSummary, by_size, contenders, size_label, speedups, timed
+from reports.speed import NAMES, size_label, speedups
+from reports.speed_page import speed_page
 from reports.summary import Summary, counted
-from reports.tables import Row
 
 _DIALECTS = {
     "tf": "TensorFlow",
@@ -33,6 +35,31 @@ _MARKS = {
     "not-run": "?",
     "mismatch": "✗",
 }
+
+
+_MEANINGS = {
+    "match": "the same values as the framework",
+    "departure": "an input that only one side takes",
+    "framework-change": "the framework changed this in a later release",
+    "known-difference": "a known fault of the framework's",
+    "not-implemented": "not implemented",
+    "not-run": "did not run",
+    "mismatch": "other values than the framework",
+}
+
+
+def _dialect_of(op: str) -> str:
+    dialect = op.partition(".")[0]
+    return "Paddle fluid" if ".fluid." in op else _DIALECTS.get(dialect, dialect)
+
+
+def _title_of(op: str) -> str:
+    return f"{_dialect_of(op)}'s {op.rpartition('.')[2]}"
+
+
+def _paragraphs(text: str) -> list[tuple[bool, str]]:
+    """Each with whether it is indented, as formulas are."""
+    return [(x.startswith("  "), textwrap.dedent(x)) for x in text.split("\n\n") if x.strip()]
 
 
 def _figure(value: float) -> str:
@@ -82,73 +109,6 @@ def _mistakes(mistakes: pd.DataFrame) -> list[_Mistake]:
     ]
 
 
-class _Pair(NamedTuple):
-    found: Difference
-    command: str
-    plot: str | None
-
-
-def _differences(pairs: pd.DataFrame, gallery: plots.Gallery) -> dict[str, list[_Pair]]:
-    families: dict[str, list[_Pair]] = {}
-    for row in pairs.itertuples():
-        found = Difference.from_json(row.data)
-        title = f"difference {row.op} and {row.other}"
-        plot = gallery.add(title, plots.difference(found)) if found.runs else None
-        families.setdefault(row.family, []).append(_Pair(found, row.command, plot))
-    return families
-
-
-class _Speed(NamedTuple):
-    #: The optimizers on one tensor: the sizes, and each op's ratio at each.
-    sizes: list[int]
-    by_op: dict[str, dict[int, Row]]
-    by_size: list[SizeSummary]
-    #: The ratios of all other work, and those of work so large that its memory matters.
-    others: list[Row]
-    memory: list[Row]
-    #: The work on which a peer is faster beyond the noise, the worst first.
-    losses: list[Row]
-    #: How often impl is faster than its rival, slower, or unclear.
-    outcomes: dict[str, int]
-    plots: dict[str, str]
-    timings: list[Row]
-    #: The user's own contenders.
-    yours: list[Row]
-
-
-def _throughput_plots(results: Results, gallery: plots.Gallery) -> dict[str, str]:
-    images = {}
-    on_one_tensor = timed(results).query("workload == 'one tensor'")
-    for _, timings in on_one_tensor.groupby(["algorithm", "machine"], sort=False):
-        in_every_plot = timings["contender"].isin(["limit", "optax"])
-        for op in timings[timings["contender"] == "impl"]["op"].unique():
-            figure = plots.throughput(timings[(timings["op"] == op) | in_every_plot])
-            images[op] = gallery.add(f"throughput {op}", figure)
-    return images
-
-
-def _speed(results: Results, ratios: pd.DataFrame, gallery: plots.Gallery) -> _Speed:
-    single = ratios["workload"] == "one tensor"
-    large = (ratios["elements"] >= 25e6) & ratios["temporary_mb"].notna()
-    return _Speed(
-        sizes=sorted(ratios[single]["elements"].unique()),
-        by_op={
-            op: {row.elements: row for row in rows.itertuples()}
-            for op, rows in ratios[single].groupby("op", sort=False)
-        },
-        by_size=by_size(ratios),
-        others=list(ratios[~single].itertuples()),
-        memory=list(ratios[large].itertuples()),
-        losses=list(
-            ratios.query("rival_outcome == 'slower'").sort_values("rival_ratio").itertuples()
-        ),
-        outcomes=ratios["rival_outcome"].value_counts().to_dict(),
-        plots=_throughput_plots(results, gallery),
-        timings=list(results["benchmarks"].itertuples()),
-        yours=list(contenders(results).itertuples()),
-    )
-
-
 def environment() -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("reports"),
@@ -158,9 +118,19 @@ def environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.filters.update(
-        figure=_figure, times=_times, size=size_label, count="{:,}".format, counted=counted
+        figure=_figure,
+        times=_times,
+        size=size_label,
+        count="{:,}".format,
+        counted=counted,
+        title_of=_title_of,
+        dialect_of=_dialect_of,
+        paragraphs=_paragraphs,
+        slug=findings.slug,
     )
-    templates.globals.update(marks=_MARKS, dialects=_DIALECTS, names=NAMES, missing=pd.isna)
+    templates.globals.update(
+        marks=_MARKS, meanings=_MEANINGS, dialects=_DIALECTS, names=NAMES, missing=pd.isna
+    )
     return templates
 
 
@@ -203,8 +173,8 @@ def render(results: Results, changes: Changes | None = None, plot_format: str = 
         },
         mistakes=_mistakes(results["mistakes"]),
         score=Score(results["mutants"]),
-        findings=findings.grouped(results),
-        differences=_differences(results["differences"], gallery),
-        speed=_speed(results, ratios, gallery),
+        audit=findings.Audit(results),
+        pairs=pairs(results, gallery),
+        speed=speed_page(results, ratios, gallery),
     )
     return Report(html, gallery.files)

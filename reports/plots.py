@@ -139,7 +139,7 @@ def divergence(
         circle, cross, dot = (_marker(marker, len(steps)) for marker in "ox.")
         top.plot(steps, expected, color=_BLUE, lw=1, marker=circle, ms=4, label="expected")
         top.plot(steps, observed, color=_ORANGE, lw=1, ls="--", marker=cross, ms=5, label="yours")
-        top.set(ylabel="rate" if rates else "change in the weight")
+        top.set(ylabel="learning rate" if rates else "change in the weight")
         bottom.semilogy(steps, np.clip(excess, 1e-4, _CEILING), color=_GREY, lw=1, marker=dot)
         bottom.axhline(1, color=_RED, ls=":", lw=1.6, label="tolerance")
         bottom.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{y:g}"))
@@ -233,7 +233,7 @@ def throughput(timings: pd.DataFrame) -> Figure:
     # Seven markers against four colours, so that no two of the first 28 peers look alike.
     colours = cycle([(_ORANGE, "--"), (_GREEN, "-."), (_PINK, "--"), (_RED, "-.")])
     peers = ((x, marker, line) for (x, line), marker in zip(colours, cycle("s^Dx*P<"), strict=True))
-    lines = [("same bytes moved", limit, (_GREY, "", ":"))]
+    lines = [] if limit.empty else [("memory limit", limit, (_GREY, "", ":"))]
     for (name, mode), rows in timings[timings["contender"] != "limit"].groupby(
         ["contender", "mode"], sort=False
     ):

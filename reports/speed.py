@@ -22,7 +22,7 @@ RACE = ["algorithm", "workload", "elements", "machine"]
 #: The mode of a contender that the user has brought.
 YOURS = "yours"
 #: The mode of optax as a peer of another framework's op.
-_IN_PLACE = "jit"
+OPTAX_AS_A_PEER = "jit"
 
 _OWN: dict[str, object] = dict(op=str, workload=str, elements="Int64", work=str, us=float)
 _OWN |= dict(temporary_mb=float, of_limit=float, optax=float, run="Int64")
@@ -137,7 +137,9 @@ def _is_impl(race: pd.DataFrame) -> pd.Series:
 
 
 def _own_framework(race: pd.DataFrame, op: str) -> pd.DataFrame:
-    is_other = race["contender"].isin(["impl", "limit"]) | race["mode"].isin([YOURS, _IN_PLACE])
+    is_other = race["contender"].isin(["impl", "limit"]) | race["mode"].isin(
+        [YOURS, OPTAX_AS_A_PEER]
+    )
     return race[(race["op"] == op) & ~is_other]
 
 
@@ -175,7 +177,8 @@ class SizeSummary(NamedTuple):
     mean: float
     median: float
     least: float
-    #: How many of the ops are slower than their rival.
+    #: The geometric mean against each op's rival, and how many of the ops are slower than that.
+    rival_mean: float
     slower: int
     #: Medians: the ratio against optax, and the share of the limit.
     optax: float
@@ -192,6 +195,7 @@ def by_size(ratios: pd.DataFrame) -> list[SizeSummary]:
             mean=np.exp(np.log(rows["peer_ratio"].astype(float)).mean()),
             median=rows["peer_ratio"].astype(float).median(),
             least=rows["peer_ratio"].min(),
+            rival_mean=np.exp(np.log(rows["rival_ratio"].astype(float)).mean()),
             slower=int((rows["rival_outcome"] == "slower").sum()),
             optax=rows["optax"].median(),
             of_limit=rows["of_limit"].median(),

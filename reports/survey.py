@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from reports.findings import FINE, NOT_TRIED, TRAP, Trial, slug
 from reports.results import Results
 from reports.tables import Row
 
@@ -21,7 +22,7 @@ _COLUMNS = {
     "absent gradients": "absent gradients",
     "sparse gradients": "sparse gradients",
     "extreme gradients": "extreme gradients",
-    "a changing learning rate": "changing rate",
+    "a changing learning rate": "changing learning rate",
     "a changed setting": "changed setting",
     "a long run": "long run",
     "sizes": "sizes",
@@ -39,8 +40,8 @@ class Cell(NamedTuple):
 
     status: str
     detail: str
-    #: The index of its difference among all, if it has one.
-    finding: int | None
+    #: The address of its difference's page, if it has one.
+    page: str
 
 
 class Line(NamedTuple):
@@ -50,6 +51,8 @@ class Line(NamedTuple):
     cells: dict[str, Cell]
     #: Why it has no cells.
     failure: str
+    #: One for each of its differences, or else one that says whether it is fine or was not tried.
+    answers: list[Trial]
 
 
 def _column(probe: str) -> str:
@@ -57,17 +60,19 @@ def _column(probe: str) -> str:
 
 
 def _cells(rows: pd.DataFrame, findings: pd.DataFrame) -> dict[str, Cell]:
-    indices = {name: row.Index for row in findings.itertuples() for name in row.probes.split(", ")}
+    pages = {name: row.id for row in findings.itertuples() for name in row.probes.split(", ")}
     cells: dict[str, Cell] = {}
     for row in sorted(rows.itertuples(), key=lambda row: _STATUSES.index(row.status)):
         detail = f"{row.probe}: {row.detail}"
-        cells[_column(row.probe)] = Cell(row.status, detail, indices.get(row.probe))
+        cells[_column(row.probe)] = Cell(row.status, detail, pages.get(row.probe, ""))
     return cells
 
 
 class Survey:
     def __init__(self, results: Results) -> None:
-        rows, self._findings = results["survey"], results["survey_findings"]
+        rows, found = results["survey"], results["survey_findings"]
+        pairs = zip(found["subject"], found["probes"], strict=True)
+        self._findings = found.assign(id=[slug("survey", *pair) for pair in pairs])
         self._ran = rows[rows["status"] != "not run"]
         self.absent = list(rows[rows["status"] == "not run"]["library"].unique())
         self._failed = rows[rows["status"] == "failed"]
@@ -93,10 +98,15 @@ class Survey:
 
     def _line(self, rows: pd.DataFrame) -> Line:
         first = rows.iloc[0]
+        subject, op = first["subject"], first["op"]
         if first["status"] == "failed":
-            return Line(first["subject"], first["op"], {}, first["detail"])
-        findings = self._findings[self._findings["subject"] == first["subject"]]
-        return Line(first["subject"], first["op"], _cells(rows, findings), "")
+            return Line(subject, op, {}, first["detail"], [Trial(subject, NOT_TRIED)])
+        findings = self._findings[self._findings["subject"] == subject]
+        answers = [
+            Trial(subject, TRAP if row.status == DESIGN else row.status, row.id, row.cause)
+            for row in findings.itertuples()
+        ]
+        return Line(subject, op, _cells(rows, findings), "", answers or [Trial(subject, FINE)])
 
     def of_kind(self, kind: str) -> list[Row]:
         return list(self._findings[self._findings["status"] == kind].itertuples())

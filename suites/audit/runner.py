@@ -124,11 +124,13 @@ def _trial(worker: Worker, spec: Spec, path: Path) -> dict[str, Any]:
 
     if not spec.schedules:
         log, found = shrunk((log, found), fails_likewise)
-    where = "The last rate" if spec.schedules else f"Weight {found.position} in the last line"
+    where = (
+        "the last learning rate" if spec.schedules else f"weight {found.position} in the last line"
+    )
     return dict(
         status="finding",
         symptom=cause or symptom,
-        detail=f"{where} is {found.observed:.6g}, where {found.expected:.6g} is due.",
+        detail=f"For {where}, expected {found.expected:.6g}, got {found.observed:.6g}.",
         script=scripts.script(spec, path, log),
     )
 

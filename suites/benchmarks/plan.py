@@ -10,7 +10,7 @@ import numpy as np
 
 from reference.drivers import training_loop
 from reference.workload import OF_A_CASE, Workload
-from reports.speed import YOURS
+from reports.speed import OPTAX_AS_A_PEER, YOURS
 from suites.benchmarks import contenders, limit, shapes
 from suites.benchmarks.shapes import Shape
 from suites.catalogue import OPS, SEED, models, onert_cases
@@ -195,7 +195,7 @@ def _entries(
         yield Entry(
             op.id,
             "optax",
-            "jit",
+            OPTAX_AS_A_PEER,
             replace(workload, op=f"optax.{name}", driver="optax.optimizer", args=args),
         )
 

@@ -27,12 +27,14 @@ _ROW_0, _ROW_1 = (Gradient(np.ones((1, 1)), np.array([row])) for row in (0, 1))
 #: Each has a gradient, and what the learning rate is multiplied by.
 _Steps = Sequence[tuple[float | Array | Gradient, float]]
 _EXAMPLES: dict[str, _Steps] = {
-    **{f"g {g:g}": [(g, 1)] for g in (0, 1e-6, 1e-3, 0.1, 1)},
-    "g 1 twice": [(1, 1), (1, 1)],
-    "g 1 twice, the second at a tenth of the learning rate": [(1, 1), (1, 0.1)],
-    "sparse: g 1 on its row, then on another": [(_ROW_0, 1), (_ROW_1, 1)],
-    "sparse: g 1 twice on its row in one step": [(Gradient(np.ones((2, 1)), np.array([0, 0])), 1)],
-    "g 2, their sum": [(2, 1)],
+    **{f"a gradient of {g:g}": [(g, 1)] for g in (0, 1e-6, 1e-3, 0.1, 1)},
+    "two gradients of 1": [(1, 1), (1, 1)],
+    "two gradients of 1, the second at a tenth of the learning rate": [(1, 1), (1, 0.1)],
+    "sparse: a gradient of 1 on its row, and then on another row": [(_ROW_0, 1), (_ROW_1, 1)],
+    "sparse: one gradient that has its row twice, each time with 1": [
+        (Gradient(np.ones((2, 1)), np.array([0, 0])), 1)
+    ],
+    "a gradient of 2, the sum of those rows": [(2, 1)],
 }
 
 

@@ -16,8 +16,8 @@ from suites.port.fixes import fixes
 from suites.progress import Track, silently
 from suites.settings import as_options
 
-#: Each of these frameworks is compared with each. Any other is compared with the first of them
-#: that has the algorithm.
+#: Each of these frameworks is compared with each, and TensorFlow with Keras. Any other is compared
+#: with the first of them that has the algorithm.
 _BEST_KNOWN = ("torch", "keras", "paddle", "optax", "transformers")
 
 #: Settings at which a difference in the formulas shows. Any other op gets `_USUAL`.
@@ -84,8 +84,9 @@ def pairs() -> list[tuple[Spec, Spec]]:
     for specs in namesakes.values():
         specs.sort(key=_rank)
         for a, b in combinations(specs, 2):
-            is_wanted = a is specs[0] or {a.op.framework, b.op.framework} <= set(_BEST_KNOWN)
-            if is_wanted and a.record.dialect is not b.record.dialect:
+            frameworks = {a.op.framework, b.op.framework}
+            is_usual = frameworks <= set(_BEST_KNOWN) or frameworks == {"keras", "tensorflow"}
+            if (is_usual or a is specs[0]) and a.record.dialect is not b.record.dialect:
                 found.append((a, b))
     return found
 

@@ -15,8 +15,8 @@ K, T, P = "keras.optimizers.", "torch.optim.", "paddle.optimizer."
 KS, TS, PS = K + "schedules.", T + "lr_scheduler.", P + "lr."
 ADAM, RMSPROP = "lr=0.1 epsilon=1e-7", "lr=0.1 rho=0.9 epsilon=0.01"
 CUT, LAZY = (
-    "g 1 twice, the second at a tenth of the learning rate",
-    "sparse: g 1 on its row, then on another",
+    "two gradients of 1, the second at a tenth of the learning rate",
+    "sparse: a gradient of 1 on its row, and then on another row",
 )
 MILESTONES = "lr=0.5 milestones=[3,5] values=[0.5,0.05,0.005]"
 
@@ -40,26 +40,32 @@ def diff(samestep):
 @pytest.mark.parametrize(
     ("a", "b", "settings", "row", "values"),
     [
-        (K + "Adam", T + "Adam", ADAM, "g 1e-06", "0.975975 0.909091"),
-        (T + "SparseAdam", P + "Adam", ADAM, "g 1e-06", "0.975975 0.909091"),
-        (K + "RMSprop", T + "RMSprop", RMSPROP, "g 0.1", "0.904654 0.759747"),
-        ("tf.train.RMSPropOptimizer", T + "RMSprop", RMSPROP, "g 0.1", "0.989523 0.759747"),
+        (K + "Adam", T + "Adam", ADAM, "a gradient of 1e-06", "0.975975 0.909091"),
+        (T + "SparseAdam", P + "Adam", ADAM, "a gradient of 1e-06", "0.975975 0.909091"),
+        (K + "RMSprop", T + "RMSprop", RMSPROP, "a gradient of 0.1", "0.904654 0.759747"),
+        (
+            "tf.train.RMSPropOptimizer",
+            T + "RMSprop",
+            RMSPROP,
+            "a gradient of 0.1",
+            "0.989523 0.759747",
+        ),
         (K + "SGD", P + "Momentum", "lr=0.1 momentum=0.9", CUT, "0.800000 0.881000"),
-        (K + "Adam", T + "Adam", "lr=0.1 weight_decay=0.1", "g 0", "0.990000 0.900000"),
-        (K + "Adagrad", P + "Adagrad", "lr=0.1", "g 0.1", "0.969849 0.900001"),
+        (K + "Adam", T + "Adam", "lr=0.1 weight_decay=0.1", "a gradient of 0", "0.990000 0.900000"),
+        (K + "Adagrad", P + "Adagrad", "lr=0.1", "a gradient of 0.1", "0.969849 0.900001"),
         (T + "SparseAdam", K + "Adam", "lr=0.1", LAZY, "0.900000 0.832996"),
         (
             K + "Adam",
             T + "SparseAdam",
             "lr=0.1",
-            "sparse: g 1 twice on its row in one step",
+            "sparse: one gradient that has its row twice, each time with 1",
             "0.858580 0.900000",
         ),
         (
             "tf.raw_ops.ResourceApplyFtrl",
             K + "Ftrl",
             "lr=0.1 accum=0.1 l1=0 l2=0 lr_power=-0.5",
-            "g 1",
+            "a gradient of 1",
             "0.603142 0.603142",
         ),
         (TS + "MultiStepLR", KS + "PiecewiseConstantDecay", MILESTONES, "step 3", "0.05 0.5"),
