@@ -41,11 +41,18 @@ from impl.transformers.dialect import OPTIMIZERS
     takes=Takes(half_precision=False),
 )
 class Adafactor(Optimizer):
-    """w ← w − r·(u / max(1, RMS(u) / clip_threshold) + weight_decay·w), with u = g / √v and
-    r = lr·max(ε₂, RMS(w)).
+    """Hugging Face's Adafactor is an adaptive optimizer that saves memory: for a matrix, it
+    averages the squared gradients by row and by column. By default it chooses its own learning
+    rate.
 
-    With ``relative_step`` there is no ``lr``, and min(0.01, 1 / √t) stands for it. torch's caps a
-    given rate in that way too, has no momentum, and does not scale its decay by RMS(w).
+        u = g / √v
+        r = lr·max(eps[1], RMS(w))
+        d = r·u / max(1, RMS(u) / clip_threshold)
+        w ← w − r·weight_decay·w − d
+
+    With ``relative_step``, which is the default, min(0.01, 1 / √t) takes the place of ``lr``.
+    torch's Adafactor also caps a given learning rate at 1 / √t, has no momentum, and does not scale
+    its weight decay by RMS(w).
     """
 
     def __init__(

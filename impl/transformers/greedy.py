@@ -23,10 +23,16 @@ from impl.transformers.dialect import SCHEDULERS
     takes=Takes(metric=True),
 )
 class GreedyLR(LRScheduler):
-    """Cuts the rate on a plateau, and raises it after more than ``patience`` improvements in a row.
+    """Adjusts the learning rate in both directions by following a metric. It raises the learning
+    rate after more than ``patience`` improvements in a row, and reduces it after more than
+    ``patience`` epochs without one.
 
-    After ``reset_start`` cuts that leave every group at ``min_lr``, it starts again. With
-    ``smooth`` it follows the mean of the last ``window_size`` metrics.
+        lr ← min(lr / factor, max_lr), to raise it
+        lr ← max(lr·factor, min_lr), to reduce it
+
+    After ``reset_start`` reductions that leave every group at ``min_lr``, it starts again from the
+    initial learning rates. With ``smooth``, it follows the mean of the last ``window_size``
+    metrics.
     """
 
     def __init__(

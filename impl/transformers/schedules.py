@@ -44,7 +44,10 @@ def _waves(length: float, cycles: float, floor: float) -> Factor:
 
 @Record(SCHEDULERS, algorithms.FIXED)
 def get_constant_schedule(optimizer: Optimizer, last_epoch: int = -1) -> LambdaLR:
-    """The optimizer's own learning rate."""
+    """Keeps the optimizer's learning rate unchanged.
+
+    lr(t) = lr₀
+    """
     return LambdaLR(optimizer, lambda _: 1.0, last_epoch)
 
 
@@ -52,7 +55,13 @@ def get_constant_schedule(optimizer: Optimizer, last_epoch: int = -1) -> LambdaL
 def get_constant_schedule_with_warmup(
     optimizer: Optimizer, num_warmup_steps: int, last_epoch: int = -1
 ) -> LambdaLR:
-    """A warm-up to the optimizer's learning rate."""
+    """Raises the learning rate linearly from 0 to the optimizer's own, and then keeps it there.
+
+        lr(t) = lr₀·t / W, while t < W
+        lr(t) = lr₀, after that
+
+    W is ``num_warmup_steps``.
+    """
     return _after_warmup(optimizer, num_warmup_steps, lambda _: 1.0, last_epoch)
 
 
@@ -60,7 +69,14 @@ def get_constant_schedule_with_warmup(
 def get_linear_schedule_with_warmup(
     optimizer: Optimizer, num_warmup_steps: int, num_training_steps: int, last_epoch: int = -1
 ) -> LambdaLR:
-    """A warm-up, and a line down to 0, where it stays. It is the Trainer's default."""
+    """Warms the learning rate up linearly from 0, and then lowers it linearly to 0, where it stays.
+    This is the Trainer's default schedule.
+
+        lr(t) = lr₀·t / W, while t < W
+        lr(t) = lr₀·max(0, (T − t) / (T − W))
+
+    W is ``num_warmup_steps``, and T is ``num_training_steps``.
+    """
     length = num_training_steps - num_warmup_steps
     return _after_warmup(
         optimizer,
@@ -78,8 +94,15 @@ def get_cosine_schedule_with_warmup(
     num_cycles: float = 0.5,
     last_epoch: int = -1,
 ) -> LambdaLR:
-    """A warm-up, and a cosine down to 0. Past ``num_training_steps`` it rises again, where optax's
-    and Keras's stay."""
+    """Warms the learning rate up linearly from 0, and then lowers it to 0 along a cosine.
+
+        lr(t) = lr₀·t / W, while t < W
+        x = (t − W) / (T − W), after that
+        lr(t) = lr₀·(1 + cos(2π·num_cycles·x)) / 2
+
+    W is ``num_warmup_steps``, and T is ``num_training_steps``. After step T the learning rate rises
+    again, whereas optax's and Keras's stay at their minimum.
+    """
     waves = _waves(num_training_steps - num_warmup_steps, num_cycles, 0.0)
     return _after_warmup(optimizer, num_warmup_steps, waves, last_epoch)
 
@@ -100,7 +123,16 @@ def get_cosine_with_hard_restarts_schedule_with_warmup(
     num_cycles: int = 1,
     last_epoch: int = -1,
 ) -> LambdaLR:
-    """A warm-up, ``num_cycles`` cosines down to 0, and then 0."""
+    """Warms the learning rate up linearly from 0, and then lowers it to 0 along a cosine
+    ``num_cycles`` times, restarting from the peak each time.
+
+        lr(t) = lr₀·t / W, while t < W
+        x = num_cycles·(t − W) / (T − W) mod 1
+        lr(t) = lr₀·(1 + cos(π·x)) / 2, while t < T
+        lr(t) = 0, after that
+
+    W is ``num_warmup_steps``, and T is ``num_training_steps``.
+    """
 
     def later(since: float) -> Any:
         done = since / max(1, num_training_steps - num_warmup_steps)
@@ -123,8 +155,17 @@ def get_polynomial_decay_schedule_with_warmup(
     power: float = 1.0,
     last_epoch: int = -1,
 ) -> LambdaLR:
-    """A warm-up, and a polynomial down to ``lr_end``. That is measured against the optimizer's
-    default learning rate, so a group with another ends elsewhere."""
+    """Warms the learning rate up linearly from 0, and then lowers it to ``lr_end`` along a
+    polynomial, which is a straight line by default.
+
+        lr(t) = lr₀·t / W, while t < W
+        x = min((t − W) / (T − W), 1), after that
+        lr(t) = lr_end + (lr₀ − lr_end)·(1 − x)^power
+
+    W is ``num_warmup_steps``, and T is ``num_training_steps``. lr₀ is the optimizer's default
+    learning rate. A group with another learning rate follows the same curve in proportion, so it
+    does not end at ``lr_end``.
+    """
     start, length = optimizer.defaults["lr"], num_training_steps - num_warmup_steps
     if not start > lr_end:
         raise ValueError(f"lr_end must be less than the learning rate, {start}, but is {lr_end}")
@@ -149,8 +190,14 @@ def get_polynomial_decay_schedule_with_warmup(
 def get_inverse_sqrt_schedule(
     optimizer: Optimizer, num_warmup_steps: int, timescale: int | None = None, last_epoch: int = -1
 ) -> LambdaLR:
-    """A warm-up, and then the inverse root. The timescale is by default the warm-up's length, or
-    10,000 if there is none."""
+    """Warms the learning rate up linearly from 0, and then lowers it with the inverse square root
+    of the step.
+
+        lr(t) = lr₀·t / W, while t < W
+        lr(t) = lr₀ / √(1 + (t − W) / timescale)
+
+    W is ``num_warmup_steps``. By default ``timescale`` is W, or 10,000 if there is no warm-up.
+    """
     scale = (num_warmup_steps or 10_000) if timescale is None else timescale
     return _after_warmup(
         optimizer, num_warmup_steps, lambda since: 1 / math.sqrt(1 + since / scale), last_epoch
@@ -175,7 +222,16 @@ def get_cosine_with_min_lr_schedule_with_warmup(
     min_lr: float | None = None,
     min_lr_rate: float | None = None,
 ) -> LambdaLR:
-    """`get_cosine_schedule_with_warmup`, down to ``min_lr`` or to a share of the learning rate."""
+    """Warms the learning rate up linearly from 0, and then lowers it along a cosine to a minimum.
+
+        lr(t) = lr₀·t / W, while t < W
+        x = (t − W) / (T − W), after that
+        c = (1 + cos(2π·num_cycles·x)) / 2
+        lr(t) = lr₀·(r + (1 − r)·c)
+
+    W is ``num_warmup_steps``, and T is ``num_training_steps``. r is ``min_lr_rate``, or ``min_lr``
+    divided by the optimizer's default learning rate.
+    """
     waves = _waves(
         num_training_steps - num_warmup_steps, num_cycles, _floor(optimizer, min_lr, min_lr_rate)
     )
@@ -198,8 +254,19 @@ def get_cosine_with_min_lr_schedule_with_warmup_lr_rate(
     min_lr_rate: float | None = None,
     warmup_lr_rate: float | None = None,
 ) -> LambdaLR:
-    """`get_cosine_with_min_lr_schedule_with_warmup` one step ahead, so the first rate is not 0. The
-    warm-up may start from the share ``warmup_lr_rate``."""
+    """Warms the learning rate up linearly, and then lowers it along a cosine to a minimum. It runs
+    one step ahead of ``get_cosine_with_min_lr_schedule_with_warmup``, so its first learning rate is
+    not 0.
+
+        lr(t) = lr₀·(t + 1) / W, while t < W
+        x = (t + 1 − W) / (T − W), after that
+        c = (1 + cos(2π·num_cycles·x)) / 2
+        lr(t) = lr₀·(r + (1 − r)·c)
+
+    W is ``num_warmup_steps``, and T is ``num_training_steps``. r is ``min_lr_rate``, or ``min_lr``
+    divided by the optimizer's default learning rate. If ``warmup_lr_rate`` is given, the warm-up
+    starts from that fraction of lr₀.
+    """
     warmup = num_warmup_steps
     waves = _waves(num_training_steps - warmup, num_cycles, _floor(optimizer, min_lr, min_lr_rate))
 
@@ -235,8 +302,18 @@ def get_wsd_schedule(
     num_cycles: float = 0.5,
     last_epoch: int = -1,
 ) -> LambdaLR:
-    """A warm-up from the share ``min_lr_ratio``, a stable stretch, and a decay back to that share.
-    Each type is "linear", "cosine" or "1-sqrt"."""
+    """The warmup-stable-decay (WSD) schedule raises the learning rate from a minimum, holds it
+    constant, and then lowers it to the minimum again. With the default linear warm-up and cosine
+    decay:
+
+        h = t / num_warmup_steps, in the warm-up
+        h = 1, in the stable phase
+        h = (1 + cos(2π·num_cycles·x)) / 2, in decay
+        h = 0, after that
+        lr(t) = lr₀·(r + (1 − r)·h)
+
+    r is ``min_lr_ratio``, and x goes from 0 to 1 over ``num_decay_steps``.
+    """
     if num_stable_steps is None:
         if num_training_steps is None:
             raise ValueError("give num_training_steps or num_stable_steps")
@@ -265,5 +342,5 @@ def get_wsd_schedule(
 
 
 def get_reduce_on_plateau_schedule(optimizer: Optimizer, **kwargs: Any) -> ReduceLROnPlateau:
-    """torch's ``ReduceLROnPlateau``."""
+    """Builds torch's ``ReduceLROnPlateau``, which reduces the learning rate on a plateau."""
     return ReduceLROnPlateau(optimizer, **kwargs)

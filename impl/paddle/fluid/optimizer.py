@@ -157,7 +157,10 @@ class Optimizer:
 
 
 class SGDOptimizer(Optimizer):
-    """w ← w − lr·g"""
+    """Plain stochastic gradient descent: it steps against the gradient, with no momentum.
+
+    w ← w − lr·g
+    """
 
     _STEPPER = paddle.SGD
 
@@ -173,7 +176,11 @@ class SGDOptimizer(Optimizer):
 
 
 class MomentumOptimizer(Optimizer):
-    """b ← momentum·b + g;  w ← w − lr·b"""
+    """Gradient descent with momentum. It steps against a velocity b that accumulates the gradients.
+
+    b ← momentum·b + g
+    w ← w − lr·b
+    """
 
     _STEPPER = paddle.Momentum
 
@@ -203,11 +210,14 @@ class _EpsilonHatAdam(paddle.Adam):
 
 
 class AdamOptimizer(Optimizer):
-    """w ← w − lr·√(1 − β₂ᵗ) / (1 − β₁ᵗ) · m / (√v + ε), where m averages g, and v averages g².
+    """Adam steps along a running average m of the gradients, divided by the root of a running
+    average v of their squares.
 
-    It adds ε before the bias correction, as TensorFlow does. Paddle 3 adds it after.
+        α = lr·√(1 − β₂ᵗ) / (1 − β₁ᵗ)
+        w ← w − α·m / (√v + epsilon)
 
-    No gradient is sparse here, so ``lazy_mode`` changes nothing.
+    It adds epsilon before the bias correction, as TensorFlow does. Paddle 3 adds it afterwards. No
+    gradient is sparse here, so ``lazy_mode`` has no effect.
     """
 
     _STEPPER = _EpsilonHatAdam

@@ -25,7 +25,15 @@ from impl.rules import adagrad, rmsprop
     takes=Takes(sparse=True),
 )
 class Adagrad(Optimizer):
-    """n ← n + g²;  w ← w − lr·g / (√n + ε), as in torch, whose ε is 1e-10. Keras has √(n + ε)."""
+    """Adagrad divides each element's step by the root of the sum of its squared gradients, so
+    elements that have had large gradients take small steps.
+
+        n ← n + g²
+        w ← w − lr·g / (√n + epsilon)
+
+    torch has the same formula, with a default epsilon of 1e-10. Keras adds epsilon under the square
+    root.
+    """
 
     _OWN = (*Optimizer._OWN, "epsilon", "initial_accumulator_value")
 
@@ -66,8 +74,11 @@ class Adagrad(Optimizer):
     slots={"_avg_squared_grad": Slot.SECOND_MOMENT, "_avg_squared_update": Slot.SQUARED_UPDATES},
 )
 class Adadelta(Optimizer):
-    """w ← w − lr·g·√(u + ε) / √(v + ε), where v averages g², and u the squares of the updates.
-    torch's default rate is 1."""
+    """Adadelta scales each element's gradient by the ratio of two running averages: the size of its
+    recent updates over the size of its recent gradients.
+
+    The default learning rate is 0.001. torch's is 1.
+    """
 
     _OWN = (*Optimizer._OWN, "epsilon", "rho")
 
@@ -116,7 +127,15 @@ class Adadelta(Optimizer):
     takes=Takes(sparse=True),
 )
 class RMSProp(Optimizer):
-    """b ← momentum·b + lr·g / √(n + ε);  w ← w − b, as in Keras. torch has √n + ε."""
+    """RMSProp divides each element's gradient by the root of a running average of its squares.
+    Without centering, a step is:
+
+        n ← rho·n + (1 − rho)·g²
+        b ← momentum·b + lr·g / √(n + epsilon)
+        w ← w − b
+
+    Keras does the same. torch adds epsilon after the square root.
+    """
 
     _OWN = (*Optimizer._OWN, "epsilon", "rho", "momentum", "centered")
 

@@ -94,11 +94,21 @@ class _Moments(Optimizer):
     takes=Takes(sparse=True, half_precision=False),
 )
 class Adam(_Moments):
-    """The paper's Algorithm 1, as in torch: ε is added after the bias correction, and
-    ``weight_decay`` to the gradient. Keras adds ε before, and decays the weights themselves.
+    """Adam steps along a running average of the gradients, divided by the root of a running average
+    of their squares. Both averages start at 0, and are corrected for that bias.
 
-    A sparse gradient takes the step of its dense form, or with ``lazy_mode`` touches only its own
-    rows. Paddle's sparse kernel has two faults in its bias correction, which this does not copy.
+        m ← β₁·m + (1 − β₁)·g
+        v ← β₂·v + (1 − β₂)·g²
+        m̂ = m / (1 − β₁ᵗ)
+        v̂ = v / (1 − β₂ᵗ)
+        w ← w − lr·m̂ / (√v̂ + epsilon)
+
+    As in torch, epsilon is added after the bias correction, and ``weight_decay`` is added to the
+    gradient. Keras adds epsilon before the correction, and decays the weights directly.
+
+    A sparse gradient takes the same step as its dense form. With ``lazy_mode``, it updates only its
+    own rows. Paddle's sparse kernel has two bugs in its bias correction, which are not reproduced
+    here.
     """
 
     _OWN = (*_Moments._OWN, "lazy_mode")
@@ -179,9 +189,20 @@ class Adam(_Moments):
     takes=Takes(half_precision=False),
 )
 class AdamW(Adam):
-    """`Adam` after w ← (1 − lr·weight_decay)·w, for the parameters whose names
-    ``apply_decay_param_fun`` accepts. As in Paddle on a CPU, it takes no sparse gradient and no
-    ``lr_ratio``; a group's ``learning_rate`` does the same."""
+    """AdamW is Adam with decoupled weight decay: each step shrinks the weights directly, and then
+    takes Adam's step. The decay does not enter the averages of the gradients.
+
+        w ← (1 − lr·weight_decay)·w
+        m ← β₁·m + (1 − β₁)·g
+        v ← β₂·v + (1 − β₂)·g²
+        m̂ = m / (1 − β₁ᵗ)
+        v̂ = v / (1 − β₂ᵗ)
+        w ← w − lr·m̂ / (√v̂ + epsilon)
+
+    If ``apply_decay_param_fun`` is given, only the parameters whose names it accepts decay. As in
+    Paddle on a CPU, sparse gradients and ``lr_ratio`` are not supported. A group's
+    ``learning_rate`` has the same effect as ``lr_ratio``.
+    """
 
     _EXEMPTS = "apply_decay_param_fun"
 
@@ -250,8 +271,12 @@ class AdamW(Adam):
     takes=Takes(half_precision=False),
 )
 class Adamax(_Moments):
-    """u ← max(|g|, β₂·u + ε);  w ← w − lr / (1 − β₁ᵗ) · m / u. torch adds ε to |g| instead, and
-    Keras to u when it divides."""
+    """Adamax is a variant of Adam that divides by a decaying maximum u of the gradients' magnitudes
+    (the infinity norm), instead of the root of their average square.
+
+    Paddle adds epsilon to the decayed u, where it accumulates. torch adds it to |g|, and Keras adds
+    it to u only when it divides.
+    """
 
     _COUNTERS: ClassVar[Mapping[str, float]] = {"beta1_pow_acc": 1}
 
@@ -301,10 +326,12 @@ class Adamax(_Moments):
     ),
 )
 class Lamb(_Moments):
-    """Adam's update plus ``lamb_weight_decay``·w, rescaled to lr·‖w‖.
+    """LAMB is an optimizer for large batches. It adds weight decay to Adam's update, and rescales
+    the result so that each tensor moves by the learning rate times its own norm.
 
-    A parameter that does not decay takes Adam's update as it is, unless ``always_adapt`` is set.
-    Keras rescales every parameter's, and decays the weights beforehand.
+    A parameter that does not decay takes Adam's update without the rescaling, unless
+    ``always_adapt`` is set. Keras rescales every parameter's update, and decays the weights
+    beforehand.
     """
 
     _OWN = ("grad_clip", *_MOMENTS, "lamb_weight_decay", "exclude_from_weight_decay_fn")
@@ -371,11 +398,13 @@ class _Lagging(_Moments):
     takes=Takes(half_precision=False),
 )
 class NAdam(_Lagging):
-    """w ← w − lr·((1 − μₜ)·g / (1 − Πₜ) + μₜ₊₁·m / (1 − Πₜ₊₁)) / (√(v / (1 − β₂ᵗ)) + ε), with
-    Πₜ = μ₁⋯μₜ, as in torch.
+    """NAdam is Adam with Nesterov momentum. The momentum coefficient μₜ warms up from about half of
+    β₁ towards β₁.
 
-    Paddle keeps 0.96ᵗ as a running product, which in float32 stops falling after some 2,500 steps.
-    The momentum then stops warming up, where torch's goes on to β₁.
+        μₜ = β₁·(1 − (0.96ᵗ)^momentum_decay / 2)
+
+    Paddle keeps 0.96ᵗ as a running product, which in float32 stops falling after about 2,500 steps.
+    The momentum then stops warming up, whereas torch's continues towards β₁.
     """
 
     _OWN = (*_Moments._OWN, "momentum_decay")
@@ -460,8 +489,10 @@ class NAdam(_Lagging):
     takes=Takes(half_precision=False),
 )
 class RAdam(_Lagging):
-    """Adam at a rectified rate once v spans more than 5 steps, as in torch. Until then,
-    w ← w − lr·m / (1 − β₁ᵗ)."""
+    """Rectified Adam takes plain momentum steps until it has seen enough gradients to estimate
+    their variance. It then takes Adam's steps, scaled by a factor that rises towards 1, which acts
+    as a built-in warm-up.
+    """
 
     _COUNTERS: ClassVar[Mapping[str, float]] = {"beta1_pow": 1, "beta2_pow": 1, "rho": 1}
 

@@ -31,10 +31,13 @@ _NAMES = {"t": "alpha", "old_dirs": "old_yk", "old_stps": "old_sk"}
     ),
 )
 class LBFGS(Optimizer):
-    """As torch's, but a line search may take 25 evaluations whatever ``max_eval`` leaves.
+    """L-BFGS is a quasi-Newton method: it estimates the curvature of the loss from its recent
+    steps, treating all parameters as one vector. ``step`` takes a closure that returns the loss and
+    the gradients.
 
-    Paddle accepts ``weight_decay``, ``grad_clip`` and several groups, and ignores them. Here they
-    are refused. Paddle cannot load this optimizer's state, and this can.
+    Unlike in torch, a line search may take 25 evaluations, however few ``max_eval`` leaves. Paddle
+    accepts ``weight_decay``, ``grad_clip`` and several groups but ignores them, so here they raise
+    an error. This class can load its saved state, which Paddle's cannot.
     """
 
     _OWN = ()

@@ -24,7 +24,7 @@ from impl.rules import descent, modifiers, sign
 
 @Record(OPTIMIZERS, algorithms.SGD, takes=Takes(sparse=True))
 class SGD(Optimizer):
-    """w ← w − lr·g"""
+    """Plain stochastic gradient descent: it steps against the gradient, with no momentum."""
 
     def __init__(
         self,
@@ -63,10 +63,16 @@ class SGD(Optimizer):
     takes=Takes(sparse=True),
 )
 class Momentum(Optimizer):
-    """b ← momentum·b + g;  w ← w − lr·b, as in torch. Keras keeps the rate inside b.
+    """Gradient descent with momentum. It steps against a velocity b that accumulates the gradients.
 
-    ``rescale_grad`` multiplies g before an L2 decay is added, and after any other. Paddle's dense
-    CPU kernel leaves it out, against its documentation, and this does not copy that.
+        b ← momentum·b + g
+        w ← w − lr·b
+
+    torch's SGD does the same. Keras keeps the learning rate inside b.
+
+    ``rescale_grad`` multiplies the gradient before an L2 decay is added, and after any other decay.
+    Paddle's dense CPU kernel ignores it, contrary to its documentation. That bug is not reproduced
+    here.
     """
 
     _OWN = (*Optimizer._OWN, "momentum", "use_nesterov", "rescale_grad")
@@ -131,9 +137,13 @@ class Momentum(Optimizer):
     ),
 )
 class ASGD(Optimizer):
-    """Steps along the mean of the last ``batch_num`` gradients, and keeps each of them.
+    """The stochastic average gradient method (SAG). It stores the last ``batch_num`` gradients, and
+    steps against their mean.
 
-    This is the stochastic average gradient. torch's ``ASGD`` averages the weights instead.
+        d = the sum of the last batch_num gradients
+        w ← w − lr·d / min(t, batch_num)
+
+    torch's ``ASGD`` is a different algorithm, which averages the weights.
     """
 
     _COUNTERS: ClassVar[Mapping[str, float]] = {"m": 0}
@@ -196,7 +206,11 @@ class ASGD(Optimizer):
     takes=Takes(sparse=True),
 )
 class Rprop(Optimizer):
-    """Steps by the gradient's sign alone. ``learning_rate`` is only where the step sizes start."""
+    """Resilient backpropagation uses only the sign of the gradient. Each element has its own step
+    size, which grows while the sign stays the same and shrinks when it flips.
+
+    ``learning_rate`` is only the initial step size.
+    """
 
     _OWN = ("grad_clip",)
 

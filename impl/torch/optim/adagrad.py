@@ -27,10 +27,11 @@ from impl.torch.optim.optimizer import Optimizer, refuse_sparse_decay
     takes=Takes(sparse=True),
 )
 class Adagrad(Optimizer):
-    """sum ← sum + g²;  w ← w − lr / (1 + (t − 1)·lr_decay) · g / (√sum + eps).
+    """Adagrad divides each element's step by the root of the sum of its squared gradients, so
+    elements that have had large gradients take small steps.
 
-    Keras starts the sum at 0.1, and adds epsilon under the root. As in torch, the state exists
-    from the start, and a group's own ``initial_accumulator_value`` is not read.
+    Keras starts the sum at 0.1, and adds epsilon under the square root. As in torch, the optimizer
+    state exists from the start, and a group's own ``initial_accumulator_value`` is ignored.
     """
 
     def __init__(
@@ -93,8 +94,11 @@ class Adagrad(Optimizer):
     slots={"square_avg": Slot.SECOND_MOMENT, "acc_delta": Slot.SQUARED_UPDATES},
 )
 class Adadelta(Optimizer):
-    """w ← w − lr·g·√(u + ε) / √(v + ε), where v averages g², and u the squares of the updates.
-    Its default rate is the paper's 1, and TensorFlow's is 0.001."""
+    """Adadelta scales each element's gradient by the ratio of two running averages: the size of its
+    recent updates over the size of its recent gradients.
+
+    The default learning rate is 1, as in the paper. TensorFlow's is 0.001.
+    """
 
     def __init__(
         self,

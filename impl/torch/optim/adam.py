@@ -49,10 +49,18 @@ def _moments(group: Group) -> dict[str, float]:
     },
 )
 class Adam(Optimizer):
-    """w ← w − lr·m̂ / (√v̂ + eps), with the averages m and v corrected for their bias.
+    """Adam steps along a running average of the gradients, divided by the root of a running average
+    of their squares. Both averages start at 0, and are corrected for that bias.
 
-    ``weight_decay`` is added to the gradient, where Keras's is decoupled. TensorFlow and Keras add
-    epsilon before they correct v, so theirs weighs more early on. See `impl.rules.adam`.
+        m ← β₁·m + (1 − β₁)·g
+        v ← β₂·v + (1 − β₂)·g²
+        m̂ = m / (1 − β₁ᵗ)
+        v̂ = v / (1 − β₂ᵗ)
+        w ← w − lr·m̂ / (√v̂ + eps)
+
+    By default ``weight_decay`` is added to the gradient as an L2 penalty, whereas Keras's is
+    decoupled. TensorFlow and Keras add epsilon before the bias correction, so theirs has more
+    effect in the first steps.
     """
 
     _LATER_OPTIONS: ClassVar[Mapping[str, Any]] = {"decoupled_weight_decay": False}
@@ -117,7 +125,16 @@ class Adam(Optimizer):
     traits=Traits(decay=Decay.DECOUPLED),
 )
 class AdamW(Adam):
-    """`Adam` after w ← (1 − lr·weight_decay)·w."""
+    """AdamW is Adam with decoupled weight decay: each step shrinks the weights directly, and then
+    takes Adam's step. The decay does not enter the averages of the gradients.
+
+        w ← (1 − lr·weight_decay)·w
+        m ← β₁·m + (1 − β₁)·g
+        v ← β₂·v + (1 − β₂)·g²
+        m̂ = m / (1 − β₁ᵗ)
+        v̂ = v / (1 − β₂ᵗ)
+        w ← w − lr·m̂ / (√v̂ + eps)
+    """
 
     _LATER_OPTIONS: ClassVar[Mapping[str, Any]] = {"decoupled_weight_decay": True}
 
@@ -169,7 +186,11 @@ class AdamW(Adam):
     slots={"exp_avg": Slot.FIRST_MOMENT, "exp_avg_sq": Slot.SECOND_MOMENT},
 )
 class NAdam(Optimizer):
-    """Adam with Nesterov momentum that warms up. `impl.rules.nadam.nadam` has the equation."""
+    """NAdam is Adam with Nesterov momentum. The momentum coefficient μₜ warms up from about half of
+    β₁ towards β₁.
+
+        μₜ = β₁·(1 − 0.96^(t·momentum_decay) / 2)
+    """
 
     _LATER_OPTIONS: ClassVar[Mapping[str, Any]] = {"decoupled_weight_decay": False}
     _COUNTERS: ClassVar[Mapping[str, float]] = {"step": 0.0, "mu_product": 1.0}
@@ -238,7 +259,10 @@ class NAdam(Optimizer):
     traits=Traits(epsilon=Epsilon.BEFORE_THE_CORRECTION),
 )
 class RAdam(Optimizer):
-    """Adam that takes plain momentum steps until its variance is worth trusting."""
+    """Rectified Adam takes plain momentum steps until it has seen enough gradients to estimate
+    their variance. It then takes Adam's steps, scaled by a factor that rises towards 1, which acts
+    as a built-in warm-up.
+    """
 
     _LATER_OPTIONS: ClassVar[Mapping[str, Any]] = {"decoupled_weight_decay": False}
 
@@ -286,7 +310,11 @@ class RAdam(Optimizer):
     traits=Traits(epsilon=Epsilon.IN_THE_GRADIENT),
 )
 class Adamax(Optimizer):
-    """Adam with the infinity norm. eps is inside the maximum, where TensorFlow adds it after."""
+    """Adamax is a variant of Adam that divides by a decaying maximum of the gradients' magnitudes
+    (the infinity norm), instead of the root of their average square.
+
+    It adds ``eps`` inside the maximum. TensorFlow adds it afterwards.
+    """
 
     def __init__(
         self,
@@ -333,7 +361,16 @@ class Adamax(Optimizer):
     takes=Takes(dense=False, sparse=True),
 )
 class SparseAdam(Optimizer):
-    """Adam on a sparse gradient's rows alone. Its eps is TensorFlow's, not that of `Adam`."""
+    """SparseAdam is Adam for sparse gradients, such as those of an embedding table. It updates only
+    the rows that a gradient has, in the weights and in both averages.
+
+        m ← β₁·m + (1 − β₁)·g
+        v ← β₂·v + (1 − β₂)·g²
+        α = lr·√(1 − β₂ᵗ) / (1 − β₁ᵗ)
+        w ← w − α·m / (√v + eps)
+
+    It adds ``eps`` before the bias correction, like TensorFlow's Adam and unlike torch's.
+    """
 
     def __init__(
         self,

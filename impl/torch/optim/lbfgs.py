@@ -17,8 +17,12 @@ from impl.torch.optim.optimizer import Optimizer
 
 @Record(OPTIMIZERS, algorithms.LBFGS, takes=Takes(sparse=True, half_precision=False, closure=True))
 class LBFGS(Optimizer):
-    """L-BFGS over all parameters as one vector. ``step`` takes a closure that returns the loss and
-    the gradients, and calls it as often as it needs. If that raises, the step is undone."""
+    """L-BFGS is a quasi-Newton method: it estimates the curvature of the loss from its recent
+    steps, treating all parameters as one vector.
+
+    ``step`` takes a closure that returns the loss and the gradients, and calls it as often as it
+    needs to. If the closure raises an exception, the step is undone.
+    """
 
     _LATER_OPTIONS: ClassVar[Mapping[str, Any]] = {"maximize": False}
 

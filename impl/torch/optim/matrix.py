@@ -44,10 +44,9 @@ def by_rank(
     traits=Traits(decay=Decay.DECOUPLED, epsilon=Epsilon.AS_A_FLOOR, measures_before_decay=True),
 )
 class Adafactor(Optimizer):
-    """w ← w − min(lr, 1 / √t)·max(ε₂, RMS(w))·u / max(1, RMS(u) / d), with u = g / √v. For a
-    matrix, v comes from the averages of its rows and columns.
-
-    `impl.rules.adafactor` says how Keras's differs.
+    """Adafactor is an adaptive optimizer that saves memory: for a matrix, it averages the squared
+    gradients by row and by column, and not for each element. Its steps are clipped, and are
+    proportional to the size of the weights.
     """
 
     def __init__(
@@ -134,7 +133,17 @@ class Adafactor(Optimizer):
     takes=Takes(only_matrices=True),
 )
 class Muon(Optimizer):
-    """Muon, for matrices only. It orthogonalises in bfloat16, where Keras's keeps the dtype."""
+    """Muon is momentum SGD for matrices only. It makes each update nearly orthogonal with a few
+    Newton-Schulz iterations, and multiplies it by a scale that depends on the matrix's shape.
+
+        m ← momentum·m + (1 − momentum)·g
+        u = momentum·m + (1 − momentum)·g
+        w ← (1 − lr·weight_decay)·w
+        w ← w − lr·scale·orthogonalise(u)
+
+    With ``nesterov=False``, u is m. The iterations run in bfloat16, whereas Keras's run in the
+    parameter's dtype.
+    """
 
     _COUNTERS: ClassVar[Mapping[str, float]] = {}
     _SCALES: ClassVar = {

@@ -37,9 +37,14 @@ _RULES = {
     },
 )
 class RMSprop(Optimizer):
-    """w ← w − lr·g / (√square_avg + eps), with optional momentum and centering.
+    """RMSprop divides each element's gradient by the root of a running average of its squares.
+    Without momentum and centering, a step is:
 
-    TensorFlow and Keras put epsilon under the root, and the rate inside the momentum.
+        n ← alpha·n + (1 − alpha)·g²
+        w ← w − lr·g / (√n + eps)
+
+    TensorFlow and Keras add epsilon under the square root, and keep the learning rate inside the
+    momentum buffer.
     """
 
     def __init__(

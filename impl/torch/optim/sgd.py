@@ -24,9 +24,11 @@ from impl.torch.optim.optimizer import Optimizer, refuse_sparse_decay
     takes=Takes(sparse=True),
 )
 class SGD(Optimizer):
-    """b ← momentum·b + (1 − dampening)·g;  w ← w − lr·b. The first b is g, undamped.
+    """Stochastic gradient descent, with optional momentum. It steps against the gradient, or
+    against a momentum buffer b that accumulates the gradients.
 
-    Keras keeps the rate inside b, so the two part as soon as the rate changes.
+    The first step sets b to the gradient, with no dampening. Keras keeps the learning rate inside
+    b, so the two diverge as soon as the learning rate changes.
     """
 
     _COUNTERS: ClassVar[Mapping[str, float]] = {}
@@ -90,7 +92,16 @@ class SGD(Optimizer):
     ),
 )
 class ASGD(Optimizer):
-    """SGD at a falling rate ``eta``. From step ``t0`` on, the slot ``ax`` averages the weights."""
+    """Averaged SGD is gradient descent with a learning rate ``eta`` that decays. From step ``t0``
+    on, it also keeps the average of the weights, as ``ax`` in the optimizer state.
+
+        w ← (1 − lambd·eta)·w − eta·g
+        ax ← ax + mu·(w − ax)
+        eta ← lr / (1 + lambd·lr·t)^alpha
+        mu ← 1 / max(1, t − t0)
+
+    ``eta`` starts at ``lr``, and ``mu`` at 1.
+    """
 
     _COUNTERS: ClassVar[Mapping[str, float]] = {"step": 0.0, "eta": 0.0, "mu": 1.0}
 
@@ -156,7 +167,11 @@ class ASGD(Optimizer):
     ),
 )
 class Rprop(Optimizer):
-    """Steps by the gradient's sign alone. ``lr`` is only where the step sizes start."""
+    """Resilient backpropagation uses only the sign of the gradient. Each element has its own step
+    size, which grows while the sign stays the same and shrinks when it flips.
+
+    ``lr`` is only the initial step size.
+    """
 
     def __init__(
         self,

@@ -35,7 +35,16 @@ from impl.schedules.numbers import Numbers
     traits=Traits(conventions={"end": "ends at end_learning_rate, here {end_learning_rate:g}"}),
 )
 class OneCycleLR(LRScheduler):
-    """Up to the peak, and down to ``end_learning_rate``. torch's ends at a fraction of its peak."""
+    """The one-cycle policy raises the learning rate to a peak, and then lowers it to
+    ``end_learning_rate``.
+
+        first = max_learning_rate / divide_factor
+        lr(t) = b + (a − b)·(1 + cos(π·x)) / 2
+
+    By default there are two such cosine phases. In each, x goes from 0 to 1 and the learning rate
+    from a to b: from first to the peak, and then from the peak to ``end_learning_rate``. torch's
+    ends at a fraction of its peak instead.
+    """
 
     def __init__(
         self,
@@ -79,7 +88,14 @@ class OneCycleLR(LRScheduler):
     },
 )
 class CyclicLR(LRScheduler):
-    """Triangles between the two rates. Unlike torch's, it leaves the momentum alone."""
+    """Moves the learning rate up and down between a base and a maximum, in a triangular wave.
+
+        lr(t) = base + (max − base)·x·s
+
+    In each cycle, x rises linearly from 0 to 1 and falls back. The scale s is 1 in the mode
+    "triangular", halves with each cycle in "triangular2", and is exp_gamma^t in "exp_range". Unlike
+    torch's, it does not change the momentum.
+    """
 
     def __init__(
         self,
@@ -117,10 +133,17 @@ class CyclicLR(LRScheduler):
     arguments={"T_0": Role.FIRST_PERIOD, "T_mult": Role.PERIOD_FACTOR, "eta_min": Role.FLOOR},
 )
 class CosineAnnealingWarmRestarts(LRScheduler):
-    """Cosines down to ``eta_min``: the first of ``T_0`` epochs, each ``T_mult`` times the last.
+    """Lowers the learning rate along half a cosine wave, and then restarts from the initial value
+    (SGDR). Each period is ``T_mult`` times as long as the previous one.
 
-    Paddle's state leaves out its place in the period, so a restored one starts its cosine anew.
-    Here the state has ``T_cur`` and ``T_i`` too; for Paddle's, they follow from the epoch.
+        Tᵢ = T_0·T_mult^i, after i restarts
+        s = the epochs since the last restart
+        c = (1 + cos(π·s / Tᵢ)) / 2
+        lr(t) = eta_min + (lr₀ − eta_min)·c
+
+    Paddle does not save its position in the period, so its restored scheduler starts the cosine
+    again. Here the state also has ``T_cur`` and ``T_i``. When a state that Paddle saved is loaded,
+    they are computed from the epoch.
     """
 
     _KEYS = (*LRScheduler._KEYS, "T_cur", "T_i")

@@ -18,7 +18,12 @@ from impl.schedules.piecewise import constant_pieces, multi_step
 
 @Record(SCHEDULERS, algorithms.NOAM, arguments={"warmup_steps": Role.WARMUP_STEPS})
 class NoamDecay(LRScheduler):
-    """The Transformer's: a linear warm-up, then the inverse root of the step."""
+    """The schedule of the original Transformer: a linear warm-up, and then a decay with the inverse
+    square root of the step.
+
+        f = min(1 / √t, t / warmup_steps^1.5)
+        lr(t) = learning_rate·f / √d_model
+    """
 
     def __init__(
         self,
@@ -42,7 +47,14 @@ class NoamDecay(LRScheduler):
     arguments={"boundaries": Role.MILESTONES, "values": Role.VALUES},
 )
 class PiecewiseDecay(LRScheduler):
-    """``values[k]`` before ``boundaries[k]``. Keras drops one step later."""
+    """Takes the learning rate from a list, and moves to the next value at each of the
+    ``boundaries``.
+
+        k = the number of boundaries ≤ t
+        lr(t) = values[k]
+
+    After the last boundary it uses the last value. Keras changes the value one step later.
+    """
 
     def __init__(
         self,
@@ -69,7 +81,10 @@ class PiecewiseDecay(LRScheduler):
 
 @Record(SCHEDULERS, algorithms.NATURAL_EXPONENTIAL, arguments={"gamma": Role.DECAY_RATE})
 class NaturalExpDecay(LRScheduler):
-    """learning_rate·exp(−gamma·epoch)"""
+    """Decays the learning rate exponentially, by a factor of exp(−gamma) at each epoch.
+
+    lr(t) = learning_rate·exp(−gamma·t)
+    """
 
     def __init__(
         self, learning_rate: float, gamma: float, last_epoch: int = -1, verbose: bool = False
@@ -85,7 +100,10 @@ class NaturalExpDecay(LRScheduler):
 
 @Record(SCHEDULERS, algorithms.INVERSE_TIME, arguments={"gamma": Role.DECAY_RATE})
 class InverseTimeDecay(LRScheduler):
-    """learning_rate / (1 + gamma·epoch)"""
+    """Decays the learning rate in inverse proportion to a linear function of the epoch.
+
+    lr(t) = learning_rate / (1 + gamma·t)
+    """
 
     def __init__(
         self, learning_rate: float, gamma: float, last_epoch: int = -1, verbose: bool = False
@@ -108,7 +126,15 @@ class InverseTimeDecay(LRScheduler):
     },
 )
 class PolynomialDecay(LRScheduler):
-    """Keras's ``PolynomialDecay``, in float64."""
+    """Decays the learning rate to ``end_lr`` along a polynomial, which is a straight line by
+    default.
+
+        x = min(t / decay_steps, 1)
+        lr(t) = end_lr + (lr₀ − end_lr)·(1 − x)^power
+
+    With ``cycle``, ``decay_steps`` is replaced by its first multiple that is at least t. This is
+    Keras's ``PolynomialDecay``, computed in float64.
+    """
 
     def __init__(
         self,
@@ -139,7 +165,14 @@ class PolynomialDecay(LRScheduler):
     arguments={"warmup_steps": Role.WARMUP_STEPS, "end_lr": Role.END_RATE},
 )
 class LinearWarmup(LRScheduler):
-    """A line from ``start_lr`` towards ``end_lr``, then ``learning_rate``, a rate or scheduler."""
+    """Raises the learning rate linearly for ``warmup_steps`` epochs, and then uses
+    ``learning_rate``. That is a number, or another scheduler, which then starts from its own epoch
+    0.
+
+        x = t / warmup_steps
+        lr(t) = (1 − x)·start_lr + x·end_lr, if x < 1
+        lr(t) = learning_rate, after that
+    """
 
     _INNER = "LinearWarmup_LR"
     _JUMPS = False
@@ -217,7 +250,10 @@ class LinearWarmup(LRScheduler):
 
 @Record(SCHEDULERS, algorithms.EXPONENTIAL, arguments={"gamma": Role.DECAY_RATE})
 class ExponentialDecay(LRScheduler):
-    """learning_rate·gamma^epoch"""
+    """Multiplies the learning rate by ``gamma`` at each epoch.
+
+    lr(t) = learning_rate·gamma^t
+    """
 
     def __init__(
         self, learning_rate: float, gamma: float, last_epoch: int = -1, verbose: bool = False
@@ -237,7 +273,11 @@ class ExponentialDecay(LRScheduler):
     arguments={"milestones": Role.MILESTONES, "gamma": Role.DECAY_RATE},
 )
 class MultiStepDecay(LRScheduler):
-    """Multiplies the rate by ``gamma`` at each of the ``milestones``, which must not repeat."""
+    """Multiplies the learning rate by ``gamma`` at each of the ``milestones``, which must increase.
+
+    k = the number of milestones ≤ t
+    lr(t) = learning_rate·gamma^k
+    """
 
     def __init__(
         self,
@@ -258,7 +298,10 @@ class MultiStepDecay(LRScheduler):
 
 @Record(SCHEDULERS, algorithms.STEP, arguments={"step_size": Role.PERIOD, "gamma": Role.DECAY_RATE})
 class StepDecay(LRScheduler):
-    """Multiplies the rate by ``gamma`` every ``step_size`` epochs."""
+    """Multiplies the learning rate by ``gamma`` every ``step_size`` epochs.
+
+    lr(t) = learning_rate·gamma^⌊t / step_size⌋
+    """
 
     def __init__(
         self,
@@ -293,7 +336,10 @@ class _OfFunction(LRScheduler):
 
 @Record(SCHEDULERS, algorithms.FUNCTION)
 class LambdaDecay(_OfFunction):
-    """learning_rate·lr_lambda(epoch)"""
+    """Sets the learning rate to its initial value times your own function of the epoch.
+
+    lr(t) = learning_rate·lr_lambda(t)
+    """
 
     def _at(self, step: Numbers) -> Numbers:
         return self.base_lr * each(self.lr_lambda, step)
@@ -301,7 +347,10 @@ class LambdaDecay(_OfFunction):
 
 @Record(SCHEDULERS, algorithms.MULTIPLICATIVE)
 class MultiplicativeDecay(_OfFunction):
-    """learning_rate·lr_lambda(1)⋯lr_lambda(epoch)"""
+    """Multiplies the learning rate by your own function of the epoch, from epoch 1 on.
+
+    lr(t) = lr₀·lr_lambda(1)⋯lr_lambda(t)
+    """
 
     def _at(self, step: Numbers) -> Numbers:
         return self.base_lr * decay.running_product(step, self.lr_lambda)
@@ -309,7 +358,13 @@ class MultiplicativeDecay(_OfFunction):
 
 @Record(SCHEDULERS, algorithms.COSINE, arguments={"T_max": Role.PERIOD, "eta_min": Role.FLOOR})
 class CosineAnnealingDecay(LRScheduler):
-    """A cosine down to ``eta_min`` at ``T_max``. Then it climbs again, where Keras's stays."""
+    """Lowers the learning rate along half a cosine wave, to ``eta_min`` at epoch ``T_max``.
+
+        c = (1 + cos(π·t / T_max)) / 2
+        lr(t) = eta_min + (lr₀ − eta_min)·c
+
+    After ``T_max`` the learning rate rises again, whereas Keras's stays at its minimum.
+    """
 
     def __init__(
         self,
@@ -343,9 +398,14 @@ class CosineAnnealingDecay(LRScheduler):
 
 @Record(SCHEDULERS, algorithms.LINEAR, arguments={"total_steps": Role.PERIOD})
 class LinearLR(LRScheduler):
-    """The rate times a factor that goes from ``start_factor`` to ``end_factor``, and stays.
+    """Scales the learning rate by a factor that changes linearly and then stays at its last value.
 
-    It is recursive even in ``step(epoch)``, where torch's takes the closed form.
+        x = min(t / total_steps, 1)
+        f = (1 − x)·start_factor + x·end_factor
+        lr(t) = learning_rate·f
+
+    It computes each learning rate from the previous one, even in ``step(epoch)``, where torch's
+    uses the closed form.
     """
 
     _JUMPS = False

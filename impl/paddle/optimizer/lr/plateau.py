@@ -14,9 +14,12 @@ from impl.schedules import plateau
     takes=Takes(metric=True),
 )
 class ReduceOnPlateau(LRScheduler):
-    """Multiplies the rate by ``factor`` after more than ``patience`` epochs with no improvement.
+    """Reduces the learning rate when a metric, such as the validation loss, has not improved for
+    more than ``patience`` epochs. Pass the metric to ``step`` after each epoch.
 
-    While it cools down it does not look at the metric, where torch's still notes a new best.
+        lr ← max(lr·factor, min_lr)
+
+    During the cooldown it ignores the metric, whereas torch's still records a new best value.
     """
 
     _KEYS = ("cooldown_counter", "best", "num_bad_epochs", "last_epoch", "last_lr")

@@ -71,7 +71,14 @@ class _Combined(LRScheduler):
     arguments={"schedulers": Role.SCHEDULERS},
 )
 class ChainedScheduler(_Combined):
-    """Steps each of the schedulers at every epoch, so that their factors multiply."""
+    """Steps all of its schedulers at every epoch, in order. Each one changes the learning rate that
+    the previous one left, so their factors multiply.
+
+        lr ← sₙ(…s₂(s₁(lr)))
+
+    Here sᵢ is one step of the i-th scheduler. One that ignores the current learning rate, such
+    as ``LambdaLR``, overrides those before it.
+    """
 
     def __init__(
         self, schedulers: Sequence[LRScheduler], optimizer: Optimizer | None = None
@@ -115,10 +122,16 @@ class ChainedScheduler(_Combined):
     arguments={"schedulers": Role.SCHEDULERS, "milestones": Role.MILESTONES},
 )
 class SequentialLR(_Combined):
-    """Hands over to the next scheduler at each of the ``milestones``.
+    """Runs its schedulers one after another, such as a warm-up and then a decay. At each of the
+    ``milestones``, the next scheduler takes over and starts from its own epoch 0.
 
-    Loading its state sets the optimizer's rates too. torch's does not, so there a run that loads
-    the optimizer's state before it builds this resumes at the rate of step 0.
+        k = the number of milestones ≤ t
+        mₖ = the last of those, or 0 if k is 0
+        lr(t) = schedulers[k] at epoch t − mₖ
+
+    Loading its state also sets the optimizer's learning rates. torch's does not, so in torch a run
+    that loads the optimizer's state before it builds this scheduler resumes at the learning rate of
+    step 0.
     """
 
     def __init__(

@@ -78,7 +78,14 @@ class _WithMomentum(LRScheduler):
     },
 )
 class CyclicLR(_WithMomentum):
-    """Triangles between ``base_lr`` and ``max_lr``."""
+    """Moves the learning rate up and down between two bounds, in a triangular wave. By default it
+    also moves the optimizer's momentum, in the opposite direction.
+
+        lr(t) = base_lr + (max_lr − base_lr)·x·s
+
+    In each cycle, x rises linearly from 0 to 1 and falls back. The scale s is 1 in the mode
+    "triangular", halves with each cycle in "triangular2", and is gamma^t in "exp_range".
+    """
 
     _FUNCTIONS = ("_scale_fn_custom",)
 
@@ -155,9 +162,16 @@ class CyclicLR(_WithMomentum):
     },
 )
 class OneCycleLR(_WithMomentum):
-    """Up to ``max_lr``, and down to max_lr / (div_factor·final_div_factor).
+    """The one-cycle policy raises the learning rate to ``max_lr``, and then lowers it to far below
+    its first value. By default it also moves the optimizer's momentum, in the opposite direction.
 
-    Paddle's takes its last rate as an argument instead, and leaves the momentum alone.
+        first = max_lr / div_factor
+        last = first / final_div_factor
+        lr(t) = b + (a − b)·(1 + cos(π·x)) / 2
+
+    By default there are two such cosine phases. In each, x goes from 0 to 1 and the learning rate
+    from a to b: from first to ``max_lr``, and then from ``max_lr`` to last. Paddle's takes its last
+    learning rate as an argument, and does not change the momentum.
     """
 
     def __init__(
@@ -240,7 +254,14 @@ class OneCycleLR(_WithMomentum):
     arguments={"T_0": Role.FIRST_PERIOD, "T_mult": Role.PERIOD_FACTOR, "eta_min": Role.FLOOR},
 )
 class CosineAnnealingWarmRestarts(LRScheduler):
-    """Cosines down to ``eta_min``: the first of ``T_0`` epochs, each ``T_mult`` times the last."""
+    """Lowers the learning rate along half a cosine wave, and then restarts from the initial value
+    (SGDR). Each period is ``T_mult`` times as long as the previous one.
+
+        Tᵢ = T_0·T_mult^i, after i restarts
+        s = the epochs since the last restart
+        c = (1 + cos(π·s / Tᵢ)) / 2
+        lr(t) = eta_min + (lr₀ − eta_min)·c
+    """
 
     _JUMPS = False
 

@@ -37,7 +37,10 @@ class _OfFunctions(LRScheduler):
 
 @Record(SCHEDULERS, algorithms.FUNCTION)
 class LambdaLR(_OfFunctions):
-    """The initial rate times ``lr_lambda(epoch)``."""
+    """Sets the learning rate to its initial value times your own function of the epoch.
+
+    lr(t) = lr₀·lr_lambda(t)
+    """
 
     def _at(self, step: Numbers, group: int) -> Numbers:
         return self.base_lrs[group] * each(self.lr_lambdas[group], step)
@@ -45,7 +48,10 @@ class LambdaLR(_OfFunctions):
 
 @Record(SCHEDULERS, algorithms.MULTIPLICATIVE)
 class MultiplicativeLR(_OfFunctions):
-    """Multiplies the rate by ``lr_lambda(epoch)`` at each epoch after the first."""
+    """Multiplies the current learning rate by your own function of the epoch, from epoch 1 on.
+
+    lr(t) = lr(t − 1)·lr_lambda(t)
+    """
 
     def _next(self, rate: float, group: int) -> float:
         return rate if self._is_initial else rate * float(self.lr_lambdas[group](self.last_epoch))
@@ -56,7 +62,10 @@ class MultiplicativeLR(_OfFunctions):
 
 @Record(SCHEDULERS, algorithms.STEP, arguments={"step_size": Role.PERIOD, "gamma": Role.DECAY_RATE})
 class StepLR(LRScheduler):
-    """Multiplies the rate by ``gamma`` every ``step_size`` epochs."""
+    """Multiplies the learning rate by ``gamma`` every ``step_size`` epochs.
+
+    lr(t) = lr₀·gamma^⌊t / step_size⌋
+    """
 
     def __init__(
         self, optimizer: Optimizer, step_size: int, gamma: float = 0.1, last_epoch: int = -1
@@ -79,9 +88,12 @@ class StepLR(LRScheduler):
     arguments={"milestones": Role.MILESTONES, "gamma": Role.DECAY_RATE},
 )
 class MultiStepLR(LRScheduler):
-    """Multiplies the rate by ``gamma`` at each of the ``milestones``.
+    """Multiplies the learning rate by ``gamma`` at each of the ``milestones``.
 
-    One that is listed twice counts twice, where Paddle refuses it. Keras's
+        k = the number of milestones ≤ t
+        lr(t) = lr₀·gamma^k
+
+    A milestone that is listed twice counts twice, whereas Paddle rejects it. Keras's
     ``PiecewiseConstantDecay`` drops one step later.
     """
 
@@ -112,7 +124,11 @@ class MultiStepLR(LRScheduler):
 
 @Record(SCHEDULERS, algorithms.CONSTANT, arguments={"total_iters": Role.PERIOD})
 class ConstantLR(LRScheduler):
-    """The rate times ``factor`` for the first ``total_iters`` epochs."""
+    """Scales the learning rate by a constant factor for the first epochs, and then restores it.
+
+    lr(t) = lr₀·factor, while t < total_iters
+    lr(t) = lr₀, after that
+    """
 
     def __init__(
         self,
@@ -145,7 +161,13 @@ class ConstantLR(LRScheduler):
 
 @Record(SCHEDULERS, algorithms.LINEAR, arguments={"total_iters": Role.PERIOD})
 class LinearLR(LRScheduler):
-    """The rate times a factor that goes from ``start_factor`` to ``end_factor``, and stays."""
+    """Scales the learning rate by a factor that changes linearly and then stays at its last value.
+    It is the usual way to write a warm-up.
+
+        x = min(t / total_iters, 1)
+        f = (1 − x)·start_factor + x·end_factor
+        lr(t) = lr₀·f
+    """
 
     def __init__(
         self,
@@ -181,7 +203,10 @@ class LinearLR(LRScheduler):
 
 @Record(SCHEDULERS, algorithms.EXPONENTIAL, arguments={"gamma": Role.DECAY_RATE})
 class ExponentialLR(LRScheduler):
-    """Multiplies the rate by ``gamma`` at each epoch."""
+    """Multiplies the learning rate by ``gamma`` at each epoch.
+
+    lr(t) = lr₀·gamma^t
+    """
 
     def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:
         self.gamma = number("gamma", gamma)
@@ -198,7 +223,13 @@ class ExponentialLR(LRScheduler):
     SCHEDULERS, algorithms.POLYNOMIAL, arguments={"total_iters": Role.PERIOD, "power": Role.POWER}
 )
 class PolynomialLR(LRScheduler):
-    """The rate times (1 − epoch / total_iters)^power. It ends at 0, where Keras's has a floor."""
+    """Decays the learning rate to 0 along a polynomial, which is a straight line by default.
+
+        x = min(t / total_iters, 1)
+        lr(t) = lr₀·(1 − x)^power
+
+    Keras's ``PolynomialDecay`` ends at a minimum learning rate instead.
+    """
 
     def __init__(
         self, optimizer: Optimizer, total_iters: int = 5, power: float = 1.0, last_epoch: int = -1
@@ -223,7 +254,13 @@ class PolynomialLR(LRScheduler):
 
 @Record(SCHEDULERS, algorithms.COSINE, arguments={"T_max": Role.PERIOD, "eta_min": Role.FLOOR})
 class CosineAnnealingLR(LRScheduler):
-    """A cosine down to ``eta_min`` at ``T_max``. Then it climbs again, where Keras's stays."""
+    """Lowers the learning rate along half a cosine wave, to ``eta_min`` at epoch ``T_max``.
+
+        c = (1 + cos(π·t / T_max)) / 2
+        lr(t) = eta_min + (lr₀ − eta_min)·c
+
+    After ``T_max`` the learning rate rises again, whereas Keras's stays at its minimum.
+    """
 
     def __init__(
         self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0, last_epoch: int = -1

@@ -18,9 +18,12 @@ from impl.torch.optim.optimizer import Optimizer
     takes=Takes(metric=True),
 )
 class ReduceLROnPlateau(LRScheduler):
-    """Multiplies the rate by ``factor`` after more than ``patience`` epochs with no improvement.
+    """Reduces the learning rate when a metric, such as the validation loss, has not improved for
+    more than ``patience`` epochs. Pass the metric to ``step`` after each epoch.
 
-    Keras cuts after exactly ``patience``, one epoch sooner.
+        lr ← max(lr·factor, min_lr)
+
+    Keras reduces it one epoch sooner, after exactly ``patience`` epochs.
     """
 
     def __init__(

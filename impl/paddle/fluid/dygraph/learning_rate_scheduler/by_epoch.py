@@ -58,7 +58,11 @@ class EpochDecay(LearningRateDecay):
     arguments={"step_size": Role.PERIOD, "decay_rate": Role.DECAY_RATE},
 )
 class StepDecay(EpochDecay):
-    """Multiplies the rate by ``decay_rate`` every ``step_size`` epochs."""
+    """Multiplies the learning rate by ``decay_rate`` every ``step_size`` epochs. Call ``epoch()``
+    after each epoch.
+
+        lr(t) = lr₀·decay_rate^⌊t / step_size⌋
+    """
 
     def __init__(self, learning_rate: float, step_size: int, decay_rate: float = 0.1) -> None:
         positive(step_size=integer("step_size", step_size))
@@ -79,10 +83,14 @@ class StepDecay(EpochDecay):
     arguments={"milestones": Role.MILESTONES, "decay_rate": Role.DECAY_RATE},
 )
 class MultiStepDecay(EpochDecay):
-    """Multiplies the rate by ``decay_rate`` at each of the ``milestones``.
+    """Multiplies the learning rate by ``decay_rate`` at each of the ``milestones``. Call
+    ``epoch()`` after each epoch.
 
-    Unlike torch's ``MultiStepLR`` it refuses a milestone that repeats, and a rate that does not
-    fall.
+        k = the number of milestones ≤ t
+        lr(t) = learning_rate·decay_rate^k
+
+    Unlike torch's ``MultiStepLR``, it rejects a repeated milestone, and a ``decay_rate`` of 1 or
+    more.
     """
 
     def __init__(
@@ -99,7 +107,11 @@ class MultiStepDecay(EpochDecay):
 
 @Record(FLUID_SCHEDULERS, algorithms.FUNCTION)
 class LambdaDecay(EpochDecay):
-    """learning_rate·lr_lambda(epoch)"""
+    """Sets the learning rate to its initial value times your own function of the epoch. Call
+    ``epoch()`` after each epoch.
+
+        lr(t) = learning_rate·lr_lambda(t)
+    """
 
     def __init__(self, learning_rate: float, lr_lambda: Callable[[int], float]) -> None:
         function("lr_lambda", lr_lambda)
@@ -117,10 +129,10 @@ class LambdaDecay(EpochDecay):
     takes=Takes(metric=True),
 )
 class ReduceLROnPlateau(LearningRateDecay):
-    """Multiplies the rate by ``decay_rate`` after more than ``patience`` epochs with no
-    improvement.
+    """Reduces the learning rate when the loss has not improved for more than ``patience`` epochs.
+    Pass the loss to ``step`` after each epoch.
 
-    Call `step` with the loss after each epoch.
+        lr ← max(lr·decay_rate, min_lr)
     """
 
     _KEYS = ("cooldown_counter", "best_loss", "num_bad_epochs", "epoch_num", "learning_rate")

@@ -21,7 +21,14 @@ from impl.schedules.piecewise import constant_pieces
     arguments={"boundaries": Role.MILESTONES, "values": Role.VALUES},
 )
 class PiecewiseDecay(LearningRateDecay):
-    """``values[k]`` until the step reaches ``boundaries[k]``, and then the last value."""
+    """Takes the learning rate from a list, and moves to the next value at each of the
+    ``boundaries``.
+
+        k = the number of boundaries ≤ t
+        lr(t) = values[k]
+
+    After the last boundary it uses the last value.
+    """
 
     def __init__(
         self,
@@ -75,7 +82,12 @@ class _Periodic(LearningRateDecay):
     },
 )
 class NaturalExpDecay(_Periodic):
-    """learning_rate·exp(−decay_rate·step / decay_steps)"""
+    """Decays the learning rate exponentially, by a factor of exp(−decay_rate) every ``decay_steps``
+    steps.
+
+        x = t / decay_steps, rounded down if staircase
+        lr(t) = learning_rate·exp(−decay_rate·x)
+    """
 
     _FORMULA = decay.natural_exponential
 
@@ -90,7 +102,12 @@ class NaturalExpDecay(_Periodic):
     },
 )
 class ExponentialDecay(_Periodic):
-    """learning_rate·decay_rate^(step / decay_steps)"""
+    """Decays the learning rate exponentially, by a factor of ``decay_rate`` every ``decay_steps``
+    steps.
+
+        x = t / decay_steps, rounded down if staircase
+        lr(t) = learning_rate·decay_rate^x
+    """
 
     _FORMULA = decay.exponential
 
@@ -105,7 +122,11 @@ class ExponentialDecay(_Periodic):
     },
 )
 class InverseTimeDecay(_Periodic):
-    """learning_rate / (1 + decay_rate·step / decay_steps)"""
+    """Decays the learning rate in inverse proportion to a linear function of the step.
+
+    x = t / decay_steps, rounded down if staircase
+    lr(t) = learning_rate / (1 + decay_rate·x)
+    """
 
     _FORMULA = decay.inverse_time
 
@@ -121,7 +142,14 @@ class InverseTimeDecay(_Periodic):
     },
 )
 class PolynomialDecay(LearningRateDecay):
-    """(learning_rate − end)·(1 − step / decay_steps)^power + end, and then end_learning_rate."""
+    """Decays the learning rate to ``end_learning_rate`` along a polynomial, which is a straight
+    line by default.
+
+        x = min(t / decay_steps, 1)
+        lr(t) = end + (lr₀ − end)·(1 − x)^power
+
+    With ``cycle``, ``decay_steps`` is replaced by its first multiple that is at least t.
+    """
 
     def __init__(
         self,
@@ -151,7 +179,13 @@ class PolynomialDecay(LearningRateDecay):
     arguments={"step_each_epoch": Role.STEPS_PER_EPOCH, "epochs": Role.EPOCHS},
 )
 class CosineDecay(LearningRateDecay):
-    """Half a cosine over ``epochs``, constant within each. Past its end it climbs again."""
+    """Lowers the learning rate to 0 along half a cosine wave, changing it once an epoch.
+
+        e = ⌊t / step_each_epoch⌋
+        lr(t) = lr₀·(1 + cos(π·e / epochs)) / 2
+
+    After the last epoch the learning rate rises again.
+    """
 
     def __init__(
         self,
@@ -178,7 +212,12 @@ class CosineDecay(LearningRateDecay):
     traits=Traits(conventions={"first step": "counts its steps from begin, here {begin}"}),
 )
 class NoamDecay(LearningRateDecay):
-    """learning_rate·min(step^−½, step·warmup_steps^−³ᐟ²) / √d_model"""
+    """The schedule of the original Transformer: a linear warm-up, and then a decay with the inverse
+    square root of the step.
+
+        f = min(1 / √t, t / warmup_steps^1.5)
+        lr(t) = learning_rate·f / √d_model
+    """
 
     def __init__(
         self,
@@ -205,10 +244,16 @@ class NoamDecay(LearningRateDecay):
     traits=Traits(conventions={"first step": "counts its steps from begin, here {begin}"}),
 )
 class LinearLrWarmup(LearningRateDecay):
-    """A line from ``start_lr`` to ``end_lr``, and from ``warmup_steps`` on, ``learning_rate``.
+    """Raises the learning rate linearly for ``warmup_steps`` steps, and then uses
+    ``learning_rate``, which is a number or another scheduler.
 
-    A scheduler given as that moves on during the warm-up too, and is saved with this one. fluid
-    starts its line at 0 and forgets the other scheduler's state, and this copies neither.
+        x = t / warmup_steps
+        lr(t) = (1 − x)·start_lr + x·end_lr, if x < 1
+        lr(t) = learning_rate, after that
+
+    The other scheduler also advances during the warm-up, and is saved with this one. fluid starts
+    the warm-up at 0 instead of ``start_lr``, and does not save the other scheduler's state. Neither
+    bug is reproduced here.
     """
 
     def __init__(
