@@ -195,15 +195,24 @@ class TorchStepFunction(StepFunction):
 
 class UsersSchedule(Adapter):
     """A function of the step, a Keras callback, or a scheduler like torch's, timm's or Paddle's.
-    Its one weight is the learning rate."""
+    Its one weight is the learning rate.
+
+    ``rate_name`` is the op's setting for the initial learning rate, if the op has one. The
+    optimizer that the scheduler drives starts with that value.
+    """
 
     def __init__(
-        self, setup: Setup, make: Make, drives_optimizer: bool, takes_metric: bool
+        self,
+        setup: Setup,
+        make: Make,
+        rate_name: str | None,
+        drives_optimizer: bool,
+        takes_metric: bool,
     ) -> None:
         if drives_optimizer:
             self.cannot -= {Ability.GROUPS, Ability.SEVERAL_TENSORS}
         super().__init__(setup)
-        first_rate = setup.settings.get("lr", setup.settings.get("learning_rate", 1.0))
+        first_rate = setup.settings[rate_name] if rate_name else 1.0
         owns = [group.settings for group in setup.groups] or [{}]
         #: The group whose rate is shown.
         self._group, self._takes_metric = owns.index({}), takes_metric

@@ -149,8 +149,10 @@ class Factory:
     def _learn_from(self, first: Adapter) -> None:
         """What only a running optimizer shows."""
         spec = self._spec
-        if isinstance(first, adapters.UsersSchedule) and (first.is_callback or self._subject):
-            self.takes.add("lr")
+        drives = isinstance(first, adapters.UsersSchedule) and (first.is_callback or self._subject)
+        if drives and Role.RATE in spec.spellings:
+            # The scheduler reads this setting from the optimizer that it drives.
+            self.takes.add(spec.spellings[Role.RATE])
         if isinstance(first, adapters.StepFunction) and first.rate:
             self.takes.add(str(spec.rate))
         if isinstance(first, OptaxAdapter):
@@ -227,6 +229,7 @@ class Factory:
             return partial(
                 adapters.UsersSchedule,
                 make=self._make,
+                rate_name=self._spec.spellings.get(Role.RATE),
                 drives_optimizer=drives,
                 takes_metric=self._spec.record.takes.metric,
             )
