@@ -1,4 +1,4 @@
-"""A user's kernel in a benchmark, as a worker's framework. It is checked before it is timed."""
+"""Times a user's kernel in a benchmark, after checking it. A worker loads this as a framework."""
 
 import os
 import sys
@@ -14,9 +14,9 @@ from suites.check.in_process import check_factory
 from suites.core.spec import Spec
 from suites.users import load_function
 
-#: The worker's environment has the factory under this name.
+#: The environment variable that tells the worker which factory to load.
 VARIABLE = "SAMESTEP_CONTENDER"
-#: A kernel of the user's has none that we know of.
+#: The version that is reported for a user's kernel.
 VERSION = "unknown"
 
 
@@ -40,10 +40,10 @@ def _fault(op: str, dtype: str, settings: tuple[tuple[str, object], ...]) -> str
 
 def _timed(workload: Workload, mode: str) -> Contender:
     if workload.rows or workload.dead_units or workload.dtype != "float32":
-        raise UnavailableError("a contender is timed on dense float32 gradients, from a new state")
+        raise UnavailableError("a contender is timed only on dense float32 gradients and new state")
     given = {**workload.args, **workload.slots}
     if fault := _fault(workload.op, workload.dtype, tuple(given.items())):
-        raise ValueError(f"its steps are not right, as samestep check shows. {fault}")
+        raise ValueError(f"it does not pass samestep check, so it was not timed. {fault}")
     kernel = Factory(_factory(), Spec.of_kernel(workload.op), given, workload.dtype)
     if len(workload.shapes) > 1 and Ability.SEVERAL_TENSORS in kernel.cannot:
         raise UnavailableError(f"it cannot {Ability.SEVERAL_TENSORS.value}")

@@ -13,7 +13,7 @@ from suites.errors import UsageError
 
 
 def load_module(source: str) -> ModuleType:
-    """Its folder, or else the working directory, comes first on the path from then on."""
+    """Import it, and leave the file's folder or the working directory first on ``sys.path``."""
     if not source.endswith(".py"):
         sys.path.insert(0, str(Path.cwd()))
         return importlib.import_module(source)

@@ -1,4 +1,4 @@
-"""Adapters for what a user's factory may give, beside a framework's own optimizer.
+"""Adapters for the objects that a user's factory may return, other than a framework's optimizer.
 
 Frameworks are looked up, never imported: the user's code does that.
 """
@@ -31,7 +31,7 @@ def is_instance(value: object, module: str, path: str) -> bool:
 
 
 def is_subclass(kind: object, module: str, path: str) -> bool:
-    """Of a framework's class, if that framework is loaded."""
+    """Whether it is a subclass of a framework's class. False if that framework is not loaded."""
     base: Any = sys.modules.get(module)
     for name in path.split("."):
         base = getattr(base, name, None)
@@ -167,12 +167,12 @@ class StepFunction(_OnArrays):
         return call
 
     def weights(self) -> list[Array]:
-        """New weights that the function has returned are copied only now, where no clock runs."""
+        """Weights that the function returned are copied only here, outside a benchmark's timing."""
         (w,), new = self.setup.weights, self._current
         if new is self._passed:
             return [w]
         if tuple(np.shape(new)) != w.shape:
-            raise UsageError(f"the step function must give None or weights of shape {w.shape}")
+            raise UsageError(f"the step function must return None, or weights of shape {w.shape}")
         w[...] = new.detach().double().numpy() if is_instance(new, "torch", "Tensor") else new
         self._passed = new
         return [w]
@@ -282,7 +282,7 @@ class UsersSchedule(Adapter):
 
 
 def _stepped_sgd(rate: float, groups: Sequence[dict[str, Any]]) -> object:
-    """torch's if the user has loaded it. A scheduler warns if its optimizer has yet to step."""
+    """torch's SGD if that is loaded, or else `impl`'s. It has stepped, or a scheduler warns."""
     torch = sys.modules.get("torch")
     if torch is None:
         ours = impl.torch.optim.SGD(

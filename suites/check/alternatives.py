@@ -1,4 +1,4 @@
-"""What a check that conforms could not tell from the op."""
+"""The alternatives that a passing check could not distinguish from the op."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -11,12 +11,12 @@ from suites.core.spec import Spec
 
 #: A large log is judged on this many of its steps and its elements.
 _STEPS, _ELEMENTS = 1_000, 1_000
-#: A setting is materially other at these times its value, or its distance from 1.
+#: The factors by which a setting is varied. For a β, they apply to its distance from 1.
 _FACTORS = (10, 0.1, 2, 0.5)
 
 
 def _other_values(spec: Spec, log: Log) -> Iterator[list[Variant]]:
-    """For each setting, the furthest first."""
+    """For each setting, variants with other values of it, the furthest first."""
     for name, now in flattened(log.settings).items():
         is_number = type(now) in (int, float) and spec.meaning(name) is not Role.LAST_STEP
         if is_number and now and name != spec.rate:
@@ -55,7 +55,7 @@ def not_ruled_out(spec: Spec, logs: Sequence[Log], dtype: str) -> list[str]:
 
 
 def unreached(spec: Spec, logs: Sequence[Log]) -> list[str]:
-    """A note, for an op that counts its steps."""
+    """For an op that counts its steps, a note that the counter could still wrap later."""
     names = {variant.name for variant in variants.mistakes(spec, logs[:1])}
     if not spec.schedules and "counter wraps" not in names:
         return []

@@ -29,7 +29,7 @@ class Answer:
     probes: list[ProbeResult] = field(default_factory=list)
     #: The steps and the elements of each run, by its name.
     checked: dict[str, tuple[int, int]] = field(default_factory=dict)
-    #: These five are of the first probe that differs.
+    #: These five describe the first probe that differs.
     first_step: int | None = None
     index: int | None = None
     detail: str | None = None
@@ -66,7 +66,7 @@ class Answer:
 
     @property
     def summary(self) -> list[str]:
-        """What stands above the table."""
+        """The lines above the table of probes."""
         lines = self._conforming() if self.conforms else self._differing()
         if self.accepted:
             lines.append(f"Accepted as intended: {', '.join(self.accepted)}.")
@@ -118,6 +118,6 @@ class Answer:
         if self.smallest_input:
             text = str(self.smallest_input)
             if len(text) >= _LONGEST_INPUT:
-                text = f"{text[:400]}... (--json has it whole)"
+                text = f"{text[:400]}... (--json prints all of it)"
             lines.append(f"The smallest input found that fails: {text}")
         return lines

@@ -101,5 +101,5 @@ class CellParser:
             with suppress(ValueError):
                 return number(cell.replace(",", "."))
         raise UsageError(
-            f"{self._path}, line {line:,}: {column} is {cell[:40]!r}, which is not plainly a number"
+            f"{self._path}, line {line:,}: {column} is {cell[:40]!r}, which is not clearly a number"
         )

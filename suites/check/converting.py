@@ -16,8 +16,8 @@ from suites.core.running import KernelError
 from suites.core.spec import Settings, Spec
 from suites.errors import UsageError
 
-#: Nobody declines an input with one of these.
-_SLIPS = (NameError, LookupError, AttributeError, ArithmeticError)
+#: These errors indicate a bug in the user's code, and never a deliberate refusal of an input.
+_BUGS = (NameError, LookupError, AttributeError, ArithmeticError)
 
 
 @contextmanager
@@ -27,13 +27,13 @@ def users_code(is_refusal: bool = False) -> Iterator[None]:
     except UsageError:
         raise
     except Exception as error:
-        is_meant = not isinstance(error, _SLIPS)
+        is_meant = not isinstance(error, _BUGS)
         declined = (is_refusal and is_meant) or isinstance(error, NotImplementedError)
         raise KernelError(f"{type(error).__name__}: {error}", declined, is_meant) from error
 
 
 def with_pairs(spec: Spec, settings: Settings) -> Settings:
-    """JSON has no tuples."""
+    """Restore the tuples, such as ``betas``, that JSON has turned into lists."""
     return {
         name: tuple(value) if isinstance(spec.defaults.get(name), tuple) and value else value
         for name, value in settings.items()
@@ -74,7 +74,7 @@ class Converting(Adapter):
         if self._live is None:
             return changes
         if missing := changes.keys() - self._live.settings:
-            raise KernelError(f"it keeps no setting like {', '.join(missing)}", is_refusal=True)
+            raise KernelError(f"it has no setting for {', '.join(missing)}", is_refusal=True)
         return self._live.theirs(self._settings | changes, only=changes)
 
     def _converted(self, gradient: Gradient | None) -> Gradient | None:
@@ -102,7 +102,7 @@ class Converting(Adapter):
         got = sum(weight.size for weight in weights)
         expected = 1 if self._spec.schedules else sum(x.size for x in self.setup.weights)
         if got != expected:
-            raise UsageError(f"the step gave {got} numbers, not {expected}")
+            raise UsageError(f"expected {expected} numbers from the step, got {got}")
         return weights
 
     def gradients(self) -> list[Array]:

@@ -35,12 +35,12 @@ class Accepted:
         self._keys = {*map(_key, names)}
         if unknown := sorted(self._keys - set(self._known)):
             raise UsageError(
-                f"{unknown[0]!r} is no departure that can be accepted. Give each of these on its "
-                f"own: {', '.join(self._known)}"
+                f"{unknown[0]!r} is not a difference that can be accepted. Give one name for each "
+                f"--accept, from these: {', '.join(self._known)}"
             )
 
     def keys_of(self, cause: Cause) -> list[str]:
-        """The names that accept it. There are none if it cannot be accepted."""
+        """The ``--accept`` names that cover this cause. Empty if it cannot be accepted."""
         keys = [*map(_key, cause.names)]
         return keys if set(keys) <= set(self._known) else []
 

@@ -15,8 +15,8 @@ from suites.core.spec import Settings, Spec
 _MOST_IN_A_CONTROL = 12_000
 #: A cause is claimed of one run alone only if that has this many values.
 _LEAST_EVIDENCE = 100
-#: After this many searches that find nothing, no more are made.
-_MOST_IN_VAIN = 3
+#: The search for causes stops after this many searches have found nothing.
+_MOST_FAILED_SEARCHES = 3
 
 
 @dataclass
@@ -65,7 +65,7 @@ class Diagnosis:
         self._dialect = dialect
         self._spec, self._dtype, self._accepted = spec, dtype, accepted
         self.trials: list[Trial] = []
-        self._in_vain = 0
+        self._failed_searches = 0
 
     def explain(self, trial: Trial, on_its_own: bool = False) -> None:
         """Find its cause. A fault ``on_its_own`` need not be in the runs of other probes."""
@@ -79,7 +79,7 @@ class Diagnosis:
                 return
         base = first.cause.variant if first.cause else None
         is_hidden = trial is not first and first.wrong and base is None
-        if is_hidden or self._in_vain >= _MOST_IN_VAIN:
+        if is_hidden or self._failed_searches >= _MOST_FAILED_SEARCHES:
             return
         right = [] if on_its_own else _small([log for x in self.trials for log in x.right])
         others = _small([log for x in self.trials if x is not trial for log in x.wrong_logs])
@@ -95,7 +95,7 @@ class Diagnosis:
             if log.grads.size >= _LEAST_EVIDENCE:
                 one = Search(self._spec, self._dtype, [log], right, (), base, self._dialect).named()
                 trial.cause = Cause(f"with {log.name}, {one.text}") if one else None
-        self._in_vain += trial.cause is None
+        self._failed_searches += trial.cause is None
         if trial.cause and first.cause and trial is not first:
             text = f"{first.cause.text}; and {trial.cause.text}"
             names = first.cause.names + trial.cause.names

@@ -10,14 +10,16 @@ from suites.core.spec import Spec
 
 
 def where(spec: Spec, log: Log, found: Divergence) -> str:
-    column = "the rate" if spec.schedules else found.column
+    column = found.column
+    if column == "param":
+        column = "the learning rate" if spec.schedules else "the weight"
     return (
         f"With {log.name}, for {column}: expected {found.expected:.9g}, got {found.observed:.9g}."
     )
 
 
 def curve(spec: Spec, log: Log, position: int, steps: int, dtype: str) -> dict[str, Any]:
-    """For the plot of one element."""
+    """The expected and the observed change of one element at each step, for the plot."""
     part = log.part(steps, [position])
     column = position if log.course.shapes else 0
     own = [block[0] for block in blocks(Variant(spec), part, dtype)]

@@ -83,7 +83,7 @@ def _subject_of(
 
 
 def _live_names(adapter: Adapter) -> Collection[str] | None:
-    """Under which a running optimizer keeps its settings. None if it is given them by the op's."""
+    """The names under which a running optimizer keeps its settings. None if they are the op's."""
     optimizer: Any = getattr(adapter, "optimizer", None)
     if isinstance(adapter, TorchAdapter) and hasattr(optimizer, "param_groups"):
         return list(optimizer.param_groups[0])
@@ -125,10 +125,8 @@ class Factory:
         self._learn_from(first)
 
     def _first_run(self) -> Adapter:
-        setup, had_torch = (
-            Setup([np.zeros(0 if self._spec.schedules else SHAPE)]),
-            "torch" in sys.modules,
-        )
+        setup = Setup([np.zeros(0 if self._spec.schedules else SHAPE)])
+        had_torch = "torch" in sys.modules
         try:
             return self.start(setup).inner
         except KernelError:
@@ -147,7 +145,7 @@ class Factory:
         self._own_defaults = {p.name: p.default for p in named if _is_plain(p.default)}
 
     def _learn_from(self, first: Adapter) -> None:
-        """What only a running optimizer shows."""
+        """Note the settings and abilities that can be seen only on a running optimizer."""
         spec = self._spec
         drives = isinstance(first, adapters.UsersSchedule) and (first.is_callback or self._subject)
         if drives and Role.RATE in spec.spellings:
@@ -177,7 +175,7 @@ class Factory:
             )
 
     def without_defaults(self, arguments: Settings) -> Settings:
-        """Those of the factory's arguments that it would not have had anyway."""
+        """The arguments that differ from the factory's own defaults."""
         return {k: x for k, x in arguments.items() if self._own_defaults.get(k, ...) != x}
 
     def defaults(self) -> Settings | None:
@@ -246,7 +244,9 @@ class Factory:
             stepping = adapters.UsersTorch if framework == "torch" else adapters.StepsWithAList
             return partial(stepping, make=self._make)
         if not callable(made):
-            raise UsageError(f"the factory must give an optimizer or a step function, not {made!r}")
+            raise UsageError(
+                f"the factory must return an optimizer or a step function, not {made!r}"
+            )
         kind = adapters.TorchStepFunction if framework == "torch" else adapters.StepFunction
         return lambda setup: kind(setup, self._make, setup.settings.get(str(self._spec.rate)))
 
@@ -276,7 +276,7 @@ class Factory:
 
 
 def _inner_scheduler(optimizer: object, name: str, settings: Settings) -> object:
-    """One of those that a scheduler is made of, of the same make as its optimizer."""
+    """Build a scheduler that is nested in another, from the same library as its optimizer."""
     module = (
         sys.modules["torch"] if is_instance(optimizer, "torch", "optim.Optimizer") else impl.torch
     )

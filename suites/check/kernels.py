@@ -1,4 +1,4 @@
-"""The check of a kernel that can be run."""
+"""Checks a kernel that can be run: runs the probes, finds the causes, and makes the proof."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -40,7 +40,7 @@ class KernelCheck:
 
     @property
     def trials(self) -> list[Trial]:
-        """What is behind each of the answer's probes."""
+        """The runs and findings behind each of the answer's probes."""
         return self._diagnosis.trials
 
     def answer(self) -> Answer:
@@ -87,11 +87,11 @@ class KernelCheck:
     # The probes.
 
     def _lack(self, probe: Probe) -> str:
-        """Why the kernel cannot be asked this."""
+        """Why this probe cannot be run on the kernel. Empty if it can."""
         if probe.setting and probe.setting not in self._kernel.takes:
             return f"The kernel does not take {probe.setting}"
         if probe.name == probes.SIZES and self._kernel.most_elements == 0:
-            return "The kernel declares no largest size"
+            return "The kernel does not declare its largest size with most=N"
         for ability in probes.needs_of(self._spec, probe):
             if ability in self._kernel.cannot:
                 return f"The kernel cannot {ability.value}"
@@ -102,7 +102,9 @@ class KernelCheck:
         if lack := self._lack(probe):
             trial.left_out.append(lack)
             return trial
-        trial.left_out += [f"No run in {self._dtype} shows {name}" for name in probe.unseen]
+        trial.left_out += [
+            f"No run in {self._dtype} shows the effect of {name}" for name in probe.unseen
+        ]
         for log in probe.runs:
             try:
                 trial.add(self._spec, self._run(log), self._dtype)
@@ -128,10 +130,10 @@ class KernelCheck:
         try:
             left = running.gradients_left(self._kernel, self._spec, log)
         except KernelError as error:
-            trial.left_out.append(f"The kernel refuses to show it: {error}")
+            trial.left_out.append(f"The kernel refuses to show its gradient: {error}")
             return trial
         slack = self._kernel.precision.of(left)
-        trial.done = "Each gradient is as it was after the step"
+        trial.done = "No step changed its gradient"
         for step, index in np.argwhere(~(np.abs(left - log.grads) <= 2 * slack))[:1]:
             values = f"{log.grads[step, index]:.9g} has become {left[step, index]:.9g}"
             trial.fault = f"After step {step + 1}, the gradient {values}."
@@ -154,7 +156,7 @@ class KernelCheck:
             and _as_compared(value) != _as_compared(spec.defaults[name])
         }
         if not other:
-            trial.done = "The kernel has no other default than the op, for a setting left open"
+            trial.done = "The kernel's defaults agree with the op's, for the settings not given"
             return trial
         trial.own, log = other, replace(self._probes.first, name="its own defaults")
         try:
@@ -162,8 +164,8 @@ class KernelCheck:
         except KernelError as error:
             trial.left_out.append(f"The kernel refuses its own defaults: {error}")
         if trial.right:
-            # They are other all the same, though this run does not show it.
-            trial.fault = "The kernel's defaults are not the op's."
+            # The defaults differ, even though this run does not show it.
+            trial.fault = "The kernel's defaults differ from the op's."
             trial.cause = _other_defaults(other)._replace(is_replayed=False)
         return trial
 
@@ -171,7 +173,7 @@ class KernelCheck:
         trial, chosen = Trial("rounding"), ordinary.chosen_settings
         expected = rounding.small_updates(self._maker, chosen)
         if expected is None:
-            trial.left_out.append("The op's updates cannot be made small beside its weights")
+            trial.left_out.append("The op's updates cannot be made small enough to round away")
             return trial
         decay = self._spec.spellings.get(Role.WEIGHT_DECAY)
         undecayed = chosen | ({decay: 0.0} if decay and decay in self._kernel.takes else {})
@@ -179,7 +181,7 @@ class KernelCheck:
         if found.is_usual:
             trial.done = found.text.capitalize()
         else:
-            trial.fault = "Updates of less than half a unit move a weight. In the op they are lost."
+            trial.fault = "Updates below half an ulp move the weight, but the op rounds them away."
             trial.cause = Cause(found.text, (found.name,), is_replayed=False)
         return trial
 
@@ -234,7 +236,7 @@ class KernelCheck:
     # The proof.
 
     def _prove(self, first: Log) -> str | None:
-        """Run on until each setting has shown. If one never does, this says why."""
+        """Add runs until each setting has had a visible effect. If one never has, return why."""
         spec, cause = self._spec, self.trials[0].cause
         trial, logs, shown, unproven = Trial("each setting shows"), [first], [], None
         idle = ""
@@ -251,7 +253,7 @@ class KernelCheck:
             if is_settled:
                 shown.append(doubt.what)
             elif shown and proof.has_no_effect(spec, doubt, logs):
-                idle += f". {doubt.setting} has no effect in the op, beside these settings"
+                idle += f". {doubt.setting} has no effect in the op with these settings"
             else:
                 unproven = self._unproven(doubt, first)
                 break
@@ -267,7 +269,7 @@ class KernelCheck:
             x for x in dict.fromkeys((whole, spec.rate)) if x and x not in self._kernel.takes
         ]
         if wanted := proof.steps_short(spec, first):
-            advice = f"It had {_steps(first)}. Give --steps {wanted}, or smaller settings"
+            advice = f"The run had {_steps(first)}. Give --steps {wanted}, or smaller settings"
         elif left := first.shortfalls(self._dtype).get("param"):
             advice = f"The kernel prints at most {left}. Print with %a"
         elif lacking:
@@ -275,7 +277,7 @@ class KernelCheck:
                 f"Let the kernel take {' and '.join(lacking)}, so that the check can enlarge it"
             )
         else:
-            advice = "Check with a larger value of it, or in a wider dtype"
+            advice = "Check with a larger value of that setting, or in a wider dtype"
         return f"nothing differed, but the run would not have caught {doubt.what}. {advice}"
 
 
@@ -284,7 +286,9 @@ def _steps(log: Log) -> str:
 
 
 def _other_defaults(own: Settings) -> Cause:
-    return Cause(f"its defaults are other: {variants.listed(own)}", (departures.OWN_DEFAULTS,))
+    return Cause(
+        f"its defaults differ from the op's: {variants.listed(own)}", (departures.OWN_DEFAULTS,)
+    )
 
 
 def _as_compared(default: object) -> object:

@@ -64,8 +64,8 @@ class Closing:
         if self._first_message:
             line, text = self._first_message
             raise UsageError(
-                f"{self._path}, line {line:,}: {text!r} is not a row, and rows follow it. If it "
-                f"is no damaged row, delete it or start it with #"
+                f"{self._path}, line {line:,}: {text!r} is not a row, and rows follow it. Unless "
+                f"it is a damaged row, delete it or start it with #"
             )
         self.first, self._count = None, 0
 

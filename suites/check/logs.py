@@ -1,4 +1,4 @@
-"""The check of a log, whose inputs are not ours to choose."""
+"""Checks a training log. Unlike a kernel, it cannot be run on inputs that samestep chooses."""
 
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
@@ -18,7 +18,7 @@ from suites.core.spec import Settings, Spec, require_given, settings_of
 
 
 def _hints(spec: Spec, log: Log, found: Divergence) -> Iterator[str]:
-    """Where the fault may lie in the input."""
+    """Notes on ways in which the log itself, and not the optimizer, may be at fault."""
     if log.unfinished == (found.step, log.index(found.position)):
         yield "That row is the file's last, and has no line end. Was it cut short?"
     if not spec.schedules and not np.isfinite(old := log.params[found.step - 1, found.position]):
@@ -33,11 +33,13 @@ def _advice(log: Log, dtype: str) -> str:
     if shortfalls := log.shortfalls(dtype):
         lost = ", ".join(f"{left} in {column}" for column, left in shortfalls.items())
         return f"It has too few digits to judge: at most {lost}. Print with %a or %.9g"
-    return "Its updates are too small beside its weights. Log more steps, or start a weight at 0"
+    return (
+        "Its updates are too small relative to its weights. Log more steps, or start a weight at 0"
+    )
 
 
 def _settings_shown(spec: Spec, log: Log, dtype: str, known: Cause | None) -> Iterator[Trial]:
-    """It raises unless the log shows the learning rate."""
+    """A trial for each setting. Raises if the log would not reveal a wrong learning rate."""
     logs = [alternatives.sample_of(spec, log), log]
     rate = proof.about_the_rate(spec)
     if not proof.is_settled(rate, logs, dtype, known):
@@ -59,9 +61,9 @@ def _not_in_a_log(spec: Spec, log: Log) -> Iterator[Trial]:
     for probe in probes.Probes(Inputs(spec, steps=len(log.grads) + 1), chosen, ()).uses(chosen, 1):
         trial = Trial(probe.name)
         if probe.name == probes.CHANGING_RATE and log.rates is not None and np.ptp(log.rates):
-            trial.done = "With the rates of the log's column"
+            trial.done = "With the learning rates in the log"
         else:
-            trial.left_out.append("The log does not contain this")
+            trial.left_out.append("The log does not contain this case")
         yield trial
 
 

@@ -1,4 +1,4 @@
-"""A kernel in any language, over the line protocol that docs/checking.md describes."""
+"""A kernel in any language, over the line protocol that docs/logs.md describes."""
 
 import json
 import re
@@ -104,7 +104,7 @@ class Program:
         for word in [word for word in words if word.startswith("most=")]:
             if not re.fullmatch(r"most=[0-9]{1,18}", word):
                 raise UsageError(
-                    f"the kernel's largest size must be as in most=1024, not {word[:80]!r}"
+                    f"the kernel's largest size must be written like most=1024, not {word[:80]!r}"
                 )
             self.most_elements = int(word.removeprefix("most="))
             words.remove(word)

@@ -1,4 +1,4 @@
-"""A log from a device, as a `Log`."""
+"""Reads a training log from a file into a `Log`."""
 
 import csv
 import zipfile
@@ -45,7 +45,7 @@ def parsed_columns(pairs: Sequence[str] | None) -> dict[str, str]:
 
 
 def _slot_names(spec: Spec, settings: Settings) -> dict[str, str]:
-    """By the names that a header gives them."""
+    """The op's slots, keyed by the lower-case names that a header would give them."""
     ours = oracle(spec, settings, np.ones(2))
     with use_backend("numpy"):
         ours.step([spec.gradient(np.ones(2))])
@@ -80,12 +80,14 @@ def _table(path: Path, wanted: Wanted) -> tables.Table:
 
 
 def _refuse_doubtful_columns(table: tables.Table, wanted: Wanted) -> None:
-    """Those that were not used, though the user may well have meant them to be."""
+    """Refuse an unused column whose name suggests that the user meant it to be read."""
     absent = [role for role in wanted.optional if role not in table.columns]
     roles = {name: role for role in absent for name in wanted.names(role)}
     for name in table.ignored:
         if "lr" in wanted.optional and name in wanted.names("lr"):
-            raise UsageError(f"{table.path} has two rates. Choose one with --column lr=NAME")
+            raise UsageError(
+                f"{table.path} has two learning rate columns. Choose one with --column lr=NAME"
+            )
         if near := get_close_matches(name, roles, 1, 0.8):
             raise UsageError(
                 f"{table.path} has the column {name!r}; did you mean {near[0]}? If so, give "
@@ -104,7 +106,7 @@ def _counter(table: tables.Table, role: str) -> Array:
     if not is_whole.all():
         row = _first(~is_whole)
         found = "empty" if table.blank[role][row] else values[row]
-        raise table.fault(row, f"{role} is {found}, not a whole number from 0")
+        raise table.fault(row, f"{role} is {found}, not a non-negative integer")
     return values.astype(np.min_scalar_type(int(values.max())))
 
 
@@ -134,10 +136,10 @@ def _rows_by_place(table: tables.Table) -> tuple[Array, Array]:
         missing_step, missing_position = divmod(gap, len(indices))
         missing, hint = place(missing_step, indices[missing_position]), ""
         if missing_step == 0:
-            hint = f". {_CONVENTION}" if has_index else ". Step 0 holds the starting rate"
+            hint = f". {_CONVENTION}" if has_index else ". Step 0 holds the initial learning rate"
         raise table.fault(
             order[min(gap, len(order) - 1)],
-            f"the row of {missing}, which belongs beside it, is missing{hint}",
+            f"the row of {missing}, which belongs next to this one, is missing{hint}",
         )
     return order.reshape(-1, len(indices)), indices.astype(np.int64)
 
@@ -155,21 +157,23 @@ def _take_rates(table: tables.Table, rows: Array) -> Array:
     rates = _take(table, "lr", rows, first_step=1)
     differs = rates[1:] != rates[1:, :1]
     if differs.any():
-        raise table.fault(rows[1:][differs][0], "lr is not one number for this whole step")
+        raise table.fault(rows[1:][differs][0], "lr is not one number for all rows of this step")
     return rates[:, 0].copy()
 
 
 def _beside_column(
     path: Path, name: str, rate: float, rates: Array, printed: Precision
 ) -> list[str]:
-    """A note, if a rate that was set is not the column's. It may be where a schedule starts."""
+    """Compare a ``--set`` learning rate with the log's. It may be only a schedule's start."""
     tolerance = printed.of(rates) + np.finfo(np.float32).eps * np.abs(rates)
     agrees = np.abs(rates - float(rate)) <= tolerance
     if agrees.all():
         return []
     if not agrees.any() and (rates == rates[0]).all():
-        raise UsageError(f"--set {name}={rate} contradicts {path}, whose rate is {rates[0]:.9g}")
-    return [f"The rates are those of the log's column, not {name}={rate}."]
+        raise UsageError(
+            f"--set {name}={rate} contradicts {path}, whose learning rate is {rates[0]:.9g}"
+        )
+    return [f"The learning rates were taken from the log, not {name}={rate}."]
 
 
 def _as_if_logged_early(log: Log, grads: Array, rates: Array | None) -> Log | None:
@@ -204,7 +208,7 @@ def _log_of(
     """The log, and its other reading if step 0 has a gradient. It adds to the table's notes."""
     rows, indices = _rows_by_place(table)
     if len(rows) < 2:
-        raise UsageError(f"{table.path} has no step after step 0")
+        raise UsageError(f"{table.path} has no steps after step 0")
 
     # What a scheduler's log has in the weights' place is its rate.
     param_role = "lr" if spec.schedules else "param"

@@ -94,7 +94,7 @@ def rounding_of(
     """``expected`` is the op's run of `small_updates`. ``undecayed`` are the ordinary run's
     settings, with no weight decay if the kernel can be told so."""
     spec, dtype, small = maker.spec, maker.dtype, run(expected)
-    due, moved = (log.params[-1] - log.params[0] for log in (expected, small))
+    wanted, moved = (log.params[-1] - log.params[0] for log in (expected, small))
     unit = epsilon_of(dtype) * 2.0 ** np.floor(np.log2(np.abs(small.params[0, 0])))
     if not moved.any():
         for state, model in _states(spec, dtype).items():
@@ -102,9 +102,10 @@ def rounding_of(
             if _gives(exact, ordinary, dtype):
                 return Rounding(f"it rounds once, at the end of a step{state}", is_usual=True)
         return Rounding("it rounds after each operation", is_usual=True)
-    if not abs(moved.mean() - due.mean()) <= 0.5 * abs(due.mean()) + unit / 2:
+    if not abs(moved.mean() - wanted.mean()) <= 0.5 * abs(wanted.mean()) + unit / 2:
         return Rounding(
-            f"small updates that add up to {due.mean():.3g} move it by {moved.mean():.3g}"
+            f"small updates should move the weight by {wanted.mean():.3g} in total, "
+            f"but move it by {moved.mean():.3g}"
         )
     if np.ptp(small.params, axis=1).any():
         return Rounding("it uses stochastic rounding", name=departures.STOCHASTIC)

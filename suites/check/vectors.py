@@ -29,7 +29,7 @@ _MARGIN, _ELEMENTS = 20, 3
 class Vector:
     targets: str
     settings: Settings
-    #: By step, and then by element. docs/checking.md lists them.
+    #: By step, and then by element. docs/logs.md lists them.
     arrays: dict[str, Array]
 
 

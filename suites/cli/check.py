@@ -28,7 +28,7 @@ from suites.errors import UsageError
 from suites.settings import parsed, require_known
 from suites.users import require_target
 
-#: The further seconds that a Python factory has, to import its framework.
+#: The extra seconds that a Python factory is allowed for importing its framework.
 _IMPORT_SECONDS = 120
 
 
@@ -52,7 +52,7 @@ class Format(StrEnum):
 
 _SUFFIXES = {".h": Format.c, ".c": Format.c, ".npz": Format.npz}
 
-Computes = Annotated[Dtype, typer.Option(help="What your code computes in.")]
+Computes = Annotated[Dtype, typer.Option(help="The dtype that your code computes in.")]
 File = Path | None
 
 
@@ -77,53 +77,71 @@ def check(
         str | None,
         typer.Option(
             metavar="MODULE:FACTORY",
-            help="Makes an optimizer or a step function. For control flow, the function itself.",
+            help="A Python function or class that returns your optimizer, scheduler or step "
+            "function. FILE.py:FACTORY works too. For a control-flow op, name the op's function.",
         ),
     ] = None,
     cmd: Annotated[
         str | None,
         typer.Option(
-            metavar="COMMAND", help="A program that speaks the line protocol. No shell runs it."
+            metavar="COMMAND",
+            help="A program in any language that implements the line protocol. It is run "
+            "without a shell.",
         ),
     ] = None,
     trace: Annotated[
-        File, typer.Option(metavar="FILE", help="A log: CSV, JSON Lines or .npz.")
+        File, typer.Option(metavar="FILE", help="A training log to check: CSV, JSON Lines or .npz.")
     ] = None,
     settings: Set = None,
-    dtype: Annotated[AnyDtype, typer.Option(help="That of your weights.")] = AnyDtype.float32,
+    dtype: Annotated[
+        AnyDtype, typer.Option(help="The dtype of your weights and gradients.")
+    ] = AnyDtype.float32,
     size: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="The elements of a probe's tensor.")
+        int | None,
+        typer.Option(min=1, metavar="N", help="The number of elements in the test tensor."),
     ] = None,
     steps: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="The steps of the longest run.")
+        int | None, typer.Option(min=1, metavar="N", help="The number of steps in the longest run.")
     ] = None,
     device: Annotated[
-        str, typer.Option(metavar="NAME", help="With --python: where the tensors go, such as cuda.")
+        str,
+        typer.Option(
+            metavar="NAME", help="With --python: the device for the tensors, such as cuda."
+        ),
     ] = "",
     accept: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="A departure that is intended. Repeatable."),
+        typer.Option(metavar="NAME", help="Treat this named difference as intended. Repeatable."),
     ] = None,
     strict: Annotated[
-        bool, typer.Option("--strict", help="Exit with 2 if a probe was not tried.")
+        bool, typer.Option("--strict", help="Exit with code 2 if any probe was not tried.")
     ] = False,
     column: Annotated[
         list[str] | None,
-        typer.Option(metavar="ROLE=NAME", help="The log's name for a column. Repeatable."),
+        typer.Option(
+            metavar="ROLE=NAME",
+            help="With --trace: read ROLE from the column NAME, as in param=w. Repeatable.",
+        ),
     ] = None,
     timeout: Annotated[
         float,
         typer.Option(
-            min=0.01, max=86400, metavar="SECONDS", help="For each of a kernel's answers."
+            min=0.01,
+            max=86400,
+            metavar="SECONDS",
+            help="How long to wait for each reply from your code.",
         ),
     ] = 10,
-    junit: Annotated[File, typer.Option(metavar="FILE", help="Also write JUnit XML.")] = None,
+    junit: Annotated[
+        File, typer.Option(metavar="FILE", help="Also write the result as JUnit XML.")
+    ] = None,
     html: Annotated[
-        File, typer.Option(metavar="FILE", help="Also write a page with a plot.")
+        File,
+        typer.Option(metavar="FILE", help="Also write an HTML page with the result and a plot."),
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Does your own optimizer, scheduler or control-flow op take OP's steps? If not, why not?"""
+    """Check your own optimizer, scheduler or control-flow op against OP, and name its mistake."""
     named = [file.resolve() for file in (trace, junit, html) if file]
     if twice := [file for file in named if named.count(file) > 1]:
         raise UsageError(f"{twice[0]} is named twice, and would be overwritten")
@@ -134,7 +152,7 @@ def check(
         if html:
             files.refuse_foreign(html, results.is_page)
         if sum(way is not None for way in (python, cmd, trace)) != 1:
-            raise UsageError("give one of --python, --cmd and --trace")
+            raise UsageError("give exactly one of --python, --cmd and --trace")
         for flag, value, fits in (
             ("--size", size, not trace),
             ("--steps", steps, not trace),
@@ -143,17 +161,20 @@ def check(
         ):
             if value and not fits:
                 way = "--trace" if trace else "--python" if python else "--cmd"
-                raise UsageError(f"{flag} does not go with {way}")
+                raise UsageError(f"{flag} cannot be used with {way}")
         given = parsed(settings)
         if flow := flow_op(op):
-            others = dict(cmd=cmd, trace=trace, set=given, size=size, steps=steps, device=device)
-            refuse_options(
-                flow,
-                **{
-                    f"--{k}": x
-                    for k, x in (others | {"accept": accept, "dtype": dtype != "float32"}).items()
-                },
-            )
+            options: dict[str, object] = {
+                "--cmd": cmd,
+                "--trace": trace,
+                "--set": given,
+                "--size": size,
+                "--steps": steps,
+                "--device": device,
+                "--accept": accept,
+                "--dtype": dtype != "float32",
+            }
+            refuse_options(flow, **options)
             require_target("--python", python or "")
             result = check_target(python or "", flow, timeout, _IMPORT_SECONDS)
         elif trace:
@@ -208,18 +229,23 @@ def _write(
 def vectors(
     op: Name,
     kind: Annotated[
-        Format | None, typer.Option("--format", help="Default: by the suffix of --out, or jsonl.")
+        Format | None,
+        typer.Option(
+            "--format", help="By default, the suffix of --out decides, or else it is jsonl."
+        ),
     ] = None,
     settings: Set = None,
     dtype: Computes = Dtype.float32,
-    out: Annotated[File, typer.Option(metavar="FILE", help="Default: standard output.")] = None,
+    out: Annotated[
+        File, typer.Option(metavar="FILE", help="The file to write. By default, standard output.")
+    ] = None,
 ) -> None:
-    """Write test vectors for OP, each for one known mistake."""
+    """Write test vectors for OP. Each vector catches one known mistake."""
     kind = kind or _SUFFIXES.get(out.suffix.lower() if out else "", Format.jsonl)
     if out:
         files.refuse_foreign(out, vector_files.is_ours)
     if kind == Format.npz and not out and sys.stdout.isatty():
-        raise UsageError("npz is binary: give --out")
+        raise UsageError("npz is a binary format, so name a file for it with --out")
     content = vector_files.WRITERS[kind](test_vectors.of_op(op, parsed(settings), dtype.value))
     if out:
         files.write(out, content)

@@ -25,7 +25,7 @@ _FROM_JAVA = {
 
 @dataclass(frozen=True)
 class Difference:
-    """The first place where two runs part."""
+    """The first place where two runs diverge."""
 
     way: Way
     step: int

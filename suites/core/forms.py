@@ -257,7 +257,7 @@ def _is(*wanted: Algorithm) -> Callable[[Spec], bool]:
 FORMS = [
     Form(
         "first step dampened",
-        "the first gradient is dampened too, where the op takes it whole",
+        "dampening is applied to the first gradient too, which the op leaves undampened",
         _has(Role.DAMPENING),
         _in_rules(_dampened_at_once),
     ),
@@ -323,13 +323,13 @@ FORMS = [
     ),
     Form(
         "restart missed",
-        "it counts its restarts with a logarithm, which comes out one short on the step of some",
+        "it counts its restarts with a logarithm, which rounds down and so misses some of them",
         _has(Role.FIRST_PERIOD, Role.PERIOD_FACTOR, Role.FLOOR),
         reading=_restarts_by_logarithm,
     ),
     Form(
         "first rate unscheduled",
-        "the rate of step 0 is the optimizer's own, and not the schedule's",
+        "at step 0 it uses the optimizer's own learning rate, and not the schedule's",
         lambda spec: spec.record.dialect.drives_optimizer,
         reading=_after_the_first_rate,
         head_start=1,

@@ -47,7 +47,7 @@ def _furthest(spec: Spec, settings: Settings) -> float:
 
 
 def steps_wanted(spec: Spec, settings: Settings) -> float:
-    """Past twice the furthest setting, which holds a whole cycle."""
+    """Enough steps to pass twice the longest length in the settings, and so a whole cycle."""
     return 2 * _furthest(spec, settings) + 10
 
 
@@ -68,13 +68,13 @@ class Inputs:
     def __post_init__(self) -> None:
         for name, value in (("size", self.size), ("steps", self.steps)):
             if value is not None and not (type(value) is int and value >= 1):
-                raise UsageError(f"{name} must be a whole number from 1, not {value!r}")
+                raise UsageError(f"{name} must be a positive integer, not {value!r}")
         size = 1 if self.spec.schedules else self.size or math.prod(SHAPE)
         if size * (self.steps or inputs.LONG) > MOST_VALUES:
             raise UsageError(f"size times steps may be at most {MOST_VALUES:,}")
 
     def length(self, settings: Settings, least: int) -> int:
-        """The steps of a run that is to pass each of its settings."""
+        """The number of steps that a run needs to get past every length in its settings."""
         if self.dtype in HALVES:
             return min(least, _HALF_STEPS, self.steps or least)
         wanted = max(least, steps_wanted(self.spec, settings))
@@ -127,7 +127,7 @@ class Inputs:
         return replace(log, rates=_as_stored(rates, "float32"))
 
     def valid(self, name: str, chosen: Settings, **more: object) -> Iterator[Log]:
-        """That run, if the op takes it."""
+        """Yield the run that `log` makes, or nothing if the op refuses its settings."""
         try:
             log = self.log(name, chosen, **more)  # type: ignore[arg-type]
             free_run(Variant(self.spec), log.part(max(log.course.changes, default=0) + 2))

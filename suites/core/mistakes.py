@@ -66,7 +66,7 @@ def _starting(k: int, right: float, instead: float) -> Mistake:
                 slots[k - 1][...] = instead
         return backend(batches)
 
-    cause = f"its {_ORDINALS[k - 1]} slot starts at {instead}, not at {right}"
+    cause = f"its {_ORDINALS[k - 1]} state tensor starts at {instead}, not at {right}"
     return Mistake(f"slot {k} starts at {instead}", cause, _has_slots(k), plan, None)
 
 
@@ -118,7 +118,7 @@ def _tail(state: Sequence[Array]) -> Iterator[tuple[Array, Any]]:
 def _slot(k: int) -> Mistake:
     return Mistake(
         f"slot {k} not written",
-        f"its {_ORDINALS[k - 1]} slot is never written",
+        f"its {_ORDINALS[k - 1]} state tensor is never updated",
         _has_slots(k),
         _unwritten(lambda state: ((array, slice(None)) for array in state[k : k + 1])),
     )
@@ -205,7 +205,7 @@ MISTAKES = [
     in_step("decay missing", "weight decay is missing", wrong.without_decay),
     in_step(
         "decay without the rate",
-        "decoupled decay is not multiplied by the rate",
+        "decoupled weight decay is not multiplied by the learning rate",
         wrong.decay_without_rate,
     ),
     in_step(

@@ -208,7 +208,7 @@ class Probes:
         return [replace(x, runs=[*x.runs, *more.get(x.name, [])]) for x in probes]
 
     def of_the_formula(self, rich: Settings, sound: Collection[str] = ()) -> list[Probe]:
-        """Those of an optimizer's in which two correct ops can differ."""
+        """The probes in which two correctly implemented optimizers can still differ."""
         return [
             self._several(rich),
             self._groups(rich, sound),
@@ -245,7 +245,7 @@ class Probes:
 
     def _several(self, rich: Settings) -> Probe:
         course = Course(self._tensors())
-        runs = self._run("tensors of several shapes, two of them alike", rich, course)
+        runs = self._run("several tensors, two of which have the same shape", rich, course)
         return Probe("several tensors", runs, Ability.SEVERAL_TENSORS)
 
     def _other_value(self, name: str, chosen: Settings) -> Settings:
@@ -345,7 +345,7 @@ class Probes:
         return Probe("sparse gradients", runs, Ability.SPARSE_GRADIENTS, may_be_refused=True)
 
     def _changing_rate(self, rich: Settings) -> Probe:
-        runs = self._run("a changing rate", rich, Course()) if self._spec.rate else []
+        runs = self._run("a changing learning rate", rich, Course()) if self._spec.rate else []
         if runs:
             runs = [self._at_every_step(runs[0]), *self._through_zero(runs[0])]
         return Probe(CHANGING_RATE, runs, Ability.CHANGES)
@@ -361,7 +361,7 @@ class Probes:
         """As in a warm-up, if the op has such a step."""
         rates = np.full(len(log.grads), float(log.settings[str(self._spec.rate)]))
         rates[1:3] = 0
-        log = replace(log, name="a rate of 0 for two steps", rates=rates).part(_SOME_STEPS)
+        log = replace(log, name="a learning rate of 0 for two steps", rates=rates).part(_SOME_STEPS)
         with suppress(*INVALID):
             if np.isfinite(free_run(Variant(self._spec), log).params).all():
                 yield log
@@ -404,7 +404,7 @@ class Probes:
         runs = [run("a transposed weight", gradient=False, weights=True)]
         if self._spec.record.takes.dense:
             runs.append(run("a transposed gradient", gradient=True, weights=False))
-            runs.append(run("both transposed", gradient=True, weights=True))
+            runs.append(run("a transposed weight and gradient", gradient=True, weights=True))
         return Probe("strides", runs, Ability.STRIDES, may_be_refused=True)
 
     def _resuming(self, rich: Settings) -> Probe:
@@ -417,7 +417,7 @@ class Probes:
         if runs and self._spec.rate and Ability.SAVING_SETTINGS not in self._cannot:
             halved = {self._spec.rate: runs[0].settings[self._spec.rate] / 2}
             changed = replace(course, changes={1: halved})
-            runs += self._run("a save and a load after the rate has changed", rich, changed)
+            runs += self._run("a save and a load after a new learning rate", rich, changed)
         return Probe("save and load", runs, Ability.SAVING)
 
     def _long(self, rich: Settings) -> Probe:
@@ -428,7 +428,7 @@ class Probes:
         return Probe("a long run", [log])
 
     def _short_periods(self) -> Probe:
-        """They bring many boundaries, at some of which a formula may round the wrong way."""
+        """Short periods give many boundaries, at some of which a formula may round wrongly."""
         counts = [
             name
             for name, value in self.first.settings.items()

@@ -225,7 +225,7 @@ def _divergences(variant: Variant, log: Log, dtype: str) -> Iterator[Divergence]
 
 
 def divergence(variant: Variant, log: Log, dtype: str) -> Divergence | None:
-    """The first."""
+    """The earliest step at which the log diverges from the variant, or None if it never does."""
     return min(_divergences(variant, log, dtype), key=lambda found: found.step, default=None)
 
 

@@ -64,7 +64,7 @@ class Spec:
         name = name.removeprefix("impl.")
         if name not in catalogue.OPS:
             catalogue.select([name])
-            raise UsageError(f"{name!r} must name one op")
+            raise UsageError(f"{name!r} must name exactly one op")
         if not has_settings(catalogue.OPS[name]):
             raise UsageError(
                 f"{name} is neither an optimizer that is given gradients nor a scheduler"
@@ -77,7 +77,8 @@ class Spec:
         op = cls.of_any(name).op
         if not can_be_checked(op):
             raise UsageError(
-                f"{op.id} is neither an element-wise optimizer nor a scheduler of the step"
+                f"{op.id} is neither an element-wise optimizer nor a scheduler that depends "
+                "only on the step"
             )
         return cls(op)
 
@@ -254,7 +255,9 @@ def settings_of(spec: Spec, given: Settings) -> Iterator[None]:
     require_known(given, spec.names, spec.op.id)
     noise = spec.spellings.get(Role.NOISE)
     if noise and (spec.defaults | given)[noise]:
-        raise UsageError(f"{spec.op.id} is random: give --set {noise}=0")
+        raise UsageError(
+            f"{spec.op.id} adds random noise, which cannot be compared. Give --set {noise}=0"
+        )
     try:
         yield
     except UsageError:

@@ -1,4 +1,4 @@
-"""What else than the op a log may be of. Each is a variant that can be replayed."""
+"""The alternatives to an op that may explain a log. Each is a variant that can be replayed."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
@@ -24,10 +24,10 @@ OF_USE = {
     "first group": "it uses the first group's {} for all groups",
     "last group": "it uses the last group's {} for all groups",
     "changes ignored": "a change of {} between steps is ignored",
-    "state not loaded": "its state starts again after a save and a load",
-    "moments not loaded": "its moments start again after a save and a load",
-    "count not loaded": "its step count starts again after a save and a load",
-    "settings not loaded": "a changed learning rate is lost in a save and a load",
+    "state not loaded": "its state is reset by saving and loading",
+    "moments not loaded": "its moments are reset by saving and loading",
+    "count not loaded": "its step count is reset by saving and loading",
+    "settings not loaded": "a changed learning rate is lost by saving and loading",
     "update one step late": "each step applies the previous step's update",
     "l2 twice": "l2 is applied twice: it is also added to the gradient",
 }
@@ -51,7 +51,7 @@ def overriding(change: Callable[[Settings], Settings]) -> Callable[[Log], Log]:
 
 
 def as_if(spec: Spec, name: str, value: object) -> Variant:
-    """With this value, whatever the setting is set to."""
+    """The op with one setting fixed at this value, whatever the user sets it to."""
 
     def fixed(settings: Settings) -> Settings:
         return replaced(settings, name, value) if name.partition("[")[0] in settings else settings
@@ -61,8 +61,8 @@ def as_if(spec: Spec, name: str, value: object) -> Variant:
 
 
 def scaled_rate(spec: Spec, factor: float) -> Variant:
-    """Whatever the rate is set to."""
-    name, cause = str(spec.rate), f"its rate is {factor!r} times what it should be"
+    """The op with its learning rate multiplied by a factor, whatever that rate is set to."""
+    name, cause = str(spec.rate), f"its learning rate is {factor!r} times what it should be"
     if spec.schedules:
         inverse = 1 / factor if factor else np.nan
         return Variant(spec, cause, cause, reading=lambda x: replace(x, params=x.params * inverse))

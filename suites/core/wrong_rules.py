@@ -135,7 +135,7 @@ def _rmsprop_outside(
 
 
 def _swapping(updates: Mapping[Rule, Callable[..., tuple[X, ...]]], needs: str) -> Change:
-    """Other updates in the place of some, where the hyper-parameter ``needs`` is not 0."""
+    """Other updates in the place of some, where the hyperparameter ``needs`` is not 0."""
     rules = {rule: Rule(update, rule.prepare) for rule, update in updates.items()}
 
     def change(rule: Rule, hyper: Hyper) -> Step | None:

@@ -20,7 +20,7 @@ from suites.core.subjects.flow import Flow
 from suites.core.tolerance import between_paths, excess
 
 SWITCH, MERGE = (record_of(x).algorithm for x in (impl.tf.raw_ops.Switch, impl.tf.raw_ops.Merge))
-#: No probe's loop takes more than a few rounds.
+#: No probe's loop takes more than a few iterations.
 _MOST_RUNS = 1_000
 
 
@@ -91,12 +91,12 @@ class Outcome:
     runs: list[int] = field(default_factory=list)
 
     def difference(self, expected: "Outcome") -> str:
-        """Of the results. Empty if there is none."""
+        """How this result differs from the expected one. Empty if it does not."""
         if self.error:
             return f"It raises {type(self.error).__name__}: {self.error}"
-        places, due = ([place for place, _ in x.leaves] for x in (self, expected))
-        if places != due:
-            return f"Expected {_outline(due)}, got {_outline(places)}"
+        places, wanted_places = ([place for place, _ in x.leaves] for x in (self, expected))
+        if places != wanted_places:
+            return f"Expected {_outline(wanted_places)}, got {_outline(places)}"
         for (place, got), (_, wanted) in zip(self.leaves, expected.leaves, strict=True):
             name = "result" + "".join(f"[{key!r}]" for key in place)
             if got.shape != wanted.shape or got.dtype.kind != wanted.dtype.kind:
@@ -124,7 +124,7 @@ class _Counted:
     def __call__(self, *args: object) -> object:
         self._runs[self._position] += 1
         if self._runs[self._position] > _MOST_RUNS:
-            raise _EndlessError(f"it has not ended after {_MOST_RUNS:,} rounds")
+            raise _EndlessError(f"it has not ended after {_MOST_RUNS:,} iterations")
         return self._inner(*args)
 
     def __repr__(self) -> str:

@@ -29,7 +29,7 @@ def flow_op(name: str) -> Op | None:
 
 def refuse_options(op: Op, **given: object) -> None:
     if names := [name for name, value in given.items() if value]:
-        raise UsageError(f"{op.id} is control flow, and its check takes no {names[0]}")
+        raise UsageError(f"{op.id} is a control-flow op, so its check takes no {names[0]}")
 
 
 class _Trial(NamedTuple):
@@ -55,7 +55,7 @@ class _Check:
             try:
                 inspect.signature(self._function).bind(*call.args, **call.kwargs)
             except TypeError as error:
-                return f"It cannot be called so: {error}"
+                return f"It does not accept this call's arguments: {error}"
         return ""
 
     def _needless_runs(self, trial: _Trial) -> str:
@@ -67,14 +67,14 @@ class _Check:
             if any(got > expected for got, expected in pairs):
                 return "it runs the branch that it takes more than once"
         if self._algorithm is algorithms.WHILE_LOOP and pairs[-1][0] > pairs[-1][1]:
-            return "it runs the body for a round too many, and drops that round's result"
+            return "it runs the body one iteration too many, and drops that iteration's result"
         return ""
 
     def _fault(self, trial: _Trial) -> str:
         if difference := trial.got.difference(trial.expected):
             return difference
         if self._needless_runs(trial):
-            runs = f"{trial.got.runs} times, where {trial.expected.runs} is expected"
+            runs = f"{trial.got.runs} times, instead of {trial.expected.runs}"
             return f"Its result is right, but the functions that it was given ran {runs}"
         return ""
 

@@ -14,7 +14,7 @@ from suites.check.flow.selectors import Function
 
 
 class Arguments:
-    """A call's, by position or by name."""
+    """A call's arguments, which can be read and replaced by position or by name."""
 
     def __init__(self, op: Function, args: tuple[object, ...], kwargs: dict[str, object]) -> None:
         self.bound = inspect.signature(op).bind(*args, **kwargs)
@@ -128,10 +128,11 @@ _DIRECTIONS = [
 _BACKWARDS = Mistake(_WRONG_WAY, partial(_elements, slice(None, None, -1)))
 _ONE_LESS = [
     Mistake(
-        "it takes a round too few, and leaves out the last element", partial(_elements, slice(-1))
+        "it runs one iteration too few, and leaves out the last element",
+        partial(_elements, slice(-1)),
     ),
     Mistake(
-        "it takes a round too few, and leaves out the first element",
+        "it runs one iteration too few, and leaves out the first element",
         partial(_elements, slice(1, None)),
     ),
 ]
@@ -144,7 +145,7 @@ MISTAKES: dict[Algorithm, list[Mistake]] = {
         Mistake("it takes the last true case, and not the first", _last_true_case)
     ],
     algorithms.INDEXED_BRANCH: [
-        Mistake(f"{_OUT} wraps round", partial(_out_of_range, lambda i, n: i % n)),
+        Mistake(f"{_OUT} wraps around", partial(_out_of_range, lambda i, n: i % n)),
         Mistake(
             f"{_OUT} counts from the end if it is negative",
             partial(_out_of_range, lambda i, n: i + n if i < 0 else i),
@@ -154,15 +155,16 @@ MISTAKES: dict[Algorithm, list[Mistake]] = {
         Mistake(f"{_OUT} takes the last branch", partial(_out_of_range, lambda i, n: n - 1)),
     ],
     algorithms.WHILE_LOOP: [
-        Mistake("it takes a round too many", _round_more),
-        Mistake("it takes a round too few", _round_less),
-        Mistake("it takes a round too many: the body runs before the first test", _body_first),
+        Mistake("it runs one iteration too many", _round_more),
+        Mistake("it runs one iteration too few", _round_less),
+        Mistake("it runs one iteration too many: the body runs before the first test", _body_first),
         Mistake("maximum_iterations has no effect", partial(_limit, lambda most: None)),
         Mistake(
-            "it takes a round too many for maximum_iterations", partial(_limit, lambda n: n + 1)
+            "it runs one iteration too many for maximum_iterations",
+            partial(_limit, lambda n: n + 1),
         ),
         Mistake(
-            "it takes a round too few for maximum_iterations",
+            "it runs one iteration too few for maximum_iterations",
             partial(_limit, lambda n: max(n - 1, 0)),
         ),
     ],

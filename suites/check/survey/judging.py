@@ -98,7 +98,7 @@ class _Judge:
         return DEFECT, ""
 
     def kind(self, cause: Cause | None) -> tuple[str, str]:
-        """That of the worst of its parts, and the grounds for those that are no defect."""
+        """The worst kind among a cause's parts, and the grounds for those that are not defects."""
         if cause is None:
             return UNEXPLAINED, ""
         parts = [self._of_one(name) for name in cause.names] or [(DEFECT, "")]
@@ -107,7 +107,7 @@ class _Judge:
 
 
 def _beyond(cause: Cause | None, first: Cause | None) -> Cause | None:
-    """Without what the arithmetic has shown already."""
+    """The cause, without the part that the arithmetic probe has already found."""
     if cause is None or first is None or cause.names[: len(first.names)] != first.names:
         return cause
     text = cause.text.removeprefix(f"{first.text}; and ")
@@ -130,7 +130,7 @@ def _said(found: Reproduction, subject: Subject, known: Cause | None) -> str:
     if found.is_of_a_gradient:
         return f"{ran} Before the step, the gradient was {found.expected:.7g}."
     besides = ", given the difference in its arithmetic" if known and known.variant else ""
-    return f"{ran} Expected of {subject.op}{besides}: {found.expected:.7g}."
+    return f"{ran} Expected from {subject.op}{besides}: {found.expected:.7g}."
 
 
 def configure(threads: int) -> None:

@@ -1,4 +1,4 @@
-"""``impl.onert``."""
+"""The stepper for training a model with ``impl.onert``."""
 
 import tempfile
 import warnings

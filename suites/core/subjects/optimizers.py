@@ -1,4 +1,4 @@
-"""Optimizers. Beside what the reference's steppers do, these can stand where another run stood."""
+"""Steppers for `impl`'s optimizers. Unlike the reference's, they can load another run's state."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,4 @@
-"""Schedulers."""
+"""Steppers for `impl`'s learning rate schedulers."""
 
 from typing import Any
 

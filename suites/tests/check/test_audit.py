@@ -75,7 +75,7 @@ def test_keras_and_tensorflow(audit):
 
 
 def test_map_fn_under_xla(audit):
-    """TensorFlow 2.22 has mended both faults. The session ``previous`` finds them in 2.21."""
+    """TensorFlow 2.22 has fixed both faults. The session ``previous`` finds them in 2.21."""
     found = audit("tensorflow", "tf.map_fn")
     paths = "XLA, a body that changes the dtype", "XLA, an empty input"
     assert [found["map_fn", path].status for path in paths] == ["refused", "agrees"]

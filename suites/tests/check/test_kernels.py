@@ -102,7 +102,7 @@ WRONG_IN_C = {
     ],
     "weight decay is missing": [(" + weight_decay * w[i]", "")],
     "wrong sign": [("w[i] -= ", "w[i] += ")],
-    "second slot starts at 1": [("m[i] = v[i] = 0", "m[i] = 0, v[i] = 1")],
+    "second state tensor starts at 1": [("m[i] = v[i] = 0", "m[i] = 0, v[i] = 1")],
     "never updated: 32, 33, 34": [("i < n; i++) {", "i < n / 8 * 8; i++) {")],
     "kept in bfloat16": [
         ("+ eps);", f"+ eps); {{ {ROUNDED % (('m[i]',) * 2)} }} {{ {ROUNDED % (('v[i]',) * 2)} }}")
@@ -327,12 +327,12 @@ def test_a_kernel_that_prints_few_digits_is_told_so(asked, compiled):
 
 
 def test_the_rate_changes_under_the_examples_settings_too():
-    with pytest.raises(AssertionError, match="With a changing rate"):
+    with pytest.raises(AssertionError, match="With a changing learning rate"):
         package.assert_conforms(momentum("rate inside"), "torch.optim.SGD")
 
 
 def test_a_rate_that_is_always_a_little_large_is_fitted():
-    with pytest.raises(AssertionError, match=r"its rate is 1\.002 times"):
+    with pytest.raises(AssertionError, match=r"its learning rate is 1\.002 times"):
         package.assert_conforms(lambda: lambda w, g, lr: w - 1.002 * lr * g, "torch.optim.SGD")
 
 

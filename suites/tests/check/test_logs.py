@@ -119,7 +119,7 @@ def test_few_digits_widen_the_tolerance_and_the_answer_says_so(checked, form, no
     assert checked(text(rows(200, eps=0.1), form.format))["verdict"] == "differs"
 
 
-def test_nan_conforms_only_where_it_is_due(checked):
+def test_nan_conforms_only_where_it_is_expected(checked):
     log = "step,index,grad,param\n0,0,,1\n0,1,,1\n1,0,{},-nan\n1,1,1,0.9\n"
     assert [checked(log.format(g))["verdict"] for g in ("NaN", "1")] == ["conforms", "differs"]
 
@@ -336,7 +336,7 @@ FAULTY = {
     "line 1: lr is not one number": records(grad=GRADS, param=PARAMS, lr=PARAMS),
     "grad has the shape (5, 13)": npz(grad=GRADS.T, param=PARAMS),
     "step has the shape (13,)": npz(step=np.arange(13), grad=GRADS.T, param=PARAMS.T),
-    "has two rates": "step,index,grad,param,lr,learning_rate\n0,0,,1,1,1\n",
+    "has two learning rate columns": "step,index,grad,param,lr,learning_rate\n0,0,,1,1,1\n",
     "give --column sum=sums": CLEAN.replace("sum", "sums"),
 }
 

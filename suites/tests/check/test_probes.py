@@ -162,8 +162,8 @@ def test_the_right_one_conforms_and_what_it_refuses_is_not_tried():
         (FirstGroup, "groups", "the first group's lr for all"),
         (StateByShape, "several tensors", None),
         (DropsStrided, "strides", "with a transposed weight, no element is ever updated"),
-        (NeverLoads, "save and load", "its state starts again"),
-        (LoadsNoCount, "save and load", "its step count starts again"),
+        (NeverLoads, "save and load", "its state is reset"),
+        (LoadsNoCount, "save and load", "its step count is reset"),
         (FailsToLoad, "save and load", "it raises KeyError: 'exp_avg'"),
         (Overwrites, "gradient untouched", "it overwrites the gradient"),
         (FirstBlock, "sizes", "never updated: 64"),
@@ -190,7 +190,7 @@ def test_an_intended_departure_is_shown_and_excuses_no_other():
 def test_faults_in_two_probes_are_both_named():
     answer = samestep.check(type("Both", (OneCount, NeverLoads), {}), ADAMW)
     assert "one step count" in answer.cause
-    assert "state starts again" in answer.cause
+    assert "state is reset" in answer.cause
 
 
 def adam(root=lambda v, eps: np.sqrt(v) + eps, lr=1e-3, decay=0.0, beta2=0.999, first=0):
@@ -224,7 +224,7 @@ def test_other_defaults_are_named():
 
     answer = samestep.check(make, "torch.optim.Adam")
     assert answer.probes[-2].name == "defaults"
-    assert answer.probes[-2].cause == "its defaults are other: betas=(0.9, 0.99)"
+    assert answer.probes[-2].cause == "its defaults differ from the op's: betas=(0.9, 0.99)"
 
 
 @pytest.mark.parametrize("takes_the_rate", [False, True])
