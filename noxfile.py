@@ -255,7 +255,7 @@ def quick(session: nox.Session) -> None:
 
 @nox.session
 def report(session: nox.Session) -> None:
-    """Write the report anew from a results folder."""
+    """Rebuild the report from a results folder."""
     _install(session, "samestep", "--editable", ".", *_group("pinned"))
     _samestep(session, _python_of(session), "report")
 
@@ -312,7 +312,7 @@ def lowest(session: nox.Session) -> None:
 
 @nox.session(requires=["shared"])
 def previous(session: nox.Session) -> None:
-    """Check against the earlier torch and TensorFlow, and run the docs' way round their crash."""
+    """Check against the earlier torch and TensorFlow, and test the docs' workaround for a crash."""
     _install(session, "the earlier torch and TensorFlow", *_group("previous"))
     with _stage(session, "Stepping torch beside Keras"):
         step = "import torch._dynamo, keras, torch; torch.optim.Adam([torch.ones(1)]).step()"
@@ -323,12 +323,12 @@ def previous(session: nox.Session) -> None:
     for framework, prefix in (("torch", "torch"), ("tensorflow", "tf"), ("keras", "keras")):
         options += ["--only", f"{prefix}.*", "--python", f"{framework}={_python_of(session)}"]
     _samestep(session, _shared_python(session), "conform", *options)
-    # torch 2.14 mended its fused SGD in half precision, and TensorFlow 2.22 its map_fn under XLA,
+    # torch 2.14 fixed its fused SGD in half precision, and TensorFlow 2.22 its map_fn under XLA,
     # so only here can the audit find those.
-    mended = ["--out", str(out), "--only", "torch.optim.SGD", "--only", "tf.map_fn"]
+    fixed = ["--out", str(out), "--only", "torch.optim.SGD", "--only", "tf.map_fn"]
     for framework in ("torch", "tensorflow"):
-        mended += ["--python", f"{framework}={_python_of(session)}"]
-    _samestep(session, _shared_python(session), "audit", *mended)
+        fixed += ["--python", f"{framework}={_python_of(session)}"]
+    _samestep(session, _shared_python(session), "audit", *fixed)
     findings = out / "findings.csv"
     for symptom in ("weights do not move", "an error is lost", "where the plain way runs"):
         if findings.exists() and symptom not in findings.read_text("utf-8"):

@@ -56,7 +56,8 @@ def check(
 ) -> "Answer":
     """As ``samestep check OP --python``, in this process. ``settings`` are its ``--set``.
 
-    The result has ``conforms``, ``cause`` and ``probes``. No verdict is a ValueError.
+    The result has ``conforms``, ``cause`` and ``probes``. It raises a ValueError if the
+    check cannot reach a verdict.
     """
     with _own_packages():
         from suites.check.in_process import check_factory

@@ -16,18 +16,18 @@ from reports.tables import CHECK, TIMING, VERDICTS
 KINDS = {
     "verdicts": "checks",
     "findings": "audited paths and surveyed probes",
-    "numbers": "errors",
+    "numbers": "errors against the framework",
     "bits": "framework traces",
     "timings": "timings",
 }
 #: Those that fail a gate unless the user chooses others.
 USUAL = ("verdicts", "findings", "timings")
 
-#: Processes differ by more than one's samples do, and a run has a thousand timings. So all of a
-#: timing's samples must be this factor from all of the other run's: the second if either run has
-#: them from one process, which shows nothing of that spread.
+#: Timings vary more between processes than within one, and a run may have a thousand of them. So a
+#: timing counts as changed only if this factor separates all of its samples from all of the other
+#: run's. The larger factor applies if a run used one process, which hides that variation.
 _LEAST_GAP, _LEAST_GAP_OF_ONE = 1.25, 1.5
-#: The outcomes of a path or a probe, from the best to the worst. In the second, it did not step.
+#: The outcomes of a path or a probe, from the best to the worst. _UNTRIED took no step.
 _GOOD, _UNTRIED, _INTENDED, _BAD = range(4)
 _OUTCOMES = {
     **dict.fromkeys(("agrees", "conforms"), _GOOD),
@@ -45,7 +45,7 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True)
 class Comparison:
-    """Of one kind."""
+    """The comparison of one kind of result."""
 
     #: How many are in both runs, only in the new one, and only in the old one.
     compared: int
@@ -58,7 +58,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Changes:
-    #: Of the machine and the packages.
+    #: What differs in the machine and the packages.
     setting: Rows
     kinds: dict[str, Comparison]
     #: The kinds that fail the gate. If the user named them, each must have been compared.
@@ -73,7 +73,7 @@ class Changes:
 
     @property
     def uncompared(self) -> list[str]:
-        """The kinds that the gate needed, and that the two runs have nothing of in common."""
+        """The kinds that the gate needs, but in which the two runs share no result."""
         empty = [kind for kind in self.fail_on if not self.kinds[kind].compared]
         return empty if self.are_named or len(empty) == len(self.fail_on) else []
 
@@ -103,12 +103,12 @@ class Changes:
     def scope_of(self, kind: str) -> str:
         found = self.kinds[kind]
         line = (
-            f"Of the {KINDS[kind]}, {found.compared:,} are in both runs, {found.only_new:,} only "
-            f"in the new run and {found.only_old:,} only in the old. {len(found.records):,} changed"
+            f"{KINDS[kind].capitalize()}: {found.compared:,} compared, {len(found.records):,} "
+            f"changed, {found.only_new:,} only in the new run, {found.only_old:,} only in the old."
         )
         if kind == "timings":
-            line += f" beyond the noise, which hides any change of less than {_LEAST_GAP}x"
-        return f"{line}."
+            line += f" A change of less than {_LEAST_GAP}x counts as noise."
+        return line
 
     @property
     def scope(self) -> list[str]:
@@ -179,21 +179,21 @@ def _verdicts(new: pd.DataFrame, old: pd.DataFrame) -> Comparison:
     # Such as after an upgrade that has removed the framework.
     unseen = both[(both["source_old"] == "live") & (both["source"] == "recorded")]
     for name in unseen["reference"].unique():
-        text = f"{NAMES.get(name, name)} was checked live, and now only its recorded traces are"
+        text = f"{NAMES.get(name, name)} was checked live, and now only from recorded traces"
         changes.append(Change(text, is_worse=True))
     records = _records(changed, *CHECK, "verdict_old", "verdict", "detail")
     return _comparison(new, old, both, changes, records)
 
 
 def _outcomes(results: Results) -> pd.DataFrame:
-    """Of the audit's paths and of the survey's probes."""
+    """The outcomes of the audit's paths and of the survey's probes, in one table."""
     audited, surveyed = results["findings"], results["survey"]
     surveyed = surveyed.assign(op=surveyed["subject"], path=surveyed["probe"], symptom="")
     return pd.concat([audited, surveyed])[["op", "path", "status", "symptom", "detail"]]
 
 
 def _is_worse(was: str, now: str) -> bool:
-    """Of a path whose outcome or symptom has changed. A finding that is not run is not mended."""
+    """For a path whose outcome or symptom has changed. Not running a path does not fix it."""
     rank, old_rank = _OUTCOMES[now], _OUTCOMES.get(was, _GOOD)
     if now == "not run":
         return old_rank != _UNTRIED
@@ -238,15 +238,16 @@ def _numbers(new: pd.DataFrame, old: pd.DataFrame) -> Comparison:
 
 
 def _bits(new: pd.DataFrame, old: pd.DataFrame) -> Comparison:
-    """All backends have one trace."""
+    """The backends share one trace, so each case is compared once."""
     keys = ["op", "case", "dtype"]
     new, old = (checks[checks["bits"] != ""].drop_duplicates(keys) for checks in (new, old))
     both = _both(new, old, [*keys, "source"])
     changed = both[both["bits"] != both["bits_old"]]
     changes = [
         Change(
-            f"{op}: {NAMES.get(name, name)} gives other bits in {counted(len(rows), 'case')}, such "
-            f"as {rows['case'].iloc[0]}, {rows['dtype'].iloc[0]}",
+            f"{op}: {NAMES.get(name, name)} gives different bits in "
+            f"{counted(len(rows), 'case')}, such as "
+            f"{rows['case'].iloc[0]}, {rows['dtype'].iloc[0]}",
             is_worse=True,
         )
         for (op, name), rows in changed.groupby(["op", "reference"], sort=False)

@@ -14,7 +14,7 @@ from filelock import FileLock
 _LOCK = ".samestep.lock"
 #: While a folder's files are replaced, this folder in it holds the ``new`` and the ``old`` ones.
 _SAVING = ".samestep-saving"
-#: In that, what changes. It exists from before the first rename to after the last.
+#: The list of changes, in that folder. It exists from before the first rename to after the last.
 _JOURNAL = "journal.json"
 
 
@@ -81,7 +81,7 @@ def lock(file: Path, wait: bool = True) -> Iterator[None]:
 
 @contextmanager
 def held(folder: Path) -> Iterator[None]:
-    """Meanwhile no other run saves to the folder, which is as its last finished save left it."""
+    """Lock the folder against other runs' saves, and undo any save that was cut short."""
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         yield
         return

@@ -25,7 +25,7 @@ def junit(changes: Changes | str) -> bytes:
         elif not found.compared:
             tests.append(xml.Test(kind, "skipped", f"The two runs share no {KINDS[kind]}"))
         elif kind not in changes.fail_on:
-            tests.append(xml.Test(kind, "skipped", "It is not among the kinds that fail", lines))
+            tests.append(xml.Test(kind, "skipped", "--fail-on does not include it", lines))
         else:
             tests.append(xml.Test(kind, lines=lines))
     return xml.document("samestep.report", tests, [changes.headline, *changes.setting_lines])

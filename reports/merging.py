@@ -1,4 +1,4 @@
-"""How a run's rows join a folder's: which rows it replaces, and which it cannot stand beside."""
+"""How a run's rows join a folder's: which rows it replaces, and which it conflicts with."""
 
 from collections.abc import Mapping
 
@@ -59,7 +59,7 @@ def _replaced(earlier: Results, stage: str, facts: Facts, rows: pd.DataFrame) ->
 
 
 def _setting(stage: str, facts: Facts, versions: Mapping[str, str]) -> dict[str, object]:
-    """What runs must share for one headline to speak of their checks, or one plot of times."""
+    """What runs must have in common for their checks, or their timings, to share a report."""
     setting: dict[str, object] = {}
     # A clone that was never installed has no version.
     ours = facts["packages"].get("samestep", "")
@@ -87,9 +87,9 @@ def _frameworks(facts: Facts) -> dict[str, str]:
 def conflict(earlier: Results, stage: str, facts: Facts, rows: pd.DataFrame) -> str | None:
     """Why a run with these facts, and these rows in its main table, cannot join the folder.
 
-    Each finding of the audit and the survey names its own version. Timings meet only those of
-    their algorithm, and those that a whole run left, as of an earlier ``bench --full``, stand in no
-    run's way.
+    Each finding of the audit and the survey names its own version. A timing can conflict only
+    with timings of the same algorithm, and not with those from before the latest whole run, such as
+    an earlier ``bench --full``.
     """
     subject = facts.get("subject") or "impl"
     if stage == "conformance" and stage in earlier.runs and subject != earlier.subject:
@@ -112,8 +112,8 @@ def conflict(earlier: Results, stage: str, facts: Facts, rows: pd.DataFrame) -> 
         for name, value in _setting(stage, run, versions).items():
             if now.get(name, value) != value:
                 return (
-                    f"its {stage} rows have {name} {value}, and this run has {name} {now[name]} "
-                    f"and does not repeat {len(its_rows):,} of them"
+                    f"its {stage} rows have {name} {value}, but this run has {name} {now[name]} "
+                    f"and would leave {len(its_rows):,} of those rows in place"
                 )
     return None
 

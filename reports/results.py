@@ -88,7 +88,7 @@ class Results:
 
     @property
     def subject(self) -> str:
-        """What its conformance checks were of."""
+        """The name of the implementation that was checked."""
         return str(self.stages.get("conformance", {}).get("subject") or "impl")
 
     def add(self, stage: str, facts: Facts, rows: Mapping[str, Rows]) -> None:
@@ -120,7 +120,7 @@ def _publishable(facts: Facts) -> Facts:
 
 
 def _digest(frame: pd.DataFrame) -> str:
-    """Of the values, whatever the rows' order or the file's line ends."""
+    """A digest of the values, whatever the rows' order or the file's line ends."""
     return hashlib.sha256(b"\n".join(sorted(tables.to_csv(frame).split(b"\n")))).hexdigest()[:16]
 
 
@@ -175,7 +175,7 @@ def _read_index(folder: Path) -> _Index:
                 runs[stage] = [_checked(stage, facts) for facts in its_runs]
             expected = {name for stage in runs for name in STAGES[stage]}
             if not expected or expected != content["tables"].keys():
-                raise ValueError("its stages and its tables do not go together")
+                raise ValueError("its list of tables does not match its stages")
             return _Index(version, runs, content["tables"])
     except (ValueError, TypeError, AttributeError, KeyError) as error:
         cause = f"at the key {error}" if isinstance(error, KeyError) else error
@@ -200,7 +200,7 @@ def _table(folder: Path, index: _Index, stage: str, name: str) -> pd.DataFrame:
 
 
 def read(folder: Path, dispensable: Sequence[str] = ()) -> Results:
-    """What a `files.held` folder holds. A ``dispensable`` stage is left out if it is spoiled."""
+    """What a `files.held` folder holds. A ``dispensable`` stage is left out if it is corrupt."""
     index, results = _read_index(folder), Results()
     for stage, runs in index.runs.items():
         try:

@@ -1,4 +1,4 @@
-"""What a run comes to, in the same words for the terminal and the page."""
+"""A run's summary, in the same words for the terminal and the report."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -43,13 +43,13 @@ def _named(references: list[Reference]) -> str:
 
 
 def _why_recorded(references: list[Reference], not_live: dict[str, str]) -> list[str]:
-    """A line for each reason for which recorded traces served."""
+    """A line for each reason why recorded traces were used."""
     by_reason: dict[str, list[Reference]] = {}
     for entry in references:
         why = not_live.get(entry.reference, "")
         by_reason.setdefault(why.removeprefix(f"{entry.reference} is "), []).append(entry)
     return [
-        f"Checked against recorded traces of {_named(entries)}, at their kept steps: {why}."
+        f"Checked against recorded traces of {_named(entries)}, at the steps they store: {why}."
         for why, entries in by_reason.items()
     ]
 
@@ -78,7 +78,7 @@ class Summary:
 
     @property
     def verdict(self) -> str | None:
-        """The run's; None if it checked nothing."""
+        """The verdict of the whole run, or None if it checked nothing."""
         if self.counts["mismatch"]:
             return "mismatch"
         if self.counts["not-run"]:
@@ -89,7 +89,7 @@ class Summary:
 
     @property
     def shown_counts(self) -> dict[str, int]:
-        """Most ops have no departure, and only an earlier release of a framework has changes."""
+        """The counts to print. A rare verdict is left out if no check has it."""
         rare = "departure", "framework-change", "not-implemented"
         return {v: count for v, count in self.counts.items() if count or v not in rare}
 
@@ -128,8 +128,9 @@ class Summary:
         shares = (self._checks["verdict"] == "not-implemented").groupby(self._checks["op"]).mean()
         whole, absent = int((shares == 0).sum()), int((shares == 1).sum())
         return (
-            f"Of {counted(self.ops, 'op')}, {self._results.subject} conforms in {whole}, conforms "
-            f"as far as it implements {self.ops - whole - absent}, and does not implement {absent}"
+            f"Of {counted(self.ops, 'op')}, {self._results.subject} implements {whole} fully, "
+            f"{self.ops - whole - absent} in part and {absent} not at all. "
+            "What it implements conforms"
         )
 
     @property
@@ -183,7 +184,7 @@ class Summary:
         return self.ops - int(self._checks[others]["op"].nunique())
 
     def _absent(self, stage: str) -> dict[str, str]:
-        """Why a framework was not live, for each that has rows of the stage in which it was not."""
+        """For each framework that has rows in this stage but did not run live, the reason."""
         rows = self._results[STAGES[stage][0]]
         column = "contender" if stage == "benchmarks" else "reference"
         return {
@@ -195,7 +196,7 @@ class Summary:
 
     @property
     def caveats(self) -> list[str]:
-        """All that a reader might wrongly assume."""
+        """The limits of this run, which a reader might otherwise overlook."""
         facts, lines = self._results.stages.get("conformance"), []
         recorded = [entry for entry in self.references if entry.source != "live"]
         if facts and recorded:
@@ -208,7 +209,9 @@ class Summary:
             )
         if ops := self._ops_only_from(lambda run: run["quick"]):
             where = "" if ops == self.ops else f" for {ops} of the ops"
-            lines.append(f"A quick run{where}: only each op's main case and its invalid inputs.")
+            lines.append(
+                f"A quick run{where} checked only each op's main case and its invalid inputs."
+            )
         for stage, runs in self._results.runs.items():
             if len(runs) > 1:
                 first, last = (run["date"][:16].replace("T", " ") for run in (runs[0], runs[-1]))
@@ -219,12 +222,12 @@ class Summary:
         is_of_a_subject = bool(facts and facts.get("subject"))
         if is_of_a_subject:
             lines.append(
-                "Of a subject, the weights, rates and results are checked in a free-running run. "
-                "Invalid inputs and the ops of graphs and of training are left out."
+                "For your own implementation, the weights, learning rates and results are compared "
+                "over a whole run. Invalid inputs, graph ops and model training are not checked."
             )
         if facts and self.ops < facts["catalogue"] and (facts["only"] or not is_of_a_subject):
             lines.append(
-                f"Only {self.ops} of the catalogue's {facts['catalogue']} ops were asked for."
+                f"The run covers only {self.ops} of the catalogue's {facts['catalogue']} ops."
             )
         if len(self._stand_ins):
             checks, ops = len(self._stand_ins), self._stand_ins["op"].nunique()
@@ -234,8 +237,8 @@ class Summary:
             )
         if changed := self.counts["framework-change"]:
             lines.append(
-                f"In {counted(changed, 'check')}, the framework is older than a change of its own "
-                "that impl follows."
+                f"In {counted(changed, 'check')}, impl follows a later release of the framework, "
+                "which changed the behaviour."
             )
         for op, rows in self._checks.groupby("op", sort=False):
             lack = rows["detail"].iloc[0]
@@ -246,7 +249,10 @@ class Summary:
                 f"Not implemented: {missing} of the frameworks' optimizers and schedulers."
             )
         if ties := int(self._checks["ties"].sum()):
-            lines.append(f"At a tie, where either outcome conforms: {counted(ties, 'value')}.")
+            lines.append(
+                f"For {counted(ties, 'value')}, rounding decides a sign or a threshold (a tie), "
+                "so either outcome conforms."
+            )
         for name, why in self._absent("audit").items():
             lines.append(f"{NAMES.get(name, name)} was not audited: {why}.")
         if self.survey.absent:
@@ -261,8 +267,8 @@ class Summary:
             lines.append(noisy)
         if any(run.get("quick") for run in self._results.runs.get("benchmarks", [])):
             lines.append(
-                "A quick benchmark: small sizes, one set of processes, and no torch.compile, "
-                "which is torch's fastest mode for some optimizers."
+                "A quick benchmark uses small sizes and one set of processes. It leaves out "
+                "torch.compile, which is torch's fastest mode for some optimizers."
             )
         untimed = self._absent("benchmarks")
         return lines + [
@@ -281,14 +287,15 @@ class Summary:
             )
         if probed := self.trials["total"] - self.trials["other"]:
             lines.append(
-                f"Of {probed} paths through the frameworks' own code, {self.trials['finding']} "
-                f"gave a finding."
+                f"The audit tried {counted(probed, 'code path')} of the frameworks, and has "
+                f"{counted(self.trials['finding'], 'finding')}."
             )
         if (survey := self.survey).subjects:
             kinds = ", ".join(f"{survey.kinds[kind]} {kind}" for kind in reversed(KINDS))
             lines.append(
-                f"Of {survey.subjects} surveyed in other libraries, {survey.differing} differ from "
-                f"their op, in {counted(survey.differences, 'way')}: {kinds}."
+                f"Of {survey.subjects} optimizers and schedulers of other libraries, "
+                f"{survey.differing} differ from the op that they claim to be, in "
+                f"{counted(survey.differences, 'way')}: {kinds}."
             )
         lines += self.caveats
         if self.planted:

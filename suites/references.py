@@ -23,7 +23,7 @@ _NO_SPINNING = {"OMP_WAIT_POLICY": "PASSIVE"}
 
 
 class NoTraceError(Exception):
-    """No reference is to be had for a case. The message says why."""
+    """A case has no reference trace. The message says why."""
 
 
 @cache
@@ -93,7 +93,7 @@ class Reference:
 
     @property
     def version(self) -> str:
-        """That of the live framework."""
+        """The live framework's version."""
         return self._hello.result()[1]
 
     @property
@@ -136,7 +136,7 @@ class References(dict[str, Reference]):
         pythons: Mapping[str, str] = {},
         traces: Path | None = None,
     ) -> None:
-        """``traces`` is a folder that serves in the place of the package's recorded traces."""
+        """``traces`` is a folder to use instead of the package's recorded traces."""
         self._source, self._pythons = source, pythons
         self._elsewhere: dict[str, Reference] = {}
         frameworks = sorted({name for op in ops for name in op.frameworks})
@@ -145,7 +145,7 @@ class References(dict[str, Reference]):
         )
 
     def keras_on(self, backend: str, source: Source | None = None) -> Reference:
-        """On one of its other backends, for which no traces are recorded."""
+        """Keras on one of its other backends, for which no traces are recorded."""
         if backend not in self._elsewhere:
             python = self._pythons.get("keras")
             self._elsewhere[backend] = Reference(

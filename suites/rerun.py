@@ -11,12 +11,12 @@ from suites.errors import UsageError
 from suites.job import Job
 from suites.references import Source
 
-#: Its sample is drawn from the source tree, which a session of its own has.
+#: The mutants are drawn from the source tree, so only ``./run mutants`` can repeat them.
 _NOT_REPEATED = "mutants"
 
 
 def _named(run: Facts, job: Job) -> Job:
-    """With those of the user's programs that this run had. The folder only says which they were."""
+    """The job with the user's programs that this run had. A folder stores only their names."""
     subject, options = run.get("subject"), run.get("options", {})
     pythons, contenders = options.get("pythons", {}), options.get("contenders", [])
     lacking = [
@@ -31,8 +31,8 @@ def _named(run: Facts, job: Job) -> Job:
         lacking.append("--traces DIR")
     if lacking:
         raise UsageError(
-            "the run used code or traces of your own, and a folder cannot choose what runs here. "
-            f"Name them again: {'; '.join(lacking)}"
+            "the run used your own code or traces, and rerun never loads those from a results "
+            f"folder. Give these options again: {'; '.join(lacking)}"
         )
     return replace(
         job,
@@ -63,13 +63,13 @@ def _jobs(old: Results, given: Job) -> Iterator[tuple[str, Job, int]]:
 
 
 def _source_of(run: Facts) -> Source:
-    """Format 1 says so only in its reasons."""
+    """Format 1 does not store --source, but its reasons for not running live show it."""
     asked = any("recorded traces were asked for" in why for why in run["not_live"].values())
     return "recorded" if asked else "auto"
 
 
 def repeat(old: Results, given: Job, out: Path) -> list[str]:
-    """``given`` has what the user has named. It gives notes on what could not be repeated."""
+    """Repeat the runs with the options in ``given``, and return notes on what was not repeated."""
     jobs = list(_jobs(old, given))
     if not jobs:
         raise UsageError("the folder has only mutants. Repeat those with ./run mutants")

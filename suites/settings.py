@@ -28,7 +28,7 @@ def parsed(items: Iterable[str] | None) -> dict[str, Any]:
     for item in items or ():
         name, _, text = (part.strip() for part in item.partition("="))
         if not name or not text:
-            raise UsageError(f"--set takes NAME=VALUE, not {item!r}")
+            raise UsageError(f"--set expects NAME=VALUE, got {item!r}")
         if settings.setdefault(name, value := _value(name, text)) != value:
             raise UsageError(f"--set gives {name} two values")
     return settings

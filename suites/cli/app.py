@@ -19,6 +19,7 @@ from suites.cli import check as checking
 from suites.cli import crashes, port, terminal
 from suites.cli.listing import list_ops
 from suites.cli.options import (
+    OUT,
     Contenders,
     From,
     Json,
@@ -43,7 +44,7 @@ from suites.references import References
 
 
 class _Commands(TyperGroup):
-    """Typer ends with 1 on these two errors, and here 1 means that something differs."""
+    """Typer would exit with 1 on a broken pipe or an EOFError, but 1 means a difference here."""
 
     def invoke(self, ctx: Any) -> Any:
         try:
@@ -63,8 +64,6 @@ app = typer.Typer(
     cls=_Commands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
 )
 
-_OUT = Path("results")
-
 
 def _print_version(wanted: bool) -> None:
     if wanted:
@@ -83,7 +82,14 @@ def _samestep(
 ) -> None:
     """Does this optimizer take the same step as that one?
 
-    Exits with 0 if all is well, 1 if something differs or could not be checked, 2 on bad input.
+    samestep compares the optimizers, learning-rate schedulers and control-flow
+    ops of the deep-learning frameworks with each other, with your own code,
+    and with impl, its own NumPy version of them.
+
+    For a first report, run: samestep conform --quick
+
+    The exit code is 0 on success, 1 if something differs or could not be
+    checked, and 2 on bad input.
     """
 
 
@@ -104,7 +110,7 @@ def _job(
 
 @app.command()
 def run(
-    out: Out = _OUT,
+    out: Out = OUT,
     only: Only = None,
     quick: Quick = False,
     seed: Seed = catalogue.SEED,
@@ -113,7 +119,10 @@ def run(
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
-    """The main job: conformance, the audit, the benchmarks and the report."""
+    """Check conformance, audit the frameworks, run the benchmarks and write the HTML report.
+
+    Example: samestep run --only torch.optim.Adam --out results
+    """
     stages = ("conformance", "benchmarks") if quick else ("conformance", "audit", "benchmarks")
     _job(
         stages,
@@ -130,7 +139,7 @@ def run(
 
 @app.command()
 def conform(
-    out: Out = _OUT,
+    out: Out = OUT,
     only: Only = None,
     quick: Quick = False,
     seed: Seed = catalogue.SEED,
@@ -141,11 +150,19 @@ def conform(
     subject: SubjectName = None,
     timeout: Annotated[
         float,
-        typer.Option(min=0.01, max=86400, metavar="SECONDS", help="For each case of a subject."),
+        typer.Option(
+            min=0.01,
+            max=86400,
+            metavar="SECONDS",
+            help="The time limit for each case of a --subject.",
+        ),
     ] = 20,
     traces: Traces = None,
 ) -> None:
-    """Check impl, or your own implementation, against the frameworks, step by step."""
+    """Check impl, or your own implementation, against the frameworks, step by step.
+
+    Example: samestep conform --only 'torch.*' --subject my_runtime.py
+    """
     _job(
         ("conformance",),
         out,
@@ -163,17 +180,23 @@ def conform(
 
 
 @app.command()
-def audit(out: Out = _OUT, only: Only = None, python: Python = None, as_json: Json = False) -> None:
-    """Probe the installed frameworks' own fast paths for faults."""
+def audit(out: Out = OUT, only: Only = None, python: Python = None, as_json: Json = False) -> None:
+    """Look for bugs in the installed frameworks' fast paths, such as fused, foreach and XLA.
+
+    Example: samestep audit --only torch.optim.SGD
+    """
     _job(("audit",), out, as_json, only=only or (), pythons=all_interpreters(python))
 
 
 @app.command()
 def survey(
-    out: Out = _OUT,
+    out: Out = OUT,
     only: Annotated[
         list[str] | None,
-        typer.Option(metavar="GLOB", help="Only these, such as timm or 'optax.*'. Repeatable."),
+        typer.Option(
+            metavar="GLOB",
+            help="Select a library or a pattern, such as timm or 'optax.*'. Can be repeated.",
+        ),
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -183,18 +206,26 @@ def survey(
 
 @app.command()
 def bench(
-    out: Out = _OUT,
+    out: Out = OUT,
     only: Only = None,
     quick: Quick = False,
     python: Python = None,
     threads: Threads = None,
     as_json: Json = False,
     full: Annotated[
-        bool, typer.Option("--full", help="Every op, and the work that takes gigabytes.")
+        bool,
+        typer.Option(
+            "--full", help="Time every op, and add the workloads that need gigabytes of memory."
+        ),
     ] = False,
     contender: Contenders = None,
 ) -> None:
-    """Time impl beside the frameworks that are installed: a few ops, or those asked for."""
+    """Time impl beside the frameworks that are installed.
+
+    It times a few representative ops, unless you give --only or --full.
+
+    Example: samestep bench --only torch.optim.Adam --quick
+    """
     _job(
         ("benchmarks",),
         out,
@@ -215,11 +246,16 @@ def record(
     out: Annotated[
         Path | None,
         typer.Option(
-            metavar="DIR", help="For 'conform --traces'. Default: the package's own traces."
+            metavar="DIR",
+            help="The folder to write, for 'conform --traces'. "
+            "By default, the package's own traces are replaced.",
         ),
     ] = None,
 ) -> None:
-    """Record the live frameworks' traces, for machines that lack them."""
+    """Record what the installed frameworks compute, so that later checks can run without them.
+
+    Example: samestep record --only 'torch.*' --out baseline
+    """
     ops, folder = catalogue.select(only or ()), out or recorded.FOLDER
     with References(ops, "live", interpreters(python)) as references, Progress() as progress:
         changed = recording.record(ops, references, folder, progress.track)

@@ -1,4 +1,4 @@
-"""What the command says of an error that ends it."""
+"""The message for an error that ends the command."""
 
 import traceback
 from pathlib import Path
@@ -8,7 +8,7 @@ from suites.errors import UsageError
 
 
 def described(error: BaseException) -> str:
-    """Bad input has a message of its own. Anything else is a fault of samestep's, and says so."""
+    """Bad input has a message of its own. Anything else is reported as a bug in samestep."""
     if isinstance(error, UsageError | ResultsError | OSError):
         return str(error)
     if not isinstance(error, Exception):

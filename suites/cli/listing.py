@@ -19,12 +19,17 @@ def list_ops(
     source: From = Source.auto,
     python: Python = None,
     as_json: Json = False,
-    markdown: Annotated[bool, typer.Option("--markdown", help="Print tables by family.")] = False,
+    markdown: Annotated[
+        bool, typer.Option("--markdown", help="Print a Markdown table for each family of ops.")
+    ] = False,
     docstrings: Annotated[
         bool, typer.Option("--docstrings", help="Print the text that help() shows for each op.")
     ] = False,
 ) -> None:
-    """List the ops, and those of the installed frameworks that are missing."""
+    """List the ops that samestep has, and any that an installed framework has and samestep lacks.
+
+    Example: samestep list --only 'torch.optim.*'
+    """
     ops = catalogue.select(only or ())
     if markdown:
         print(descriptions.as_markdown(ops), end="")

@@ -15,6 +15,8 @@ from suites.users import require_target
 
 #: The other contenders, and the packages whose versions stand beside theirs.
 _TAKEN = (*FRAMEWORKS, "impl", "limit", "samestep", "numpy", "numba", "python")
+#: The default results folder.
+OUT = Path("results")
 
 
 class Source(StrEnum):
@@ -24,29 +26,39 @@ class Source(StrEnum):
 
 
 Out = Annotated[
-    Path, typer.Option(metavar="DIR", help="The results folder, to which the run adds.")
+    Path,
+    typer.Option(metavar="DIR", help="The results folder. A run adds to what it already holds."),
 ]
 Only = Annotated[
     list[str] | None,
-    typer.Option(metavar="GLOB", help="Only the ops that match, such as 'torch.*'. Repeatable."),
+    typer.Option(
+        metavar="GLOB",
+        help="Select the ops that match a pattern, such as 'torch.*'. Can be repeated.",
+    ),
 ]
 Quick = Annotated[
     bool,
     typer.Option(
-        "--quick", help="Only each op's main case and invalid inputs, and the small benchmarks."
+        "--quick",
+        help="Check only each op's main case and its invalid inputs, time only small sizes, "
+        "and skip the audit.",
     ),
 ]
 Seed = Annotated[
     int,
     typer.Option(
-        min=0, max=2**32 - 1, metavar="N", help="Makes the inputs. Only 0 has recorded traces."
+        min=0,
+        max=2**32 - 1,
+        metavar="N",
+        help="The random seed for the inputs. Only seed 0 has recorded traces.",
     ),
 ]
 From = Annotated[
     Source,
     typer.Option(
         "--source",
-        help="auto: a framework runs live if it is installed, else its recorded traces serve.",
+        help="Where the expected values come from. 'live' runs the framework, 'recorded' reads "
+        "its stored traces, and 'auto' runs it if it is installed.",
     ),
 ]
 Python = Annotated[
@@ -54,7 +66,8 @@ Python = Annotated[
     typer.Option(
         "--python",
         metavar="FRAMEWORK=PATH",
-        help="Run a framework under another interpreter. Repeatable; bench takes two of one.",
+        help="Run a framework under another Python, as in torch=venv/bin/python. Can be repeated. "
+        "To time two versions of one framework, name it twice.",
     ),
 ]
 Threads = Annotated[
@@ -63,14 +76,20 @@ Threads = Annotated[
         min=1,
         max=1024,
         metavar="N",
-        help="For impl and the frameworks alike. Default: all usable cores.",
+        help="The number of threads for impl and for the frameworks. Default: all usable cores.",
     ),
 ]
 Set = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="NAME=VALUE", help="A hyper-parameter. Repeatable."),
+    typer.Option(
+        "--set",
+        metavar="NAME=VALUE",
+        help="Set a hyperparameter, as in --set lr=0.01. Can be repeated.",
+    ),
 ]
-Name = Annotated[str, typer.Argument(metavar="OP", help="Such as torch.optim.Adam.")]
+Name = Annotated[
+    str, typer.Argument(metavar="OP", help="The op's full name, such as torch.optim.Adam.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
 
 SubjectName = Annotated[
@@ -78,18 +97,22 @@ SubjectName = Annotated[
     typer.Option(
         "--subject",
         metavar="MODULE",
-        help="Your own implementation, or its FILE.py, to check in the place of impl.",
+        help="Check your own implementation instead of impl. Give a module's name or a .py file.",
     ),
 ]
 Traces = Annotated[
     Path | None,
     typer.Option(
-        metavar="DIR", help="Check against the traces that 'samestep record' wrote there."
+        metavar="DIR", help="Check against the traces that 'samestep record' wrote to this folder."
     ),
 ]
 Contenders = Annotated[
     list[str] | None,
-    typer.Option(metavar="NAME=FILE.py:FACTORY", help="Time your own optimizer too. Repeatable."),
+    typer.Option(
+        metavar="NAME=FILE.py:FACTORY",
+        help="Also time your own optimizer, which FACTORY builds, under this name. "
+        "Can be repeated.",
+    ),
 ]
 
 
@@ -99,7 +122,8 @@ def contenders(given: list[str] | None) -> dict[str, str]:
         name, _, target = item.partition("=")
         if not re.fullmatch(r"\w[\w.-]{0,39}", name) or not target:
             raise UsageError(
-                f"--contender takes NAME=FILE.py:FACTORY, with a short name, not {item!r}"
+                "--contender expects NAME=FILE.py:FACTORY, with a NAME of at most 40 letters, "
+                f"digits, dots, hyphens and underscores, got {item!r}"
             )
         if name in (*targets, *_TAKEN):
             raise UsageError(f"--contender: the name {name} is taken")
@@ -109,7 +133,7 @@ def contenders(given: list[str] | None) -> dict[str, str]:
 
 
 def interpreters(given: list[str] | None) -> dict[str, str]:
-    """For a command that takes one for each framework."""
+    """For a command that takes only one interpreter for each framework."""
     pythons = all_interpreters(given)
     if twice := [framework for framework, paths in pythons.items() if len(paths) > 1]:
         raise UsageError(f"--python names {twice[0]} twice")
@@ -122,7 +146,9 @@ def all_interpreters(given: list[str] | None) -> dict[str, list[str]]:
         framework, _, path = item.partition("=")
         if framework not in PYTHON_FRAMEWORKS or not path:
             names = ", ".join(PYTHON_FRAMEWORKS)
-            raise UsageError(f"--python takes FRAMEWORK=PATH, with one of {names}, not {item!r}")
+            raise UsageError(
+                f"--python expects FRAMEWORK=PATH, where FRAMEWORK is one of {names}, got {item!r}"
+            )
         # Not a Path, which would drop the ./ that keeps a name from being looked up on PATH.
         found = which(os.path.expanduser(path))  # noqa: PTH111
         if found is None:

@@ -13,6 +13,7 @@ from reports.changes import Changes
 from reports.summary import Summary
 from suites.cli import crashes, terminal
 from suites.cli.options import (
+    OUT,
     Contenders,
     Json,
     Python,
@@ -35,13 +36,17 @@ FailOn = Annotated[
     list[str] | None,
     typer.Option(
         metavar="KINDS",
-        help=f"The changes that fail, among {','.join(changes.KINDS)}. "
-        f"Default: {','.join(changes.USUAL)}.",
+        help="The kinds of change that fail the comparison, separated by commas. "
+        f"Choose from {', '.join(changes.KINDS)}. Default: {','.join(changes.USUAL)}.",
     ),
 ]
-Junit = Annotated[Path | None, typer.Option("--junit", metavar="FILE", help="The changes, for CI.")]
+Junit = Annotated[
+    Path | None,
+    typer.Option("--junit", metavar="FILE", help="Write the changes as JUnit XML, for CI."),
+]
 Markdown = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="The changes, for a pull request.")
+    Path | None,
+    typer.Option(metavar="FILE", help="Write the changes as Markdown, for a pull request."),
 ]
 
 
@@ -50,7 +55,7 @@ def _kinds(given: list[str] | None) -> list[str] | None:
         return None
     kinds = [kind.strip().lower() for item in given for kind in item.split(",")]
     if unknown := [kind for kind in kinds if kind not in changes.KINDS]:
-        raise UsageError(f"--fail-on takes {', '.join(changes.KINDS)}, not {unknown[0]!r}")
+        raise UsageError(f"--fail-on expects any of {', '.join(changes.KINDS)}, got {unknown[0]!r}")
     return list(dict.fromkeys(kinds))
 
 
@@ -69,7 +74,7 @@ class _Answers:
                 files.refuse_foreign(file, is_ours)
 
     def write(self, found: Changes | str) -> None:
-        """``found`` is a text if the gate has no answer."""
+        """``found`` is the error's message if the comparison could not be made."""
         self._refuse_foreign()
         if self._xml:
             files.write(self._xml, gate.junit(found))
@@ -78,7 +83,7 @@ class _Answers:
 
     @contextmanager
     def even_on_an_error(self) -> Iterator[None]:
-        """An earlier run's pass must not be left to stand for this one."""
+        """Write an error to the files too, so that CI does not read an earlier run's pass."""
         try:
             yield
         except BaseException as error:
@@ -104,22 +109,26 @@ def _report(
 
 
 def report(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")] = Path(
-        "results"
-    ),
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The results folder.")] = OUT,
     against: Annotated[
         Path | None,
-        typer.Option(metavar="OLD", help="Fail if something got worse since this folder's run."),
+        typer.Option(
+            metavar="OLD",
+            help="Compare with this older results folder, and fail if anything got worse.",
+        ),
     ] = None,
     fail_on: FailOn = None,
     xml: Junit = None,
     markdown: Markdown = None,
     plot_format: Annotated[
-        PlotFormat, typer.Option(help="Of the files in plots/.")
+        PlotFormat, typer.Option(help="The format of the files in plots/.")
     ] = PlotFormat.svg,
     as_json: Json = False,
 ) -> None:
-    """Write a results folder's report and plots anew, and compare it with another's."""
+    """Rebuild the report and the plots from stored results, or compare two runs.
+
+    Example: samestep report after --against before --junit gate.xml
+    """
     if not against and (fail_on or xml or markdown):
         raise UsageError("--fail-on, --junit and --markdown need --against")
     answers = _Answers(xml, markdown)
@@ -136,7 +145,9 @@ def report(
 
 def rerun(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The results folder to repeat.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="A new results folder.")],
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="A new folder for the repeated run's results.")
+    ],
     subject: SubjectName = None,
     traces: Traces = None,
     python: Python = None,
@@ -146,7 +157,13 @@ def rerun(
     markdown: Markdown = None,
     as_json: Json = False,
 ) -> None:
-    """Repeat the run that a results folder records, and compare the two."""
+    """Repeat the run that a results folder records, and compare the two.
+
+    If the run used --subject, --traces, --python or --contender, give those
+    options again.
+
+    Example: samestep rerun results --out again
+    """
     # Imported late: they load Numba and matplotlib.
     from suites.job import Job
     from suites.rerun import repeat

@@ -19,7 +19,7 @@ def show(
     changes: Changes | None = None,
     kept: Results | None = None,
 ) -> None:
-    """The summary, and last the report's path."""
+    """Print the summary, with the report's path on the last line."""
     summary = Summary(results)
     if as_json:
         data = summary.to_data() | {"report": str(page)}
@@ -46,22 +46,22 @@ def _speed_lines(results: Results) -> Iterator[str]:
     for row in speedups(results).itertuples():
         line = f"{row.op}, {row.work}: {row.us:,.0f} us"
         if row.peer:
-            line += f", {row.peer_ratio:.2f}x {row.peer}"
+            line += f", {row.peer_ratio:.2f}x the speed of {row.peer}"
         if row.rival and row.rival_outcome == "slower":
             line += "; slower"
             if (row.rival, row.rival_us) != (row.peer, row.peer_us):
-                line += f": {row.rival_ratio:.2f}x {row.rival}"
+                line += f": {row.rival_ratio:.2f}x the speed of {row.rival}"
         yield line
     for row in contenders(results).itertuples():
-        ratios = [f"{row.impl_ratio:.2f}x impl"] if row.impl else []
-        ratios += [f"{row.peer_ratio:.2f}x {row.peer}"] if row.peer else []
+        ratios = [f"{row.impl_ratio:.2f}x the speed of impl"] if row.impl else []
+        ratios += [f"{row.peer_ratio:.2f}x the speed of {row.peer}"] if row.peer else []
         yield ", ".join([f"{row.contender} as {row.op}, {row.work}: {row.us:,.0f} us", *ratios])
 
 
 def _show_kept(kept: Results, new: Results) -> None:
-    line = f"The report keeps the folder's earlier {' and '.join(kept.runs)}"
+    line = f"The report also has the folder's earlier results ({', '.join(kept.runs)})"
     if kept.runs.keys() & new.runs:
-        line += ", but for the rows that this run repeated"
+        line += ", except for the rows that this run repeated"
     print(f"{line}.")
     if problems := Summary(kept).problems:
         print(f"The earlier results have {counted(len(problems), 'problem')}: {problems[0]}")

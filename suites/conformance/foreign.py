@@ -53,7 +53,7 @@ def _with_library(adapter: type[Any], root: ModuleType) -> type[Adapter]:
 
 
 class _Showing(Stepper):
-    """Another stepper, with another state."""
+    """Wraps a stepper, and shows only the part of its state that ``state`` picks."""
 
     def __init__(self, inner: Stepper, state: Callable[[Any], dict[str, Any]]) -> None:
         super().__init__(inner.case)
@@ -235,7 +235,7 @@ def _is_lacking(error: Exception) -> bool:
 
 
 class _Guarded(Stepper):
-    """What the subject lacks is a NotImplementedError."""
+    """Raises a NotImplementedError for what the subject lacks, and validates its state."""
 
     def __init__(self, root: ModuleType, case: Case) -> None:
         super().__init__(case)
@@ -245,6 +245,7 @@ class _Guarded(Stepper):
         self._inner: Stepper = self._call(build, case)
         # Here, where an error ends only this case.
         self._state = self._call(self._inner.state)
+        self._has_stepped = False
 
     def _call(self, function: Callable[..., Any], *args: object) -> Any:
         try:
@@ -265,8 +266,6 @@ class _Guarded(Stepper):
         if self._has_stepped and state.keys() != self._state.keys():
             raise ValueError("the result has changed its structure between steps")
         self._state, self._has_stepped = state, True
-
-    _has_stepped = False
 
     def state(self) -> dict[str, Any]:
         return dict(self._state)

@@ -1,4 +1,4 @@
-"""A user's subject, as a worker's framework."""
+"""Runs a user's subject inside a worker process, in the role of a framework."""
 
 from functools import cache
 from types import ModuleType
@@ -19,7 +19,7 @@ def configure(threads: int) -> None:
 
 
 def ops_of(source: str, ops: list[str]) -> list[str]:
-    """Those that it has."""
+    """The ops that the subject implements."""
     root: ModuleType = _loaded(source)
     return [op for op in ops if foreign.has(root, op)]
 

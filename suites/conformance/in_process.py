@@ -1,4 +1,4 @@
-"""`samestep.cases`."""
+"""`samestep.cases`: the catalogue's cases as objects that a user's tests can run."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -30,7 +30,7 @@ class SubjectCase:
         return f"{self.op}, {self.name}, {self.dtype}"
 
     def assert_conforms(self) -> None:
-        """Against the recorded trace. A case that the subject does not implement is skipped."""
+        """Compare with the recorded trace, or skip a case that the subject does not implement."""
         __tracebackhide__ = True
         op, config, case = self._parts
         traces = [recorded_trace(op, run) for _, run in op.runs(config, case)]

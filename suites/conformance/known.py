@@ -1,4 +1,4 @@
-"""Holds both sides of a known difference: the framework to its record, and `impl` to evidence."""
+"""Checks a known difference: the framework against its record, and `impl` against a witness."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -19,7 +19,7 @@ class Evidenced(NamedTuple):
 
     ours: Callable[[], Trace]
     reference: Trace
-    #: Without one, the recorded one serves.
+    #: If None, the recorded witness is used.
     witness: Trace | None
     #: False if ours shows only some of its state.
     is_whole: bool = True
@@ -59,7 +59,7 @@ def _unlike(
     slots: Mapping[str, str] | None = None,
     is_alike: bool = True,
 ) -> str | None:
-    """Where a run first leaves another, at the steps that both have kept.
+    """Where a run first diverges from another, at the steps that both have kept.
 
     If ``is_alike``, their dtypes and shapes must agree too.
     """
@@ -76,8 +76,8 @@ def _unlike(
             values = ours[our_name].reshape(theirs[name].shape)
             wrong = measure.errors(name, values, theirs[name]) > TOLERANCE
             if wrong.any():
-                first, due = (np.extract(wrong, x)[0] for x in (values, theirs[name]))
-                return f"step {step}, {our_name}: expected {due}, got {first}"
+                actual, wanted = (np.extract(wrong, x)[0] for x in (values, theirs[name]))
+                return f"step {step}, {our_name}: expected {wanted}, got {actual}"
     return None
 
 

@@ -24,7 +24,7 @@ from suites.progress import Track, silently
 from suites.references import NoTraceError, Reference, References
 
 _IMPL = Subject()
-#: With the reference's trace, and then the witness's if there is one.
+#: A case, with the reference's trace and then the witness's if there is one.
 _Job = tuple[Config, Case, list[Future[Trace]]]
 
 
@@ -134,7 +134,7 @@ def _bits(trace: Trace) -> str:
 
 
 def _rates(op: Op, ours: Trace, theirs: Trace) -> Rows:
-    """Of the first group, at the steps that both have."""
+    """The first group's learning rates, at the steps that both traces have."""
     rates: dict[int, list[float]] = {}
     for trace in (theirs, ours):
         for step, rate in zip(trace.steps[::-1], trace.values.get("lr", [])[::-1], strict=False):

@@ -26,7 +26,7 @@ _IMPORT_SECONDS = 120
 
 
 class Subject:
-    """`impl`."""
+    """The implementation that is checked. This base class stands for `impl`."""
 
     name = "impl"
     #: Whether mistakes can be planted in it.
@@ -93,7 +93,7 @@ class Foreign(Subject):
 
 
 def _as_rates(op: Op, ours: Trace, theirs: Trace) -> Trace:
-    """A scheduler may give its rate as any kind of number."""
+    """A scheduler may give its learning rate as any kind of number."""
     if op.kind != "scheduler":
         return ours
     values = dict(ours.values)
@@ -105,13 +105,13 @@ def _as_rates(op: Op, ours: Trace, theirs: Trace) -> Trace:
 
 
 def name_of(source: str) -> str:
-    """As a results folder has it, with no path of the machine."""
+    """The subject's name in a results folder, without its path."""
     return Path(source).name
 
 
 @contextmanager
 def hosted(source: str, ops: Sequence[Op], timeout: float) -> Iterator[Foreign]:
-    """In a process of its own, which is started anew after a crash."""
+    """Run the subject in a process of its own, which is restarted after a crash."""
     worker = Worker(_HOST, impl.get_num_threads(), timeout=timeout, title="the subject")
     is_loaded = False
 

@@ -66,7 +66,7 @@ def judge(
 def judge_run(
     op: Op, config: Config, case: Case, ours: Trace, traces: Sequence[Trace]
 ) -> Judgement:
-    """Of a user's subject. Where the framework has a known fault, it may copy that or not."""
+    """Judge a user's subject. It may either copy or fix a known bug of the framework."""
     trace, *witnesses = traces
     is_whole = op.kind == "control flow"
     result = compare_runs(ours, trace, Measure.of(op, case, trace), "the subject", is_whole)

@@ -9,6 +9,7 @@ import typer
 import impl
 from reports.mutants import Score
 from reports.results import ResultsError, Rows
+from suites.cli.options import OUT
 from suites.cli.progress import Progress
 from suites.errors import UsageError
 from suites.job import Job
@@ -17,12 +18,15 @@ from suites.mutants.reach import Reach
 
 
 def mutants(
-    seed: Annotated[int, typer.Option(min=0, help="Another sample.")] = 0,
-    count: Annotated[int, typer.Option(min=1, help="The size of the sample.")] = 400,
+    seed: Annotated[int, typer.Option(min=0, help="The random seed that picks the mutants.")] = 0,
+    count: Annotated[int, typer.Option(min=1, help="The number of mutants to try.")] = 400,
     only: Annotated[
-        list[str] | None, typer.Option(help="A glob of files, such as 'impl/rules/*'. Repeatable.")
+        list[str] | None,
+        typer.Option(
+            help="Mutate only the files that match, such as 'impl/rules/*'. Can be repeated."
+        ),
     ] = None,
-    out: Annotated[Path, typer.Option(help="The results folder to add to.")] = Path("results"),
+    out: Annotated[Path, typer.Option(help="The results folder to add to.")] = OUT,
 ) -> None:
     """Make one-line changes to impl, and count those that conformance catches."""
     chosen = runner.sample(seed, count, only or ())

@@ -1,4 +1,4 @@
-"""What the process that each trial's is forked from has ready: all but `impl` itself."""
+"""Loads everything but `impl` into the process from which each trial is forked."""
 
 import sys
 from importlib import import_module

@@ -48,7 +48,7 @@ def _checks(op_id: str) -> Iterator[Check]:
 
 
 def reached_by(op_id: str) -> ByLine:
-    """By one op's checks, which must all pass as `impl` is."""
+    """The lines that one op's checks run. The checks must all pass on the unchanged code."""
     checks = list(_checks(op_id))
     tracer = coverage.Coverage(data_file=None, include=f"{ROOT}/impl/*", config_file=False)
     # Of Python's tracers, only this one tells apart the checks that reach a line.
@@ -102,7 +102,7 @@ class Reach:
         return self._known_paths[file]
 
     def _near(self, mutant: Mutant) -> list[Check]:
-        """Those that use its scope, or else its file, or else its folder."""
+        """The checks that use the mutant's scope, or else its file, or else its folder."""
         found = self._of(mutant.file, mutant.around)
         found = found or self._of(mutant.file, self.checks.get(mutant.file, ()))
         for file, lines in self.checks.items():
@@ -111,7 +111,7 @@ class Reach:
         return found
 
     def serving(self, mutant: Mutant) -> list[Check]:
-        """Those that run its statement, with the cheapest and the least alike first.
+        """The checks that run the mutant's statement, with the cheapest and the least alike first.
 
         No check is seen to run what runs on import, comes from a cache, or is machine code.
         """
@@ -157,13 +157,13 @@ def _of_helpers() -> list[Check]:
 
 @cache
 def _cost(check: Check) -> int:
-    """About its time, counted in steps."""
+    """An estimate of the check's time, in steps."""
     _, case = cases_of(check.op)[check.case, check.dtype]
     return case.steps + (300 if case.args.get("$impl") in ("compiled", "tiled") else 5)
 
 
 def _in_turns(checks: list[Check], kind: Callable[[Check], Hashable]) -> list[Check]:
-    """So that each kind has had about the same time, wherever the list is cut."""
+    """Interleave the checks, so that each kind gets about the same time wherever the list ends."""
     spent: Counter[Hashable] = Counter()
     done_at = {}
     for check in dict.fromkeys(checks):

@@ -36,19 +36,30 @@ def _differs(title: str, results: Iterable[Result]) -> bool:
 
 
 def main(
-    seed: Annotated[int, typer.Option(min=0, help="Other programs and runs.")] = 0,
+    seed: Annotated[
+        int, typer.Option(min=0, help="The random seed for the programs and runs.")
+    ] = 0,
     framework: Annotated[
-        list[str] | None, typer.Option(help=f"One of {', '.join(_FRAMEWORKS)}. Repeatable.")
+        list[str] | None,
+        typer.Option(
+            help=f"Search only this framework: {', '.join(_FRAMEWORKS)}. Can be repeated."
+        ),
     ] = None,
     programs: Annotated[
-        int | None, typer.Option(min=0, help="Default: 2,000 for TensorFlow, and 300 for others.")
+        int | None,
+        typer.Option(
+            min=0,
+            help="The number of programs. Default: 2,000 for TensorFlow, and 300 for the others.",
+        ),
     ] = None,
-    runs: Annotated[int, typer.Option(min=0, help="Of each optimizer and scheduler.")] = 20,
+    runs: Annotated[
+        int, typer.Option(min=0, help="The number of runs of each optimizer and scheduler.")
+    ] = 20,
 ) -> None:
     """Try random programs and runs on impl and the live frameworks. Exits with 1 if any differs."""
     unknown = set(framework or ()) - set(_FRAMEWORKS)
     if unknown:
-        raise typer.BadParameter(f"nothing is drawn for {', '.join(sorted(unknown))}")
+        raise typer.BadParameter(f"unknown framework: {', '.join(sorted(unknown))}")
     differences = []
     with Progress() as progress:
         for name in framework or _FRAMEWORKS:

@@ -46,7 +46,7 @@ def test_a_partial_run_keeps_the_rest_and_each_row_names_its_run(conform, out):
     code, said = conform("--only", STEP)
     assert code == 0
     assert "The op conforms" in said
-    assert "keeps the folder's earlier conformance, but for the rows that this run repeated" in said
+    assert "earlier results (conformance), except for the rows that this run repeated" in said
     after = results.load(out)
     for name, frame in before.frames.items():
         assert after[name].drop(columns="run").equals(frame.drop(columns="run")), name
@@ -89,7 +89,7 @@ def test_an_earlier_mismatch_stays_in_sight_until_its_case_is_run_again(
 @pytest.mark.parametrize(
     ("more", "message"),
     [
-        (("--only", STEP, "--seed", 1), "have seed 0, and this run has seed 1"),
+        (("--only", STEP, "--seed", 1), "have seed 0, but this run has seed 1"),
         (("--only", STEP, "--source", "live", "--python", "torch=false"), "would be erased"),
     ],
 )
@@ -107,7 +107,7 @@ def test_after_an_upgrade_a_run_must_replace_all_of_that_frameworks_rows(conform
     shutil.copytree(root / "suites/tests/formats/1/run", out)
     code, said = conform("--only", STEP)
     assert code == 2
-    assert "have PyTorch 2.13.0, and this run has PyTorch 2." in said
+    assert "have PyTorch 2.13.0, but this run has PyTorch 2." in said
     assert conform("--only", COND)[0] == 0
     assert conform("--quick", "--only", "torch.*")[0] == 0
     assert runs_by_op(out) == {SGD: {3}, STEP: {3}, COND: {2}}

@@ -244,7 +244,7 @@ def test_an_audit_of_nothing_is_no_pass_and_names_what_it_keeps(samestep, folder
 
 
 def test_a_quick_benchmark_says_what_it_leaves_out(folder):
-    assert "no torch.compile" in (folder / "index.html").read_text()
+    assert "leaves out torch.compile" in (folder / "index.html").read_text()
 
 
 def test_list(samestep):

@@ -94,7 +94,7 @@ def test_a_framework_that_no_longer_runs_live_fails(gate, original, old):
     stored.save(old, page.render(stored))
     code, data = gate(original, old)
     assert code == 1
-    assert data["failures"] == ["PyTorch was checked live, and now only its recorded traces are"]
+    assert data["failures"] == ["PyTorch was checked live, and now only from recorded traces"]
     assert gate(old, original)[0] == 0
 
 
