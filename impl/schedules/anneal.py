@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from impl.schedules.numbers import Numbers, cos
+from impl.schedules.numbers import Numbers
 
 
 def linear(start: Numbers, end: Numbers, fraction: Numbers) -> Numbers:
@@ -14,7 +14,9 @@ def linear(start: Numbers, end: Numbers, fraction: Numbers) -> Numbers:
 
 def cosine(start: Numbers, end: Numbers, fraction: Numbers) -> Numbers:
     """Half a wave. Past 1 it climbs again, unless the caller holds the fraction there."""
-    return end + (start - end) * (1 + cos(math.pi * fraction)) / 2
+    angle = math.pi * fraction
+    wave: Numbers = math.cos(angle) if type(angle) is float else np.cos(angle)
+    return end + (start - end) * (1 + wave) / 2
 
 
 BY_NAME = {"cos": cosine, "linear": linear}

@@ -39,9 +39,8 @@ def triangle(
 def each(function: Callable[..., float], steps: Numbers) -> Numbers:
     """A user's function of one step, at each of the steps. Whole numbers reach it as ints."""
     if type(steps) is float:
-        return number(
-            "the function's result", function(int(steps) if steps.is_integer() else steps)
-        )
+        result = function(int(steps) if steps.is_integer() else steps)
+        return result if type(result) is float else number("the function's result", result)
     values = [each(function, float(step)) for step in np.ravel(steps).tolist()]
     return np.reshape(np.array(values, float), np.shape(steps))
 
@@ -56,16 +55,26 @@ def one_cycle_ends(total: int, rise: float, three_phase: bool) -> list[float]:
 
 def phase_at(step: Numbers, ends: Sequence[float]) -> tuple[Any, Numbers]:
     """A step's phase, and how far into it the step is. The last phase runs on, by one step."""
-    is_one = type(step) is float
-    last = step if is_one else float(np.max(step, initial=0))
-    if not last <= ends[-1] + 1:
-        raise ValueError(f"the step must be at most total_steps, {ends[-1] + 1}, but is {last}")
-    k: Any = constant_pieces(step, ends[:-1], range(len(ends)), early=False)
-    marks: Any = [0.0, *ends] if is_one else np.array([0.0, *ends])
-    length = marks[k + 1] - marks[k]
-    if not (length if is_one else length.all()):
+    k: Any
+    start: Any
+    if type(step) is float:
+        k, start, latest = 0, 0.0, step
+        while step > ends[k] and k + 1 < len(ends):
+            k, start = k + 1, ends[k]
+        length = ends[k] - start
+        is_empty = length == 0
+    else:
+        latest = float(np.max(step, initial=0))
+        k = constant_pieces(step, ends[:-1], range(len(ends)), early=False)
+        marks = np.array([0.0, *ends])
+        start = marks[k]
+        length = marks[k + 1] - start
+        is_empty = not length.all()
+    if not latest <= ends[-1] + 1:
+        raise ValueError(f"the step must be at most total_steps, {ends[-1] + 1}, but is {latest}")
+    if is_empty:
         raise ZeroDivisionError("a phase of the cycle has no steps: it is too short for its rise")
-    return k, (step - marks[k]) / length
+    return k, (step - start) / length
 
 
 def phases(

@@ -8,32 +8,33 @@ from operator import mul
 import numpy as np
 
 from impl.schedules.curves import picked
-from impl.schedules.numbers import Numbers, exp, floor, power, smaller, where
-
-
-def _periods(step: Numbers, period: Numbers, staircase: bool) -> Numbers:
-    return floor(step / period) if staircase else step / period
+from impl.schedules.numbers import Numbers, floor, power, smaller, where
 
 
 def exponential(
     step: Numbers, base: Numbers, rate: Numbers, period: Numbers = 1, staircase: bool = False
 ) -> Numbers:
     """base·rate^(step / period)"""
-    return base * power(rate, _periods(step, period, staircase))
+    periods = step / period
+    return base * power(rate, floor(periods) if staircase else periods)
 
 
 def natural_exponential(
     step: Numbers, base: Numbers, rate: Numbers, period: Numbers = 1, staircase: bool = False
 ) -> Numbers:
     """base·exp(−rate·step / period)"""
-    return base * exp(-rate * _periods(step, period, staircase))
+    periods = step / period
+    exponent = -rate * (floor(periods) if staircase else periods)
+    factor: Numbers = math.exp(exponent) if type(exponent) is float else np.exp(exponent)
+    return base * factor
 
 
 def inverse_time(
     step: Numbers, base: Numbers, rate: Numbers, period: Numbers = 1, staircase: bool = False
 ) -> Numbers:
     """base / (1 + rate·step / period)"""
-    return base / (1 + rate * _periods(step, period, staircase))
+    periods = step / period
+    return base / (1 + rate * (floor(periods) if staircase else periods))
 
 
 def polynomial(

@@ -19,17 +19,9 @@ def floor(x: Numbers) -> Numbers:
     return x // 1 if type(x) is float else np.floor(x)
 
 
-def cos(x: Numbers) -> Numbers:
-    return math.cos(x) if type(x) is float else np.cos(x)
-
-
-def exp(x: Numbers) -> Numbers:
-    return math.exp(x) if type(x) is float else np.exp(x)
-
-
 def power(base: Numbers, exponent: Numbers) -> Numbers:
     """Python's would make a complex number of a negative base, and raise for 0 or an overflow."""
-    if type(base) is float and type(exponent) is float and 0 <= base <= 1 and exponent >= 0:
+    if type(base) is float and type(exponent) is float and 0.0 <= base <= 1.0 and exponent >= 0.0:
         return math.pow(base, exponent)
     return np.power(base, exponent)
 

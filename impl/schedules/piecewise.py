@@ -1,6 +1,5 @@
 """Schedules that are constant between boundaries."""
 
-from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -15,7 +14,11 @@ def multi_step(
 ) -> Numbers:
     """base·γᵏ, where k counts the milestones at or before the step; in the dtype of γ."""
     if type(step) is float and type(gamma) is float:
-        return base * gamma ** bisect_right(sorted(milestones), step)
+        count = 0
+        for milestone in milestones:
+            if not step < milestone:
+                count += 1
+        return base * gamma**count
     passed = np.searchsorted(sorted(milestones), step, side="right")
     factor: Numbers = gamma ** passed.astype(np.result_type(gamma, 1.0))
     return base * factor
@@ -36,7 +39,7 @@ def constant_pieces(
     # The first boundary beyond the step decides, so one that is out of order never does.
     if type(step) is float:
         for k, boundary in enumerate(boundaries):
-            if step < boundary or (step == boundary and not early):
+            if step < boundary or (not early and step == boundary):
                 return values[k]
         return values[-1]
     highest = np.fmax.accumulate([-np.inf, *boundaries])[1:]

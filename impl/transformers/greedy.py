@@ -89,7 +89,7 @@ class GreedyLR(LRScheduler):
         return float(window["sum"] / len(window["values"]))
 
     def step(self, metrics: Scalar, epoch: int | None = None) -> None:  # type: ignore[override]
-        value = number("metrics", metrics)
+        value = metrics if type(metrics) is float else number("metrics", metrics)
         if self.smooth:
             value = self._smoothed(value)
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
@@ -98,27 +98,22 @@ class GreedyLR(LRScheduler):
         elif self.warmup_counter > 0:
             self.warmup_counter -= 1
         else:
-            self._judge(value)
+            rising, relative = self.mode == "max", self.threshold_mode == "rel"
+            if plateau.improves(
+                value, self.best, rising=rising, threshold=self.threshold, relative=relative
+            ):
+                self.best, self.num_bad_epochs = value, 0
+                self.num_good_epochs += 1
+            else:
+                self.num_good_epochs = 0
+                self.num_bad_epochs += 1
+            if self.num_good_epochs > self.patience:
+                self._raise()
+                self.warmup_counter, self.num_good_epochs = self.warmup, 0
+            elif self.num_bad_epochs > self.patience:
+                self._cut()
+                self.cooldown_counter, self.num_bad_epochs = self.cooldown, 0
         self._last_lr = self._rates()
-
-    def _judge(self, value: float) -> None:
-        rising, relative = self.mode == "max", self.threshold_mode == "rel"
-        if plateau.improves(
-            value, self.best, rising=rising, threshold=self.threshold, relative=relative
-        ):
-            self.best, self.num_good_epochs, self.num_bad_epochs = (
-                value,
-                self.num_good_epochs + 1,
-                0,
-            )
-        else:
-            self.num_good_epochs, self.num_bad_epochs = 0, self.num_bad_epochs + 1
-        if self.num_good_epochs > self.patience:
-            self._raise()
-            self.warmup_counter, self.num_good_epochs = self.warmup, 0
-        elif self.num_bad_epochs > self.patience:
-            self._cut()
-            self.cooldown_counter, self.num_bad_epochs = self.cooldown, 0
 
     def _raise(self) -> None:
         rates = self._rates()
@@ -129,10 +124,13 @@ class GreedyLR(LRScheduler):
         self.reset_start = self.reset_start_original
 
     def _cut(self) -> None:
-        pairs = zip(self._rates(), self.min_lrs, strict=True)
-        rates = [plateau.cut(rate, self.factor, least, self.eps) for rate, least in pairs]
+        rates, all_at_minimum = [], True
+        for rate, least in zip(self._rates(), self.min_lrs, strict=True):
+            lower = plateau.cut(rate, self.factor, least, self.eps)
+            rates.append(lower)
+            all_at_minimum = all_at_minimum and lower <= least
         self._move_to(rates)
-        if all(rate <= least for rate, least in zip(rates, self.min_lrs, strict=True)):
+        if all_at_minimum:
             self.reset_start -= 1
             if self.reset_start <= 0:
                 self._reset()

@@ -170,12 +170,13 @@ class LRScheduler:
         groups = self.optimizer.param_groups
         if len(rates) != len(groups):
             raise ValueError(f"there are {len(rates)} learning rates for {len(groups)} groups")
-        for group, rate in zip(groups, rates):  # noqa: B905
-            # As in torch, a rate that is held in an array is changed in place.
-            if isinstance(group["lr"], np.ndarray):
-                group["lr"][...] = rate
+        for i, group in enumerate(groups):
+            held = group["lr"]
+            # As in torch, a learning rate that is held in an array is changed in place.
+            if type(held) is not float and isinstance(held, np.ndarray):
+                held[...] = rates[i]
             else:
-                group["lr"] = rate
+                group["lr"] = rates[i]
         self._last_lr = rates
 
     def state_dict(self) -> dict[str, Any]:

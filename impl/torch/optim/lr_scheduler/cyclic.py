@@ -58,8 +58,9 @@ class _WithMomentum(LRScheduler):
         super()._set(rates)
         if not self.cycle_momentum:
             return
-        for group, value in zip(self.optimizer.param_groups, self._momenta_now(), strict=True):
-            momentum = float(value)
+        momenta = self._momenta_now()
+        for i, group in enumerate(self.optimizer.param_groups):
+            momentum = float(momenta[i])
             if self.use_beta1:
                 group["betas"] = (momentum, *group["betas"][1:])
             else:
@@ -145,8 +146,8 @@ class CyclicLR(_WithMomentum):
 
     def _momenta_now(self) -> list[Numbers]:
         height = self._height(float(self.last_epoch))
-        pairs = zip(self.max_momentums, self.base_momentums, strict=True)
-        return [anneal.linear(peak, base, height) for peak, base in pairs]
+        bases = self.base_momentums
+        return [anneal.linear(peak, bases[i], height) for i, peak in enumerate(self.max_momentums)]
 
 
 @Record(

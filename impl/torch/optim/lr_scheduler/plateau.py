@@ -62,7 +62,8 @@ class ReduceLROnPlateau(LRScheduler):
         return self.cooldown_counter > 0
 
     def step(self, metrics: Scalar, epoch: int | None = None) -> None:  # type: ignore[override]
-        value, rates = number("metrics", metrics), self._rates()
+        value = metrics if type(metrics) is float else number("metrics", metrics)
+        rates = self._rates()
         if len(rates) != len(self.min_lrs):
             if self.default_min_lr is None:
                 raise RuntimeError(
@@ -84,7 +85,7 @@ class ReduceLROnPlateau(LRScheduler):
             self.num_bad_epochs = 0
         if self.num_bad_epochs > self.patience:
             self.cooldown_counter, self.num_bad_epochs = self.cooldown, 0
-            floors = zip(rates, self.min_lrs, strict=True)
-            rates = [plateau.cut(rate, self.factor, floor, self.eps) for rate, floor in floors]
+            for group, floor in enumerate(self.min_lrs):
+                rates[group] = plateau.cut(rates[group], self.factor, floor, self.eps)
             self._set(rates)
         self._last_lr = rates
