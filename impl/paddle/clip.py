@@ -23,7 +23,7 @@ class ClipGradBase:
 
 
 class ClipGradByValue(ClipGradBase):
-    """Holds each element from ``min``, which is −``max`` unless given, to ``max``."""
+    """Clips each element to the range from ``min`` to ``max``. By default ``min`` is −``max``."""
 
     _HOLDS_ONLY_SETTINGS = True
 
@@ -40,7 +40,7 @@ class ClipGradByValue(ClipGradBase):
 
 
 class ClipGradByNorm(ClipGradBase):
-    """Holds each gradient's own L2 norm to ``clip_norm``."""
+    """Scales down each gradient whose own L2 norm exceeds ``clip_norm``."""
 
     def __init__(self, clip_norm: float) -> None:
         self.clip_norm = number("clip_norm", clip_norm)
@@ -52,9 +52,9 @@ class ClipGradByNorm(ClipGradBase):
 
 
 class ClipGradByGlobalNorm(ClipGradBase):
-    """Holds the joint L2 norm of a group's gradients to ``clip_norm``.
+    """Scales down a group's gradients together if their joint L2 norm exceeds ``clip_norm``.
 
-    ``auto_skip_clip`` leaves them alone unless their norm is larger, which a NaN is not.
+    With ``auto_skip_clip``, a norm of NaN leaves the gradients unchanged.
     """
 
     def __init__(

@@ -17,7 +17,7 @@ class Algorithm:
     elementwise: bool = True
     #: Whether each step works the weights out anew from the slots.
     weights_from_slots: bool = False
-    #: For one that runs no rule of the engine. A semicolon and two spaces part its formulas.
+    #: For one that runs no rule of the engine. A semicolon and two spaces separate its formulas.
     equation: str = ""
     #: What most of its ops do, on each topic on which some op's `Traits.conventions` departs.
     conventions: Mapping[str, str] = field(default_factory=dict)
@@ -145,7 +145,7 @@ ONE_CYCLE = Algorithm(
 PLATEAU = Algorithm(
     "Plateau",
     "Plateau",
-    equation="lr ← max(lr·factor, least), once the metric has not improved for long enough",
+    equation="lr ← max(lr·factor, min_lr), once the metric has not improved for long enough",
     conventions={
         "patience": "cuts the learning rate after patience + 1 epochs with no improvement",
         "threshold": "has a threshold that is relative by default",

@@ -1,4 +1,4 @@
-"""An op's record. It stands above the op's class or function, as a decorator."""
+"""An op's record, which is applied to the op's class or function as a decorator."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -58,7 +58,7 @@ class Record:
     slots: Mapping[str, Slot] = field(default_factory=dict)
     traits: Traits = field(default_factory=Traits)
     takes: Takes = field(default_factory=Takes)
-    #: The class or function that it stands above.
+    #: The class or function that it decorates.
     target: Callable[..., object] = object
     #: The docstring that is written there. ``help()`` shows the op's reference text after it.
     about: str = ""
@@ -100,7 +100,7 @@ class Record:
         return next((name for name, own in self.roles.items() if own is role), None)
 
     def by_role(self, settings: Mapping[str, object]) -> dict[Role, object]:
-        """Those of the settings that have a role."""
+        """The settings that have a role, keyed by that role."""
         flat = {**settings, **flattened(settings)}
         return {role: flat[name] for name, role in self.roles.items() if name in flat}
 
@@ -138,13 +138,13 @@ _DECLARED: dict[str, Record] = {}
 
 @cache
 def _reference_texts() -> dict[str, str]:
-    """By op. They are written beforehand, as comparing an op with its twins loads every dialect."""
+    """The help texts by op. They are generated in advance, as making one loads every dialect."""
     _, *sections = REFERENCE_TEXTS.read_text("utf-8").split("\n## ")
     return dict(section.strip().split("\n\n", 1) for section in sections)
 
 
 def record_of(op: object) -> Record:
-    """Of a function, a class or an instance. A user's subclass has the record of its base."""
+    """The record of a function, a class or an instance. A user's subclass has its base's."""
     record = getattr(op, _ATTRIBUTE, None)
     if not isinstance(record, Record):
         raise TypeError(f"{op!r} is not one of impl's ops")
@@ -152,7 +152,7 @@ def record_of(op: object) -> Record:
 
 
 def declared() -> list[Record]:
-    """The records of all ops, dialect after dialect, whichever of those was imported first."""
+    """The records of all ops, ordered by dialect, whatever the order of the imports."""
     for name in DIALECTS:
         # Asking for its members imports those that are imported on first use.
         inspect.getmembers(import_module(f"impl.{name}"))

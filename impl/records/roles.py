@@ -80,7 +80,7 @@ class Role(Enum):
     STEPS_UP = auto()
     STEPS_DOWN = auto()
     WARMUP_STEPS = auto()
-    #: Where the rate is the start of a warm-up, its end; where the rate is its end, its start.
+    #: The end of a warm-up that starts at `RATE`, and the start of one that ends at `RATE`.
     WARMUP_TARGET = auto()
     WARMUP_START = auto()
     MILESTONES = auto()
@@ -91,13 +91,13 @@ class Role(Enum):
     BASE_RATE = auto()
     MAX_RATE = auto()
     END_RATE = auto()
-    #: A cosine's floor, as a rate or as a share of its peak.
+    #: A cosine's floor, as a learning rate or as a fraction of its peak.
     FLOOR = auto()
     FLOOR_SHARE = auto()
-    #: The peak of one cycle over its first rate, and the share of its steps in which it rises.
+    #: For one cycle: its peak divided by its first value, and the fraction of it that rises.
     DIVISOR = auto()
     RISING_SHARE = auto()
-    #: The variance of random noise in the rate.
+    #: The variance of random noise in the learning rate.
     NOISE = auto()
     #: Where in the schedule a run stands.
     LAST_STEP = auto()

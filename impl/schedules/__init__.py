@@ -1,1 +1,1 @@
-"""Learning-rate formulas, once. Each takes one step or an array of steps."""
+"""Learning-rate formulas that the dialects share. Each takes one step or an array of steps."""

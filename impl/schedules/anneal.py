@@ -1,4 +1,4 @@
-"""Ways from one value to another, as a fraction goes from 0 to 1."""
+"""Interpolations from one value to another, as a fraction goes from 0 to 1."""
 
 import math
 from collections.abc import Callable
@@ -13,7 +13,7 @@ def linear(start: Numbers, end: Numbers, fraction: Numbers) -> Numbers:
 
 
 def cosine(start: Numbers, end: Numbers, fraction: Numbers) -> Numbers:
-    """Half a wave. Past 1 it climbs again, unless the caller holds the fraction there."""
+    """Half a cosine wave. Past a fraction of 1 it turns back, unless the caller caps that."""
     angle = math.pi * fraction
     wave: Numbers = math.cos(angle) if type(angle) is float else np.cos(angle)
     return end + (start - end) * (1 + wave) / 2
@@ -23,16 +23,16 @@ BY_NAME = {"cos": cosine, "linear": linear}
 
 
 def next_linear(rate: float, step: int, start: float, end: float, length: float) -> float:
-    """`linear` factors in recursive form, which carries on from a rate that was set elsewhere."""
+    """`linear` factors in recursive form, which continues from any current learning rate."""
     return rate * (1 + (end - start) / (length * start + (step - 1) * (end - start)))
 
 
 def next_cosine(
     rate: float, step: int, base: Callable[[], float], floor: float, length: float
 ) -> float:
-    """`cosine` in recursive form. It asks for the first rate only at a trough."""
+    """`cosine` in recursive form. It calls ``base`` for the initial value only at a trough."""
     if (step - 1 - length) % (2 * length) == 0:
-        # The last step was the trough, where the ratio below would be over 0.
+        # The last step was the trough, where the ratio below would divide by 0.
         return rate + (base() - floor) * (1 - math.cos(math.pi / length)) / 2
     now = 1 + math.cos(math.pi * step / length)
     before = 1 + math.cos(math.pi * (step - 1) / length)

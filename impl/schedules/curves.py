@@ -1,4 +1,4 @@
-"""The rates at many steps, of a schedule that has no formula and must be stepped."""
+"""Helpers for ``curve``, which gives a scheduler's learning rates at many steps at once."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -11,13 +11,11 @@ from impl.operands import Array
 
 
 def require_stock(scheduler: type) -> None:
-    """A user's subclass may step in any way."""
+    """Refuse a user's subclass that steps in its own way, as no formula here describes it."""
     for name in ("get_lr", "step"):
-        method = getattr(scheduler, name)
-        if not method.__module__.startswith("impl."):
-            raise TypeError(
-                f"{scheduler.__name__} has a {method.__name__} of its own, and so no curve"
-            )
+        method = getattr(scheduler, name, None)
+        if method and not method.__module__.startswith("impl."):
+            raise TypeError(f"{scheduler.__name__} has a {name} of its own, so it has no curve")
 
 
 def checked(steps: ArrayLike) -> Array:
@@ -30,12 +28,12 @@ def checked(steps: ArrayLike) -> Array:
 
 
 def agree(a: ArrayLike, b: ArrayLike) -> bool:
-    """Whether two rates, or two lists of them, differ by no more than rounding."""
+    """Whether two learning rates, or two lists of them, differ by no more than rounding."""
     return np.shape(a) == np.shape(b) and np.allclose(a, b, rtol=1e-9, atol=0, equal_nan=True)
 
 
 def picked(rates: Iterator[ArrayLike], steps: ArrayLike) -> Array:
-    """Of the rates at steps 0, 1, 2 and so on, those at ``steps``. It keeps no others."""
+    """The values at ``steps`` of an iterator over steps 0, 1, 2 and so on. It stores no others."""
     wanted, positions = np.unique(steps, return_inverse=True)
     if (wanted % 1 != 0).any():
         raise ValueError("this schedule moves one epoch at a time, so steps must be whole numbers")
@@ -54,8 +52,8 @@ def stepped(
 ) -> Array:
     """The curve of a scheduler that is at epoch ``now``.
 
-    ``from_now`` has the rates of a copy that is stepped on, and ``from_start`` those of a copy that
-    starts again. The second stands for the past only if it arrives at the present rates.
+    ``from_now`` yields the learning rates of a copy that continues, and ``from_start`` those of a
+    copy that restarts. The second is trusted for the past only if it reaches the current values.
     """
     rates = picked(from_now, np.append(np.maximum(steps - now, 0), 0))
     past = steps.reshape(-1) < now
@@ -63,9 +61,10 @@ def stepped(
         replayed = picked(from_start, np.append(steps.reshape(-1)[past], now))
         if not agree(replayed[-1], rates[-1]):
             raise ValueError(
-                f"the rates before epoch {now} are unknown: the rate is now {rates[-1]}, where "
-                f"stepping from epoch 0 gives {replayed[-1]}. The scheduler was built at a later "
-                f"epoch, or something else has set the rate. Ask for steps from {now} on"
+                f"the learning rates before epoch {now} are unknown: the learning rate is now "
+                f"{rates[-1]}, but stepping from epoch 0 gives {replayed[-1]}. The scheduler was "
+                "built at a later epoch, or something else has set the learning rate. "
+                f"Ask for steps from {now} on"
             )
         rates[:-1][past] = replayed[:-1]
     return rates[:-1].reshape(steps.shape + rates.shape[1:])[()]

@@ -1,4 +1,4 @@
-"""Rates that rise and fall again."""
+"""Learning rates that rise and fall again."""
 
 import operator
 from collections.abc import Callable, Sequence
@@ -22,12 +22,12 @@ def triangle(
     scale: Callable[[float], float] | None,
     scale_mode: str,
 ) -> Numbers:
-    """The height, from 0 to 1, of a cyclical rate. Smith, "Cyclical Learning Rates", 2017.
+    """The height of a triangular wave, from 0 to 1. Smith, "Cyclical Learning Rates", 2017.
 
     A ``scale`` replaces the mode's own. It gets the cycle, counted from 1, or else the step.
     """
     done, into = step // period, step % period
-    # With no steps down, the second is never chosen.
+    # With no steps down the falling side is never chosen, but must not divide by 0.
     height = where(into <= up, into / up, (period - into) / (period - up or 1))
     if scale is not None:
         return height * each(scale, done + 1 if scale_mode == "cycle" else step)
@@ -54,7 +54,7 @@ def one_cycle_ends(total: int, rise: float, three_phase: bool) -> list[float]:
 
 
 def phase_at(step: Numbers, ends: Sequence[float]) -> tuple[Any, Numbers]:
-    """A step's phase, and how far into it the step is. The last phase runs on, by one step."""
+    """A step's phase, and how far into it the step is. The last phase allows one extra step."""
     k: Any
     start: Any
     if type(step) is float:
@@ -73,14 +73,17 @@ def phase_at(step: Numbers, ends: Sequence[float]) -> tuple[Any, Numbers]:
     if not latest <= ends[-1] + 1:
         raise ValueError(f"the step must be at most total_steps, {ends[-1] + 1}, but is {latest}")
     if is_empty:
-        raise ZeroDivisionError("a phase of the cycle has no steps: it is too short for its rise")
+        raise ZeroDivisionError(
+            "a phase of the cycle has no steps: increase total_steps, or change the fraction of "
+            "them in which the learning rate rises"
+        )
     return k, (step - start) / length
 
 
 def phases(
     step: Numbers, ends: Sequence[float], values: Sequence[float], anneal: Callable[..., Numbers]
 ) -> Numbers:
-    """From each of the values to the next, arriving at the ends."""
+    """Anneal from each of the values to the next, reaching ``values[k + 1]`` at ``ends[k]``."""
     k, fraction = phase_at(step, ends)
     levels = values if type(k) is int else np.array(values)
     return anneal(levels[k], levels[k + 1], fraction)

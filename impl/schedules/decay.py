@@ -1,4 +1,4 @@
-"""Rates that fall. Each is computed in the dtype of its step."""
+"""Learning rates that decay. Each is computed in the dtype of its step."""
 
 import math
 from collections.abc import Callable

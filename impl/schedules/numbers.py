@@ -1,7 +1,7 @@
-"""What the formulas compute with.
+"""Functions that take either a Python float or an array.
 
 A scheduler that takes one step gives a Python float, for which NumPy's functions take ten times as
-long as Python's. These take either.
+long as Python's own.
 """
 
 import math
@@ -11,7 +11,7 @@ import numpy as np
 
 from impl.operands import Array
 
-#: One step or rate, or an array of them. A NumPy scalar sets the dtype that a formula works in.
+#: One step or learning rate, or an array of them. A NumPy scalar sets a formula's dtype.
 Numbers: TypeAlias = float | np.floating[Any] | Array
 
 
@@ -20,14 +20,14 @@ def floor(x: Numbers) -> Numbers:
 
 
 def power(base: Numbers, exponent: Numbers) -> Numbers:
-    """Python's would make a complex number of a negative base, and raise for 0 or an overflow."""
+    """NumPy handles the cases in which Python would raise an error or give a complex number."""
     if type(base) is float and type(exponent) is float and 0.0 <= base <= 1.0 and exponent >= 0.0:
         return math.pow(base, exponent)
     return np.power(base, exponent)
 
 
 def smaller(x: Numbers, y: Numbers) -> Numbers:
-    """``x`` decides which it is."""
+    """The minimum. The type of ``x`` decides whether Python or NumPy computes it."""
     if type(x) is float:
         return y if y < x else x
     return np.minimum(x, y)

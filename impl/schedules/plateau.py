@@ -1,4 +1,4 @@
-"""Cutting the rate when a metric has stopped improving."""
+"""Reducing the learning rate when a metric has stopped improving."""
 
 
 def improves(
@@ -6,8 +6,8 @@ def improves(
 ) -> bool:
     """Whether ``value`` beats ``best`` by more than the threshold. NaN never does.
 
-    Paddle ``adds`` a relative margin, where torch multiplies. So there, no loss beats an infinite
-    best: the bar is ∞ − ∞.
+    Paddle ``adds`` a relative margin, where torch multiplies. So in Paddle no loss beats an
+    infinite best value, because the bar is ∞ − ∞, which is NaN.
     """
     margin = threshold if rising else -threshold
     if relative and adds:

@@ -69,7 +69,10 @@ class Adafactor(Optimizer):
         warmup_init: bool = False,
     ) -> None:
         if lr is not None and relative_step:
-            raise ValueError("lr is for relative_step=False: a relative step has a rate of its own")
+            raise ValueError(
+                "lr needs relative_step=False: with relative_step=True, Adafactor chooses its own "
+                "learning rate"
+            )
         if warmup_init and not relative_step:
             raise ValueError("warmup_init needs relative_step=True")
         defaults = dict(
@@ -139,7 +142,7 @@ def _unscaled_rate(group: Group, t: float) -> float:
 
 
 class AdafactorSchedule(LambdaLR):
-    """Shows, for a log, the rate that Adafactor has chosen for each group's first parameter."""
+    """Reports the learning rate that Adafactor chose for each group's first parameter."""
 
     def __init__(self, optimizer: Adafactor, initial_lr: float = 0.0) -> None:
         for group in optimizer.param_groups:

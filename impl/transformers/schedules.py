@@ -16,12 +16,12 @@ from impl.torch.optim import Optimizer
 from impl.torch.optim.lr_scheduler import LambdaLR, ReduceLROnPlateau
 from impl.transformers.dialect import SCHEDULERS
 
-#: A factor on the optimizer's learning rate, from a step.
+#: A function from a step to a factor on the optimizer's learning rate.
 Factor = Callable[[float], Any]
 
 _WARMS_UP = Traits(length_includes_warmup=True)
 _FLOORS = {"min_lr": Role.FLOOR, "min_lr_rate": Role.FLOOR_SHARE}
-#: How a warm-up rises from 0 to 1, as its progress does.
+#: The shapes of a warm-up. Each maps its progress, from 0 to 1, to a height from 0 to 1.
 _RISES: dict[str, Factor] = {
     "linear": lambda done: done,
     "cosine": lambda done: anneal.cosine(0, 1, done),
@@ -319,7 +319,7 @@ def get_wsd_schedule(
             raise ValueError("give num_training_steps or num_stable_steps")
         num_stable_steps = num_training_steps - num_warmup_steps - num_decay_steps
     elif num_training_steps is not None:
-        warnings.warn("num_training_steps is ignored beside num_stable_steps", stacklevel=2)
+        warnings.warn("num_training_steps is ignored when num_stable_steps is given", stacklevel=2)
     one_of("warmup_type", warmup_type, list(_RISES))
     one_of("decay_type", decay_type, list(_RISES))
     stable_until = num_warmup_steps + num_stable_steps

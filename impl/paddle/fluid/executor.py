@@ -52,5 +52,5 @@ def _found(program: Program, item: object, where: str, kind: type[N]) -> N:
     found = program.vars.get(item) if isinstance(item, str) else item
     if not isinstance(found, kind):
         error = ValueError if isinstance(item, str) else TypeError
-        raise error(f"{where} has {item!r}, which is no such variable of the program")
+        raise error(f"{where} has {item!r}, but the program has no such variable")
     return found

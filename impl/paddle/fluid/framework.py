@@ -38,7 +38,7 @@ class _Defaults:
 
 @contextmanager
 def overriding(name: str, value: object) -> Iterator[None]:
-    """One of the defaults, for the length of a ``with``."""
+    """Overrides one of the defaults inside a ``with`` block."""
     outer = getattr(_Defaults, name)
     setattr(_Defaults, name, value)
     try:
@@ -64,10 +64,10 @@ def in_dygraph_mode() -> bool:
 
 @contextmanager
 def program_guard(main_program: Program, startup_program: Program | None = None) -> Iterator[None]:
-    """Other default programs, for the length of a ``with``."""
+    """Makes these the default programs inside a ``with`` block."""
     programs = (main_program, startup_program or default_startup_program())
     if not all(isinstance(program, Program) for program in programs):
-        raise TypeError("main_program and startup_program must be of fluid.Program")
+        raise TypeError("main_program and startup_program must be fluid.Program objects")
     with overriding("programs", programs), building(None):
         yield
 
@@ -97,7 +97,9 @@ class _Arithmetic(Operand):
             return other if other.dtype == self.dtype else cast(other, self.dtype)
         array = np.asarray(other).astype(self.dtype)
         if self.dtype.kind != "f" and np.any(array != other):
-            raise AssertionError(f"{other} cannot stand beside {self.dtype}: cast that to a float")
+            raise AssertionError(
+                f"{other} does not fit the dtype {self.dtype}: cast the variable to a float"
+            )
         return array
 
     def _operate(self, op: Operator, x: object, y: object) -> object:
@@ -140,7 +142,7 @@ class Data(Feed, Variable):
 
 
 class Stored(VariableNode, Variable):
-    """One that keeps its value from run to run. The startup program gives it the first."""
+    """A variable that keeps its value from run to run. The startup program initialises it."""
 
     EAGER = False
 
@@ -196,8 +198,10 @@ class VarBase(_Arithmetic, tape.Tensor):
         return self.array.copy()
 
     def backward(self) -> None:
-        """Give each parameter that this is made of its gradient. As in 1.8.5, it does not add to
-        an earlier one. The record of how this came about is then let go."""
+        """Set the gradient of each parameter that this depends on, and then free the graph.
+
+        As in Paddle 1.8.5, it replaces an earlier gradient and does not add to it.
+        """
         record = tape.history(self)
         parameters: list[Any] = [x for x in record if x.source is not None]
         found = backward.gradients(self, [w.source for w in parameters])
@@ -211,7 +215,7 @@ class VarBase(_Arithmetic, tape.Tensor):
         return None if self._gradient is None else self._gradient.copy()
 
     def clear_gradient(self) -> None:
-        """To zeros, so an optimizer with momentum still moves the parameter."""
+        """Sets it to zeros, so an optimizer with momentum still moves the parameter."""
         if self._gradient is not None:
             self._gradient = np.zeros_like(self._gradient)
 
@@ -232,7 +236,7 @@ class VarBase(_Arithmetic, tape.Tensor):
 
 
 def new_variable(first: Array, name: str, trainable: bool) -> Stored | VarBase:
-    """One that keeps its value, in whichever mode this is."""
+    """A variable that keeps its value, of the class that the current mode uses."""
     if not in_dygraph_mode():
         return Stored(first, name, trainable)
     array = first.copy()

@@ -51,7 +51,7 @@ class Optimizer:
             raise AttributeError("parameter_list must be given in the imperative mode")
         if not isinstance(regularization, WeightDecayRegularizer | None):
             raise TypeError(
-                f"regularization must be one of fluid.regularizer's, not {regularization!r}"
+                f"regularization must come from fluid.regularizer, not {regularization!r}"
             )
         self._rate: Any = learning_rate
         self._last_rate: Any = None
@@ -91,7 +91,10 @@ class Optimizer:
                 return self._add_step(loss, trained, startup)
         parameters: Any = self._parameters
         if no_grad_set or set(parameter_list or parameters) != set(parameters):
-            raise ValueError("in the imperative mode, the constructor's parameter_list is trained")
+            raise ValueError(
+                "in the imperative mode, minimize trains the constructor's parameter_list, "
+                "so it takes no other parameter_list and no no_grad_set"
+            )
         self._step(
             [w._gradient if w.trainable else None for w in parameters],
             self._rate() if callable(self._rate) else self._rate,
@@ -106,7 +109,7 @@ class Optimizer:
         found = training.gradients(loss, parameters, sparse=False)
         pairs = [pair for pair in found if pair[0] is not None]
         if not pairs:
-            raise ValueError("loss has a gradient for no parameter")
+            raise ValueError("no parameter has a gradient: the loss depends on no trainable one")
         stepper = self._stepper = self._for([w for _, w in pairs])
         with building(startup.block):
             framework.Variable(lambda _: stepper.state.clear())
@@ -124,11 +127,13 @@ class Optimizer:
         stepper.step(grads)
 
     def current_step_lr(self) -> Any:
-        """The rate that the last step took, so it lags a scheduler's ``epoch()``."""
+        """The learning rate of the last step, so it lags a scheduler's ``epoch()``."""
         if self._last_rate is not None or isinstance(self._rate, float):
             return self._rate if self._last_rate is None else self._last_rate
         if not isinstance(self._rate, LearningRateDecay):
-            raise RuntimeError("the rate is a variable, and has no value before the first run")
+            raise RuntimeError(
+                "the learning rate is a variable, and has no value before the first run"
+            )
         saved, rate = self._rate.state_dict(), self._rate()
         self._rate.set_state_dict(saved)
         return rate[0]
@@ -145,7 +150,7 @@ class Optimizer:
         return state
 
     def set_dict(self, state_dict: Mapping[str, Any]) -> None:
-        """Go on from a `state_dict`. If it is refused, nothing changes."""
+        """Resume from a `state_dict`. If it is rejected, nothing changes."""
         # fluid repeats the scheduler's step as global_step.
         slots = {k: x for k, x in state_dict.items() if k not in ("LR_Scheduler", "global_step")}
         state = self._stepper._unpacked(slots)

@@ -1,6 +1,6 @@
 """Paddle's Adam and its relatives.
 
-None counts its steps. Each keeps the powers of β as running products in the parameter's dtype.
+They have no step counter. Each keeps the powers of β as running products in the parameter's dtype.
 """
 
 from collections.abc import Callable, Mapping
@@ -225,7 +225,7 @@ class AdamW(Adam):
     ) -> None:
         _check_moments(beta1, beta2, epsilon)
         if lr_ratio is not None:
-            raise NotImplementedError("lr_ratio is not supported: Paddle has it on no CPU")
+            raise NotImplementedError("lr_ratio is not supported: Paddle lacks it on a CPU")
         defaults = dict(
             learning_rate=learning_rate,
             beta1=beta1,

@@ -117,7 +117,7 @@ class LBFGS(Optimizer):
         return self.learning_rate
 
     def set_lr(self, value: object) -> None:
-        raise RuntimeError("Paddle's LBFGS would ignore this: set its attribute learning_rate")
+        raise RuntimeError("Paddle's LBFGS would ignore this call: set its attribute learning_rate")
 
     set_lr_scheduler = set_lr  # type: ignore[assignment]
 
@@ -126,7 +126,7 @@ class LBFGS(Optimizer):
 
     def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         if not isinstance(state_dict, Mapping) or state_dict.keys() != {"state"}:
-            raise ValueError("state_dict must be a dict with 'state' alone")
+            raise ValueError("state_dict must be a dict whose only key is 'state'")
         state, params = state_dict["state"], self.param_groups[0]["params"]
         memory = lbfgs.restored(state, params, "state_dict", _NAMES) if state else {}
         self.state[params[0]] = memory

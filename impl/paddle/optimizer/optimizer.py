@@ -56,7 +56,7 @@ class Optimizer(GroupedOptimizer):
         self.param_groups = groups.as_groups(parameters, defaults, self._OWN)
         for group in self.param_groups:
             if not isinstance(clip := group["grad_clip"], ClipGradBase | None):
-                raise TypeError(f"grad_clip must be one of impl.paddle.nn's, not {clip!r}")
+                raise TypeError(f"grad_clip must be a clipper from impl.paddle.nn, not {clip!r}")
             if group.get(self._EXEMPTS) is not None:
                 function(self._EXEMPTS, group[self._EXEMPTS])
             if any(w.itemsize == 2 for w in group["params"]):
@@ -82,7 +82,7 @@ class Optimizer(GroupedOptimizer):
     def set_lr(self, value: float) -> None:
         rate = number("value", value)
         if isinstance(self._learning_rate, LRScheduler):
-            raise RuntimeError("the learning rate is a scheduler's, so set_lr cannot change it")
+            raise RuntimeError("a scheduler sets the learning rate, so set_lr cannot change it")
         self._learning_rate = rate
 
     def set_lr_scheduler(self, scheduler: LRScheduler) -> None:
@@ -119,7 +119,7 @@ class Optimizer(GroupedOptimizer):
         return penalty._step() if penalty else ()
 
     def _penalty(self, group: Group) -> WeightDecayRegularizer | None:
-        """A group's None stands for the optimizer's. It takes 0.0 to turn the decay off."""
+        """A group whose decay is None uses the optimizer's. Only 0.0 turns the decay off."""
         return groups.regularizer(group.get("weight_decay")) or self.regularization
 
     def _step(self, group: Group, counts: Counts) -> Step:
@@ -133,7 +133,7 @@ class Optimizer(GroupedOptimizer):
     def _options(
         self, groups: list[Group], params: list[Array], grads: list[Any]
     ) -> tuple[list[Group], list[Any]]:
-        """A group falls into several where its parameters are clipped or decayed differently."""
+        """A group is split into several where its parameters are clipped or decayed differently."""
         options: list[Group] = []
         indices: list[int] = []
         for group in groups:
@@ -191,7 +191,7 @@ class Optimizer(GroupedOptimizer):
         return state
 
     def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
-        """Go on from a `state_dict`, this class's or Paddle's. A refusal changes nothing."""
+        """Resume from a `state_dict`, this class's or Paddle's. A rejected one changes nothing."""
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"state_dict must be a dict, not {type(state_dict).__name__}")
         slots = {key: x for key, x in state_dict.items() if key != "LR_Scheduler"}
@@ -201,7 +201,10 @@ class Optimizer(GroupedOptimizer):
                 raise also(AssertionError, ValueError("state_dict lacks 'LR_Scheduler'"))
             self._learning_rate.set_state_dict(state_dict["LR_Scheduler"])
         elif "LR_Scheduler" in state_dict:
-            warnings.warn("state_dict has 'LR_Scheduler', but the rate here is fixed", stacklevel=2)
+            warnings.warn(
+                "state_dict has 'LR_Scheduler', but this optimizer has a fixed learning rate",
+                stacklevel=2,
+            )
         self._state = state
 
     def _unpacked(self, slots: Mapping[str, Any]) -> State:
@@ -229,7 +232,7 @@ class Optimizer(GroupedOptimizer):
         self.param_groups[group][name] = value
 
     def _regroup(self, groups: Sequence[Members]) -> None:
-        """From here on a group's ``learning_rate`` and ``weight_decay`` are all that counts."""
+        """After this, only the groups' own ``learning_rate`` and ``weight_decay`` apply."""
         if self._schedule() is None:
             self._learning_rate = 1.0
         self.regularization = None

@@ -18,7 +18,7 @@ def _members(groups: list[Group]) -> Iterator[tuple[Group, Array, str]]:
 
 
 def _shape(w: Array, full_size: bool) -> tuple[int, ...]:
-    """That of a counter. Some of Paddle's optimizers repeat it for each element."""
+    """The shape of a saved counter. Some of Paddle's optimizers repeat it for each element."""
     return w.shape if full_size else (1,)
 
 
@@ -37,7 +37,7 @@ def unpack(
     new_state: Callable[[Group, Array], Entry],
     full_size: bool,
 ) -> State:
-    """A parameter has all of its state there. One that has taken no step here may have none."""
+    """``saved`` needs all of a parameter's state, or none if the parameter has not stepped yet."""
     # Paddle's n counts the optimizers that the process has made for that parameter.
     left = {re.sub(r"_\d+$", "", str(key)): key for key in saved}
     if len(left) < len(saved):

@@ -107,7 +107,7 @@ class Momentum(Optimizer):
         return {"velocity": 0}
 
     def _penalty(self, group: Group) -> WeightDecayRegularizer | None:
-        """Here a group's None does turn an L2 decay off."""
+        """Unlike in the other optimizers, a group's None turns an L2 decay off."""
         off = group["weight_decay"] is None and isinstance(self.regularization, L2Decay)
         return None if off else super()._penalty(group)
 
@@ -188,7 +188,7 @@ class ASGD(Optimizer):
         return descent.average_gradient(lr=self._lr(group), count=count)
 
     def _update(self, group: Group, bucket: Bucket) -> Update:
-        """A step has one of the gradients that ``y`` keeps: the oldest."""
+        """A step replaces only the oldest of the gradients that ``y`` stores."""
         turn = int(bucket.entries[0]["m"]) % group["batch_num"]
         sources = [entry | {"y": entry["y"][turn, ...]} for entry in bucket.slots]
         return replace(super()._update(group, bucket), sources=sources)
@@ -247,5 +247,10 @@ class Rprop(Optimizer):
 def _check_rprop(rate: float, rates: tuple[float, float], etas: tuple[float, float]) -> None:
     (least, most), (shrink, grow) = pair("learning_rate_range", rates), pair("etas", etas)
     within = 0 < least <= number("learning_rate", rate) <= most
-    require(within, "learning_rate_range", rates, f"positive and around learning_rate, {rate}")
-    require(0 < shrink < 1 < grow, "etas", etas, "positive, below and above 1")
+    require(
+        within,
+        "learning_rate_range",
+        rates,
+        f"a positive range that contains learning_rate, {rate}",
+    )
+    require(0 < shrink < 1 < grow, "etas", etas, "a pair with 0 < etas[0] < 1 < etas[1]")

@@ -55,7 +55,7 @@ class LBFGS(Optimizer):
 
     def _add_groups(self, given: list[Group]) -> None:
         if len(self.param_groups) + len(given) > 1:
-            raise ValueError("LBFGS takes only one of param_groups")
+            raise ValueError("LBFGS supports only one parameter group in param_groups")
         super()._add_groups(given)
 
     def _check(self, group: Group) -> None:

@@ -1,4 +1,4 @@
-"""``torch.optim.Adafactor`` and ``Muon``, which treat a matrix as more than its elements."""
+"""``torch.optim.Adafactor`` and ``Muon``, whose updates depend on a matrix's shape."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -118,7 +118,7 @@ class Adafactor(Optimizer):
 @Record(
     OPTIMIZERS,
     algorithms.MUON,
-    # Its eps is the least norm that it divides by, and not the epsilon of Keras's AdamW part.
+    # Its eps has no role: it is a minimum norm, unlike the epsilon of Keras's AdamW part.
     arguments={
         "momentum": Role.MOMENTUM,
         "nesterov": Role.NESTEROV,
@@ -185,7 +185,7 @@ class Muon(Optimizer):
                 w.ndim == 2 and w.size > 0,
                 "the shape of each of Muon's params",
                 w.shape,
-                "a matrix's",
+                "two-dimensional and not empty",
             )
 
     def _slots(self, group: Group) -> Mapping[str, float]:

@@ -57,7 +57,7 @@ class Optimizer(GroupedOptimizer):
         return self.defaults
 
     def _option(self, group: Group, name: str) -> Any:
-        """0 if this optimizer has none of that name. As in torch, such a key is the user's own."""
+        """0 if this optimizer has no such option. As in torch, the key is then the user's own."""
         return group[name] if name in self.defaults else 0
 
     def _decay(self, group: Group) -> Step:
@@ -84,7 +84,7 @@ class Optimizer(GroupedOptimizer):
         return saved.pack(self.param_groups, self.state)
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
-        """Go on from a `state_dict`, this class's or torch's. If it is refused, nothing changes."""
+        """Resume from a `state_dict`, this class's or torch's. A rejected one changes nothing."""
         param_groups = saved.unpack_groups(state_dict, self.param_groups, self._loaded_options)
         for group in param_groups:
             self._check(group)
@@ -93,7 +93,7 @@ class Optimizer(GroupedOptimizer):
 
     def _restored(self, group: Group, w: Array, saved: Entry, where: str) -> Entry:
         entry = filled(self._new_state(group, w), saved, where)
-        # Such as a momentum buffer, from before the momentum was set to 0.
+        # Keep extra entries, such as a momentum buffer from before the momentum was set to 0.
         for name in saved.keys() - entry.keys():
             value = saved[name]
             entry[name] = np.array(value) if hasattr(value, "__array__") else deepcopy(value)

@@ -1,4 +1,4 @@
-"""``state_dict``: torch's layout, read with more care than torch reads it."""
+"""Writes and reads ``state_dict`` in torch's layout, with stricter checks than torch's."""
 
 from collections.abc import Callable, Mapping
 from copy import deepcopy

@@ -187,13 +187,16 @@ class Rprop(Optimizer):
     ) -> None:
         non_negative(lr=lr)
         require(
-            0 < pair("etas", etas)[0] < 1 < etas[1], "etas", etas, "positive, below and above 1"
+            0 < pair("etas", etas)[0] < 1 < etas[1],
+            "etas",
+            etas,
+            "a pair with 0 < etas[0] < 1 < etas[1]",
         )
         require(
             0 <= pair("step_sizes", step_sizes)[0] <= step_sizes[1],
             "step_sizes",
             step_sizes,
-            "at least 0, the smaller first",
+            "at least 0, with the smaller one first",
         )
         defaults = dict(
             lr=lr,

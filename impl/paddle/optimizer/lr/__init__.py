@@ -1,6 +1,6 @@
-"""``paddle.optimizer.lr``. Call ``step`` after each epoch, and the scheduler for the rate.
+"""``paddle.optimizer.lr``. Call ``step`` after each epoch. Calling the scheduler gives its value.
 
-Those that are a function of the step have a ``curve``, which Paddle's do not.
+Those that are a function of the step also have a ``curve`` method, which Paddle's lack.
 """
 
 from impl.paddle.optimizer.lr.base import LRScheduler

@@ -36,7 +36,7 @@ class LRScheduler:
         raise TypeError(f"{type(self).__name__} is not a function of the step")
 
     def curve(self, steps: ArrayLike) -> Numbers:
-        """The rates that stepping gives at the steps.
+        """The learning rates that stepping gives at the steps.
 
         It changes nothing. Where no formula gives them, it steps a copy.
         """
@@ -54,17 +54,17 @@ class LRScheduler:
         return True
 
     def _is_on_formula(self) -> bool:
-        """A recursive schedule goes on from the rate that it has, and so needs this."""
+        """Whether the current learning rate is `_at`'s. A recursive schedule may have left it."""
         return curves.agree(self.last_lr, self._at(np.float64(self.last_epoch)))
 
     def _silent_copy(self) -> Self:
-        """A silent copy, which can be stepped apart from this one."""
+        """A copy that prints nothing, and can be stepped independently."""
         clone = copy(self)
         clone.verbose = False
         return clone
 
     def _walk(self, restart: bool = False) -> Iterator[float]:
-        """The rates of a copy as it is stepped, from the present epoch or from epoch 0."""
+        """The learning rates of a copy as it is stepped, from the current epoch or from epoch 0."""
         clone = self._silent_copy()
         if restart:
             clone.step(0)
@@ -73,11 +73,11 @@ class LRScheduler:
             clone.step()
 
     def get_lr(self) -> float:
-        """The rate at `last_epoch`."""
+        """The learning rate at `last_epoch`."""
         return float(self._at(float(self.last_epoch)))
 
     def _jumped(self) -> float:
-        """As `get_lr`, when `last_epoch` was given and not reached."""
+        """The learning rate after ``step(epoch)`` has jumped to `last_epoch`."""
         return self.get_lr()
 
     def step(self, epoch: int | None = None) -> None:
@@ -105,7 +105,7 @@ class LRScheduler:
         return {key: getattr(self, key) for key in self._KEYS}
 
     def set_state_dict(self, state_dict: Mapping[str, object]) -> None:
-        """Go on from a `state_dict`. A missing key is an error, and an extra one a warning."""
+        """Resume from a `state_dict`. A missing key is an error, and an extra one a warning."""
         self._check_state(state_dict)
         self._load(state_dict)
 

@@ -1,7 +1,7 @@
 """``torch.optim.lr_scheduler``.
 
-Most are recursive, as in torch: they change whatever rate the optimizer has now. Those that follow
-no metric have a ``curve``, which torch's do not.
+Most are recursive, as in torch: they change the optimizer's current learning rate. Those that do
+not follow a metric also have a ``curve`` method, which torch's lack.
 """
 
 from impl.torch.optim.lr_scheduler.base import LRScheduler

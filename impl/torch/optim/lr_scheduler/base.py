@@ -23,9 +23,9 @@ class LRScheduler:
     A scheduler of your own overrides `get_lr`, as in torch.
     """
 
-    #: Whether ``step(epoch)`` takes the rate from `_at`, and not from `get_lr`.
+    #: Whether ``step(epoch)`` takes the learning rate from `_at`, and not from `get_lr`.
     _JUMPS: ClassVar[bool] = True
-    #: The attributes that hold the user's functions. State has only their own attributes.
+    #: The attributes that hold the user's functions. Only the functions' attributes are saved.
     _FUNCTIONS: ClassVar[tuple[str, ...]] = ()
     #: True during the step that building it takes.
     _is_initial = False
@@ -47,15 +47,15 @@ class LRScheduler:
         self._initial_step()
 
     def _at(self, step: Numbers, group: int) -> Numbers:
-        """A group's rate at some steps, if nothing else has set it since step 0."""
+        """A group's learning rate at some steps, if nothing else has set it since step 0."""
         raise TypeError(f"{type(self).__name__} is not a function of the step")
 
     def _next(self, rate: float, group: int) -> float:
-        """A group's rate at `last_epoch`, given the one that it has now."""
+        """A group's learning rate at `last_epoch`, given the one that it has now."""
         return float(self._at(float(self.last_epoch), group))
 
     def curve(self, steps: ArrayLike) -> Array:
-        """The rates that stepping gives at the steps, with a last axis for the groups.
+        """The learning rates that stepping gives at the steps, with a last axis for the groups.
 
         It changes nothing. Where no formula gives them, it steps a copy.
         """
@@ -77,7 +77,7 @@ class LRScheduler:
         curves.require_stock(type(self))
 
     def _follows_formula(self) -> bool:
-        """Whether stepping gives `_at`. A recursive schedule goes on from the rate it finds."""
+        """Whether stepping gives `_at`. A recursive one does not if its value was set by hand."""
         if len(self.base_lrs) != len(self.optimizer.param_groups):
             return False
         recursive = type(self)._next is not LRScheduler._next
@@ -87,7 +87,7 @@ class LRScheduler:
         return curves.agree(self._rates(), self._all_at(np.float64(self.last_epoch)))
 
     def _walk(self, restart: bool = False) -> Iterator[list[float]]:
-        """The rates of a copy as it is stepped, from the present epoch or from epoch 0."""
+        """The learning rates of a copy as it is stepped, from the current epoch or from epoch 0."""
         pairs = zip(self.optimizer.param_groups, self._rates(), strict=True)
         groups = [dict(group, lr=rate) for group, rate in pairs]
         # The copy gets groups of its own, and shares the user's functions.
@@ -109,20 +109,20 @@ class LRScheduler:
         self._initial_step()
 
     def _advance(self) -> None:
-        """As `step`, for a copy that need not stay whole if the step is refused."""
+        """Like `step`, but with no rollback on an error. It is for a throwaway copy."""
         self.step()
 
     def _all_at(self, step: Numbers) -> Array:
         return np.stack([self._at(step, group) for group in range(len(self.base_lrs))], axis=-1)
 
     def _get_closed_form_lr(self) -> list[float]:
-        """Each group's rate when `last_epoch` was given and not reached."""
+        """Each group's learning rate after ``step(epoch)`` has jumped to `last_epoch`."""
         if not self._JUMPS or type(self)._at is LRScheduler._at:
             return self.get_lr()
         return list(map(float, self._all_at(np.float64(self.last_epoch))))
 
     def get_lr(self) -> list[float]:
-        """Each group's rate at `last_epoch`."""
+        """Each group's learning rate at `last_epoch`."""
         rates = self._rates()
         for group, rate in enumerate(rates):
             rates[group] = self._next(rate, group)
@@ -155,7 +155,8 @@ class LRScheduler:
             grown = len(self.base_lrs) < len(self.optimizer.param_groups)
             if grown and isinstance(error, IndexError | ValueError):
                 raise ValueError(
-                    "this step needs the initial_lr of a group that was added later"
+                    "this step needs the initial_lr of a group that was added later than the "
+                    "scheduler was built"
                 ) from error
             raise
 
@@ -180,12 +181,12 @@ class LRScheduler:
         self._last_lr = rates
 
     def state_dict(self) -> dict[str, Any]:
-        """All but the optimizer, whose own ``state_dict`` holds the current rates."""
+        """All but the optimizer, whose own ``state_dict`` holds the current learning rates."""
         state = {key: value for key, value in vars(self).items() if key != "optimizer"}
         return deepcopy(state | {key: _attributes(state[key]) for key in self._FUNCTIONS})
 
     def load_state_dict(self, state_dict: Mapping[str, object]) -> None:
-        """Go on from a `state_dict`. If it is refused, nothing changes."""
+        """Resume from a `state_dict`. If it is rejected, nothing changes."""
         self._check_state(state_dict)
         self._load(state_dict)
 

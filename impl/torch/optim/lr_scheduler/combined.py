@@ -87,7 +87,7 @@ class ChainedScheduler(_Combined):
         self._last_lr = self._rates()
 
     def step(self) -> None:  # type: ignore[override]
-        # A step replaces the values of attributes and options, and changes none within.
+        # Shallow copies suffice for the rollback: a step rebinds values, and mutates none.
         holders = list(self.optimizer.param_groups)
         for part in self._parts():
             holders.append(vars(part))

@@ -1,4 +1,4 @@
-"""torch's schedulers that rise and fall, and take the momentum the other way."""
+"""torch's schedulers that rise and fall, and move the momentum in the opposite direction."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -32,26 +32,29 @@ class _Level(NamedTuple):
 
 
 class _WithMomentum(LRScheduler):
-    """Sets ``momentum`` along with the rate, or the first of ``betas``."""
+    """Sets ``momentum`` (or the first of ``betas``) along with the learning rate."""
 
     _JUMPS = False
 
     def _momenta(
         self, optimizer: Optimizer, cycle: bool, base: _PerGroup, peak: _PerGroup
     ) -> list[dict[str, float]]:
-        """What each group is to hold about its momentum."""
+        """The momentum bounds to store in each group."""
         self.cycle_momentum = cycle
         if not cycle:
             return [{} for _ in optimizer.param_groups]
         if not optimizer.defaults.keys() & {"momentum", "betas"}:
-            raise ValueError(f"cycle_momentum is set, but {type(optimizer).__name__} has none")
+            raise ValueError(
+                f"cycle_momentum is set, but {type(optimizer).__name__} has no momentum or betas: "
+                "pass cycle_momentum=False"
+            )
         self.use_beta1 = "betas" in optimizer.defaults
         lows = numbers_per_group(optimizer, "base_momentum", base)
         highs = numbers_per_group(optimizer, "max_momentum", peak)
         return [dict(base_momentum=a, max_momentum=b) for a, b in zip(lows, highs, strict=True)]
 
     def _momenta_now(self) -> list[Numbers]:
-        """Each group's, at `last_epoch`."""
+        """Each group's momentum at `last_epoch`."""
         raise NotImplementedError
 
     def _set(self, rates: list[float]) -> None:

@@ -1,5 +1,4 @@
-"""fluid's schedulers. A rate is an array of shape [1], in float32 unless ``dtype`` says
-otherwise."""
+"""fluid's schedulers. A learning rate is an array of shape [1], in ``dtype`` (float32)."""
 
 from impl.paddle.fluid.dygraph.learning_rate_scheduler.base import LearningRateDecay
 from impl.paddle.fluid.dygraph.learning_rate_scheduler.by_epoch import (

@@ -14,14 +14,14 @@ from impl.schedules.numbers import Numbers
 
 
 class Rate(np.ndarray[Any, Any]):
-    """An array that also answers to ``numpy()``, as fluid's variables do."""
+    """An array that also has a ``numpy()`` method, as fluid's variables do."""
 
     def numpy(self) -> Array:
         return np.array(self)
 
 
 class LearningRateDecay:
-    """Each call gives the rate and moves on by ``step``; an optimizer calls it once a step.
+    """Each call gives the learning rate and advances by ``step``. An optimizer calls it each step.
 
     A scheduler of your own overrides `step`, as in fluid.
     """
@@ -39,27 +39,22 @@ class LearningRateDecay:
         return rate
 
     def create_lr_var(self, lr: Scalar) -> Rate:
-        """``lr`` as fluid holds a rate."""
+        """``lr`` as an array of shape [1], which is how fluid holds a learning rate."""
         return np.array([number("lr", lr)], self.dtype).view(Rate)
 
     def _at(self, step: Numbers) -> Numbers:
         raise TypeError(f"{type(self).__name__} is not a function of the step")
 
     def curve(self, steps: ArrayLike) -> Array:
-        """The rates at all of the steps. It changes nothing."""
-        for method in ("step", "get_lr"):
-            own = getattr(type(self), method, None)
-            if own and not own.__module__.startswith("impl."):
-                raise TypeError(
-                    f"{type(self).__name__} has a {method} of its own, so it has no curve"
-                )
+        """The learning rates at all of the steps. It changes nothing."""
+        curves.require_stock(type(self))
         return self._rates(curves.checked(steps))
 
     def _rates(self, steps: ArrayLike) -> Array:
         return np.asarray(self._at(steps_in(float, "steps", steps)), self.dtype)
 
     def step(self) -> Any:
-        """The rate at `step_num`. It changes nothing."""
+        """The learning rate at `step_num`. It changes nothing."""
         return self.create_lr_var(self._rates(self.step_num))
 
     def state_dict(self) -> dict[str, Any]:
@@ -67,7 +62,7 @@ class LearningRateDecay:
         return {key: x[0] if isinstance(x, Rate) else x for key, x in values.items()}
 
     def set_state_dict(self, state_dict: Mapping[str, object]) -> None:
-        """Go on from a `state_dict`. A missing key is an error, and an extra one a warning."""
+        """Resume from a `state_dict`. A missing key is an error, and an extra one a warning."""
         state_keys(state_dict, self.state_dict())
         vars(self).update({key: self._restored(key, state_dict[key]) for key in self._KEYS})
 

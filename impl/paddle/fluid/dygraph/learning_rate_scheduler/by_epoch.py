@@ -1,5 +1,4 @@
-"""The schedulers that you move on, once an epoch. Calling one gives its rate and changes
-nothing."""
+"""The schedulers that you advance once an epoch. Calling one only reads its learning rate."""
 
 from collections.abc import Callable
 
@@ -43,7 +42,7 @@ class EpochDecay(LearningRateDecay):
         return self.learning_rate
 
     def get_lr(self) -> Rate:
-        """The rate of the current epoch."""
+        """The learning rate of the current epoch."""
         return self.create_lr_var(self._rates(self.epoch_num))
 
     def epoch(self, epoch: int | None = None) -> None:
