@@ -54,6 +54,13 @@ class Fix:
     command: str = ""
     code: str = ""
 
+    @property
+    def lines(self) -> list[str]:
+        """A port's module is long, so its command stands for it."""
+        is_a_port = self.command.startswith("samestep port")
+        how = self.command if is_a_port else self.code or self.text
+        return [f"{self.title}:", *(f"    {line}".rstrip() for line in how.splitlines())]
+
 
 @dataclass
 class Difference:
@@ -114,7 +121,9 @@ class Difference:
             return f"they diverge at step {self.first_step:,}"
         if self.sparse:
             return "they diverge on sparse gradients"
-        return "the same steps" if self.same else "only one takes these settings"
+        if not self.same:
+            return "only one takes these settings"
+        return "the same steps, but for a known fault" if self.faults else "the same steps"
 
     @property
     def verdict(self) -> str:
@@ -176,6 +185,8 @@ class Difference:
             _aligned(values),
             self.outcome,
             [f"A known fault, which impl does not copy, in {fault}" for fault in self.faults],
+            [f"Verdict: {self.headline}."],
+            *(fix.lines for fix in self.fixes),
         )
         lines: list[str] = []
         for part in filter(None, parts):

@@ -123,7 +123,8 @@ class Audit:
     def _add(self, rows: pd.DataFrame) -> None:
         first = next(rows.itertuples())
         framework = NAMES.get(first.reference, first.reference)
-        path = Path(framework, first.version, first.path, first.mode, first.dtype, [])
+        name = first.path.replace("repeated indices", "a sparse gradient with repeated indices")
+        path = Path(framework, first.version, name, first.mode, first.dtype, [])
         pages = {}
         for symptom, found in rows.query("status == 'finding'").groupby("symptom", sort=False):
             finding = Finding(

@@ -119,6 +119,7 @@ def error_per_step(errors: pd.DataFrame, tolerance: float) -> Figure:
             FuncFormatter(lambda y, _: f"≤{y:g}" if y == _FLOOR else f"{y:g}")
         )
         axes.yaxis.set_minor_locator(NullLocator())
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.set(xlabel="step", ylabel="error, in ε of the value")
         figure.legend(loc="upper center", ncols=3)
         return figure

@@ -12,29 +12,35 @@ from suites.core.spec import Spec
 from suites.errors import UsageError
 from suites.port import seal
 from suites.port.difference import between
+from suites.port.fixes import fixes
 from suites.port.module import Target, ported
 from suites.settings import parsed
 
 
 def diff(
-    a: Annotated[str, typer.Argument(metavar="OP_A")],
-    b: Annotated[str, typer.Argument(metavar="OP_B")],
+    a: Annotated[str, typer.Argument(metavar="OP_A", help="An optimizer or a scheduler.")],
+    b: Annotated[str, typer.Argument(metavar="OP_B", help="The op to compare it with.")],
     settings: Set = None,
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write a page with a plot.")
     ] = None,
     steps: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="The steps of the longest run.")
+        int | None, typer.Option(min=1, metavar="N", help="The number of steps in the longest run.")
     ] = None,
     as_json: Json = False,
 ) -> None:
     """Explain how two optimizers, or two schedulers, differ under the same settings.
 
-    A setting may go by either op's name for it. With a. or b. in front, it is for that op alone.
+    For example: samestep diff keras.optimizers.Adam torch.optim.Adam --set lr=0.1
+
+    You can give a setting by either op's name for it, and it then applies to both. With a. or b. in
+    front, it applies to that op alone. The exit code is 0 only if the two take the same steps.
     """
     if html:
         files.refuse_foreign(html, results.is_page)
-    found = between(Spec.of_any(a), Spec.of_any(b), parsed(settings), steps)
+    specs, given = [Spec.of_any(a), Spec.of_any(b)], parsed(settings)
+    found = between(specs[0], specs[1], given, steps)
+    found.fixes = list(fixes(specs, given, found))
     if html:
         # Imported late, as matplotlib is slow to load.
         from reports import page
@@ -49,7 +55,8 @@ def port(
     to: Annotated[Target, typer.Option(help="The framework that is to take OP's steps.")],
     settings: Set = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Default: standard output.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the module here, and do not print it."),
     ] = None,
     clip_norm: Annotated[
         float | None,
@@ -59,7 +66,10 @@ def port(
         ),
     ] = None,
 ) -> None:
-    """Write a Python module with which another framework takes OP's steps."""
+    """Write a Python module with which another framework takes OP's steps.
+
+    For example: samestep port keras.optimizers.Adam --set learning_rate=0.01 --to torch
+    """
     code = seal.sealed(ported(Spec.of_any(op), parsed(settings), to.value, clip_norm))
     if out:
         try:
