@@ -10,12 +10,10 @@ from suites.core.spec import Spec
 
 
 def where(spec: Spec, log: Log, found: Divergence) -> str:
-    column = found.column
-    if column == "param":
-        column = "the learning rate" if spec.schedules else "the weight"
-    return (
-        f"With {log.name}, for {column}: expected {found.expected:.9g}, got {found.observed:.9g}."
-    )
+    what = f"{found.column} ="
+    if found.column == "param":
+        what = "a learning rate of" if spec.schedules else "a weight of"
+    return f"With {log.name}, expected {what} {found.expected:.9g}, got {found.observed:.9g}."
 
 
 def curve(spec: Spec, log: Log, position: int, steps: int, dtype: str) -> dict[str, Any]:

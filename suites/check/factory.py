@@ -27,7 +27,7 @@ from suites.check.spelling import Spelling
 from suites.core.inputs import SHAPE
 from suites.core.precision import Precision
 from suites.core.running import KernelError
-from suites.core.spec import Settings, Spec, replaced
+from suites.core.spec import Settings, Spec, replaced, whole_name
 from suites.core.subjects.adapters import adapter_for
 from suites.errors import UsageError
 
@@ -182,7 +182,7 @@ class Factory:
         found: Settings = {}
         flat = self._spelling.flat(self._own_defaults) if self._own_defaults else ()
         for name, value in flat:
-            whole = name.partition("[")[0]
+            whole = whole_name(name)
             if whole in self._spec.defaults:
                 found = replaced({whole: self._spec.defaults[whole]} | found, name, value)
         return with_pairs(self._spec, found)

@@ -22,7 +22,7 @@ from suites.core.probes import Probe, Probes
 from suites.core.replay import Divergence, Variant, divergence, reproduces
 from suites.core.running import Kernel, KernelError
 from suites.core.shrinking import Failure, shrunk
-from suites.core.spec import Settings, require_given, settings_of
+from suites.core.spec import Settings, require_given, settings_of, whole_name
 
 
 class KernelCheck:
@@ -264,7 +264,7 @@ class KernelCheck:
         return unproven
 
     def _unproven(self, doubt: proof.Doubt, first: Log) -> str:
-        spec, whole = self._spec, doubt.setting.partition("[")[0]
+        spec, whole = self._spec, whole_name(doubt.setting)
         lacking = [
             x for x in dict.fromkeys((whole, spec.rate)) if x and x not in self._kernel.takes
         ]

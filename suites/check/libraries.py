@@ -4,7 +4,7 @@ They are looked up, never imported: the user's code does that.
 """
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from copy import deepcopy
 from functools import partial
 from typing import Any
@@ -13,10 +13,8 @@ import numpy as np
 
 from impl.operands import Array
 from reference.optimizers import tensorflow
-from reference.optimizers.protocol import Ability, Adapter, Gradient, Setup, all_but
-
-Make = Callable[..., Any]
-Gradients = Sequence[Gradient | None]
+from reference.optimizers.protocol import Ability, Adapter, Setup, all_but
+from suites.check.adapters import Gradients, Make
 
 
 class Mlx(Adapter):

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from functools import cache
 
 from impl.records import Role
-from suites.core.spec import Meaning, Settings, Spec
+from suites.core.spec import Meaning, Settings, Spec, whole_name
 
 #: The names that libraries have for the commonest settings, whatever the algorithm.
 _USUAL: dict[str, tuple[Meaning, ...]] = {
@@ -37,7 +37,7 @@ class Spelling:
         for name in names:
             meanings = _foreign(spec).get(name, ())
             flat = [spec.spellings[x] for x in meanings if x in spec.spellings]
-            is_taken = own & {name, *map(_whole, flat)}
+            is_taken = own & {name, *map(whole_name, flat)}
             if flat and len(flat) == len(meanings) and not is_taken:
                 self.ours[name] = flat
 
@@ -48,8 +48,8 @@ class Spelling:
         members = self._spec.spellings.values()
         return {
             name
-            for name in map(_whole, flat)
-            if name in flat or all(x in flat for x in members if _whole(x) == name)
+            for name in map(whole_name, flat)
+            if name in flat or all(x in flat for x in members if whole_name(x) == name)
         }
 
     def theirs(self, settings: Settings, only: Collection[str] | None = None) -> Settings:
@@ -57,7 +57,7 @@ class Spelling:
         values = settings | self._spec.spread(settings)
         found = {}
         for name, flat in self.ours.items():
-            is_wanted = only is None or any(_whole(x) in only for x in flat)
+            is_wanted = only is None or any(whole_name(x) in only for x in flat)
             if is_wanted and all(x in values for x in flat):
                 found[name] = values[flat[0]] if len(flat) == 1 else tuple(values[x] for x in flat)
         return found
@@ -70,7 +70,3 @@ class Spelling:
                 yield flat[0], value
             elif isinstance(value, tuple | list) and len(value) == len(flat):
                 yield from zip(flat, value, strict=True)
-
-
-def _whole(flat_name: str) -> str:
-    return flat_name.partition("[")[0]

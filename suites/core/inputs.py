@@ -94,8 +94,8 @@ class Inputs:
         settings = spec.defaults | chosen
         if spec.by_meaning(settings).get(Role.SQUARES_EPSILON, 0) is None:
             # None stands for that of the weights' dtype, and the oracle's weights have another.
-            name = spec.spellings[Role.SQUARES_EPSILON]
-            settings = replaced(settings, name, epsilon_of(self.dtype))
+            epsilon_name = spec.spellings[Role.SQUARES_EPSILON]
+            settings = replaced(settings, epsilon_name, epsilon_of(self.dtype))
         if size is None:
             steps = self.length(settings, max(steps, inputs.LONG) if spec.schedules else steps)
         size = 1 if spec.schedules else size or self.size or math.prod(SHAPE)

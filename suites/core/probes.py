@@ -21,7 +21,7 @@ from suites.core.inputs import SHAPE, Inputs, plain_examples
 from suites.core.log import Course, Log
 from suites.core.oracle import oracle
 from suites.core.replay import INVALID, Variant, free_run
-from suites.core.spec import Settings, Spec, replaced
+from suites.core.spec import Settings, Spec, replaced, whole_name
 
 ARITHMETIC, SIZES, CHANGING_RATE = "arithmetic", "sizes", "a changing learning rate"
 #: Around a vector register, a block, and the sizes from which libraries change their ways.
@@ -71,9 +71,6 @@ class Probes:
         self.first = maker.log("your settings", self._yours, maker.steps or LONG)
         # It raises if the op refuses these settings.
         free_run(Variant(self._spec), self.first.part(2))
-
-    def arithmetic(self) -> Probe:
-        return Probe(ARITHMETIC, [self.first])
 
     # The options.
 
@@ -137,7 +134,7 @@ class Probes:
             return larger
         for meaning, value in proof.AMPLIFIED.items():
             flat = spec.spellings.get(meaning, "")
-            name = flat.partition("[")[0]
+            name = whole_name(flat)
             if name in self._takes and (now := (self.first.settings | larger)[name]):
                 larger = replaced({name: now} | larger, flat, value)
         return larger

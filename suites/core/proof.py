@@ -14,7 +14,7 @@ from suites.core.fitting import is_nearer
 from suites.core.inputs import Inputs, plain_examples, steps_wanted
 from suites.core.log import Log
 from suites.core.replay import Variant, free_run, reproduces
-from suites.core.spec import Settings, Spec
+from suites.core.spec import Settings, Spec, whole_name
 
 _CLIPS = (Role.CLIPVALUE, Role.CLIPNORM, Role.GLOBAL_CLIPNORM)
 #: Gradients are scaled by no more than this, so that float32 still holds their squares.
@@ -50,7 +50,7 @@ def about_settings(spec: Spec, log: Log) -> Iterator[Doubt]:
     """For each that was chosen and is not its default, and for a weight decay that is on."""
     defaults = flattened(spec.defaults)
     for name, value in flattened(log.settings).items():
-        whole = name.partition("[")[0]
+        whole = whole_name(name)
         meaning = spec.roles.get(name) or spec.meaning(whole)
         if meaning is Role.RATE or isinstance(value, dict) or callable(value):
             continue
@@ -96,7 +96,7 @@ def is_settled(doubt: Doubt, logs: Sequence[Log], dtype: str, known: Cause | Non
 def reaching(maker: Inputs, log: Log, setting: str, takes: Collection[str]) -> Iterator[Log]:
     """Further runs, in which a setting may show: first on other inputs, then at larger values."""
     spec, chosen = maker.spec, log.chosen_settings
-    value, whole = flattened(log.settings).get(setting), setting.partition("[")[0]
+    value, whole = flattened(log.settings).get(setting), whole_name(setting)
     if not spec.schedules:
         size = abs(value) if isinstance(value, int | float) else 0
         scales = [] if maker.dtype == "float16" else [min(100 * max(size, 1), _LARGEST_SCALE), 1e-4]

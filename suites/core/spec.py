@@ -29,6 +29,11 @@ _NORMS = (Role.CLIPNORM, Role.GLOBAL_CLIPNORM)
 _LISTS = (Role.MILESTONES, Role.VALUES, Role.SCHEDULERS)
 
 
+def whole_name(flat_name: str) -> str:
+    """The setting that a flat name belongs to, such as ``betas`` for ``betas[0]``."""
+    return flat_name.partition("[")[0]
+
+
 def replaced(settings: Settings, flat_name: str, value: object) -> Settings:
     name, _, position = flat_name.removesuffix("]").partition("[")
     if position:

@@ -14,7 +14,7 @@ from suites.core.log import Log
 from suites.core.mistakes import MISTAKES, Mistake, in_step
 from suites.core.oracle import oracle
 from suites.core.replay import Variant
-from suites.core.spec import Settings, Spec, replaced
+from suites.core.spec import Settings, Spec, replaced, whole_name
 from suites.core.subjects import batches_of
 
 #: The mistakes in the way that an optimizer is driven, by name.
@@ -54,7 +54,7 @@ def as_if(spec: Spec, name: str, value: object) -> Variant:
     """The op with one setting fixed at this value, whatever the user sets it to."""
 
     def fixed(settings: Settings) -> Settings:
-        return replaced(settings, name, value) if name.partition("[")[0] in settings else settings
+        return replaced(settings, name, value) if whole_name(name) in settings else settings
 
     cause = f"it behaves as if {spelled(spec, name)} were {value!r}"
     return Variant(spec, cause, cause, lambda log: fixed(log.settings), reading=overriding(fixed))

@@ -10,6 +10,8 @@ import pytest
 import impl
 import samestep
 from suites.check.answer import NoVerdictError
+from suites.core.inputs import Inputs
+from suites.core.spec import Spec
 
 ADAMW = "torch.optim.AdamW"
 Ability = samestep.Ability
@@ -353,6 +355,12 @@ def test_half_precision_hides_no_option_and_no_groups_decay():
 def test_a_bad_argument_is_named(arguments):
     with pytest.raises(ValueError, match=f"{next(iter(arguments))} must be"):
         samestep.check(descent, "torch.optim.SGD", **arguments)
+
+
+def test_a_run_keeps_its_name_when_its_epsilon_depends_on_the_dtype():
+    log = Inputs(Spec.of_kernel("torch.optim.Adafactor")).log("your settings", {})
+    assert log.name == "your settings"
+    assert log.settings["eps"][0] == np.finfo("float32").eps
 
 
 def test_size_and_steps_set_the_probe():
