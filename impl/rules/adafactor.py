@@ -1,11 +1,21 @@
-"""Adafactor. Shazeer and Stern, "Adaptive Learning Rates with Sublinear Memory Cost", 2018.
+"""Adafactor (Shazeer and Stern, "Adaptive Learning Rates with Sublinear Memory Cost", 2018).
 
-v averages g² with the weight t^decay. For a matrix, only the averages of its rows and columns are
-kept, and v is their product over their mean. With u = g / √v:
+The second moment v is a moving average of the squared gradient s. The exponent decay is negative,
+so β rises towards 1:
 
-    w ← w − min(lr, 1 / √t) · max(ε₂, RMS(w)) · u / max(1, RMS(u) / d)
+    β = 1 − t^decay
+    v ← β·v + (1 − β)·s
 
-torch holds √v above ε₁, and takes RMS(w) before its weight decay. Keras adds ε₁ to g².
+For a matrix, v is instead estimated from moving averages of the rows and of the columns:
+
+    r ← β·r + (1 − β)·(mean of each row of s)
+    c ← β·c + (1 − β)·(mean of each column of s)
+    v = outer(r, c) / mean(r)
+
+The update u is clipped so that its root mean square (RMS) is at most d:
+
+    u = g / √v
+    û = u / max(1, RMS(u) / d)
 """
 
 from collections.abc import Callable
@@ -40,7 +50,7 @@ def _sizing(larger: Callable[[X, X], X]) -> Callable[..., X]:
     return change
 
 
-#: torch's passes over a NaN, and Keras's keeps it.
+#: torch's maximum ignores a NaN, and Keras's propagates it.
 _lenient_change, _strict_change = _sizing(raised_to), _sizing(maximum)
 
 
@@ -94,6 +104,13 @@ def _floored_matrix(
     epsilon2: X,
     limit: X,
 ) -> tuple[X]:
+    """In torch, s is g². Where they are divisors, mean(r) and √v are raised to at least ε₁.
+
+    The step size α uses the weights from before the weight decay λ:
+
+        α = min(lr, 1 / √t)·max(ε₂, RMS(w))
+        w ← (1 − lr·λ)·w − α·û
+    """
     v = _floored_product(rows, columns, rows_mean, epsilon1)
     return (shrink * w - _lenient_change(g, v, weights, updates, rate, epsilon2, limit),)
 
@@ -118,6 +135,13 @@ def _floored_vector(
     epsilon2: X,
     limit: X,
 ) -> tuple[X]:
+    """In torch, s is g². Where it is a divisor, √v is raised to at least ε₁.
+
+    The step size α uses the weights from before the weight decay λ:
+
+        α = min(lr, 1 / √t)·max(ε₂, RMS(w))
+        w ← (1 − lr·λ)·w − α·û
+    """
     v = _floored(v, epsilon1)
     return (shrink * w - _lenient_change(g, v, weights, updates, rate, epsilon2, limit),)
 
@@ -170,6 +194,14 @@ def _blend_squares(w: X, g: X, v: X, /, keep: X, mix: X, epsilon1: X) -> tuple[X
 def _padded(
     w: X, g: X, v: X, weights: X, updates: X, /, rate: X, epsilon2: X, limit: X
 ) -> tuple[X]:
+    """Keras adds ε₁ to the squared gradient.
+
+    The step size α is relative to the size of the weights:
+
+        s = g² + ε₁
+        α = min(lr, 1 / √t)·max(ε₂, RMS(w))
+        w ← w − α·û
+    """
     return (w - _strict_change(g, v, weights, updates, rate, epsilon2, limit),)
 
 
@@ -222,12 +254,22 @@ _UNCAPPED = (
 
 @cache
 def with_momentum(is_factored: bool, has_momentum: bool) -> Rule:
-    """Its slots are RMS(w), v or its two factors, and any momentum."""
+    """Hugging Face's rule. Its slots are RMS(w), v or its two factors, and any momentum."""
     squares = ["rows", "columns"] if is_factored else ["v"]
     slots = ["rms", *squares, "m"] if has_momentum else ["rms", *squares]
 
     def adafactor(w: X, g: X, _: X, *rest: X) -> tuple[X, ...]:
-        """Here lr is not capped, m averages the steps, and the decay is scaled as they are."""
+        """Hugging Face adds ε₁ to the squared gradient, and averages the steps in m.
+
+        The weight decay λ is scaled by the same step size α:
+
+            s = g² + ε₁
+            α = lr·max(ε₂, RMS(w))
+            m ← β₁·m + (1 − β₁)·α·û
+            w ← w − α·λ·w − m
+
+        Without `scale_parameter`, α is lr. Without `beta1`, m is α·û.
+        """
         lr, keep, mix, epsilon1, epsilon2, limit, scales, beta1, decay = rest[len(slots) - 1 :]
         squared = _squares_of_a_matrix if is_factored else _squares_of_a_vector
         v, new = squared(g, list(rest[: len(squares)]), keep, mix, epsilon1)

@@ -1,11 +1,22 @@
-"""Adam. Kingma and Ba, "Adam: A Method for Stochastic Optimization", 2015.
+"""Adam (Kingma and Ba, "Adam: A Method for Stochastic Optimization", 2015).
 
-m averages g with β₁, and v averages g² with β₂. With c₁ = 1 − β₁ᵗ and c₂ = 1 − β₂ᵗ:
+The moments m and v are moving averages, and c₁ and c₂ are their bias corrections:
 
-    the paper's Algorithm 1; torch, Paddle:   w ← w − lr · (m / c₁) / (√(v / c₂) + ε)
-    the paper's "ε̂" form; TensorFlow, Keras:  w ← w − lr · (√c₂ / c₁) · m / (√v + ε)
+    m ← β₁·m + (1 − β₁)·g
+    v ← β₂·v + (1 − β₂)·g²
+    c₁ = 1 − β₁ᵗ
+    c₂ = 1 − β₂ᵗ
 
-The first is the second with ε·√c₂ for ε. They differ most early on, for small gradients.
+torch, Paddle and optax add ε after the bias correction, as in the paper's Algorithm 1:
+
+    w ← w − lr·(m / c₁) / (√(v / c₂) + ε)
+
+TensorFlow, Keras and torch's SparseAdam add ε before it, which is the paper's "ε̂" form:
+
+    w ← w − lr·(√c₂ / c₁)·m / (√v + ε)
+
+The first form equals the second with ε·√c₂ in place of ε. They differ most in the first steps, and
+for small gradients.
 """
 
 from collections.abc import Callable
@@ -78,7 +89,12 @@ def _amsgrad(
         keep2: X,
         mix2: X,
     ) -> tuple[X, ...]:
-        """With the largest v so far. Reddi et al., "On the Convergence of Adam", 2018."""
+        """AMSGrad (Reddi et al., "On the Convergence of Adam and Beyond", 2018).
+
+        The update of w uses the largest second moment so far in place of v:
+
+            v_max ← max(v_max, v)
+        """
         m, v = first(m, g, keep1, mix1), second(v, square(g), keep2, mix2)
         v_max = larger(v_max, v)
         return descend(w, m, v_max, rate, epsilon), m, v, v_max
@@ -91,7 +107,7 @@ adam, amsgrad = _adam(_corrected, lerp, blend), _amsgrad(_corrected, lerp, blend
 running_adam = _adam(from_powers, blend, blend)
 running_amsgrad = _amsgrad(from_powers, blend, blend, maximum)
 
-#: The "ε̂" form. TensorFlow's op keeps its old maximum beside a NaN, and Keras takes the NaN.
+#: The "ε̂" form. On a NaN, TensorFlow's op keeps its old maximum, and Keras takes the NaN.
 epsilon_hat_adam, blended_epsilon_hat_adam = (
     _adam(with_epsilon_hat, approach, approach),
     _adam(with_epsilon_hat, blend, blend),
@@ -104,6 +120,11 @@ strict_epsilon_hat_amsgrad = _amsgrad(with_epsilon_hat, approach, approach, maxi
 def nesterov_epsilon_hat_adam(
     w: X, g: X, m: X, v: X, /, rate: X, epsilon: X, keep1: X, mix1: X, keep2: X, mix2: X
 ) -> tuple[X, ...]:
-    """`epsilon_hat_adam` that steps along β₁·m + (1 − β₁)·g."""
+    """With Nesterov momentum, the "ε̂" form looks one step ahead.
+
+    The update of w uses m′ in place of m:
+
+        m′ = β₁·m + (1 − β₁)·g
+    """
     m, v = approach(m, g, keep1, mix1), approach(v, square(g), keep2, mix2)
     return descend(w, blend(m, g, keep1, mix1), v, rate, epsilon), m, v

@@ -1,4 +1,10 @@
-"""Adamax: Adam under the infinity norm. Kingma and Ba, 2015, section 7.1."""
+"""Adamax is Adam with the infinity norm u as its second moment (Kingma and Ba, 2015, section 7.1).
+
+The first moment m and its bias correction c₁ are Adam's:
+
+    m ← β₁·m + (1 − β₁)·g
+    c₁ = 1 − β₁ᵗ
+"""
 
 from collections.abc import Callable
 
@@ -19,7 +25,13 @@ def _infinity_norm(larger: Callable[[X, X], X]) -> Rule:
     def adamax(
         w: X, g: X, m: X, u: X, /, rate: X, epsilon: X, keep1: X, mix1: X, keep2: X
     ) -> tuple[X, ...]:
-        """u ← max(β₂·u, |g|);  w ← w − lr / c₁ · m / (u + ε)"""
+        """TensorFlow and Keras add ε to the divisor.
+
+        So ε never enters u:
+
+            u ← max(β₂·u, |g|)
+            w ← w − (lr / c₁)·m / (u + ε)
+        """
         m, u = approach(m, g, keep1, mix1), larger(keep2 * u, absolute(g))
         return w - rate * (m / (u + epsilon)), m, u
 
@@ -34,7 +46,13 @@ def _floored(first: Average) -> Rule:
     def floored_adamax(
         w: X, g: X, m: X, u: X, /, rate: X, epsilon: X, keep1: X, mix1: X, keep2: X
     ) -> tuple[X, ...]:
-        """u ← max(β₂·u, |g| + ε);  w ← w − lr / c₁ · m / u"""
+        """torch and optax add ε to the gradient's magnitude.
+
+        So u is at least ε:
+
+            u ← max(β₂·u, |g| + ε)
+            w ← w − (lr / c₁)·m / u
+        """
         m, u = first(m, g, keep1, mix1), maximum(keep2 * u, absolute(g) + epsilon)
         return w - rate * (m / u), m, u
 
@@ -48,6 +66,12 @@ floored_adamax, blended_floored_adamax = _floored(lerp), _floored(blend)
 def creeping_adamax(
     w: X, g: X, m: X, u: X, /, rate: X, epsilon: X, keep1: X, mix1: X, keep2: X
 ) -> tuple[X, ...]:
-    """u ← max(|g|, β₂·u + ε);  w ← w − lr / c₁ · m / u: Paddle's, where ε adds up in u."""
+    """Paddle adds ε to the decayed norm.
+
+    So ε accumulates in u from step to step:
+
+        u ← max(|g|, β₂·u + ε)
+        w ← w − (lr / c₁)·m / u
+    """
     m, u = blend(m, g, keep1, mix1), raised_to(absolute(g), keep2 * u + epsilon)
     return w - rate * (m / u), m, u

@@ -1,7 +1,7 @@
-"""Moving averages: ρ·average + (1 − ρ)·x, in the three forms that the frameworks compute.
+"""Moving averages, ρ·average + (1 − ρ)·x, in the three forms that the frameworks compute.
 
-They agree to rounding on finite numbers. They part once a value is infinite, which one form keeps
-and another turns into NaN, so each rule names the form that its framework uses.
+On finite numbers they agree up to rounding. They diverge once a value is infinite, which one form
+keeps and another turns into NaN. So each rule names the form that its framework uses.
 """
 
 from collections.abc import Callable
@@ -21,7 +21,7 @@ def approach(average: X, x: X, keep: X, mix: X) -> X:
 
 
 def lerp(average: X, x: X, keep: X, mix: X) -> X:
-    """torch's: `approach`, measured from the nearer end."""
+    """torch's form: `approach`, computed from whichever of its two ends is nearer to the result."""
     if mix < 0.5:
         return approach(average, x, keep, mix)
     return x - keep * (x - average)

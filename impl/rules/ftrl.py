@@ -1,11 +1,18 @@
-"""FTRL-Proximal. McMahan et al., "Ad Click Prediction: a View from the Trenches", 2013.
+"""FTRL-Proximal (McMahan et al., "Ad Click Prediction: a View from the Trenches", 2013).
 
-With P(x) = x^(−lr_power), n′ = n + g² and g′ = g + 2·l2_shrinkage·w:
+The accumulator n sums the squared gradients, and z is the linear term:
 
-    z ← z + g′ − (P(n′) − P(n)) / lr · w
-    w ← (l1·sign(z) − z) / (P(n′) / lr + 2·l2)   where |z| > l1, else 0
+    P(x) = x^(−lr_power)
+    σ = (P(n + g²) − P(n)) / lr
+    n ← n + g²
+    z ← z + g + 2·l2_shrinkage·w − σ·w
 
-``multiply_linear_by_lr`` stores lr·z instead, which lets the rate be 0.
+The new weight is 0 where |z| ≤ l1. Elsewhere it is:
+
+    w ← (l1·sign(z) − z) / (P(n) / lr + 2·l2)
+
+An op that takes `beta` adds beta / (2·lr) to l2. With `multiply_linear_by_lr`, the op stores lr·z
+instead of z, which allows a learning rate of 0.
 """
 
 from collections.abc import Callable
@@ -36,7 +43,7 @@ def _coefficients(
 
 
 def with_beta(l2: X, beta: X, lr: X) -> X:
-    """The paper's β, which the ops lack, as part of the L2 penalty."""
+    """The L2 penalty that includes the paper's β, for which the raw ops have no argument."""
     return l2 + beta / (2 * lr)
 
 

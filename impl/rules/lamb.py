@@ -1,4 +1,12 @@
-"""LAMB: Adam's update, rescaled to lr·‖w‖. You et al., "Large Batch Optimization", 2020."""
+"""LAMB (You et al., "Large Batch Optimization for Deep Learning", 2020).
+
+The moments m and v and their bias corrections are Adam's:
+
+    m ← β₁·m + (1 − β₁)·g
+    v ← β₂·v + (1 − β₂)·g²
+    m̂ = m / (1 − β₁ᵗ)
+    v̂ = v / (1 − β₂ᵗ)
+"""
 
 from impl.engine import Rule
 from impl.engine.ops import X, like, sqrt, square
@@ -44,7 +52,15 @@ def _averaging(average: Average) -> Rule:
     def lamb(
         w: X, m: X, v: X, weights: X, updates: X, /, lr: X, rate: X, epsilon: X, decay: X, adapts: X
     ) -> tuple[X]:
-        """u = (m / c₁) / (√(v / c₂) + ε) + decay·w;  w ← w − lr·(‖w‖ / ‖u‖)·u"""
+        """Each tensor's update u is rescaled by the trust ratio ‖w‖ / ‖u‖.
+
+        The ratio is taken as 1 if either norm is 0.
+
+            u = m̂ / (√v̂ + ε) + λ·w
+            w ← w − lr·(‖w‖ / ‖u‖)·u
+
+        Paddle has the weight decay λ inside u. Keras decays the weights before the step instead.
+        """
         size = lr * _trust_ratio(sqrt(weights), sqrt(updates)) if adapts else lr
         return (w + size * _update(w, m, v, rate, epsilon, decay),)
 

@@ -12,7 +12,7 @@ from impl.rules.line_search import Probe, strong_wolfe
 
 @dataclass
 class Memory:
-    """What one call leaves for the next, under torch's names."""
+    """The state that one call leaves for the next, under torch's names."""
 
     func_evals: int = 0
     n_iter: int = 0
@@ -29,7 +29,7 @@ class Memory:
 
     @np.errstate(all="ignore")
     def learn(self, grad: Array, history: int) -> None:
-        """From the last move, if it showed positive curvature."""
+        """Add the last step to the history, if it showed positive curvature."""
         y, s = grad - self.prev_flat_grad, self.d * self.t
         if (curvature := y @ s) > 1e-10:
             self.old_dirs = [*self.old_dirs, y][-history:]
@@ -65,7 +65,7 @@ def minimise(
     search: bool,
     search_budget: int | None = None,
 ) -> Array:
-    """Where ``max_iter`` iterations lead from x, or fewer if a tolerance or ``max_eval`` is met.
+    """Return x after ``max_iter`` iterations, or fewer if a tolerance or ``max_eval`` is reached.
 
     A line search may use ``search_budget`` evaluations, or else those that ``max_eval`` leaves.
     """

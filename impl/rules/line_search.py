@@ -25,7 +25,7 @@ class Probe(NamedTuple):
 
 @np.errstate(all="ignore")
 def _cubic_minimum(p: Probe, q: Probe, low: Any, high: Any) -> Any:
-    """Of the cubic with the two probes' values and slopes, within the bounds."""
+    """The minimum, within the bounds, of the cubic that has the two probes' values and slopes."""
     bend = p.slope + q.slope - 3 * (p.loss - q.loss) / (p.t - q.t)
     discriminant = bend**2 - p.slope * q.slope
     if not discriminant >= 0:
@@ -39,7 +39,10 @@ def _cubic_minimum(p: Probe, q: Probe, low: Any, high: Any) -> Any:
 def strong_wolfe(
     probe: Callable[[Any], Probe], origin: Probe, t: Any, reach: Any, budget: int
 ) -> Probe:
-    """The best probe within ``budget`` more than the first. ``reach`` is the direction's size."""
+    """The best probe found with at most ``budget`` evaluations after the first.
+
+    ``reach`` is the largest magnitude of any element of the search direction.
+    """
 
     def too_high(p: Probe) -> bool:
         return bool(p.loss > origin.loss + _DECREASE * p.t * origin.slope)

@@ -10,7 +10,7 @@ from impl.rules.averages import blend, weights
 
 @modifier()
 def ascent(w: X, g: X, /) -> tuple[X, X]:
-    """g ← −g: maximise."""
+    """g ← −g, which maximizes the objective."""
     return w, -g
 
 
@@ -47,7 +47,7 @@ _BLOCK = 2**16
 
 
 def _sum_of_squares(flat: X) -> X:
-    """It halves the array where NumPy's pairwise sum does, and so rounds as that does."""
+    """Splits the array where NumPy's pairwise sum does, so that the result rounds the same way."""
     if flat.size <= _BLOCK:
         return np.add.reduce(np.square(widened(flat)))
     half = flat.size // 16 * 8
@@ -55,7 +55,7 @@ def _sum_of_squares(flat: X) -> X:
 
 
 def squared_norm(arrays: list[X]) -> X:
-    """Of all of them together."""
+    """The squared L2 norm of all of the arrays together."""
     return sum(_sum_of_squares(np.ravel(x, "K")) for x in arrays)
 
 
@@ -64,20 +64,20 @@ def limit_of(norm: X, bound: float) -> X:
 
 
 def norm_limit(gradients: list[X], bound: float) -> float:
-    """The factor that holds the gradients' joint L2 norm to a bound. Pascanu et al., 2013."""
+    """The factor that clips the gradients' global L2 norm to a bound (Pascanu et al., 2013)."""
     with np.errstate(all="ignore"):
         return float(limit_of(np.sqrt(squared_norm(gradients)), bound))
 
 
 @rule()
 def accumulate(w: X, g: X, total: X, /) -> tuple[X, X]:
-    """In the place of an update: the gradient is put by."""
+    """Gradient accumulation: add the gradient to a total, and leave the weight unchanged."""
     return w, total + g
 
 
 @modifier()
 def accumulated(w: X, g: X, total: X, /, count: X) -> tuple[X, X, X]:
-    """g ← the mean of this gradient and those put by."""
+    """g ← the mean of this gradient and the accumulated ones. The total is reset to 0."""
     return w, (g + total) / count, like(total, 0)
 
 
@@ -94,6 +94,6 @@ repeated = Rule(_as_summed, modifies=True, shapes=lambda shape: [shape] * 2)
 
 @rule(lambda momentum, overwrite: dict(weights(momentum), overwrite=overwrite))
 def moving_average(w: X, g: X, average: X, /, keep: X, mix: X, overwrite: X) -> tuple[X, X]:
-    """After an update: a slot averages w, and may replace it."""
+    """After an update, keep a moving average of w in a slot, and optionally overwrite w with it."""
     average = blend(average, w, keep, mix)
     return average if overwrite else w, average

@@ -1,6 +1,9 @@
-"""Muon: momentum whose update is made nearly orthogonal. Jordan et al., "Muon", 2024.
+"""Muon (Jordan et al., "Muon", 2024) makes the momentum update of a matrix nearly orthogonal.
 
-The update, scaled to a norm of 1, goes through X ← a·X + (b·A + c·A²)·X, with A = X·Xᵀ.
+NS(X) repeats this Newton-Schulz iteration `ns_steps` times, on the transpose if X is tall:
+
+    A = X·Xᵀ
+    X ← a·X + (b·A + c·A²)·X
 """
 
 from collections.abc import Callable
@@ -14,7 +17,7 @@ from impl.rules.averages import lerp, weights
 
 
 def orthogonal(x: X, a: X, b: X, c: X, steps: X, narrow: Callable[[X], X]) -> X:
-    """``narrow`` rounds each product, as the framework stores it."""
+    """The Newton-Schulz iteration. ``narrow`` rounds each product, as the framework stores it."""
     if x.shape[0] > x.shape[1]:
         return orthogonal(x.T, a, b, c, steps, narrow).T
     for _ in range(int(steps)):
@@ -46,13 +49,13 @@ def spectral_scale(rows: int, columns: int) -> float:
 
 
 def adam_scale(rows: int, columns: int, rms: float = 0.2) -> float:
-    """Gives the update the RMS of a typical one of Adam's."""
+    """The factor that gives the update the RMS of a typical Adam update."""
     return float(rms * max(rows, columns) ** 0.5)
 
 
 @cache
 def in_bfloat16(scale: Callable[[int, int], float]) -> Rule:
-    """torch's: m averages g, and the iteration runs in bfloat16 whatever the dtype."""
+    """torch's rule, for a function that scales the learning rate by the matrix's shape."""
 
     @tensor_rule(lambda shape: [shape], lambda momentum, **others: others | weights(momentum))
     def muon(
@@ -70,6 +73,16 @@ def in_bfloat16(scale: Callable[[int, int], float]) -> Rule:
         steps: X,
         epsilon: X,
     ) -> tuple[X, X]:
+        """In torch, m is a moving average, and NS runs in bfloat16 whatever the dtype.
+
+        The factor s depends on the matrix's shape, as `adjust_lr_fn` chooses:
+
+            m ← μ·m + (1 − μ)·g
+            u = μ·m + (1 − μ)·g
+            w ← w − lr·s·NS(u / max(‖u‖, ε))
+
+        Without Nesterov momentum, u is m.
+        """
         m = lerp(m, g, keep, mix)
         x = _bfloat16(lerp(g, m, mix, keep) if nesterov else m)
         x = _bfloat16(x / np.maximum(_bfloat16(np.linalg.norm(x)), _bfloat16(epsilon)))
@@ -83,7 +96,16 @@ def in_bfloat16(scale: Callable[[int, int], float]) -> Rule:
 def in_own_dtype(
     w: X, g: X, m: X, /, lr: X, momentum: X, nesterov: X, a: X, b: X, c: X, steps: X
 ) -> tuple[X, X]:
-    """Keras's: m sums g, where torch's averages it."""
+    """In Keras, m is a decaying sum of the gradients, whereas torch's is an average.
+
+    The factor s is rms_rate·√max(rows, columns), or 1 if `rms_rate` is None:
+
+        m ← μ·m + g
+        u = μ·m + g
+        w ← w − lr·s·NS(u / (‖u‖ + 1e-7))
+
+    Without Nesterov momentum, u is m.
+    """
     m = m + (g + (momentum - 1) * m)
     x = g + momentum * m if nesterov else m
     return w - lr * orthogonal(x / (np.linalg.norm(x) + 1e-7), a, b, c, steps, np.asarray), m

@@ -1,6 +1,18 @@
-"""Nadam. Dozat, "Incorporating Nesterov Momentum into Adam", 2016.
+"""Nadam (Dozat, "Incorporating Nesterov Momentum into Adam", 2016).
 
-w ← w − lr·((1 − μₜ)·g / (1 − Πₜ) + μₜ₊₁·m / (1 − Πₜ₊₁)) / (√(v / c₂) + ε),  Πₜ = μ₁⋯μₜ
+The momentum μ follows a schedule with the momentum decay ψ, and Π is its running product:
+
+    μₜ = β₁·(1 − 0.96^(t·ψ) / 2)
+    Πₜ = μ₁·μ₂⋯μₜ
+
+The moments m and v are Adam's, and the step looks ahead along m:
+
+    m ← β₁·m + (1 − β₁)·g
+    v ← β₂·v + (1 − β₂)·g²
+    m̂ = μₜ₊₁·m / (1 − Πₜ₊₁)
+        + (1 − μₜ)·g / (1 − Πₜ)
+    v̂ = v / (1 − β₂ᵗ)
+    w ← w − lr·m̂ / (√v̂ + ε)
 """
 
 from collections.abc import Callable

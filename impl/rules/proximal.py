@@ -1,4 +1,9 @@
-"""Rules that solve for L1 and L2 penalties exactly, and so set small weights to zero."""
+"""This family applies the L1 and L2 penalties exactly, and so sets small weights to zero.
+
+The soft threshold moves x towards 0 by a, and stops at 0:
+
+    shrink(x, a) = sign(x)·max(|x| − a, 0)
+"""
 
 from impl.engine import rule
 from impl.engine.ops import X, like, raised_to, sign, sqrt
@@ -20,25 +25,38 @@ def _proximal_step(w: X, g: X, lr: X, l1: X, l2: X) -> X:
 
 @rule(_penalties)
 def proximal_descent(w: X, g: X, /, lr: X, l1: X, l2: X) -> tuple[X]:
-    """w ← shrink(w − lr·g, lr·l1) / (1 + lr·l2).
+    """Proximal gradient descent (Duchi and Singer, 2009).
 
-    Duchi and Singer, "Efficient Learning using Forward-Backward Splitting", 2009.
+    This forward-backward splitting takes a gradient step, and then applies the penalties:
+
+        w ← shrink(w − lr·g, lr·l1) / (1 + lr·l2)
     """
     return (_proximal_step(w, g, lr, l1, l2),)
 
 
 @rule(_penalties)
 def proximal_adagrad(w: X, g: X, n: X, /, lr: X, l1: X, l2: X) -> tuple[X, X]:
-    """n ← n + g², then `proximal_descent` at the rate lr / √n."""
+    """Proximal Adagrad is proximal gradient descent with Adagrad's step size α.
+
+    The accumulator n sums the squared gradients:
+
+        n ← n + g²
+        α = lr / √n
+        w ← shrink(w − α·g, α·l1) / (1 + α·l2)
+    """
     n = n + g * g
     return _proximal_step(w, g, lr / sqrt(n), l1, l2), n
 
 
 @rule(lambda lr, l1, l2, t: dict(lr=lr, l1=t * raised_to(0.0, l1), l2=t * lr * l2))
 def dual_averaging(w: X, g: X, s: X, n: X, /, lr: X, l1: X, l2: X) -> tuple[X, X, X]:
-    """s ← s + g;  n ← n + g²;  w ← −lr·shrink(s, t·l1) / (t·lr·l2 + √n).
+    """Adagrad with dual averaging (Xiao, 2010).
 
-    Adagrad with dual averaging (Xiao, 2010). The old w plays no part.
+    The new weight is computed from the sums s and n alone, and does not depend on the old weight:
+
+        s ← s + g
+        n ← n + g²
+        w ← −lr·shrink(s, t·l1) / (t·lr·l2 + √n)
     """
     s = s + g
     n = n + g * g

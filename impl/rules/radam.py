@@ -1,7 +1,22 @@
-"""RAdam: Adam's "ε̂" form at a rectified rate, once v spans more than 5 steps.
+"""RAdam (Liu et al., "On the Variance of the Adaptive Learning Rate and Beyond", 2020).
 
-Until then, w ← w − lr·m / (1 − β₁ᵗ). Liu et al., "On the Variance of the Adaptive Learning Rate
-and Beyond", 2020.
+The moments m and v are Adam's. ρ estimates how many steps v spans, and approaches ρ∞:
+
+    m ← β₁·m + (1 − β₁)·g
+    v ← β₂·v + (1 − β₂)·g²
+    m̂ = m / (1 − β₁ᵗ)
+    ρ∞ = 2 / (1 − β₂) − 1
+    ρ = ρ∞ − 2·t·β₂ᵗ / (1 − β₂ᵗ)
+
+While ρ ≤ 5, the step does not use v:
+
+    w ← w − lr·m̂
+
+After that, it is Adam's step in the "ε̂" form, multiplied by the rectification term r:
+
+    f(x) = (x − 4)·(x − 2) / x
+    r = √(f(ρ) / f(ρ∞))
+    w ← w − lr·r·√(1 − β₂ᵗ)·m̂ / (√v + ε)
 """
 
 from collections.abc import Callable
@@ -13,7 +28,7 @@ from impl.rules.averages import blend, lerp
 
 
 def longest_span(beta2: X) -> X:
-    """ρ∞: the number of steps that v comes to span."""
+    """ρ∞: the number of steps that v spans in the long run."""
     return 2 / (1 - beta2) - 1
 
 
@@ -48,7 +63,7 @@ def _at_step(lr: float, beta1: float, beta2: float, epsilon: float, t: float) ->
 
 
 def next_shortfall(shortfall: X, beta2: X, beta2_power: X) -> X:
-    """t·β₂ᵗ / (1 − β₂ᵗ), from its value a step before. The span is ρ∞ less twice this."""
+    """t·β₂ᵗ / (1 − β₂ᵗ), from its value one step earlier. The span is ρ∞ minus twice this."""
     return (shortfall * (beta2 - beta2_power) + beta2_power) / (1 - beta2_power)
 
 

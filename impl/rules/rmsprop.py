@@ -1,9 +1,13 @@
-"""RMSprop: the gradient over the root of its average square. Tieleman and Hinton, 2012.
+"""RMSprop (Tieleman and Hinton, 2012) divides the gradient by its root mean square.
 
-n averages g². The centered forms (Graves, 2013) average g in m, and use n − m² for n.
+The slot n is a moving average of the squared gradient:
 
-    TensorFlow, Keras:  b ← μ·b + lr·g / √(n + ε);  w ← w − b
-    torch:              b ← μ·b + g / (√n + ε);     w ← w − lr·b
+    n ← ρ·n + (1 − ρ)·g²
+
+The centered variant (Graves, 2013) also averages the gradient, and uses the variance n − m² in
+place of n:
+
+    m ← ρ·m + (1 − ρ)·g
 """
 
 from collections.abc import Callable
@@ -29,6 +33,13 @@ def _epsilon_inside(average: Callable[..., X]) -> tuple[Rule, Rule]:
     def plain(
         w: X, g: X, n: X, b: X, /, lr: X, keep: X, mix: X, epsilon: X, momentum: X
     ) -> tuple[X, ...]:
+        """Here ε is inside the square root.
+
+        The learning rate is inside the momentum buffer b:
+
+            b ← μ·b + lr·g / √(n + ε)
+            w ← w − b
+        """
         n = average(n, square(g), keep, mix)
         b = push(b, g, n, lr, epsilon, momentum)
         return w - b, n, b
@@ -37,6 +48,13 @@ def _epsilon_inside(average: Callable[..., X]) -> tuple[Rule, Rule]:
     def centered(
         w: X, g: X, n: X, b: X, m: X, /, lr: X, keep: X, mix: X, epsilon: X, momentum: X
     ) -> tuple[X, ...]:
+        """This is the centered variant, with ε inside the square root.
+
+        The learning rate is inside the momentum buffer b:
+
+            b ← μ·b + lr·g / √(n − m² + ε)
+            w ← w − b
+        """
         n, m = average(n, square(g), keep, mix), average(m, g, keep, mix)
         b = push(b, g, n - m * m, lr, epsilon, momentum)
         return w - b, n, b, m
@@ -53,6 +71,12 @@ blended_inside, blended_centered_inside = _epsilon_inside(blend)
 def inside_without_momentum(
     w: X, g: X, n: X, /, lr: X, keep: X, mix: X, epsilon: X
 ) -> tuple[X, ...]:
+    """Here ε is inside the square root.
+
+    Without momentum, the step is:
+
+        w ← w − lr·g / √(n + ε)
+    """
     n = blend(n, square(g), keep, mix)
     return w - _stride(g, n, lr, epsilon), n
 
@@ -61,6 +85,12 @@ def inside_without_momentum(
 def centered_inside_without_momentum(
     w: X, g: X, n: X, m: X, /, lr: X, keep: X, mix: X, epsilon: X
 ) -> tuple[X, ...]:
+    """This is the centered variant, with ε inside the square root.
+
+    Without momentum, the step is:
+
+        w ← w − lr·g / √(n − m² + ε)
+    """
     n, m = blend(n, square(g), keep, mix), blend(m, g, keep, mix)
     return w - _stride(g, n - m * m, lr, epsilon), n, m
 
@@ -71,6 +101,12 @@ def _normalised(g: X, variance: X, epsilon: X) -> X:
 
 @rule(_coefficients, fades=True)
 def outside(w: X, g: X, n: X, /, lr: X, keep: X, mix: X, epsilon: X) -> tuple[X, ...]:
+    """Here ε is outside the square root.
+
+    Without momentum, the step is:
+
+        w ← w − lr·g / (√n + ε)
+    """
     n = blend(n, square(g), keep, mix)
     return w - lr * _normalised(g, n, epsilon), n
 
@@ -79,6 +115,13 @@ def outside(w: X, g: X, n: X, /, lr: X, keep: X, mix: X, epsilon: X) -> tuple[X,
 def outside_with_momentum(
     w: X, g: X, n: X, b: X, /, lr: X, keep: X, mix: X, epsilon: X, momentum: X
 ) -> tuple[X, ...]:
+    """Here ε is outside the square root.
+
+    The learning rate is outside the momentum buffer b:
+
+        b ← μ·b + g / (√n + ε)
+        w ← w − lr·b
+    """
     n = blend(n, square(g), keep, mix)
     b = momentum * b + _normalised(g, n, epsilon)
     return w - lr * b, n, b
@@ -94,7 +137,14 @@ def _corrected(
 def corrected_centered(
     w: X, g: X, m: X, n: X, /, lr: X, keep: X, mix: X, epsilon: X, root: X, scale: X
 ) -> tuple[X, ...]:
-    """With Adam's bias correction of m and n, and an epsilon on each side of the root."""
+    """This is the centered variant, with Adam's bias correction c.
+
+    It has one epsilon on each side of the square root:
+
+        c = 1 − ρᵗ
+        v = n / c − (m / c)²
+        w ← w − lr·g / (√(v + ε̄) + ε)
+    """
     n, m = blend(n, square(g), keep, mix), blend(m, g, keep, mix)
     mean = scale * m
     return w - lr * _normalised(g, scale * n - mean * mean + root, epsilon), m, n
@@ -105,6 +155,12 @@ def corrected_centered(
 def centered_outside(
     w: X, g: X, n: X, m: X, /, lr: X, keep: X, mix: X, epsilon: X
 ) -> tuple[X, ...]:
+    """This is the centered variant, with ε outside the square root.
+
+    Without momentum, the step is:
+
+        w ← w − lr·g / (√(n − m²) + ε)
+    """
     n, m = blend(n, square(g), keep, mix), lerp(m, g, keep, mix)
     return w - lr * _normalised(g, n - m * m, epsilon), n, m
 
@@ -113,6 +169,13 @@ def centered_outside(
 def centered_outside_with_momentum(
     w: X, g: X, n: X, b: X, m: X, /, lr: X, keep: X, mix: X, epsilon: X, momentum: X
 ) -> tuple[X, ...]:
+    """This is the centered variant, with ε outside the square root.
+
+    The learning rate is outside the momentum buffer b:
+
+        b ← μ·b + g / (√(n − m²) + ε)
+        w ← w − lr·b
+    """
     n, m = blend(n, square(g), keep, mix), lerp(m, g, keep, mix)
     b = momentum * b + _normalised(g, n - m * m, epsilon)
     return w - lr * b, n, b, m

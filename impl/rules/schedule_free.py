@@ -1,4 +1,4 @@
-"""Schedule-free AdamW."""
+"""Schedule-free AdamW (Defazio et al., "The Road Less Scheduled", 2024)."""
 
 from impl.engine import rule
 from impl.engine.ops import X, select, sqrt, square
@@ -27,7 +27,7 @@ def _schedule_free(
 
 
 def mean_iterate(w: X, z: X, keep: X, mix: X) -> X:
-    """x, of w = β₁·x + (1 − β₁)·z."""
+    """Solve w = β₁·x + (1 − β₁)·z for x."""
     return (w - mix * z) / keep
 
 
@@ -47,9 +47,16 @@ def schedule_free(
     old: X,
     new: X,
 ) -> tuple[X, ...]:
-    """z takes RMSprop's step, x is the mean of all z, and w = β₁·x + (1 − β₁)·z.
+    """The iterate z takes RMSprop's step, x is the mean of all z, and w lies between the two.
 
-    Defazio et al., "The Road Less Scheduled", 2024. x is not kept, but worked out from w and z.
+    The mean x is not stored, but is recovered from w and z. The step size α warms up over W steps:
+
+        x = (w − (1 − β₁)·z) / β₁
+        v ← β₂·v + (1 − β₂)·g²
+        α = lr·t / max(t, W)
+        z ← z − α·g / (√(v / (1 − β₂ᵗ)) + ε)
+        x ← (1 − 1/t)·x + z / t
+        w ← β₁·x + (1 − β₁)·z
     """
     x = mean_iterate(w, z, keep1, mix1)
     v = approach(v, square(g), keep2, mix2)
