@@ -1,7 +1,7 @@
-"""Keras's two callbacks that set the rate.
+"""Keras's two callbacks that set the learning rate.
 
-There is no ``fit`` here, so call their hooks from your loop, after ``set_model(model)`` with any
-object that has an ``optimizer``.
+There is no ``fit`` here, so call their hooks from your own training loop. First call
+``set_model(model)`` with any object that has an ``optimizer``.
 """
 
 import inspect
@@ -38,14 +38,14 @@ class Callback:
         """Before each epoch."""
 
     def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
-        """After each epoch. It adds the rate to ``logs``."""
+        """After each epoch. It adds the learning rate to ``logs``."""
         if not logs:
             return
         for key, optimizer in self._optimizers().items():
             logs[key] = float(optimizer.learning_rate)
 
     def _optimizers(self) -> dict[str, _Optimizer]:
-        """By their keys in the logs."""
+        """The model's optimizers, by the keys of their learning rates in the logs."""
         if not hasattr(self.model, "optimizer"):
             raise ValueError("call set_model first, with an object that has an optimizer")
         optimizer = self.model.optimizer
@@ -64,7 +64,8 @@ class Callback:
     CALLBACKS, Algorithm("Callback", family="Your function", equation="lr(t) = f(t, lr(t − 1))")
 )
 class LearningRateScheduler(Callback):
-    """Sets the rate to ``schedule(epoch, rate)``, or ``schedule(epoch)``, before each epoch."""
+    """Sets the learning rate before each epoch from your own function, which is called as
+    ``schedule(epoch, lr)`` or ``schedule(epoch)``."""
 
     def __init__(self, schedule: Callable[..., float], verbose: int = 0) -> None:
         function("schedule", schedule)
@@ -96,10 +97,12 @@ class LearningRateScheduler(Callback):
     ),
 )
 class ReduceLROnPlateau(Callback):
-    """Multiplies the rate by ``factor`` after ``patience`` epochs with no improvement.
+    """Reduces the learning rate when a metric has not improved for ``patience`` epochs.
 
-    torch and Paddle wait one epoch more, and by default their threshold is relative. With no
-    metrics to ask, ``mode="auto"`` knows only the loss.
+        lr ← max(lr·factor, min_lr)
+
+    torch and Paddle wait one epoch longer, and their threshold is relative by default. There are no
+    metric objects here, so ``mode="auto"`` works only when the loss is monitored.
     """
 
     def __init__(

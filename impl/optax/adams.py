@@ -1,4 +1,5 @@
-"""Adam and its variants. A learning rate may be a schedule, which is asked from a count of 0."""
+"""Adam and its variants. A learning rate may be a schedule, which is called with the step count,
+starting from 0."""
 
 from numpy.typing import DTypeLike
 
@@ -32,7 +33,13 @@ def adam(
     *,
     nesterov: bool = False,
 ) -> Transformation:
-    """u = −lr·m̂ / (√(v̂ + eps_root) + eps). At its defaults it is torch's Adam."""
+    """Adam, which divides a moving average of the gradient by the square root of a moving average
+    of its square. At its defaults it takes the same steps as torch's Adam.
+
+        w ← w − lr·m̂ / (√(v̂ + eps_root) + eps)
+
+    Here m̂ and v̂ are the two averages after bias correction.
+    """
     direction = moments.scale_by_adam(b1, b2, eps, eps_root, mu_dtype, nesterov=nesterov)
     return chain(direction, scale_by_learning_rate(learning_rate))
 
@@ -50,7 +57,14 @@ def adamw(
     *,
     nesterov: bool = False,
 ) -> Transformation:
-    """`adam`'s update, less lr·weight_decay·w. torch's default decay is 100 times as large."""
+    """Adam with decoupled weight decay, which shrinks the weights directly instead of being added
+    to the gradient. torch's default weight decay is 100 times as large.
+
+        d = m̂ / (√(v̂ + eps_root) + eps)
+        w ← w − lr·(d + weight_decay·w)
+
+    Here m̂ and v̂ are Adam's two averages after bias correction.
+    """
     return chain(
         moments.scale_by_adam(b1, b2, eps, eps_root, mu_dtype, nesterov=nesterov),
         add_decayed_weights(weight_decay, mask),
@@ -69,7 +83,8 @@ def nadam(
     *,
     nesterov: bool = True,
 ) -> Transformation:
-    """`adam` with Nesterov's momentum. It does not warm b1 up, as torch's and Keras's Nadam do."""
+    """Adam with Nesterov momentum. It keeps ``b1`` constant, whereas torch's and Keras's Nadam
+    increase it gradually."""
     return adam(learning_rate, b1, b2, eps, eps_root, mu_dtype, nesterov=nesterov)
 
 
@@ -86,7 +101,13 @@ def nadamw(
     *,
     nesterov: bool = True,
 ) -> Transformation:
-    """`adamw` with Nesterov's momentum."""
+    """AdamW with Nesterov momentum: `nadam` with decoupled weight decay.
+
+        d = m̂ / (√(v̂ + eps_root) + eps)
+        w ← w − lr·(d + weight_decay·w)
+
+    Here m̂ is the first moment in its Nesterov form.
+    """
     return adamw(
         learning_rate, b1, b2, eps, eps_root, mu_dtype, weight_decay, mask, nesterov=nesterov
     )
@@ -105,7 +126,12 @@ def amsgrad(
     bias_correction_mu: bool = True,
     bias_correction_nu: bool = True,
 ) -> Transformation:
-    """`adam` with the largest v̂ so far. torch and Keras take the largest v, and correct that."""
+    """AMSGrad: Adam that divides by the largest bias-corrected second moment so far. torch and
+    Keras take the maximum first, and apply the bias correction to that.
+
+        v_max ← max(v_max, v̂)
+        w ← w − lr·m̂ / (√(v_max + eps_root) + eps)
+    """
     direction = moments.scale_by_amsgrad(
         b1, b2, eps, eps_root, mu_dtype, bias_correction_mu, bias_correction_nu
     )
@@ -116,7 +142,8 @@ def amsgrad(
 def adamax(
     learning_rate: ScalarOrSchedule, b1: float = 0.9, b2: float = 0.999, eps: float = 1e-8
 ) -> Transformation:
-    """nu ← max(b2·nu, |g| + eps);  u = −lr·m̂ / nu, as in torch."""
+    """Adamax: Adam that divides by a decaying maximum of the gradient's magnitude. As in torch,
+    epsilon is added inside the maximum."""
     return chain(moments.scale_by_adamax(b1, b2, eps), scale_by_learning_rate(learning_rate))
 
 
@@ -134,7 +161,13 @@ def adamaxw(
     weight_decay: float = 1e-4,
     mask: Mask = None,
 ) -> Transformation:
-    """`adamax`'s update, less lr·weight_decay·w."""
+    """Adamax with decoupled weight decay.
+
+        nu ← max(b2·nu, |g| + eps)
+        w ← w − lr·(m̂ / nu + weight_decay·w)
+
+    Here m̂ is the moving average of the gradient after bias correction.
+    """
     return chain(
         moments.scale_by_adamax(b1, b2, eps),
         add_decayed_weights(weight_decay, mask),
@@ -153,8 +186,17 @@ def radam(
     *,
     nesterov: bool = False,
 ) -> Transformation:
-    """`adam` at a rectified rate, once v spans ``threshold`` steps. It adds eps after the bias
-    correction, where torch's adds it before."""
+    """Rectified Adam (RAdam), which has a built-in warm-up. It takes plain momentum steps until the
+    second moment has averaged enough gradients, and then takes Adam's steps scaled by r.
+
+        ρ∞ = 2 / (1 − b2) − 1
+        ρ = ρ∞ − 2·t·b2ᵗ / (1 − b2ᵗ)
+        r² = (ρ − 4)(ρ − 2)ρ∞ / ((ρ∞ − 4)(ρ∞ − 2)ρ)
+        w ← w − lr·r·m̂ / (√(v̂ + eps_root) + eps)
+
+    While ρ is below ``threshold``, the step is −lr·m̂. It adds epsilon after the bias correction,
+    whereas torch's RAdam adds it before.
+    """
     direction = moments.scale_by_radam(b1, b2, eps, eps_root, threshold, nesterov=nesterov)
     return chain(direction, scale_by_learning_rate(learning_rate))
 
@@ -171,7 +213,12 @@ def adabelief(
     *,
     nesterov: bool = False,
 ) -> Transformation:
-    """`adam`, where v averages (g − m)², and gains ``eps_root`` at each step."""
+    """AdaBelief: Adam whose second moment measures how far the gradient is from its moving average,
+    so that steady gradients give larger steps.
+
+        v ← b2·v + (1 − b2)·(g − m)² + eps_root
+        w ← w − lr·m̂ / (√v̂ + eps)
+    """
     links = [moments.scale_by_belief(b1, b2, eps, eps_root, nesterov=nesterov)]
     if weight_decay is not None:
         links.append(add_decayed_weights(weight_decay, weight_decay_mask))
@@ -184,7 +231,12 @@ def adabelief(
 def yogi(
     learning_rate: ScalarOrSchedule, b1: float = 0.9, b2: float = 0.999, eps: float = 1e-3
 ) -> Transformation:
-    """`adam`, where v ← v − (1 − b2)·sign(v − g²)·g², from 1e-6."""
+    """Yogi: Adam whose second moment changes additively, so that the effective learning rate grows
+    more slowly when gradients become small. The second moment starts at 1e-6.
+
+        v ← v − (1 − b2)·sign(v − g²)·g²
+        w ← w − lr·m̂ / (√v̂ + eps)
+    """
     return chain(moments.scale_by_yogi(b1, b2, eps), scale_by_learning_rate(learning_rate))
 
 
@@ -199,9 +251,16 @@ def adan(
     weight_decay: float = 0.0,
     mask: Mask = None,
 ) -> Transformation:
-    """`adamw` with an average of the gradient's changes, which decays by b2.
+    """Adan (adaptive Nesterov momentum): AdamW with a third moving average, of the change in the
+    gradient from one step to the next.
 
-    The average of the squares decays by b3.
+        Δ = g − previous g
+        d ← b2·d + (1 − b2)·Δ
+        v ← b3·v + (1 − b3)·(g + (1 − b2)·Δ)²
+        s = (m̂ + (1 − b2)·d̂) / (√(v̂ + eps_root) + eps)
+        w ← w − lr·(s + weight_decay·w)
+
+    A hat marks bias correction. On the first step, Δ is 0.
     """
     return chain(
         moments.scale_by_adan(b1, b2, b3, eps, eps_root),
@@ -229,8 +288,14 @@ def lamb(
     weight_decay: float = 0.0,
     mask: Mask = None,
 ) -> Transformation:
-    """`adamw`'s update, rescaled to lr·‖w‖. As in Paddle, and not in Keras, the decay is part of
-    what is rescaled."""
+    """LAMB: AdamW whose update is rescaled for each tensor in proportion to the norm of its
+    weights, for training with large batches.
+
+        d = m̂ / (√(v̂ + eps_root) + eps) + weight_decay·w
+        w ← w − lr·(‖w‖ / ‖d‖)·d
+
+    The weight decay is part of the rescaled update, as in Paddle and unlike in Keras.
+    """
     return chain(
         moments.scale_by_adam(b1, b2, eps, eps_root),
         add_decayed_weights(weight_decay, mask),
@@ -252,7 +317,12 @@ def optimistic_adam_v2(
     mu_dtype: DTypeLike | None = None,
     nesterov: bool = True,
 ) -> Transformation:
-    """u = −lr·(alpha·d + beta·(d − the last d)), where d is Adam's direction."""
+    """Optimistic Adam, for min-max problems such as GANs. It extrapolates from the last two Adam
+    directions.
+
+        d = m̂ / (√(v̂ + eps_root) + eps)
+        w ← w − lr·(alpha·d + beta·(d − previous d))
+    """
     return chain(
         moments.scale_by_adam(b1, b2, eps, eps_root, mu_dtype, nesterov=nesterov),
         scale_by_optimistic_gradient(alpha, beta),
@@ -272,8 +342,12 @@ def optimistic_adam(
     *,
     nesterov: bool = True,
 ) -> Transformation:
-    """u = −lr·d − optimism·(d − the last d), where d is Adam's direction. optax has deprecated it
-    for `optimistic_adam_v2`."""
+    """Optimistic Adam, which extrapolates from the last two Adam directions. optax has deprecated
+    it in favour of `optimistic_adam_v2`.
+
+        d = m̂ / (√(v̂ + eps_root) + eps)
+        w ← w − lr·d − optimism·(d − previous d)
+    """
     if callable(learning_rate):
         raise ValueError("learning_rate cannot be a schedule here: use optimistic_adam_v2")
     return optimistic_adam_v2(

@@ -1,4 +1,4 @@
-"""A transformation, and what is done to the trees of arrays that it takes."""
+"""The interface of a gradient transformation, and helpers for the pytrees that it takes."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
@@ -32,7 +32,7 @@ class GradientTransformation(NamedTuple):
 
 
 class GradientTransformationExtraArgs(GradientTransformation):
-    """One whose ``update`` takes any further keywords, such as the loss as ``value``."""
+    """A transformation whose ``update`` accepts extra keywords, such as the loss as ``value``."""
 
 
 class EmptyState(NamedTuple):
@@ -107,7 +107,7 @@ def require_shape(array: Array, name: str, other: Array, other_name: str) -> Non
 
 
 def flattened(tree: Tree) -> tuple[list[Array], Any]:
-    """Its leaves as arrays, and its structure."""
+    """The tree's leaves as arrays, and its structure."""
     found, structure = optree.tree_flatten(tree)
     return [*map(np.asarray, found)], structure
 
@@ -116,7 +116,7 @@ _in_one_pass = InOnePass()
 
 
 def apply_updates(params: Tree, updates: Tree) -> Tree:
-    """The sums, as new arrays in the parameters' dtypes. A parameter that is None stays None."""
+    """Returns ``params + updates`` as new arrays, in the parameters' dtypes. None stays None."""
     weights, structure = flattened(params)
     try:
         changes = structure.flatten_up_to(updates)

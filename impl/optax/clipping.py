@@ -28,7 +28,7 @@ _LEAST_NORM = 1e-6
 
 
 def clip(max_delta: float) -> Transformation:
-    """Holds each element within ±max_delta."""
+    """Clips each element to ±max_delta."""
     bound = number("max_delta", max_delta)
     return constant(modifiers.clipped(low=-bound, high=bound))
 
@@ -55,7 +55,7 @@ def clip_by_global_norm(max_norm: float) -> Transformation:
 
 
 def clip_by_block_rms(threshold: float) -> Transformation:
-    """Holds the root mean square of each array to the threshold."""
+    """Scales each array down so that its root mean square is at most the threshold."""
     bound = number("threshold", threshold)
     return stateless(
         lambda updates, _: each(lambda u: u / np.maximum(1, root_mean_square(u) / bound), updates)
@@ -63,7 +63,7 @@ def clip_by_block_rms(threshold: float) -> Transformation:
 
 
 def _unit_norms(x: Array, axis: int | Sequence[int] | None) -> Array:
-    """Of a vector, its norm. Of a dense layer or a convolution, that of each output."""
+    """The norm of a vector, or the norm of each output unit of a dense or convolutional layer."""
     if axis is None and np.squeeze(x).ndim > 1:
         if x.ndim > 5:
             raise ValueError(f"an array of shape {x.shape} needs an axis to be clipped along")
@@ -76,8 +76,8 @@ def _unit_norms(x: Array, axis: int | Sequence[int] | None) -> Array:
 def adaptive_grad_clip(
     clipping: float, eps: float = 1e-3, axis: int | Sequence[int] | None = None
 ) -> Transformation:
-    """Holds each unit's norm to ``clipping`` times that of its weights, or of ``eps`` if that is
-    more. Brock et al., "High-Performance Large-Scale Image Recognition", 2021."""
+    """Clips each unit's gradient norm to ``clipping`` times the larger of its weight norm and
+    ``eps``. Brock et al., "High-Performance Large-Scale Image Recognition", 2021."""
     clipping, eps = number("clipping", clipping), number("eps", eps)
 
     def clipped(u: Array, w: Array) -> Array:

@@ -13,7 +13,7 @@ ZERO, _ONE, _MOST = np.int32(0), np.int32(1), 2**31 - 1
 
 
 def safe_increment(count: Any) -> Any:
-    """One more, until it is the largest int32."""
+    """Adds 1, but stops at the largest int32 instead of overflowing."""
     return count + _ONE if count < _MOST else count
 
 

@@ -56,7 +56,7 @@ class Piece:
 
 
 class _Run:
-    """Pieces in a row."""
+    """Consecutive element-wise transformations, which run in one pass over memory."""
 
     def __init__(self, pieces: list[Piece]) -> None:
         self._pieces, self._in_one_pass = pieces, InOnePass()
@@ -95,7 +95,8 @@ class _Run:
 def _plainly(
     pieces: Sequence[Piece], step: Step, columns: list[list[Any]], paths: Sequence[object]
 ) -> list[list[Array]]:
-    """For any layouts and dtypes. Each parameter's arrays are promoted to one dtype, as in JAX."""
+    """The fallback for any layout and dtype. As in JAX, a parameter's arrays are promoted to one
+    dtype."""
     fields = [(name, piece.narrow.get(name)) for piece in pieces for name in piece.slots]
     params, gradients, *slots = ([*map(np.asarray, column)] for column in columns)
     for i, (gradient, path) in enumerate(zip(gradients, paths, strict=True)):
@@ -119,15 +120,18 @@ def _plainly(
 
 @np.errstate(all="ignore")
 def _widened(slot: Array, dtype: DType, decay: float | None) -> Array:
-    """optax multiplies a narrow slot by its decay in the slot's own dtype, where 0.9 may be 0.898.
-    The rule multiplies in the wide one, so it is given that product over the decay."""
+    """Converts a low-precision slot to ``dtype``, keeping optax's rounding.
+
+    optax multiplies the slot by its decay in the slot's own dtype, where 0.9 may be 0.898. The rule
+    multiplies in the wider dtype, so it is given optax's product divided by the decay.
+    """
     if slot.dtype == dtype or not decay:
         return np.asarray(slot, dtype)
     return np.asarray(np.asarray(slot * slot.dtype.type(decay), dtype) / decay, dtype)
 
 
 class _Chain:
-    """The ``update`` of a chain. The links of the chains within it are its own."""
+    """The ``update`` of a chain. Nested chains are flattened, so that their links can be fused."""
 
     def __init__(self, updates: Sequence[_Update]) -> None:
         self._inner = [update if isinstance(update, _Chain) else None for update in updates]
@@ -182,7 +186,8 @@ class _Chain:
     OPTIMIZERS, Algorithm("chain", "Composition", elementwise=False), takes=Takes(optimizer=True)
 )
 def chain(*args: GradientTransformation) -> GradientTransformationExtraArgs:
-    """Each transformation is given the last one's updates. The state is a tuple of theirs."""
+    """Applies transformations in order, passing each one's updates to the next. The state is a
+    tuple of their states."""
     links = [with_extra_args_support(link) for link in args]
     return GradientTransformationExtraArgs(
         lambda params: tuple(link.init(params) for link in links),

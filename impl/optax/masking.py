@@ -35,7 +35,8 @@ def _only(flags: Tree, tree: Tree) -> Tree:
 def masked(
     inner: GradientTransformation, mask: Mask, *, mask_compatible_extra_args: bool = False
 ) -> Transformation:
-    """``inner`` where the mask is true. The other updates pass unchanged, and are not frozen."""
+    """Applies ``inner`` only to the parameters for which the mask is true. The other updates pass
+    through unchanged, so those parameters are not frozen."""
     inner = with_extra_args_support(inner)
 
     def update(
@@ -67,7 +68,8 @@ def partition(
     *,
     mask_compatible_extra_args: bool = False,
 ) -> Transformation:
-    """Each parameter takes the transformation that its label names."""
+    """Applies different transformations to different parameters. Each parameter has a label, which
+    selects its transformation."""
 
     def parts(tree: Tree) -> dict[Hashable, Transformation]:
         labels = made_for(tree, param_labels)

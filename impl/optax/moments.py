@@ -160,7 +160,7 @@ def scale_by_radam(
     *,
     nesterov: bool = False,
 ) -> Transformation:
-    """Adam's update at a rectified rate, once v spans ``threshold`` steps. Until then, m̂."""
+    """RAdam's direction: Adam's, rectified, once v averages ``threshold`` steps. Until then, m̂."""
     betas, threshold = Betas(b1, b2, eps, eps_root), number("threshold", threshold)
     limit = radam.longest_span(betas.second.value)
 
@@ -180,7 +180,7 @@ def scale_by_radam(
 def scale_by_adan(
     b1: float = 0.98, b2: float = 0.92, b3: float = 0.99, eps: float = 1e-8, eps_root: float = 0.0
 ) -> Transformation:
-    """Adam with an average of the gradient's changes, which decays by b2. The squares have b3."""
+    """Adan's direction. The average of the gradient's changes decays by b2, and v by b3."""
     betas, changes = Betas(b1, number("b3", b3), eps, eps_root), Decay("b2", b2)
 
     def advance(state: s.ScaleByAdanState, _: object, is_single: bool) -> Advanced:
@@ -227,7 +227,7 @@ def scale_by_rms(
     rule = rmsprop.inside_without_momentum if eps_in_sqrt else rmsprop.outside
 
     def corrected_by(correction: float) -> Step:
-        """Dividing nu by it is multiplying the rate and epsilon."""
+        """Dividing nu by the correction is the same as scaling the update and epsilon."""
         root = sqrt(correction)
         epsilon = eps * (correction if eps_in_sqrt else root)
         return rule(lr=UPHILL * root, rho=rho.value, epsilon=epsilon, momentum=0.0)

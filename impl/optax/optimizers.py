@@ -1,4 +1,4 @@
-"""The optimizers that are no variant of Adam."""
+"""The optimizers that are not variants of Adam."""
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -24,14 +24,19 @@ def sgd(
     nesterov: bool = False,
     accumulator_dtype: DTypeLike | None = None,
 ) -> Transformation:
-    """trace ← g + momentum·trace;  u = −lr·trace, as in torch."""
+    """Stochastic gradient descent, with optional momentum. As in torch, the learning rate is
+    applied after the momentum.
+
+        trace ← momentum·trace + g
+        w ← w − lr·trace
+    """
     direction = identity() if momentum is None else trace(momentum, nesterov, accumulator_dtype)
     return chain(direction, scale_by_learning_rate(learning_rate))
 
 
 @Record(OPTIMIZERS, Algorithm("SignSGD", "Sign"))
 def sign_sgd(learning_rate: ScalarOrSchedule) -> Transformation:
-    """u = −lr·sign(g)"""
+    """SignSGD, which moves each weight by the learning rate, against the sign of its gradient."""
     return chain(scaling.scale_by_sign(), scale_by_learning_rate(learning_rate))
 
 
@@ -44,7 +49,12 @@ def sign_sgd(learning_rate: ScalarOrSchedule) -> Transformation:
 def signum(
     learning_rate: ScalarOrSchedule, beta: float = 0.9, accumulator_dtype: DTypeLike | None = None
 ) -> Transformation:
-    """u = −lr·sign(m), where m averages g."""
+    """Signum: SignSGD with momentum. It moves each weight by the learning rate, against the sign of
+    the gradient's moving average.
+
+        m ← beta·m + (1 − beta)·g
+        w ← w − lr·sign(m)
+    """
     average = scaling.ema(beta, debias=False, accumulator_dtype=accumulator_dtype)
     return chain(average, scaling.scale_by_sign(), scale_by_learning_rate(learning_rate))
 
@@ -58,7 +68,13 @@ def lion(
     weight_decay: float = 1e-3,
     mask: Mask = None,
 ) -> Transformation:
-    """u = −lr·(sign(b1·m + (1 − b1)·g) + weight_decay·w). Keras's has no decay by default."""
+    """Lion, which steps by the sign of a mix of the gradient and its moving average. It has weight
+    decay by default, whereas Keras's Lion has none.
+
+        d = sign(b1·m + (1 − b1)·g)
+        w ← w − lr·(d + weight_decay·w)
+        m ← b2·m + (1 − b2)·g
+    """
     return chain(
         scaling.scale_by_lion(b1, b2, mu_dtype),
         add_decayed_weights(weight_decay, mask),
@@ -83,8 +99,11 @@ def rprop(
     min_step_size: float = 1e-6,
     max_step_size: float = 50.0,
 ) -> Transformation:
-    """u = −size·sign(g), where the size grows while the sign holds. optax's own applies each
-    update one step late."""
+    """Resilient backpropagation (Rprop). Each weight has its own step size, which grows while the
+    gradient keeps its sign and shrinks when the sign flips.
+
+    optax itself applies each update one step late. This implementation applies it at once.
+    """
     direction = scaling.scale_by_rprop(
         learning_rate, eta_minus, eta_plus, min_step_size, max_step_size
     )
@@ -95,7 +114,8 @@ def rprop(
 def optimistic_gradient_descent(
     learning_rate: ScalarOrSchedule, alpha: float = 1.0, beta: float = 1.0
 ) -> Transformation:
-    """u = −lr·(alpha·g + beta·(g − the last g))"""
+    """Optimistic gradient descent, for min-max problems such as GANs. It extrapolates from the last
+    two gradients."""
     direction = scaling.scale_by_optimistic_gradient(alpha, beta)
     return chain(direction, scale_by_learning_rate(learning_rate))
 
@@ -115,8 +135,13 @@ def polyak_sgd(
     eps: float = 0.0,
     variant: str = "sps",
 ) -> Transformation:
-    """`sgd` at the rate ``scaling``, and then `scale_by_polyak`. Give ``update`` the loss as
-    ``value``."""
+    """SGD with the Polyak step size, which is computed from how far the loss is above its minimum.
+    Pass the loss to ``update`` as ``value``.
+
+        d = scaling·g
+        size = (value − f_min) / (‖d‖² + eps)
+        w ← w − min(size, max_learning_rate)·d
+    """
     return chain(sgd(scaling), tensors.scale_by_polyak(f_min, max_learning_rate, eps, variant))
 
 
@@ -130,7 +155,8 @@ def polyak_sgd(
 def adagrad(
     learning_rate: ScalarOrSchedule, initial_accumulator_value: float = 0.1, eps: float = 1e-7
 ) -> Transformation:
-    """u = −lr·g / √(Σg² + eps), as in Keras."""
+    """Adagrad, which divides each gradient by the square root of the sum of its past squares. As in
+    Keras, epsilon is inside the square root."""
     direction = moments.scale_by_rss(initial_accumulator_value, eps)
     return chain(direction, scale_by_learning_rate(learning_rate))
 
@@ -149,7 +175,11 @@ def adadelta(
     weight_decay: float = 0.0,
     weight_decay_mask: Mask = None,
 ) -> Transformation:
-    """torch's Adadelta. With no learning rate, its update points uphill."""
+    """Adadelta, which scales each gradient by the ratio of recent update sizes to recent gradient
+    sizes. It takes the same steps as torch's Adadelta.
+
+    Without a learning rate the update is not negated, so it points uphill.
+    """
     return chain(
         add_decayed_weights(weight_decay, weight_decay_mask),
         moments.scale_by_adadelta(rho, eps),
@@ -181,7 +211,12 @@ def rmsprop(
     nesterov: bool = False,
     bias_correction: bool = False,
 ) -> Transformation:
-    """u = −lr·g / √(nu + eps), and then momentum, as in Keras. torch has eps outside the root."""
+    """RMSprop, which divides each gradient by its recent root mean square, and then applies any
+    momentum. By default epsilon is inside the square root, as in Keras and unlike in torch.
+
+        nu ← decay·nu + (1 − decay)·g²
+        w ← w − lr·g / √(nu + eps)
+    """
     scale_by = moments.scale_by_stddev if centered else moments.scale_by_rms
     return chain(
         scale_by(decay, eps, initial_scale, eps_in_sqrt, bias_correction),
@@ -201,7 +236,15 @@ def rmsprop(
     traits=Traits(epsilon=Epsilon.INSIDE_THE_ROOT),
 )
 def sm3(learning_rate: float, momentum: float = 0.9, eps: float = 1e-8) -> Transformation:
-    """Adagrad with momentum, which keeps one vector for each axis of a parameter."""
+    """SM3: Adagrad with momentum that saves memory by keeping one vector for each axis of a
+    parameter, instead of one sum for each element. For a matrix:
+
+        n[i, j] = min(row[i], column[j]) + g[i, j]²
+        row[i] ← max of n[i, :]
+        column[j] ← max of n[:, j]
+        m ← momentum·m + (1 − momentum)·g / √(n + eps)
+        w ← w − lr·m
+    """
     return chain(tensors.scale_by_sm3(momentum, eps=eps), scale(-learning_rate))
 
 
@@ -224,7 +267,8 @@ def novograd(
     eps_root: float = 0.0,
     weight_decay: float = 0.0,
 ) -> Transformation:
-    """Momentum on the gradient over the root of its average squared norm."""
+    """NovoGrad: momentum on gradients that are normalized for each tensor, by a moving average of
+    the tensor's squared gradient norm."""
     direction = tensors.scale_by_novograd(b1, b2, eps, eps_root, weight_decay)
     return chain(direction, scale_by_learning_rate(learning_rate))
 
@@ -250,7 +294,8 @@ def lars(
     momentum: float = 0.9,
     nesterov: bool = False,
 ) -> Transformation:
-    """Momentum on steps of lr·trust_coefficient·‖w‖. You, Gitman and Ginsburg, 2017."""
+    """LARS (layer-wise adaptive rate scaling): momentum on steps that are rescaled for each tensor
+    in proportion to the norm of its weights. You, Gitman and Ginsburg, 2017."""
     ratio = tensors.scale_by_trust_ratio(trust_coefficient=trust_coefficient, eps=eps)
     return chain(
         add_decayed_weights(weight_decay, weight_decay_mask),
@@ -267,7 +312,8 @@ def lars(
     ),
 )
 def fromage(learning_rate: ScalarOrSchedule, min_norm: float = 1e-6) -> Transformation:
-    """A step of lr·‖w‖, after which w shrinks to about its old norm. Bernstein et al., 2020."""
+    """Fromage, which changes each tensor by a fixed fraction of its norm, and then shrinks it back
+    to about its old norm. Bernstein et al., 2020."""
 
     def shrink(rate: float) -> float:
         return float(1 / (1 + rate**2) ** 0.5)
@@ -314,10 +360,15 @@ def adafactor(
     factored: bool = True,
     weight_decay_mask: Mask = None,
 ) -> Transformation:
-    """u = −lr·max(RMS(w), 1e-3)·d / max(1, RMS(d) / clipping_threshold), with d = g / √v.
+    """Adafactor, which saves memory by estimating a matrix's second moment v from the averages of
+    its rows and columns. It scales each step to the size of the weights.
 
-    It factors only axes of ``min_dim_size_to_factor`` elements or more, does not cap the rate at
-    1 / √t, and does not multiply the weight decay by the rate.
+        d = g / √v
+        d ← d / max(1, RMS(d) / clipping_threshold)
+        w ← w − lr·max(RMS(w), 1e-3)·d
+
+    It factors only axes of ``min_dim_size_to_factor`` elements or more. It does not cap the
+    learning rate at 1 / √t, and does not multiply the weight decay by the learning rate.
     """
     links = [
         tensors.scale_by_factored_rms(

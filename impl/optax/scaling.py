@@ -41,7 +41,7 @@ def constant(step: Step, needs_params: bool = False) -> Transformation:
 def uncounted(
     step: Step, kind: type[State], init: Callable[[Tree], State], **narrow: float
 ) -> Transformation:
-    """The same rules at every update. The state's fields are their slots."""
+    """A transformation with the same rules at every update, whose state has only their slots."""
     return Transformation(init, Piece(lambda *_: (step, kind), kind._fields, narrow=narrow))
 
 
@@ -197,7 +197,7 @@ def scale_by_rprop(
     min_step_size: float = 1e-6,
     max_step_size: float = 50.0,
 ) -> Transformation:
-    """u ← size·sign(u). optax gives the previous step's update in its place."""
+    """u ← size·sign(u). optax itself returns the previous step's update instead."""
     size = number("learning_rate", learning_rate)
     step = sign.remembering_rprop(
         shrink=number("eta_minus", eta_minus),

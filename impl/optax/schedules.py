@@ -1,7 +1,8 @@
-"""optax's schedules. Each gives a function of a count, or of an array of counts, from 0.
+"""optax's learning-rate schedules. Each returns a function of the step count, which starts from 0
+and may be an array.
 
-They round as JAX does with float64 enabled. There an int32 count, such as a transformation's own,
-is divided in float32, so a warm-up has only float32's digits even in a float64 run.
+They round as JAX does with float64 enabled. JAX then still divides an int32 count, such as a
+transformation's own, in float32, so a warm-up has only float32 precision even in a float64 run.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -49,7 +50,7 @@ def _since(begin: float, count: Any) -> Numbers:
 
 @Record(SCHEDULES, algorithms.FIXED, arguments={"value": Role.RATE})
 def constant_schedule(value: float) -> Schedule:
-    """The same value at every step."""
+    """Keeps the learning rate at the same value for every step."""
     return lambda count: value
 
 
@@ -61,9 +62,14 @@ def polynomial_schedule(
     transition_steps: int,
     transition_begin: int = 0,
 ) -> Schedule:
-    """end + (init − end)·(1 − s / transition_steps)^power, at s steps after ``transition_begin``.
+    """Moves the learning rate from ``init_value`` to ``end_value`` along a polynomial, and then
+    keeps it there.
 
-    With no transition steps it stays at ``init_value``, and never reaches the end.
+        s = max(t − transition_begin, 0)
+        x = min(s / transition_steps, 1)
+        lr(t) = end + (init − end)·(1 − x)^power
+
+    If ``transition_steps`` is 0 or less, it stays at ``init_value``.
     """
     start, end = number("init_value", init_value), number("end_value", end_value)
     if transition_steps <= 0:
@@ -80,13 +86,24 @@ def polynomial_schedule(
 def linear_schedule(
     init_value: float, end_value: float, transition_steps: int, transition_begin: int = 0
 ) -> Schedule:
-    """`polynomial_schedule` with a power of 1."""
+    """Moves the learning rate from ``init_value`` to ``end_value`` along a straight line, and then
+    keeps it there.
+
+        s = max(t − transition_begin, 0)
+        x = min(s / transition_steps, 1)
+        lr(t) = end + (init − end)·(1 − x)
+    """
     return polynomial_schedule(init_value, end_value, 1, transition_steps, transition_begin)
 
 
 @Record(SCHEDULES, algorithms.WARMUP_TO_FIXED, arguments=_WARM_UP)
 def warmup_constant_schedule(init_value: float, peak_value: float, warmup_steps: int) -> Schedule:
-    """A line up to the peak. With no warm-up steps it stays at ``init_value``."""
+    """Warms the learning rate up linearly to ``peak_value``, and then keeps it there. If
+    ``warmup_steps`` is 0, it stays at ``init_value``.
+
+        x = min(t / warmup_steps, 1)
+        lr(t) = init + (peak − init)·x
+    """
     return linear_schedule(init_value, peak_value, warmup_steps)
 
 
@@ -99,8 +116,15 @@ def exponential_decay(
     staircase: bool = False,
     end_value: float | None = None,
 ) -> Schedule:
-    """init·decay_rate^(s / transition_steps), at s steps after ``transition_begin``, as far as
-    ``end_value``. A decay rate of 0 means no decay."""
+    """Decays the learning rate exponentially, by a factor of ``decay_rate`` every
+    ``transition_steps`` steps, until it reaches ``end_value``.
+
+        s = max(t − transition_begin, 0)
+        x = s / transition_steps
+        lr(t) = init_value·decay_rate^x
+
+    With ``staircase``, x is rounded down. A ``decay_rate`` of 0 means no decay.
+    """
     start, rate = number("init_value", init_value), number("decay_rate", decay_rate)
     if transition_steps <= 0 or rate == 0:
         return constant_schedule(start)
@@ -123,7 +147,13 @@ def exponential_decay(
 def cosine_decay_schedule(
     init_value: float, decay_steps: int, alpha: float = 0.0, exponent: float = 1.0
 ) -> Schedule:
-    """A cosine, raised to the exponent, down to alpha·init_value, where it stays."""
+    """Lowers the learning rate along half a cosine wave to ``alpha`` times its initial value, and
+    then keeps it there.
+
+        x = min(t / decay_steps, 1)
+        c = ((1 + cos(π·x)) / 2)^exponent
+        lr(t) = init_value·(alpha + (1 − alpha)·c)
+    """
     positive(decay_steps=decay_steps)
     start, length = number("init_value", init_value), float(decay_steps)
     alpha, exponent = number("alpha", alpha), number("exponent", exponent)
@@ -139,7 +169,8 @@ def cosine_decay_schedule(
     SCHEDULES, _IN_TURN, arguments={"schedules": Role.SCHEDULERS, "boundaries": Role.MILESTONES}
 )
 def join_schedules(schedules: Sequence[Schedule], boundaries: Sequence[int]) -> Schedule:
-    """The next schedule takes over at each boundary, and counts from 0 there."""
+    """Runs several schedules one after another. At each boundary the next schedule takes over, and
+    counts its steps from 0."""
 
     def schedule(count: Any) -> Numbers:
         value: Numbers = schedules[0](count)
@@ -164,8 +195,15 @@ def warmup_cosine_decay_schedule(
     end_value: float = 0.0,
     exponent: float = 1.0,
 ) -> Schedule:
-    """A line up to the peak, and a cosine down to ``end_value`` at step ``decay_steps``, where it
-    stays. So ``decay_steps`` includes the warm-up, where Keras's does not."""
+    """Warms the learning rate up linearly to ``peak_value``, lowers it along a cosine to
+    ``end_value`` at step ``decay_steps``, and then keeps it there. After a warm-up of W steps:
+
+        x = min((t − W) / (decay_steps − W), 1)
+        c = ((1 + cos(π·x)) / 2)^exponent
+        lr(t) = end + (peak − end)·c
+
+    So ``decay_steps`` includes the warm-up, whereas Keras's does not.
+    """
     if not decay_steps > warmup_steps:
         raise ValueError(
             f"decay_steps includes the warm-up, so it must be more than warmup_steps, "
@@ -196,7 +234,8 @@ def warmup_exponential_decay_schedule(
     staircase: bool = False,
     end_value: float | None = None,
 ) -> Schedule:
-    """A line up to the peak, and then `exponential_decay` from there."""
+    """Warms the learning rate up linearly to ``peak_value``, and then follows `exponential_decay`
+    from there."""
     falling = exponential_decay(
         peak_value, transition_steps, decay_rate, transition_begin, staircase, end_value
     )
@@ -206,7 +245,8 @@ def warmup_exponential_decay_schedule(
 
 @Record(SCHEDULES, Algorithm("Cosines in turn", "Restarts", equation=_IN_TURN.equation))
 def sgdr_schedule(cosine_kwargs: Iterable[Mapping[str, Any]]) -> Schedule:
-    """One `warmup_cosine_decay_schedule` after another, each with its own arguments."""
+    """Cosine decay with warm restarts (SGDR): one `warmup_cosine_decay_schedule` after another,
+    each with its own arguments."""
     settings = list(cosine_kwargs)
     ends = [*accumulate(arguments["decay_steps"] for arguments in settings)]
     return join_schedules([warmup_cosine_decay_schedule(**x) for x in settings], ends[:-1])
@@ -231,7 +271,8 @@ def _levels(init_value: float, scales: Mapping[int, float] | None) -> tuple[list
 def piecewise_constant_schedule(
     init_value: float, boundaries_and_scales: Mapping[int, float] | None = None
 ) -> Schedule:
-    """The value is multiplied by each scale at its boundary."""
+    """Keeps the learning rate constant between boundaries, and multiplies it by a given scale at
+    each boundary."""
     boundaries, values = _levels(init_value, boundaries_and_scales)
     return lambda count: constant_pieces(_exact(count), boundaries, values, early=True)
 
@@ -246,7 +287,8 @@ def piecewise_interpolate_schedule(
     init_value: float,
     boundaries_and_scales: Mapping[int, float] | None = None,
 ) -> Schedule:
-    """The values of `piecewise_constant_schedule`, each reached on a "linear" or "cosine" path."""
+    """Moves the learning rate along a straight line or a cosine from one boundary to the next. At
+    each boundary it has the same value as `piecewise_constant_schedule`."""
     one_of("interpolate_type", interpolate_type, ("linear", "cosine"))
     between = anneal.linear if interpolate_type == "linear" else anneal.cosine
     boundaries, values = _levels(init_value, boundaries_and_scales)
@@ -277,8 +319,12 @@ def linear_onecycle_schedule(
     div_factor: float = 25.0,
     final_div_factor: float = 1e4,
 ) -> Schedule:
-    """Lines from peak / div_factor up to the peak, back by ``pct_final`` of the steps, and down by
-    ``final_div_factor`` more."""
+    """The one-cycle policy in three linear phases. The learning rate rises to its peak, returns to
+    its start at ``pct_final`` of the steps, and then falls to its end value.
+
+        start = peak_value / div_factor
+        end = start / final_div_factor
+    """
     positive(transition_steps=transition_steps)
     scales = {
         int(pct_start * transition_steps): div_factor,
@@ -296,8 +342,14 @@ def cosine_onecycle_schedule(
     div_factor: float = 25.0,
     final_div_factor: float = 1e4,
 ) -> Schedule:
-    """Cosines from peak / div_factor up to the peak, and down to ``final_div_factor`` below the
-    start. It reaches each one step later than torch's ``OneCycleLR``."""
+    """The one-cycle policy in two cosine phases. The learning rate rises from its start to its
+    peak, and then falls to its end value.
+
+        start = peak_value / div_factor
+        end = start / final_div_factor
+
+    It reaches the peak and the end one step later than torch's ``OneCycleLR``.
+    """
     positive(transition_steps=transition_steps)
     scales = {
         int(pct_start * transition_steps): div_factor,

@@ -43,7 +43,7 @@ def root_mean_square(x: Array) -> Any:
 def several(
     count: int, function: Callable[..., tuple[Any, ...]], tree: Tree, *others: Tree
 ) -> list[Tree]:
-    """As `each`, for a function with this many results. It gives a tree for each of those."""
+    """Like `each`, for a function that returns ``count`` results. Returns one tree for each."""
     arrays, structure = optree.tree_flatten(tree)
     rows = [*map(function, arrays, *map(structure.flatten_up_to, others))]
     return [structure.unflatten([row[k] for row in rows]) for k in range(count)]

@@ -42,8 +42,8 @@ def _not_finite(updates: Tree) -> np.integer[Any]:
     takes=Takes(optimizer=True),
 )
 def apply_if_finite(inner: GradientTransformation, max_consecutive_errors: int) -> Transformation:
-    """Updates with a NaN or an Inf become 0, and ``inner`` does not see them. After more than
-    ``max_consecutive_errors`` of those in a row, it does."""
+    """Skips a step whose gradients contain NaN or Inf: the updates are 0, and ``inner`` is not
+    called. After more than ``max_consecutive_errors`` such steps in a row, it stops skipping."""
     inner = with_extra_args_support(inner)
 
     def update(
@@ -64,7 +64,7 @@ def apply_if_finite(inner: GradientTransformation, max_consecutive_errors: int) 
 
 
 def skip_not_finite(updates: Tree, gradient_step: s.Count, params: Tree) -> tuple[np.bool_, Tree]:
-    """For `MultiSteps`."""
+    """A ``should_skip_update_fn`` for `MultiSteps`, which skips gradients with NaN or Inf."""
     count = _not_finite(updates)
     return count > 0, {"should_skip": count > 0, "num_not_finite": count}
 
@@ -73,7 +73,8 @@ def skip_not_finite(updates: Tree, gradient_step: s.Count, params: Tree) -> tupl
 def skip_large_updates(
     updates: Tree, gradient_step: s.Count, params: Tree, max_squared_norm: float
 ) -> tuple[np.bool_, Tree]:
-    """For `MultiSteps`, with its last argument bound. It skips a NaN too."""
+    """A ``should_skip_update_fn`` for `MultiSteps`, which skips gradients whose squared norm is too
+    large or NaN. Bind ``max_squared_norm`` with ``functools.partial``."""
     squares = modifiers.squared_norm(leaves(updates))
     skips = ~(squares < max_squared_norm)
     return skips, {"should_skip": skips, "norm_squared": squares}
@@ -85,8 +86,11 @@ def skip_large_updates(
     takes=Takes(optimizer=True),
 )
 class MultiSteps:
-    """Gradient accumulation: ``opt`` steps on the mean of each ``every_k_schedule`` gradients, and
-    the updates between are 0. As in optax the mean is kept in float32, unless you say otherwise."""
+    """Gradient accumulation: ``opt`` takes one step on the mean of every ``every_k_schedule``
+    gradients, and the updates in between are 0.
+
+    As in optax, the mean is kept in float32 by default, even for float64 gradients.
+    """
 
     def __init__(
         self,
@@ -145,7 +149,7 @@ class MultiSteps:
 
 
 def dtypes_of(tree: Tree) -> list[DType]:
-    """Those of its arrays, the narrowest first."""
+    """The distinct dtypes of a tree's arrays, the narrowest first."""
     return sorted({np.asarray(x).dtype for x in leaves(tree)}, key=lambda dtype: dtype.itemsize)
 
 
@@ -159,8 +163,11 @@ def inject_hyperparams(
     static_args: str | Iterable[str] = (),
     hyperparam_dtype: DTypeLike | None = None,
 ) -> Callable[..., Transformation]:
-    """The same function, whose numbers are kept in ``state.hyperparams``, where they can be read
-    and changed. Any of them may be a schedule. Name a mask's function in ``static_args``."""
+    """Wraps a function such as `adamw` so that its numeric hyperparameters are kept in
+    ``state.hyperparams``, where you can read and change them between steps.
+
+    Any of them may be a schedule. List other functions, such as a mask, in ``static_args``.
+    """
     static = {static_args} if isinstance(static_args, str) else set(static_args)
     signature = inspect.signature(inner_factory)
     if unknown := static - signature.parameters.keys():
@@ -208,7 +215,7 @@ def inject_hyperparams(
 
 
 def _is_number(value: object) -> bool:
-    """As in optax, one of NumPy's scalars is none, unless it is a ``float`` too."""
+    """As in optax, a NumPy scalar does not count as a number unless it is also a ``float``."""
     is_array = hasattr(value, "__array__") and not isinstance(value, np.generic | type)
     return is_array or isinstance(value, int | float)
 

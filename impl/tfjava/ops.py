@@ -21,7 +21,7 @@ class _Variable(tf.Variable):
 
 
 class Ops:
-    """It keeps nothing, so the operands of any builder go with any optimizer."""
+    """Builds ops. It has no state, so an operand from any builder works with any optimizer."""
 
     math = _group(
         "abs add equal exp greater greater_equal less less_equal log logical_and logical_not "

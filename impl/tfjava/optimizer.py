@@ -30,7 +30,7 @@ Hyper: TypeAlias = dict[str, float]
 
 
 def step_number(counts: Counts) -> int:
-    """That of the next step, counted from 1."""
+    """The number of the next step, counted from 1."""
     number: int = counts["iterations"] + 1
     return number
 
@@ -65,9 +65,9 @@ class Options:
 class Optimizer(PairedOptimizer, ABC):
     """Applies gradients to variables, and keeps their slots.
 
-    Hyper-parameters are attributes, and may be set between steps. The slots' starting values
-    are not: only the constructor takes those. All are Java's ``float``, so they are rounded to
-    float32 even for a float64 variable.
+    Hyperparameters are attributes, and may be changed between steps. The slots' initial values can
+    only be given to the constructor. All are Java ``float`` values, so they are rounded to float32
+    even for a float64 variable.
     """
 
     VARIABLE_V2 = VARIABLE_V2
@@ -161,7 +161,7 @@ class Optimizer(PairedOptimizer, ABC):
     def apply_gradients(
         self, grads_and_vars: Iterable[tuple[ArrayLike | None, Parameter]], name: str | None = None
     ) -> Any:
-        """Take one step on all of the variables, or on none. A gradient of None skips its own.
+        """Update all of the variables, or none on an error. A None gradient skips its variable.
 
         If a gradient is an operand, this returns an op that takes the step when it is run.
         """

@@ -1,8 +1,8 @@
 """TensorFlow Java's ten optimizers: its names and defaults for the ops that it calls.
 
-Its defects are not copied. Its Adam and Adamax may advance the powers of beta before the update,
-its AdaGradDA advances the step twice, and its Nadam never does. Here steps count from 1. One of its
-AdaDelta's constructors has another epsilon than the documented default, which holds here.
+Its bugs are not reproduced. Its Adam and Adamax may advance the powers of beta before the update,
+its AdaGradDA advances the step twice, and its Nadam never advances it. Here steps count from 1. One
+of its AdaDelta constructors ignores the documented default of epsilon, which is used here.
 """
 
 from collections.abc import Collection, Mapping
@@ -25,7 +25,7 @@ from impl.tfjava.powers import RunningPowers
 
 @Record(OPTIMIZERS, algorithms.SGD)
 class GradientDescent(Optimizer):
-    """w ← w − lr·g"""
+    """Plain gradient descent, which subtracts the gradient times the learning rate."""
 
     def __init__(self, learning_rate: float = 0.01, *, name: str | None = None) -> None:
         super().__init__(name, {}, learning_rate=learning_rate)
@@ -44,7 +44,13 @@ class GradientDescent(Optimizer):
     slots={"momentum": Slot.VELOCITY},
 )
 class Momentum(Optimizer):
-    """``ResourceApplyMomentum``: the rate is outside the slot ``momentum``."""
+    """Gradient descent with momentum. As in torch, the learning rate is applied after the momentum.
+
+        b ← momentum·b + g
+        w ← w − lr·b
+
+    Here b is the slot ``momentum``. This is the step of ``ResourceApplyMomentum``.
+    """
 
     def __init__(
         self,
@@ -75,7 +81,8 @@ class Momentum(Optimizer):
     slots={"accum": Slot.SECOND_MOMENT, "accum_update": Slot.SQUARED_UPDATES},
 )
 class AdaDelta(Optimizer):
-    """w ← w − lr·g·√(u + ε) / √(v + ε), where v averages g², and u the squares of the updates."""
+    """Adadelta, which scales each gradient by the ratio of recent update sizes to recent gradient
+    sizes."""
 
     def __init__(
         self,
@@ -104,7 +111,12 @@ class AdaDelta(Optimizer):
     slots={"accumulator": Slot.SECOND_MOMENT},
 )
 class AdaGrad(Optimizer):
-    """``ResourceApplyAdagrad``, which has no epsilon."""
+    """Adagrad, which divides each gradient by the square root of the sum of its past squares. Like
+    ``ResourceApplyAdagrad``, it has no epsilon.
+
+        n ← n + g²
+        w ← w − lr·g / √n
+    """
 
     def __init__(
         self,
@@ -141,7 +153,12 @@ class AdaGrad(Optimizer):
     slots={"gradient_squared_accumulator": Slot.SECOND_MOMENT},
 )
 class AdaGradDA(Optimizer):
-    """w ← −lr·sign(G)·max(|G| − l1·t, 0) / (l2·t·lr + √S), where G sums g, and S sums g²."""
+    """Adagrad with dual averaging, for sparse linear models. It computes the weights from the sum s
+    of all past gradients and the sum n of their squares.
+
+        x = sign(s)·max(|s| − t·l1, 0)
+        w ← −lr·x / (t·lr·l2 + √n)
+    """
 
     def __init__(
         self,
@@ -203,7 +220,12 @@ def _moments(h: Hyper) -> dict[str, float]:
     traits=Traits(epsilon=Epsilon.BEFORE_THE_CORRECTION),
 )
 class Adam(_WithPowers):
-    """``ResourceApplyAdam``: epsilon is added before the bias is corrected, unlike in torch."""
+    """Adam, which divides a moving average m of the gradient by the square root of a moving average
+    v of its square. Unlike in torch, epsilon is added before the bias correction.
+
+        a = lr·√(1 − beta_twoᵗ) / (1 − beta_oneᵗ)
+        w ← w − a·m / (√v + epsilon)
+    """
 
     def __init__(
         self,
@@ -238,7 +260,8 @@ class Adam(_WithPowers):
     traits=Traits(epsilon=Epsilon.IN_THE_DIVISOR),
 )
 class Adamax(_WithPowers):
-    """v ← max(β₂·v, |g|);  w ← w − lr / (1 − β₁ᵗ)·m / (v + ε)"""
+    """Adamax: Adam that divides by a decaying maximum of the gradient's magnitude. Epsilon is added
+    after the maximum, whereas torch adds it inside."""
 
     def __init__(
         self,
@@ -271,8 +294,13 @@ class Adamax(_WithPowers):
     traits=Traits(momentum_decay=0.004),
 )
 class Nadam(Optimizer):
-    """torch's ``NAdam`` with ``momentum_decay=0.004``, but with its scalars computed in float32.
-    The slot ``momentum`` stays at 1."""
+    """Adam with Nesterov momentum, whose coefficient μₜ rises towards ``beta_one``. It is torch's
+    ``NAdam`` with ``momentum_decay=0.004``, but computes its scalars in float32.
+
+        μₜ = beta_one·(1 − 0.96^(0.004·t) / 2)
+
+    The slot ``momentum`` is not used, and stays at 1.
+    """
 
     _DECAY = 0.004
     #: The product of the momenta of the steps so far.
@@ -331,8 +359,8 @@ class Nadam(Optimizer):
     slots={"gradient_accumulator": Slot.SECOND_MOMENT},
 )
 class Ftrl(Optimizer):
-    """FTRL-Proximal: w ← (clip(z, ±l1) − z) / (n^−power / lr + 2·l2). n sums g², and z sums
-    g + 2·l2_shrinkage·w, less w times the growth of n^−power / lr."""
+    """FTRL-Proximal (follow the regularized leader), for large sparse models. Its L1 penalty sets
+    small weights to exactly 0."""
 
     def __init__(
         self,
@@ -391,8 +419,15 @@ class Ftrl(Optimizer):
     ),
 )
 class RMSProp(Optimizer):
-    """mom ← momentum·mom + lr·g / √(rms + ε);  w ← w − mom. ``rms`` starts at 1, and with
-    ``centered``, the square of g's average is taken from it."""
+    """RMSprop, which divides each gradient by its recent root mean square. The slot ``rms`` starts
+    at 1, whereas Keras's and torch's start at 0.
+
+        rms ← decay·rms + (1 − decay)·g²
+        b ← momentum·b + lr·g / √(rms + epsilon)
+        w ← w − b
+
+    With ``centered``, the square of the gradient's moving average is subtracted under the root.
+    """
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Keras's optimizers that divide by past gradients, without Adam's correction."""
+"""Keras's optimizers that divide by the size of past gradients, without a bias correction."""
 
 from typing import Any
 
@@ -25,7 +25,8 @@ from impl.symbols import typed
     takes=Takes(sparse=True),
 )
 class Adagrad(Optimizer):
-    """w ← w − lr·g / √(sum + epsilon). torch adds it outside, and starts the sum at 0."""
+    """Adagrad, which divides each gradient by the square root of the sum of its past squares.
+    Epsilon is inside the square root, whereas torch adds it outside and starts the sum at 0."""
 
     @keeps_arguments
     def __init__(
@@ -63,7 +64,8 @@ class Adagrad(Optimizer):
     takes=Takes(sparse=True),
 )
 class Adadelta(Optimizer):
-    """Adadelta. Its default rate is 0.001, where the paper's and torch's is 1."""
+    """Adadelta, which scales each gradient by the ratio of recent update sizes to recent gradient
+    sizes. Its default learning rate is 0.001, whereas the paper and torch use 1."""
 
     @keeps_arguments
     def __init__(
@@ -111,7 +113,13 @@ class Adadelta(Optimizer):
     takes=Takes(sparse=True),
 )
 class RMSprop(Optimizer):
-    """w ← w − lr·g / √(v + epsilon). torch has epsilon outside, and the rate outside momentum."""
+    """RMSprop, which divides each gradient by its recent root mean square. Epsilon is inside the
+    square root and the learning rate is inside the momentum, whereas torch has both outside.
+
+        v ← rho·v + (1 − rho)·g²
+        b ← momentum·b + lr·g / √(v + epsilon)
+        w ← w − b
+    """
 
     @keeps_arguments
     def __init__(
@@ -172,7 +180,13 @@ class RMSprop(Optimizer):
     takes=Takes(sparse=True),
 )
 class Ftrl(Optimizer):
-    """TensorFlow's ``ResourceApplyFtrlV2``, with ``beta`` / (2·lr) added to the L2 penalty."""
+    """FTRL-Proximal (follow the regularized leader), for large sparse models. Its L1 penalty sets
+    small weights to exactly 0.
+
+    It takes the step of TensorFlow's ``ResourceApplyFtrlV2``, with this L2 penalty:
+
+        l2 = l2_regularization_strength + beta / (2·lr)
+    """
 
     @keeps_arguments
     def __init__(

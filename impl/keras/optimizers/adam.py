@@ -55,9 +55,13 @@ def moments(optimizer: Optimizer, now: StepContext, prefix: str = "") -> dict[st
     takes=Takes(sparse=True),
 )
 class Adam(Optimizer):
-    """Adam with epsilon added before the bias is corrected, and decoupled ``weight_decay``.
+    """Adam, which divides a moving average m of the gradient by the square root of a moving average
+    v of its square. Epsilon is added before the bias correction, and weight decay is decoupled.
 
-    torch adds epsilon after, and adds the decay to the gradient.
+        a = lr·√(1 − beta_2ᵗ) / (1 − beta_1ᵗ)
+        w ← w − a·m / (√v + epsilon)
+
+    torch's Adam adds epsilon after the bias correction, and adds the weight decay to the gradient.
     """
 
     @keeps_arguments
@@ -115,7 +119,13 @@ class Adam(Optimizer):
     takes=Takes(sparse=True),
 )
 class AdamW(Adam):
-    """`Adam` with a ``weight_decay`` by default."""
+    """Adam with decoupled weight decay, which shrinks the weights before each step. It differs from
+    Keras's `Adam` only in having a ``weight_decay`` by default.
+
+        w ← (1 − lr·weight_decay)·w
+        a = lr·√(1 − beta_2ᵗ) / (1 − beta_1ᵗ)
+        w ← w − a·m / (√v + epsilon)
+    """
 
     @keeps_arguments
     def __init__(
@@ -150,7 +160,8 @@ class AdamW(Adam):
     takes=Takes(sparse=True),
 )
 class Adamax(Optimizer):
-    """Adam with the infinity norm. epsilon is added after the maximum; torch's is inside."""
+    """Adamax: Adam that divides by a decaying maximum of the gradient's magnitude. Epsilon is added
+    after the maximum, whereas torch adds it inside."""
 
     @keeps_arguments
     def __init__(
@@ -190,7 +201,15 @@ class Adamax(Optimizer):
     takes=Takes(sparse=True),
 )
 class Lamb(Optimizer):
-    """Adam's update, rescaled for each tensor to the rate times the tensor's norm."""
+    """LAMB: Adam whose update is rescaled for each tensor in proportion to the norm of its weights,
+    for training with large batches.
+
+        u = m̂ / (√v̂ + epsilon)
+        w ← w − lr·(‖w‖ / ‖u‖)·u
+
+    Here m̂ and v̂ are Adam's bias-corrected averages. Weight decay is applied before this step, and
+    is not rescaled.
+    """
 
     @keeps_arguments
     def __init__(
@@ -228,7 +247,11 @@ class Lamb(Optimizer):
     takes=Takes(sparse=True),
 )
 class Nadam(Optimizer):
-    """torch's ``NAdam`` with a ``momentum_decay`` of 1, where torch's default is 0.004."""
+    """Adam with Nesterov momentum, whose coefficient μₜ rises towards ``beta_1``. It is torch's
+    ``NAdam`` with a ``momentum_decay`` of 1, whereas torch's default is 0.004.
+
+        μₜ = beta_1·(1 − 0.96ᵗ / 2)
+    """
 
     @keeps_arguments
     def __init__(
@@ -307,10 +330,15 @@ class Nadam(Optimizer):
     takes=Takes(sparse=True),
 )
 class ScheduleFreeAdamW(Optimizer):
-    """z takes RMSprop's step, x is the mean of all z, and w = β₁·x + (1 − β₁)·z. z is the slot
-    ``momentum``, which starts as a copy of the weights.
+    """Schedule-free AdamW, which averages its iterates instead of decaying the learning rate.
 
-    Keras on TensorFlow has a fault that cancels ``beta_1`` out, and this does not copy it.
+        z ← z − lr·g / (√v̂ + epsilon)
+        x ← x + (z − x) / t
+        w = beta_1·x + (1 − beta_1)·z
+
+    Here v̂ is Adam's bias-corrected second moment. z is the slot ``momentum``, which starts as a
+    copy of the weights. Keras on TensorFlow has a bug that cancels ``beta_1`` out, which this
+    implementation does not reproduce.
     """
 
     @keeps_arguments

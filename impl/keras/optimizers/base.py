@@ -1,4 +1,4 @@
-"""What Keras's optimizers and its wrappers around them have in common: variables and calls."""
+"""The state and the methods that Keras's optimizers share with its optimizer wrappers."""
 
 import re
 from collections.abc import Iterable, MutableMapping, Sequence
@@ -45,7 +45,7 @@ class Base(Configurable, UngroupedOptimizer):
         return True
 
     def _make_state(self) -> None:
-        """Whatever the members do not have yet."""
+        """Create the optimizer state that the members do not have yet."""
         raise NotImplementedError
 
     def _listed_state(self) -> list[Variable]:
@@ -96,7 +96,7 @@ class Base(Configurable, UngroupedOptimizer):
         self.built = True
 
     def _member(self, variable: Parameter, position: int, group: int) -> Member:
-        """One that the optimizer had before keeps its name, and is spared the decay as it was."""
+        """A variable that the optimizer already had keeps its name and its weight decay setting."""
         w = float_parameter(variable, f"variable {position}")
         if before := self._as_given.get(id(variable)) or self._members.get(w):
             return Member(variable, w, before.name, position, group, before.decays)
@@ -113,7 +113,7 @@ class Base(Configurable, UngroupedOptimizer):
             return [self._seen_as(variable, i) for i, variable in enumerate(variables)]
 
     def _seen_as(self, variable: Parameter, position: int) -> Member:
-        """The member that has these elements, with this view of them."""
+        """The member that has the same memory as ``variable``, with that view of the memory."""
         w = float_parameter(variable, f"variable {position}")
         member = self._members.get(w)
         if member is None:
@@ -154,7 +154,7 @@ class Base(Configurable, UngroupedOptimizer):
         grads: Sequence[Gradient | None],
         trainable_variables: Sequence[Parameter] | None = None,
     ) -> None:
-        """Take one step on all of the variables, or on none. A gradient of None skips its own."""
+        """Update all of the variables, or none on an error. A None gradient skips its variable."""
         if isinstance(grads, np.ndarray) or isinstance(trainable_variables, np.ndarray):
             raise TypeError("grads and trainable_variables must be lists, not arrays")
         if len(grads) == 0:
@@ -183,7 +183,7 @@ class Base(Configurable, UngroupedOptimizer):
             raise
 
     def set_weights(self, weights: Sequence[Any]) -> None:
-        """Set `variables`, all of them or none. Keras lets a list that is too short pass."""
+        """Set all of `variables`, or none on an error. Unlike Keras, it rejects a short list."""
         if not self.built:
             raise ValueError("the optimizer must be built before its weights are set")
         variables = self.variables

@@ -1,4 +1,4 @@
-"""Keras's optimizers that keep no squares."""
+"""Keras's optimizers that keep no second moment."""
 
 from typing import Any
 
@@ -21,7 +21,9 @@ from impl.rules import descent, sign
     takes=Takes(sparse=True),
 )
 class SGD(Optimizer):
-    """v ← momentum·v − lr·g;  w ← w + v. torch keeps the rate outside v."""
+    """Stochastic gradient descent, with optional momentum. The learning rate is applied inside the
+    velocity, whereas torch applies it outside, so the two diverge when the learning rate
+    changes."""
 
     @keeps_arguments
     def __init__(
@@ -62,7 +64,8 @@ class SGD(Optimizer):
     takes=Takes(sparse=True),
 )
 class Lion(Optimizer):
-    """w ← w − lr·sign(β₁·m + (1 − β₁)·g);  m ← β₂·m + (1 − β₂)·g"""
+    """Lion, which steps by the sign of a mix of the gradient and its moving average. Every weight
+    therefore moves by the same amount, the learning rate."""
 
     @keeps_arguments
     def __init__(

@@ -1,4 +1,4 @@
-"""Keras's optimizers that treat a matrix as more than its elements."""
+"""Keras's optimizers that use the row and column structure of a matrix."""
 
 import re
 from collections.abc import Callable, Hashable, Sequence
@@ -32,12 +32,15 @@ from impl.rules import adafactor, adam, muon
     takes=Takes(sparse=True),
 )
 class Adafactor(Optimizer):
-    """w ← w − min(lr, 1 / √t)·max(ε₂, RMS(w))·u / max(1, RMS(u) / d), with u = g / √v. For a
-    matrix, v comes from the averages of its rows and columns.
+    """Adafactor, which saves memory by estimating a matrix's second moment v from the averages of
+    its rows and columns. It scales each step to the size of the weights.
 
-    `impl.rules.adafactor` says how torch's differs.
+        u = g / √v
+        u ← u / max(1, RMS(u) / clip_threshold)
+        w ← w − min(lr, 1 / √t)·max(epsilon_2, RMS(w))·u
 
-    As in Keras, the rate is held to 1 / √t whatever ``relative_step`` says.
+    As in Keras, the learning rate is capped at 1 / √t even with ``relative_step=False``.
+    `impl.rules.adafactor` says how torch's Adafactor differs.
     """
 
     @keeps_arguments
@@ -110,9 +113,11 @@ class Adafactor(Optimizer):
     takes=Takes(sparse=True),
 )
 class Muon(Optimizer):
-    """Muon for matrices, and AdamW for the rest, for embeddings and for ``exclude_layers``.
+    """Muon, which orthogonalizes the momentum of each weight matrix with Newton-Schulz iterations.
+    It uses AdamW for embeddings, for ``exclude_layers`` and for variables that are not matrices.
 
-    Those go by the names of `impl.Variable`s. torch's Muon takes only matrices.
+    Embeddings and excluded layers are recognized by name, so wrap their arrays in `impl.Variable`.
+    torch's Muon takes only matrices.
     """
 
     @keeps_arguments

@@ -38,7 +38,7 @@ _array, _group, _member, _gradient = map(attrgetter, ("w", "group", "member", "g
 
 @dataclass(slots=True)
 class StepContext:
-    """What a rule is chosen from."""
+    """What an optimizer needs to know to choose the rule for one step."""
 
     lr: float
     #: The update's number, from 1.
@@ -51,9 +51,10 @@ class StepContext:
 
 
 class Optimizer(Base):
-    """Its arguments are attributes, and may be set between steps unless they decide the slots.
+    """The base of Keras's optimizers. The constructor's arguments are attributes, and may be
+    changed between steps unless they decide which slots exist.
 
-    As in Keras, the rate and some hyper-parameters are float32, even for float64 variables.
+    As in Keras, the learning rate and some hyperparameters are float32, even for float64 variables.
     """
 
     use_ema: bool
@@ -112,7 +113,7 @@ class Optimizer(Base):
         return value if type(value := getattr(self, name)) is float else number(name, value)
 
     def _cast(self, name: str) -> float:
-        """A setting as Keras's ``cast`` leaves it, by way of float32."""
+        """A hyperparameter rounded to float32, as Keras's ``cast`` rounds it."""
         return as_tensor(name, getattr(self, name))
 
     def _setting(self, name: str) -> Any:
@@ -132,7 +133,7 @@ class Optimizer(Base):
 
     @property
     def learning_rate(self) -> Any:
-        """The rate of the next step. As in Keras, a schedule counts the calls, not the updates."""
+        """The next step's learning rate. As in Keras, a schedule counts calls, not updates."""
         if self._rate_array is not None:
             return self._rate_array[()]
         if isinstance(self._rate, LearningRateSchedule):
@@ -155,7 +156,7 @@ class Optimizer(Base):
     def exclude_from_weight_decay(
         self, var_list: Sequence[Parameter] | None = None, var_names: Sequence[str] | None = None
     ) -> None:
-        """Spare these variables, and those in whose names one of these patterns is found."""
+        """Turn weight decay off for these variables, and for names that match these patterns."""
         if self.built:
             raise ValueError("exclude_from_weight_decay must come before the optimizer is built")
         if isinstance(var_names, str):
@@ -330,7 +331,7 @@ class Optimizer(Base):
         return rate
 
     def _updates_now(self) -> bool:
-        """False if this call only puts its gradients by."""
+        """False if this call only accumulates its gradients."""
         steps = self.gradient_accumulation_steps
         return not steps or (self._calls + 1) % steps == 0
 

@@ -1,6 +1,6 @@
-"""``keras.optimizers.schedules``. Each takes a step or an array of steps.
+"""``keras.optimizers.schedules``. Each schedule is called with a step or an array of steps.
 
-As in Keras they compute in float32, unless the first rate is a NumPy float64.
+As in Keras, they compute in float32 unless the initial learning rate is a NumPy float64.
 """
 
 from abc import ABC, abstractmethod
@@ -30,7 +30,7 @@ __all__ = [
 
 
 class LearningRateSchedule(Configurable, ABC):
-    """A rate as a function of the step, which counts from 0."""
+    """A learning rate as a function of the step, which counts from 0."""
 
     _MODULE = "keras.optimizers.schedules"
 
@@ -40,7 +40,7 @@ class LearningRateSchedule(Configurable, ABC):
     def __call__(self, step: ArrayLike) -> Any: ...
 
     def _typed(self, step: ArrayLike, *names: str) -> list[Any]:
-        """The step, the initial rate and the named attributes, in the schedule's dtype."""
+        """The step, the initial learning rate and the named attributes, in the schedule's dtype."""
         kind = float_type(self.initial_learning_rate)
         values = [kind(number(n, getattr(self, n))) for n in ("initial_learning_rate", *names)]
         return [steps_in(kind, "step", step), *values]
@@ -65,7 +65,12 @@ class _OverDecaySteps(LearningRateSchedule):
     },
 )
 class ExponentialDecay(_OverDecaySteps):
-    """initial·decay_rate^(step / decay_steps); with ``staircase``, in whole periods."""
+    """Decays the learning rate exponentially, by a factor of ``decay_rate`` every ``decay_steps``
+    steps.
+
+        x = t / decay_steps, rounded down if staircase
+        lr(t) = initial_learning_rate·decay_rate^x
+    """
 
     @keeps_arguments
     def __init__(
@@ -93,7 +98,13 @@ class ExponentialDecay(_OverDecaySteps):
     },
 )
 class InverseTimeDecay(_OverDecaySteps):
-    """initial / (1 + decay_rate·step / decay_steps); with ``staircase``, in whole periods."""
+    """Decays the learning rate in inverse proportion to a linear function of the step.
+
+        x = t / decay_steps, rounded down if staircase
+        lr(t) = lr₀ / (1 + decay_rate·x)
+
+    Here lr₀ is the initial learning rate.
+    """
 
     @keeps_arguments
     def __init__(
@@ -122,7 +133,14 @@ class InverseTimeDecay(_OverDecaySteps):
     },
 )
 class PolynomialDecay(_OverDecaySteps):
-    """(initial − end)·(1 − step / decay_steps)^power + end, and then ``end`` unless it cycles."""
+    """Decays the learning rate to ``end_learning_rate`` along a polynomial, which is a straight
+    line by default, and then keeps it there.
+
+        x = min(t / decay_steps, 1)
+        lr(t) = end + (lr₀ − end)·(1 − x)^power
+
+    With ``cycle``, ``decay_steps`` is replaced by its first multiple that is at least t.
+    """
 
     cycle: bool
 
@@ -157,9 +175,15 @@ class PolynomialDecay(_OverDecaySteps):
     traits=Traits(stays_at_floor=True),
 )
 class CosineDecay(_OverDecaySteps):
-    """A cosine down to ``alpha`` times the peak, after a linear warm-up if there is a target.
+    """Lowers the learning rate along half a cosine wave to ``alpha`` times its peak. With a
+    ``warmup_target``, it first warms up linearly to that peak for W = ``warmup_steps`` steps.
 
-    Past its end it stays there, where torch's and Paddle's climb again.
+        x = min((t − W) / decay_steps, 1)
+        c = (1 + cos(π·x)) / 2
+        lr(t) = peak·(alpha + (1 − alpha)·c)
+
+    Without a target, W is 0 and the peak is the initial learning rate. After the end, the learning
+    rate stays at its minimum, whereas torch's and Paddle's rise again.
     """
 
     warmup_target: float | None
@@ -195,7 +219,13 @@ class CosineDecay(_OverDecaySteps):
     },
 )
 class CosineDecayRestarts(LearningRateSchedule):
-    """Cosines, each ``t_mul`` times as long and ``m_mul`` times as high as the last."""
+    """Cosine decay with warm restarts (SGDR). Each cycle is ``t_mul`` times as long and ``m_mul``
+    times as high as the one before. At step s of cycle i, both counted from 0:
+
+        x = s / (first_decay_steps·t_mulⁱ)
+        c = m_mulⁱ·(1 + cos(π·x)) / 2
+        lr(t) = lr₀·(alpha + (1 − alpha)·c)
+    """
 
     @keeps_arguments
     def __init__(
@@ -225,7 +255,12 @@ class CosineDecayRestarts(LearningRateSchedule):
     traits=Traits(changes_after_boundary=True),
 )
 class PiecewiseConstantDecay(LearningRateSchedule):
-    """``values[k]`` up to and at ``boundaries[k]``. torch and Paddle drop one step sooner."""
+    """Takes the learning rate from a list, and moves to the next value after each boundary. torch
+    and Paddle change it one step earlier, at the boundary itself.
+
+        k = the number of boundaries < t
+        lr(t) = values[k]
+    """
 
     def __init__(
         self, boundaries: Sequence[int], values: Sequence[float], name: str = "PiecewiseConstant"

@@ -1,4 +1,4 @@
-"""Keras's optimizers that drive others."""
+"""Keras's optimizers that wrap other optimizers."""
 
 import re
 from collections.abc import Callable, Iterator, MutableMapping, Sequence
@@ -23,7 +23,7 @@ from impl.records import Algorithm, Record, Takes, record_of
 
 
 class _Wrapper(Base):
-    """It has counters of its own, and leaves the slots to the optimizers that it drives."""
+    """A wrapper has its own counters, and leaves the slots to the optimizers that it wraps."""
 
     def _driven(self, groups: Sequence[Members]) -> list[tuple[Base, Sequence[Members]]]:
         """Each optimizer that it drives, with its share of these groups."""
@@ -58,8 +58,12 @@ class _Wrapper(Base):
     takes=Takes(optimizer=True, sparse=True),
 )
 class LossScaleOptimizer(_Wrapper):
-    """Unscales gradients for another optimizer. One that is not finite skips the step and halves
-    the scale; ``dynamic_growth_steps`` finite steps in a row double it."""
+    """Dynamic loss scaling for mixed-precision training. It divides the gradients by the current
+    scale, and passes them to another optimizer.
+
+    A gradient with NaN or Inf skips the step and halves the scale. After ``dynamic_growth_steps``
+    finite steps in a row, the scale doubles.
+    """
 
     def __init__(
         self,
@@ -167,7 +171,7 @@ def _plain(name: str, optimizer: object) -> Optimizer:
 
 
 class OptimizerMap(Configurable, MutableMapping[str, Optimizer]):
-    """Optimizers by a variable's name, or by a pattern that matches the whole of it."""
+    """Selects a variable's optimizer by its name, or by a pattern that matches the whole name."""
 
     def __init__(
         self, default_optimizer: Optimizer, optimizer_map: dict[str, Optimizer] | None = None
@@ -208,7 +212,8 @@ class OptimizerMap(Configurable, MutableMapping[str, Optimizer]):
     takes=Takes(optimizer=True, sparse=True),
 )
 class MultiOptimizer(_Wrapper):
-    """Gives each variable to the optimizer that ``optimizer_map`` returns for it."""
+    """Trains different variables with different optimizers. Each variable is updated by the
+    optimizer that ``optimizer_map`` returns for it."""
 
     def __init__(
         self,

@@ -33,7 +33,7 @@ _WARMUP = {"warmup_steps": Role.WARMUP_STEPS}
 
 
 def schedule_free_eval_params(state: ScheduleFreeState, params: Tree) -> Tree:
-    """The weights to evaluate and to ship, which are not those that are trained."""
+    """Returns the averaged weights to evaluate and deploy, which differ from the trained ones."""
     return each(
         lambda w, z: np.asarray(mean_iterate(w, z, state.b1, 1 - state.b1)), params, state.z
     )
@@ -51,9 +51,14 @@ def schedule_free(
     weight_lr_power: float = 2.0,
     state_dtype: DTypeLike | None = None,
 ) -> Transformation:
-    """z takes the base optimizer's steps, x is their mean, and the weights are b1·x + (1 − b1)·z.
+    """Wraps an optimizer so that it averages its iterates instead of needing a decaying learning
+    rate. z takes the base optimizer's steps, and x is the weighted mean of all z.
 
-    A step weighs the largest learning rate so far, to the power ``weight_lr_power``.
+        c = (largest lr so far)^weight_lr_power
+        x ← x + (c / Σc)·(z − x)
+        w = b1·x + (1 − b1)·z
+
+    Train with w, and evaluate with x, which `schedule_free_eval_params` returns.
     """
     inner, b1 = with_extra_args_support(base_optimizer), number("b1", b1)
 
@@ -113,7 +118,8 @@ def schedule_free_sgd(
     weight_lr_power: float = 2.0,
     state_dtype: DTypeLike | None = None,
 ) -> Transformation:
-    """`schedule_free` around `sgd`."""
+    """Schedule-free SGD, which averages its iterates instead of decaying the learning rate. It is
+    `schedule_free` around `sgd`."""
     rate = _warmed_up(learning_rate, warmup_steps)
     base = (
         sgd(rate) if weight_decay is None else chain(add_decayed_weights(weight_decay), sgd(rate))
@@ -142,8 +148,15 @@ def schedule_free_adamw(
     weight_lr_power: float = 2.0,
     state_dtype: DTypeLike | None = None,
 ) -> Transformation:
-    """`schedule_free` around AdamW without momentum. Keras's weighs all steps alike, and its
-    warm-up does not start at 0."""
+    """Schedule-free AdamW, which averages its iterates instead of decaying the learning rate. It is
+    `schedule_free` around AdamW without momentum.
+
+        z ← z − lr·(g / (√v̂ + eps) + weight_decay·w)
+        w = b1·x + (1 − b1)·z
+
+    Here x is a weighted mean of all z, and v̂ is Adam's bias-corrected second moment. Keras's
+    version gives all steps the same weight, and its warm-up does not start at 0.
+    """
     rate = _warmed_up(learning_rate, warmup_steps)
     base = chain(
         scale_by_rms(b2, eps, eps_in_sqrt=False, bias_correction=True),

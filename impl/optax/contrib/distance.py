@@ -51,8 +51,8 @@ def prodigy(
     safeguard_warmup: bool = False,
     weight_decay_mask: Mask = None,
 ) -> Transformation:
-    """AdamW whose learning rate is multiplied by ``estim_lr``, a lower bound on the distance from
-    the first weights to the best."""
+    """Prodigy: AdamW that estimates its own learning rate. It multiplies the learning rate by
+    ``estim_lr``, a lower bound on the distance from the initial weights to the optimum."""
     first, second = (Decay("betas", beta) for beta in betas)
     b1, b2, eps = first.value, second.value, number("eps", eps)
     b3 = b2**0.5 if beta3 is None else number("beta3", beta3)

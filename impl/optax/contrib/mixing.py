@@ -63,7 +63,13 @@ def ademamix(
     weight_decay: float = 0.0,
     mask: Mask = None,
 ) -> Transformation:
-    """`adamw`, whose first moment gains alpha times a slow average of the gradient."""
+    """AdEMAMix: AdamW with a second, much slower moving average of the gradient, so that old
+    gradients keep contributing.
+
+        m2 ← b3·m2 + (1 − b3)·g
+        d = (m̂ + alpha·m2) / (√(v̂ + eps_root) + eps)
+        w ← w − lr·(d + weight_decay·w)
+    """
     return chain(
         scale_by_ademamix(b1, b2, b3, alpha, eps, eps_root, mu_dtype),
         add_decayed_weights(weight_decay, mask),

@@ -55,15 +55,15 @@ _BOUNDS: dict[str, Callable[[Array, float], Any]] = {
 
 
 class MuonDimensionNumbers(NamedTuple):
-    """The axes of a parameter that make up a matrix's rows, and its columns. Any others are a
-    batch of matrices."""
+    """Says which axes of a parameter form the rows of a matrix, and which form its columns. Any
+    other axes are batch axes."""
 
     reduction_axis: Sequence[int] | int = 0
     output_axis: Sequence[int] | int = 1
 
 
 def _axes(x: Array, numbers: MuonDimensionNumbers) -> list[list[int]]:
-    """Those of the batch, of the rows and of the columns."""
+    """The batch axes, the row axes and the column axes."""
     require(x.ndim >= 2, "the shape of a parameter of Muon's", x.shape, "that of a matrix")
     rows, columns = ([int(k) % x.ndim for k in np.ravel(axes)] for axes in numbers)
     require(not {*rows} & {*columns}, "MuonDimensionNumbers", numbers, "distinct axes")
@@ -192,8 +192,15 @@ def muon(
     muon_weight_dimension_numbers: Mask = None,
     consistent_rms: float | None = None,
 ) -> Transformation:
-    """Muon for matrices, and `adamw` for the rest. A matrix's rows are its inputs, so its update is
-    scaled by √max(1, columns / rows), the reverse of torch's."""
+    """Muon, which orthogonalizes the momentum of each weight matrix with Newton-Schulz iterations.
+    Parameters that are not matrices are updated by `adamw`.
+
+        d = √max(1, columns / rows)·orthogonalize(m̂)
+        w ← w − lr·(d + weight_decay·w)
+
+    Here m̂ is the bias-corrected momentum. In optax a matrix's rows are its inputs, so the ratio of
+    columns to rows is the inverse of torch's.
+    """
     if isinstance(ns_coeffs, str):
         one_of("ns_coeffs", ns_coeffs, list(_PRESETS))
         ns_coeffs = _PRESETS[ns_coeffs]

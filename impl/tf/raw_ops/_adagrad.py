@@ -27,7 +27,12 @@ def ResourceApplyAdagrad(
     update_slots: bool = True,
     name: str | None = None,
 ) -> None:
-    """accum ← accum + grad²;  var ← var − lr·grad / √accum"""
+    """Takes one step of Adagrad, which divides the gradient by the square root of the sum of its
+    past squares. It has no epsilon.
+
+        accum ← accum + grad²
+        var ← var − lr·grad / √accum
+    """
     step = _adagrad(var, lr, 0.0, update_slots)
     apply(step, use_locking, var=var, grad=grad, accum=accum)
 
@@ -49,7 +54,12 @@ def ResourceSparseApplyAdagrad(
     update_slots: bool = True,
     name: str | None = None,
 ) -> None:
-    """`ResourceApplyAdagrad` on the rows ``indices``."""
+    """Takes one step of Adagrad on the rows in ``indices``, and leaves the other rows unchanged. It
+    has no epsilon.
+
+        accum ← accum + grad²
+        var ← var − lr·grad / √accum
+    """
     step = _adagrad(var, lr, 0.0, update_slots)
     apply(step, use_locking, indices, var=var, grad=grad, accum=accum)
 
@@ -71,7 +81,12 @@ def ResourceApplyAdagradV2(
     update_slots: bool = True,
     name: str | None = None,
 ) -> None:
-    """accum ← accum + grad²;  var ← var − lr·grad / (√accum + epsilon)"""
+    """Takes one step of Adagrad, which divides the gradient by the square root of the sum of its
+    past squares. Epsilon is added after the square root.
+
+        accum ← accum + grad²
+        var ← var − lr·grad / (√accum + epsilon)
+    """
     step = _adagrad(var, lr, epsilon, update_slots)
     apply(step, use_locking, var=var, grad=grad, accum=accum)
 
@@ -95,7 +110,12 @@ def ResourceSparseApplyAdagradV2(
     update_slots: bool = True,
     name: str | None = None,
 ) -> None:
-    """`ResourceApplyAdagradV2` on the rows ``indices``."""
+    """Takes one step of Adagrad on the rows in ``indices``, and leaves the other rows unchanged.
+    Epsilon is added after the square root.
+
+        accum ← accum + grad²
+        var ← var − lr·grad / (√accum + epsilon)
+    """
     step = _adagrad(var, lr, epsilon, update_slots)
     apply(step, use_locking, indices, var=var, grad=grad, accum=accum)
 
@@ -124,7 +144,14 @@ def ResourceApplyProximalAdagrad(
     use_locking: bool = False,
     name: str | None = None,
 ) -> None:
-    """`ResourceApplyProximalGradientDescent` at Adagrad's rate, lr / √accum."""
+    """Takes one step of Adagrad with L1 and L2 regularization. The L1 penalty sets small weights to
+    0, and the L2 penalty shrinks the others.
+
+        accum ← accum + grad²
+        a = lr / √accum
+        x = var − a·grad
+        var ← sign(x)·max(|x| − a·l1, 0) / (1 + a·l2)
+    """
     step = _proximal(var, lr, l1, l2)
     apply(step, use_locking, var=var, grad=grad, accum=accum)
 
@@ -148,7 +175,8 @@ def ResourceSparseApplyProximalAdagrad(
     use_locking: bool = False,
     name: str | None = None,
 ) -> None:
-    """`ResourceApplyProximalAdagrad` on the rows ``indices``."""
+    """Takes one step of Adagrad with L1 and L2 regularization on the rows in ``indices``, as
+    `ResourceApplyProximalAdagrad` does on all rows."""
     step = _proximal(var, lr, l1, l2)
     apply(step, use_locking, indices, var=var, grad=grad, accum=accum)
 
@@ -177,7 +205,8 @@ def ResourceApplyAdagradDA(
     use_locking: bool = False,
     name: str | None = None,
 ) -> None:
-    """Adagrad with dual averaging: var follows from the two sums alone."""
+    """Takes one step of Adagrad with dual averaging. It computes ``var`` from the sums of all past
+    gradients and of their squares, and ignores its old value."""
     step = _dual(var, lr, l1, l2, global_step)
     apply(
         step,
@@ -210,7 +239,8 @@ def ResourceSparseApplyAdagradDA(
     use_locking: bool = False,
     name: str | None = None,
 ) -> None:
-    """`ResourceApplyAdagradDA` on the rows ``indices``."""
+    """Takes one step of Adagrad with dual averaging on the rows in ``indices``, as
+    `ResourceApplyAdagradDA` does on all rows."""
     step = _dual(var, lr, l1, l2, global_step)
     apply(
         step,
@@ -241,7 +271,8 @@ def ResourceApplyAdadelta(
     use_locking: bool = False,
     name: str | None = None,
 ) -> None:
-    """var ← var − lr·grad·√(accum_update + epsilon) / √(accum + epsilon)"""
+    """Takes one step of Adadelta, which scales the gradient by the ratio of recent update sizes
+    (``accum_update``) to recent gradient sizes (``accum``)."""
     step = adagrad.adadelta(**scalars(var, lr=lr, rho=rho, epsilon=epsilon))
     apply(step, use_locking, var=var, grad=grad, accum=accum, accum_update=accum_update)
 
@@ -266,6 +297,7 @@ def ResourceSparseApplyAdadelta(
     use_locking: bool = False,
     name: str | None = None,
 ) -> None:
-    """`ResourceApplyAdadelta` on the rows ``indices``."""
+    """Takes one step of Adadelta on the rows in ``indices``, as `ResourceApplyAdadelta` does on all
+    rows."""
     step = adagrad.adadelta(**scalars(var, lr=lr, rho=rho, epsilon=epsilon))
     apply(step, use_locking, indices, var=var, grad=grad, accum=accum, accum_update=accum_update)

@@ -40,9 +40,13 @@ def ResourceApplyAdam(
     use_nesterov: bool = False,
     name: str | None = None,
 ) -> None:
-    """var ← var − lr·√(1 − beta2_power) / (1 − beta1_power) · m / (√v + epsilon)
+    """Takes one step of Adam, which divides a moving average m of the gradient by the square root
+    of a moving average v of its square. The caller passes in the powers of the betas.
 
-    torch adds epsilon after it has corrected v, so the same epsilon weighs more here.
+        a = lr·√(1 − beta2_power) / (1 − beta1_power)
+        var ← var − a·m / (√v + epsilon)
+
+    torch adds epsilon after the bias correction, so the same epsilon has a larger effect here.
     """
     rule = (
         adam.nesterov_epsilon_hat_adam
@@ -83,7 +87,13 @@ def ResourceApplyAdamWithAmsgrad(
     use_locking: bool = False,
     name: str | None = None,
 ) -> None:
-    """`ResourceApplyAdam` that divides by the largest v so far, ``vhat``."""
+    """Takes one step of AMSGrad: Adam that divides by the largest second moment so far. The caller
+    passes in the powers of the betas.
+
+        vhat ← max(vhat, v)
+        a = lr·√(1 − beta2_power) / (1 − beta1_power)
+        var ← var − a·m / (√vhat + epsilon)
+    """
     powers = dict(beta1_power=beta1_power, beta2_power=beta2_power)
     step = adam.epsilon_hat_amsgrad(
         **scalars(var, lr=lr, beta1=beta1, beta2=beta2, epsilon=epsilon, **powers)
@@ -117,7 +127,13 @@ def ResourceApplyAdaMax(
     use_locking: bool = False,
     name: str | None = None,
 ) -> None:
-    """v ← max(beta2·v, |grad|);  var ← var − lr / (1 − beta1_power) · m / (v + epsilon)"""
+    """Takes one step of Adamax: Adam that divides by a decaying maximum of the gradient's
+    magnitude. The caller passes in the power of ``beta1``.
+
+        v ← max(beta2·v, |grad|)
+        a = lr / (1 − beta1_power)
+        var ← var − a·m / (v + epsilon)
+    """
     hyper = scalars(var, lr=lr, beta1=beta1, beta2=beta2, epsilon=epsilon, beta1_power=beta1_power)
     step = adamax.adamax(**hyper)
     apply(step, use_locking, var=var, grad=grad, m=m, v=v)

@@ -18,7 +18,7 @@ _DENSE = object()
 
 
 def op(function: Callable[P, None]) -> Callable[P, None]:
-    """Make an op's refusals `InvalidArgumentError`s, as TensorFlow's are, under its name."""
+    """Raise an op's input errors as `InvalidArgumentError`, as TensorFlow does, with its name."""
 
     @wraps(function)
     def checked(*args: P.args, **kwargs: P.kwargs) -> None:

@@ -20,7 +20,8 @@ def ResourceApplyGradientDescent(
     use_locking: bool = False,
     name: str | None = None,
 ) -> None:
-    """var ← var − alpha·delta"""
+    """Takes one step of plain gradient descent: it subtracts the gradient ``delta`` times the
+    learning rate ``alpha``."""
     step = descent.gradient_descent(lr=scalars(var, alpha=alpha)["alpha"])
     apply(step, use_locking, var=var, delta=delta)
 
@@ -45,7 +46,8 @@ def ResourceApplyProximalGradientDescent(
     use_locking: bool = False,
     name: str | None = None,
 ) -> None:
-    """A step of size ``alpha``, then the L1 threshold and the L2 shrinkage."""
+    """Takes one step of gradient descent with L1 and L2 regularization. The L1 penalty sets small
+    weights to 0, and the L2 penalty shrinks the others."""
     step = _proximal(var, alpha, l1, l2)
     apply(step, use_locking, var=var, delta=delta)
 
@@ -67,7 +69,8 @@ def ResourceSparseApplyProximalGradientDescent(
     use_locking: bool = False,
     name: str | None = None,
 ) -> None:
-    """`ResourceApplyProximalGradientDescent` on the rows ``indices``."""
+    """Takes one step of gradient descent with L1 and L2 regularization on the rows in ``indices``,
+    as `ResourceApplyProximalGradientDescent` does on all rows."""
     step = _proximal(var, alpha, l1, l2)
     apply(step, use_locking, indices, var=var, grad=grad)
 
@@ -94,7 +97,12 @@ def ResourceApplyMomentum(
     use_nesterov: bool = False,
     name: str | None = None,
 ) -> None:
-    """accum ← momentum·accum + grad;  var ← var − lr·accum"""
+    """Takes one step of gradient descent with momentum. As in torch, the learning rate is applied
+    after the momentum.
+
+        accum ← momentum·accum + grad
+        var ← var − lr·accum
+    """
     step = _momentum(var, lr, momentum, use_nesterov)
     apply(step, use_locking, var=var, grad=grad, accum=accum)
 
@@ -118,7 +126,12 @@ def ResourceSparseApplyMomentum(
     use_nesterov: bool = False,
     name: str | None = None,
 ) -> None:
-    """`ResourceApplyMomentum` on the rows ``indices``."""
+    """Takes one step of gradient descent with momentum on the rows in ``indices``, and leaves the
+    other rows unchanged.
+
+        accum ← momentum·accum + grad
+        var ← var − lr·accum
+    """
     step = _momentum(var, lr, momentum, use_nesterov)
     apply(step, use_locking, indices, var=var, grad=grad, accum=accum)
 
@@ -146,7 +159,8 @@ def ResourceApplyKerasMomentum(
     use_nesterov: bool = False,
     name: str | None = None,
 ) -> None:
-    """accum ← momentum·accum − lr·grad;  var ← var + accum"""
+    """Takes one step of gradient descent with Keras's form of momentum, in which the learning rate
+    is applied inside the velocity ``accum``."""
     step = _velocity(var, lr, momentum, use_nesterov)
     apply(step, use_locking, var=var, grad=grad, accum=accum)
 
@@ -171,6 +185,7 @@ def ResourceSparseApplyKerasMomentum(
     use_nesterov: bool = False,
     name: str | None = None,
 ) -> None:
-    """`ResourceApplyKerasMomentum` on the rows ``indices``."""
+    """Takes one step of gradient descent with Keras's form of momentum on the rows in ``indices``,
+    as `ResourceApplyKerasMomentum` does on all rows."""
     step = _velocity(var, lr, momentum, use_nesterov)
     apply(step, use_locking, indices, var=var, grad=grad, accum=accum)

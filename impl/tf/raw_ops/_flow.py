@@ -32,8 +32,8 @@ class Merged(NamedTuple):
 @Record(RAW_OPS, Algorithm("Switch", family="Dataflow"))
 @raising({errors.SelectorSizeError: InvalidArgumentError})
 def Switch(data: Any, pred: Any, name: str | None = None) -> Switched:
-    """``data`` on the side that ``pred`` names. The other is dead, as is all that `impl.tf`'s ops
-    and operators compute from it, until a `Merge`."""
+    """Forwards ``data`` to the output that ``pred`` selects. The other output is dead, and so is
+    everything that `impl.tf`'s ops and operators compute from it, until it reaches a `Merge`."""
 
     def switched(_: Any, data: Any, pred: Any) -> Switched:
         if pred is DEAD:

@@ -42,7 +42,11 @@ def ResourceApplyFtrl(
     multiply_linear_by_lr: bool = False,
     name: str | None = None,
 ) -> None:
-    """A step of FTRL. A NaN in ``linear`` makes var 0 here, and NaN in the sparse op."""
+    """Takes one step of FTRL-Proximal (follow the regularized leader), whose L1 penalty sets small
+    weights to exactly 0. It has no L2 shrinkage.
+
+    A NaN in ``linear`` sets ``var`` to 0 here, but to NaN in the sparse op.
+    """
     hyper = scalars(var, lr=lr, l1=l1, l2=l2, lr_power=lr_power)
     step = _ftrl(hyper, multiply_linear_by_lr, sparse=False)
     apply(step, use_locking, var=var, grad=grad, accum=accum, linear=linear)
@@ -70,7 +74,8 @@ def ResourceSparseApplyFtrl(
     multiply_linear_by_lr: bool = False,
     name: str | None = None,
 ) -> None:
-    """`ResourceApplyFtrl` on the rows ``indices``. It refuses scalars of the wrong sign."""
+    """Takes one step of FTRL-Proximal on the rows in ``indices``. Unlike `ResourceApplyFtrl`, it
+    rejects hyperparameters of the wrong sign."""
     hyper = scalars(var, lr=lr, l1=l1, l2=l2, lr_power=lr_power)
     step = _ftrl(hyper, multiply_linear_by_lr, sparse=True)
     apply(step, use_locking, indices, var=var, grad=grad, accum=accum, linear=linear)
@@ -102,7 +107,8 @@ def ResourceApplyFtrlV2(
     multiply_linear_by_lr: bool = False,
     name: str | None = None,
 ) -> None:
-    """`ResourceApplyFtrl` with 2·l2_shrinkage·var added to the gradient that ``linear`` sums."""
+    """Takes one step of FTRL-Proximal with L2 shrinkage. It is `ResourceApplyFtrl` with
+    2·l2_shrinkage·var added to the gradient that ``linear`` sums."""
     hyper = scalars(var, lr=lr, l1=l1, l2=l2, l2_shrinkage=l2_shrinkage, lr_power=lr_power)
     step = _ftrl(hyper, multiply_linear_by_lr, sparse=False)
     apply(step, use_locking, var=var, grad=grad, accum=accum, linear=linear)
@@ -136,7 +142,8 @@ def ResourceSparseApplyFtrlV2(
     multiply_linear_by_lr: bool = False,
     name: str | None = None,
 ) -> None:
-    """`ResourceApplyFtrlV2` on the rows ``indices``. It refuses scalars of the wrong sign."""
+    """Takes one step of FTRL-Proximal with L2 shrinkage on the rows in ``indices``. Unlike
+    `ResourceApplyFtrlV2`, it rejects hyperparameters of the wrong sign."""
     hyper = scalars(var, lr=lr, l1=l1, l2=l2, l2_shrinkage=l2_shrinkage, lr_power=lr_power)
     step = _ftrl(hyper, multiply_linear_by_lr, sparse=True)
     apply(step, use_locking, indices, var=var, grad=grad, accum=accum, linear=linear)

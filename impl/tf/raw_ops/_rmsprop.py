@@ -1,4 +1,4 @@
-"""RMSProp, with epsilon inside the root and the rate inside the momentum."""
+"""RMSProp, with epsilon inside the square root and the learning rate inside the momentum."""
 
 from numpy.typing import ArrayLike
 
@@ -30,7 +30,13 @@ def ResourceApplyRMSProp(
     use_locking: bool = False,
     name: str | None = None,
 ) -> None:
-    """mom ← momentum·mom + lr·grad / √(ms + epsilon);  var ← var − mom"""
+    """Takes one step of RMSprop with momentum, which divides the gradient by its recent root mean
+    square.
+
+        ms ← rho·ms + (1 − rho)·grad²
+        mom ← momentum·mom + lr·grad / √(ms + epsilon)
+        var ← var − mom
+    """
     hyper = scalars(var, lr=lr, rho=rho, momentum=momentum, epsilon=epsilon)
     step = rmsprop.inside(**hyper)
     apply(step, use_locking, var=var, grad=grad, ms=ms, mom=mom)
@@ -58,7 +64,13 @@ def ResourceSparseApplyRMSProp(
     use_locking: bool = False,
     name: str | None = None,
 ) -> None:
-    """`ResourceApplyRMSProp` on the rows ``indices``."""
+    """Takes one step of RMSprop with momentum on the rows in ``indices``, and leaves the other rows
+    unchanged.
+
+        ms ← rho·ms + (1 − rho)·grad²
+        mom ← momentum·mom + lr·grad / √(ms + epsilon)
+        var ← var − mom
+    """
     hyper = scalars(var, lr=lr, rho=rho, momentum=momentum, epsilon=epsilon)
     step = rmsprop.blended_inside(**hyper)
     apply(step, use_locking, indices, var=var, grad=grad, ms=ms, mom=mom)
@@ -85,7 +97,15 @@ def ResourceApplyCenteredRMSProp(
     use_locking: bool = False,
     name: str | None = None,
 ) -> None:
-    """`ResourceApplyRMSProp` with the variance, ms − mg², under the root."""
+    """Takes one step of centered RMSprop, which divides the gradient by its recent standard
+    deviation instead of its root mean square.
+
+        mg ← rho·mg + (1 − rho)·grad
+        ms ← rho·ms + (1 − rho)·grad²
+        d = grad / √(ms − mg² + epsilon)
+        mom ← momentum·mom + lr·d
+        var ← var − mom
+    """
     hyper = scalars(var, lr=lr, rho=rho, momentum=momentum, epsilon=epsilon)
     step = rmsprop.centered_inside(**hyper)
     apply(step, use_locking, var=var, grad=grad, ms=ms, mom=mom, mg=mg)
@@ -114,7 +134,13 @@ def ResourceSparseApplyCenteredRMSProp(
     use_locking: bool = False,
     name: str | None = None,
 ) -> None:
-    """`ResourceApplyCenteredRMSProp` on the rows ``indices``."""
+    """Takes one step of centered RMSprop on the rows in ``indices``, as
+    `ResourceApplyCenteredRMSProp` does on all rows.
+
+        d = grad / √(ms − mg² + epsilon)
+        mom ← momentum·mom + lr·d
+        var ← var − mom
+    """
     hyper = scalars(var, lr=lr, rho=rho, momentum=momentum, epsilon=epsilon)
     step = rmsprop.blended_centered_inside(**hyper)
     apply(step, use_locking, indices, var=var, grad=grad, ms=ms, mom=mom, mg=mg)

@@ -23,7 +23,8 @@ def ResourceApplyAddSign(
     use_locking: bool = False,
     name: str | None = None,
 ) -> None:
-    """var ← var − lr·(alpha + sign_decay·sign(grad)·sign(m))·grad"""
+    """Takes one step of AddSign, which lengthens the step where the gradient has the same sign as
+    its moving average ``m``, and shortens it where the signs differ."""
     step = sign.add_sign(**scalars(var, lr=lr, alpha=alpha, sign_decay=sign_decay, beta=beta))
     apply(step, use_locking, var=var, grad=grad, m=m)
 
@@ -41,6 +42,7 @@ def ResourceApplyPowerSign(
     use_locking: bool = False,
     name: str | None = None,
 ) -> None:
-    """var ← var − lr·exp(logbase·sign_decay·sign(grad)·sign(m))·grad"""
+    """Takes one step of PowerSign, which multiplies the step by a factor where the gradient has the
+    same sign as its moving average ``m``, and divides it by that factor where the signs differ."""
     step = sign.power_sign(**scalars(var, lr=lr, logbase=logbase, sign_decay=sign_decay, beta=beta))
     apply(step, use_locking, var=var, grad=grad, m=m)

@@ -1,8 +1,8 @@
-"""``tf.compat.v1.train``'s decay functions.
+"""``tf.compat.v1.train``'s learning-rate decay functions.
 
 As in eager TensorFlow, each returns a function of no arguments, which an optimizer takes as its
-rate. That reads ``global_step`` whenever it is called: a number, an integer array that you advance
-in place, or an array of steps for the whole curve.
+learning rate. That function reads ``global_step`` whenever it is called. ``global_step`` is a
+number, an integer array that you advance in place, or an array of steps for the whole curve.
 """
 
 from collections.abc import Callable, Sequence
@@ -46,7 +46,12 @@ def exponential_decay(
     staircase: bool = False,
     name: str | None = None,
 ) -> Rate:
-    """learning_rate·decay_rate^(step / decay_steps)"""
+    """Decays the learning rate exponentially, by a factor of ``decay_rate`` every ``decay_steps``
+    steps.
+
+        x = t / decay_steps, rounded down if staircase
+        lr(t) = learning_rate·decay_rate^x
+    """
     return _at(
         schedules.ExponentialDecay(learning_rate, decay_steps, decay_rate, staircase), global_step
     )
@@ -69,7 +74,12 @@ def natural_exp_decay(
     staircase: bool = False,
     name: str | None = None,
 ) -> Rate:
-    """learning_rate·exp(−decay_rate·step / decay_steps)"""
+    """Decays the learning rate exponentially, by a factor of exp(−decay_rate) every ``decay_steps``
+    steps.
+
+        x = t / decay_steps, rounded down if staircase
+        lr(t) = learning_rate·exp(−decay_rate·x)
+    """
     # TensorFlow rounds exp(−decay_rate) first, and raises that to the power.
     rate = np.exp(-float_type(decay_rate)(number("decay_rate", decay_rate)))
     return exponential_decay(learning_rate, global_step, decay_steps, rate, staircase)
@@ -92,7 +102,12 @@ def inverse_time_decay(
     staircase: bool = False,
     name: str | None = None,
 ) -> Rate:
-    """learning_rate / (1 + decay_rate·step / decay_steps)"""
+    """Decays the learning rate in inverse proportion to a linear function of the step, like Keras's
+    ``InverseTimeDecay``.
+
+        x = t / decay_steps, rounded down if staircase
+        lr(t) = learning_rate / (1 + decay_rate·x)
+    """
     return _at(
         schedules.InverseTimeDecay(learning_rate, decay_steps, decay_rate, staircase), global_step
     )
@@ -117,7 +132,14 @@ def polynomial_decay(
     cycle: bool = False,
     name: str | None = None,
 ) -> Rate:
-    """Keras's ``PolynomialDecay``."""
+    """Decays the learning rate to ``end_learning_rate`` along a polynomial, which is a straight
+    line by default, and then keeps it there.
+
+        x = min(t / decay_steps, 1)
+        lr(t) = end + (lr₀ − end)·(1 − x)^power
+
+    With ``cycle``, ``decay_steps`` is replaced by its first multiple that is at least t.
+    """
     return _at(
         schedules.PolynomialDecay(learning_rate, decay_steps, end_learning_rate, power, cycle),
         global_step,
@@ -133,7 +155,12 @@ def polynomial_decay(
 def piecewise_constant(
     x: ArrayLike, boundaries: Sequence[int], values: Sequence[float], name: str | None = None
 ) -> Rate:
-    """``values[k]`` up to and at ``boundaries[k]``. torch and Paddle drop one step sooner."""
+    """Takes the learning rate from a list, and moves to the next value after each boundary. torch
+    and Paddle change it one step earlier, at the boundary itself.
+
+        k = the number of boundaries < t
+        lr(t) = values[k]
+    """
     return _at(schedules.PiecewiseConstantDecay(boundaries, values), x)
 
 
@@ -153,7 +180,13 @@ def cosine_decay(
     alpha: float = 0.0,
     name: str | None = None,
 ) -> Rate:
-    """Keras's ``CosineDecay``, with no warm-up."""
+    """Lowers the learning rate along half a cosine wave to ``alpha`` times its initial value, and
+    then keeps it there.
+
+        x = min(t / decay_steps, 1)
+        c = (1 + cos(π·x)) / 2
+        lr(t) = learning_rate·(alpha + (1 − alpha)·c)
+    """
     return _at(schedules.CosineDecay(learning_rate, decay_steps, alpha), global_step)
 
 
@@ -175,7 +208,13 @@ def cosine_decay_restarts(
     alpha: float = 0.0,
     name: str | None = None,
 ) -> Rate:
-    """Keras's ``CosineDecayRestarts``."""
+    """Cosine decay with warm restarts (SGDR). Each cycle is ``t_mul`` times as long and ``m_mul``
+    times as high as the one before. At step s of cycle i, both counted from 0:
+
+        x = s / (first_decay_steps·t_mulⁱ)
+        c = m_mulⁱ·(1 + cos(π·x)) / 2
+        lr(t) = learning_rate·(alpha + (1 − alpha)·c)
+    """
     return _at(
         schedules.CosineDecayRestarts(learning_rate, first_decay_steps, t_mul, m_mul, alpha),
         global_step,
@@ -192,7 +231,13 @@ def linear_cosine_decay(
     beta: float = 0.001,
     name: str | None = None,
 ) -> Rate:
-    """learning_rate·((alpha + 1 − x)·(1 + cos(2π·num_periods·x)) / 2 + beta), x = step / length"""
+    """Decays the learning rate by the product of a falling line and a cosine wave, down to ``beta``
+    times its initial value at the defaults.
+
+        x = min(t / decay_steps, 1)
+        c = (1 + cos(2π·num_periods·x)) / 2
+        lr(t) = lr₀·((alpha + 1 − x)·c + beta)
+    """
     return noisy_linear_cosine_decay(
         learning_rate, global_step, decay_steps, 0.0, 0.0, num_periods, alpha, beta
     )
@@ -214,10 +259,14 @@ def noisy_linear_cosine_decay(
     beta: float = 0.001,
     name: str | None = None,
 ) -> Rate:
-    """`linear_cosine_decay` with noise of variance initial / (1 + step)^decay added to ``alpha``.
+    """`linear_cosine_decay` with Gaussian noise added to ``alpha``. The noise has a mean of 0, and
+    its variance decays:
+
+        s = min(t, decay_steps)
+        var = initial_variance / (1 + s)^variance_decay
 
     The noise is drawn anew at each call from NumPy's global generator, which ``np.random.seed``
-    sets. It has TensorFlow's distribution, not its values.
+    seeds. It has the same distribution as TensorFlow's, but not the same values.
     """
     positive(decay_steps=decay_steps)
     kind = float_type(learning_rate)

@@ -92,11 +92,13 @@ class Optimizer(PairedOptimizer, ABC):
         colocate_gradients_with_ops: bool = False,
         grad_loss: Any = None,
     ) -> list[tuple[Any, Any]]:
-        """A gradient, or None, for each of ``var_list`` or of the trainable variables in ``loss``.
+        """Returns a gradient, or None, for each variable of ``var_list``, or by default for each
+        trainable variable that ``loss`` depends on.
 
-        They have their values if ``loss`` is a function and execution is eager, and else are
-        computed when they are run. That of ``gather`` is an `IndexedSlices`.
-        ``grad_loss`` weights its elements. The other arguments are hints.
+        The gradients are computed at once if ``loss`` is a function and execution is eager.
+        Otherwise they are computed when they are run. The gradient of ``gather`` is an
+        `IndexedSlices`. ``grad_loss`` weights the elements of the loss. The other arguments are
+        hints.
         """
         seed = 1 if grad_loss is None else grad_loss
         if callable(loss) and not modes.deferring():
@@ -115,7 +117,8 @@ class Optimizer(PairedOptimizer, ABC):
         name: str | None = None,
         grad_loss: Any = None,
     ) -> Any:
-        """`compute_gradients` and `apply_gradients`: an op, or for a function, a step at once."""
+        """Calls `compute_gradients` and `apply_gradients`. It returns an op that takes the step, or
+        takes the step at once if ``loss`` is a function and execution is eager."""
         pairs = self.compute_gradients(loss, var_list, gate_gradients, grad_loss=grad_loss)
         if all(gradient is None for gradient, _ in pairs):
             hint = ". A tensor that was computed outside its function is a constant"

@@ -23,7 +23,7 @@ from impl.tf.train.optimizer import Hyper, Optimizer, Value, called
 
 @Record(TRAIN, algorithms.SGD, takes=Takes(sparse=True))
 class GradientDescentOptimizer(Optimizer):
-    """w ← w − lr·g"""
+    """Plain gradient descent, which subtracts the gradient times the learning rate."""
 
     def __init__(
         self, learning_rate: Value, use_locking: bool = False, name: str = "GradientDescent"
@@ -45,7 +45,12 @@ class GradientDescentOptimizer(Optimizer):
     takes=Takes(sparse=True),
 )
 class MomentumOptimizer(Optimizer):
-    """torch's momentum, with the rate outside the slot. A sparse gradient moves only its rows."""
+    """Gradient descent with momentum. As in torch, the learning rate is applied after the momentum.
+    A sparse gradient updates only its own rows.
+
+        b ← momentum·b + g
+        w ← w − lr·b
+    """
 
     def __init__(
         self,
@@ -74,7 +79,12 @@ class MomentumOptimizer(Optimizer):
     takes=Takes(sparse=True),
 )
 class AdagradOptimizer(Optimizer):
-    """Adagrad with no epsilon, so its accumulator must start above 0."""
+    """Adagrad, which divides each gradient by the square root of the sum of its past squares. It
+    has no epsilon, so that sum must start above 0.
+
+        n ← n + g²
+        w ← w − lr·g / √n
+    """
 
     def __init__(
         self,
@@ -114,7 +124,12 @@ def _penalised(h: Hyper) -> Hyper:
     takes=Takes(sparse=True),
 )
 class AdagradDAOptimizer(Optimizer):
-    """Adagrad with dual averaging. It reads ``global_step``, which ``apply_gradients`` advances."""
+    """Adagrad with dual averaging, for sparse linear models. It computes the weights from the sums
+    of all past gradients and of their squares.
+
+    It reads the step from ``global_step``, so pass that to ``apply_gradients`` too, which advances
+    it.
+    """
 
     _FREE = Optimizer._FREE | {"_global_step"}
 
@@ -160,7 +175,8 @@ class AdagradDAOptimizer(Optimizer):
     takes=Takes(sparse=True),
 )
 class AdadeltaOptimizer(Optimizer):
-    """Adadelta. Its default rate is 0.001, where the paper's and torch's is 1."""
+    """Adadelta, which scales each gradient by the ratio of recent update sizes to recent gradient
+    sizes. Its default learning rate is 0.001, whereas the paper and torch use 1."""
 
     def __init__(
         self,
@@ -201,9 +217,13 @@ def _first_powers(given: Mapping[str, Value]) -> Counters:
     takes=Takes(sparse=True),
 )
 class AdamOptimizer(Optimizer):
-    """Adam with epsilon added before the bias is corrected, unlike torch's.
+    """Adam, which divides a moving average m of the gradient by the square root of a moving average
+    v of its square. Unlike in torch, epsilon is added before the bias correction.
 
-    A sparse gradient counts as 0 in its other rows, which go on moving.
+        a = lr·√(1 − beta2ᵗ) / (1 − beta1ᵗ)
+        w ← w − a·m / (√v + epsilon)
+
+    A sparse gradient counts as 0 in its other rows, so momentum keeps moving those rows.
     """
 
     #: For the next step. Running products, in the betas' own dtype, from the first step on.
@@ -295,7 +315,11 @@ class AdamOptimizer(Optimizer):
     takes=Takes(sparse=True),
 )
 class FtrlOptimizer(Optimizer):
-    """FTRL-Proximal, with ``beta`` / (2·lr) added to the L2 penalty."""
+    """FTRL-Proximal (follow the regularized leader), for large sparse models. Its L1 penalty sets
+    small weights to exactly 0. ``beta`` is added to its L2 penalty:
+
+        l2 = l2_regularization_strength + beta / (2·lr)
+    """
 
     def __init__(
         self,
@@ -366,7 +390,13 @@ class FtrlOptimizer(Optimizer):
     takes=Takes(sparse=True),
 )
 class RMSPropOptimizer(Optimizer):
-    """RMSprop with epsilon under the root. ``rms`` starts at 1, where Keras's and torch's is 0."""
+    """RMSprop, which divides each gradient by its recent root mean square. The slot ``rms`` starts
+    at 1, whereas Keras's and torch's start at 0.
+
+        rms ← decay·rms + (1 − decay)·g²
+        b ← momentum·b + lr·g / √(rms + epsilon)
+        w ← w − b
+    """
 
     def __init__(
         self,
@@ -410,7 +440,8 @@ class RMSPropOptimizer(Optimizer):
     takes=Takes(sparse=True),
 )
 class ProximalGradientDescentOptimizer(Optimizer):
-    """A gradient step, then the L1 threshold and the L2 shrinkage."""
+    """Gradient descent with L1 and L2 regularization, applied exactly after each step. The L1
+    penalty sets small weights to 0, and the L2 penalty shrinks the others."""
 
     def __init__(
         self,
@@ -444,7 +475,14 @@ class ProximalGradientDescentOptimizer(Optimizer):
     takes=Takes(sparse=True),
 )
 class ProximalAdagradOptimizer(Optimizer):
-    """`ProximalGradientDescentOptimizer` at Adagrad's rate."""
+    """Adagrad with L1 and L2 regularization: `ProximalGradientDescentOptimizer` with Adagrad's
+    learning rate for each weight.
+
+        n ← n + g²
+        a = lr / √n
+        x = w − a·g
+        w ← sign(x)·max(|x| − a·l1, 0) / (1 + a·l2)
+    """
 
     def __init__(
         self,
