@@ -44,7 +44,7 @@ class Stepper:
 
     #: How the framework ran, for the report.
     mode = "eager"
-    #: Whether a clock may repeat a step past the end of the case, as the work stays the same.
+    #: Whether a benchmark may repeat a step past the end of the case, as the work stays the same.
     is_endless = False
 
     def __init__(self, case: Case) -> None:
@@ -54,7 +54,7 @@ class Stepper:
         raise NotImplementedError
 
     def bare_step(self, feed: Arrays) -> Callable[[], object]:
-        """A step with these inputs converted already, for a clock to time."""
+        """A step with these inputs already converted, for benchmarks."""
         return partial(self.step, feed)
 
     def state(self) -> dict[str, Any]:
@@ -62,7 +62,7 @@ class Stepper:
         raise NotImplementedError
 
     def load(self, state: Arrays, step: int) -> None:
-        """Stand where another run stood after ``step``. Only `impl`'s side needs this."""
+        """Load the state that another run had after ``step``. Only `impl`'s side needs this."""
         raise NotImplementedError
 
 

@@ -13,7 +13,7 @@ from contextlib import ExitStack, suppress
 #: Its input closes when this process ends, however that ends.
 _GUARD = 'read _; kill -s KILL -- "-$0"'
 _CHUNK = 1 << 16
-#: A child's last words are cut to this many characters.
+#: A child's last line of standard error is cut to this many characters.
 _LAST_WORDS = 2000
 _TERMINAL_ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
@@ -82,7 +82,7 @@ class Child:
         self._unsent += data
 
     def set_deadline(self, seconds: float) -> None:
-        """For all the reading that follows."""
+        """Set the deadline for all the reads that follow."""
         self._deadline = time.monotonic() + seconds
 
     def read(self, size: int) -> bytes:
@@ -146,8 +146,8 @@ class Child:
         return f"{message}: {lines[-1].strip()[:_LAST_WORDS]}" if lines else message
 
     def kill(self) -> None:
-        """From any thread. A read that is waiting then raises EOFError."""
-        # After that, the group's id may be another's.
+        """Kill the process group, from any thread. A read that is waiting then raises EOFError."""
+        # Once the child is closed, its group's id may have been reused.
         if not self._closed:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)

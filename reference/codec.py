@@ -72,7 +72,7 @@ def framed(data: object) -> bytes:
 def receive(read: Callable[[int], bytes], bfloat16: DTypeLike = TAGGED_BFLOAT16) -> Any:
     """The next message of the stream that ``read`` reads; EOFError if the other side has gone."""
     if _exactly(read, len(_MARK)) != _MARK:
-        raise ValueError("the stream holds something that is no message")
+        raise ValueError("the stream holds something that is not a message")
     (size,) = _LENGTH.unpack(_exactly(read, _LENGTH.size))
     return decode(_exactly(read, size), bfloat16)
 

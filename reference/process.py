@@ -71,7 +71,7 @@ class Worker:
         return self._ask(job, args, self._timeout)
 
     def call(self, name: str, timeout: float | None = None, /, **arguments: object) -> Any:
-        """A function of the worker's module."""
+        """Call a function of the worker's module."""
         return self._ask("call", dict(name=name, arguments=arguments), timeout or self._timeout)
 
     def _ask(self, job: str, args: Mapping[str, object], timeout: float) -> Any:

@@ -1,4 +1,4 @@
-"""A trace: what a run of a case went through, step by step."""
+"""A trace: the state after each step of a case's run."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class Refusal:
 
     #: The step that raised it; 0 is the constructor.
     step: int
-    #: The names of its class and of that one's bases.
+    #: The names of the error's class and of its base classes.
     kinds: list[str]
     message: str
     #: Whether the state had changed by then.

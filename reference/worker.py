@@ -36,7 +36,7 @@ def _serve(framework: str, threads: int) -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     if not is_installed(framework):
-        # Said without the codec, which needs NumPy.
+        # An exit status, because the codec needs NumPy, which may be missing too.
         sys.exit(NOT_INSTALLED)
 
     from reference import backends, codec, scripts, trace
@@ -59,7 +59,7 @@ def _serve(framework: str, threads: int) -> None:
         refusal = result.refusal
         lacks = refusal and re.match(r"module .* has no attribute (\S+)", refusal.message)
         if lacks:
-            # No verdict can be had on what this version does not have.
+            # An op that this version lacks is not-run, and not a mismatch.
             raise NotImplementedError(f"{framework} {module.VERSION} has no {lacks[1]}")
         return dict(result.to_data(), version=module.VERSION)
 

@@ -83,7 +83,7 @@ class Workload:
 
 
 def _noise(shape: tuple[int, ...], seed: int, dtype: str) -> Any:
-    """Between 0.5 and 1 in size, so that nobody is slowed by denormal numbers."""
+    """Between 0.5 and 1 in size, so that nobody is slowed by subnormal numbers."""
     random = np.random.RandomState(seed)
     size = min(int(np.prod(shape)), 100_003)
     block = random.uniform(0.5, 1, size) * random.choice([-1, 1], size)
@@ -127,7 +127,7 @@ class UnavailableError(Exception):
 
 
 def _peak_mb(call: Callable[[], object]) -> float | None:
-    """What the process takes during a call beyond what it had. Only Linux can say."""
+    """The peak memory that a call adds to the process, in MB. It is None except on Linux."""
     status = Path("/proc/self/status")
     try:
         status.with_name("clear_refs").write_text("5")

@@ -78,7 +78,7 @@ def _in_the_newer_field(file: ModelT) -> None:
 
 
 def _without_options(file: ModelT) -> None:
-    """All but the first operator's."""
+    """Remove the options of every operator but the first."""
     for operator in file.subgraphs[0].operators[1:]:
         operator.builtinOptions, operator.builtinOptionsType = None, 0
 
@@ -140,7 +140,7 @@ _EDITS: dict[str, Callable[[ModelT], None]] = {
 
 
 class _Field(NamedTuple):
-    """One that Circle's schema lacks. It holds a number, or a vector of empty tables."""
+    """A field that Circle's schema lacks. It holds a number, or a vector of empty tables."""
 
     table: str
     position: int

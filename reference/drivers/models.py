@@ -6,7 +6,7 @@ trainable. The state is the last loss, and from the first step on, the weights; 
 ``checkpoint``, all that a checkpoint holds too. With ``tied``, only that has the weights.
 
 ``file`` names edits of `model_files`, and ``export`` the parts of an export that the state has.
-With ``logits``, the output is no probabilities, although it comes from a softmax.
+With ``logits``, the output is treated as logits, although it comes from a softmax.
 With ``spoiled``, each step first loads the session's own checkpoint with one of `_SPOILS`.
 """
 
@@ -67,7 +67,7 @@ _SPOILS: dict[str, Callable[[bytes], bytes]] = {
 
 
 def weight_names(case: Case, last: int = -1) -> list[str]:
-    """Of the model's last operators, or of all."""
+    """The weights of the model's ``last`` operators, or of all of them."""
     model = case.args["model"]
     operators = model if last < 0 else model[len(model) - last :]
     return [x for op in operators if op["kind"] in _WEIGHTED for x in op["inputs"][1:] if x]
@@ -130,8 +130,10 @@ class Training(Stepper):
 
 
 class Rebuilt(Training):
-    """In a framework that cannot read the file. ``layers`` maps each kind of operator to a function
-    of the operator and its inputs."""
+    """The model, rebuilt in a framework that cannot read its file.
+
+    ``layers`` maps each kind of operator to a function of the operator and its inputs.
+    """
 
     layers: dict[str, Any]
 

@@ -79,7 +79,7 @@ class OptimizerStepper(Stepper):
         self.adapter.set(self.RATE, float(rate))
 
     def gradients(self, feed: Arrays) -> list[Gradient | None]:
-        """A feed ``x`` asks for those of `network`."""
+        """The feed's gradients, or those of `network` if the feed has an input ``x``."""
         if "x" in feed:
             return [Gradient(values) for values in network(self.adapter.weights(), feed)[1]]
         return [
@@ -102,7 +102,7 @@ class OptimizerStepper(Stepper):
 
 class TorchStepper(OptimizerStepper):
     def set_rate(self, rate: Array) -> None:
-        """There is one for each group."""
+        """``rate`` has a learning rate for each group."""
         for group, value in enumerate(rate):
             self.adapter.set("lr", float(value), group)
 

@@ -221,7 +221,7 @@ def tf_decay(
 
 
 class KerasCallback(Stepper):
-    """An epoch at each step, for a model that is only an optimizer's rate."""
+    """An epoch at each step, for a stub model that has only a learning rate."""
 
     def __init__(self, case: Case, keras: ModuleType) -> None:
         super().__init__(case)

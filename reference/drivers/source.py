@@ -44,7 +44,7 @@ if TYPE_CHECKING:
 
 
 def _leaves(value: Any, path: str) -> dict[str, ArrayLike]:
-    """By their paths. A list is as good as a tuple, and any dict as another."""
+    """A result's leaves, by path. Lists equal tuples, and a dict's type does not matter."""
     if isinstance(value, dict):
         items = list(value.items())
     elif hasattr(value, "dense_shape"):

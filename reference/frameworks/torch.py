@@ -173,7 +173,7 @@ def _timed_case(workload: Workload, mode: str) -> Contender:
 
 
 def _ready_scheduler(case: Case) -> Stepper:
-    """It would warn of an optimizer that has yet to step."""
+    """The optimizer takes a step first, as the scheduler would warn otherwise."""
     stepper = scheduler(case)
     stepper.optimizer.step()
     return stepper

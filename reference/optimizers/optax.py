@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Callable, Sequence
 
 import numpy as np
 
-from reference.optimizers.protocol import Ability, Adapter, CannotError, Gradient, Setup, all_but
+from reference.optimizers.protocol import Ability, Adapter, Gradient, Setup, all_but, only_dense
 
 if TYPE_CHECKING:
     from reference.optimizers.protocol import Array
@@ -40,7 +40,7 @@ def map_named(function: Callable[[str, Any], object], state: Any) -> Any:
 
 
 class OptaxAdapter(Adapter):
-    """A transformation is pure, so one with other settings goes on from the same state."""
+    """A transformation is pure, so `set` builds a new one that continues from the same state."""
 
     cannot = all_but(
         Ability.SEVERAL_TENSORS,
@@ -81,7 +81,7 @@ class OptaxAdapter(Adapter):
         self.params[-1].block_until_ready()
 
     def bare_step(self, gradients: Sequence[Gradient | None]) -> Callable[[], object]:
-        self._given = given = self.placed([*map(_dense, gradients)])
+        self._given = given = self.placed([only_dense([gradient]) for gradient in gradients])
 
         def call() -> None:
             self.params, self.held = self.advance(self.params, self.held, given, self.extra_args)
@@ -113,11 +113,3 @@ class OptaxAdapter(Adapter):
 
     def load(self, saved: object) -> None:
         self.held = deepcopy(saved)
-
-
-def _dense(gradient: Gradient | None) -> Array:
-    if gradient is None:
-        raise CannotError(Ability.ABSENT_GRADIENTS)
-    if gradient.indices is not None:
-        raise CannotError(Ability.SPARSE_GRADIENTS)
-    return gradient.values

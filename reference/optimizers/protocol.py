@@ -43,9 +43,9 @@ class Gradient(NamedTuple):
 
 
 class Group(NamedTuple):
-    #: Those of its tensors among all.
+    #: The positions of the group's tensors in `Setup.weights`.
     positions: Sequence[int]
-    #: Where it departs from the optimizer's.
+    #: The settings that override the optimizer's for this group.
     settings: dict[str, Any]
 
 
@@ -67,8 +67,10 @@ class Setup:
 
 
 class Adapter:
-    """One run of one optimizer. A subclass has `bare_step` or `step`, and `weights`. For each other
-    method that it has, it takes that ability out of `cannot`."""
+    """One run of one optimizer. A subclass must implement `weights`, and `bare_step` or `step`.
+
+    For each other method that it implements, it removes the matching ability from `cannot`.
+    """
 
     cannot: frozenset[Ability] = frozenset(Ability)
 
@@ -88,7 +90,7 @@ class Adapter:
         self.bare_step(gradients)()
 
     def bare_step(self, gradients: Sequence[Gradient | None]) -> Callable[[], object]:
-        """The optimizer's own call, with these gradients converted already, for a clock to time."""
+        """The optimizer's own call, with these gradients already converted, for benchmarks."""
         if type(self).step is Adapter.step:
             raise NotImplementedError(f"{type(self).__name__} must have step or bare_step")
         return lambda: self.step(gradients)
@@ -102,7 +104,7 @@ class Adapter:
         raise CannotError(Ability.CHANGES)
 
     def weights(self) -> list[Array]:
-        """They may be the optimizer's own arrays, which the next step changes."""
+        """The weights. They may be the optimizer's own arrays, which the next step changes."""
         raise NotImplementedError(f"{type(self).__name__} must have weights")
 
     def gradients(self) -> list[Array]:
@@ -123,12 +125,12 @@ class Adapter:
         raise CannotError(Ability.SAVING)
 
     def load(self, saved: Any) -> None:
-        """Go on from what an adapter with the same setup has saved."""
+        """Restore the state that an adapter with the same setup has saved."""
         raise CannotError(Ability.SAVING)
 
 
 def all_but(*abilities: Ability) -> frozenset[Ability]:
-    """For the `Adapter.cannot` of one that has only these."""
+    """The value of `Adapter.cannot` for an optimizer that has only these abilities."""
     return frozenset(Ability) - frozenset(abilities)
 
 

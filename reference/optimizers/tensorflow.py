@@ -101,12 +101,12 @@ class RawOp(NamedTuple):
     #: The settings give each its starting value, as a number or as an array.
     slots: Sequence[str]
     gradient: str = "grad"
-    #: Those that the adapter is to work out from the step: ``global_step`` and powers of the betas.
+    #: The inputs that the adapter computes from the step: ``global_step`` and the betas' powers.
     counted: Sequence[str] = ()
 
 
 class RawOpAdapter(Adapter):
-    """It is the caller who keeps the op's slots, and counts its steps."""
+    """A raw op has no state, so this adapter keeps its slots and counts its steps."""
 
     cannot = all_but(
         Ability.SPARSE_GRADIENTS,

@@ -82,7 +82,7 @@ class TorchAdapter(Adapter):
         return [self.shown(param) for param in self.params]
 
     def gradients(self) -> list[Any]:
-        """One that the optimizer has cleared is not overwritten."""
+        """The tensors that were given, even if the optimizer has since cleared ``param.grad``."""
         return [self.shown(gradient) for gradient in self._given]
 
     def state(self) -> dict[str, object]:

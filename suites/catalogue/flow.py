@@ -41,7 +41,7 @@ def program(random: Random, root: str, grammar: Sequence[str], depth: int) -> li
     steps = iter(range(1, 10**6))
 
     def node(kind: str, depth: int) -> tuple[list[Any], int]:
-        """It, and the most steps that it can take."""
+        """A sub-program, and the most steps that it can take."""
         parts = [inner(depth - 1) for _ in range(_BRANCHES.get(kind, 1))]
         most = max(count for _, count in parts) * (1 if kind in _BRANCHES else _MOST)
         return [kind, int(random.randint(6)), *(part for part, _ in parts)], most

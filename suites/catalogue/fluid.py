@@ -68,7 +68,8 @@ def _scheduler(
         refuses = [{"learning_rate": -0.5}, {"learning_rate": "fast"}, *refuses]
     else:
         usual["in float64"] = {"dtype": "float64"}
-        usual |= {} if "feeds" in more else {"in strides": dict(begin=3, step=2)}
+        if "feeds" not in more:
+            usual["in strides"] = dict(begin=3, step=2)
     op, variants = f"paddle.fluid.dygraph.{name}", {**usual, **variants}
     return s.scheduler(
         op,
@@ -198,11 +199,17 @@ def _optimizer(name: str, args: Args, twin: Args) -> Op:
 
 def _switches(random: Random, depth: int, steps: Iterator[int]) -> list[Any]:
     def switch() -> list[Any]:
-        names = [f"n{k}" for k in random.randint(0, 6, random.randint(1, 4))]
-        names += [None] * int(random.rand() < 0.6)  # type: ignore[list-item]
+        names: list[str | None] = [f"n{k}" for k in random.randint(0, 6, random.randint(1, 4))]
+        if random.rand() < 0.6:
+            names.append(None)  # The default case.
         return [[name, _switches(random, depth - 1, steps)] for name in names]
 
-    return [next(steps), *([switch(), next(steps), switch()][: depth * 2 - 1] if depth else [])]
+    first = next(steps)
+    if depth == 0:
+        return [first]
+    # At depth 1 the last two are drawn and then dropped. The recorded traces depend on those draws.
+    rest = [switch(), next(steps), switch()]
+    return [first, rest[0]] if depth == 1 else [first, *rest]
 
 
 def _switch(

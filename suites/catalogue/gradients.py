@@ -56,13 +56,13 @@ def _minimize(op: str, *optimizers: dict[str, Any]) -> Op:
     return Op(op, "training", "Minimize", "tensorflow", configs)
 
 
-MOMENTUM = {"$tensorflow": ["MomentumOptimizer", {"momentum": 0.75}]}
+_MOMENTUM = {"$tensorflow": ["MomentumOptimizer", {"momentum": 0.75}]}
 _ADAGRAD = {"$tensorflow": ["AdagradOptimizer", {"initial_accumulator_value": 0.25}]}
 
 OPS = [
     _gradients("tf.train.Optimizer.compute_gradients"),
     _minimize(
-        "tf.train.Optimizer.minimize", MOMENTUM, _ADAGRAD, {"$tensorflow": ["AdamOptimizer", {}]}
+        "tf.train.Optimizer.minimize", _MOMENTUM, _ADAGRAD, {"$tensorflow": ["AdamOptimizer", {}]}
     ),
     *tfjava.TRAINING_OPS,
 ]

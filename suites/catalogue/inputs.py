@@ -20,9 +20,9 @@ Shape = tuple[int, ...]
 
 #: Past 256, where a counter of one byte wraps.
 LONG = 300
-#: For a variant of a long case, which has shown what only time can.
+#: For a variant of the main case, which already covers what only a long run can show.
 MEDIUM = 40
-#: For edge cases, whose point is made at once.
+#: For edge cases, which show a difference in their first steps.
 SHORT = 6
 
 #: 37 elements fill four AVX registers and leave a tail.
@@ -41,7 +41,7 @@ def weights(random: Random, shape: Shape, dtype: str) -> Array:
 
 
 def gradients(random: Random, steps: int, shape: Shape, dtype: str) -> Array:
-    """Each element has a decade and a drift of its own. Signs flip, and a few values are 0."""
+    """Each element has its own scale and mean. Signs flip, and a few values are 0."""
     size = (steps, *shape)
     noise = random.uniform(-1, 1, size) + random.uniform(-0.5, 0.5, shape)
     return np.asarray(noise * _cycled(_DECADES, shape) * (random.rand(*size) > 0.02), dtype)
@@ -116,7 +116,7 @@ def network(config: Config) -> Config:
 
 
 def in_dtype(case: Case, dtype: str) -> Case:
-    """With the arrays that have the case's dtype in another."""
+    """The case, with the arrays that have its dtype cast to ``dtype``."""
 
     def cast(arrays: Arrays) -> Arrays:
         return {k: x.astype(dtype) if x.dtype == case.dtype else x for k, x in arrays.items()}
@@ -125,7 +125,7 @@ def in_dtype(case: Case, dtype: str) -> Case:
 
 
 def rates(random: Random, steps: int, lr: float) -> Array:
-    """A rate that changes at every step."""
+    """A learning rate that changes at every step."""
     return lr * random.uniform(0.5, 1.5, steps)
 
 

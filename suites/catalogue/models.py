@@ -63,7 +63,7 @@ class Network:
         padding: int = SAME,
         **options: Any,
     ) -> str:
-        lost = [(size[axis] - 1) * dilation[axis] * padding for axis in (0, 1)]
+        lost = [(size[axis] - 1) * dilation[axis] if padding == VALID else 0 for axis in (0, 1)]
         sides = [ceil((self.shape[axis] - lost[axis]) / stride[axis]) for axis in (0, 1)]
         options |= dict(StrideH=stride[0], StrideW=stride[1], Padding=padding)
         if dilation != (1, 1):

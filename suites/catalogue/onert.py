@@ -61,8 +61,8 @@ _NO_SHORT_BATCH = departure(
 
 
 def _magnitudes(case: Case, trace: Trace) -> Arrays:
-    """A gradient sums terms from the whole layer, so each weight is held to its tensor's
-    largest."""
+    """A gradient sums terms from the whole layer, so a weight's error is relative to its
+    tensor's largest weight."""
     return {name: np.abs(values).max() for name, values in trace.values.items()}
 
 

@@ -254,7 +254,7 @@ def _with_value(name: str, value: float) -> Callable[[Case], None]:
 
 
 def _refused_by_onert_or_impl() -> Iterator[Config]:
-    """A file that is cut short, or is no model, crashes onert, and so can be no case."""
+    """There is no case of a truncated file, or of one that is not a model: both crash onert."""
     small = config("", models.mlp, steps=1, opt="sgd")
     for name, value in (("x", np.inf), ("x", -np.inf), ("y", np.nan), ("y", -0.5)):
         yield edited(small, f"{name} with {value}", name, _with_value(name, value), _ANY_DATA)

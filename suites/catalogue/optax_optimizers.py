@@ -62,7 +62,7 @@ def optimizer(
         required = {k: x for k, x in main.items() if k == "learning_rate"}
         yield config_of(op, "defaults", required, shapes=shapes)
         for label, changes in variants.items():
-            # Where one rounding to bfloat16 falls the other way, the rest of the run is apart.
+            # Where one rounding to bfloat16 falls the other way, the rest of the run diverges.
             size = (SHORT, [(2, 3)]) if label == NARROW else (_STEPS, shapes)
             yield config_of(op, label, {**main, **changes}, *size)
         yield config_of(op, "NaN and Inf", main, SHORT, [(5, 7)], finite=False)
@@ -104,7 +104,7 @@ _ONE_STEP_LATE = Known(
 
 
 def _rprop() -> Op:
-    """Its state is right in optax too, so the first cases hold that alone."""
+    """optax's state is right though its weights are not, so most cases compare only the state."""
     main = dict(
         learning_rate=0.02, eta_minus=0.6, eta_plus=1.4, min_step_size=1e-3, max_step_size=0.1
     )

@@ -40,9 +40,9 @@ class Evidence:
 
     #: What the witness is, to follow "impl matches".
     what: str
-    #: Makes the witness's case of the one that differs.
+    #: Makes the witness's case from the case that differs.
     case: Callable[[Case], Case]
-    #: If it is not the op's own.
+    #: The witness's framework, if it is not the op's own.
     framework: str | None = None
     #: What is compared, by `impl`'s name and the witness's. By default, all that the witness has.
     slots: Mapping[str, str] | None = None
@@ -116,9 +116,9 @@ class Config:
     #: For an invalid input: the text by which `impl`'s error must name it.
     refused: str | None = None
     known: Known | None = None
-    #: If it is for only some of the op's.
+    #: Its dtypes, if they are not the op's.
     dtypes: Sequence[str] = ()
-    #: If its reference is not the op's own framework.
+    #: The framework of its reference, if that is not the op's own.
     framework: str | None = None
     #: If the reference is anything but the op itself as the framework ships it: what it is.
     stand_in: str = ""
@@ -169,7 +169,7 @@ class Op:
 
     @property
     def driver(self) -> str:
-        """That of its main case."""
+        """The driver of its main case."""
         return self.configs[0].build(self.dtypes[0], Random(SEED)).driver
 
     @property
@@ -197,7 +197,7 @@ class Op:
 
     @property
     def frameworks(self) -> set[str]:
-        """All that run a case of it, or a witness."""
+        """The frameworks that run one of its cases or witnesses."""
         evidence = [x.known.evidence for x in self.configs if x.known and x.known.evidence]
         witnesses = {x.framework or self.framework for x in evidence}
         return witnesses | set(map(self.framework_of, self.configs))

@@ -71,7 +71,7 @@ class Variant:
 
 
 def _tied_metrics(sign: int) -> Feeds:
-    """They often stay as they are, and else improve by exactly a quarter, or by more."""
+    """Metrics that often stay the same, and otherwise improve by exactly 0.25 or 0.5."""
     return lambda random: {"metric": 20 + sign * np.cumsum(random.choice([0, 0, 0.25, 0.5], STEPS))}
 
 
@@ -80,14 +80,14 @@ def _falling_after(first: float) -> Feeds:
 
 
 def _just_over_the_threshold(threshold: float) -> Feeds:
-    """Each is better than the first by a little less than the threshold, until one is by more."""
+    """Metrics that beat the first by just under the threshold, and later by just over it."""
     shares = np.where(np.arange(STEPS) % 20 < 5, 0.997, 1.003)
     shares[0] = 0
     return lambda _: {"metric": 1 - threshold * shares}
 
 
 def plateau_edges(halving: Args, threshold: str = "threshold") -> dict[str, Variant]:
-    """``halving`` makes cuts that come to equal the least that counts, or the floor."""
+    """``halving`` halves the learning rate until a cut equals ``eps``, or it reaches its floor."""
     exact = {**halving, "patience": 0, "cooldown": 0}
     absolute = {"threshold_mode": "abs"} if threshold == "threshold" else {}
     variants = {

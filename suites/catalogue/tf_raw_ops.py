@@ -36,7 +36,7 @@ class Family:
     name: str
     #: The slots, and where the cases start them.
     slots: Mapping[str, float]
-    #: The main configuration. Its first argument is the rate, which changes at every step.
+    #: The main configuration. Its first argument is the learning rate, which changes each step.
     args: Mapping[str, Any]
     #: Further configurations, by what they change.
     variants: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
@@ -137,7 +137,8 @@ def _op(family: Family, sparse: bool) -> Op:
         yield edited(small, "gradient dtype", grad, changed("feeds", grad, inputs.other_dtype))
         vector = changed("feeds", rate, lambda lr: np.stack([lr, lr], axis=1))
         yield edited(small, "rate not a scalar", rate, vector)
-        for slot in list(family.slots)[:1]:
+        if family.slots:
+            slot = next(iter(family.slots))
             yield edited(small, "slot shape", slot, changed("start", slot, inputs.cut_short))
         if sparse and family.name == "Adagrad":
             none = config("", steps=1, shape=(3, 2), rows=0)

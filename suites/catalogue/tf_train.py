@@ -9,7 +9,7 @@ import numpy as np
 from reference.case import Case
 from reference.trace import Trace
 from suites.catalogue import inputs
-from suites.catalogue.inputs import LONG, MEDIUM, SHORT, Shape
+from suites.catalogue.inputs import LONG, MEDIUM, SHAPES, SHORT, Shape
 from suites.catalogue.record import (
     Arrays,
     Config,
@@ -72,12 +72,12 @@ def _op(
         label: str,
         args: _Args,
         steps: int = MEDIUM,
-        shapes: Sequence[Shape] = ((37,), (2, 3), ()),
+        shapes: Sequence[Shape] = SHAPES,
         rows: int = 0,
         finite: bool = True,
         plain: bool = False,
     ) -> Config:
-        """Unless ``plain``, the rate is a variable that changes at each step."""
+        """Unless ``plain``, the learning rate is a variable that changes at each step."""
 
         def build(dtype: str, random: Random) -> Case:
             start, feeds = inputs.model(random, steps, shapes, dtype, rows, finite)

@@ -53,7 +53,7 @@ def _op(
     plain: bool = True,
     **more: Any,
 ) -> Op:
-    """A ``plain`` one can jump to an epoch, and be built at one."""
+    """A ``plain`` scheduler takes ``step(epoch)``, and can be built with a ``last_epoch``."""
     usual: dict[str, Variant | Args] = {**_RESUMED, **_OUTSIDE}
     if plain:
         usual["jumps"] = Variant(feeds=s.jumps)

@@ -1,4 +1,4 @@
-"""Errors of the frameworks' that say nothing against a program, so that `impl` may run it."""
+"""The ways in which a framework fails on a valid program. These do not count against `impl`."""
 
 import re
 

@@ -52,8 +52,24 @@ def _refusal_text(trace: Trace) -> str:
     return f"{trace.refusal.kinds[0]}: {' '.join(trace.refusal.message.split())}"
 
 
+def _refused(ours: Trace, theirs: Trace, source: str) -> Result | None:
+    """The result if either side has raised an error."""
+    if ours.refusal:
+        return Result("both refuse" if theirs.refusal else "refused", _refusal_text(ours), source)
+    if theirs.refusal:
+        return _differing(f"impl accepts, and the framework raises {_refusal_text(theirs)}", source)
+    return None
+
+
+def _after_a_crash(ours: Trace, error: WorkerError, source: str) -> Result:
+    """The result if the framework's worker gave no trace."""
+    if ours.refusal:
+        return Result("both refuse", _refusal_text(ours), source)
+    return _differing(str(error), source)
+
+
 def judged(source: str, dtype: str, worker: Worker) -> Result:
-    """``dtype`` is that by whose ε the error is measured.
+    """Compare a program on both sides. The error is measured in the ε of ``dtype``.
 
     Where the framework's result depends on how it has rewritten the graph, the program means what
     it gives as it was written.
@@ -72,13 +88,9 @@ def _compared(source: str, dtype: str, worker: Worker) -> Result:
     try:
         theirs = Trace.from_data(worker.ask("run", case=vars(case)))
     except WorkerError as error:
-        if ours.refusal:
-            return Result("both refuse", _refusal_text(ours), source)
-        return _differing(str(error), source)
-    if ours.refusal:
-        return Result("both refuse" if theirs.refusal else "refused", _refusal_text(ours), source)
-    if theirs.refusal:
-        return _differing(f"impl accepts, and the framework raises {_refusal_text(theirs)}", source)
+        return _after_a_crash(ours, error, source)
+    if refused := _refused(ours, theirs, source):
+        return refused
     # A random expression may be a small difference of terms that are as large as its inputs.
     sizes = {name: np.abs(x[np.isfinite(x)]).max(initial=1) for name, x in theirs.values.items()}
     measure = Measure(theirs, case.dtype, sizes)
@@ -128,9 +140,7 @@ def _stepped(op: Op, case: Case, worker: Worker) -> Result:
     try:
         theirs = Trace.from_data(worker.ask("run", case=vars(case)))
     except WorkerError as error:
-        if ours.refusal:
-            return Result("both refuse", _refusal_text(ours), source)
-        return _differing(str(error), source)
+        return _after_a_crash(ours, error, source)
     measure = Measure.of(op, case, theirs)
     found = compare(subject, case, replace(theirs, refusal=None), measure).difference
     if found and not (ours.refusal and found.way in ("refuses", "error")):
@@ -141,11 +151,7 @@ def _stepped(op: Op, case: Case, worker: Worker) -> Result:
         ):
             return Result("rounding decides", case.op, source)
         return _differing(found.text, source)
-    if ours.refusal:
-        return Result("both refuse" if theirs.refusal else "refused", _refusal_text(ours), source)
-    if theirs.refusal:
-        return _differing(f"impl accepts, and the framework raises {_refusal_text(theirs)}", source)
-    return Result("same", "", source)
+    return _refused(ours, theirs, source) or Result("same", "", source)
 
 
 def _is_rounding(case: Case, ours: Trace, theirs: Trace, measure: Measure) -> bool:
@@ -162,7 +168,7 @@ def _is_rounding(case: Case, ours: Trace, theirs: Trace, measure: Measure) -> bo
 
 
 def steps_trial(worker: Worker, seed: int, number: int) -> Result:
-    """As `trial`, of the framework's optimizers and schedulers in turn."""
+    """Like `trial`, for the framework's optimizers and schedulers in turn."""
     ops = steps.ops_of(worker.framework)
     op = ops[number % len(ops)]
     case = steps.drawn(op, np.random.RandomState([seed, number]))

@@ -29,7 +29,7 @@ def ops_of(framework: str) -> list[Op]:
 
 @cache
 def _plain_cases(op_id: str) -> list[Case]:
-    """Those that are valid, finite and in full precision, and that both sides run alike."""
+    """The cases that are valid, finite and in full precision, and that both sides run alike."""
     jobs = list(catalogue.OPS[op_id].cases(catalogue.SEED))
     return [
         case
@@ -45,7 +45,7 @@ def _plain_cases(op_id: str) -> list[Case]:
 
 
 def _varied(value: object, random: Random) -> object:
-    """Of the same type. A fraction stays one, and now and then is 0 or 1."""
+    """A nearby value of the same type. A fraction stays a fraction, or becomes 0 or 1."""
     if isinstance(value, bool):
         return not value
     if isinstance(value, int):

@@ -1,4 +1,4 @@
-"""Programs that only one side runs, through no fault of the framework's. The docs give each."""
+"""Programs that only one side accepts, by design. The docs describe each."""
 
 from dataclasses import replace
 
