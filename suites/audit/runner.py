@@ -14,8 +14,8 @@ from impl.operands import Array
 from reference.process import Worker, WorkerError
 from reports.results import Rows
 from suites.audit import java, scripts
+from suites.audit.script_pairs import ScriptPair, script_pairs_of
 from suites.audit.scripts import Path
-from suites.audit.twins import Twins, twins_of
 from suites.catalogue.record import Op
 from suites.core.causes import Search
 from suites.core.inputs import SHAPE, Inputs
@@ -100,7 +100,7 @@ def _inputs(spec: Spec, path: Path) -> Iterator[Log]:
         steps = _HALF_STEPS if half else _STEPS
         log = free_run(Variant(spec), Inputs(spec).log("", settings, steps, size=math.prod(SHAPE)))
         if half:
-            # Nobody expects much of a gradient that is denormal already.
+            # Nobody expects much of a gradient that is subnormal already.
             log.grads[np.abs(log.grads) < np.finfo(np.float16).smallest_normal] = 0
         yield replace(log, transposed=SHAPE if path.twist == scripts.TRANSPOSED else None)
 
@@ -149,10 +149,10 @@ def _said(outcome: Array | str) -> str:
     return f"gives [{', '.join(f'{x:.10g}' if x % 1 == 0 else f'{x:.6g}' for x in outcome.flat)}]"
 
 
-def _twins_trial(worker: Worker, usual: Worker, trials: Sequence[Twins]) -> dict[str, Any]:
+def _pair_trial(worker: Worker, usual: Worker, trials: Sequence[ScriptPair]) -> dict[str, Any]:
     refusals = []
-    for twins in trials:
-        got, plain = _outcome(worker, twins.script), _outcome(usual, twins.plain)
+    for pair in trials:
+        got, plain = _outcome(worker, pair.script), _outcome(usual, pair.plain)
         if isinstance(got, str) and isinstance(plain, str):
             refusals.append(got)
             continue
@@ -161,24 +161,24 @@ def _twins_trial(worker: Worker, usual: Worker, trials: Sequence[Twins]) -> dict
         elif isinstance(plain, str):
             symptom = "an error is lost"
         elif got.shape != plain.shape or (excess(got, plain, between_paths(plain)) > 1).any():
-            symptom = twins.symptom
+            symptom = pair.symptom
         else:
             continue
-        detail = f"It {_said(got)}. {twins.plain_way}, it {_said(plain)}."
-        return dict(status="finding", symptom=symptom, detail=detail, script=twins.script)
+        detail = f"It {_said(got)}. {pair.plain_way}, it {_said(plain)}."
+        return dict(status="finding", symptom=symptom, detail=detail, script=pair.script)
     if len(refusals) == len(trials):
         raise _RefusedError(refusals[0])
     return dict(status="agrees")
 
 
 def _plan(ops: Sequence[Op]) -> Iterator[tuple[Op, str, Any]]:
-    """Each trial's op and name, and its path, its twins or its Java program."""
+    """Each trial's op and name, and its path, its pairs of scripts or its Java program."""
     for op in ops:
         if op.framework == "java":
             yield from ((op, trial.name, trial) for trial in java.TRIALS if trial.op == op.id)
         elif can_be_checked(op):
             yield from ((op, path.name, path) for path in scripts.paths(Spec(op)))
-        yield from ((op, name, trials) for name, trials in twins_of(op).items())
+        yield from ((op, name, trials) for name, trials in script_pairs_of(op).items())
 
 
 def audited(ops: Sequence[Op]) -> list[Op]:
@@ -202,7 +202,7 @@ def audit(ops: Sequence[Op], references: References, track: Track = silently) ->
             elif isinstance(how, Path):
                 row |= _trial(worker, Spec(op), how)
             else:
-                row |= _twins_trial(worker, references[op.framework].worker, how)
+                row |= _pair_trial(worker, references[op.framework].worker, how)
         except _RefusedError as error:
             row |= dict(status="refused", detail=str(error))
         except WorkerError as error:

@@ -1,6 +1,6 @@
 """Each trial is a few lines of Python, so what reproduces a finding is the very code that ran.
 
-A script prints the weights after each step, or a schedule's rate at each.
+A script prints the weights after each step, or a schedule's learning rate at each.
 """
 
 from collections.abc import Iterator
@@ -57,7 +57,7 @@ def paths(spec: Spec) -> Iterator[Path]:
     elif spec.record.dialect.is_pure:
         yield from (Path("jit"), Path("not jitted"))
     elif spec.op.stand_ins and dialect == "keras":
-        # What its stand-in mends would be found on every path.
+        # The fault that its stand-in fixes would be found on every path.
         yield Path("eager")
     elif dialect == "keras" or spec.record.dialect is TRAIN:
         yield from (Path("XLA"), Path("eager", twist=REPEATED))

@@ -162,14 +162,14 @@ def _optimizers(
         _probe(specs, sides, steps, found)
 
 
-def _rates(pairs: Sequence[tuple[Spec, Settings]], due: int) -> tuple[list[Array], int]:
-    """Both sides' rates, and the steps that were asked of them: ``due``, if that can be done."""
-    if due > horizon.STEPPED:
-        count = min(due, horizon.AT_ONCE)
+def _rates(pairs: Sequence[tuple[Spec, Settings]], asked: int) -> tuple[list[Array], int]:
+    """Both sides' learning rates, and the number of steps that they cover: at most ``asked``."""
+    if asked > horizon.STEPPED:
+        count = min(asked, horizon.AT_ONCE)
         curves = [x for pair in pairs if (x := horizon.at_once(*pair, count)) is not None]
         if len(curves) == 2:
             return curves, count
-    count = min(due, horizon.STEPPED)
+    count = min(asked, horizon.STEPPED)
     return [_stepped(*pair, np.zeros(1), [(0, 1)] * count) for pair in pairs], count
 
 
@@ -177,18 +177,18 @@ def _schedules(
     specs: Sequence[Spec], sides: Sequence[Settings], steps: int | None, found: Difference
 ) -> None:
     wanted = horizon.steps_for(specs, sides)
-    due = steps or wanted
-    (a, b), count = _rates(list(zip(specs, sides, strict=True)), due)
+    asked = steps or wanted
+    (a, b), count = _rates(list(zip(specs, sides, strict=True)), asked)
     name = "a flat loss" if specs[0].record.takes.metric else "no other input"
     run = _run(name, a, b, schedules=True)
     found.runs.append(run)
     for spec, own, other in ((specs[0], a, b), (specs[1], b, a)):
         if len(own) < len(other):
             found.refusals.append(f"{spec.title} refuses to take step {len(own)}.")
-    if found.same and run.last == count < due:
-        found.unstepped = f"Their lengths call for {due:,} steps, and the rest was not compared."
-    elif found.same and due < wanted:
-        _probe(specs, sides, due, found)
+    if found.same and run.last == count < asked:
+        found.unstepped = f"These schedules need {asked:,} steps, and the rest was not compared."
+    elif found.same and asked < wanted:
+        _probe(specs, sides, asked, found)
     allowed = between_ops(a, are_rates=True)
     for t in sorted({*range(min(_LISTED_STEPS, len(a), len(b))), run.first_step or 0, run.last}):
         found.values.append([f"step {t}", f"{a[t, 0]:.6g}", f"{b[t, 0]:.6g}"])

@@ -27,6 +27,7 @@ from suites.port.recipe import Change, Recipe, recipe_for
 STEPS = 200
 #: What ``clip_grad_norm_`` adds to the norm.
 _TORCHS_CLIP_EPSILON = 1e-6
+_SCOPE = "for dense gradients only, at a constant or a changing learning rate"
 
 
 class Target(StrEnum):
@@ -60,7 +61,9 @@ def _approximate(spec: Spec, settings: Settings, change: Change) -> str:
         np.abs(_trained(spec, settings, change) - _trained(spec, settings, lambda step: step)).max()
     )
     if not math.isfinite(gap):
-        raise NoFormError("it has no exact one, and with these settings a small network diverges")
+        raise NoFormError(
+            "there is no exact port, and with these settings a small network diverges"
+        )
     # With room for the frameworks' own rounding, and rounded up to one digit.
     bound = 1.25 * gap + 1e-10
     unit = 10.0 ** math.floor(math.log10(bound))
@@ -97,7 +100,7 @@ def _clipped(form: Form, spec: Spec, clip_norm: float | None) -> Form:
 
 def _in_optax(spec: Spec, form: Form) -> tuple[list[str], str]:
     notes = [
-        "exact with constants, for dense gradients only, at a constant or a changing rate.",
+        f"exact with constants, {_SCOPE}.",
         "optax needs a gradient for every parameter at every step. One of zeros is still a step.",
     ]
     chain = to_optax.chain_for(form)
@@ -128,11 +131,11 @@ def _optimizer(
         ]
     elif dialect == "paddle" and any("ratio" in a.value for a in recipe.before):
         notes = [
-            f"{recipe.exactness}, for dense gradients only, at any rate above 0.",
-            "Its momentum is not the source's at a rate of exactly 0.",
+            f"{recipe.exactness}, for dense gradients only, at any learning rate above 0.",
+            "Its momentum is not the source's at a learning rate of exactly 0.",
         ]
     else:
-        notes = [f"{recipe.exactness}, for dense gradients only, at a constant or a changing rate."]
+        notes = [f"{recipe.exactness}, {_SCOPE}."]
     if recipe.recounts:
         owner = "each parameter" if spec.record.dialect.counts_per_parameter else "all parameters"
         notes.append(f"It keeps one step count for {owner}, as the source does.")
@@ -146,7 +149,7 @@ def _schedule(spec: Spec, settings: Settings, dialect: str) -> tuple[list[str], 
     notes = [f"exact with {'constants' if curve.stock(dialect) else 'a per-step value'}."]
     source = spec.record.dialect
     if dialect == "keras" or (source.float32_rates and not source.is_pure):
-        notes.append("Keras and TensorFlow work a rate out in float32, and so round it.")
+        notes.append("Keras and TensorFlow compute a learning rate in float32, and so round it.")
     if source.is_pure:
         notes.append(
             "optax divides its int32 count in float32, even where float64 is enabled. For "

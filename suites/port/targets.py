@@ -9,8 +9,8 @@ import jinja2
 
 from impl.porting.forms import TINY_RATE, Form
 from impl.records import Role
+from suites.port.curves import PYTHON, WORDS, Curve, schedulers_of
 from suites.port.recipe import Recipe
-from suites.port.schedules import PYTHON, WORDS, Curve, schedulers_of
 from suites.port.to_optax import Chain
 
 _TEMPLATES = jinja2.Environment(

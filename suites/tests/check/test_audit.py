@@ -7,7 +7,7 @@ import pytest
 
 from reference.process import Worker, WorkerError
 from reports import results
-from suites.audit import scripts, twins
+from suites.audit import script_pairs, scripts
 
 
 @pytest.fixture
@@ -91,7 +91,10 @@ def test_an_audit_that_did_not_run_is_no_pass(samestep, tmp_path):
 
 @pytest.mark.parametrize(
     ("module", "writer", "op"),
-    [(scripts, "script", "torch.optim.SGD"), (twins, "_torch_rates", "torch.*.ExponentialLR")],
+    [
+        (scripts, "script", "torch.optim.SGD"),
+        (script_pairs, "_torch_rates", "torch.*.ExponentialLR"),
+    ],
 )
 def test_a_syntax_error_in_our_script_fails_the_run(
     samestep, needs, monkeypatch, tmp_path, module, writer, op

@@ -1,4 +1,4 @@
-"""Trials in which a framework is held to itself: two scripts that must print the same."""
+"""Trials that compare a framework with itself: two scripts that must print the same."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _STEPS, _REBUILT_AT, _MILESTONE = 12, 9, 2
 
 
 @dataclass(frozen=True)
-class Twins:
+class ScriptPair:
     script: str
     #: The plain way to the same numbers, and what to call it.
     plain: str
@@ -49,26 +49,26 @@ def _torch_rates(scheduler: str, rate: str = "rate()", *more: str) -> str:
     return "\n".join(lines).replace("ChainedScheduler(optimizer, ", "ChainedScheduler(")
 
 
-def _torch_scheduler(op: Op) -> Iterator[tuple[str, Twins]]:
+def _torch_scheduler(op: Op) -> Iterator[tuple[str, ScriptPair]]:
     spec = {"$op": op.record.name, **_settings(op)}
     alone = source_of(spec)
     plain = _torch_rates(alone)
     later = "lr_scheduler.ConstantLR(optimizer, 1.0)"
     nested = _torch_rates(f"lr_scheduler.SequentialLR(optimizer, [{alone}, {later}], [1000])")
-    yield "inside a SequentialLR", Twins(nested, plain, "On its own", "a wrong rate")
+    yield "inside a SequentialLR", ScriptPair(nested, plain, "On its own", "a wrong rate")
 
     drop = f"lr_scheduler.MultiStepLR(optimizer, [{_MILESTONE}], 0.1)"
     chained = _torch_rates(f"lr_scheduler.ChainedScheduler([{alone}, {drop}])")
     by_hand = _torch_rates(alone, f"rate() * (0.1 if step >= {_MILESTONE} else 1)")
-    twins = Twins(chained, by_hand, "As a product of the two", "the milestone is forgotten")
-    yield "chained with a MultiStepLR", twins
+    pair = ScriptPair(chained, by_hand, "As a product of the two", "the milestone is forgotten")
+    yield "chained with a MultiStepLR", pair
 
     if _takes_last_epoch(op) and "schedulers" not in spec:
         spec |= _settings(op, "main")
         rebuilt = source_of(spec | {"last_epoch": _REBUILT_AT - 1})
         script = _torch_rates(source_of(spec), "rate()", *_at_the_rebuild(rebuilt))
         plain = _torch_rates(source_of(spec))
-        yield "building it at an epoch", Twins(script, plain, "Stepped there", "a wrong rate")
+        yield "building it at an epoch", ScriptPair(script, plain, "Stepped there", "a wrong rate")
 
 
 def _takes_last_epoch(op: Op) -> bool:
@@ -79,15 +79,15 @@ def _at_the_rebuild(scheduler: str) -> list[str]:
     return [f"    if step == {_REBUILT_AT}:", f"        scheduler = {scheduler}"]
 
 
-def _paddle_scheduler(op: Op) -> Iterator[tuple[str, Twins]]:
+def _paddle_scheduler(op: Op) -> Iterator[tuple[str, ScriptPair]]:
     def rates(*more: str) -> str:
         start = ["import paddle", f"scheduler = {call_source(op.id, _settings(op))}"]
         loop = [f"for step in range({_STEPS}):", *more, "    print([scheduler()])"]
         return "\n".join([*start, *loop, "    scheduler.step()"])
 
     rebuilt = call_source(op.id, _settings(op) | {"last_epoch": _REBUILT_AT - 1})
-    twins = Twins(rates(*_at_the_rebuild(rebuilt)), rates(), "Stepped there", "a wrong rate")
-    yield "building it at an epoch", twins
+    pair = ScriptPair(rates(*_at_the_rebuild(rebuilt)), rates(), "Stepped there", "a wrong rate")
+    yield "building it at an epoch", pair
 
 
 _KERAS_MODEL = """\
@@ -117,12 +117,12 @@ for values in {steps}:
 print([w.numpy().item() for w in weights])"""
 
 
-def _keras_optimizer(op: Op) -> Iterator[tuple[str, Twins]]:
+def _keras_optimizer(op: Op) -> Iterator[tuple[str, ScriptPair]]:
     optimizer = call_source(op.id, dict(learning_rate=0.1, weight_decay=0.5))
     script, plain = (_KERAS_MODEL.format(optimizer=optimizer, between=x) for x in (_RELOAD, ""))
     yield (
         "load_model with a weight excluded from decay",
-        Twins(script, plain, "Uninterrupted", "a wrong step"),
+        ScriptPair(script, plain, "Uninterrupted", "a wrong step"),
     )
     trials: dict[str, tuple[dict[str, int], str]] = {
         "a NaN gradient": ({}, "[[float('nan'), 1.0]]")
@@ -139,16 +139,16 @@ def _keras_optimizer(op: Op) -> Iterator[tuple[str, Twins]]:
         )
         yield (
             f"the {backend} backend, {name}",
-            Twins(script, plain, "On TensorFlow", "another step than on TensorFlow", backend),
+            ScriptPair(script, plain, "On TensorFlow", "another step than on TensorFlow", backend),
         )
 
 
-def _under_xla(call: str, x: object) -> Twins:
+def _under_xla(call: str, x: object) -> ScriptPair:
     def script(options: str) -> str:
         function = f"run = tf.function(lambda x: {call}, {options}autograph=False)"
         return f"import tensorflow as tf\n{function}\nprint(run(tf.constant({x})).numpy().tolist())"
 
-    return Twins(script("jit_compile=True, "), script(""), "Without XLA", "a wrong result")
+    return ScriptPair(script("jit_compile=True, "), script(""), "Without XLA", "a wrong result")
 
 
 _TWO = "lambda: 1.0, lambda: 2.0"
@@ -175,7 +175,7 @@ _OVER_AN_INPUT = {
 }
 
 
-def _tensorflow_flow(op: Op) -> Iterator[tuple[str, Twins]]:
+def _tensorflow_flow(op: Op) -> Iterator[tuple[str, ScriptPair]]:
     for call, inputs in _EDGES:
         if call.startswith(f"{op.id}("):
             yield from (("XLA", _under_xla(call, x)) for x in inputs)
@@ -185,9 +185,9 @@ def _tensorflow_flow(op: Op) -> Iterator[tuple[str, Twins]]:
         yield "XLA, an empty input", _under_xla(call, "[], 'int32'")
 
 
-def twins_of(op: Op) -> dict[str, list[Twins]]:
+def script_pairs_of(op: Op) -> dict[str, list[ScriptPair]]:
     """By the name of the path that they try."""
-    found: Iterator[tuple[str, Twins]] = iter(())
+    found: Iterator[tuple[str, ScriptPair]] = iter(())
     if op.kind == "scheduler" and not op.record.takes.metric:
         if op.framework == "torch":
             found = _torch_scheduler(op)
@@ -197,7 +197,7 @@ def twins_of(op: Op) -> dict[str, list[Twins]]:
         found = _keras_optimizer(op)
     elif op.framework == "tensorflow":
         found = _tensorflow_flow(op)
-    paths: dict[str, list[Twins]] = {}
-    for path, twins in found:
-        paths.setdefault(path, []).append(twins)
+    paths: dict[str, list[ScriptPair]] = {}
+    for path, pair in found:
+        paths.setdefault(path, []).append(pair)
     return paths
