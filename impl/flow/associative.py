@@ -4,41 +4,54 @@ Blelloch, "Prefix Sums and Their Applications", 1990.
 """
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
-from optree import tree_map
+from optree import tree_flatten, tree_leaves
 
 from impl.flow.structures import Nest, alike, length_of
 from impl.operands import Array
+
+Leaves: TypeAlias = list[Array]
+
+_ODD = slice(1, None, 2)
+#: The even positions that have an odd one after them, and those that have one before them.
+_BEFORE_ODD, _AFTER_ODD = slice(0, -1, 2), slice(2, None, 2)
+_BACKWARDS = slice(None, None, -1)
 
 
 def associative_scan(
     combine: Callable[[Nest, Nest], Nest], xs: Nest, axis: int, reverse: bool
 ) -> Nest:
     """Element k combines elements 0 to k, or with ``reverse``, the last down to k."""
+    length = length_of(xs, "the input", axis)
+    inputs, structure = tree_flatten(xs)
+    leading_axes = [(slice(None),) * (axis % x.ndim) for x in inputs]
 
-    def cut(nest: Nest, *bounds: int | None) -> Nest:
+    def cut(leaves: Leaves, part: slice) -> Leaves:
         """Each leaf, sliced along the axis."""
+        return [x[(*axes, part)] for x, axes in zip(leaves, leading_axes, strict=True)]
 
-        def cut_leaf(x: Array) -> Array:
-            leading_axes = (slice(None),) * (axis % x.ndim)
-            return x[(*leading_axes, slice(*bounds))]
+    def write(leaves: Leaves, part: slice, values: Leaves) -> None:
+        for x, axes, value in zip(leaves, leading_axes, values, strict=True):
+            np.copyto(np.asarray(x)[(*axes, part)], np.asarray(value))
 
-        return tree_map(cut_leaf, nest)
+    def combined(earlier: Leaves, later: Leaves) -> Leaves:
+        a, b = structure.unflatten(earlier), structure.unflatten(later)
+        return tree_leaves(alike(combine(a, b), b, "the function's result", "its input"))
 
-    def combined(earlier: Nest, later: Nest) -> Nest:
-        return alike(combine(earlier, later), later, "the function's result", "its input")
-
-    def prefixes(nest: Nest, count: int) -> Nest:
-        result = tree_map(lambda x: x.copy(), nest)
+    def prefixes(leaves: Leaves, count: int) -> Leaves:
+        """Scans the combined pairs to get the odd positions, and fills in the even ones."""
+        result = [x.copy() for x in leaves]
         if count > 1:
-            odd = prefixes(combined(cut(nest, 0, -1, 2), cut(nest, 1, None, 2)), count // 2)
-            tree_map(np.copyto, cut(result, 1, None, 2), odd)
+            pairs = combined(cut(leaves, _BEFORE_ODD), cut(leaves, _ODD))
+            odd = prefixes(pairs, count // 2)
+            write(result, _ODD, odd)
         if count > 2:
-            even = combined(cut(odd, (count - 1) // 2), cut(result, 2, None, 2))
-            tree_map(np.copyto, cut(result, 2, None, 2), even)
+            even = combined(cut(odd, slice((count - 1) // 2)), cut(result, _AFTER_ODD))
+            write(result, _AFTER_ODD, even)
         return result
 
-    count = length_of(xs, "the input", axis)
-    order = -1 if reverse else 1
-    return cut(prefixes(cut(xs, None, None, order), count), None, None, order)
+    if not reverse:
+        return structure.unflatten(prefixes(inputs, length))
+    return structure.unflatten(cut(prefixes(cut(inputs, _BACKWARDS), length), _BACKWARDS))

@@ -39,6 +39,7 @@ _UFUNCS: dict[np.ufunc, str] = {
     np.bitwise_or: "or",
     np.bitwise_xor: "xor",
 }
+_FLOAT16 = np.dtype(np.float16)
 _NUMERIC_KINDS = frozenset("fiub")
 _OPERANDS = (np.ndarray, np.generic, list, tuple)
 
@@ -74,6 +75,8 @@ class Value(np.ndarray[Any, Any]):
     @classmethod
     def of(cls, value: object) -> "Value":
         """A number or an array as a tensor, with no copy. A tensor stays as it is."""
+        if type(value) is np.ndarray and value.dtype.isnative:
+            return value.view(cls)
         if isinstance(value, Value):
             return value
         if isinstance(value, np.generic):
@@ -89,7 +92,7 @@ class Value(np.ndarray[Any, Any]):
 
     def _operate(self, op: Operator, x: object, y: object) -> object:
         other = y if x is self else x
-        if not (is_number(other) or isinstance(other, _OPERANDS)):
+        if not (isinstance(other, _OPERANDS) or is_number(other)):
             return NotImplemented
         with np.errstate(all="ignore"):
             if {self.dtype.kind, np.asarray(other).dtype.kind} <= _NUMERIC_KINDS:
@@ -230,7 +233,7 @@ class TorchValue(Value):
         dtype = self.dtype if self._keeps_dtype(y if x is self else x) else self._promoted(x, y)
         if op.name == "truediv" and dtype.kind != "f":
             dtype = FLOAT32
-        if dtype == np.float16 and op.name in ("mul", "truediv") and any(map(is_number, (x, y))):
+        if dtype == _FLOAT16 and op.name in ("mul", "truediv") and any(map(is_number, (x, y))):
             # The number is not rounded to float16 first.
             return self.of(op.function(np.float32(bare(x)), np.float32(bare(y))).astype(dtype))
         function = arithmetic.floor_divide if op.name == "floordiv" else op.function

@@ -45,6 +45,8 @@ def settled(nest: Nest, kind: Kind) -> Nest:
     """With a tensor for each number and array, and each variable read now."""
 
     def settle(leaf: object) -> object:
+        if isinstance(leaf, Value):
+            return leaf
         if isinstance(leaf, Variable):
             return apply(kernels.identity, as_operand(leaf))
         if is_plain(leaf):
