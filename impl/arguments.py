@@ -1,4 +1,4 @@
-"""Checks on hyper-parameters, shared by the dialects. Each error names its argument."""
+"""Checks on hyperparameters, shared by the dialects. Each error names its argument."""
 
 import operator
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Which memory an array covers. Slots, locks and the ban on overlap all go by that."""
+"""Works out which memory an array covers, for slots, locks and the check for overlap."""
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, MutableMapping, Sequence
@@ -33,7 +33,7 @@ def overlapping(arrays: Sequence[Array]) -> Iterator[tuple[int, int]]:
 
 
 def _clusters(spans: list[_Span]) -> Iterator[list[_Span]]:
-    """The runs of two or more spans in which each reaches into a later one."""
+    """The groups of two or more spans that are connected by overlaps."""
     cluster: list[_Span] = []
     end = 0
     for span in sorted(spans):
@@ -48,7 +48,7 @@ def _clusters(spans: list[_Span]) -> Iterator[list[_Span]]:
 
 
 def _meeting(spans: list[_Span]) -> Iterator[tuple[int, int]]:
-    """The positions of each two spans that share a byte."""
+    """The positions of each pair of spans that share a byte."""
     reaching: list[_Span] = []
     for span in sorted(spans):
         reaching = [earlier for earlier in reaching if earlier.end > span.start]
@@ -85,7 +85,7 @@ def refuse_overlap(arrays: Sequence[Array], label: Callable[[int], str]) -> None
 
 
 def _axes(array: Array) -> list[tuple[int, int]]:
-    """Each axis that has a step, as (distance in bytes, length), innermost first."""
+    """Each axis that is longer than 1, as (stride in bytes, length), innermost first."""
     return sorted((abs(s), n) for s, n in zip(array.strides, array.shape, strict=True) if n > 1)
 
 

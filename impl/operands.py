@@ -14,7 +14,7 @@ _FLOATS = frozenset((FLOAT32, FLOAT64, np.dtype(np.float16)))
 
 
 def is_float(dtype: DType) -> bool:
-    """Whether the engine takes it."""
+    """Whether it is one of the four float dtypes that the engine supports."""
     # bfloat16 goes by its name, as ml_dtypes is slow to import.
     return dtype in _FLOATS or (dtype.type.__name__ == "bfloat16" and dtype.isnative)
 
@@ -29,12 +29,12 @@ def widened(array: Array) -> Array:
     return array.astype(FLOAT32) if array.itemsize == 2 else array
 
 
-#: What the frameworks' optimizers read on a variable.
+#: The attributes of a variable that the frameworks' optimizers read, and that ours do not.
 _UNREAD = ("trainable", "requires_grad", "stop_gradient", "constraint", "regularizer", "need_clip")
 
 
 class Variable:
-    """A named parameter. It holds the array itself, not a copy, and stands wherever one does."""
+    """A named parameter. It holds the array itself, and is accepted wherever an array is."""
 
     def __init__(self, array: Array, name: str) -> None:
         if not isinstance(name, str):
@@ -45,7 +45,7 @@ class Variable:
             self._given = array
 
     def __setstate__(self, state: dict[str, object]) -> None:
-        """Where `array` is a view of what was given, a copy's is a view of the copy of that."""
+        """If `array` was a view of the given array, make it a view of that array's copy."""
         vars(self).update(state)
         if "_given" in state:
             self.array = in_place_array(self._given, "the array")
@@ -53,8 +53,8 @@ class Variable:
     def __setattr__(self, name: str, value: object) -> None:
         if name in _UNREAD and type(self) is Variable:
             raise AttributeError(
-                f"no optimizer of impl's reads a variable's {name}: leave the variable out, give "
-                "it a group of its own, or apply that yourself"
+                f"impl's optimizers would ignore a variable's {name}. Leave the variable out of "
+                "the optimizer, give it its own parameter group, or apply the effect yourself"
             )
         super().__setattr__(name, value)
 
@@ -112,8 +112,11 @@ def in_place_array(value: object, name: str) -> Array:
 
 
 def held_array(value: object, name: str) -> Array:
-    """As `in_place_array`, for an array that is kept: a ``memmap`` or another subclass stays the
-    object that was given, so that a deep copy of its holder and of it still belong together."""
+    """As `in_place_array`, for an array that an optimizer keeps.
+
+    A ``memmap`` or another subclass stays the object that was given. So if the optimizer and the
+    array are deep-copied together, the copy of the optimizer holds the copy of the array.
+    """
     plain = in_place_array(value, name)
     held: Array = value if isinstance(value, np.ndarray) else getattr(value, "_given", plain)
     return held
@@ -139,7 +142,7 @@ def fill_from(slot: Array, saved: object, name: str) -> None:
     """Copy saved values into a slot of the same shape."""
     array = np.asarray(saved)
     if array.dtype.kind not in "fi" and not is_float(array.dtype):
-        raise TypeError(f"{name} has dtype {array.dtype}")
+        raise TypeError(f"{name} has dtype {array.dtype}; it must hold floats or signed integers")
     if array.shape != slot.shape:
         raise ValueError(f"{name} has shape {array.shape}, not {slot.shape}")
     slot[...] = array

@@ -1,4 +1,4 @@
-"""Hyper-parameters as TensorFlow's kernels see them, and so Keras's."""
+"""Hyperparameters, rounded as TensorFlow's kernels round them, and therefore as Keras does."""
 
 from array import array
 from collections.abc import Mapping, Sequence
@@ -10,8 +10,6 @@ from impl.arguments import number
 from impl.engine.ops import single
 from impl.operands import DType
 from impl.symbols import Symbol
-
-FLOAT32 = np.dtype(np.float32)
 
 
 def rounded(dtype: DType, hyper: Mapping[str, object]) -> dict[str, float]:

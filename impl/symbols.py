@@ -1,7 +1,7 @@
-"""Scalars that write down the arithmetic done with them, so that compiled code can do it again.
+"""Scalars that record the arithmetic done with them, so that compiled code can repeat it.
 
-Hyperparameters become coefficients through ordinary Python. That code is run once with symbols,
-and the tape then holds its operations. The formula is thereby written once, for every path.
+Ordinary Python turns hyperparameters into coefficients. That code is run once with symbols, which
+record its operations on a tape. So each formula is written once, and serves both backends.
 """
 
 from collections.abc import Callable, Sequence
@@ -20,7 +20,7 @@ def _to_float32(a: float) -> float:
 
 
 def _holds(a: float) -> float:
-    """A branch that was taken. A program whose results are not all finite is void."""
+    """Records a branch. It gives NaN if the condition no longer holds, which voids the run."""
     return 1.0 if a else np.nan
 
 

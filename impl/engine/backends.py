@@ -53,30 +53,30 @@ def _using(backend: Backend) -> Iterator[None]:
 
 
 def plan(batches: Sequence[Batch]) -> Callable[[], None]:
-    """Check a step, and return the call that takes it. Whatever can fail does so here.
+    """Check a step, and return the call that takes it. Anything that can fail fails here.
 
-    The call takes the step once: made again, it only finishes what an interrupt has left undone.
+    The call takes the step once. A second call only finishes what an interrupt has left undone.
     """
     return (_chosen.get() or backend_named("numba"))(batches)
 
 
 def is_compiled() -> bool:
-    """Whether this thread's steps run as machine code, and no one looks at them on the way."""
+    """Whether this thread uses the Numba backend itself, and not NumPy or a custom backend."""
     chosen = _chosen.get() or backend_named("numba")
     return chosen.__module__ == _MODULES["numba"]
 
 
 @cache
 def compiled_module(name: str) -> ModuleType:
-    """One of `impl.engine.compiled`. Once it is loaded, no step waits for the lock."""
+    """Import a module of `impl.engine.compiled`. Once it is loaded, no step waits for the lock."""
     with loading:
         return import_module(f"impl.engine.compiled.{name}")
 
 
 def complete(*parts: Callable[[], object]) -> None:
-    """Make calls that belong together and can be repeated, such as a plan and its counters.
+    """Make calls that belong together and are safe to repeat, such as a step and its counters.
 
-    A Ctrl-C among them is raised after the last. A second one breaks through.
+    A Ctrl-C during the calls is raised after the last one. A second Ctrl-C is raised at once.
     """
     try:
         for part in parts:

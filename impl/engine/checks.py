@@ -55,8 +55,8 @@ def gradient(value: object, name: str, w: Array, w_name: str) -> tuple[Array, Ar
     if not isinstance(value, IndexedSlices):
         if type(value).__module__.startswith("scipy.sparse"):
             raise TypeError(
-                f"{name} is a SciPy sparse array. Pass impl.IndexedSlices(values, indices), with "
-                "the rows that it has and their positions, or else its toarray()"
+                f"{name} is a SciPy sparse array. Pass its nonzero rows and their indices as "
+                "impl.IndexedSlices(values, indices), or make it dense with toarray()"
             )
         grad = _values(value, name, w, w_name)
         _same_shape(grad, name, w, w_name)
@@ -83,7 +83,7 @@ def _writable(value: object, name: str) -> Array:
     if not array.flags.writeable:
         raise ValueError(f"{name} is read-only, but a step updates it in place")
     if repeats_elements(array):
-        raise ValueError(f"{name} overlaps itself: several of its positions are one element")
+        raise ValueError(f"{name} overlaps itself in memory, as a broadcast view does")
     return array
 
 

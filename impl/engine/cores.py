@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def usable_cores(root: Path = Path("/")) -> int:
-    """The least of the cores that it may run on, its CPU quota, and the environment's limit."""
+    """The minimum of the process's CPU affinity, its CPU quota, and the environment's limit."""
     return max(1, min([_allowed(), *_quotas(root), *_requested()]))
 
 
@@ -28,7 +28,7 @@ def _requested() -> list[int]:
 
 
 def _quotas(root: Path) -> Iterator[int]:
-    """Those of this process's control group and of the groups above it, on Linux.
+    """The CPU quotas of this process's cgroup and of its ancestors, on Linux.
 
     joblib's and loky's ``cpu_count`` read only the top one, which misses systemd's and Slurm's, and
     importing either would make the first step take noticeably longer.

@@ -4,7 +4,8 @@ The child has none of the other threads. It would wait for ever for a lock that 
 and could not trust a module or a compiler that was left halfway.
 """
 
-# Hooks run last first. The compiler logs, so logging's must take its lock after ours has waited.
+# Fork hooks run in the reverse order of their registration. The compiler logs, so logging's hook
+# must take its lock after ours has waited for the compiler.
 import logging  # noqa: F401
 import os
 import sys
@@ -23,7 +24,7 @@ def _loaded(module: str, name: str) -> Any:
 
 
 def _hold() -> None:
-    """In the order in which a compiling thread takes them."""
+    """Take the locks, in the order in which a compiling thread takes them."""
     held = _forking.held = ExitStack()
     held.enter_context(loading)
     held.enter_context(_loaded("numba.core.compiler_lock", "global_compiler_lock") or nullcontext())

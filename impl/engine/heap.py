@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-#: Just under the largest block that glibc learns from.
+#: Just under the largest block for which glibc raises its mmap and trim thresholds.
 _BYTES = 31 << 20
 
 

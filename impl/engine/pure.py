@@ -1,4 +1,4 @@
-"""Steps that change none of their arrays, and give an update and new slots in place of that."""
+"""Steps that leave their arrays unchanged, and return an update and new slots instead."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -37,7 +37,7 @@ class InOnePass:
 
 
 def compiled_squared_norm(arrays: list[Array]) -> float | None:
-    """That of all of the arrays together, or None if NumPy must work it out."""
+    """The squared L2 norm of all of the arrays together, or None if NumPy must compute it."""
     if not backends.is_compiled():
         return None
     total: float = backends.compiled_module("pure").squared_norm(id(arrays))

@@ -34,7 +34,7 @@ class Counter:
 
     def set(self, value: object) -> None:
         self.after = self.before.tape.symbol(value)
-        # The plain way puts a scalar of the new value's type into a dict.
+        # An unrecorded step puts a scalar of the new value's type into a dict.
         if self.key is not None and self.after.kind is not self.kind:
             raise NotRecordableError(f"the step changes the type of {self.key}")
 
@@ -49,7 +49,7 @@ class Watched(NamedTuple):
 class Recording:
     #: The names of the settings that come with each step, and of what a step does not read.
     free: Collection[str]
-    #: The names of the attributes that are no settings. They must stay the same objects.
+    #: The names of the attributes that are not settings. They must stay the same objects.
     structure: Collection[str]
     tape: Tape = field(default_factory=lambda: Tape(has_values=True))
     given: list[Symbol] = field(default_factory=list)
@@ -83,7 +83,7 @@ class Recording:
         self.watched.append(Watched(container, free))
 
     def watch_settings(self, settings: dict[str, Any], names: Collection[str] = ()) -> None:
-        """As `watch`, and the values may not change within: those under ``names``, or else all."""
+        """As `watch`, and also watch inside the values: those under ``names``, or else all."""
         self.watch(settings, self.free)
         for name, value in settings.items():
             is_read = name in names or not names
@@ -96,7 +96,7 @@ class Recording:
         if type(value) is dict:
             self.watch_settings(value)
         elif type(value) is np.ndarray:
-            # It is read as a counter is, and the branch holds it to its value.
+            # It is read like a counter. The tape records this branch, so a new value is noticed.
             if self.counter([value]).before != value.item():
                 raise NotRecordableError("a setting is NaN")
         elif type(value) in (tuple, list):
@@ -115,5 +115,5 @@ def stand_ins(gradients: Sequence[object]) -> list[Any]:
 
 
 def _is_ours(value: object) -> bool:
-    """A user's subclass may read anything."""
+    """Whether its class is one of impl's. A user's subclass may read anything."""
     return type(value).__module__.startswith("impl.")

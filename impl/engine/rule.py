@@ -12,7 +12,7 @@ Prepare: TypeAlias = Callable[..., Mapping[str, float]]
 Shapes: TypeAlias = Callable[[tuple[int, ...]], Sequence[tuple[int, ...]]]
 Update: TypeAlias = Callable[..., tuple[Any, ...]]
 
-#: Rules with their hyper-parameters, applied in order in one pass over memory. Calling a rule
+#: Rules with their hyperparameters, applied in order in one pass over memory. Calling a rule
 #: gives a step, and ``+`` chains steps: ``coupled_decay(decay=0.1) + adam(lr=...)``.
 Step: TypeAlias = tuple[tuple["Rule", Mapping[str, float]], ...]
 
@@ -52,7 +52,7 @@ class Rule:
     arrays under NumPy and with single elements under Numba, so it may use only arithmetic,
     comparisons, `impl.engine.ops`, plain functions that do the same, and ``if`` on coefficients.
 
-    ``prepare(**hyper_parameters)`` returns the coefficients by name. It runs once a step, in
+    ``prepare(**hyperparameters)`` returns the coefficients by name. It runs once a step, in
     float64, and the engine rounds each result once to the parameter's dtype. That is why
     ``1 - beta`` belongs there: in ``update`` it would promote float32 to float64. It is compiled
     too, so it may use only arithmetic, comparisons and `impl.engine.ops`, and must choose between
@@ -76,7 +76,7 @@ class Rule:
         self.modifies = modifies
         #: For a tensor-level rule, its slots' shapes given the parameter's; else None.
         self.shapes = shapes
-        #: Whether its slots die away under zero gradients, and may be flushed: see `subnormals`.
+        #: Whether its slots decay under zero gradients, and may be flushed: see `subnormals`.
         self.fades = fades
         self.slots = arrays[2:]
         self.coefficients = coefficients
@@ -101,7 +101,7 @@ class Rule:
 
 
 def rule(prepare: Prepare = dict, *, fades: bool = False) -> Callable[[Update], Rule]:
-    """Make a rule of an update. Without ``prepare`` the hyper-parameters are the coefficients."""
+    """Make a rule of an update. Without ``prepare`` the hyperparameters are the coefficients."""
     return lambda update: Rule(update, prepare, fades=fades)
 
 
@@ -112,10 +112,10 @@ def modifier(prepare: Prepare = dict) -> Callable[[Update], Rule]:
 
 @modifier()
 def as_update(w: Any, g: Any, /) -> tuple[Any, Any]:
-    """Ends a step that gives an **update** in the place of the new weight, as optax's do.
+    """Ends a step that returns an **update** instead of the new weight, as optax's do.
 
-    In such a step, a rule that is no modifier moves a weight of 0. Where that lands is the gradient
-    for the next rule, so at a learning rate of −1 it is the rule's direction.
+    In such a step, each rule that is not a modifier is applied to a weight of 0. The result is the
+    next rule's gradient, so at a learning rate of −1 it is the rule's direction.
     """
     return g, g
 

@@ -1,4 +1,4 @@
-"""Other readings of a sparse gradient, for dialects that do not apply its rows in turn."""
+"""Conversions of a sparse gradient, for dialects that do not apply its rows one after another."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Sets to zero what is left of a moment whose gradient has long been zero.
+"""Flushes a moment to zero once its gradient has been zero for long enough to make it subnormal.
 
 Such a moment never reaches zero by itself: it comes to rest on a subnormal number, on which many
 CPUs are several times slower. The CPU's own flush-to-zero mode would also change small gradients
@@ -9,13 +9,15 @@ from impl.engine.ops import X, like, select
 from impl.engine.rule import Rule
 from impl.operands import DType
 
-#: Beside an epsilon of this size, the root of a subnormal float32 is lost in rounding.
+#: Added to an epsilon of this size, the square root of a subnormal float32 is lost in rounding.
 LEAST_EPSILON = 1e-11
 
 
 def are_flushed(rule: Rule, dtype: DType) -> bool:
-    """In half precision a step waits for its arithmetic, and flushing would cost more than half as
-    much again."""
+    """Whether this rule's slots are flushed in this dtype.
+
+    A half-precision step is bound by its arithmetic, and flushing would slow it by more than 50%.
+    """
     return rule.fades and dtype.itemsize > 2
 
 

@@ -1,7 +1,8 @@
-"""Helper threads for large steps, and the board on which `impl.engine.compiled.team` meets.
+"""Helper threads for large steps, and the **board**: the shared words that coordinate them.
 
-They are plain Python threads that run ``nogil`` code. Numba's own ``parallel=True`` would bring
-in OpenMP, which changes torch's thread count and stalls when another process takes a core.
+They are plain Python threads that run the ``nogil`` code of `impl.engine.compiled.team`. Numba's
+own ``parallel=True`` would bring in OpenMP, which changes torch's thread count and stalls when
+another process takes a core.
 """
 
 import os
@@ -46,7 +47,10 @@ class _Pool:
             self.jobs.get()(self.board)
 
     def grow(self, size: int) -> int:
-        """How many of that many helpers there are. The caller does the work of any that is not."""
+        """Start helpers up to ``size``, and return how many of those exist.
+
+        If a thread cannot be started, the caller does its work.
+        """
         if self.size < size:
             with self.growing, suppress(RuntimeError):
                 while self.size < size:
@@ -62,12 +66,15 @@ if hasattr(os, "register_at_fork"):
 
 
 def get_num_threads() -> int:
-    """The most threads that one step uses. At first it is the cores that this process may run on,
-    within its CPU quota and ``NUMBA_NUM_THREADS``, or else ``OMP_NUM_THREADS``."""
+    """Return the maximum number of threads that one step uses.
+
+    The default is the number of cores that this process may run on, limited by its CPU quota and by
+    ``NUMBA_NUM_THREADS``, or else ``OMP_NUM_THREADS``.
+    """
     return pool.count
 
 
 def set_num_threads(count: int) -> None:
-    """Set the most threads that one step uses. No result depends on it."""
+    """Set the maximum number of threads that one step uses. No result depends on it."""
     positive(count=integer("count", count))
     pool.count = int(count)

@@ -60,7 +60,7 @@ def plan_checked(batches: Sequence[Batch], operands: list[list[Tensor]]) -> Call
 
 
 def gradient_after(step: Step, w: Array, g: Array, *slots: Array) -> Array:
-    """What some modifiers make of a gradient. Nothing is written."""
+    """The gradient after some modifiers have been applied. No array is written."""
     with np.errstate(all="ignore"):
         return _updated(_prepared(step, g.dtype), [w, *slots], ..., g)[1] if step else g
 

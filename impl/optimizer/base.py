@@ -44,7 +44,7 @@ class Optimizer:
     #: The counters in each parameter's entry, and where they start.
     _COUNTERS: ClassVar[Mapping[str, float]] = {}
     #: For a recording of its step: the settings that come with each step or are not read in it, and
-    #: the attributes that are no settings. See `impl.engine.recording.Recording`.
+    #: the attributes that are not settings. See `impl.engine.recording.Recording`.
     _FREE: ClassVar[frozenset[str]] = frozenset({"_planner", "_replays"})
     _STRUCTURE: ClassVar[frozenset[str]] = frozenset({"_state"})
 
@@ -56,7 +56,7 @@ class Optimizer:
     # Recording a step.
 
     def _is_time_to_record(self, gradients: Iterable[object]) -> bool:
-        """Asked after a plain step. A user's subclass may read anything, so is not recorded."""
+        """Called after an unrecorded step. A user's subclass may read anything, so is left out."""
         return (
             self._planner.has_plan
             and self._replays.is_due()
@@ -101,7 +101,7 @@ class Optimizer:
         raise NotImplementedError
 
     def _regroup(self, groups: Sequence[Members]) -> None:
-        """Take these parameters and this state, in the place of all that it has."""
+        """Replace all of the optimizer's parameters and state with these."""
         raise NotImplementedError
 
     def _step_all(self, gradients: list[Gradient | None]) -> None:
@@ -109,7 +109,7 @@ class Optimizer:
         raise NotImplementedError
 
     def _name_filter(self) -> Callable[[str], bool] | None:
-        """If it was told to treat some parameters otherwise by name: whether a name is theirs."""
+        """If it treats some parameters differently by name, a test for those names."""
         return None
 
     # The settings.
@@ -151,7 +151,7 @@ class Optimizer:
                 filled(self._new_entry(position), entry, where(parameter))
 
     def _progress(self, position: int) -> Progress:
-        """For an algorithm with a common form."""
+        """A parameter's step count and momentum product, for an algorithm with a common form."""
         return Progress(None)
 
     def _restart(self, position: int, progress: Progress) -> None:
@@ -169,7 +169,7 @@ def require_optimizer(optimizer: object, name: str) -> Optimizer:
 
 
 def steps_to(power: float, beta: float) -> int:
-    """The t of βᵗ. Once that has run down to 0, any large t gives the same steps."""
+    """Solve βᵗ = power for t. Once βᵗ has underflowed to 0, any large t gives the same steps."""
     if not 0 < beta < 1:
         return 1
     return round(math.log(max(power, 1e-300)) / math.log(beta))

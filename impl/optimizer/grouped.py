@@ -74,11 +74,11 @@ class GroupedOptimizer(Optimizer):
         raise NotImplementedError
 
     def _rates(self) -> list[Any]:
-        """Each group's learning rate. One that is not a float is left for the plain way to read."""
+        """Each group's learning rate. One that is not a float is left for `_take` to read."""
         raise NotImplementedError
 
     def _at_rate(self, group: Group, rate: float) -> Group:
-        """A copy of a group, with this in the place of the rate that `_rates` gives for it."""
+        """A copy of a group, with ``rate`` in place of the learning rate that `_rates` gives."""
         raise NotImplementedError
 
     def _option_names(self) -> Collection[str]:
@@ -146,7 +146,7 @@ class GroupedOptimizer(Optimizer):
         return loss
 
     def _take(self, grads: list[Any]) -> None:
-        """The plain way."""
+        """Take a step without a recording, and record it if the time has come."""
         params = groups.parameters(self.param_groups)
         grads = _listed(grads, len(params))
         try:
@@ -246,7 +246,7 @@ class GroupedOptimizer(Optimizer):
         return self._new_state(group, group["params"][within])
 
     def _counters_at(self, group: Group, progress: Progress) -> Mapping[str, Any]:
-        """The counters that stand for it. The reverse of `_progress`."""
+        """The counters that correspond to ``progress``. This is the inverse of `_progress`."""
         return {}
 
     def _restart(self, position: int, progress: Progress) -> None:

@@ -61,7 +61,7 @@ def step(
 def restored(
     saved: Mapping[str, Any], params: list[Array], where: str, names: Mapping[str, str] = {}
 ) -> Entry:
-    """A checked copy of a saved state. ``names`` has the keys that it spells otherwise."""
+    """A checked copy of a saved state. ``names`` has the keys that the dialect renames."""
     needed = {key: names.get(key, key) for key in (_KEYS if saved.get("n_iter") else _COUNTS)}
     if missing := set(needed.values()) - saved.keys():
         raise ValueError(f"{where} lacks {sorted(missing)}")

@@ -25,9 +25,14 @@ class Objective:
         tensors: list[tuple[Any, ...]] = [(w, w) for w in params]
         for i, w in enumerate(params):
             if w.itemsize == 2:
-                raise TypeError(f"parameter {i} has dtype {w.dtype}, too narrow for L-BFGS")
+                raise TypeError(
+                    f"parameter {i} has dtype {w.dtype}; L-BFGS needs float32 or float64"
+                )
             if w.dtype != params[0].dtype:
-                raise TypeError(f"parameter {i} has dtype {w.dtype}, unlike parameter 0")
+                raise TypeError(
+                    f"parameter {i} has dtype {w.dtype}, unlike parameter 0. "
+                    "L-BFGS needs all parameters to have the same dtype"
+                )
         checked([Batch(gradient_descent(lr=0.0), tensors, lambda i: [f"parameter {i}"] * 2)])
         self.start = np.concatenate([w.reshape(-1) for w in params])
         #: The closure's losses, as it gave them.

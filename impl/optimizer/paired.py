@@ -30,7 +30,7 @@ from impl.records import record_of
 #: The version of what `PairedOptimizer.state_dict` gives.
 FORMAT = 1
 
-#: A group's learning rate, and whatever else is worked out in Python for each step.
+#: A group's learning rate, and any other value that Python computes for each step.
 Varying: TypeAlias = dict[str, Any]
 
 
@@ -120,7 +120,7 @@ class PairedOptimizer(UngroupedOptimizer):
     ) -> None:
         """As `_take`. ``global_step`` goes up by 1."""
         given = [value for own in varying for value in own.values()]
-        # A recording has the groups of its pairs, and the public call knows of none.
+        # A recording includes the groups of its pairs, but apply_gradients passes no groups.
         may_replay = bool(groups) or not self._other_groups
         if may_replay and self._replays.take(self, tuple(items), given, global_step):
             return
@@ -190,7 +190,7 @@ class PairedOptimizer(UngroupedOptimizer):
         self._in_graph.update((pair.array, None) for pair in pairs)
 
     def _restarter(self) -> Callable[[], None]:
-        """For TensorFlow's initializer, which knows no slot that was made after it."""
+        """The reset for TensorFlow's initializer, which leaves out any slot created after it."""
         return partial(self._start_again, self._in_graph.owners())
 
     def _start_again(self, variables: list[Array]) -> None:
@@ -220,7 +220,7 @@ class PairedOptimizer(UngroupedOptimizer):
         if type(self).apply_gradients is op.apply_gradients:
             self._take(items, groups)
             return
-        # A user's subclass has a call of its own, which knows no groups.
+        # A user's subclass overrides apply_gradients, which takes no groups.
         for index, holder in enumerate(self._groups):
             grouped = zip(items, groups, strict=True)
             if own := [item for item, group in grouped if group == index and item[0] is not None]:
@@ -230,7 +230,7 @@ class PairedOptimizer(UngroupedOptimizer):
         return f"{type(self).__module__.split('.')[:2][-1]}.{type(self).__name__}"
 
     def state_dict(self, var_list: Sequence[Parameter]) -> dict[str, Any]:
-        """Copies of the counters, and of these variables' slots. It has no hyperparameters."""
+        """Return copies of the counters and of these variables' slots, without hyperparameters."""
         entries = [self._state.lined_up(variable) for variable in var_list]
         return {
             "format": FORMAT,
@@ -242,18 +242,18 @@ class PairedOptimizer(UngroupedOptimizer):
         }
 
     def load_state_dict(self, state_dict: Mapping[str, Any], var_list: Sequence[Parameter]) -> None:
-        """Go on from a `state_dict`, on these variables. If it is refused, nothing changes."""
+        """Restore a `state_dict` for these variables. If it raises an error, nothing changes."""
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"state_dict must be a dict, not {type(state_dict).__name__}")
         if missing := {"format", "optimizer", "counters", "slots"} - set(state_dict):
             raise ValueError(f"state_dict lacks {sorted(missing)}")
         if state_dict["format"] != FORMAT:
             raise ValueError(
-                f"state_dict has format {state_dict['format']!r}, and impl reads {FORMAT}"
+                f"state_dict has format {state_dict['format']!r}, but impl reads format {FORMAT}"
             )
         if state_dict["optimizer"] != self._saved_name():
             raise ValueError(
-                f"state_dict is of {state_dict['optimizer']}, not of {self._saved_name()}"
+                f"state_dict was saved by {state_dict['optimizer']}, not by {self._saved_name()}"
             )
         if missing := self._counters.keys() - set(state_dict["counters"]):
             raise ValueError(f"state_dict lacks the counters {sorted(missing)}")

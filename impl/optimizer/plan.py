@@ -80,7 +80,7 @@ class Request:
 
     parameters: Sequence[Array]
     gradients: Sequence[object]
-    #: Parameters of different kinds take different steps. One of the kind None takes no step.
+    #: Parameters of different kinds take different steps. A kind of None means no step.
     #: The plan keeps this list.
     kinds: Sequence[Hashable]
     update: Callable[[Bucket], Update]
@@ -129,7 +129,7 @@ class Plan:
             raise ValueError(f"the state of {request.label(position)} lacks {error}") from None
         except (TypeError, ValueError) as error:
             raise ValueError(
-                f"the state of {request.label(position)} has a counter that is no number: {error}"
+                f"a counter in the state of {request.label(position)} is not a number: {error}"
             ) from None
         in_place = bool(counters) and type(counters[0]) is np.ndarray and _can_fill(counters)
         variant = request.variant(position) if request.variant else None
@@ -194,7 +194,7 @@ class Plan:
 
 
 def _is_unstarted(entry: Entry) -> bool:
-    """To torch, a slot of None is one that has yet to be started."""
+    """Whether an entry has no state yet. In torch, a slot of None has not been initialized."""
     for value in entry.values():  # noqa: SIM110
         if value is not None:
             return False
@@ -266,7 +266,7 @@ class Planner:
             try:
                 return plan.step(request)
             except (*REFUSALS, KeyError):
-                # The user may have changed an entry. If it is a real fault, a new plan names it.
+                # The user may have changed an entry. If the error is real, a new plan raises it.
                 self._plan = None
         if self._meets_parameters:
             state.refuse_strangers(request.parameters, request.label)

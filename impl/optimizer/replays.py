@@ -33,7 +33,7 @@ class Replays:
         given: list[float],
         also_counts: Array | None = None,
     ) -> bool:
-        """Take the recorded step, or else change nothing and say so."""
+        """Take the recorded step and return True, or change nothing and return False."""
         replay = self._replay
         if replay is None or not is_compiled():
             return False

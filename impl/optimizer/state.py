@@ -78,8 +78,10 @@ class State(ByMemory[Entry]):
         return turned
 
     def refuse_strangers(self, parameters: Sequence[Array], label: Callable[[int], str]) -> None:
-        """For an optimizer that meets its parameters when it steps: raise if a new one among them
-        would silently get a second set of slots."""
+        """Raise if a parameter that is new to the optimizer would get a second set of slots.
+
+        This is for optimizers that first see their parameters when they step.
+        """
         new = [i for i, parameter in enumerate(parameters) if parameter not in self]
         if self._copied:
             self._refuse_originals(parameters, new, label)
@@ -104,9 +106,10 @@ class State(ByMemory[Entry]):
         for i in new:
             if (parameters[i].shape, parameters[i].dtype) in waiting:
                 raise ValueError(
-                    f"{label(i)} is new to this optimizer, which is a copy and has slots for a "
-                    "copy of such a variable. Copy the optimizer and its variables in one call, "
-                    "or move the state with state_dict and load_state_dict"
+                    f"{label(i)} is new to this optimizer, which is a copy. Its optimizer state "
+                    "belongs to a copy of a variable of this shape and dtype. Copy the optimizer "
+                    "and its variables in one call, or move the state with state_dict and "
+                    "load_state_dict"
                 )
 
     def __reduce__(self) -> tuple[object, ...]:

@@ -130,8 +130,8 @@ class UngroupedOptimizer(Optimizer):
         if holder._slot_layout() != layout:
             holder._set(name, old)
             raise ValueError(
-                f"{name}={value!r} needs other slots than {record.op} was built with, at "
-                f"{name}={old!r}: give it when the group is made"
+                f"{name}={value!r} needs different optimizer state than {name}={old!r}, with which "
+                f"this {record.op} was built. Set it when you create the parameter group"
             )
 
     def _progress(self, position: int) -> Progress:
@@ -171,7 +171,7 @@ class UngroupedOptimizer(Optimizer):
         self._take_counters(groups)
 
     def _take_counters(self, groups: Sequence[Members]) -> None:
-        """From the groups' entries. A group that has none joins the others where they are."""
+        """Set the counters from the groups' entries. A group with none copies another group's."""
         under_way, joining = [], []
         for holder, group in zip(self._groups, groups, strict=False):
             if take_counters(holder._counters, group.entries):
@@ -202,7 +202,9 @@ def take_counters(counters: Counters, entries: Sequence[Entry]) -> bool:
     for name, counter in counters.items():
         values = {repr(number(name, entry[name])) for entry in having}
         if len(values) > 1:
-            raise ValueError(f"the parameters of a group share {name}, but have {sorted(values)}")
+            raise ValueError(
+                f"all parameters of a group must have the same {name}, but have {sorted(values)}"
+            )
         counter[...] = having[0][name]
     return True
 

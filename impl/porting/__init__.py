@@ -5,10 +5,11 @@ from typing import Any
 
 
 def as_torch_optimizer(optimizer: object, params: Iterable[object], **options: object) -> Any:
-    """A ``torch.optim.Optimizer`` that takes the steps of one of `impl`'s, on CPU tensors in place.
+    """Wrap one of `impl`'s optimizers as a ``torch.optim.Optimizer`` for CPU tensors.
 
-    ``optimizer`` is a new one of Keras's, ``tf.train``'s or TensorFlow Java's; or the class of any,
-    with its arguments as ``options``. ``params`` are tensors or groups, as torch takes them.
+    ``optimizer`` is a new optimizer of Keras, ``tf.train`` or TensorFlow Java. It may also be the
+    class of any dialect's optimizer, whose arguments then go in ``options``. ``params`` are tensors
+    or parameter groups, as torch takes them. They are updated in place.
     """
     from impl.porting.bridge.optimizer import Bridge
 

@@ -32,7 +32,7 @@ def form_of(optimizer: Optimizer, position: int) -> Form:
 
 
 def _is_spared_the_decay(optimizer: Optimizer, position: int) -> bool:
-    """By Keras's ``exclude_from_weight_decay``, or Paddle's ``apply_decay_param_fun``."""
+    """Whether ``exclude_from_weight_decay`` or ``apply_decay_param_fun`` exempts the parameter."""
     if isinstance(optimizer, KerasOptimizer):
         return not optimizer._all_members()[position].decays
     is_spared = optimizer._name_filter()
@@ -65,7 +65,7 @@ def take_in(optimizer: Optimizer, position: int, state: CommonState) -> None:
         return
     progress = state.progress
     if progress.steps is None and source.dampening:
-        # It keeps no count, but its next step is not the first, which alone is not damped.
+        # The source counts no steps, but is past the first, which is the only one not damped.
         progress = Progress(max(optimizer._progress(position).steps or 0, 1))
     optimizer._restart(position, progress)
     slots = _slots(optimizer, position)
@@ -90,7 +90,9 @@ def _converted(role: Slot, state: CommonState, target: Form) -> Array:
     start = source.start if role is Slot.SECOND_MOMENT else 0.0
     value = np.asarray(state.slots.get(role, start)).astype(float)
     if role is Slot.VELOCITY:
-        rate = max(source.lr, TINY_RATE) ** (int(target.rate_inside) - int(source.rate_inside))
+        # 1 if only the target's velocity includes the learning rate, and -1 if only the source's.
+        exponent = int(target.rate_inside) - int(source.rate_inside)
+        rate = max(source.lr, TINY_RATE) ** exponent
         value *= rate * source.sign * target.sign
     if role is Slot.SECOND_MOMENT:
         value += carried(source, target.epsilon_at).offset

@@ -10,9 +10,10 @@ from impl.paddle.clip import ClipGradByGlobalNorm, ClipGradByNorm, ClipGradByVal
 from impl.paddle.regularizer import L2Decay, WeightDecayRegularizer
 from impl.records import Decay, Epsilon, Record, Role, declared
 
-#: Stands in for a rate of 0 where a slot is divided by the rate. float32 holds it exactly.
+#: Replaces a learning rate of 0 where a slot is divided by it. float32 holds it exactly.
 TINY_RATE = 2.0**-64
-#: Of an update or a rate: 512 ε of float32, to which dialects round settings at different places.
+#: The relative tolerance of an update or a learning rate. It is 512 ε of float32, because the
+#: dialects round their hyperparameters to float32 at different places.
 TOLERANCE = 512 * 2.0**-23
 
 
@@ -22,7 +23,10 @@ class NoFormError(ValueError):
 
 @dataclass(frozen=True)
 class Form:
-    """Each default leaves its part out. ``beta2`` is whatever the squares' average decays by."""
+    """An optimizer's settings in the common form. Each default turns its feature off.
+
+    ``beta2`` is the decay rate of the second moment, whatever the dialect calls it.
+    """
 
     family: str
     lr: float = 0.0
@@ -36,7 +40,7 @@ class Form:
     nesterov: bool = False
     centered: bool = False
     amsgrad: bool = False
-    #: Where the squares' slot starts.
+    #: The initial value of the second moment.
     start: float = 0.0
     maximize: bool = False
     decay: float = 0.0
@@ -82,15 +86,15 @@ _FIELDS = {
 }
 CLIPS = ("clipvalue", "clipnorm", "global_clipnorm")
 
-#: What the arguments do that the form cannot say.
+#: The effects of arguments that the common form cannot express.
 _BEYOND_THE_FORM = {
     Role.EMA: "averages the weights",
-    Role.ACCUMULATION: "puts gradients by for a later step",
+    Role.ACCUMULATION: "accumulates gradients over several steps",
     Role.LOSS_SCALE: "unscales the gradients of a scaled loss",
     Role.GRADIENT_SCALE: "scales the gradient",
-    Role.DECAY_FILTER: "picks parameters by name",
-    Role.ROOT_EPSILON: "adds a second epsilon under the root",
-    Role.BIAS_CORRECTION: "corrects RMSprop's averages for their bias",
+    Role.DECAY_FILTER: "selects parameters by name",
+    Role.ROOT_EPSILON: "adds a second epsilon inside the square root",
+    Role.BIAS_CORRECTION: "applies a bias correction to RMSprop's averages",
 }
 
 
@@ -203,7 +207,7 @@ def portable_optimizers() -> list[Portable]:
 
 
 class Carried(NamedTuple):
-    """How a target with epsilon elsewhere can keep the source's in its squares' slot."""
+    """How a target that adds epsilon elsewhere can keep the source's in its second moment."""
 
     #: The target's own.
     epsilon: float
@@ -228,7 +232,10 @@ def carried(source: Form, at: Epsilon) -> Carried:
     if not source.epsilon or source.epsilon_at is at or not can_carry:
         return Carried(source.epsilon)
     if not source.beta2:
-        raise NoFormError("the squares' slot decays to 0 at once, so it cannot carry epsilon")
+        raise NoFormError(
+            "the second moment has a decay rate of 0, so the target cannot keep the source's "
+            "epsilon in it"
+        )
     if under_the_root:
         return Carried(
             0.0, source.epsilon / source.beta2, source.epsilon * (1 - source.beta2) / source.beta2

@@ -1,4 +1,4 @@
-"""Where a run stands in its learning-rate schedule: moved to the target, or refused."""
+"""Moves the current step of a learning-rate schedule to the target, or says why it cannot."""
 
 from typing import TypeAlias
 
@@ -18,9 +18,9 @@ Movable: TypeAlias = LearningRateSchedule | LRScheduler
 
 #: For how many steps two schedules that are not alike in class and settings must agree.
 _HORIZON = 1_000_000
-#: Of the largest rate. It is what float32 leaves of a rate that should have fallen to 0.
+#: What float32 leaves of a learning rate that should have reached 0, relative to the current one.
 _RATE_ROUNDING = 1e-6
-_BY_HAND = "set its position yourself, and pass check=False"
+_BY_HAND = "set the step of the target's schedule yourself, and pass check=False"
 
 
 def _schedule(optimizer: Optimizer) -> object:
@@ -73,13 +73,13 @@ def require_movable(old: Optimizer, new: Optimizer) -> None:
     for side, optimizer in (("source", old), ("target", new)):
         if _name(optimizer) and not isinstance(_schedule(optimizer), Movable):
             raise ValueError(
-                f"the source has {ours}, and the target has {theirs}. The position of the {side}'s "
-                f"is not in its optimizer, and so cannot be moved: {_BY_HAND}"
+                f"the source has {ours}, and the target has {theirs}. The {side}'s optimizer does "
+                f"not store the step of its schedule, so that step cannot be moved: {_BY_HAND}"
             )
 
 
 def move_position(old: Optimizer, new: Optimizer) -> None:
-    """As far as that can be done. It comes after the move of the slots and the step counts."""
+    """Move the schedule's step, if that is possible. Call it after moving the optimizer state."""
     ours, theirs = _schedule(old), _schedule(new)
     if not (isinstance(ours, Movable) and isinstance(theirs, Movable)):
         return
@@ -130,10 +130,11 @@ def compare_schedules(old: Optimizer, new: Optimizer) -> None:
     if expected is None or got is None:
         raise ValueError(
             f"the source has {_name(old)}, and the target has {_name(new)}. They differ in class "
-            f"or settings, and their rates cannot be compared. If they agree, {_BY_HAND}"
+            f"or settings, and their learning rates cannot be compared. If you know that they "
+            f"agree, {_BY_HAND}"
         )
     rounding = _RATE_ROUNDING * abs(expected[0])
-    # Past the range of float32, a rate that grows says nothing.
+    # A learning rate that has grown past the range of float32 is not compared.
     in_range = np.abs(expected) < np.finfo(np.float32).max
     (apart,) = np.nonzero(in_range & ~np.isclose(got, expected, TOLERANCE, rounding))
     if len(apart):

@@ -1,4 +1,4 @@
-"""`convert_state`."""
+"""`convert_state`, which moves optimizer state from one dialect's optimizer to another's."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -13,19 +13,29 @@ from impl.memory import footprint
 from impl.operands import Array, Parameter, computed_in, float_array
 from impl.optimizer.base import Members, Optimizer, require_optimizer
 from impl.porting.common_state import exported, form_of, take_in
-from impl.porting.forms import TOLERANCE, Form, Portable, carried
+from impl.porting.forms import CLIPS, TOLERANCE, Form, Portable, carried
 from impl.porting.schedule_state import compare_schedules, move_position, require_movable
 from impl.records import Epsilon, record_of
 
 _DECADES = np.array([1e-4, -1e-3, 1e-2, -1e-1, 1.0])
-#: What must agree for the steps after the next to agree. A port may change the rest at each step.
+#: The settings that must agree for later steps to agree. A port may change the others at each step.
 _LASTING = (
-    *("lr_decay", "beta1", "beta2", "momentum", "momentum_decay", "dampening", "nesterov"),
-    *("centered", "amsgrad", "maximize", "decay", "decoupled"),
-    *("clipvalue", "clipnorm", "global_clipnorm"),
+    "lr_decay",
+    "beta1",
+    "beta2",
+    "momentum",
+    "momentum_decay",
+    "dampening",
+    "nesterov",
+    "centered",
+    "amsgrad",
+    "maximize",
+    "decay",
+    "decoupled",
+    *CLIPS,
 )
 
-_FOR_A_HOOK = "For a hook of 'samestep port', pass check=False."
+_FOR_A_HOOK = "If the target will run with a hook that 'samestep port' wrote, pass check=False."
 
 Axes = tuple[int, ...]
 
@@ -33,24 +43,27 @@ Axes = tuple[int, ...]
 def convert_state(
     source: object, target: object, *, params: Sequence[Parameter] | None = None, check: bool = True
 ) -> None:
-    """Let ``target`` go on with the run of ``source``: the same algorithm, in any two dialects.
+    """Copy the optimizer state of ``source`` to ``target``, so that it continues the same run.
 
-    Their parameters go by position, and must have equal values, though their axes may be in another
-    order. ``params`` are those of a target that has none yet: one of ``tf.train``'s before its
-    first step, or one of Keras's that is not built.
+    The two must be the same algorithm, in any two dialects. Their parameters are matched by
+    position, and must have equal values, though their axes may be in another order. Pass ``params``
+    if the target has no parameters yet, as with a ``tf.train`` optimizer before its first step, or
+    a Keras one that is not built.
 
-    The slots, the step count and the position of a Keras or Paddle schedule move. No setting is
-    changed. Copies of both take the next step, and if those differ, or the settings or schedules
-    would make them diverge later, this raises a ValueError and changes nothing. ``check=False`` is
-    for state on its way to the hook of a port, whose step the plain target cannot take, and for a
-    schedule whose position you set yourself.
+    The slots, the step count and the current step of a Keras or Paddle schedule are copied. No
+    hyperparameter is changed. As a check, copies of both optimizers take the next step. If those
+    steps differ, or if the hyperparameters or schedules would make the two diverge later, this
+    raises a ValueError and changes nothing.
+
+    Pass ``check=False`` if the target will run with a hook that ``samestep port`` wrote, since it
+    cannot take the same step without the hook, or if you set the schedule's step yourself.
     """
     old, new = require_optimizer(source, "source"), require_optimizer(target, "target")
     if Portable(record_of(old)).plain.family != Portable(record_of(new)).plain.family:
         raise ValueError(f"{_op(old)} and {_op(new)} are different algorithms")
     ours = old._parameters()
     if not ours:
-        raise ValueError(f"source has no state to move: this {_op(old)} has met no parameters yet")
+        raise ValueError(f"source has no state to move: this {_op(old)} has no parameters yet")
     missing = _missing(new, params)
     if check:
         require_movable(old, new)
@@ -58,7 +71,7 @@ def convert_state(
     _give(trial, copies)
     theirs = trial._parameters()
     if len(ours) != len(theirs):
-        raise ValueError(f"source has {len(ours)} parameters and target {len(theirs)}")
+        raise ValueError(f"source has {len(ours)} parameters, but target has {len(theirs)}")
     axes = [_axes(*pair, i) for i, pair in enumerate(zip(ours, theirs, strict=True))]
     _move(old, trial, axes)
     if check:
@@ -79,10 +92,12 @@ def _missing(new: Optimizer, params: Sequence[Parameter] | None) -> list[Paramet
     """The parameters that the target has yet to be given."""
     given, known = [] if params is None else list(params), new._parameters()
     if not known and not given:
-        raise ValueError(f"this {_op(new)} has met no parameters yet: give the target's as params")
+        raise ValueError(
+            f"this {_op(new)} has no parameters yet: pass the target's parameters as params"
+        )
     arrays = [float_array(w, f"params[{i}]") for i, w in enumerate(given)]
     if known and given and [*map(footprint, arrays)] != [*map(footprint, known)]:
-        raise ValueError("target has parameters already, and they are not params")
+        raise ValueError("target already has parameters, which differ from those in params")
     return [] if known else given
 
 
@@ -99,11 +114,10 @@ def _axes(w: Array, theirs: Array, position: int) -> Axes:
             turned.astype(theirs.dtype), theirs, equal_nan=True
         ):
             return axes
-    alike = sorted(w.shape) == sorted(theirs.shape)
-    fault = (
-        "other values: copy the weights first" if alike else f"shape {theirs.shape}, not {w.shape}"
-    )
-    raise ValueError(f"parameter {position} of target has {fault}")
+    name = f"parameter {position} of target"
+    if sorted(w.shape) == sorted(theirs.shape):
+        raise ValueError(f"{name} has different values from the source's: copy the weights first")
+    raise ValueError(f"{name} has shape {theirs.shape}, not {w.shape}")
 
 
 def _move(old: Optimizer, new: Optimizer, axes: list[Axes]) -> None:
@@ -117,8 +131,11 @@ def _move(old: Optimizer, new: Optimizer, axes: list[Axes]) -> None:
 
 @np.errstate(all="ignore")
 def _compare(old: Optimizer, new: Optimizer, axes: list[Axes], scale: float) -> None:
-    """At a ``scale`` of 0, with no weights and no gradient, a step shows the state alone. At 1 it
-    shows the settings, and above that, any clipping."""
+    """Raise if copies of the two optimizers take different steps on gradients of this scale.
+
+    At a ``scale`` of 0, the weights and gradients are 0, so the step depends on the state alone. At
+    1 it also depends on the hyperparameters, and above that on any clipping.
+    """
     source, target = deepcopy(old), deepcopy(new)
     ours, theirs = ([*map(np.asarray, side._parameters())] for side in (source, target))
     if not scale:
@@ -142,15 +159,15 @@ def _compare(old: Optimizer, new: Optimizer, axes: list[Axes], scale: float) -> 
         rounding = 4 * epsilon * np.abs(np.nan_to_num(expected))
         if not (gap <= max(TOLERANCE, 4 * epsilon) * largest + rounding).all():
             raise ValueError(
-                f"the next step of {_op(new)} would not be that of {_op(old)}: parameter {i} is "
-                f"off by {gap.max():.3g} in a step of {largest:.3g}. {_hint(old, new, i)}"
+                f"the next step of {_op(new)} would differ from that of {_op(old)}: parameter {i} "
+                f"is off by {gap.max():.3g} in an update of {largest:.3g}. {_hint(old, new, i)}"
             )
 
 
 def _lasting(form: Form) -> dict[str, float]:
     """Without the settings that have no effect."""
     idle = {"nesterov", "dampening"} if not form.momentum else set()
-    # In plain SGD, both kinds of decay are one.
+    # In plain SGD, coupled and decoupled weight decay are the same.
     if not form.decay or (form.family == "SGD" and not form.momentum):
         idle.add("decoupled")
     return {key: 0 if key in idle else getattr(form, key) for key in _LASTING}
@@ -197,8 +214,8 @@ def _hint(old: Optimizer, new: Optimizer, position: int) -> str:
     steps, its_steps = (side._progress(position).steps or 0 for side in (old, new))
     if form.reads_step_count and steps < its_steps:
         return (
-            f"That parameter has taken {steps} steps and another {its_steps}, and the target has "
-            "one step count for all."
+            f"That parameter has taken {steps} steps and another {its_steps}, but the target has "
+            "one step count for all parameters."
         )
     wrong = _lasting_differences(form, its_form)
     if "decay" in wrong and not (form.decay and its_form.decay):
@@ -216,7 +233,10 @@ def _hint(old: Optimizer, new: Optimizer, position: int) -> str:
         wrong = [] if np.isclose(needed.epsilon, its_form.epsilon, 1e-6, 0) else ["epsilon"]
     if wrong:
         settings = _listed(needed, wrong, its_names)
-        return f"For that step the target needs {settings}; 'samestep port' keeps it so."
+        return (
+            f"For that step the target needs {settings}; 'samestep port' writes code that keeps "
+            "the two in agreement at every step."
+        )
     sentences = ["No setting of the target reproduces this step."]
     if form.epsilon_at is not its_form.epsilon_at:
         sentences.append(f"The source {form.epsilon_at.value}.")

@@ -51,7 +51,7 @@ def _divider() -> Any:
 
 
 def _take(table: Array, threads: int, alive: object) -> None:
-    """``alive`` is whatever the table points into."""
+    """Run a table. ``alive`` keeps the objects that the table points into from being freed."""
     if threads > 1:
         wake(threads - 1)
     run(table, pool.board)
@@ -89,7 +89,7 @@ def _plan_checked(batches: Sequence[Batch], rows: int) -> Callable[[], None]:
 
 
 def _suit(rules: list[Rule], tensors: list[Tensor]) -> bool:
-    """Whether the stages of these rules, if they have any, take these tensors."""
+    """Whether the compiled stages of these rules, if they have any, can take these tensors."""
     staged = [rule for rule in rules if isinstance(rule, StagedRule)]
     if not staged:
         return True

@@ -12,15 +12,15 @@ from impl.engine.threads import MOST
 
 #: The fewest and the most elements in a dense unit: from two to twenty microseconds of work.
 _LEAST_CHUNK, CHUNK = 1 << 12, 1 << 15
-#: The least work, in dense elements, that repays one more thread.
+#: The least work, in dense elements, for which one more thread pays off.
 WORK_PER_THREAD = 16_000
 #: A sparse row costs about this many dense elements more, for its cache misses.
 _ROW_COST = 128
 #: From this many bytes on, a step waits for main memory. Intel's own prefetcher starts afresh at
-#: each page, and asking ahead for every line gains some 5%. In cache it would lose more.
+#: each page, and prefetching every line gains about 5%. In cache it would lose more.
 _STREAMING_BYTES = 64 << 20
-#: The CPUs on which that gain was measured. On AMD's Zen 4 the same requests make a step up to half
-#: as long again. LLVM knows the CPU already, where py-cpuinfo would take a second.
+#: The CPUs on which that gain was measured. On AMD's Zen 4 the same prefetches make a step up to
+#: 50% slower. LLVM knows the CPU already, where py-cpuinfo would take a second.
 _ASKS_AHEAD = get_host_cpu_name() in ("icelake-server",)
 _BLOCK_BYTES, _BYTES_AHEAD = 256, 2048
 _ROWS_AHEAD = 8
@@ -29,7 +29,7 @@ _PREFETCHED_BYTES = 4 * _LINE
 
 
 def divide(table: Any, most_threads: int) -> int:
-    """Number the units, and return how many threads they are worth."""
+    """Divide a table into units of work, and return the number of threads to use."""
     work = moved = 0
     for i in range(1, len(table)):
         work += table[i, t.SIZE]
@@ -97,7 +97,10 @@ def _rows(table: Any, i: int, part: int) -> None:
 
 
 def do_units(table: Any, row: int, start: int, end: int) -> int:
-    """Those from ``start`` up to ``end``. ``row`` is not past the first's; it gives the last's."""
+    """Do the units from ``start`` up to ``end``, and return the row of the last one.
+
+    The search for the first unit's row starts at ``row``, which must not be past it.
+    """
     for unit in range(start, end):
         while unit >= table[row, t.END]:
             row += 1

@@ -44,7 +44,7 @@ def _rounded(builder: Any, value: Any) -> Any:
 
 
 def coefficient(value: float) -> float:
-    """With the plain NaN for any other."""
+    """Replace any NaN with the canonical one, which stays a NaN when it is rounded to bfloat16."""
     return value if value == value else np.nan
 
 

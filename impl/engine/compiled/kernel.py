@@ -71,7 +71,7 @@ def source(rules: Sequence[Rule], arguments: str, lines: Sequence[str]) -> str:
 
 
 def compiled(text: str, updates: Sequence[Update], dtype: DType) -> Any:
-    """It is kept for good, since tables hold its bare address."""
+    """Compile a kernel's source. The result is never freed, since tables hold its raw address."""
     scope: dict[str, Any] = {f"rule{k}": update for k, update in enumerate(updates)}
     scope.update(__name__=__name__, np=np, pointer=pointer, store=store, coefficient=coefficient)
     scope.update(FORMATS[dtype.name]._asdict(), Float=computed_in(dtype).type)

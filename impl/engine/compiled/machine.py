@@ -1,4 +1,4 @@
-"""What compiled code needs that Python has no words for: addresses, atomics and indirect calls."""
+"""Primitives for compiled code that Python lacks: raw addresses, atomics and indirect calls."""
 
 import os
 from typing import Any

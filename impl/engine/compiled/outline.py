@@ -40,10 +40,11 @@ _LEAST_WIDTH, _MOST_IF_NARROW = 16, 4096
 
 
 def suits(size: int, width: int) -> bool:
-    """Whether stages are the way for a tensor. ``width`` is 0 unless the rule is factored.
+    """Whether to run a tensor's stages as compiled code. ``width`` is 0 unless the rule is
+    factored.
 
-    A kernel is called for each row, so NumPy is faster on many short ones. It also knows the mean
-    of nothing.
+    A kernel is called for each row, so NumPy is faster on many short rows. NumPy also handles the
+    mean of an empty tensor.
     """
     return size > 0 and (width == 0 or width >= _LEAST_WIDTH or size <= _MOST_IF_NARROW)
 

@@ -1,4 +1,4 @@
-"""The compiled way of `impl.engine.pure`: it reads the given arrays, and writes new ones."""
+"""The compiled form of `impl.engine.pure`: it reads the given arrays, and writes new ones."""
 
 from collections.abc import Callable
 from functools import cache
@@ -22,11 +22,10 @@ from impl.engine.heap import reuse_freed_memory
 from impl.engine.ops import like
 from impl.engine.rule import Step
 from impl.engine.threads import pool
-from impl.operands import Array, DType
+from impl.operands import FLOAT32, FLOAT64, Array, DType
 
-_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 #: The addresses of the objects that compiled code needs, and that of the board.
-_KNOWN = np.array([*map(id, (np.ndarray, np.empty_like, _FLOAT32, _FLOAT64)), pool.board])
+_KNOWN = np.array([*map(id, (np.ndarray, np.empty_like, FLOAT32, FLOAT64)), pool.board])
 _NDARRAY, _EMPTY_LIKE, _SINGLE, _DOUBLE, _BOARD = range(5)
 _KNOWN_AT = _KNOWN.ctypes.data
 #: The elements whose squares are summed in their own dtype.
@@ -67,7 +66,7 @@ def _allocate(table: Any, columns: int, results: int, known: Any) -> bool:
 def _take(
     step: int, columns: int, results: int, layout: int, program: int, known_at: int, most: int
 ) -> int:
-    """The threads that the step was worth, or 0 if the arrays are not fit."""
+    """Take the step, and return its number of threads, or 0 if the arrays are not suitable."""
     known = pointer(known_at, np.int64)
     table = np.zeros((1 + o.list_size(o.list_item(columns, 1)), t.COLUMNS), np.int64)
     # Allocating may run other threads, so it comes before the program's registers are used.
@@ -98,9 +97,9 @@ def _compiled(chain: Chain, dtype: DType) -> tuple[Array, Array]:
 
 
 def taker(first: Step, dtype: DType) -> Taker:
-    """For the steps that are like this one."""
+    """A function that takes steps with the same rules and hyperparameter names as ``first``."""
     written = 1 + len(slots_of([rule for rule, _ in first]))
-    if dtype not in (_FLOAT32, _FLOAT64) or 2 * written + 1 > t.MOST_OPERANDS:
+    if dtype not in (FLOAT32, FLOAT64) or 2 * written + 1 > t.MOST_OPERANDS:
         return lambda step, columns: None
     reuse_freed_memory()
     layout, program = (words.ctypes.data for words in _compiled(chain_of(first)[0], dtype))

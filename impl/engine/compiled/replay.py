@@ -1,8 +1,9 @@
-"""Takes a recorded step again, in one compiled call.
+"""Replays a recorded step, in one compiled call.
 
-The call first checks that all that the recording rests on is as it was, and that the arrays are
-fit for a step. If anything is not, it changes nothing, and the optimizer takes its plain way, which
-sees the change or words the error. Python cannot interrupt the call, so the step is whole.
+The call first checks that nothing that the recording depends on has changed, and that the arrays
+are valid for a step. If a check fails, it changes nothing, and the optimizer takes an ordinary
+step, which sees the change or raises the error. Python cannot interrupt the call, so the step is
+atomic.
 """
 
 from collections.abc import Sequence
@@ -152,7 +153,7 @@ def _write_counters(section: Any, registers: Any) -> None:
 def _replay(
     script_at: int, table: Any, attributes: int, items: int, given: int, most_threads: int
 ) -> int:
-    """The threads that the step was worth, or 0 if it was not taken."""
+    """Take the step, and return its number of threads, or 0 if it was not taken."""
     script = pointer(script_at, np.int64)
     counters, batches = pointer(script[_COUNTERS], np.int64), pointer(script[_BATCHES], np.int64)
     registers = registers_of(script[_PROGRAM])

@@ -26,7 +26,7 @@ _SOURCE_WORDS, _TERM_WORDS, _TABLE_WORDS = ol.MOST_SOURCES, ol.MOST_TOTALS * ol.
 
 @cache
 def outline(rules: tuple[Rule, ...], dtype: DType) -> Array:
-    """It is kept for good, since tables hold its bare address."""
+    """The outline of a chain of rules. It is never freed, since tables hold its raw address."""
     sources, words = Sources(rules), np.zeros(ol.WORDS, np.int64)
     words[ol.DO_PIECES] = _pieces.address
     words[ol.STAGES], words[ol.TOTALS] = len(sources.rule.stages), len(sources.totals)

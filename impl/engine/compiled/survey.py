@@ -1,6 +1,6 @@
-"""Fills a table from plain arrays, or says that they need a closer look.
+"""Fills a table from plain arrays, or reports that they need the full checks.
 
-It only ever accepts: every refusal is worded by `impl.engine.checks`.
+It raises no errors of its own: `impl.engine.checks` writes every error message.
 """
 
 from typing import Any

@@ -5,7 +5,7 @@ LENGTH = 0
 UNITS = 1
 #: The elements in a dense unit.
 CHUNK = 2
-#: The threads that the step is worth. Each sparse tensor has as many units.
+#: The number of threads to use. Each sparse tensor has as many units.
 THREADS = 3
 #: Whether to prefetch, as the step is too large for any cache.
 STREAMING = 4

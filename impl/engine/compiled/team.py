@@ -108,9 +108,10 @@ def helper_call() -> Any:
 
 
 def wake(helpers: int) -> None:
-    """It keeps no count of its own, so an interrupt can leave none wrong.
+    """Wake up to this many helpers. It keeps no count that an interrupt could leave wrong.
 
-    A helper between the queue and the board may be called twice, and only stays awake for longer.
+    A helper between the queue and the board may be woken twice, and then only stays awake for
+    longer.
     """
     if (asleep := helpers - pool.words.item(AWAKE)) > 0:
         serve, lacking = helper_call(), helpers - pool.grow(helpers)

@@ -1,8 +1,8 @@
-"""Keeps an `impl` optimizer in step with torch's ``param_groups`` and ``state``.
+"""Keeps an `impl` optimizer in sync with torch's ``param_groups`` and ``state``.
 
-Those two are the truth, and users may change them as they change any torch optimizer's. The
-optimizer holds arrays on the same memory. Before each step the mirror looks at whether anything
-has been replaced or moved, and if so it hands the optimizer its parameters and state anew.
+Those two are the source of truth, and users may change them as they would for any torch optimizer.
+The optimizer holds arrays on the same memory. Before each step, the mirror checks whether anything
+has been replaced or moved. If so, it gives the optimizer its parameters and state again.
 """
 
 from contextlib import suppress
@@ -35,15 +35,15 @@ def _is_alike(a: object, b: object) -> bool:
     return a == b
 
 
-class _Sight(NamedTuple):
-    """All that must stay as it is for the optimizer's arrays to stay right."""
+class _Snapshot(NamedTuple):
+    """Everything that must stay unchanged for the optimizer's arrays to remain valid."""
 
     #: The groups, the parameters, and all that is in the state.
     objects: list[object]
     #: The sizes of the groups, and where the tensors' elements lie.
     places: list[object]
 
-    def is_still(self, now: Self) -> bool:
+    def matches(self, now: Self) -> bool:
         return (
             len(self.objects) == len(now.objects)
             and all(map(is_, self.objects, now.objects))
@@ -62,7 +62,7 @@ class Mirror:
 
     def forget(self) -> None:
         """The next `follow` starts from the groups and the state alone."""
-        self._seen: _Sight | None = None
+        self._seen: _Snapshot | None = None
         #: The tensors in the state, by the ``id`` of their arrays.
         self._tensors: dict[int, tuple[Array, torch.Tensor]] = {}
         self._slots: list[torch.Tensor] = []
@@ -77,7 +77,7 @@ class Mirror:
     def follow(self, groups: list[Group], state: TorchState) -> None:
         """Before a step: take over whatever has changed."""
         self._follow_options()
-        if self._seen is None or not self._seen.is_still(self._look(groups, state)):
+        if self._seen is None or not self._seen.matches(self._look(groups, state)):
             self._hand_over(groups, state)
 
     def show(self, state: TorchState, always: bool = False) -> None:
@@ -88,13 +88,13 @@ class Mirror:
         if self.optimizer._innermost()._schedule() is not None:
             self._show_rates()
 
-    def _look(self, groups: list[Group], state: TorchState) -> _Sight:
+    def _look(self, groups: list[Group], state: TorchState) -> _Snapshot:
         params = [*chain.from_iterable(map(_params, groups))]
         # A tensor is slow to hash, so nothing is looked up.
         entries = [*compress(state.values(), self._is_entry)]
         objects = [*groups, *params, *state, *entries]
         with suppress(TypeError):
-            # If the user's own keys have moved, one of these is no dict, and the sight differs.
+            # If the user's own keys have moved, one of these is not a dict, and the check fails.
             objects += chain.from_iterable(map(dict.values, entries))
         places = [
             *map(len, map(_params, groups)),
@@ -102,7 +102,7 @@ class Mirror:
             *map(torch.Tensor.stride, params),
             *map(torch.Tensor.numel, params),
         ]
-        return _Sight(objects, places)
+        return _Snapshot(objects, places)
 
     # From torch to the optimizer.
 

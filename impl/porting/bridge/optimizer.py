@@ -71,8 +71,8 @@ class Bridge(torch.optim.Optimizer):  # type: ignore[misc]
         arrays = [as_array(param, f"parameter {i}") for i, param in enumerate(first["params"])]
         if [*map(footprint, arrays)] != [*map(footprint, optimizer._parameters())]:
             raise ValueError(
-                f"this {record_of(optimizer).op} has other parameters: give a new one, or its "
-                "class and arguments"
+                f"this {record_of(optimizer).op} already has different parameters: pass a new "
+                "optimizer, or its class and arguments"
             )
         self._mirror.params = list(first["params"])
         self._mirror.show(self.state, always=True)
@@ -96,8 +96,8 @@ class Bridge(torch.optim.Optimizer):  # type: ignore[misc]
             return
         if not any(is_picked(variable.name) for variable in self._mirror.variables):
             raise ValueError(
-                f"this {record_of(self._optimizer).op} picks parameters by name, and these have "
-                "none: pass model.named_parameters()"
+                f"this {record_of(self._optimizer).op} selects parameters by name, but these "
+                "parameters have no names: pass model.named_parameters()"
             )
 
     def add_param_group(self, param_group: Group) -> None:
@@ -134,7 +134,7 @@ class Bridge(torch.optim.Optimizer):  # type: ignore[misc]
             try:
                 mirror.optimizer._step_all(grads)
             finally:
-                # A Ctrl-C is raised after the step is whole, so this belongs to that step too.
+                # A Ctrl-C is raised after the step has finished, so the state must be shown too.
                 mirror.show(self.state)
             # So that autograd refuses a graph that was built on the old values.
             torch.autograd.graph.increment_version(stepped)
@@ -174,7 +174,7 @@ class Bridge(torch.optim.Optimizer):  # type: ignore[misc]
         return state_dict
 
     def load_state_dict(self, state_dict: StateDict) -> None:
-        """If it is refused, nothing changes."""
+        """Load a saved state. If it raises an error, nothing changes."""
         before = self.state, self.param_groups
         loading: StateDict = {}
 

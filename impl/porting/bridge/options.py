@@ -51,9 +51,10 @@ class Options:
         """Any other key is the user's own."""
         for key in self.near_misses(keys):
             meant = [name for name, roles in self._roles.items() if roles & _meanings()[key]]
-            hint = (
-                f"a group calls it {meant[0]!r}" if meant else f"it has {', '.join(self.defaults)}"
-            )
+            if meant:
+                hint = f"in a parameter group, that option is called {meant[0]!r}"
+            else:
+                hint = f"it has only the options {', '.join(self.defaults)}"
             raise ValueError(f"{self._op} would ignore a group's {key!r}: {hint}")
 
 

@@ -43,22 +43,22 @@ def restore_schedule(optimizer: Optimizer, state_dict: StateDict) -> None:
 
 
 def to_load(mirror: Mirror, groups: list[Group], state_dict: StateDict) -> StateDict:
-    """Checked, in the present format, and as torch's ``load_state_dict`` is to get it."""
+    """Check a saved state, and convert it to the current format for torch's ``load_state_dict``."""
     op = record_of(mirror.optimizer).op
     # torch.distributed.checkpoint drops the mark, and a stock optimizer's has none.
     about = state_dict.get("impl", {"format": FORMAT, "op": op})
     if about["op"] != op:
-        raise ValueError(f"state_dict is of {about['op']}, not of {op}")
+        raise ValueError(f"state_dict was saved by {about['op']}, not by {op}")
     if about["format"] not in (1, FORMAT):
         raise ValueError(
-            f"state_dict has format {about['format']!r}, and impl reads 1 and {FORMAT}"
+            f"state_dict has format {about['format']!r}, but impl reads formats 1 and {FORMAT}"
         )
     saved_sizes, sizes = (
         [len(group["params"]) for group in each] for each in (state_dict["param_groups"], groups)
     )
     if saved_sizes != sizes:
         raise ValueError(
-            f"state_dict has groups of {saved_sizes} parameters, and the optimizer of {sizes}"
+            f"state_dict has groups of {saved_sizes} parameters, but the optimizer has {sizes}"
         )
     if about["format"] == 1:
         state_dict = _from_format_1(mirror, groups, state_dict)
@@ -93,7 +93,7 @@ def _uncast(optimizer: Optimizer, entry: Entry) -> Entry:
 
 
 def _from_format_1(mirror: Mirror, groups: list[Group], saved: StateDict) -> StateDict:
-    """There, ``state`` had for each group what its dialect saves for an optimizer of its own."""
+    """Convert format 1, in which ``state`` had each group's state in its dialect's own layout."""
     if saved["state"].keys() != set(range(len(groups))):
         raise ValueError(f"state_dict must have the state of {len(groups)} groups")
     migrated: StateDict = {"state": {}, "param_groups": []}

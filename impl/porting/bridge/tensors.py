@@ -13,7 +13,9 @@ _grad = attrgetter("grad")
 
 def as_array(tensor: torch.Tensor, name: str) -> Array:
     if tensor.device.type != "cpu":
-        raise ValueError(f"{name} is on {tensor.device}, and impl steps only tensors on the CPU")
+        raise ValueError(
+            f"{name} is on {tensor.device}, but impl can update only tensors on the CPU"
+        )
     if tensor.layout != torch.strided:
         raise TypeError(f"{name} has the layout {tensor.layout}, and must be dense")
     if tensor.dtype == torch.bfloat16:

@@ -138,7 +138,7 @@ def test_refusals():
         impl.as_torch_optimizer(KERAS.SGD(), [torch.ones(2, device="meta")])
     with pytest.raises(TypeError, match="one of impl's optimizers"):
         impl.as_torch_optimizer(torch.optim.SGD, net.parameters())
-    with pytest.raises(ValueError, match="has other parameters"):
+    with pytest.raises(ValueError, match="has different parameters"):
         impl.as_torch_optimizer(impl.torch.optim.SGD([np.ones(2)]), net.parameters())
     bound = impl.torch.optim.AdamW([w.detach().numpy() for w in net.parameters()])
     train(net, impl.as_torch_optimizer(bound, net.parameters()), 2)
@@ -147,7 +147,7 @@ def test_refusals():
     with pytest.raises(ValueError, match="is it another optimizer's"):
         optimizer.load_state_dict(torch.optim.Adam(net.parameters()).state_dict())
     lamb = impl.as_torch_optimizer(KERAS.Lamb(), net.parameters())
-    with pytest.raises(ValueError, match=r"is of keras\.optimizers\.Lamb, not of keras"):
+    with pytest.raises(ValueError, match=r"saved by keras\.optimizers\.Lamb, not by keras"):
         optimizer.load_state_dict(lamb.state_dict())
     stale = net(torch.ones(3, dtype=torch.float64)).sum()
     train(net, optimizer, 1)
@@ -178,7 +178,7 @@ def test_a_group_decides_its_slots_when_it_is_made(kind, own, slot):
         assert slot in optimizer.state[net[2].weight]
     optimizer = impl.as_torch_optimizer(kind(), net.parameters())
     optimizer.param_groups[0].update(own)
-    with pytest.raises(ValueError, match="needs other slots"):
+    with pytest.raises(ValueError, match="needs different optimizer state"):
         train(net, optimizer, 1)
 
 

@@ -71,8 +71,8 @@ def test_to_tf_train_and_back():
         (lambda w: TORCH.SGD([w], 0.1, 0.9, weight_decay=0.01), "weight_decay=0"),
         (lambda w: TORCH.SGD([w + 1], 0.1, 0.9), "copy the weights first"),
         (lambda w: TORCH.SGD([w[0]], 0.1, 0.9), r"shape \(3,\), not \(3, 3\)"),
-        (lambda w: KERAS.SGD(0.1, 0.9), "give the target's as params"),
-        (lambda w: impl.tf.train.MomentumOptimizer(0.1, 0.9), "give the target's as params"),
+        (lambda w: KERAS.SGD(0.1, 0.9), "parameters as params"),
+        (lambda w: impl.tf.train.MomentumOptimizer(0.1, 0.9), "parameters as params"),
         (lambda w: "SGD", "target must be one of impl's"),
     ],
 )
@@ -101,7 +101,7 @@ def test_a_source_with_no_state_and_params_of_another_optimizer():
     w = run_in_keras(source := KERAS.SGD(0.1))
     with pytest.raises(ValueError, match="source has no state to move"):
         impl.convert_state(impl.tf.train.MomentumOptimizer(0.1, 0.9), source)
-    with pytest.raises(ValueError, match="they are not params"):
+    with pytest.raises(ValueError, match="differ from those in params"):
         impl.convert_state(source, TORCH.SGD([w.copy()], 0.1), params=[w])
 
 
