@@ -35,7 +35,7 @@ _SPELLINGS = {
 
 
 def _changes(settings: Mapping[str, object]) -> dict[str, object]:
-    """Checked, and by their own names."""
+    """The settings, checked, and under their canonical names."""
     require_known(settings, _SPELLINGS, "train")
     changes: dict[str, object] = {}
     first: dict[str, str] = {}
@@ -45,7 +45,8 @@ def _changes(settings: Mapping[str, object]) -> dict[str, object]:
         other = first.setdefault(name, spelling)
         if changes.setdefault(name, value) != value:
             raise UsageError(
-                f"{other} is {changes[name]} and {spelling} is {value}, but they are one field"
+                f"{other} is {changes[name]} and {spelling} is {value}, "
+                "but they are two names for the same setting"
             )
     return changes
 
@@ -83,7 +84,7 @@ def _read_index(folder: Path) -> _Index | None:
         return None
     except (ValueError, KeyError, TypeError):
         raise UsageError(f"{file} is corrupt, or is not samestep's") from None
-    raise UsageError(f"{file} has format {version!r}, and this samestep reads 1 to {FORMAT}")
+    raise UsageError(f"{file} has format {version!r}, but this samestep reads only 1 to {FORMAT}")
 
 
 def _digest(file: Path) -> str:
@@ -92,7 +93,7 @@ def _digest(file: Path) -> str:
 
 
 def _weights_by_operator(model: Path) -> list[list[str]]:
-    """Their names."""
+    """The names of each operator's trainable weights."""
     # The schema's modules are slow to load, and every command imports this module.
     from impl.onert.model import Model
 
@@ -150,14 +151,14 @@ class Training:
         if not index:
             self.notes.append(
                 f"{checkpoint} has no {_INDEX} beside it, so the settings are those of --set, the "
-                "model and the defaults, and nothing says which model it is of"
+                "model and the defaults, and samestep cannot check which model it belongs to"
             )
             if replaced := self._frozen_but_replaced():
                 self.notes.append(f"{checkpoint} also replaces {replaced[0]!r}, which is frozen")
         elif not self._is_model_of(checkpoint, index):
             raise UsageError(
                 f"{checkpoint} is of another model than {self.model}: give the model file that "
-                "its run began from"
+                "its run started from"
             )
         else:
             self.models = list(dict.fromkeys([*index.models, *self.models]))
@@ -231,14 +232,16 @@ def _compute_alike(session: TrainSession, model: Path) -> bool:
 
 
 def _history(file: Path, step: int) -> list[tuple[int, float]]:
-    """Its rows, if they end at ``step``."""
+    """The rows of a ``loss.csv``, if they end at ``step``."""
     if not file.exists():
         return []
     try:
         cells = [line.split(",") for line in file.read_text("utf-8").split()[1:]]
         rows = [(int(number), float(loss)) for number, loss in cells]
     except ValueError:
-        raise UsageError(f"{file} was changed, so this run cannot add to it") from None
+        raise UsageError(
+            f"{file} is not a table of steps and losses, so this run cannot append to it"
+        ) from None
     return rows if rows and rows[-1][0] == step else []
 
 
@@ -254,7 +257,7 @@ def load_array(path: Path) -> Array:
         except OSError as error:
             raise UsageError(
                 f"cannot copy {path} to {tempfile.gettempdir()}: {error.strerror or error}. "
-                "TMPDIR names another folder for that"
+                "Set TMPDIR to use another temporary folder"
             ) from None
         after = path.stat()
         if (before.st_size, before.st_mtime_ns) != (after.st_size, after.st_mtime_ns):
@@ -315,11 +318,11 @@ class Folder:
             return
         if not (run.resume and checkpoint.exists() and run.resume.samefile(checkpoint)):
             raise UsageError(
-                f"{path} has a trained model: go on from it with --resume {checkpoint}, "
+                f"{path} has a trained model: continue from it with --resume {checkpoint}, "
                 "replace it with --overwrite, or give another --out"
             )
         if _digest(checkpoint) != run.resumed_digest:
-            raise UsageError(f"another run has just replaced {checkpoint}: start this one again")
+            raise UsageError(f"another run has just replaced {checkpoint}: start this run again")
 
     def save(self, losses: list[float]) -> None:
         """If the weights are not finite, it raises FloatingPointError and writes nothing."""

@@ -1,1 +1,1 @@
-"""Branches and loops, once, for the dialects to name."""
+"""Branches and loops on arrays, which all of the dialects share."""

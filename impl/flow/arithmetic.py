@@ -1,4 +1,4 @@
-"""The frameworks' arithmetic where it is not NumPy's: what numbers become, which dtypes meet."""
+"""The frameworks' type promotion and arithmetic, where they differ from NumPy's."""
 
 import operator
 from collections.abc import Callable
@@ -18,11 +18,11 @@ _NUMBERS = (bool, int, float, complex)
 
 
 class MixedDtypesError(InvalidArgumentError, TypeError):
-    """Dtypes that TensorFlow does not let meet, or that an op does not take."""
+    """Dtypes that TensorFlow does not combine, or that an op does not accept."""
 
 
 def is_number(value: object) -> bool:
-    """Whether it is one of Python's, which has no dtype. NumPy's float64 is a ``float`` too."""
+    """Whether it is a Python number, with no dtype. NumPy's float64 is a ``float`` too."""
     return type(value) in _NUMBERS
 
 
@@ -57,36 +57,36 @@ def _survives(array: Array, dtype: DType) -> bool:
 
 
 def converted(value: object, dtype: DType) -> Array:
-    """A number, a list or a NumPy array beside one of TensorFlow's tensors, in that one's dtype."""
+    """A number, a list or an array in the dtype of the tensor that it is combined with."""
     array = np.asarray(value)
     if array.dtype.kind not in "fiub":
-        raise TypeError(f"an operand must be numbers, not {value!r}")
+        raise TypeError(f"an operand must be numeric, not {value!r}")
     if dtype.kind == "f" or array.dtype == dtype:
         with np.errstate(over="ignore"):
             return array.astype(dtype)
     if hasattr(value, "dtype"):
-        # TensorFlow would cut these down in silence.
+        # TensorFlow would truncate these silently.
         if not _survives(array, dtype):
             raise TypeError(
-                f"an array of {array.dtype} takes the dtype of the {dtype} tensor beside it, which "
-                "cannot hold its values: cast the tensor, or call its numpy()"
+                f"an array of {array.dtype} that is combined with a tensor is converted to "
+                f"{dtype}, which cannot hold its values: cast the tensor, or call its numpy()"
             )
     elif array.dtype.kind == "f" or dtype == BOOL:
         raise MixedDtypesError(
-            f"{value!r} cannot stand beside a tensor of dtype {dtype}; cast that"
+            f"cannot combine {value!r} with a tensor of dtype {dtype}: cast the tensor"
         )
     elif not (_survives(array, dtype) or _survives(array, INT32)):
-        raise MixedDtypesError(f"{value!r} is too large to stand beside a tensor of dtype {dtype}")
+        raise MixedDtypesError(f"{value!r} is too large for a tensor of dtype {dtype}")
     return array.astype(dtype)
 
 
 def require_kind(dtype: DType, kinds: str, op: str) -> None:
     if dtype.kind not in kinds:
-        raise MixedDtypesError(f"{op} does not take the dtype {dtype}")
+        raise MixedDtypesError(f"{op} does not support the dtype {dtype}")
 
 
 def quotient_dtype(dtype: DType) -> DType:
-    """That of TensorFlow's ``/``."""
+    """The result's dtype for TensorFlow's ``/``."""
     if dtype.kind == "f":
         return dtype
     return FLOAT32 if dtype.itemsize <= 2 else FLOAT64
@@ -122,7 +122,7 @@ def remainder(x: Array, y: Array) -> Array:
 class Operator:
     """One of Python's binary operators, on two arrays of one dtype."""
 
-    #: As in its method's name.
+    #: As in its special method: "add" for ``__add__``.
     name: str
     function: Callable[..., Array]
     #: The kinds of dtype that TensorFlow takes.
@@ -160,7 +160,7 @@ class Operates(Protocol):
 
 
 def with_operators(cls: type[Operates]) -> None:
-    """Give a class all of them, by way of its method ``_operate``.
+    """Give a class all of `OPERATORS`, by way of its method ``_operate``.
 
     A tensor never changes, so ``x += y`` makes a new one.
     """

@@ -18,8 +18,8 @@ def batched_switch(
     """Row i of the result is ``branches[index[i]]`` of row i of the operands.
 
     Each branch is called once, with its own rows only, and not at all if it has none. So it cannot
-    spoil another's with a NaN or a warning. ``index`` may have any shape that the operands' shapes
-    begin with. An index out of range takes the last branch, as in TensorFlow and Paddle.
+    spoil other rows with a NaN or a warning. ``index`` may have any shape that the operands'
+    shapes begin with. An index out of range takes the last branch, as in TensorFlow and Paddle.
     """
     chosen = selector("index", np.asarray(index), "iu")
     calls = [callable_body(f"branches[{k}]", branch) for k, branch in enumerate(branches)]

@@ -66,7 +66,7 @@ def _storing(y: types.Type, ys: types.Type) -> Callable[..., None]:
 
     def store_array(y: Array, ys: Array, i: int) -> None:
         if y.shape != ys.shape[1:]:
-            raise ShapeError("an output's shape is not that of the first")
+            raise ShapeError("an output has a different shape from the first output")
         ys[i] = y
 
     return store_array if isinstance(y, types.Array) else store_scalar
@@ -152,7 +152,7 @@ def _bursts(total: int | None) -> Iterator[int]:
 
 
 def _like(new: Nest, old: Nest) -> Nest:
-    """Compiled code hands its scalars back as Python's."""
+    """``new`` in the dtypes of ``old``, since compiled code returns Python scalars."""
     return tree_map(lambda x, model: np.asarray(x, model.dtype)[()], new, old)
 
 

@@ -83,7 +83,7 @@ def is_exact(function: Jitted, arguments: Nest) -> bool:
 
 
 def grows_integers(function: Jitted) -> bool:
-    """Python's integers have no limit, and Numba's wrap round. Ask once it has been compiled."""
+    """Whether its int64 arithmetic could overflow, unlike Python's. It must be compiled already."""
     for compiled in function.overloads.values():
         typed = compiled.type_annotation
         # Code that came from Numba's cache no longer has its types.

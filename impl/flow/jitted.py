@@ -73,7 +73,7 @@ def _started(state: Nest, first_result: Nest) -> Nest:
 
 
 def _attempt(run: Callable[[], T]) -> T | None:
-    """The plain body says best what is wrong with it, and it may divide a float by zero."""
+    """None if it fails. The plain body gives a clearer error, and may divide a float by zero."""
     errors = import_module("numba.core.errors")
     try:
         return run()
@@ -127,6 +127,7 @@ def _may_wrap(state: Nest, *functions: Jitted) -> bool:
 
 
 def _is_cut(rows: Array, model: Array) -> bool:
+    """Whether casting the rows to the model's dtype would truncate floats."""
     return bool(rows.dtype.kind == "f" and model.dtype.kind != "f")
 
 

@@ -61,12 +61,12 @@ def scan(
 
 
 def empty_stack(y: Nest, settle: Settle) -> Nest:
-    """No rows of what ``y`` is one of."""
+    """A stack of zero rows, each with the shape and dtype of ``y``."""
     return settle(tree_map(lambda x: np.zeros((0, *(x.shape or ())), x.dtype), settle(y)))
 
 
 def _rehearsed(form: Form, body: Function, carry: Nest, xs: Nest, settle: Settle) -> Nest:
-    """Only the body knows what a y looks like."""
+    """Calls the body on zeros, to learn the shapes and dtypes of its output."""
     zeros = settle(tree_map(lambda x: np.zeros(x.shape[1:], x.dtype), xs))
     try:
         with rehearsal():

@@ -127,5 +127,5 @@ def length_of(xs: Nest, name: str, axis: int = 0) -> int:
 
 
 def copies(nest: Nest) -> Nest:
-    """A body may write to what it is given."""
+    """The nest with a copy of each array, since a body may write to its arguments."""
     return tree_map(lambda x: x.copy() if isinstance(x, np.ndarray) else x, nest)

@@ -161,7 +161,7 @@ arithmetic.with_operators(Value)
 
 
 class TensorFlowValue(Value):
-    """What is not a tensor takes the dtype of the tensor beside it. Two dtypes never meet."""
+    """A number or an array is converted to the tensor's dtype. Two tensors' dtypes must match."""
 
     def _operate(self, op: Operator, x: object, y: object) -> object:
         return super()._operate(op, dense(x), dense(y))
@@ -189,7 +189,7 @@ class TensorFlowValue(Value):
             return arithmetic.converted(value, self.dtype)
         if value.dtype != self.dtype:
             raise MixedDtypesError(
-                f"tensors of dtypes {self.dtype} and {value.dtype} meet; cast one"
+                f"cannot combine tensors of dtypes {self.dtype} and {value.dtype}: cast one of them"
             )
         return np.asarray(value)
 
@@ -208,7 +208,7 @@ class FromNumPy(TensorFlowValue):
 
 
 def like_inputs(*inputs: object) -> type[TensorFlowValue]:
-    """The class of a result of TensorFlow's."""
+    """The class of the result of a TensorFlow op on these inputs."""
     return FromNumPy if any(isinstance(x, FromNumPy) for x in inputs) else TensorFlowValue
 
 

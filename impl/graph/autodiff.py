@@ -1,6 +1,6 @@
-"""The one door to ``autograd``, and the functions whose gradients it would get wrong for us.
+"""The only module that imports ``autograd``, and the functions that need gradients of our own.
 
-These keep float32 as it is, and take TensorFlow's side at a kink. Their gradients have gradients.
+These keep float32 as it is, choose TensorFlow's subgradient, and can be differentiated twice.
 While a gradient is taken, an ``Array`` here may be autograd's box around one.
 """
 
@@ -110,7 +110,7 @@ def total(x: Array, axis: Axes = None, keepdims: bool = False) -> Array:
 
 
 def mean(x: Array, axis: Axes, keepdims: bool) -> Array:
-    """That of integers is summed in 64 bits, and rounded towards 0."""
+    """Integers are summed in 64 bits, and their mean is rounded towards 0."""
     if x.dtype.kind == "f":
         summed = total(x, axis, keepdims)
         return anp.astype(summed / (x.size // max(summed.size, 1)), x.dtype)
@@ -121,7 +121,7 @@ def mean(x: Array, axis: Axes, keepdims: bool) -> Array:
 
 
 def _extreme(function: Function, limit: str, infinity: float) -> Function:
-    """Of no elements it is the opposite limit. Equal extremes share the gradient."""
+    """A max or a min. An empty one gives the opposite limit, and ties share the gradient."""
 
     def reduce(x: Array, axis: Axes, keepdims: bool) -> Array:
         initial = infinity if x.dtype.kind == "f" else getattr(np.iinfo(x.dtype), limit)

@@ -93,7 +93,7 @@ def _recorded_parts(tensor: Tensor, g: Gradient) -> Iterator[tuple[Tensor, Opera
     """As `_parts`, as tensors on the record, so that they have gradients too."""
     assert tensor.function is not None
     if tensor.function is kernels.gather:
-        raise NotImplementedError("the sparse gradient of gather has no gradient here")
+        raise NotImplementedError("impl cannot differentiate the sparse gradient of gather again")
     for i, x in enumerate(tensor.inputs):
         if is_tracked(x):
             pull = partial(autodiff.pulled_back, tensor.function, i)
@@ -103,7 +103,7 @@ def _recorded_parts(tensor: Tensor, g: Gradient) -> Iterator[tuple[Tensor, Opera
 def gradients(
     loss: Any, sources: Sequence[Array], seed: object = 1, since: int = 0, recorded: bool = False
 ) -> list[Any]:
-    """Of the sum of ``loss`` times ``seed``, for each variable's array.
+    """The gradient of ``sum(loss * seed)`` with respect to each variable's array.
 
     Each is an array, `IndexedSlices`, or None if the loss does not depend on that variable. With
     ``recorded`` it is a tensor that has gradients of its own. ``since`` is as for `history`.

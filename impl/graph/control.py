@@ -76,6 +76,7 @@ def as_scan_state(state: Nest, xs: Nest, kind: Kind) -> Nest:
 
 
 def _steered(selectors: Nest) -> bool:
+    """Whether a predicate, an index or a count depends on a variable's value."""
     return any(isinstance(x, EagerTensor | VariableNode) for x in tree_leaves(selectors))
 
 
@@ -186,7 +187,7 @@ def _traced(trace: Callable[[Nest], T], state: Nest, beside: Nest, kind: Kind) -
 
 
 def _of_loop(run: Run, result: Nest, inputs: Nest, *bodies: Body) -> Nest:
-    """In a graph, all that goes into a loop has a dense gradient, and so has each result."""
+    """A loop's result, tied so that all of its inputs get a dense gradient, as in a graph."""
     captured = [run.value(x) for body in bodies for x in body.captured]
     return tied(tree_map(bare, result), [*tree_leaves((inputs, result)), *captured])
 
@@ -396,5 +397,7 @@ def while_loop(
 
 def require_arrays(nest: Nest, what: str) -> Nest:
     if any(isinstance(leaf, Operand) for leaf in tree_leaves(nest)):
-        raise TypeError(f"{what} takes arrays, and nothing that depends on a variable or a feed")
+        raise TypeError(
+            f"{what} takes arrays, not tensors that depend on a variable or a placeholder"
+        )
     return nest

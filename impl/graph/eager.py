@@ -59,13 +59,13 @@ class NoRecipe(Node):
         self.refuse()
 
     def refuse(self) -> NoReturn:
-        raise ValueError(f"a tensor cannot be run again: {self.reason}. {NEEDS_GRAPH_MODE}")
+        raise ValueError(f"this tensor cannot be computed again: {self.reason}. {NEEDS_GRAPH_MODE}")
 
 
 def no_recipe(dtype: DType | None) -> NoRecipe:
     """For a result of control flow that a variable's value has steered."""
     return NoRecipe(
-        dtype, "it comes from a branch or a loop that has run eagerly, on a variable's value"
+        dtype, "it comes from an eager branch or loop that depended on a variable's value"
     )
 
 
@@ -84,7 +84,7 @@ class _Recipes:
         depth = 1 + max((depth for depth, _ in sizes), default=0)
         oldest = min((oldest for _, oldest in sizes), default=self.bytes)
         if depth > _DEEP and self.bytes - oldest > _MOST_BYTES:
-            return NoRecipe(node.dtype, "it came of too many eager ops for all of them to be kept")
+            return NoRecipe(node.dtype, "it depends on too many eager ops to keep them all")
         node.recipe_size = depth, oldest
         return node
 

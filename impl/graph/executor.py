@@ -131,13 +131,13 @@ def _outside_bodies(ends: Iterable[Op]) -> list[Op]:
 def _refuse_uncertain_effects(needed: set[Op]) -> None:
     if any(assignment not in needed for op in needed for assignment in op.loss_assignments):
         raise NotImplementedError(
-            "the loss has an assignment whose value no op's gradient reads, so TensorFlow "
-            "may drop it: fetch the loss too, or run the assignment apart"
+            "the loss contains an assignment that the gradient does not need, so TensorFlow "
+            "may drop it: fetch the loss too, or run the assignment separately"
         )
 
 
 def evaluate(fetches: Nest, feed: FeedDict) -> Nest:
-    """The values of a nest of operands. Only what they need is run, in the order of its making.
+    """The values of a nest of operands. Only what they need is run, in the order of creation.
 
     As in TensorFlow, an assignment that has run stays if a later op fails.
     """

@@ -99,10 +99,12 @@ class Node(Op, Operand):
         self.eval(feed_dict)
 
     def __bool__(self) -> bool:
-        raise TypeError("an operand has no value until it is run, so Python cannot branch on it")
+        raise TypeError(
+            "a graph tensor has no value until it is run, so Python cannot branch on it"
+        )
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
-        raise TypeError("an operand has no value until it is run")
+        raise TypeError("a graph tensor has no value until it is run")
 
     def __repr__(self) -> str:
         return f"<{self.name} of dtype {self.dtype}>" if self.dtype else "<an op>"
@@ -162,11 +164,11 @@ class Feed(Node):
         array = np.asarray(value)
         signed_to_unsigned = array.dtype.kind == "i" and self.dtype.kind == "u"
         if not (signed_to_unsigned or np.can_cast(array.dtype, self.dtype, "same_kind")):
-            raise TypeError(f"{self.name!r} is fed {array.dtype}, but has dtype {self.dtype}")
+            raise TypeError(f"{self.name!r} has dtype {self.dtype}, but was fed {array.dtype}")
         if not fits(array.shape, self.shape):
-            raise ValueError(f"{self.name!r} is fed the shape {array.shape}, but has {self.shape}")
+            raise ValueError(f"{self.name!r} has shape {self.shape}, but was fed {array.shape}")
         if self.dtype.kind in "iu" and (array.astype(self.dtype) != array).any():
-            raise ValueError(f"{self.name!r} is fed a number that {self.dtype} cannot hold")
+            raise ValueError(f"{self.name!r} was fed a number that {self.dtype} cannot hold")
         return array.astype(self.dtype)
 
     def _why_no_value(self) -> str:

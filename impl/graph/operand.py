@@ -17,7 +17,7 @@ from impl.operands import Array, IndexedSlices, Variable
 #: What an op gives: an operand, or a constant tensor if no input was an operand.
 TensorLike: TypeAlias = Union["Operand", Value]
 
-#: Types that are no operands, and how `as_operand` wraps each in one. The module that defines the
+#: Types that are not operands, and how `as_operand` wraps each in one. The module that defines the
 #: wrapper adds its entry, as `impl.graph.variables` does for `impl.Variable`.
 WRAPPERS: list[tuple[type, Callable[..., "Operand"]]] = []
 
@@ -77,7 +77,7 @@ def as_operand(value: object) -> TensorLike:
         return apply(kernels.stack, *matched(*map(_packed, value)))
     tensor = TensorFlowValue.of(bare(dense(value)))
     if tensor.dtype.kind not in "fiub":
-        raise TypeError(f"an operand must be numbers, not {value!r}")
+        raise TypeError(f"an operand must be numeric, not {value!r}")
     return tensor
 
 
@@ -121,7 +121,9 @@ def _coerced(value: object, dtype: DType) -> "Operand | Array":
     if not (isinstance(value, Operand) or type(value) is TensorFlowValue):
         return arithmetic.converted(bare(value), dtype)
     if value.dtype != dtype and not isinstance(value, Dead):
-        raise MixedDtypesError(f"tensors of dtypes {dtype} and {value.dtype} meet; cast one")
+        raise MixedDtypesError(
+            f"cannot combine tensors of dtypes {dtype} and {value.dtype}: cast one of them"
+        )
     return value
 
 

@@ -1,4 +1,4 @@
-"""Values that remember how they came about. `impl.graph.backward` follows that record.
+"""Values that record how they were computed. `impl.graph.backward` follows that record.
 
 Only what has run is on the record, so branches and loops need no gradients of their own.
 """
@@ -30,7 +30,7 @@ serials = count()
 
 
 def reached(ends: Iterable[N], inputs: Callable[[N], Iterable[N]]) -> list[N]:
-    """The ends and all that they come from, in the order of their making. It does not recurse."""
+    """The ends and all that they come from, in the order of creation. It does not recurse."""
     found: dict[int, N] = {}
     stack = list(ends)
     while stack:
@@ -77,7 +77,7 @@ class Tensor(Operand):
 def result_of(
     kind: type[K], function: Function, inputs: tuple[object, ...], dtype: DType, record: bool
 ) -> K:
-    """``function`` of the inputs' values. With ``record``, it remembers how it came about."""
+    """``function`` of the inputs' values. With ``record``, it records how it was computed."""
     array = called(function, [array_of(x) for x in inputs])
     # Nothing is kept of a value that no gradient can pass, so that a long loop does not grow.
     passes_gradient = record and dtype.kind == "f" and kernels.passes_gradient(function)

@@ -1,6 +1,6 @@
-"""Where the form of a gradient through TensorFlow's control flow does not follow from what ran.
+"""Makes a gradient through control flow dense or sparse wherever TensorFlow's is.
 
-Its graphs give a gradient of zeros for a value that the run did not use. Zeros are not the same as
+TensorFlow's graphs give a gradient of zeros for a value that the run did not use. Zeros differ from
 no gradient: they make a sparse gradient dense, and FTRL then rewrites every row.
 """
 

@@ -33,7 +33,7 @@ def _checked_loss(loss: object) -> TensorLike:
     loss = as_operand(loss) if isinstance(loss, Variable) else loss
     if not isinstance(loss, Operand | TensorFlowValue):
         raise TypeError(
-            f"loss must be an operand that is made of variables, not {type(loss).__name__}"
+            f"loss must be a tensor that is computed from variables, not {type(loss).__name__}"
         )
     if loss.dtype is None or loss.dtype.kind != "f":
         raise ValueError(f"loss must be floating-point, but has dtype {loss.dtype}")
@@ -46,7 +46,7 @@ def _listed(variables: Iterable[object] | None, found: dict[int, VariableNode]) 
     listed = []
     for w in variables:
         if not isinstance(w, Variable):
-            raise TypeError(f"a gradient is taken for a variable, not for {type(w).__name__}")
+            raise TypeError(f"expected a variable to differentiate by, got {type(w).__name__}")
         listed.append(w)
     return listed
 
@@ -92,7 +92,7 @@ def gradients(
             node.refuse()
         if node.holds_gradient:
             raise NotImplementedError(
-                "a branch or a loop that takes a gradient has no gradient here"
+                "impl cannot differentiate a branch or a loop whose body computes a gradient"
             )
         if isinstance(node.compute, _Gradients):
             node.compute.recorded = True
@@ -145,7 +145,7 @@ def _as_tensor(gradient: backward.Gradient | None) -> TensorLike | IndexedSlices
 
 
 def may_step() -> bool:
-    """Call it before a step that is taken at once."""
+    """Call it before an eager step. It is False while code runs only to learn shapes."""
     require_effects_allowed()
     recording = open_tape.get()
     if recording is not None:
@@ -154,7 +154,7 @@ def may_step() -> bool:
 
 
 def is_deferred(value: object) -> bool:
-    """Whether it has no value yet. A variable has."""
+    """Whether it has no value until it is run. A variable always has one."""
     return isinstance(value, Node) and not isinstance(value, VariableNode)
 
 
@@ -187,5 +187,5 @@ def has_deferred_gradient(pairs: Sequence[object]) -> bool:
 
 
 def gradients_of(pairs: Sequence[object]) -> list[object]:
-    """Those of the items that are pairs. The step itself refuses the others."""
+    """The first item of each pair. The step itself rejects whatever is not a pair."""
     return [pair[0] for pair in pairs if isinstance(pair, (tuple, list)) and pair]

@@ -74,7 +74,7 @@ class VariableNode(Variable, HasValue, Node):
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False:
-            raise ValueError("a variable's value is its own, so NumPy can only be given a copy")
+            raise ValueError("a variable owns its array, so it cannot be converted with copy=False")
         return np.array(self.array, dtype)
 
     def read_value(self) -> Operand:
@@ -162,8 +162,8 @@ class _Done(_Assignment):
             or latest.after.tobytes() != variable.array.tobytes()
         ):
             raise ValueError(
-                f"an assignment to {variable.name!r} took effect as it was made, and the variable "
-                f"has changed since, so it cannot also be run. {NEEDS_GRAPH_MODE}"
+                f"an assignment to {variable.name!r} has already run eagerly, and the variable has "
+                f"changed since, so a session cannot run it again. {NEEDS_GRAPH_MODE}"
             )
         write(variable, replaced, latest.before)
         self._restarts = None

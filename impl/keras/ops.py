@@ -57,7 +57,7 @@ def cond(pred: object, true_fn: Function, false_fn: Function) -> Nest:
 @Record(CONTROL_FLOW, algorithms.INDEXED_BRANCH)
 @_branching
 def switch(index: object, branches: Sequence[Function], *operands: Nest) -> Nest:
-    """``branches[index](*operands)``, with the index held within range. In TensorFlow's and
+    """``branches[index](*operands)``, with the index clamped to its range. In TensorFlow's and
     Paddle's ``switch_case``, a negative one takes the last branch instead."""
     calls = [partial(callable_body(f"branches[{k}]", f), *operands) for k, f in enumerate(branches)]
     if not calls:
@@ -85,7 +85,7 @@ def while_loop(
 @Record(CONTROL_FLOW, algorithms.WHILE_LOOP)
 @_translated
 def fori_loop(lower: object, upper: object, body_fun: Function, init_val: Nest) -> Nest:
-    """``value = body_fun(i, value)`` for i from ``lower`` up to, and without, ``upper``."""
+    """``value = body_fun(i, value)`` for i from ``lower`` up to ``upper``, exclusive."""
     first, end, value = control.as_state((lower, upper, init_val), FromNumPy)
     body = callable_body("body_fun", body_fun)
     (_, last), _ = control.scan(forms.counting, body, (first, value), None, FromNumPy, end - first)
@@ -140,8 +140,8 @@ def associative_scan(f: Function, elems: Nest, reverse: bool = False, axis: int 
 @Record(CONTROL_FLOW, algorithms.MAP)
 @raising({errors.DtypeError: ValueError})
 def map(f: Function, xs: Nest) -> Nest:
-    """``f`` of each element, stacked. As in Keras, ``f`` is first called once more on the first
-    element, so an effect of its happens once more too."""
+    """``f`` of each element, stacked. As in Keras, ``f`` is called an extra time on the first
+    element, so its side effects happen an extra time too."""
     body, elements = callable_body("f", f), control.settled(xs, FromNumPy)
     if not control.is_built(elements, FromNumPy):
         if not length_of(elements, "xs"):

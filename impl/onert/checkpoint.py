@@ -35,7 +35,7 @@ class Checkpoint(NamedTuple):
 
 
 def _is_onert_micros(content: bytes, count: int, footer: int) -> bool:
-    """Its header is the same. Its table always has a 0, for the model's input."""
+    """onert-micro's header is the same, but its table has a 0, for the model's input."""
     start = _HEADER.size + 4 * count
     if start > footer:
         return False
@@ -46,12 +46,12 @@ def _is_onert_micros(content: bytes, count: int, footer: int) -> bool:
 
 
 def unpacked(content: bytes) -> Checkpoint:
-    """A ValueError's message goes on from the file's name."""
+    """The message of a ValueError is worded to follow the file's name."""
     if len(content) < _HEADER.size or content[:2] != _MAGIC.to_bytes(2, "little"):
         raise ValueError("is not an onert checkpoint")
     _, schema, _, m, v, footer, count = _HEADER.unpack_from(content)
     if schema != _SCHEMA:
-        raise ValueError(f"has schema {schema}, and impl reads {_SCHEMA}")
+        raise ValueError(f"has schema {schema}, but impl reads only schema {_SCHEMA}")
     if footer + _FOOTER.size != len(content):
         raise ValueError(
             f"is truncated or corrupt: it has {len(content)} bytes, not {footer + _FOOTER.size}"

@@ -34,7 +34,7 @@ _EXTERNAL = (8, 9)
 
 
 class UnsupportedError(Exception):
-    """Its message goes on from the file's name."""
+    """Its message is worded to follow the file's name."""
 
 
 class _Reader(Protocol):

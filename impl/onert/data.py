@@ -20,9 +20,9 @@ def _wanted(shape: tuple[int, ...]) -> str:
 
 
 def samples(x: ArrayLike, shape: tuple[int, ...], advice: str) -> Array:
-    """``shape`` is that of one, and ``advice`` ends the error if theirs is another.
+    """``x``, if each sample has this ``shape``. If not, ``advice`` ends the error's message.
 
-    They keep their dtype, so that a large set is not copied.
+    The samples keep their dtype, so that a large set is not copied.
     """
     array = _numbers(x, "x")
     if array.shape[1:] != shape or array.ndim == 0:
@@ -52,19 +52,20 @@ def labels(y: ArrayLike, count: int, shape: tuple[int, ...]) -> Array:
     if wrong.any():
         at = int(np.argwhere(wrong)[0, 0])
         raise ValueError(
-            f"y[{at}] is {array[wrong][0]}, but class numbers are whole and from 0 to {classes - 1}"
+            f"y[{at}] is {array[wrong][0]}, but a class index must be an integer "
+            f"from 0 to {classes - 1}"
         )
     return array.reshape(count, *shape[:-1]).astype(np.intp)
 
 
 def targets(y: Array, shape: tuple[int, ...]) -> Array:
-    """Some `labels`, in float32 and in the output's shape."""
+    """The result of `labels`, in float32 and in the output's shape."""
     whole = y if y.shape[1:] == shape else y[..., None] == np.arange(shape[-1])
     return whole.astype(np.float32, copy=False)
 
 
 def check_probabilities(y: Array, shape: tuple[int, ...]) -> None:
-    """That some `labels` suit cross-entropy."""
+    """Checks that the result of `labels` suits cross-entropy."""
     if shape[-1] == 1:
         raise ValueError(
             f"the model gives {_wanted(shape)}, and the cross-entropy of one class is always 0: "

@@ -1,4 +1,4 @@
-"""What onert 0.1.0 refuses or computes otherwise, so that a device will not take `impl`'s steps."""
+"""What onert 0.1.0 rejects or computes differently, so that a device will diverge from `impl`."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING

@@ -155,7 +155,7 @@ class TrainInfo(_Checked):
         if counts[0] != counts[-1]:
             raise ValueError(
                 f"num_of_trainable_ops is {counts[0]} and num_trainble_ops is {counts[1]}, "
-                "but they are one field"
+                "but they are two names for the same setting"
             )
         self.learning_rate, self.batch_size, self.opt = learning_rate, batch_size, opt
         self.loss_info = LossInfo() if loss_info is None else loss_info

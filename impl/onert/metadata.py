@@ -1,6 +1,6 @@
 """A model's own training settings: the FlatBuffer ``CTR0`` in its metadata ``CIRCLE_TRAINING``.
 
-No package has its schema. Its enums are numbered otherwise than the C API's.
+No package has its schema. Its enums are numbered differently from the C API's.
 """
 
 from collections.abc import Mapping
@@ -60,7 +60,7 @@ def _choice(table: Table, name: str) -> str:
 def read(content: bytes, changes: Mapping[str, object]) -> Settings:
     """``changes`` take the place of its settings, which then need not be usable."""
     if content[4:8] != b"CTR0":
-        raise ValueError("it does not begin as one")
+        raise ValueError("it does not start with the identifier CTR0")
     root = Table(content, int.from_bytes(content[:4], "little"))
     own: dict[str, object] = {name: _choice(root, name) for name in _CHOICES if name not in changes}
     at = _offset(root, _OPTIMIZER_OPTIONS)

@@ -162,7 +162,8 @@ class Model:
         if planned and len({use.tensor for use in self.constants}) < len(self.constants):
             raise ModelError(
                 f"{self.path} has the metadata OfflineMemoryAllocation, which would not fit once "
-                "training has parted its shared constants. Plan its memory after training"
+                "each operator has its own copy of the shared constants. Plan its memory after "
+                "training"
             )
 
     def _constant(self, i: int) -> Array:
@@ -182,7 +183,9 @@ class Model:
         where = f"{self.path}: operator {position}, {kind},"
         if kind not in KINDS:
             hint = " Convert the model with a fixed batch size of 1." if kind == "SHAPE" else ""
-            raise ModelError(f"{where} cannot be trained. These can: {', '.join(KINDS)}.{hint}")
+            raise ModelError(
+                f"{where} cannot be trained. The supported operators are {', '.join(KINDS)}.{hint}"
+            )
         (output,) = _listed(stored.outputs)
         inputs: list[Any] = _listed(stored.inputs)
         for k, i in enumerate(inputs):
@@ -216,7 +219,7 @@ class Model:
             raise ModelError(f"{where} does not fit its inputs: {cause}") from None
 
     def _check_shapes(self) -> None:
-        """By running a batch of no samples, which takes no memory however large a sample is."""
+        """Runs an empty batch, which takes no memory however large a sample is."""
         values: dict[Any, Any] = {None: None, **self.constants}
         values[self.input] = np.zeros((0, *self.shape(self.input)[1:]), np.float32)
         for position, op in enumerate(self.operators):
@@ -228,7 +231,7 @@ class Model:
                         f"{self.shape(op.output)}, whose first axis must be the batch"
                     )
         if self.output not in values or len(self.shape(self.output)) < 2:
-            raise ValueError("no operator gives its output, or that has no axis after the batch")
+            raise ValueError("no operator computes its output, or the output has only a batch axis")
 
     def run(self, x: Array, constants: Mapping[Use, Array]) -> Array:
         values: dict[Any, Any] = {None: None, self.input: x, **constants}
@@ -245,7 +248,7 @@ class Model:
 
     @property
     def ends_in_softmax(self) -> bool:
-        """Reshaping may follow it, and averaging over positions, which leaves probabilities."""
+        """Whether the last operator is Softmax, apart from reshapes and averages over positions."""
         makers = {op.output: op for op in self.operators}
         last = makers.get(self.output)
         for _ in self.operators:

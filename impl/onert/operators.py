@@ -60,7 +60,7 @@ def _window(options: Options, size: Shape, x: Array) -> Window:
     stride = (options.strideH, options.strideW)
     window = Window(size, stride, dilation(options), same=options.padding == _SAME)
     if min(*window.size, *window.stride, *window.dilation) < 1:
-        raise ValueError(f"its window's size, stride and dilation are {window[:3]}")
+        raise ValueError(f"its window's size, stride and dilation must be positive: {window[:3]}")
     if any(k > 2 * n + _OVERHANG for k, n in zip(window.reach, x.shape[1:3], strict=True)):
         raise ValueError(
             f"its window of size {window.size} and dilation {window.dilation} is far larger than "
@@ -78,7 +78,7 @@ def _fully_connected(options: Options, shape: Shape) -> Function:
             return layers.dense(x, w)
         flat = layers.dense(anp.reshape(x, (-1, w.shape[1])), w)
         if prod(x.shape[1:]) * len(w) != prod(shape) * w.shape[1]:
-            raise ValueError(f"weights of shape {w.shape} cannot make {shape} of {x.shape[1:]}")
+            raise ValueError(f"weights of shape {w.shape} cannot map {x.shape[1:]} to {shape}")
         return anp.reshape(flat, (len(x), *shape))
 
     return _biased(options, product)
@@ -87,7 +87,7 @@ def _fully_connected(options: Options, shape: Shape) -> Function:
 def _conv2d(x: Array, w: Array, window: Window) -> Array:
     groups, rest = divmod(x.shape[3], w.shape[3])
     if groups > 1 and not rest and not len(w) % groups:
-        raise NotImplementedError(f"has {groups} groups, and a grouped one is not supported")
+        raise NotImplementedError(f"has {groups} groups, and grouped convolution is not supported")
     return layers.conv2d(x, w, window)
 
 
@@ -138,7 +138,7 @@ def _mean(options: Options, _: Shape) -> Function:
 
 def _pad(x: Array, widths: Array) -> Array:
     if widths[0].any() or widths.min() < 0:
-        raise NotImplementedError(f"pads the batch, or by less than 0: {widths.tolist()}")
+        raise NotImplementedError(f"pads the batch axis, or pads by less than 0: {widths.tolist()}")
     return layers.padded(x, widths.tolist())
 
 

@@ -40,8 +40,9 @@ class TrainSession:
 
     With no ``info`` it uses the model's own training metadata, or else the defaults. Labels have
     the shape of the model's output, or are class numbers. ``trainable_ops`` names the operators to
-    train by their positions, where a count from the end cannot. ``changes`` replace single settings
-    by their own names, such as ``loss`` or ``beta``, whichever of those the rest come from.
+    train by their positions, where a count from the end cannot. ``changes`` override single
+    settings by name, such as ``loss`` or ``beta``, whether the rest come from ``info`` or from
+    the model.
     """
 
     def __init__(
@@ -135,7 +136,7 @@ class TrainSession:
         return x, y
 
     def _share(self, count: int) -> float:
-        """What the reduction makes of the sum over ``count`` samples."""
+        """The factor by which the reduction scales the summed loss of ``count`` samples."""
         summed = self._info.loss_info.reduction_type == NNFW_TRAIN_LOSS_REDUCTION_SUM
         return 1 if summed else 1 / (count * self._terms)
 
@@ -165,7 +166,7 @@ class TrainSession:
         if not self._trained:
             warnings.warn(
                 f"no weight is trained: num_of_trainable_ops is {self._info.num_of_trainable_ops}, "
-                "and −1 trains all",
+                "but can be set to -1 to train all operators",
                 stacklevel=3,
             )
 
@@ -288,7 +289,7 @@ class TrainSession:
         _write(Path(path), self.checkpoint_bytes())
 
     def _trainable_in(self, slots: Sequence[bytes]) -> str | None:
-        """The choice of operators that has these slots, since only trained weights have any."""
+        """The ``num_of_trainable_ops`` that gives these slots, as text. None if it is ours."""
         operators = self._model.operators
         uses = {use for use, slot in zip(self._model.order, slots, strict=False) if slot}
         if uses == set(self._trained):
@@ -306,7 +307,7 @@ class TrainSession:
         return " or ".join(names) or f"the operators {sorted(positions)}, which no count gives"
 
     def load_checkpoint(self, path: StrPath) -> None:
-        """Go on from a checkpoint, onert's or ours. If it is refused, nothing changes."""
+        """Resume from a checkpoint, onert's or ours. If it is refused, nothing changes."""
         ours = self._sections()
         try:
             saved = checkpoint.unpacked(Path(path).read_bytes())
@@ -314,7 +315,8 @@ class TrainSession:
             raise ValueError(f"{path} {error}") from None
         if len(saved.sections) != len(ours):
             raise ValueError(
-                f"{path} is of {'SGD' if self._slots else 'Adam'}, and opt is {self._info.opt.name}"
+                f"{path} was saved with {'SGD' if self._slots else 'Adam'}, "
+                f"but opt is {self._info.opt.name}"
             )
         writes = []
         weights = {use for operator in self._model.operators for use in operator.trained}
@@ -323,7 +325,7 @@ class TrainSession:
                 needed = self._trainable_in(contents) if k else None
                 if needed:
                     raise ValueError(
-                        f"{path} is of another num_of_trainable_ops: it needs {needed}"
+                        f"{path} was saved with another num_of_trainable_ops: it needs {needed}"
                     )
                 raise ValueError(f"{path} is of another model: the sizes of its tensors differ")
             for use, array, content in zip(self._model.order, arrays, contents, strict=True):
@@ -331,14 +333,14 @@ class TrainSession:
                 if use not in weights and not np.array_equal(value, array, equal_nan=True):
                     raise ValueError(
                         f"{path} is of another model: it has other values in "
-                        f"{self._model.label(use)!r}, which no training changes"
+                        f"{self._model.label(use)!r}, which is never trained"
                     )
                 writes.append(partial(np.copyto, array, value))
         complete(*writes, partial(setattr, self, "iterations", saved.step))
 
 
 def _write(path: Path, content: bytes) -> None:
-    """Whatever happens, the file is the old one or the new one."""
+    """Atomically: whatever happens, the file is either the old one or the new one."""
     # Only saving needs it, and ``import impl`` is to stay light.
     from boltons.fileutils import atomic_save
 

@@ -64,7 +64,7 @@ def while_loop(
 
 def _within(pattern: ShapePattern, x: Array) -> Array:
     if not fits(x.shape, pattern):
-        raise ValueError(f"the shape {x.shape} breaks its shape_invariants, {pattern}")
+        raise ValueError(f"the shape {x.shape} does not match its shape_invariants, {pattern}")
     return x
 
 

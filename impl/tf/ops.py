@@ -60,7 +60,7 @@ def constant(
     if isinstance(value, EagerTensor) and shape is None and (dtype is None or value.dtype == dtype):
         return value
     if isinstance(value, EagerTensor):
-        raise TypeError("constant gives a tensor no other dtype or shape: use cast or reshape")
+        raise TypeError("constant cannot change a tensor's dtype or shape: use cast or reshape")
     array = as_array(value, dtype)
     if shape is not None and array.size == 1:
         array = np.full(shape, array.item(), array.dtype)

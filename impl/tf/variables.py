@@ -98,7 +98,7 @@ def assign(ref: object, value: object) -> VariableNode:
 
 
 class _Initializer(Node):
-    pass
+    """A class of its own, so that a session can tell when it runs one."""
 
 
 def _initializer(members: Iterable[Stateful]) -> Node:
@@ -134,8 +134,8 @@ class Session:
             self.graph._owner = self
         elif self._has_initialized and self.graph._owner is not self:
             raise NotImplementedError(
-                "another session has initialized this graph's variables since, and sessions here "
-                "share their values: give each session a Graph of its own"
+                "another session has since initialized this graph's variables, and in impl a "
+                "graph's sessions share their values: give each session a Graph of its own"
             )
         try:
             return evaluate(fetches, feed_dict or {})

@@ -91,7 +91,7 @@ def scan(
     else:
         dim = _axis(xs, dim)
         if length is not None:
-            control.require_arrays(xs, "a length beside xs")
+            control.require_arrays(xs, "a scan with both length and xs")
             count = length_of(xs, "xs", dim)
             if length != count:
                 raise LengthError(f"length is {length}, but xs has {count} elements")

@@ -24,24 +24,46 @@ _SAVE_SECONDS = 5
 
 def train(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A .circle or .tflite file.")],
-    x: Annotated[Path, typer.Option("--x", metavar="X.npy", help="The samples.")],
+    x: Annotated[Path, typer.Option("--x", metavar="X.npy", help="The training samples.")],
     y: Annotated[
-        Path, typer.Option("--y", metavar="Y.npy", help="One-hot labels, class numbers or targets.")
+        Path,
+        typer.Option(
+            "--y",
+            metavar="Y.npy",
+            help="The labels: one-hot vectors, class indices or regression targets.",
+        ),
     ],
     out: Annotated[
-        Path, typer.Option(metavar="DIR", help="For the model, a checkpoint and the loss.")
+        Path,
+        typer.Option(
+            metavar="DIR", help="The folder for the model, its checkpoint and the loss curve."
+        ),
     ],
     settings: Set = None,
     epochs: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Default: the model's own, or 1.")
+        int | None,
+        typer.Option(
+            min=1,
+            metavar="N",
+            help="The number of epochs. The default is the number in the model's metadata, or 1.",
+        ),
     ] = None,
     shuffle: Annotated[
         int | None,
-        typer.Option(min=0, max=2**32 - 1, metavar="SEED", help="Default: the files' order."),
+        typer.Option(
+            min=0,
+            max=2**32 - 1,
+            metavar="SEED",
+            help="Shuffle the samples in each epoch with this seed. By default they stay in order.",
+        ),
     ] = None,
     resume: Annotated[
         Path | None,
-        typer.Option(metavar="CHECKPOINT", help="Ours, with its run's settings, or onert's."),
+        typer.Option(
+            metavar="CHECKPOINT",
+            help="Continue from a checkpoint of samestep or of onert. "
+            "A checkpoint of samestep also restores its run's settings.",
+        ),
     ] = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace a trained model in DIR.")
@@ -107,8 +129,8 @@ def _fit(
     for epoch in range(1, epochs + 1):
         with bar, warnings.catch_warnings(action="ignore"):
             losses += session.fit(*data, 1, shuffle_seed=run.shuffle, on_step=on_step)
-        is_due = epoch == epochs or time.monotonic() - saved > _SAVE_SECONDS
-        if is_due and run.has_trained:
+        should_save = epoch == epochs or time.monotonic() - saved > _SAVE_SECONDS
+        if should_save and run.has_trained:
             folder.save(losses)
             saved = time.monotonic()
         # In one piece, so that no line of progress can land inside it.

@@ -73,7 +73,7 @@ def test_a_bad_feed_stops_a_run_before_any_op():
     [
         (lambda w: bool(w > tf.placeholder("float32")), TypeError, "no value until it is run"),
         (lambda w: w + tf.Variable(np.ones(1)), TypeError, "float32 and float64"),
-        (lambda w: impl.tfjava.Adam().minimize(np.ones(1)), TypeError, "loss must be an operand"),
+        (lambda w: impl.tfjava.Adam().minimize(np.ones(1)), TypeError, "loss must be a tensor"),
         (lambda w: impl.tfjava.Adam().minimize(w > 0), ValueError, "floating-point"),
         (lambda w: impl.tfjava.Adam().minimize(tf.stop_gradient(w)), ValueError, "no variable"),
         (lambda w: w.assign([1, 2]).run(), ValueError, "cannot take"),
@@ -129,7 +129,7 @@ def test_what_would_be_silently_wrong_is_refused():
         tf.cond(p, lambda: tf.constant(1), lambda: w * w)
     optimizer = tf.train.GradientDescentOptimizer(1.0)
     inside = tf.cond(p, lambda: optimizer.compute_gradients(w * w)[0][0], lambda: w)
-    with pytest.raises(NotImplementedError, match="takes a gradient has no gradient"):
+    with pytest.raises(NotImplementedError, match="whose body computes a gradient"):
         optimizer.minimize(inside)
 
 
@@ -166,7 +166,7 @@ def test_an_assignment_that_is_made_and_then_run_counts_once_for_each_run():
     assert [tf.Session().run(add) for _ in range(3)] == [1, 2, 3]
 
     first, second = v.assign(7), v.assign_add(1)
-    with pytest.raises(ValueError, match="took effect as it was made"):
+    with pytest.raises(ValueError, match="has already run eagerly"):
         first.run()
     assert v.numpy() == 8
     tf.global_variables_initializer().run()

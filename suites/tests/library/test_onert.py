@@ -221,7 +221,7 @@ def test_a_vast_window_is_refused_at_load(session, k, options):
 def test_a_grouped_convolution_is_unsupported(session):
     net = models.cnn(np.random.RandomState(0))
     net.constants["conv_2d_0/0"] = net.noise(2, 3, 3, 1)
-    with pytest.raises(ValueError, match="CONV_2D, has 2 groups, and a grouped one is not supp"):
+    with pytest.raises(ValueError, match="CONV_2D, has 2 groups, and grouped convolution"):
         session(net)
 
 
@@ -289,7 +289,7 @@ def test_a_checkpoint_continues_bit_for_bit_or_changes_nothing(session, net, tmp
         (ALL, good[:2] + b"\2" + good[3:], "schema 2"),
         (ALL, content(net), "not an onert checkpoint"),
         (ALL, good[:16] + b"\xff" * 4 + good[20:], "does not fit its length"),
-        (TrainInfo(opt="sgd"), good, "is of Adam"),
+        (TrainInfo(opt="sgd"), good, "was saved with Adam"),
         (TrainInfo(num_of_trainable_ops=1), good, "another num_of_trainable_ops: it needs 4 or -1"),
     ):
         path.write_bytes(bad)
