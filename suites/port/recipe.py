@@ -151,7 +151,8 @@ def _gradient(source: Form, recipe: Recipe) -> None:
 def _momentum(source: Form, recipe: Recipe) -> None:
     if not source.momentum or source.rate_inside == recipe.kind.plain.rate_inside:
         return
-    why = f"The source keeps the learning rate {'inside' if source.rate_inside else 'outside'} its momentum."
+    where = "inside" if source.rate_inside else "outside"
+    why = f"The source keeps the learning rate {where} its momentum."
     # Keras and Paddle would round such a momentum to float32, and Nesterov's uses it twice.
     if recipe.kind.dialect == "torch" and not source.nesterov:
         recipe.before.append(Adjustment("momentum", f"{recipe.read('momentum')} * ratio", why))
