@@ -12,7 +12,6 @@ from reports.tables import Row
 
 FINE, DEFECT, TRAP = "fine", "defect", "documented trap"
 REFUSED, NOT_TRIED = "refused", "not tried"
-ANSWERS = (FINE, DEFECT, TRAP, REFUSED, NOT_TRIED)
 
 #: A path's name has its mode, its dtype and its input, in this order. Each may be left out.
 _MODE = re.compile(r"fused|foreach|single-tensor|eager|XLA|jit|not jitted|the \w+ backend")

@@ -75,12 +75,12 @@ class Job:
         with hosted(self.subject, ops, self.timeout) as subject:
             ops = [op for op in ops if any(subject.cases(op, self.seed, self.quick))]
             if not ops:
-                raise UsageError("none of these ops has a case that a subject can take")
+                raise UsageError("none of these ops has a case that --subject can run")
             return self._run(stages, ops, subject, out)
 
     def _require_sense(self, stages: Sequence[str]) -> None:
         if self.full and self.quick:
-            raise UsageError("--full and --quick do not go together")
+            raise UsageError("--full and --quick cannot be used together")
         if self.source not in get_args(Source):
             raise UsageError(f"the source must be auto, live or recorded, not {self.source!r}")
         if self.contenders and not self.only:
@@ -88,7 +88,7 @@ class Job:
         if "benchmarks" not in stages and any(len(paths) > 1 for paths in self.pythons.values()):
             raise UsageError("only the benchmarks take two interpreters for one framework")
         if self.traces and (self.source == "live" or self.pythons):
-            raise UsageError("--traces does not go with --source live, nor with --python")
+            raise UsageError("--traces cannot be used with --source live or with --python")
         if self.traces and not any(self.traces.glob("*.trace")):
             raise UsageError(
                 f"{self.traces} has no traces. 'samestep record --out DIR' writes them"
@@ -119,7 +119,7 @@ class Job:
             if stage in earlier.runs and (
                 reason := self._obstacle(earlier, stage, work[stage][1], subject)
             ):
-                raise UsageError(f"{out} cannot take this run: {reason}. {_WAYS_OUT}")
+                raise UsageError(f"this run cannot be added to {out}: {reason}. {_WAYS_OUT}")
         for stage in stages:
             take, its_ops = work[stage]
             about, tables = take(its_ops)
@@ -205,7 +205,7 @@ class Job:
                 aside.chmod(out.stat().st_mode)
                 new.save(aside, page.render(new))
                 raise UsageError(
-                    f"{out} changed during this run, and cannot take it: {error}. "
+                    f"{out} changed during this run, so the run cannot be added to it: {error}. "
                     f"This run's results are in {aside}"
                 ) from None
             return Finished(new, kept, whole.save(out, report))

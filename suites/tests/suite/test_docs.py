@@ -61,7 +61,7 @@ def test_a_page_followed_to_the_letter(
 def test_the_commands_that_are_too_long_to_run_have_real_options():
     commands = typer.main.get_command(app).commands
     blocks = [text for page in BLOCKS.values() for language, text in page if language == "sh"]
-    found = re.findall(r"^samestep (\w+)(.*)", "".join(blocks), re.MULTILINE)
+    found = re.findall(r"^samestep (\w+)(.*)", "".join(blocks).replace("\\\n", ""), re.MULTILINE)
     assert found
     for name, rest in found:
         options = {option for parameter in commands[name].params for option in parameter.opts}
