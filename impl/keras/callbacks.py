@@ -121,7 +121,7 @@ class ReduceLROnPlateau(Callback):
             raise TypeError(f"ReduceLROnPlateau does not take {sorted(kwargs)}")
         require(number("factor", factor) < 1, "factor", factor, "less than 1")
         if mode not in ("auto", "min", "max"):
-            warnings.warn(f"mode {mode!r} is unknown, so it is 'auto'", stacklevel=2)
+            warnings.warn(f"mode {mode!r} is unknown, so 'auto' is used", stacklevel=2)
         self.mode = mode if mode in ("min", "max") else "auto"
         self.monitor, self.factor, self.verbose = monitor, factor, verbose
         self.patience, self.cooldown = number("patience", patience), number("cooldown", cooldown)
@@ -148,10 +148,16 @@ class ReduceLROnPlateau(Callback):
 
     def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
         if self.mode == "auto" and self.monitor.removeprefix("val_") != "loss":
-            raise ValueError(f"is more of {self.monitor!r} better? Set mode to 'max' or 'min'")
+            raise ValueError(
+                f"mode='auto' cannot tell whether {self.monitor!r} should rise or fall. "
+                "Set mode to 'max' or 'min'"
+            )
         super().on_epoch_end(epoch, logs)
         if logs is None or logs.get(self.monitor) is None:
-            warnings.warn(f"the logs have no {self.monitor!r}, so the rate stays", stacklevel=2)
+            warnings.warn(
+                f"the logs have no {self.monitor!r}, so the learning rate is unchanged",
+                stacklevel=2,
+            )
             return
         value = number(self.monitor, logs[self.monitor])
         if self.in_cooldown():

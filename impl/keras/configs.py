@@ -73,6 +73,6 @@ def deserialize(value: Any) -> Any:
         return {key: deserialize(item) for key, item in value.items()}
     if value["class_name"] not in _CLASSES:
         raise ValueError(
-            f"class_name {value['class_name']!r} is no optimizer or schedule of impl's"
+            f"class_name {value['class_name']!r} is not an optimizer or a schedule in impl"
         )
     return _CLASSES[value["class_name"]].from_config(value["config"])

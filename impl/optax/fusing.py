@@ -1,8 +1,8 @@
 """``chain``, which takes a run of element-wise transformations in one pass over memory."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from typing import Any, TypeAlias
 
@@ -24,7 +24,8 @@ from impl.optax.base import (
 from impl.optax.dialect import OPTIMIZERS
 from impl.records import Algorithm, Record, Takes
 
-#: The rules of one update, and the new state. If that has slots, a function that makes it of those.
+#: The rules of one update, and the new state. For a state with slots, the second is instead a
+#: function that builds the state from its new slots.
 Advanced: TypeAlias = tuple[Step, State]
 _Update: TypeAlias = Callable[..., tuple[Tree, State]]
 
@@ -33,15 +34,15 @@ _Update: TypeAlias = Callable[..., tuple[Tree, State]]
 class Piece:
     """The ``update`` of an element-wise transformation."""
 
-    #: It is given the state, the arrays of the updates, and whether none of those is float64. It
-    #: gives the same rules at each call.
+    #: Takes the state, the arrays of the updates, and whether none of those is float64. It must
+    #: return the same rules at each call, though their hyperparameters may change.
     advance: Callable[[State, list[Array], bool], Advanced]
     #: The fields of the state that are its rules' slots, in their order.
     slots: Sequence[str] = ()
     needs_params: bool = False
     #: Whether `advance` looks at the updates, which must then be those that reach this piece.
     reads_updates: bool = False
-    #: The slots that stay in their dtype beside a wider gradient, with what each decays by.
+    #: The slots that keep their dtype when the gradient's is wider, with the decay rate of each.
     narrow: Mapping[str, float] = field(default_factory=dict)
 
     @cached_property
@@ -55,11 +56,18 @@ class Piece:
         return updates, state
 
 
+@cache
+def _pass_for(rules: Hashable) -> InOnePass:
+    """Runs with the same rules share one, since `inject_hyperparams` makes a run at every step."""
+    return InOnePass()
+
+
 class _Run:
     """Consecutive element-wise transformations, which run in one pass over memory."""
 
     def __init__(self, pieces: list[Piece]) -> None:
-        self._pieces, self._in_one_pass = pieces, InOnePass()
+        self._pieces = pieces
+        self._in_one_pass: InOnePass | None = None
         self._needs_params = any(piece.needs_params for piece in pieces)
 
     def update(
@@ -84,6 +92,8 @@ class _Run:
                     columns.append(leaves_of(getattr(states[k], name)))
         if not step:
             return updates, new
+        if self._in_one_pass is None:
+            self._in_one_pass = _pass_for(tuple([(rule, *hyper) for rule, hyper in step]))
         results = self._in_one_pass(step, columns)
         results = results or _plainly(self._pieces, step, columns, structure.paths())
         trees = [*map(structure.unflatten, results)]
@@ -102,7 +112,7 @@ def _plainly(
     for i, (gradient, path) in enumerate(zip(gradients, paths, strict=True)):
         name = f"the gradient at {path}"
         if not is_float(gradient.dtype):
-            raise TypeError(f"{name} has dtype {gradient.dtype}, and must be real floats")
+            raise TypeError(f"{name} must have a real floating-point dtype, got {gradient.dtype}")
         require_shape(gradient, name, params[i], "its parameter")
         for (slot_name, _), column in zip(fields, slots, strict=True):
             require_shape(gradient, name, column[i], f"its {slot_name}")
@@ -153,7 +163,7 @@ class _Chain:
         if len(state) != len(self._inner):
             raise ValueError(
                 f"the state has {len(state)} parts, but the chain has {len(self._inner)} "
-                "transformations: is it another's?"
+                "transformations. Use the state that this chain's init returned."
             )
         if self._is_flat:
             return state

@@ -122,9 +122,7 @@ def optimistic_gradient_descent(
 
 @Record(
     OPTIMIZERS,
-    Algorithm(
-        "Polyak", "SGD", elementwise=False, equation="u = −g·min((f − f*) / (lr·‖g‖²), most)·lr"
-    ),
+    Algorithm("Polyak", "SGD", elementwise=False, equation="w ← w − (loss − least loss) / ‖g‖²·g"),
     arguments={"scaling": Role.RATE},
     takes=Takes(loss=True),
 )
@@ -231,7 +229,7 @@ def rmsprop(
         "SM3",
         "Adagrad",
         elementwise=False,
-        equation="m averages g / √(n + ε), where n is the least of an element's axes' largest Σg²",
+        equation="n ≈ Σg², kept by axis;  m ← β·m + (1 − β)·g / √(n + ε);  w ← w − lr·m",
     ),
     traits=Traits(epsilon=Epsilon.INSIDE_THE_ROOT),
 )
@@ -254,7 +252,7 @@ def sm3(learning_rate: float, momentum: float = 0.9, eps: float = 1e-8) -> Trans
         "NovoGrad",
         "Lamb",
         elementwise=False,
-        equation="v averages ‖g‖²;  m ← β₁·m + g / (√v + ε) + λ·w;  u = −lr·m",
+        equation="v ← β₂·v + (1 − β₂)·‖g‖²;  m ← β₁·m + g / (√v + ε) + λ·w;  w ← w − lr·m",
     ),
     slots={"mu": Slot.VELOCITY},
     traits=_COUPLED,
@@ -279,7 +277,7 @@ def novograd(
         "LARS",
         "Lamb",
         elementwise=False,
-        equation="d = g + λ·w;  b ← μ·b − lr·trust·‖w‖ / (‖d‖ + ε)·d;  u = b",
+        equation="d = g + λ·w;  b ← μ·b − lr·trust·‖w‖ / (‖d‖ + ε)·d;  w ← w + b",
     ),
     slots=_VELOCITY,
     traits=Traits(decay=Decay.COUPLED, rate_inside_velocity=True, velocity_sign=-1),

@@ -68,6 +68,12 @@ def scale(step_size: float) -> Transformation:
     return constant(modifiers.scaled(factor=number("step_size", step_size)))
 
 
+def scale_by_state() -> Transformation:
+    """u ← state·u, for a caller that computes a new factor at every step. It is not in optax."""
+    piece = Piece(lambda factor, *_: (modifiers.scaled(factor=float(factor)), factor))
+    return Transformation(lambda _: 1.0, piece)
+
+
 def scale_by_schedule(step_size_fn: Schedule) -> Transformation:
     """u ← step_size_fn(t)·u, where t counts from 0."""
     return _scheduled(
@@ -174,11 +180,8 @@ def scale_by_lion(
 
 def scale_by_optimistic_gradient(alpha: float = 1.0, beta: float = 1.0) -> Transformation:
     """u ← alpha·u + beta·(u − the last u)"""
-    kind, alpha, beta = (
-        s.ScaleByOptimisticGradientState,
-        number("alpha", alpha),
-        number("beta", beta),
-    )
+    kind = s.ScaleByOptimisticGradientState
+    alpha, beta = number("alpha", alpha), number("beta", beta)
 
     def advance(state: s.ScaleByOptimisticGradientState, *_: object) -> Advanced:
         is_first = float(state.is_initial_step)

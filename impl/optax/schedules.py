@@ -42,6 +42,9 @@ def _exact(count: Any) -> Numbers:
 def _since(begin: float, count: Any) -> Numbers:
     """The steps since ``begin``, or 0 before it, in the dtype in which JAX would divide them."""
     steps = count - begin
+    if type(steps) is np.int32:
+        # An optimizer's own count, for which NumPy's functions are several times slower.
+        return np.float32(max(int(steps), 0))
     if getattr(steps, "itemsize", 8) < 8:
         return np.maximum(steps, 0).astype(np.float32)  # type: ignore[no-any-return]
     steps = _exact(steps)
@@ -74,11 +77,8 @@ def polynomial_schedule(
     start, end = number("init_value", init_value), number("end_value", end_value)
     if transition_steps <= 0:
         return constant_schedule(start)
-    begin, length, degree = (
-        max(transition_begin, 0),
-        float(transition_steps),
-        number("power", power),
-    )
+    begin, length = max(transition_begin, 0), float(transition_steps)
+    degree = number("power", power)
     return lambda count: decay.polynomial(_since(begin, count), start, end, length, degree)
 
 
@@ -206,7 +206,7 @@ def warmup_cosine_decay_schedule(
     """
     if not decay_steps > warmup_steps:
         raise ValueError(
-            f"decay_steps includes the warm-up, so it must be more than warmup_steps, "
+            "decay_steps includes the warm-up, so it must be more than warmup_steps, "
             f"{warmup_steps}, but is {decay_steps}"
         )
     alpha = end_value / peak_value if peak_value else 0.0

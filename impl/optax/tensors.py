@@ -27,7 +27,7 @@ from impl.optax.base import (
 )
 from impl.optax.base import GradientTransformationExtraArgs as Transformation
 from impl.optax.counts import ZERO, safe_increment
-from impl.optax.scaling import scale
+from impl.optax.scaling import scale_by_state
 from impl.rules import modifiers
 from impl.rules.averages import blend
 
@@ -89,6 +89,7 @@ def scale_by_polyak(
 ) -> Transformation:
     """u ← u·min((value − f_min) / (‖u‖² + eps), max_learning_rate), where ``update`` is given the
     loss as ``value``. The variant "sps+" takes no step at a loss below ``f_min``."""
+    scaled = scale_by_state().update
 
     @np.errstate(all="ignore")
     def update(
@@ -101,7 +102,7 @@ def scale_by_polyak(
             gap = np.maximum(gap, 0)
         is_flat = squares <= np.finfo(squares.dtype).eps
         size = 0 if is_flat else np.minimum(gap / squares, max_learning_rate)
-        return scale(size).update(updates, state)
+        return scaled(updates, size)[0], state
 
     return Transformation(init_empty_state, update)
 
@@ -174,7 +175,7 @@ def scale_by_sm3(b1: float = 0.9, b2: float = 1.0, eps: float = 1e-8) -> Transfo
     def one(g: Array, largest: list[Array], nu: Array) -> tuple[Array, list[Array]]:
         require_shape(g, "a gradient", nu, "its nu")
         if not g.ndim:
-            raise IndexError("SM3 keeps a vector for each axis, so it takes no scalar parameter")
+            raise IndexError("SM3 keeps a vector for each axis, so a parameter cannot be a scalar")
         spread = [np.expand_dims(x, others(g, axis)) for axis, x in enumerate(largest)]
         sums = blend(reduce(np.minimum, spread), g * g, b2, 1 - b2 if b2 != 1 else 1)
         scaled = g * np.where(sums > 0, 1 / np.sqrt(sums + eps), 0)

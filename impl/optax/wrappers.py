@@ -16,6 +16,7 @@ from impl.optax.base import (
     State,
     Tree,
     each,
+    flattened,
     leaves,
     require_shape,
     with_extra_args_support,
@@ -27,13 +28,14 @@ from impl.optax.dialect import OPTIMIZERS
 from impl.records import Algorithm, Record, Takes
 from impl.rules import modifiers
 
-#: It is given the updates, the number of the inner step and the parameters.
+#: Takes the updates, the inner optimizer's step count and the parameters.
 ShouldSkip = Callable[[Tree, s.Count, Tree], tuple[np.bool_, Tree]]
 
 
-def _not_finite(updates: Tree) -> np.integer[Any]:
-    kind = np.int64 if np.float64 in dtypes_of(updates) else np.int32
-    return kind(sum(np.count_nonzero(~np.isfinite(x)) for x in leaves(updates)))
+def _not_finite(updates: Tree) -> int:
+    """The number of elements that are NaN or Inf."""
+    arrays, _ = flattened(updates)
+    return sum([x.size - int(np.count_nonzero(np.isfinite(x))) for x in arrays])
 
 
 @Record(
@@ -65,7 +67,8 @@ def apply_if_finite(inner: GradientTransformation, max_consecutive_errors: int) 
 
 def skip_not_finite(updates: Tree, gradient_step: s.Count, params: Tree) -> tuple[np.bool_, Tree]:
     """A ``should_skip_update_fn`` for `MultiSteps`, which skips gradients with NaN or Inf."""
-    count = _not_finite(updates)
+    kind = np.int64 if np.float64 in dtypes_of(updates) else np.int32
+    count = kind(_not_finite(updates))
     return count > 0, {"should_skip": count > 0, "num_not_finite": count}
 
 
@@ -118,27 +121,26 @@ class MultiSteps:
         if skips:
             return zeros(updates), state._replace(skip_state=skip_state)
 
-        def gathered(g: Array, total: Array) -> Array:
-            require_shape(g, "a gradient", total, "its acc_grads")
-            count = int(state.mini_step) + 1
-            return np.asarray(total + (g - total) / count if self._takes_mean else g + total)
-
-        def times(factor: int, tree: Tree, dtype: DTypeLike | None = None) -> Tree:
-            """As in optax, 0 times a NaN stays NaN."""
-            return each(lambda x: np.asarray(factor * x, dtype), tree)
-
-        updates = each(np.asarray, updates)
-        totals = each(gathered, updates, state.acc_grads)
-        given = each(lambda total, g: np.asarray(total, g.dtype), totals, updates)
-        updates, inner = self.inner_opt.update(given, state.inner_opt_state, params, **extra_args)
+        gradients, structure = flattened(updates)
+        totals, given, count = [], [], int(state.mini_step) + 1
+        for g, old in zip(gradients, structure.flatten_up_to(state.acc_grads), strict=True):
+            require_shape(g, "a gradient", old, "its acc_grads")
+            total = old + (g - old) / count if self._takes_mean else g + old
+            totals.append(total)
+            given.append(np.asarray(total, g.dtype))
+        updates, inner = self.inner_opt.update(
+            structure.unflatten(given), state.inner_opt_state, params, **extra_args
+        )
         every = self._every(state.gradient_step) if callable(self._every) else self._every
         mini_step = np.int32(safe_increment(state.mini_step) % every)
-        if state.mini_step != every - 1:
-            kept = times(1, totals, self._dtype)
-            new = state._replace(mini_step=mini_step, acc_grads=kept, skip_state=skip_state)
-            return times(0, updates), new
-        steps, emptied = safe_increment(state.gradient_step), times(0, totals, self._dtype)
-        return updates, s.MultiStepsState(mini_step, steps, inner, emptied, skip_state)
+        # As in optax, values are cleared by multiplying them by 0, so a NaN stays NaN.
+        if state.mini_step == every - 1:
+            steps, totals = safe_increment(state.gradient_step), [0 * x for x in totals]
+        else:
+            steps, inner = state.gradient_step, state.inner_opt_state
+            updates = each(lambda x: np.asarray(0 * x), updates)
+        kept = structure.unflatten([np.asarray(x, self._dtype) for x in totals])
+        return updates, s.MultiStepsState(mini_step, steps, inner, kept, skip_state)
 
     def has_updated(self, state: s.MultiStepsState) -> np.bool_:
         """Whether the last call was a step of ``opt``."""
@@ -206,7 +208,8 @@ def inject_hyperparams(
             values = at(state.hyperparams, counts, updates if params is None else params)
             inner = with_extra_args_support(inner_factory(**given | values))
             updates, own = inner.update(updates, state.inner_state, params, **extra_args)
-            count, counts = safe_increment(state.count), each(safe_increment, counts)
+            count = safe_increment(state.count)
+            counts = {k: s.WrappedScheduleState(safe_increment(x.count)) for k, x in counts.items()}
             return updates, s.InjectStatefulHyperparamsState(count, values, counts, own)
 
         return Transformation(init, update)

@@ -93,7 +93,7 @@ class Optimizer(PairedOptimizer, ABC):
 
     @abstractmethod
     def _step(self, h: Hyper, counts: Counts) -> Step:
-        """The step from these counters, with the hyper-parameters ``h`` rounded to float32."""
+        """The step from these counters, with the hyperparameters ``h`` rounded to float32."""
 
     def _hyper(self) -> Hyper:
         return {name: number(name, getattr(self, name)) for name in self._hyper_names}
@@ -155,7 +155,7 @@ class Optimizer(PairedOptimizer, ABC):
         """An op that takes one step down ``loss`` each time that it is run."""
         pairs = self.compute_gradients(loss)
         if all(gradient is None for gradient, _ in pairs):
-            raise ValueError("loss has a gradient for no variable")
+            raise ValueError("loss has no gradient for any variable")
         return self.apply_gradients(pairs, name or f"{self.get_optimizer_name()}-minimize")
 
     def apply_gradients(

@@ -10,7 +10,7 @@ class RunningPowers:
     """A power follows from β and t, so an optimizer's saved state does not need it."""
 
     def __init__(self) -> None:
-        #: For each β of late, its last t and the power there.
+        #: For each recent β, its last t and the power there.
         self._last: dict[float, tuple[int, float]] = {}
 
     def at(self, beta: float, t: int) -> float:

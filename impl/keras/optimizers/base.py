@@ -143,7 +143,7 @@ class Base(Configurable, UngroupedOptimizer):
         pairs = list(grads_and_vars)
         if {*map(len, pairs)} != {2}:
             raise ValueError(
-                "grads_and_vars must be pairs of a gradient and a variable, and not empty"
+                "grads_and_vars must be a non-empty list of (gradient, variable) pairs"
             )
         self.apply(*zip(*pairs))  # noqa: B905
         calls: int = self._counters["iteration"].item()
@@ -189,7 +189,7 @@ class Base(Configurable, UngroupedOptimizer):
         variables = self.variables
         if len(weights) != len(variables):
             raise ValueError(
-                f"weights has {len(weights)} arrays, and the optimizer {len(variables)}"
+                f"weights has {len(weights)} arrays, but the optimizer has {len(variables)}"
             )
         values = [np.empty_like(variable.array) for variable in variables]
         for i, (value, weight) in enumerate(zip(values, weights, strict=True)):

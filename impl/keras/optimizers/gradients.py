@@ -21,7 +21,7 @@ AVERAGE, TOTAL = "average", "gradient_accumulator"
 class Preparation:
     loss_scale: float | None
     accumulation: int | None
-    #: False if this call only puts its gradients by.
+    #: False if this call only accumulates its gradients.
     updates: bool
     #: Whether a variable with no gradient is touched too, for its moving average.
     averages: bool
@@ -125,7 +125,7 @@ def _clip(items: list[Incoming]) -> None:
             item.step += modifiers.scaled(factor=factor)
         elif how.global_clipnorm:
             item.densify()
-            # An infinite norm spoils every gradient in Keras, not only the infinite ones.
+            # In Keras an infinite norm turns every gradient to NaN, not only the infinite ones.
             item.step += modifiers.scaled(factor=factors[how.global_clipnorm] or np.nan)
         elif how.clipvalue:
             item.step += modifiers.clipped(low=-how.clipvalue, high=how.clipvalue)

@@ -69,7 +69,8 @@ class Optimizer(Base):
         super().__init_subclass__()
         if "update_step" in vars(cls):
             raise TypeError(
-                f"{cls.__name__}.update_step would never be called: updates are rules here"
+                f"{cls.__name__}.update_step would never be called: "
+                "impl's optimizers do not support overriding it"
             )
 
     def __init__(self, learning_rate: Rate, unknown: Mapping[str, object]) -> None:

@@ -75,7 +75,8 @@ class LossScaleOptimizer(_Wrapper):
     ) -> None:
         if kwargs:
             raise ValueError(
-                f"LossScaleOptimizer does not take {sorted(kwargs)}; its inner one may"
+                f"LossScaleOptimizer does not take {sorted(kwargs)}. "
+                "Pass optimizer options to inner_optimizer instead."
             )
         if not isinstance(inner_optimizer, Optimizer | MultiOptimizer):
             raise TypeError(f"inner_optimizer must be an optimizer, not {type(inner_optimizer)}")
@@ -166,7 +167,9 @@ class LossScaleOptimizer(_Wrapper):
 
 def _plain(name: str, optimizer: object) -> Optimizer:
     if not isinstance(optimizer, Optimizer):
-        raise ValueError(f"{name} must be an optimizer that wraps no other, not {type(optimizer)}")
+        raise ValueError(
+            f"{name} must be an optimizer that is not a wrapper, got {type(optimizer)}"
+        )
     return optimizer
 
 
@@ -268,7 +271,7 @@ class MultiOptimizer(_Wrapper):
             for m in self._all_members()
         ]
         self.optimizers = list(dict.fromkeys([*self.optimizers, *self._owners]))
-        # It reaches those optimizers too that a function has only now returned.
+        # Setting it again passes it on to the optimizers that optimizer_map has just returned.
         self.loss_scale_factor = self.loss_scale_factor
 
     def _driven(self, groups: Sequence[Members]) -> list[tuple[Base, Sequence[Members]]]:

@@ -105,7 +105,7 @@ def _warmed_up(rate: float, steps: int | None) -> ScalarOrSchedule:
     Algorithm(
         "ScheduleFreeSGD",
         "SGD",
-        equation="z ← z − lr·(g + λ·w);  x is the mean of all z;  w = β₁·x + (1 − β₁)·z",
+        equation="z ← z − lr·(g + λ·w);  x = the mean of all z;  w = β₁·x + (1 − β₁)·z",
     ),
     arguments=_WARMUP,
     traits=Traits(decay=Decay.COUPLED),
@@ -121,9 +121,9 @@ def schedule_free_sgd(
     """Schedule-free SGD, which averages its iterates instead of decaying the learning rate. It is
     `schedule_free` around `sgd`."""
     rate = _warmed_up(learning_rate, warmup_steps)
-    base = (
-        sgd(rate) if weight_decay is None else chain(add_decayed_weights(weight_decay), sgd(rate))
-    )
+    base = sgd(rate)
+    if weight_decay is not None:
+        base = chain(add_decayed_weights(weight_decay), base)
     return schedule_free(base, rate, b1, weight_lr_power, state_dtype)
 
 

@@ -20,7 +20,7 @@ from impl.optax.base import (
 from impl.optax.counts import ZERO, Decay, safe_increment, value_at
 from impl.optax.dialect import CONTRIB
 from impl.optax.fusing import chain
-from impl.optax.scaling import add_decayed_weights, scale
+from impl.optax.scaling import add_decayed_weights, scale_by_state
 from impl.optax.states import ProdigyState
 from impl.optax.tensors import several
 from impl.optax.wrappers import dtypes_of
@@ -35,7 +35,7 @@ from impl.rules.averages import blend
         "Prodigy",
         "Adam",
         elementwise=False,
-        equation="Adam on d·g at the rate d·lr, where d ← max(d, Σ⟨g, w₀ − w⟩ / ‖Σg‖₁)",
+        equation="d ← max(d, Σ⟨g, w₀ − w⟩ / ‖Σg‖₁);  w ← w − d·lr·(Adam's direction for d·g)",
     ),
     arguments={"betas[0]": Role.BETA1, "betas[1]": Role.BETA2},
     slots={"exp_avg": Slot.FIRST_MOMENT, "exp_avg_sq": Slot.SECOND_MOMENT},
@@ -57,6 +57,7 @@ def prodigy(
     b1, b2, eps = first.value, second.value, number("eps", eps)
     b3 = b2**0.5 if beta3 is None else number("beta3", beta3)
     decay = add_decayed_weights(weight_decay, weight_decay_mask)
+    decayed_and_scaled = chain(decay, scale_by_state()).update
 
     def init(params: Tree) -> ProdigyState:
         dtype, start = dtypes_of(params)[0], each(np.array, params)
@@ -87,8 +88,7 @@ def prodigy(
         size = sum(np.sum(np.abs(total)) for total in leaves(totals))
         estimate = np.maximum(estimate, estim_lr_coef * gained / size)
         directions = each(lambda m, v: descend(0, m, v, -1, estimate * eps), m, v)
-        rest = chain(decay, scale(-float(rate)))
-        updates, _ = rest.update(directions, rest.init(params), params)
+        updates, _ = decayed_and_scaled(directions, (decay.init(params), -rate), params)
         return updates, ProdigyState(m, v, totals, state.params0, estimate, gained, count)
 
     return on_arrays(init, update)

@@ -64,7 +64,7 @@ class MuonDimensionNumbers(NamedTuple):
 
 def _axes(x: Array, numbers: MuonDimensionNumbers) -> list[list[int]]:
     """The batch axes, the row axes and the column axes."""
-    require(x.ndim >= 2, "the shape of a parameter of Muon's", x.shape, "that of a matrix")
+    require(x.ndim >= 2, "a Muon parameter's shape", x.shape, "at least two-dimensional")
     rows, columns = ([int(k) % x.ndim for k in np.ravel(axes)] for axes in numbers)
     require(not {*rows} & {*columns}, "MuonDimensionNumbers", numbers, "distinct axes")
     return [[k for k in range(x.ndim) if k not in rows + columns], rows, columns]
@@ -131,7 +131,7 @@ def scale_by_muon(
         def one(g: Array, m: Array, numbers: MuonDimensionNumbers | None) -> Array:
             ahead = blend(m, g, old, new) / (1 - power)
             if g.ndim == 2 or numbers is None:
-                require(g.ndim == 2, "the shape of a parameter of Muon's", g.shape, "a matrix's")
+                require(g.ndim == 2, "a Muon parameter's shape", g.shape, "two-dimensional")
                 numbers = MuonDimensionNumbers()
             order = [k for axes in _axes(g, numbers) for k in axes]
             turned = ahead.transpose(order)

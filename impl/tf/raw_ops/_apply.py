@@ -44,7 +44,9 @@ def apply(step: Step, use_locking: bool, indices: Any = _DENSE, /, **operands: A
     names = list(operands)
     var, grad, *slots = operands.values()
     if isinstance(grad, IndexedSlices):
-        raise TypeError(f"{names[1]} must be an array; a sparse op takes its indices apart")
+        raise TypeError(
+            f"{names[1]} must be an array: a sparse op takes indices as a separate argument"
+        )
     if indices is not _DENSE:
         grad = IndexedSlices(grad, indices)
     batches = [Batch(step, [(var, grad, *slots)], lambda _: names)]

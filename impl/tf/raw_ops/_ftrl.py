@@ -13,9 +13,12 @@ from impl.tf.raw_ops._apply import apply, op, scalars
 
 def _ftrl(hyper: dict[str, float], multiply_linear_by_lr: bool, *, sparse: bool) -> Step:
     scaled = flag("multiply_linear_by_lr", multiply_linear_by_lr)
-    # The dense ops take any numbers, and NaN is what comes of the wrong ones.
+    # The dense ops accept any values, and give NaN for invalid ones.
     if sparse:
-        (non_negative if scaled else positive)(lr=hyper["lr"])
+        if scaled:
+            non_negative(lr=hyper["lr"])
+        else:
+            positive(lr=hyper["lr"])
         non_negative(l1=hyper["l1"], l2=hyper["l2"], l2_shrinkage=hyper.get("l2_shrinkage", 0))
         non_positive(lr_power=hyper["lr_power"])
     rule = ftrl(hyper["lr_power"], shrinkage="l2_shrinkage" in hyper, clipped=sparse)

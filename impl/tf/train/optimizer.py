@@ -32,7 +32,7 @@ def called(value: Value) -> Scalar:
 class Optimizer(PairedOptimizer, ABC):
     """Applies gradients to variables, and keeps their slots.
 
-    As in TensorFlow, a hyper-parameter that is a Python float is rounded to float32, even for a
+    As in TensorFlow, a hyperparameter that is a Python float is rounded to float32, even for a
     float64 variable. A NumPy float64 is not.
     """
 
@@ -54,7 +54,7 @@ class Optimizer(PairedOptimizer, ABC):
 
     @abstractmethod
     def _step(self, h: Hyper, sparse: bool) -> Step:
-        """The update, with the hyper-parameters ``h`` in the variable's dtype."""
+        """The update, with the hyperparameters ``h`` in the variable's dtype."""
 
     def _varying(self, hyper: Mapping[str, Value]) -> Varying:
         rate = called(hyper["learning_rate"])
@@ -63,7 +63,7 @@ class Optimizer(PairedOptimizer, ABC):
         return {"learning_rate": rate}
 
     def _values(self, given: Mapping[str, Value], counts: Counts) -> Hyper:
-        """The hyper-parameters of this step."""
+        """The hyperparameters of this step."""
         return {key: as_tensor(key, x() if callable(x) else x) for key, x in given.items()}
 
     def _advanced(self, values: Hyper, counts: Counts) -> Counts:
@@ -121,8 +121,10 @@ class Optimizer(PairedOptimizer, ABC):
         takes the step at once if ``loss`` is a function and execution is eager."""
         pairs = self.compute_gradients(loss, var_list, gate_gradients, grad_loss=grad_loss)
         if all(gradient is None for gradient, _ in pairs):
-            hint = ". A tensor that was computed outside its function is a constant"
-            raise ValueError(f"loss has a gradient for no variable{hint if callable(loss) else ''}")
+            message = "loss has no gradient for any variable"
+            if callable(loss):
+                message += ". A tensor that is computed outside the loss function is a constant"
+            raise ValueError(message)
         return self.apply_gradients(pairs, global_step, name)
 
     def apply_gradients(
@@ -132,10 +134,10 @@ class Optimizer(PairedOptimizer, ABC):
         name: str | None = None,
         skip_gradients_aggregation: bool = False,
     ) -> Any:
-        """Take one step on all of the variables, or on none, and add 1 to ``global_step``.
+        """Update all of the variables, or none on an error, and add 1 to ``global_step``.
 
         A gradient of None skips its variable. The rows of a sparse one are summed first. In graph
-        mode, or if a gradient or a hyper-parameter has no value yet, this returns an op that takes
+        mode, or if a gradient or a hyperparameter has no value yet, this returns an op that takes
         the step.
         """
         given = list(grads_and_vars)

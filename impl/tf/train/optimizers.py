@@ -357,7 +357,7 @@ class FtrlOptimizer(Optimizer):
 
     def _values(self, given: Mapping[str, Value], counts: Counts) -> Hyper:
         h = super()._values(given, counts)
-        # TensorFlow works the sum out in the rate's dtype, before any cast to the variable's.
+        # TensorFlow works the sum out in the learning rate's dtype, not the variable's.
         kind = float_type(given["learning_rate"])
         l2, beta, lr = (
             typed(kind, h[key]) for key in ("l2_regularization_strength", "beta", "learning_rate")

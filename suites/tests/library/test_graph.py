@@ -75,7 +75,7 @@ def test_a_bad_feed_stops_a_run_before_any_op():
         (lambda w: w + tf.Variable(np.ones(1)), TypeError, "float32 and float64"),
         (lambda w: impl.tfjava.Adam().minimize(np.ones(1)), TypeError, "loss must be a tensor"),
         (lambda w: impl.tfjava.Adam().minimize(w > 0), ValueError, "floating-point"),
-        (lambda w: impl.tfjava.Adam().minimize(tf.stop_gradient(w)), ValueError, "no variable"),
+        (lambda w: impl.tfjava.Adam().minimize(tf.stop_gradient(w)), ValueError, "no gradient"),
         (lambda w: w.assign([1, 2]).run(), ValueError, "cannot take"),
     ],
 )
