@@ -25,7 +25,7 @@ def diffed(samestep):
         ("torch.optim.AdamW", "torch.optim.Adam", ["lr=1e-5"], "lr=0.25"),
         (KERAS, TORCH, AVERAGING, "your settings"),
         (TORCH, KERAS, ["lr=0.1", "clipvalue=1000"], "gradients 100000 times as large"),
-        (KERAS, KERAS, ["a.clipnorm=1.0", "b.global_clipnorm=1.0"], "tensors of several shapes"),
+        (KERAS, KERAS, ["a.clipnorm=1.0", "b.global_clipnorm=1.0"], "several tensors, two"),
         ("torch.optim.NAdam", "tfjava.Nadam", ["lr=0.1"], "a gradient at every other step"),
     ],
 )

@@ -232,7 +232,7 @@ def test_a_users_kernel_is_timed_only_once_its_steps_are_right(samestep, tmp_pat
     code, said = samestep("bench", "--quick", "--only", op, "--out", out, *flags)
     assert code == 1
     assert f"right as {op}, 1e3 elements" in said
-    assert "wrong_when_large yours: failed: ValueError: its steps are not right" in said
+    assert "wrong_when_large yours: failed: ValueError: it does not pass samestep check" in said
     stored = load(out)
     assert list(contenders(stored)["contender"]) == ["right"]
     assert not speedups(stored)["peer"].str.contains("right").any()

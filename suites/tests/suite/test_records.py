@@ -211,7 +211,7 @@ def test_a_users_adapter_is_checked_for_what_it_declares():
     op = "tfjava.GradientDescent"
     samestep.assert_conforms(Descent, op)
     samestep.assert_conforms(Honest, op)
-    with pytest.raises(AssertionError, match="With a changing rate"):
+    with pytest.raises(AssertionError, match="With a changing learning rate"):
         samestep.assert_conforms(Stubborn, op)
 
 
