@@ -69,7 +69,7 @@ def converted(value: object, dtype: DType) -> Array:
         if not _survives(array, dtype):
             raise TypeError(
                 f"an array of {array.dtype} that is combined with a tensor is converted to "
-                f"{dtype}, which cannot hold its values: cast the tensor, or call its numpy()"
+                f"its dtype {dtype}, which cannot hold its values: cast the tensor, or call numpy()"
             )
     elif array.dtype.kind == "f" or dtype == BOOL:
         raise MixedDtypesError(
