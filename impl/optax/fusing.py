@@ -112,7 +112,7 @@ def _plainly(
     for i, (gradient, path) in enumerate(zip(gradients, paths, strict=True)):
         name = f"the gradient at {path}"
         if not is_float(gradient.dtype):
-            raise TypeError(f"{name} must have a real floating-point dtype, got {gradient.dtype}")
+            raise TypeError(f"{name} has dtype {gradient.dtype}, but must be a real float array")
         require_shape(gradient, name, params[i], "its parameter")
         for (slot_name, _), column in zip(fields, slots, strict=True):
             require_shape(gradient, name, column[i], f"its {slot_name}")
