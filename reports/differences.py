@@ -68,6 +68,7 @@ class Difference:
     schedules: bool
     #: For each argument: both sides' ``name=value``, and a remark.
     arguments: list[list[str]]
+    #: What each op does, in a sentence or two.
     formulas: list[str]
     #: Why they differ under these settings, and how they would under others.
     words: list[str] = field(default_factory=list)

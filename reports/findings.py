@@ -124,7 +124,7 @@ class Audit:
         framework = NAMES.get(first.reference, first.reference)
         name = first.path.replace("repeated indices", "a sparse gradient with repeated indices")
         path = Path(framework, first.version, name, first.mode, first.dtype, [])
-        pages = {}
+        pages: dict[str, str] = {}
         for symptom, found in rows.query("status == 'finding'").groupby("symptom", sort=False):
             finding = Finding(
                 id=slug("finding", first.reference, first.version, first.path, symptom),

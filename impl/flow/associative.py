@@ -38,7 +38,8 @@ def associative_scan(
 
     def combined(earlier: Leaves, later: Leaves) -> Leaves:
         a, b = structure.unflatten(earlier), structure.unflatten(later)
-        return tree_leaves(alike(combine(a, b), b, "the function's result", "its input"))
+        leaves: Leaves = tree_leaves(alike(combine(a, b), b, "the function's result", "its input"))
+        return leaves
 
     def prefixes(leaves: Leaves, count: int) -> Leaves:
         """Scans the combined pairs to get the odd positions, and fills in the even ones."""

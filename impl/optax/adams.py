@@ -36,9 +36,11 @@ def adam(
     """Adam, which divides a moving average of the gradient by the square root of a moving average
     of its square. At its defaults it takes the same steps as torch's Adam.
 
+        m ← b1·m + (1 − b1)·g
+        v ← b2·v + (1 − b2)·g²
+        m̂ = m / (1 − b1ᵗ)
+        v̂ = v / (1 − b2ᵗ)
         w ← w − lr·m̂ / (√(v̂ + eps_root) + eps)
-
-    Here m̂ and v̂ are the two averages after bias correction.
     """
     direction = moments.scale_by_adam(b1, b2, eps, eps_root, mu_dtype, nesterov=nesterov)
     return chain(direction, scale_by_learning_rate(learning_rate))
@@ -218,6 +220,8 @@ def adabelief(
 
         v ← b2·v + (1 − b2)·(g − m)² + eps_root
         w ← w − lr·m̂ / (√v̂ + eps)
+
+    Here m is Adam's first moment, and a hat marks bias correction.
     """
     links = [moments.scale_by_belief(b1, b2, eps, eps_root, nesterov=nesterov)]
     if weight_decay is not None:
@@ -236,6 +240,8 @@ def yogi(
 
         v ← v − (1 − b2)·sign(v − g²)·g²
         w ← w − lr·m̂ / (√v̂ + eps)
+
+    Here m is Adam's first moment, and a hat marks bias correction.
     """
     return chain(moments.scale_by_yogi(b1, b2, eps), scale_by_learning_rate(learning_rate))
 

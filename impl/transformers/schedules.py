@@ -46,7 +46,9 @@ def _waves(length: float, cycles: float, floor: float) -> Factor:
 def get_constant_schedule(optimizer: Optimizer, last_epoch: int = -1) -> LambdaLR:
     """Keeps the optimizer's learning rate unchanged.
 
-    lr(t) = lr₀
+        lr(t) = lr₀
+
+    Here t is the number of steps that the scheduler has taken.
     """
     return LambdaLR(optimizer, lambda _: 1.0, last_epoch)
 

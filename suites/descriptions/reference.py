@@ -35,7 +35,8 @@ def _other_defaults(spec: Spec, twin: Spec) -> list[str]:
 
 def _namesakes(spec: Spec) -> Iterator[str]:
     """Each twin in another dialect, but for the raw ops, with what it does otherwise."""
-    ours, topics, items = _at_its_defaults(spec), set(), []
+    ours, items = _at_its_defaults(spec), []
+    topics: set[str] = set()
     for twin in spec.twins():
         dialect = twin.record.dialect
         is_alias = twin.op.id != twin.record.op

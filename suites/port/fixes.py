@@ -57,7 +57,7 @@ def _by_settings(specs: Sequence[Spec], sides: Sequence[Settings], given: Settin
             again |= {f"{prefix}.{name}": value for name, value in changes.items()}
             lines.append(f"{spec.record.in_framework}(..., {', '.join(_arguments(changes))})")
     try:
-        if not (lines and between(*specs, again).same):
+        if not (lines and between(specs[0], specs[1], again).same):
             return None
     except UsageError:
         return None

@@ -284,7 +284,8 @@ def test_the_losses_are_listed(opened):
 def test_the_focus_stays_in_sight(opened):
     in_sight = """() => {
         const link = document.activeElement, box = link.getClientRects()[0];
-        return link.matches(".chip") && link.contains(document.elementFromPoint(box.x + 4, box.y + 2));
+        const onTop = document.elementFromPoint(box.x + 4, box.y + 2);
+        return link.matches(".chip") && link.contains(onTop);
     }"""
     page = opened(height=260)
     page.locator('.chip[title="tf.case"]').focus()

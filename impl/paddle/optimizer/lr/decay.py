@@ -83,7 +83,9 @@ class PiecewiseDecay(LRScheduler):
 class NaturalExpDecay(LRScheduler):
     """Decays the learning rate exponentially, by a factor of exp(−gamma) at each epoch.
 
-    lr(t) = learning_rate·exp(−gamma·t)
+        lr(t) = learning_rate·exp(−gamma·t)
+
+    Here t is the number of steps that the scheduler has taken.
     """
 
     def __init__(
@@ -102,7 +104,9 @@ class NaturalExpDecay(LRScheduler):
 class InverseTimeDecay(LRScheduler):
     """Decays the learning rate in inverse proportion to a linear function of the epoch.
 
-    lr(t) = learning_rate / (1 + gamma·t)
+        lr(t) = learning_rate / (1 + gamma·t)
+
+    Here t is the number of steps that the scheduler has taken.
     """
 
     def __init__(
@@ -252,7 +256,9 @@ class LinearWarmup(LRScheduler):
 class ExponentialDecay(LRScheduler):
     """Multiplies the learning rate by ``gamma`` at each epoch.
 
-    lr(t) = learning_rate·gamma^t
+        lr(t) = learning_rate·gamma^t
+
+    Here t is the number of steps that the scheduler has taken.
     """
 
     def __init__(
@@ -275,8 +281,10 @@ class ExponentialDecay(LRScheduler):
 class MultiStepDecay(LRScheduler):
     """Multiplies the learning rate by ``gamma`` at each of the ``milestones``, which must increase.
 
-    k = the number of milestones ≤ t
-    lr(t) = learning_rate·gamma^k
+        k = the number of milestones ≤ t
+        lr(t) = learning_rate·gamma^k
+
+    Here t is the number of steps that the scheduler has taken.
     """
 
     def __init__(
@@ -300,7 +308,9 @@ class MultiStepDecay(LRScheduler):
 class StepDecay(LRScheduler):
     """Multiplies the learning rate by ``gamma`` every ``step_size`` epochs.
 
-    lr(t) = learning_rate·gamma^⌊t / step_size⌋
+        lr(t) = learning_rate·gamma^⌊t / step_size⌋
+
+    Here t is the number of steps that the scheduler has taken.
     """
 
     def __init__(
@@ -338,7 +348,9 @@ class _OfFunction(LRScheduler):
 class LambdaDecay(_OfFunction):
     """Sets the learning rate to its initial value times your own function of the epoch.
 
-    lr(t) = learning_rate·lr_lambda(t)
+        lr(t) = learning_rate·lr_lambda(t)
+
+    Here t is the number of steps that the scheduler has taken.
     """
 
     def _at(self, step: Numbers) -> Numbers:
@@ -349,7 +361,9 @@ class LambdaDecay(_OfFunction):
 class MultiplicativeDecay(_OfFunction):
     """Multiplies the learning rate by your own function of the epoch, from epoch 1 on.
 
-    lr(t) = lr₀·lr_lambda(1)⋯lr_lambda(t)
+        lr(t) = lr₀·lr_lambda(1)⋯lr_lambda(t)
+
+    Here t is the number of steps that the scheduler has taken.
     """
 
     def _at(self, step: Numbers) -> Numbers:

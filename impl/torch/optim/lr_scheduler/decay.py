@@ -39,7 +39,9 @@ class _OfFunctions(LRScheduler):
 class LambdaLR(_OfFunctions):
     """Sets the learning rate to its initial value times your own function of the epoch.
 
-    lr(t) = lr₀·lr_lambda(t)
+        lr(t) = lr₀·lr_lambda(t)
+
+    Here t is the number of steps that the scheduler has taken.
     """
 
     def _at(self, step: Numbers, group: int) -> Numbers:
@@ -50,7 +52,9 @@ class LambdaLR(_OfFunctions):
 class MultiplicativeLR(_OfFunctions):
     """Multiplies the current learning rate by your own function of the epoch, from epoch 1 on.
 
-    lr(t) = lr(t − 1)·lr_lambda(t)
+        lr(t) = lr(t − 1)·lr_lambda(t)
+
+    Here t is the number of steps that the scheduler has taken.
     """
 
     def _next(self, rate: float, group: int) -> float:
@@ -64,7 +68,9 @@ class MultiplicativeLR(_OfFunctions):
 class StepLR(LRScheduler):
     """Multiplies the learning rate by ``gamma`` every ``step_size`` epochs.
 
-    lr(t) = lr₀·gamma^⌊t / step_size⌋
+        lr(t) = lr₀·gamma^⌊t / step_size⌋
+
+    Here t is the number of steps that the scheduler has taken.
     """
 
     def __init__(
@@ -126,8 +132,10 @@ class MultiStepLR(LRScheduler):
 class ConstantLR(LRScheduler):
     """Scales the learning rate by a constant factor for the first epochs, and then restores it.
 
-    lr(t) = lr₀·factor, while t < total_iters
-    lr(t) = lr₀, after that
+        lr(t) = lr₀·factor, while t < total_iters
+        lr(t) = lr₀, after that
+
+    Here t is the number of steps that the scheduler has taken.
     """
 
     def __init__(
@@ -205,7 +213,9 @@ class LinearLR(LRScheduler):
 class ExponentialLR(LRScheduler):
     """Multiplies the learning rate by ``gamma`` at each epoch.
 
-    lr(t) = lr₀·gamma^t
+        lr(t) = lr₀·gamma^t
+
+    Here t is the number of steps that the scheduler has taken.
     """
 
     def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:

@@ -124,8 +124,10 @@ class ExponentialDecay(_Periodic):
 class InverseTimeDecay(_Periodic):
     """Decays the learning rate in inverse proportion to a linear function of the step.
 
-    x = t / decay_steps, rounded down if staircase
-    lr(t) = learning_rate / (1 + decay_rate·x)
+        x = t / decay_steps, rounded down if staircase
+        lr(t) = learning_rate / (1 + decay_rate·x)
+
+    Here t is the number of steps that the scheduler has taken.
     """
 
     _FORMULA = decay.inverse_time
