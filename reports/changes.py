@@ -117,7 +117,11 @@ class Changes:
 
     @property
     def lines(self) -> list[str]:
-        texts = [change.text for found in self.kinds.values() for change in found.changes]
+        texts = [
+            f"FAILS: {change.text}" if change.is_worse and kind in self.fail_on else change.text
+            for kind, found in self.kinds.items()
+            for change in found.changes
+        ]
         return [*self.setting_lines, *texts, *self.scope, f"{self.headline}."]
 
     def to_data(self) -> dict[str, object]:

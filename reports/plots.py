@@ -234,7 +234,7 @@ def throughput(timings: pd.DataFrame) -> Figure:
     # Seven markers against four colours, so that no two of the first 28 peers look alike.
     colours = cycle([(_ORANGE, "--"), (_GREEN, "-."), (_PINK, "--"), (_RED, "-.")])
     peers = ((x, marker, line) for (x, line), marker in zip(colours, cycle("s^Dx*P<"), strict=True))
-    lines = [] if limit.empty else [("memory limit", limit, (_GREY, "", ":"))]
+    lines = [] if limit.empty else [("bandwidth limit", limit, (_GREY, "", ":"))]
     for (name, mode), rows in timings[timings["contender"] != "limit"].groupby(
         ["contender", "mode"], sort=False
     ):

@@ -29,6 +29,10 @@ class SpeedPage(NamedTuple):
     #: The user's own contenders.
     yours: list[Row]
 
+    @property
+    def has_peers(self) -> bool:
+        return any(self.outcomes.get(outcome) for outcome in ("faster", "slower", "unclear"))
+
 
 def _throughput_plots(results: Results, gallery: plots.Gallery) -> dict[str, str]:
     images = {}

@@ -49,7 +49,8 @@ def _why_recorded(references: list[Reference], not_live: dict[str, str]) -> list
         why = not_live.get(entry.reference, "")
         by_reason.setdefault(why.removeprefix(f"{entry.reference} is "), []).append(entry)
     return [
-        f"Checked against recorded traces of {_named(entries)}, at the steps they store: {why}."
+        f"Checked against recorded traces of {_named(entries)}, at the steps they store. "
+        f"Why not live: {why}."
         for why, entries in by_reason.items()
     ]
 
@@ -233,7 +234,7 @@ class Summary:
             checks, ops = len(self._stand_ins), self._stand_ins["op"].nunique()
             lines.append(
                 f"In {counted(checks, 'check')} of {counted(ops, 'op')}, the reference is a "
-                "stand-in for the framework."
+                "stand-in for the framework, such as its code with a known bug patched."
             )
         if changed := self.counts["framework-change"]:
             lines.append(

@@ -4,6 +4,8 @@ There is no ``fit`` here, so call their hooks from your own training loop. First
 ``set_model(model)`` with any object that has an ``optimizer``.
 """
 
+from __future__ import annotations
+
 import inspect
 import warnings
 from collections.abc import Callable, Mapping

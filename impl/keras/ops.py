@@ -1,5 +1,7 @@
 """The control flow of ``keras.ops``."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from functools import partial
 

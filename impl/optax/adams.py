@@ -1,6 +1,8 @@
 """Adam and its variants. A learning rate may be a schedule, which is called with the step count,
 starting from 0."""
 
+from __future__ import annotations
+
 from numpy.typing import DTypeLike
 
 from impl.optax import moments

@@ -1,5 +1,7 @@
 """``chain``, which takes a run of element-wise transformations in one pass over memory."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -46,7 +48,7 @@ class Piece:
     narrow: Mapping[str, float] = field(default_factory=dict)
 
     @cached_property
-    def _alone(self) -> "_Run":
+    def _alone(self) -> _Run:
         return _Run([self])
 
     def __call__(

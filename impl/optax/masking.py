@@ -1,5 +1,7 @@
 """Transformations for only some of the parameters."""
 
+from __future__ import annotations
+
 from collections.abc import Hashable, Mapping
 
 import optree

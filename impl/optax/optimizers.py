@@ -1,5 +1,7 @@
 """The optimizers that are not variants of Adam."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -235,7 +237,9 @@ def rmsprop(
 )
 def sm3(learning_rate: float, momentum: float = 0.9, eps: float = 1e-8) -> Transformation:
     """SM3: Adagrad with momentum that saves memory by keeping one vector for each axis of a
-    parameter, instead of one sum for each element. For a matrix:
+    parameter, instead of one sum for each element.
+
+    For a matrix:
 
         n[i, j] = min(row[i], column[j]) + g[i, j]²
         row[i] ← max of n[i, :]

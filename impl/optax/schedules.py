@@ -5,6 +5,8 @@ They round as JAX does with float64 enabled. JAX then still divides an int32 cou
 transformation's own, in float32, so a warm-up has only float32 precision even in a float64 run.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
 from operator import mul
@@ -196,7 +198,9 @@ def warmup_cosine_decay_schedule(
     exponent: float = 1.0,
 ) -> Schedule:
     """Warms the learning rate up linearly to ``peak_value``, lowers it along a cosine to
-    ``end_value`` at step ``decay_steps``, and then keeps it there. After a warm-up of W steps:
+    ``end_value`` at step ``decay_steps``, and then keeps it there.
+
+    After a warm-up of W steps:
 
         x = min((t − W) / (decay_steps − W), 1)
         c = ((1 + cos(π·x)) / 2)^exponent

@@ -1,5 +1,7 @@
 """Transformations that decide when another runs, and with which hyperparameters."""
 
+from __future__ import annotations
+
 import inspect
 from collections.abc import Callable, Iterable
 from functools import wraps

@@ -1,5 +1,7 @@
 """TensorFlow's branches. On arrays they run at once, and call only the branch that is taken."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 
 from impl.flow import errors

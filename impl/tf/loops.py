@@ -1,5 +1,7 @@
 """TensorFlow's loops. ``parallel_iterations``, ``swap_memory`` and ``infer_shape`` are hints."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import partial
 

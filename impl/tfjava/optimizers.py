@@ -5,6 +5,8 @@ its AdaGradDA advances the step twice, and its Nadam never advances it. Here ste
 of its AdaDelta constructors ignores the documented default of epsilon, which is used here.
 """
 
+from __future__ import annotations
+
 from collections.abc import Collection, Mapping
 
 import numpy as np

@@ -3,6 +3,8 @@
 A body may write to its arguments and return them as they are, which torch forbids.
 """
 
+from __future__ import annotations
+
 from functools import partial
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Hugging Face's Adafactor, which came from fairseq."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
 from typing import Any

@@ -4,6 +4,8 @@ A warm-up is a line from 0, so the first step has a learning rate of 0. ``num_tr
 includes the warm-up.
 """
 
+from __future__ import annotations
+
 import math
 import warnings
 from collections.abc import Callable

@@ -86,7 +86,7 @@ const FILTERS = {
       return hasWords(words, name) && isOnPath && fits(answer, item.dataset.answer);
     });
     const answers = left.filter((item) => item.matches(".chip")).length;
-    return answers ? counted(answers, "answer") : "No path matches. What is not listed was not tried.";
+    return answers ? `${counted(answers, "answer")} shown` : "No path matches. What is not listed was not tried.";
   },
 };
 

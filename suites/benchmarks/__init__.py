@@ -1,1 +1,1 @@
-"""Times `impl`'s public calls beside the frameworks, and beside the memory's limit."""
+"""Times `impl`'s public calls beside the frameworks, and beside the bandwidth limit."""

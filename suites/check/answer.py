@@ -7,6 +7,12 @@ from typing import Any
 from suites.errors import UsageError
 
 CONFORMS, DIFFERS, NOT_TRIED = "conforms", "differs", "not tried"
+#: How the reason starts, for a probe that needs an ability which the kernel lacks.
+CANNOT = "The kernel cannot"
+_HOW_TO_TRY_MORE = (
+    "For the probes that the kernel cannot take, a step function can accept lr and indices, a "
+    "samestep.Adapter can offer more, and a program can announce more in its first line."
+)
 _LONGEST_INPUT = 500
 
 
@@ -88,7 +94,10 @@ class Answer:
 
     @property
     def lines(self) -> list[str]:
-        return [*self.summary, "", *self.table]
+        lines = [*self.summary, "", *self.table]
+        if any(probe.detail.startswith(CANNOT) for probe in self.probes):
+            lines += ["", _HOW_TO_TRY_MORE]
+        return lines
 
     def __str__(self) -> str:
         return "\n".join(self.lines)

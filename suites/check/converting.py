@@ -1,9 +1,11 @@
 """A user's optimizer as the probes see it: in float64, under the op's names, and with one kind of
 error."""
 
+import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -29,7 +31,11 @@ def users_code(is_refusal: bool = False) -> Iterator[None]:
     except Exception as error:
         is_meant = not isinstance(error, _BUGS)
         declined = (is_refusal and is_meant) or isinstance(error, NotImplementedError)
-        raise KernelError(f"{type(error).__name__}: {error}", declined, is_meant) from error
+        message = f"{type(error).__name__}: {error}"
+        if not is_meant:
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            message += f" (in {Path(frame.filename).name}, line {frame.lineno})"
+        raise KernelError(message, declined, is_meant) from error
 
 
 def with_pairs(spec: Spec, settings: Settings) -> Settings:

@@ -11,7 +11,7 @@ from impl.records import Role
 from reference.optimizers.protocol import Ability
 from suites.catalogue.record import HALVES
 from suites.check import alternatives, departures, rounding
-from suites.check.answer import Answer, NoVerdictError
+from suites.check.answer import CANNOT, Answer, NoVerdictError
 from suites.check.departures import Accepted
 from suites.check.diagnosis import Diagnosis, Trial
 from suites.core import probes, proof, running, variants
@@ -94,7 +94,7 @@ class KernelCheck:
             return "The kernel does not declare its largest size with most=N"
         for ability in probes.needs_of(self._spec, probe):
             if ability in self._kernel.cannot:
-                return f"The kernel cannot {ability.value}"
+                return f"{CANNOT} {ability.value}"
         return ""
 
     def _try(self, probe: Probe) -> Trial:
@@ -125,7 +125,7 @@ class KernelCheck:
     def _gradient_untouched(self, rich: Settings) -> Trial:
         trial, log = Trial("gradient untouched"), probes.gradient_run(self._maker, rich)
         if Ability.GRADIENTS in self._kernel.cannot:
-            trial.left_out.append(f"The kernel cannot {Ability.GRADIENTS.value}")
+            trial.left_out.append(f"{CANNOT} {Ability.GRADIENTS.value}")
             return trial
         try:
             left = running.gradients_left(self._kernel, self._spec, log)
@@ -156,7 +156,7 @@ class KernelCheck:
             and _as_compared(value) != _as_compared(spec.defaults[name])
         }
         if not other:
-            trial.done = "The kernel's defaults agree with the op's, for the settings not given"
+            trial.done = "The kernel has no default that differs from the op's"
             return trial
         trial.own, log = other, replace(self._probes.first, name="its own defaults")
         try:

@@ -46,6 +46,14 @@ from suites.references import References
 class _Commands(TyperGroup):
     """Typer would exit with 1 on a broken pipe or an EOFError, but 1 means a difference here."""
 
+    def __init__(self, **attributes: Any) -> None:
+        super().__init__(**attributes)
+        # Typer's help would show <bool> after a flag, as if the flag took a value.
+        for command in (self, *self.commands.values()):
+            for parameter in command.params:
+                if getattr(parameter, "is_flag", False):
+                    parameter.metavar = ""
+
     def invoke(self, ctx: Any) -> Any:
         try:
             try:

@@ -168,13 +168,27 @@ def of_a_warmup(spec: Spec, settings: Settings) -> Conventions:
     if has_target and values[Role.WARMUP_TARGET] is None:
         first = f"has no warm-up without {names[Role.WARMUP_TARGET]}"
     elif start:
-        first = f"takes its first step at {start}, here {settings[start]:g}"
+        first = f"takes its first step at a learning rate of {settings[start]:g}"
     else:
-        first = "always takes its first step at a learning rate of 0"
-    length = "counts its length from the end of the warm-up"
+        first = "takes its first step at a learning rate of 0"
+    return {"first step": first, "length": _length(spec)}
+
+
+def _length(spec: Spec) -> str:
     if spec.record.traits.length_includes_warmup:
-        length = "includes the warm-up in its length"
-    return {"first step": first, "length": length}
+        return "includes the warm-up in its length"
+    return "counts its length from the end of the warm-up"
+
+
+def of_the_warmup_in_general(spec: Spec) -> Conventions:
+    """What holds for a schedule's warm-up under any settings."""
+    if not spec.schedules:
+        return {}
+    if Role.WARMUP_STEPS not in spec.spellings:
+        return {"warm-up": "has no warm-up"}
+    if Role.PERIOD not in spec.spellings:
+        return {"warm-up": "has a warm-up"}
+    return {"warm-up": f"has a warm-up, and {_length(spec)}"}
 
 
 class _SparseTrial(NamedTuple):

@@ -9,7 +9,7 @@ from suites.core.spec import has_settings
 from suites.core.subjects import steps_of
 
 
-def _has_a_formula(text: str) -> bool:
+def has_a_formula(text: str) -> bool:
     return bool(re.search(r"^ {4}\S.*[=←]", text, re.MULTILINE))
 
 
@@ -20,7 +20,7 @@ def equation(op: Op) -> str:
     """
     if not has_settings(op):
         return ""
-    algorithm, has_its_own = op.record.algorithm, _has_a_formula(op.record.about)
+    algorithm, has_its_own = op.record.algorithm, has_a_formula(op.record.about)
     if op.kind == "scheduler" or algorithm.equation or op.record.takes.optimizer:
         formulas = [] if has_its_own else algorithm.equation.split(";  ")
         return "\n".join(f"    {formula}" for formula in formulas if formula)

@@ -4,9 +4,9 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from suites.catalogue.record import Op
-from suites.core.conventions import Conventions, conventions
+from suites.core.conventions import Conventions, conventions, of_the_warmup_in_general
 from suites.core.spec import Spec, has_settings
-from suites.descriptions.equations import equation
+from suites.descriptions.equations import equation, has_a_formula
 from suites.descriptions.glossary import arguments
 
 _HEADER = "Written by `samestep list --docstrings`, from the ops' records. Do not edit it."
@@ -21,7 +21,8 @@ def _item(text: str) -> str:
 
 
 def _at_its_defaults(spec: Spec) -> Conventions:
-    return conventions(spec, spec.defaults | spec.needed({}))
+    settings = spec.defaults | spec.needed({})
+    return conventions(spec, settings) | of_the_warmup_in_general(spec)
 
 
 def _other_defaults(spec: Spec, twin: Spec) -> list[str]:
@@ -53,7 +54,7 @@ def _namesakes(spec: Spec) -> Iterator[str]:
         return
     yield from (f"This op {text}." for topic, text in ours.items() if topic in topics)
     yield from items
-    yield "`samestep diff` compares any two under your settings, also on sparse gradients."
+    yield "`samestep diff` compares any two step by step, under your settings."
 
 
 def _text(op: Op) -> str:
@@ -62,8 +63,9 @@ def _text(op: Op) -> str:
         "Namesakes": [*map(_item, _namesakes(Spec(op, whole=True)))],
     }
     if text := equation(op):
+        heading = "General form" if has_a_formula(op.record.about) else "Equation"
         sections = {
-            "Equation": [textwrap.indent(text, " " * 4), "", _item(_SYMBOLS[op.kind])],
+            heading: [textwrap.indent(text, " " * 4), "", _item(_SYMBOLS[op.kind])],
             **sections,
         }
     return "\n\n".join("\n".join([f"{title}:", *lines]) for title, lines in sections.items())

@@ -190,7 +190,9 @@ def _schedules(
     elif found.same and asked < wanted:
         _probe(specs, sides, asked, found)
     allowed = between_ops(a, are_rates=True)
-    for t in sorted({*range(min(_LISTED_STEPS, len(a), len(b))), run.first_step or 0, run.last}):
+    widest = run.kept_steps[int(np.argmax(run.gaps))]
+    first_steps = range(min(_LISTED_STEPS, len(a), len(b)))
+    for t in sorted({*first_steps, run.first_step or 0, widest, run.last}):
         found.values.append([f"step {t}", f"{a[t, 0]:.6g}", f"{b[t, 0]:.6g}"])
         if (excess(b[t], a[t], allowed[t]) > 1).any():
             found.unequal[f"step {t}"] = t

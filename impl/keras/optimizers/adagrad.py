@@ -1,5 +1,7 @@
 """Keras's optimizers that divide by the size of past gradients, without a bias correction."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

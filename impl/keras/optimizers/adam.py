@@ -1,5 +1,7 @@
 """Keras's Adam and its relatives. `impl.rules.adam` has the equations."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

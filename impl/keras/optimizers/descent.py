@@ -1,5 +1,7 @@
 """Keras's optimizers that keep no second moment."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from impl.arguments import fraction, positive

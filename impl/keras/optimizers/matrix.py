@@ -1,5 +1,7 @@
 """Keras's optimizers that use the row and column structure of a matrix."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any

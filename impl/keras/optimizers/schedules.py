@@ -3,6 +3,8 @@
 As in Keras, they compute in float32 unless the initial learning rate is a NumPy float64.
 """
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
@@ -220,7 +222,9 @@ class CosineDecay(_OverDecaySteps):
 )
 class CosineDecayRestarts(LearningRateSchedule):
     """Cosine decay with warm restarts (SGDR). Each cycle is ``t_mul`` times as long and ``m_mul``
-    times as high as the one before. At step s of cycle i, both counted from 0:
+    times as high as the one before.
+
+    At step s of cycle i, both counted from 0:
 
         x = s / (first_decay_steps·t_mulⁱ)
         c = m_mulⁱ·(1 + cos(π·x)) / 2

@@ -1,5 +1,7 @@
 """Keras's optimizers that wrap other optimizers."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from typing import Any
@@ -67,7 +69,7 @@ class LossScaleOptimizer(_Wrapper):
 
     def __init__(
         self,
-        inner_optimizer: "Optimizer | MultiOptimizer",
+        inner_optimizer: Optimizer | MultiOptimizer,
         initial_scale: float = 2.0**15,
         dynamic_growth_steps: int = 2000,
         name: str | None = None,

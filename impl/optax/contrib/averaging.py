@@ -1,5 +1,7 @@
 """Schedule-free optimizers. Defazio et al., "The Road Less Scheduled", 2024."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import DTypeLike
 

@@ -1,5 +1,7 @@
 """Prodigy, which estimates its own learning rate. Mishchenko and Defazio, "Prodigy", 2023."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from impl.arguments import number

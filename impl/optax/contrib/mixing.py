@@ -1,5 +1,7 @@
 """AdEMAMix."""
 
+from __future__ import annotations
+
 from functools import partial
 
 from numpy.typing import DTypeLike

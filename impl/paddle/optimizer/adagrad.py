@@ -1,5 +1,7 @@
 """``paddle.optimizer.Adagrad``, ``Adadelta`` and ``RMSProp``."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 
 from impl.arguments import non_negative

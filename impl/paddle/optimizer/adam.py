@@ -3,6 +3,8 @@
 They have no step counter. Each keeps the powers of β as running products in the parameter's dtype.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from typing import ClassVar
 

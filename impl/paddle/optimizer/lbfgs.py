@@ -1,5 +1,7 @@
 """``paddle.optimizer.LBFGS``."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from functools import partial

@@ -1,5 +1,7 @@
 """``paddle.optimizer.SGD``, ``Momentum``, ``ASGD`` and ``Rprop``."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import ClassVar

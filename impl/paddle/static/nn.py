@@ -1,5 +1,7 @@
 """The control flow of ``paddle.static.nn``."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 
 from impl.flow import errors

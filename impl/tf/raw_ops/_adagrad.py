@@ -1,5 +1,7 @@
 """Adagrad and its relatives."""
 
+from __future__ import annotations
+
 from numpy.typing import ArrayLike
 
 from impl.arguments import Scalar, flag, integer, non_negative, positive

@@ -1,5 +1,7 @@
 """Adam and its relatives. The caller keeps the powers of the betas."""
 
+from __future__ import annotations
+
 from numpy.typing import ArrayLike
 
 from impl.arguments import Scalar, flag

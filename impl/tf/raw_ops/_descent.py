@@ -1,5 +1,7 @@
 """Gradient descent and momentum."""
 
+from __future__ import annotations
+
 from numpy.typing import ArrayLike
 
 from impl.arguments import Scalar, flag

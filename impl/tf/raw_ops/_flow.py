@@ -1,5 +1,7 @@
 """``Switch`` and ``Merge``, the dataflow ops that TensorFlow's branches are lowered to."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 

@@ -1,5 +1,7 @@
 """FTRL-Proximal. `impl.rules.ftrl` has the equations."""
 
+from __future__ import annotations
+
 from numpy.typing import ArrayLike
 
 from impl.arguments import Scalar, flag, non_negative, non_positive, positive

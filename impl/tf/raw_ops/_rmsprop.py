@@ -1,5 +1,7 @@
 """RMSProp, with epsilon inside the square root and the learning rate inside the momentum."""
 
+from __future__ import annotations
+
 from numpy.typing import ArrayLike
 
 from impl.arguments import Scalar

@@ -1,5 +1,7 @@
 """AddSign and PowerSign."""
 
+from __future__ import annotations
+
 from numpy.typing import ArrayLike
 
 from impl.arguments import Scalar

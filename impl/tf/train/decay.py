@@ -5,6 +5,8 @@ learning rate. That function reads ``global_step`` whenever it is called. ``glob
 number, an integer array that you advance in place, or an array of steps for the whole curve.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeAlias

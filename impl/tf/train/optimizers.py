@@ -1,5 +1,7 @@
 """``tf.compat.v1.train``'s ten optimizers: its names and defaults for the ops that it calls."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from math import isnan
 

@@ -1,5 +1,7 @@
 """``torch.optim.Adagrad`` and ``Adadelta``."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 
 from impl.arguments import Scalar, fraction, non_negative

@@ -1,5 +1,7 @@
 """torch's Adam and its relatives."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import Any, ClassVar
 

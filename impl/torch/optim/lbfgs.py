@@ -1,5 +1,7 @@
 """``torch.optim.LBFGS``."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, ClassVar

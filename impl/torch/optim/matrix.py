@@ -1,5 +1,7 @@
 """``torch.optim.Adafactor`` and ``Muon``, whose updates depend on a matrix's shape."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import Any, ClassVar
 

@@ -1,5 +1,7 @@
 """``torch.optim.RMSprop``."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 
 from impl.arguments import Scalar, fraction, non_negative, number

@@ -1,5 +1,7 @@
 """``torch.optim.SGD``, ``ASGD`` and ``Rprop``."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import ClassVar
 

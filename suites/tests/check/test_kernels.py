@@ -370,3 +370,10 @@ def test_the_c_vectors_keep_settings_that_are_not_numbers(compiled):
     header = as_c(vectors.Vectors(spec.op.id, "float32", found)).decode()
     program = compiled(header + main, flags="-std=c99 -pedantic-errors")
     assert json.loads(subprocess.check_output([program])) == settings
+
+
+def test_a_typo_in_the_kernel_is_located(samestep, tmp_path):
+    (tmp_path / "typo.py").write_text("def make(lr):\n    return lambda w, g: w - lr * grad\n")
+    code, said = samestep("check", "torch.optim.SGD", "--python", f"{tmp_path}/typo.py:make")
+    assert code == 2
+    assert "NameError: name 'grad' is not defined (in typo.py, line 2)" in said

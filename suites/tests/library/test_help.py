@@ -40,3 +40,12 @@ def test_keras_adam_names_what_torchs_does_otherwise():
     assert "This op adds epsilon before the bias correction" in text
     assert "torch.optim.Adam: It adds epsilon after the bias correction." in text
     assert "It defaults to eps=1e-08." in text
+
+
+def test_a_warm_up_cosine_says_what_its_length_counts():
+    text = " ".join(impl.keras.optimizers.schedules.CosineDecay.__doc__.split())
+    assert "optax.warmup_cosine_decay_schedule: It has a warm-up, and includes the warm-up" in text
+
+
+def test_a_signature_has_the_short_names_of_its_types():
+    assert "(params: 'Params', lr: 'Scalar' = 0.001" in help_of(impl.torch.optim.Adam)

@@ -11,15 +11,15 @@ TORCH = "torch.optim.lr_scheduler.CosineAnnealingLR"
 @pytest.mark.parametrize(
     ("a", "b", "step", "sentences"),
     [
-        (
-            OPTAX,
-            HUGGING_FACE,
-            21,
-            ["first step at init_value", "learning rate of 0", "rises again"],
-        ),
+        (OPTAX, HUGGING_FACE, 21, ["stays at its floor", "rises again"]),
         (OPTAX, KERAS, 6, ["includes the warm-up in its length", "from the end of the warm-up"]),
-        (HUGGING_FACE, KERAS, 6, ["initial_learning_rate, here 0", "stays at its floor"]),
-        (HUGGING_FACE, TORCH, 0, ["has no warm-up", "LinearLR", "includes the warm-up"]),
+        (HUGGING_FACE, KERAS, 6, ["includes the warm-up", "stays at its floor"]),
+        (
+            HUGGING_FACE,
+            TORCH,
+            0,
+            ["first step at a learning rate of 0", "has no warm-up", "LinearLR"],
+        ),
     ],
 )
 def test_a_pair(samestep, a, b, step, sentences):

@@ -326,3 +326,11 @@ def test_addresses_behave_as_people_expect(opened):
     assert len(titles) == 5
     assert shown(page, "h1") == ["This report has no page torch.optim.SDG"]
     assert shown(page, "#missing li")[0] == "torch.optim.SGD"
+
+
+def test_a_run_with_no_peer_claims_nothing_about_speed(root):
+    sample = results.read(root / "suites/tests/formats/1/run")
+    sample.frames["benchmarks"] = sample["benchmarks"].query("contender in ('impl', 'limit')")
+    html = rendering.render(sample).html
+    assert html.count("This run timed no peer, so it cannot say.") == 2
+    assert "no peer is faster" not in html

@@ -1,5 +1,7 @@
 """``Switch``."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Self

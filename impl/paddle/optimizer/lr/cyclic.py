@@ -1,5 +1,7 @@
 """Paddle's schedulers that rise and fall."""
 
+from __future__ import annotations
+
 import math
 import operator
 from collections.abc import Callable, Mapping

@@ -1,5 +1,7 @@
 """Paddle's schedulers that do not cycle."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 

@@ -1,5 +1,7 @@
 """``ReduceOnPlateau``."""
 
+from __future__ import annotations
+
 from impl.arguments import Scalar, number, one_of, require
 from impl.paddle.dialect import SCHEDULERS
 from impl.paddle.optimizer.lr.base import LRScheduler

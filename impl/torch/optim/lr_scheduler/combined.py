@@ -1,5 +1,7 @@
 """torch's schedulers that are made of others."""
 
+from __future__ import annotations
+
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy

@@ -1,5 +1,7 @@
 """torch's schedulers that rise and fall, and move the momentum in the opposite direction."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise

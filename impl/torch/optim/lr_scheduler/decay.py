@@ -1,5 +1,7 @@
 """torch's schedulers that do not cycle."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias

@@ -1,5 +1,7 @@
 """The schedulers that you advance once an epoch. Calling one only reads its learning rate."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The schedulers that move on at each of the optimizer's steps."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
