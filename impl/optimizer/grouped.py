@@ -195,7 +195,8 @@ class GroupedOptimizer(Optimizer):
             kinds,
             update=lambda bucket: self._update(options[bucket.kind], bucket),
             label=self._label,
-            new_entry=lambda i: self._new_state(options[kinds[i]], params[i]),
+            # A user may have put a `Variable` into a group.
+            new_entry=lambda i: self._new_state(options[kinds[i]], np.asarray(params[i])),
         )
 
     def _update(self, group: Group, bucket: Bucket) -> Update:

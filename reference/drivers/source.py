@@ -20,7 +20,8 @@ Some calls have another form in `impl`, and so each side has its own:
 Inside ``with tensorflow_1():``, TensorFlow builds a graph, and `impl` stays in its default mode.
 ``with eager_disabled():`` is the same for TensorFlow, which cannot enable eager execution again.
 Inside ``with only_compiled():``, it is an error if `impl` runs a loop in Python, or if a step of
-its Numba backend leaves the fast path.
+its Numba backend leaves the fast path. After ``require_replay(optimizer)``, it is an error if that
+backend has not recorded the optimizer's step.
 
 After ``no_graph_passes()``, the framework runs a graph without rewriting it: TensorFlow without
 Grappler, and Paddle without its in-place pass.
@@ -112,6 +113,7 @@ class Source(Stepper):
             "stepped": _stepped,
             "jumped": _jumped,
             "only_compiled": nullcontext,
+            "require_replay": lambda optimizer: None,
             **names,
             "no_graph_passes": self.no_graph_passes,
         }

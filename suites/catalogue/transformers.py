@@ -163,6 +163,7 @@ OPS = [
                 warmup_type="cosine",
                 decay_type="linear",
             ),
+            "no decay": dict(num_training_steps=None, num_stable_steps=9, num_decay_steps=0),
             "roots": dict(warmup_type="1-sqrt", decay_type="1-sqrt"),
         },
         [{"num_training_steps": None}, {"warmup_type": "other"}, {"decay_type": "other"}],

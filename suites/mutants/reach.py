@@ -11,6 +11,7 @@ from pathlib import Path
 
 import coverage
 
+import impl
 from suites import catalogue
 from suites.catalogue.programs.signatures import HELPERS, SIGNATURE
 from suites.catalogue.record import FORM
@@ -50,6 +51,9 @@ def _checks(op_id: str) -> Iterator[Check]:
 def reached_by(op_id: str) -> ByLine:
     """The lines that one op's checks run. The checks must all pass on the unchanged code."""
     checks = list(_checks(op_id))
+    # Otherwise the first check to use a dialect would seem to be the only one to need its import.
+    for name in impl.__all__:
+        getattr(impl, name)
     tracer = coverage.Coverage(data_file=None, include=f"{ROOT}/impl/*", config_file=False)
     # Of Python's tracers, only this one tells apart the checks that reach a line.
     tracer.set_option("run:core", "ctrace")

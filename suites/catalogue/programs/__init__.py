@@ -8,6 +8,7 @@ from dataclasses import replace
 from suites.catalogue.programs import (
     curves,
     departures,
+    fast_paths,
     fluid,
     gradients,
     graphs,
@@ -41,6 +42,7 @@ from suites.catalogue.record import Op
 _BY_OP = (
     curves,
     departures,
+    fast_paths,
     fluid,
     gradients,
     graphs,

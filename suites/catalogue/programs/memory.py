@@ -82,6 +82,16 @@ PROGRAMS = {
             """,
         ),
         Program(
+            "a deep copy of a weight",
+            """
+            import copy
+            w = parameter([1.0, 2.0])
+            twin = copy.deepcopy(w)
+            step(torch.optim.SGD([twin], 0.5), [1.0, 2.0])
+            result = w, twin
+            """,
+        ),
+        Program(
             "a weight in a subclass of NumPy's array",
             """
             memory = np.ones(2, "float32")

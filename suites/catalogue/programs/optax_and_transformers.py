@@ -72,6 +72,12 @@ PROGRAMS = {
         )
     ],
     "optax.chain": [
+        _of_a_tree(
+            "adaptive clipping of four, five and six axes",
+            "tx = optax.chain(optax.adaptive_grad_clip(0.1))",
+            "clipped = lambda w: tx.update([w * w], tx.init([w]), [w])[0]",
+            "result = [outcome(clipped, ones(*[2] * axes)) for axes in (4, 5, 6)]",
+        ),
         _of_a_tree("global_norm", "result = optax.global_norm(params)"),
         _of_a_tree(
             "a transformation of your own, which takes no keywords",

@@ -99,6 +99,13 @@ GATHER = [
     ),
     Program("a negative index", "result = tf.gather(tf.Variable([1.0, 2.0]), [-1])", "-1"),
     Program(
+        "two IndexedSlices with the same rows",
+        """
+        a, b = (tf.IndexedSlices(tf.constant([1.0]), tf.constant([0])) for _ in range(2))
+        result = a == a, a == b, len({a, b})
+        """,
+    ),
+    Program(
         "an IndexedSlices with a dense_shape",
         """
         w = tf.Variable([1.0, 1.0])

@@ -8,6 +8,7 @@ from unittest.mock import Mock, patch
 import numpy as np
 
 import impl
+from impl.engine.backends import is_compiled
 from impl.flow import loops
 from impl.flow.values import TorchValue
 from reference.case import Case
@@ -28,6 +29,12 @@ def _only_compiled() -> Iterator[None]:
     slow_steps = "vectorised._Piece", "compiled.backend._plan_checked"
     with patch.multiple(loops, scan=refuse, while_loop=refuse), forbidding(*slow_steps):
         yield
+
+
+def _require_replay(optimizer: Any) -> None:
+    """Else the plain step would pass for the replayed one, which is the one that is timed."""
+    if is_compiled() and not optimizer._replays.is_ready:
+        raise AssertionError("the step was not recorded")
 
 
 @contextmanager
@@ -92,6 +99,7 @@ class Source(source.Source):
             tensor=_tensor,
             fast=_jitted,
             only_compiled=_only_compiled,
+            require_replay=_require_replay,
             tensorflow_1=_new_default_graph,
             eager_disabled=_eager_disabled,
             parameter=_parameter,

@@ -1,0 +1,115 @@
+"""Programs for `impl`'s fast paths: the replayed step, and sums over a large tensor."""
+
+from suites.catalogue.programs.program import Program
+
+_WAVE = """
+def wave(t, *shape, dtype="float32"):
+    return np.cos(t + np.arange(np.prod(shape))).reshape(shape).astype(dtype)
+"""
+
+#: ``change`` comes after four steps, by which time `impl` replays its step.
+_IN_TORCH = """
+def after(change):
+    weights = [parameter(wave(k, 2, 3)) for k in range(3)]
+    optimizer = torch.optim.Adam([dict(params=weights[:2]), dict(params=weights[2:])], 0.1)
+    def steps():
+        for t in range(4):
+            now = [w for group in optimizer.param_groups for w in group["params"]]
+            step(optimizer, *(wave(t + k, 2, 3) for k in range(len(now))))
+    steps()
+    require_replay(optimizer)
+    change(optimizer, *optimizer.param_groups)
+    steps()
+    return weights, [group["params"] for group in optimizer.param_groups]
+new = lambda: parameter(wave(9, 2, 3))
+def copied_moment(optimizer, first, second):
+    states = [optimizer.state[w] for w in first["params"]]
+    states[0]["exp_avg"] = states[1]["exp_avg"] * 2
+def counted_on(optimizer, first, second):
+    optimizer.state[first["params"][1]]["step"] += 5
+result = [after(change) for change in (
+    lambda o, first, second: first["params"].append(new()),
+    lambda o, first, second: first["params"].pop(),
+    lambda o, first, second: first["params"].reverse(),
+    lambda o, first, second: first["params"].__setitem__(1, new()),
+    lambda o, first, second: second["params"].insert(0, first["params"].pop()),
+    lambda o, first, second: o.param_groups.reverse(),
+    lambda o, first, second: o.param_groups.pop(),
+    lambda o, first, second: o.add_param_group(dict(params=[new()], lr=0.5)),
+    lambda o, first, second: second.update(lr=0.5),
+    lambda o, first, second: second.update(betas=(0.5, 0.75)),
+    lambda o, first, second: first.update(weight_decay=0.5),
+    lambda o, first, second: first.update(maximize=True),
+    lambda o, first, second: o.state.clear(),
+    lambda o, first, second: o.state.pop(first["params"][1]),
+    copied_moment,
+    counted_on,
+)]
+"""
+
+_OTHER_GRADIENTS = """
+def after(odd):
+    weights = [parameter(wave(k, 3, 3)) for k in range(2)]
+    optimizer = torch.optim.Adam(weights, 0.1)
+    for t in range(8):
+        if t == 4:
+            require_replay(optimizer)
+        step(optimizer, wave(t, 3, 3), odd if t == 4 else wave(-t, 3, 3))
+    return weights
+odd = None, wave(1, 3, 3).T, wave(1, 3, 6)[:, ::2], wave(1, 9), wave(1, 3, 4), wave(1, 3, 3, 1)
+result = [outcome(after, gradient) for gradient in odd]
+"""
+
+_IN_KERAS = """
+def after(change):
+    weights = [parameter(wave(k, 2, 3)) for k in range(2)]
+    optimizer = keras.optimizers.Adam(0.1, beta_2=0.99999)
+    def steps():
+        for t in range(4):
+            optimizer.apply([wave(t + k, 2, 3) for k in range(2)], weights)
+    steps()
+    require_replay(optimizer)
+    change(optimizer, weights)
+    steps()
+    return [np.array(w) for w in weights]
+result = [after(change) for change in (
+    lambda o, weights: None,
+    lambda o, weights: weights.reverse(),
+    lambda o, weights: setattr(o, "learning_rate", 0.5),
+    lambda o, weights: setattr(o, "beta_1", 0.5),
+    lambda o, weights: setattr(o, "clipvalue", 0.25),
+)]
+"""
+
+#: Taller than one piece of rows, taller than the most pieces hold, and wider than one block.
+_LARGE = """
+def after(*shape):
+    # Each row and each column has gradients of its own size.
+    sizes = (1.1 + wave(0, shape[-1])) * (1.1 + wave(1, *shape[:-1], 1))
+    w = parameter(3 + wave(0, *shape))
+    optimizer = {new}
+    for t in range(4):
+        gradient = wave(t, *shape) * sizes
+        {step}
+    flat = np.array(w).reshape(-1)
+    return flat[:: len(flat) // 23], flat[-3:]
+result = [after(*shape) for shape in ((40, 5), (1100, 3), (3, 2100), (3, 35, 4), (2500,))]
+"""
+
+
+def _on_large_tensors(new: str, step: str) -> list[Program]:
+    return [Program("tall, wide and long tensors", _WAVE + _LARGE.format(new=new, step=step))]
+
+
+_STEP, _APPLY = "step(optimizer, gradient)", "optimizer.apply([gradient], [w])"
+
+PROGRAMS = {
+    "torch.optim.Adam": [
+        Program("changes after several equal steps", _WAVE + _IN_TORCH),
+        Program("an unusual gradient after several usual ones", _WAVE + _OTHER_GRADIENTS),
+    ],
+    "keras.optimizers.Adam": [Program("changes after several equal steps", _WAVE + _IN_KERAS)],
+    "torch.optim.Adafactor": _on_large_tensors("torch.optim.Adafactor([w], 0.1)", _STEP),
+    "keras.optimizers.Adafactor": _on_large_tensors("keras.optimizers.Adafactor(0.1)", _APPLY),
+    "keras.optimizers.Lamb": _on_large_tensors("keras.optimizers.Lamb(0.1, beta_2=0.75)", _APPLY),
+}
