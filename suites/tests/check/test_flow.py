@@ -192,7 +192,9 @@ PLATEAU = "torch.optim.lr_scheduler.ReduceLROnPlateau"
 def test_a_plateau_scheduler_as_a_function_of_the_metric():
     samestep.assert_conforms(plateau(), PLATEAU)
     too_soon = plateau(lambda bad, patience: bad >= patience)
-    assert "as if patience were 9" in samestep.check(too_soon, PLATEAU).cause
+    assert samestep.check(too_soon, PLATEAU).cause == "this is Keras's ReduceLROnPlateau"
+    too_late = plateau(lambda bad, patience: bad > patience + 1)
+    assert "as if patience were 11" in samestep.check(too_late, PLATEAU).cause
 
 
 def test_the_vectors_of_a_plateau_scheduler_have_its_metrics(samestep):

@@ -238,7 +238,7 @@ def test_a_port_from_optax(real, op, settings):
     [
         ("optax.adam", "eps_root=0.1", "eps_root adds a second epsilon"),
         ("optax.adam", "nesterov=true", "no such Nesterov momentum"),
-        ("optax.rmsprop", "bias_correction=true", "bias_correction corrects"),
+        ("optax.rmsprop", "bias_correction=true", "bias_correction applies"),
     ],
 )
 def test_what_only_optax_has_is_not_ported(samestep, op, setting, cause):

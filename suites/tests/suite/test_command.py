@@ -118,7 +118,7 @@ def test_a_frameworks_changes_are_shown_on_its_newest_release_too(samestep, tmp_
 
 
 def test_the_answer_comes_in_a_locale_that_has_only_ascii(python):
-    args = "-m", "samestep", "diff", "keras.optimizers.Adam", "torch.optim.Adam"
+    args = "-m", "samestep", "diff", "keras.optimizers.Adafactor", "torch.optim.Adafactor"
     plain = python(*args, check=False, LC_ALL="C", PYTHONUTF8=0)
     assert not plain.stdout.isascii()
     assert plain.stdout == python(*args, check=False, PYTHONUTF8=1).stdout
@@ -240,7 +240,7 @@ def test_an_audit_of_nothing_is_no_pass_and_names_what_it_keeps(samestep, folder
     status, said = samestep("audit", "--out", folder, *SGD)
     assert status == 1, said
     assert "Nothing was audited" in said
-    assert "keeps the folder's earlier conformance and benchmarks." in said
+    assert "the folder's earlier results (conformance, benchmarks)." in said
 
 
 def test_a_quick_benchmark_says_what_it_leaves_out(folder):

@@ -173,7 +173,7 @@ def test_a_noisy_run_says_so(samestep, tmp_path, monkeypatch, spread, is_noisy):
 @pytest.mark.parametrize(
     ("args", "message"),
     [
-        (("report", "old", "--against", "old", "--fail-on", "speed"), "not 'speed'"),
+        (("report", "old", "--against", "old", "--fail-on", "speed"), "got 'speed'"),
         (("report", "old", "--junit", "gate.xml"), "need --against"),
         (("report", "old", "--against", "old", "--markdown", "old/run.json"), "not samestep's"),
         (("conform", "--traces", "old"), "has no traces"),

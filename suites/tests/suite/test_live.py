@@ -26,12 +26,14 @@ def live(request, needs):
         yield ops, references
 
 
-def test_every_op_conforms_on_a_seed_that_was_never_recorded(live, monkeypatch):
+@pytest.mark.parametrize("cases", ["some", pytest.param("all", marks=pytest.mark.long)])
+def test_every_op_conforms_on_a_seed_that_was_never_recorded(live, monkeypatch, cases):
     """On the default backend. The recorded traces serve for the other, and for the mistakes."""
     ops, references = live
-    if ops[0].framework == "optax":
-        # JAX compiles each case, which takes minutes. ``./run`` asks it for all of them.
-        ops = [replace(op, configs=op.configs[:1]) for op in ops]
+    if cases == "some":
+        # Each op's main case, and every third of the others. JAX takes minutes to compile those.
+        some = slice(1) if ops[0].framework == "optax" else slice(None, None, 3)
+        ops = [replace(op, configs=op.configs[some]) for op in ops]
     backends = Op.backends.fget
     monkeypatch.setattr(Op, "backends", property(lambda op: backends(op)[:1]))
     monkeypatch.setattr(runner, "planted", lambda *_: [])

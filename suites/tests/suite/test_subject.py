@@ -60,7 +60,7 @@ def test_it_passes_and_what_it_lacks_is_no_pass(conformed, tmp_path):
         "attribute 'map'",
     ):
         assert lack in lacks
-    assert "does not implement 1" in (tmp_path / "out/index.html").read_text()
+    assert "in part and 1 not at all" in (tmp_path / "out/index.html").read_text()
     assert str(tmp_path) not in (tmp_path / "out/run.json").read_text()
 
 
