@@ -29,7 +29,8 @@ END = 7
 #: For a rule with stages, the address of their outline, and the tensor's last two lengths.
 OUTLINE, MATRIX_HEIGHT, MATRIX_WIDTH = 8, 9, 10
 
-MOST_OPERANDS = 8
+#: A pure step with four slots, as Adan has, reads six arrays and writes five.
+MOST_OPERANDS = 11
 #: From here on, the addresses of the parameter, the gradient and the slots.
 ADDRESSES = 11
 #: Likewise, their lengths in bytes, and the ``id``s of their arrays.

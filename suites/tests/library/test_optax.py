@@ -145,3 +145,12 @@ def test_each_op_of_the_library_is_here_or_has_its_reason_in_the_docs(needs, roo
     for row in rows:
         is_explained = row["status"] == "left out" and row["op"].partition(".")[2] in docs
         assert row["status"] == "implemented" or is_explained, row
+
+
+@pytest.mark.parametrize("name", ["adam", "amsgrad", "adan", "optimistic_adam_v2"])
+def test_up_to_four_slots_take_one_compiled_pass(monkeypatch, name):
+    monkeypatch.delattr("impl.optax.fusing._plainly")
+    transformation, params = getattr(impl.optax, name)(0.1), [np.ones(5, "float32")]
+    with impl.use_backend("numba"):
+        (update,), _ = transformation.update(params, transformation.init(params), params)
+    assert (update < 0).all()
