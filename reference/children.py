@@ -13,6 +13,8 @@ from contextlib import ExitStack, suppress
 #: Its input closes when this process ends, however that ends.
 _GUARD = 'read _; kill -s KILL -- "-$0"'
 _CHUNK = 1 << 16
+#: With this, a child gets about a sixth of the time that this process gets on one core.
+_NICER = 8
 #: A child's last line of standard error is cut to this many characters.
 _LAST_WORDS = 2000
 _TERMINAL_ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -77,6 +79,12 @@ class Child:
             self._stdin, self._stdout = self._process.stdin.fileno(), self._process.stdout.fileno()
             os.set_blocking(self._stdin, False)
             self._cleanup = stack.pop_all()
+
+    def give_way(self) -> None:
+        """Let this process have a core before the child does, where there are too few."""
+        niceness = os.getpriority(os.PRIO_PROCESS, 0) + _NICER
+        with suppress(OSError):
+            os.setpriority(os.PRIO_PGRP, self._process.pid, niceness)
 
     def send(self, data: bytes) -> None:
         self._unsent += data

@@ -55,8 +55,10 @@ class Worker:
         timeout: float = 300,
         environment: Mapping[str, str] = {},
         title: str = "",
+        gives_way: bool = False,
     ) -> None:
-        """``title`` is what errors call it."""
+        """``title`` is what errors call it. For ``gives_way``, see `Child.give_way`."""
+        self._gives_way = gives_way
         self._title = title or f"the {framework} worker"
         self._environment = {**_ENVIRONMENT, **environment}
         self.framework = framework
@@ -106,6 +108,8 @@ class Worker:
             self._child = Child(self._command, self._environment)
         except OSError as error:
             raise WorkerError(f"cannot start {self._command[0]}: {error.strerror}") from None
+        if self._gives_way:
+            self._child.give_way()
         # Another thread may have closed the worker meanwhile, and found no child to kill.
         if self._closed:
             self._child.kill()

@@ -70,7 +70,10 @@ class Reference:
         self._load = cache(lambda op: recorded.load(recorded.path(op, traces))) if traces else None
         python = python or named_python(framework)
         environment = _NO_SPINNING | {backends.VARIABLE: backend}
-        self.worker = Worker(framework, impl.get_num_threads(), python, environment=environment)
+        # This process checks all traces in turn, so a run is shortest if it never waits for a core.
+        self.worker = Worker(
+            framework, impl.get_num_threads(), python, environment=environment, gives_way=True
+        )
         self._asked: WeakValueDictionary[str, Future[Trace]] = WeakValueDictionary()
         self._queue = ThreadPoolExecutor(1)
         # An interpreter that was named is meant to have the framework.

@@ -45,6 +45,7 @@ OPS = [
         {
             "growth": dict(decay_rate=1.3, end_value=2.0),
             "a rate of 0": dict(decay_rate=0.0),
+            "a period of one step": dict(transition_steps=1),
             **_NO_STEPS,
         },
     ),

@@ -105,6 +105,10 @@ _GREEDY = dict(
 )
 
 
+def _flat(_: Random) -> dict[str, Any]:
+    return {"metric": np.ones(s.STEPS)}
+
+
 def _improving_then_flat(_: Random) -> dict[str, Any]:
     return {"metric": np.maximum(3 - 0.1 * np.arange(s.STEPS), 1.5)}
 
@@ -134,7 +138,7 @@ OPS = [
         "cosine_warmup_with_min_lr",
         _FLOOR,
         dict(num_cycles=0.8, warmup_lr_rate=0.2),
-        _AS_A_RATE,
+        _AS_A_RATE | {"two steps of warm-up": dict(num_warmup_steps=2)},
         _ONE_FLOOR,
     ),
     _op(
@@ -177,6 +181,7 @@ OPS = [
             "max, relative": dict(mode="max", threshold_mode="rel"),
             "smooth": Variant(dict(smooth=True, window_size=3), _improving_then_flat),
             "up, down and anew": Variant(dict(reset_start=2, eps=0.015), _improving_then_flat),
+            "anew at the floor": Variant(dict(reset_start=2, min_lr=0.4), _flat),
             **s.plateau_edges(dict(factor=0.5, eps=0.2)),
         },
         [{"factor": 1.0}, {"mode": "other"}, {"threshold_mode": "other"}, {"min_lr": [0.1]}],

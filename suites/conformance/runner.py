@@ -3,7 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any
 
 import numpy as np
@@ -51,7 +51,8 @@ def conform(
 
     jobs = [(op, requested(op)) for op in track(ops, "Making the cases")]
     tables: dict[str, Rows] = {"conformance": [], "errors": [], "mistakes": [], "schedules": []}
-    for op, cases in track(jobs, "Checking conformance"):
+    for _ in track(ops, "Checking conformance"):
+        op, cases = jobs.pop(_first_ready([cases for _, cases in jobs]))
         curves: dict[tuple[str, str, int], float] = defaultdict(float)
         rows = list(_verdicts(op, cases, subject, references, curves))
         tables["conformance"] += rows
@@ -65,7 +66,22 @@ def conform(
         if subject.has_our_rules and op.kind == "optimizer" and rows[0]["verdict"] == "match":
             config, case, (trace, *_) = cases[0]
             tables["mistakes"] += planted(op, config, case, trace.result(), "numpy")
+    position = {op.id: k for k, op in enumerate(ops)}
+    for table in tables.values():
+        table.sort(key=lambda row: position[row["op"]])
     return tables
+
+
+def _first_ready(jobs_by_op: list[list[_Job]]) -> int:
+    """Wait for any op to have all of its traces, so that a slow framework holds up no other."""
+    while True:
+        awaited = []
+        for index, jobs in enumerate(jobs_by_op):
+            missing = [trace for *_, traces in jobs for trace in traces if not trace.done()]
+            if not missing:
+                return index
+            awaited.append(missing[-1])
+        wait(awaited, return_when=FIRST_COMPLETED)
 
 
 def _reference(references: References, config: Config, framework: str, case: Case) -> Reference:

@@ -30,6 +30,9 @@ _COMPILED = {
     "impl/flow/compiled.py": "impl/flow/compiled.py",
 }
 
+#: What these do depends on the backend, so their mutants get the checks on both.
+_BY_BACKEND = ("impl/engine/", "impl/optimizer/", "impl/symbols.py")
+
 #: By file and line, the checks that run it.
 ByLine = dict[str, dict[int, list[Check]]]
 
@@ -127,7 +130,7 @@ class Reach:
             found += self._near(mutant)
             ops = dict.fromkeys(check.op for check in found)
             signatures = [*(x for op in ops for x in _signatures(op, SIGNATURE)), *_of_helpers()]
-        if not file.startswith("impl/engine/"):
+        if not file.startswith(_BY_BACKEND):
             found = [check for check in found if check.backend == "numpy"] or found
         elif mutant.runs_once:
             # Such as the form of a function for one element, which only Numba runs.

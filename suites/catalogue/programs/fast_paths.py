@@ -93,7 +93,8 @@ def after(*shape):
         {step}
     flat = np.array(w).reshape(-1)
     return flat[:: len(flat) // 23], flat[-3:]
-result = [after(*shape) for shape in ((40, 5), (1100, 3), (3, 2100), (3, 35, 4), (2500,))]
+with only_compiled():
+    result = [after(*shape) for shape in ((40, 5), (1100, 3), (3, 2100), (3, 35, 4), (2500,))]
 """
 
 

@@ -1,5 +1,7 @@
 """What a case of steps cannot show of optax and Hugging Face. ``array`` makes the library's own."""
 
+from textwrap import indent
+
 from suites.catalogue.programs.program import Program
 
 _TREE = """
@@ -72,6 +74,26 @@ PROGRAMS = {
         )
     ],
     "optax.chain": [
+        _of_a_tree(
+            "compiled, AdamW behind a global clip",
+            "tx = optax.chain(optax.clip_by_global_norm(0.5), optax.adamw(0.1, eps=0.1))",
+            "params = grads = [ones(3000), ones(2, 3)]",
+            "with only_compiled():",
+            indent(_STEPS, "    "),
+            "result = [params[0][::500], params[1]]",
+        ),
+        _of_a_tree(
+            "weights and gradients of 0",
+            "zeros = [array(np.zeros((2, 2), 'float32'))]",
+            "def updates(tx, grads):",
+            "    return optax.chain(tx).update(grads, (tx.init(zeros),), zeros)",
+            "result = [",
+            "    updates(optax.scale_by_param_block_norm(), [ones(2, 2)])[0],",
+            "    updates(optax.scale_by_param_block_rms(), [ones(2, 2)])[0],",
+            "    updates(optax.scale_by_sm3(eps=0.0), zeros)[0],",
+            "    updates(optax.scale_by_yogi(initial_accumulator_value=0.0), zeros)[0],",
+            "]",
+        ),
         _of_a_tree(
             "adaptive clipping of four, five and six axes",
             "tx = optax.chain(optax.adaptive_grad_clip(0.1))",
@@ -159,6 +181,8 @@ PROGRAMS = {
             "the schedule that shows its rate",
             """
             result = []
+            fresh = transformers.Adafactor([parameter([1.0])])
+            result.append(transformers.AdafactorSchedule(fresh).get_last_lr())
             for options in (dict(warmup_init=True), dict(scale_parameter=False)):
                 optimizer = transformers.Adafactor([parameter([1.0, 2.0])], **options)
                 scheduler = transformers.get_adafactor_schedule(optimizer, 0.25)

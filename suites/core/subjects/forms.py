@@ -141,7 +141,7 @@ class _Tiled(_Around):
 
 
 def forbidding(*fallbacks: str) -> AbstractContextManager[Any]:
-    """On the default backend, it is an error to call one of these functions of the engine.
+    """On the default backend, it is an error to call one of these functions of `impl`.
 
     A fast path that always fell back to a slower one would otherwise pass with no check at all.
     """
@@ -149,13 +149,13 @@ def forbidding(*fallbacks: str) -> AbstractContextManager[Any]:
     if backends._chosen.get() is None:
         for name in fallbacks:
             error = AssertionError(f"the step fell back to {name}")
-            stack.enter_context(patch(f"impl.engine.{name}", side_effect=error))
+            stack.enter_context(patch(f"impl.{name}", side_effect=error))
     return stack
 
 
 class _AsMachineCode(_Around):
     def step(self, feed: Arrays) -> None:
-        with forbidding("vectorised._Piece"):
+        with forbidding("engine.vectorised._Piece"):
             self.inner.step(feed)
 
 

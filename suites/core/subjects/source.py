@@ -26,7 +26,12 @@ def _jitted(function: Any) -> Any:
 def _only_compiled() -> Iterator[None]:
     """Else a loop that falls back to Python would pass for a compiled one."""
     refuse = Mock(side_effect=AssertionError("the loop ran in Python"))
-    slow_steps = "vectorised._Piece", "compiled.backend._plan_checked"
+    slow_steps = (
+        "engine.vectorised._Piece",
+        "engine.compiled.backend._plan_checked",
+        "optax.fusing._plainly",
+        "rules.modifiers._sum_of_squares",
+    )
     with patch.multiple(loops, scan=refuse, while_loop=refuse), forbidding(*slow_steps):
         yield
 

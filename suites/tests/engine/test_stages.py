@@ -54,7 +54,7 @@ def test_the_stages_are_compiled_and_agree_with_numpy(name, shape, layout):
         layout = np.array
     seen = layout(np.empty(shape)).shape
     is_narrow = "Adafactor" in name and len(seen) > 1 and seen[-1] < 16 and np.prod(seen) > 4096
-    with nullcontext() if is_narrow else forbidding("vectorised._Piece"):
+    with nullcontext() if is_narrow else forbidding("engine.vectorised._Piece"):
         compiled = stepped(name, shape, layout=layout)
     with impl.use_backend("numpy"):
         assert_allclose(compiled, stepped(name, shape, layout=layout), rtol=0, atol=1e-14)
