@@ -118,7 +118,7 @@ def test_a_frameworks_changes_are_shown_on_its_newest_release_too(samestep, tmp_
 
 
 def test_the_answer_comes_in_a_locale_that_has_only_ascii(python):
-    args = "-m", "samestep", "diff", "keras.optimizers.Adafactor", "torch.optim.Adafactor"
+    args = "-m", "samestep", "diff", "keras.optimizers.Nadam", "torch.optim.NAdam"
     plain = python(*args, check=False, LC_ALL="C", PYTHONUTF8=0)
     assert not plain.stdout.isascii()
     assert plain.stdout == python(*args, check=False, PYTHONUTF8=1).stdout
