@@ -115,10 +115,14 @@ class Changes:
         present = [k for k, x in self.kinds.items() if x.compared or x.only_new or x.only_old]
         return [*map(self.scope_of, present), *self.warnings]
 
+    def fails(self, kind: str, change: Change) -> bool:
+        """Whether this change fails the gate."""
+        return change.is_worse and kind in self.fail_on
+
     @property
     def lines(self) -> list[str]:
         texts = [
-            f"FAILS: {change.text}" if change.is_worse and kind in self.fail_on else change.text
+            f"FAILS: {change.text}" if self.fails(kind, change) else change.text
             for kind, found in self.kinds.items()
             for change in found.changes
         ]

@@ -16,10 +16,10 @@ def junit(changes: Changes | str) -> bytes:
         return xml.document("samestep.report", [xml.Test("report", "error", changes)], [changes])
     tests = []
     for kind, found in changes.kinds.items():
-        worse = [change.text for change in found.changes if change.is_worse]
+        failing = [change.text for change in found.changes if changes.fails(kind, change)]
         lines = [changes.scope_of(kind), *(change.text for change in found.changes)]
-        if worse and kind in changes.fail_on:
-            tests.append(xml.Test(kind, "failure", worse[0], lines))
+        if failing:
+            tests.append(xml.Test(kind, "failure", failing[0], lines))
         elif kind in changes.uncompared:
             tests.append(xml.Test(kind, "error", changes.headline, lines))
         elif not found.compared:
@@ -66,7 +66,7 @@ def markdown(changes: Changes | str) -> bytes:
             lines += [f"### {kind.capitalize()}", "", changes.scope_of(kind), ""]
         items = []
         for change in sorted(found.changes, key=lambda change: not change.is_worse):
-            fails = change.is_worse and kind in changes.fail_on
+            fails = changes.fails(kind, change)
             items.append(f"- {'**Fails:** ' if fails else ''}{_as_code(change.text)}")
         lines += _listed(items) if items else []
     return "\n".join([*lines, *changes.warnings, ""]).encode()
