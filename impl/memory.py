@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, MutableMapping, Sequence
+from itertools import combinations
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -10,6 +11,9 @@ from numpy.lib.array_utils import byte_bounds
 from impl.operands import Array, Parameter, held_array
 
 T = TypeVar("T")
+
+#: Up to this many arrays, trying each pair is quicker than finding their bounds.
+_FEW = 4
 
 
 class _Span(NamedTuple):
@@ -22,6 +26,10 @@ class _Span(NamedTuple):
 
 def overlapping(arrays: Sequence[Array]) -> Iterator[tuple[int, int]]:
     """The pairs of positions, lower first, whose arrays share an element."""
+    if len(arrays) <= _FEW:
+        pairs = combinations(range(len(arrays)), 2)
+        yield from ((i, j) for i, j in pairs if np.shares_memory(arrays[i], arrays[j]))
+        return
     spans = [_Span(*byte_bounds(array), i) for i, array in enumerate(arrays) if array.size]
     for cluster in _clusters(spans):
         # Views that interleave, such as the columns of a matrix, all have nearly the same bounds.

@@ -26,7 +26,9 @@ class InOnePass:
         one for each slot. The result has the list of the updates, and one for each slot.
         `impl.engine.rule.as_update` says what an update is.
         """
-        if not (columns[1] and backends.is_compiled()):
+        if not columns[1]:
+            return [[] for _ in columns[1:]]
+        if not backends.is_compiled():
             return None
         dtype = columns[1][0].dtype
         take = self._by_dtype.get(dtype)

@@ -31,14 +31,16 @@ def mean(name: str, axis: int | None = None) -> Total:
 
 
 class Reduced(NamedTuple):
-    """The shape of a slot that has one value for each row or column of its parameter."""
+    """The shape of a slot that has fewer values than its parameter."""
 
-    #: The parameter's axis that it lacks: -1 or -2.
-    axis: int
+    #: The parameter's axis that it lacks: -1 or -2. With None it lacks all, and is one number.
+    axis: int | None
     #: Whether it keeps that axis with a length of 1.
-    keeps: bool
+    keeps: bool = False
 
     def shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        if self.axis is None:
+            return ()
         lengths = list(shape)
         if self.keeps:
             lengths[self.axis] = 1
@@ -64,6 +66,8 @@ class StagedRule(Rule):
     ) -> None:
         """A slot of None has the parameter's shape. The last stage gives the rule its name."""
         self.stages, self.reduced = stages, list(slots.values())
+        #: Whether it takes a tensor as matrices, with rows and columns.
+        self.is_factored = any(slot.axis for slot in self.reduced if slot)
 
         def update(*values: X) -> tuple[X, ...]:
             return self._on_arrays(values)
@@ -79,7 +83,7 @@ class StagedRule(Rule):
     def _on_arrays(self, values: Sequence[X]) -> tuple[X, ...]:
         named = dict(zip(("w", "g", *self.slots, *self.coefficients), values, strict=True))
         slots = zip(self.slots, self.reduced, strict=True)
-        dropped = {name: slot.axis for name, slot in slots if slot and not slot.keeps}
+        dropped = {name: x.axis for name, x in slots if x and x.axis and not x.keeps}
         for name, axis in dropped.items():
             named[name] = np.expand_dims(named[name], axis)
         for stage in self.stages:

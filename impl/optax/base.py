@@ -60,10 +60,15 @@ def on_arrays(
 
     @np.errstate(all="ignore")
     def quiet(updates: Tree, state: State, params: Tree = None, **_: object) -> tuple[Tree, State]:
-        new_updates, new_state = update(each(np.asarray, updates), state, params)
-        return each(np.asarray, new_updates), new_state
+        new_updates, new_state = update(_as_arrays(updates), state, params)
+        return _as_arrays(new_updates), new_state
 
     return GradientTransformationExtraArgs(init, quiet)
+
+
+def _as_arrays(tree: Tree) -> Tree:
+    arrays, structure = flattened(tree)
+    return structure.unflatten(arrays)
 
 
 def stateless(f: Callable[[Tree, Tree], Tree]) -> GradientTransformationExtraArgs:

@@ -57,9 +57,12 @@ def clip_by_global_norm(max_norm: float) -> Transformation:
 def clip_by_block_rms(threshold: float) -> Transformation:
     """Scales each array down so that its root mean square is at most the threshold."""
     bound = number("threshold", threshold)
-    return stateless(
-        lambda updates, _: each(lambda u: u / np.maximum(1, root_mean_square(u) / bound), updates)
-    )
+
+    def clipped(u: Array) -> Array:
+        result: Array = u / max(u.dtype.type(root_mean_square(u)) / bound, 1)
+        return result
+
+    return stateless(lambda updates, _: each(clipped, updates))
 
 
 def _unit_norms(x: Array, axis: int | Sequence[int] | None) -> Array:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Any, TypeAlias
 
@@ -58,7 +58,7 @@ class Piece:
         return updates, state
 
 
-@cache
+@lru_cache(maxsize=256)
 def _pass_for(rules: Hashable) -> InOnePass:
     """Runs with the same rules share one, since `inject_hyperparams` makes a run at every step."""
     return InOnePass()

@@ -134,7 +134,8 @@ def exponential_decay(
     bounded = np.maximum if rate < 1 else np.minimum
 
     def schedule(count: Any) -> Numbers:
-        value = decay.exponential(_since(begin, count), start, rate, period, staircase)
+        periods = decay.periods(_since(begin, count), period, staircase)
+        value = decay.exponential(periods, start, rate)
         return value if end_value is None else bounded(value, end_value)
 
     return schedule

@@ -1,5 +1,6 @@
 """The transformations in which an element's update depends on the rest of its array."""
 
+import math
 from collections.abc import Callable
 from functools import reduce
 from typing import Any
@@ -10,6 +11,7 @@ from numpy.typing import DTypeLike
 
 from impl.arguments import number, one_of
 from impl.engine.ops import single
+from impl.engine.pure import compiled_squared_norm
 from impl.operands import Array
 from impl.optax import states as s
 from impl.optax.base import (
@@ -17,12 +19,11 @@ from impl.optax.base import (
     State,
     Tree,
     each,
+    flattened,
     init_empty_state,
-    leaves,
     on_arrays,
     require_shape,
     required,
-    stateless,
     zeros,
 )
 from impl.optax.base import GradientTransformationExtraArgs as Transformation
@@ -32,12 +33,21 @@ from impl.rules import modifiers
 from impl.rules.averages import blend
 
 
-def norm(x: Array) -> Any:
-    return np.sqrt(modifiers.squared_norm([x])).astype(x.dtype)
+def squared_norm(arrays: list[Array]) -> float:
+    """The squared L2 norm of all of the arrays together. It overflows as their dtype does."""
+    total = compiled_squared_norm(arrays)
+    if total is not None:
+        return total
+    with np.errstate(all="ignore"):
+        return float(modifiers.squared_norm(arrays))
 
 
-def root_mean_square(x: Array) -> Any:
-    return np.sqrt(modifiers.squared_norm([x]) / x.size).astype(x.dtype)
+def norm(x: Array) -> float:
+    return math.sqrt(squared_norm([x]))
+
+
+def root_mean_square(x: Array) -> float:
+    return norm(x) / math.sqrt(x.size) if x.size else math.nan
 
 
 def several(
@@ -49,25 +59,30 @@ def several(
     return [structure.unflatten([row[k] for row in rows]) for k in range(count)]
 
 
-def _by_a_factor(factor: Callable[[Array, Array], Any]) -> Transformation:
+def _by_a_factor(factor: Callable[[Array, Array], float]) -> Transformation:
     """``factor`` is given an update and its parameter."""
 
-    def scaled(u: Array, w: Array) -> Array:
-        require_shape(u, "an update", w := np.asarray(w), "its parameter")
-        result: Array = u * factor(u, w)
-        return result
+    @np.errstate(all="ignore")
+    def update(updates: Tree, state: State, params: Tree = None, **_: object) -> tuple[Tree, State]:
+        arrays, structure = flattened(updates)
+        weights = map(np.asarray, structure.flatten_up_to(required(params)))
+        scaled = []
+        for u, w in zip(arrays, weights, strict=True):
+            require_shape(u, "an update", w, "its parameter")
+            scaled.append(np.asarray(u * w.dtype.type(factor(u, w))))
+        return structure.unflatten(scaled), state
 
-    return stateless(lambda updates, params: each(scaled, updates, required(params)))
+    return Transformation(init_empty_state, update)
 
 
 def scale_by_param_block_norm(min_scale: float = 1e-3) -> Transformation:
     """u ← u·max(‖w‖, min_scale)"""
-    return _by_a_factor(lambda u, w: np.maximum(norm(w), min_scale))
+    return _by_a_factor(lambda u, w: max(norm(w), min_scale))
 
 
 def scale_by_param_block_rms(min_scale: float = 1e-3) -> Transformation:
     """u ← u·max(RMS(w), min_scale)"""
-    return _by_a_factor(lambda u, w: np.maximum(root_mean_square(w), min_scale))
+    return _by_a_factor(lambda u, w: max(root_mean_square(w), min_scale))
 
 
 def scale_by_trust_ratio(
@@ -77,8 +92,8 @@ def scale_by_trust_ratio(
     least, eps = number("min_norm", min_norm), number("eps", eps)
     trust = number("trust_coefficient", trust_coefficient)
 
-    def ratio(u: Array, w: Array) -> Any:
-        weight, size = np.maximum(norm(w), least), np.maximum(norm(u), least)
+    def ratio(u: Array, w: Array) -> float:
+        weight, size = max(norm(w), least), max(norm(u), least)
         return 1 if weight == 0 or size == 0 else trust * weight / (size + eps)
 
     return _by_a_factor(ratio)
@@ -91,17 +106,16 @@ def scale_by_polyak(
     loss as ``value``. The variant "sps+" takes no step at a loss below ``f_min``."""
     scaled = scale_by_state().update
 
-    @np.errstate(all="ignore")
     def update(
         updates: Tree, state: EmptyState, params: Tree = None, *, value: float, **_: object
     ) -> tuple[Tree, State]:
         one_of("variant", variant, ("sps", "sps+"))
-        squares = modifiers.squared_norm(leaves(updates)) + eps
-        gap = number("value", value) - f_min
+        arrays, _structure = flattened(updates)
+        squares, gap = squared_norm(arrays) + eps, number("value", value) - f_min
         if variant == "sps+":
-            gap = np.maximum(gap, 0)
-        is_flat = squares <= np.finfo(squares.dtype).eps
-        size = 0 if is_flat else np.minimum(gap / squares, max_learning_rate)
+            gap = max(gap, 0)
+        is_flat = squares <= np.finfo(np.result_type(np.float32, *arrays)).eps
+        size = 0 if is_flat else min(gap / squares, max_learning_rate)
         return scaled(updates, size)[0], state
 
     return Transformation(init_empty_state, update)
@@ -214,7 +228,8 @@ def scale_by_novograd(
     def update(updates: Tree, state: s.ScaleByNovogradState, params: Tree) -> tuple[Tree, State]:
         def one(g: Array, w: Array, mu: Array, nu: Array) -> tuple[Array, Array]:
             require_shape(g, "a gradient", mu, "its mu")
-            nu = blend(nu, norm(g) ** 2, b2, 1 - b2) if state.count else norm(g) ** 2
+            squares = g.dtype.type(squared_norm([g]))
+            nu = blend(nu, squares, b2, 1 - b2) if state.count else squares
             step = g / (np.sqrt(nu + eps_root) + eps) + decay * w
             return np.asarray(mu.dtype.type(b1) * mu + step, mu.dtype), np.asarray(nu)
 

@@ -21,12 +21,9 @@ The update u is clipped so that its root mean square (RMS) is at most d:
 from collections.abc import Callable
 from functools import cache
 
-import numpy as np
-
 from impl.engine import Rule
 from impl.engine.ops import X, like, maximum, power, raised_to, select, sqrt, square
-from impl.engine.rule import with_arguments
-from impl.engine.stages import Reduced, StagedRule, mean, stage
+from impl.engine.stages import Reduced, StagedRule, Total, mean, stage
 from impl.rules.averages import blend, lerp
 
 _WEIGHTS, _UPDATES = mean("weights"), mean("updates")
@@ -178,9 +175,13 @@ def _blend_columns(columns: X, column_squares: X, /, keep: X, mix: X) -> tuple[X
     return (blend(columns, column_squares, keep, mix),)
 
 
+def _outer(rows: X, columns: X, rows_mean: X) -> X:
+    return rows / rows_mean * columns
+
+
 @stage("v", _UPDATES)
 def _product(g: X, rows: X, columns: X, rows_mean: X, /) -> tuple[X, X]:
-    v = rows / rows_mean * columns
+    v = _outer(rows, columns, rows_mean)
     return v, square(g) / v
 
 
@@ -208,7 +209,7 @@ def _padded(
 #: Keras stores the whole of v as well, so it saves no memory.
 padded_matrix = StagedRule(
     _coefficients,
-    {"rows": Reduced(-1, keeps=False), "columns": Reduced(-2, keeps=False), "v": None},
+    {"rows": Reduced(-1), "columns": Reduced(-2), "v": None},
     _padded_squares,
     _blend_rows,
     _blend_columns,
@@ -218,70 +219,102 @@ padded_matrix = StagedRule(
 padded_vector = StagedRule(_coefficients, {"v": None}, _blend_squares, _padded)
 
 
-# Hugging Face's. Its state has RMS(w), which no stage can write, so NumPy runs it.
+# Hugging Face's. Its averages are Keras's, but it does not store the whole of v.
 
 
-def _squares_of_a_matrix(g: X, slots: list[X], keep: X, mix: X, epsilon1: X) -> tuple[X, list[X]]:
-    padded = g * g + epsilon1
-    rows, columns = (
-        blend(x, padded.mean(k), keep, mix) for x, k in zip(slots, (-1, -2), strict=True)
-    )
-    return (rows / rows.mean(-1, keepdims=True))[..., None] * columns[..., None, :], [rows, columns]
-
-
-def _squares_of_a_vector(g: X, slots: list[X], keep: X, mix: X, epsilon1: X) -> tuple[X, list[X]]:
-    v = blend(slots[0], g * g + epsilon1, keep, mix)
-    return v, [v]
-
-
-def _uncapped(lr: float, decay: float, t: float, **others: float) -> dict[str, float]:
+def _uncapped(decay: float, t: float, beta1: float, **others: float) -> dict[str, float]:
     mix = power(t, decay)
-    return dict(others, lr=lr, keep=1 - mix, mix=mix)
+    return dict(others, keep=1 - mix, mix=mix, keep1=beta1, mix1=1 - beta1)
 
 
-_UNCAPPED = (
-    "lr",
-    "keep",
-    "mix",
-    "epsilon1",
-    "epsilon2",
-    "limit",
-    "scales",
-    "beta1",
-    "weight_decay",
-)
+@stage(_UPDATES)
+def _padded_updates(g: X, rows: X, columns: X, rows_mean: X, /) -> tuple[X]:
+    return (square(g) / _outer(rows, columns, rows_mean),)
+
+
+@stage("rms", Total("rate"), Total("size"))
+def _step_size(weights: X, updates: X, /, lr: X, scales: X, epsilon2: X, limit: X) -> tuple[X, ...]:
+    """RMS(w), α, and the factor that turns u into α·û."""
+    rms = sqrt(weights)
+    rate = lr * raised_to(epsilon2, rms) if scales else lr
+    return rms, rate, rate / maximum(like(limit, 1), sqrt(updates) / limit)
+
+
+def _scaled(g: X, v: X, size: X) -> X:
+    return g / sqrt(v) * size
+
+
+def _descended(w: X, change: X, rate: X, weight_decay: X) -> X:
+    return (w - weight_decay * rate * w if weight_decay else w) - change
+
+
+@stage("w")
+def _plain_vector(w: X, g: X, v: X, rate: X, size: X, /, weight_decay: X) -> tuple[X]:
+    return (_descended(w, _scaled(g, v, size), rate, weight_decay),)
+
+
+@stage("w")
+def _plain_matrix(
+    w: X, g: X, rows: X, columns: X, rows_mean: X, rate: X, size: X, /, weight_decay: X
+) -> tuple[X]:
+    change = _scaled(g, _outer(rows, columns, rows_mean), size)
+    return (_descended(w, change, rate, weight_decay),)
+
+
+@stage("w", "m")
+def _averaged_vector(
+    w: X, g: X, v: X, m: X, rate: X, size: X, /, weight_decay: X, keep1: X, mix1: X
+) -> tuple[X, X]:
+    m = blend(m, _scaled(g, v, size), keep1, mix1)
+    return _descended(w, m, rate, weight_decay), m
+
+
+@stage("w", "m")
+def _averaged_matrix(
+    w: X,
+    g: X,
+    rows: X,
+    columns: X,
+    m: X,
+    rows_mean: X,
+    rate: X,
+    size: X,
+    /,
+    weight_decay: X,
+    keep1: X,
+    mix1: X,
+) -> tuple[X, X]:
+    m = blend(m, _scaled(g, _outer(rows, columns, rows_mean), size), keep1, mix1)
+    return _descended(w, m, rate, weight_decay), m
+
+
+_UNCAPPED = """Hugging Face adds ε₁ to the squared gradient, and averages the steps in m.
+
+The weight decay λ is scaled by the same step size α:
+
+    s = g² + ε₁
+    α = lr·max(ε₂, RMS(w))
+    m ← β₁·m + (1 − β₁)·α·û
+    w ← w − α·λ·w − m
+
+Without `scale_parameter`, α is lr. Without `beta1`, m is α·û.
+"""
 
 
 @cache
 def with_momentum(is_factored: bool, has_momentum: bool) -> Rule:
     """Hugging Face's rule. Its slots are RMS(w), v or its two factors, and any momentum."""
-    squares = ["rows", "columns"] if is_factored else ["v"]
-    slots = ["rms", *squares, "m"] if has_momentum else ["rms", *squares]
-
-    def adafactor(w: X, g: X, _: X, *rest: X) -> tuple[X, ...]:
-        """Hugging Face adds ε₁ to the squared gradient, and averages the steps in m.
-
-        The weight decay λ is scaled by the same step size α:
-
-            s = g² + ε₁
-            α = lr·max(ε₂, RMS(w))
-            m ← β₁·m + (1 − β₁)·α·û
-            w ← w − α·λ·w − m
-
-        Without `scale_parameter`, α is lr. Without `beta1`, m is α·û.
-        """
-        lr, keep, mix, epsilon1, epsilon2, limit, scales, beta1, decay = rest[len(slots) - 1 :]
-        squared = _squares_of_a_matrix if is_factored else _squares_of_a_vector
-        v, new = squared(g, list(rest[: len(squares)]), keep, mix, epsilon1)
-        rms, u = sqrt(np.mean(w * w)), g / sqrt(v)
-        rate = lr * raised_to(epsilon2, rms) if scales else lr
-        u = u * (rate / np.maximum(1, sqrt(np.mean(u * u)) / limit))
-        if has_momentum:
-            new.append(u := blend(rest[len(squares)], u, beta1, 1 - beta1))
-        return (w - decay * rate * w if decay else w) - u, rms, *new
-
-    def shapes(shape: tuple[int, ...]) -> list[tuple[int, ...]]:
-        special = dict(rms=(), rows=shape[:-1], columns=shape[:-2] + shape[-1:])
-        return [special.get(name, shape) for name in slots]
-
-    return Rule(with_arguments(adafactor, slots, _UNCAPPED), _uncapped, shapes=shapes)
+    slots: dict[str, Reduced | None] = {"rms": Reduced(None)}
+    if is_factored:
+        slots |= {"rows": Reduced(-1), "columns": Reduced(-2)}
+        measures = [_padded_squares, _blend_rows, _blend_columns, _padded_updates]
+        last = _averaged_matrix if has_momentum else _plain_matrix
+    else:
+        slots["v"] = None
+        measures = [_blend_squares]
+        last = _averaged_vector if has_momentum else _plain_vector
+    if has_momentum:
+        slots["m"] = None
+    rule = StagedRule(_uncapped, slots, *measures, _step_size, last)
+    rule.__doc__ = rule.update.__doc__ = _UNCAPPED
+    return rule

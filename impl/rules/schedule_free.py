@@ -1,6 +1,6 @@
 """Schedule-free AdamW (Defazio et al., "The Road Less Scheduled", 2024)."""
 
-from impl.engine import rule
+from impl.engine import modifier, rule
 from impl.engine.ops import X, select, sqrt, square
 from impl.rules.adam import descend, moments
 from impl.rules.averages import approach, blend
@@ -29,6 +29,18 @@ def _schedule_free(
 def mean_iterate(w: X, z: X, keep: X, mix: X) -> X:
     """Solve w = β₁·x + (1 − β₁)·z for x."""
     return (w - mix * z) / keep
+
+
+def next_weight(x: X, z: X, old: X, new: X, keep1: X, mix1: X) -> X:
+    """w, once z has been added to the mean x."""
+    return blend(blend(x, z, old, new), z, keep1, mix1)
+
+
+@modifier()
+def following(w: X, g: X, z: X, /, old: X, new: X, keep1: X, mix1: X) -> tuple[X, X, X]:
+    """z takes the step g, and g becomes the change that this makes to w."""
+    x, z = mean_iterate(w, z, keep1, mix1), z + g
+    return w, next_weight(x, z, old, new, keep1, mix1) - w, z
 
 
 @rule(_schedule_free)
@@ -61,4 +73,4 @@ def schedule_free(
     x = mean_iterate(w, z, keep1, mix1)
     v = approach(v, square(g), keep2, mix2)
     z = descend(z, g, v, rate, epsilon)
-    return blend(blend(x, z, old, new), z, keep1, mix1), z, v
+    return next_weight(x, z, old, new, keep1, mix1), z, v

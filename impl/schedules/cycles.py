@@ -102,14 +102,15 @@ def restarts(
         return np.floor(step / first), np.mod(step, first), first
     count = np.floor(np.log(step / first * (growth - 1) + 1) / np.log(growth))
 
-    def start(count: Numbers) -> Numbers:
-        grown: Numbers = np.power(growth, count)
+    def start(grown: Numbers) -> Numbers:
+        """That of the period which is ``grown`` times as long as the first."""
         return first * (grown - 1) / (growth - 1)
 
     if exact:
-        is_one_short = step >= start(count + 1)
+        is_one_short = step >= start(power(growth, count + 1))
         count = count + is_one_short
-    return count, step - start(count), first * np.power(growth, count)
+    grown = power(growth, count)
+    return count, step - start(grown), first * grown
 
 
 def in_period(since: float, length: float, first: int, growth: int, step: int) -> bool:

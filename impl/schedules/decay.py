@@ -11,30 +11,26 @@ from impl.schedules.curves import picked
 from impl.schedules.numbers import Numbers, floor, power, smaller, where
 
 
-def exponential(
-    step: Numbers, base: Numbers, rate: Numbers, period: Numbers = 1, staircase: bool = False
-) -> Numbers:
-    """base·rate^(step / period)"""
-    periods = step / period
-    return base * power(rate, floor(periods) if staircase else periods)
+def periods(step: Numbers, period: Numbers, staircase: bool) -> Numbers:
+    """step / period, which a staircase rounds down."""
+    return floor(step / period) if staircase else step / period
 
 
-def natural_exponential(
-    step: Numbers, base: Numbers, rate: Numbers, period: Numbers = 1, staircase: bool = False
-) -> Numbers:
-    """base·exp(−rate·step / period)"""
-    periods = step / period
-    exponent = -rate * (floor(periods) if staircase else periods)
+def exponential(x: Numbers, base: Numbers, rate: Numbers) -> Numbers:
+    """base·rateˣ, where x counts steps or `periods`."""
+    return base * power(rate, x)
+
+
+def natural_exponential(x: Numbers, base: Numbers, rate: Numbers) -> Numbers:
+    """base·exp(−rate·x)"""
+    exponent = -rate * x
     factor: Numbers = math.exp(exponent) if type(exponent) is float else np.exp(exponent)
     return base * factor
 
 
-def inverse_time(
-    step: Numbers, base: Numbers, rate: Numbers, period: Numbers = 1, staircase: bool = False
-) -> Numbers:
-    """base / (1 + rate·step / period)"""
-    periods = step / period
-    return base / (1 + rate * (floor(periods) if staircase else periods))
+def inverse_time(x: Numbers, base: Numbers, rate: Numbers) -> Numbers:
+    """base / (1 + rate·x)"""
+    return base / (1 + rate * x)
 
 
 def polynomial(

@@ -9,10 +9,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from impl.operands import Array
+from impl.engine.backends import compiled_module, is_compiled
+from impl.operands import FLOAT32, Array
 
 #: One step or learning rate, or an array of them. A NumPy scalar sets a formula's dtype.
 Numbers: TypeAlias = float | np.floating[Any] | Array
+
+#: From this many float32 powers on, compiled code takes them. Fewer are not worth loading Numba.
+_MANY = 20_000
 
 
 def floor(x: Numbers) -> Numbers:
@@ -23,7 +27,15 @@ def power(base: Numbers, exponent: Numbers) -> Numbers:
     """NumPy handles the cases in which Python would raise an error or give a complex number."""
     if type(base) is float and type(exponent) is float and 0.0 <= base <= 1.0 and exponent >= 0.0:
         return math.pow(base, exponent)
+    if _are_many_powers(base, exponent) and is_compiled():
+        powers: Array = compiled_module("powers").powers(base, exponent)
+        return powers
     return np.power(base, exponent)
+
+
+def _are_many_powers(base: Any, exponent: Any) -> bool:
+    is_long = type(exponent) is np.ndarray and exponent.size >= _MANY and exponent.dtype == FLOAT32
+    return is_long and type(base) in (float, np.float32)
 
 
 def smaller(x: Numbers, y: Numbers) -> Numbers:

@@ -222,7 +222,8 @@ def _limits(op: Op, workload: Workload, written: int, elements: int) -> list[Ent
 
 def races(ops: Sequence[Op], scope: Scope, guests: Sequence[Guest] = ()) -> list[Race]:
     found: dict[tuple[str, str, int], Race] = {}
-    for op, bench in ((op, op.bench) for op in ops if op.bench):
+    benches = [(op, bench) for op in ops for bench in (op.bench, op.long_run) if bench]
+    for op, bench in benches:
         for name, work in ((key, x) for key in bench.works for x in WORKS[key]):
             if _SCOPES.index(work.scope) > _SCOPES.index(scope):
                 continue

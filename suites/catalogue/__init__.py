@@ -11,7 +11,7 @@ from importlib import import_module
 from pkgutil import iter_modules
 
 from suites.catalogue import programs
-from suites.catalogue.benches import bench_of
+from suites.catalogue.benches import LONG_RUNS, bench_of
 from suites.catalogue.forms import with_forms
 from suites.catalogue.halves import with_halves
 from suites.catalogue.record import SEED, Op
@@ -50,7 +50,11 @@ def _declared() -> Iterator[Op]:
 
 
 OPS: dict[str, Op] = {
-    op.id: replace(programs.with_programs(with_forms(with_halves(op))), bench=bench_of(op))
+    op.id: replace(
+        programs.with_programs(with_forms(with_halves(op))),
+        bench=bench_of(op),
+        long_run=LONG_RUNS.get(op.id),
+    )
     for op in _declared()
 }
 

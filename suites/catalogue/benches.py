@@ -84,19 +84,29 @@ _EXTRAS: dict[str, dict[str, Any]] = {
     "torch.optim.RAdam": dict(optax={"name": "radam"}),
 }
 
-_OTHERS = {
+
+def _curve(**args: float) -> Bench:
+    args = {"initial_learning_rate": 1.0, **args}
+    return Bench("keras.schedule", args, _MODES["tf"], works=["a whole curve"])
+
+
+#: Long runs of the ops that are otherwise timed on their main cases.
+LONG_RUNS = {
     "tf.scan": Bench("tf.scan", {}, ["XLA"], works=["a running sum", "a leaky sum"]),
     # Eagerly, TensorFlow's gradient through a map is much slower.
     "tf.map_fn": Bench("tf.program", {}, ["tf.function"], works=["a gradient through a map"]),
     "tf.while_loop": Bench(
         "tf.program", {}, ["eager", "tf.function"], works=["rounds on a variable of 64 kB"]
     ),
-    "keras.optimizers.schedules.ExponentialDecay": Bench(
-        "keras.schedule",
-        dict(initial_learning_rate=1.0, decay_steps=20_000, decay_rate=0.5),
-        _MODES["tf"],
-        works=["a whole curve"],
-    ),
+    # Keras's other schedule takes only one step at a time.
+    "keras.optimizers.schedules.ExponentialDecay": _curve(decay_steps=20_000, decay_rate=0.5),
+    "keras.optimizers.schedules.InverseTimeDecay": _curve(decay_steps=20_000, decay_rate=0.5),
+    "keras.optimizers.schedules.PolynomialDecay": _curve(decay_steps=100_000),
+    "keras.optimizers.schedules.CosineDecay": _curve(decay_steps=100_000, alpha=0.1),
+    "keras.optimizers.schedules.CosineDecayRestarts": _curve(first_decay_steps=10_000, alpha=0.1),
+}
+
+_OTHERS = {
     # Eagerly, these give wrong results.
     **dict.fromkeys(
         ("tf.raw_ops.Switch", "tf.raw_ops.Merge"),

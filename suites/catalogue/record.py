@@ -157,6 +157,8 @@ class Op:
     #: For slots that are a small difference of large terms: those terms' size, by element.
     magnitudes: Callable[[Case, Trace], Arrays] | None = None
     bench: Bench | None = None
+    #: A further benchmark, such as the whole curve of a schedule whose `bench` is one step.
+    long_run: Bench | None = None
     #: The slots that the reference computes through bfloat16, whatever their dtype.
     bfloat16: Callable[[Case], Sequence[str]] | None = None
     #: Those of `HALVES` in which the framework can run the optimizer on a CPU.

@@ -94,7 +94,7 @@ def _suit(rules: list[Rule], tensors: list[Tensor]) -> bool:
     if not staged:
         return True
     for tensor in tensors:
-        width = tensor.grad.shape[-1] if any(staged[0].reduced) else 0
+        width = tensor.grad.shape[-1] if staged[0].is_factored else 0
         if tensor.rows is not None or not suits(tensor.grad.size, width):
             return False
     return True
@@ -146,7 +146,8 @@ class _CheckedPlan:
             if not is_factored:
                 # In the parameter's own order of axes, a permuted array needs no copy.
                 axes = sorted(range(grad.ndim), key=lambda axis: -state[0].strides[axis])
-                state, grad = [array.transpose(axes) for array in state], grad.transpose(axes)
+                state = [array.transpose(axes) if array.ndim else array for array in state]
+                grad = grad.transpose(axes)
             state = [array if array.flags.carray else self._copy(array, ...) for array in state]
         elif not all(array.flags.carray for array in state):
             touched, rows = np.unique(rows, return_inverse=True)

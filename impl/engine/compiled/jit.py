@@ -37,7 +37,7 @@ _registered: set[Callable[..., Any]] = set()
 _kept: list[object] = []
 
 
-def compile_function(function: Any, signature: Any, **options: bool) -> Any:
+def compile_function(function: Any, signature: Any, **options: object) -> Any:
     """``function`` compiled for calls from Python. Its arguments' types are not checked."""
     (compiled,) = _compile(numba.njit, function, signature, options).overloads.values()
     _kept.append(compiled)
@@ -51,7 +51,7 @@ def compile_callback(function: Any, signature: Any) -> Any:
     return compiled
 
 
-def _compile(compiler: Any, function: Any, signature: Any, options: dict[str, bool]) -> Any:
+def _compile(compiler: Any, function: Any, signature: Any, options: dict[str, object]) -> Any:
     callees: list[FunctionType] = []
     settings = signature, options, _OPTIONS, _target()
     description = "\n".join([*_describe(function, callees), repr(settings)])

@@ -10,7 +10,7 @@ from numba import types
 from impl.engine import subnormals
 from impl.engine.compiled.formats import FORMATS, coefficient
 from impl.engine.compiled.jit import compile_callback
-from impl.engine.compiled.machine import pointer, store
+from impl.engine.compiled.machine import add_in_any_order, pointer, store
 from impl.engine.compiled.table import MOST_COEFFICIENTS, MOST_OPERANDS
 from impl.engine.rule import Rule, Update, as_update
 from impl.operands import DType, computed_in
@@ -75,6 +75,7 @@ def compiled(text: str, updates: Sequence[Update], dtype: DType) -> Any:
     scope: dict[str, Any] = {f"rule{k}": update for k, update in enumerate(updates)}
     scope.update(__name__=__name__, np=np, pointer=pointer, store=store, coefficient=coefficient)
     scope.update(FORMATS[dtype.name]._asdict(), Float=computed_in(dtype).type)
+    scope.update(add_in_any_order=add_in_any_order)
     scope.update(limit=subnormals.limit, flushed=subnormals.flushed)
     scope.update(SMALLEST_NORMAL=np.finfo(computed_in(dtype)).smallest_normal)
     # Numba caches only what has a file, so the kernel counts as part of this one.

@@ -17,9 +17,10 @@ OPERANDS, NDARRAY, DTYPE, ITEMSIZE, KERNEL = range(5)
 OUTLINE, IS_FACTORED = 5, 6
 #: The operands before this position are written, but for the gradient.
 WRITTEN = 7
-#: From here on, for each operand: the parameter's axis that it lacks, as -1 or -2, or else 0; and
-#: whether that axis is kept with a length of 1.
+#: From here on, for each operand: the parameter's axis that it lacks, as -1, -2 or `EVERY_AXIS`, or
+#: else 0; and whether that axis is kept with a length of 1.
 LACKS = 8
+EVERY_AXIS = 1
 KEEPS = LACKS + MOST_OPERANDS
 #: The number of coefficients, and then the register of each in the program that prepares them.
 COEFFICIENTS = KEEPS + MOST_OPERANDS
@@ -63,9 +64,10 @@ def _of_the_kernel(rules: tuple[Rule, ...], dtype: DType) -> Array:
         words[OUTLINE] = staged.outline(rules, dtype).ctypes.data
     else:
         words = of_operands(dtype, kernel(rules, dtype).address, len(reduced))
-    words[IS_FACTORED] = any(reduced)
+    words[IS_FACTORED] = any(isinstance(rule, StagedRule) and rule.is_factored for rule in rules)
     for k, slot in enumerate(reduced):
-        words[LACKS + k], words[KEEPS + k] = slot or (0, False)
+        if slot:
+            words[LACKS + k], words[KEEPS + k] = slot.axis or EVERY_AXIS, slot.keeps
     return words
 
 

@@ -17,7 +17,7 @@ from impl.engine.compiled.machine import pointer
 BY_MATRIX, BY_ROW, BY_COLUMN = 1, 2, 4
 BY_ELEMENT = BY_MATRIX | BY_ROW | BY_COLUMN
 
-MOST_STAGES = MOST_TOTALS = 6
+MOST_STAGES, MOST_TOTALS = 6, 7
 #: A stage's sources are the operands of the tensor's row, and after them the totals.
 MOST_SOURCES = t.MOST_OPERANDS + MOST_TOTALS
 
@@ -33,7 +33,7 @@ GIVEN_BY = EXTENTS + MOST_SOURCES
 IS_MEAN = GIVEN_BY + MOST_TOTALS
 WORDS = IS_MEAN + MOST_TOTALS
 
-#: The most elements in one call of a kernel. Their terms stay in the first cache.
+#: The most elements in one call of a kernel, which sums their terms in the tensor's dtype.
 BLOCK = 1024
 _LEAST_ROWS, _MOST_PIECES = 16, 64
 _LEAST_WIDTH, _MOST_IF_NARROW = 16, 4096

@@ -47,12 +47,15 @@ class Sources:
 
 def stage_kernel(sources: Sources, stage: Stage, dtype: DType) -> Any:
     """It does ``count`` elements of one row, and is given the address of the first in each array.
+    For a total that the stage gives, that is the address of the float64 partial sums to add to.
 
     The rules before the staged one are repeated in each stage, so ``w`` is written only once.
     """
     rules, number = sources.rules, sources.number
     arrays = [sources.named(name) for name in stage.arrays]
     results = [sources.named(result) for result in stage.results]
+    totals = [sources.named(result) for result in stage.results if isinstance(result, Total)]
+    written = [name for name in results if name not in totals]
     arguments = arrays + [sources.named(name) for name in stage.coefficients]
     calls = [f"({', '.join(results)},) = rule{number}({', '.join(arguments)})"]
     if sources.extent_of(stage) == ol.BY_ELEMENT:
@@ -60,15 +63,25 @@ def stage_kernel(sources: Sources, stage: Stage, dtype: DType) -> Any:
         calls[:0] = [call_of(rule, k, dtype) for k, rule in enumerate(rules[:number])]
     if stage is sources.rule.stages[-1]:
         later = slots_of(rules)[len(sources.rule.slots) :]
-        arrays, results = arrays + later, results + later
+        arrays, written = arrays + later, written + later
         calls += [call_of(rules[k], k, dtype) for k in range(number + 1, len(rules))]
-    before = [f"{x}_at = pointer(addresses[{k}], Float)" for x, k in sources.positions.items()]
-    reads = []
+    before, reads, after = [], [], []
+    for name, position in sources.positions.items():
+        kind = "np.float64" if name in totals else "Float"
+        before.append(f"{name}_at = pointer(addresses[{position}], {kind})")
     for name in dict.fromkeys(arrays):
         if sources.extents[name] & ol.BY_COLUMN:
             reads.append(f"{name} = {name}_at[i]")
         else:
             before.append(f"{name} = {name}_at[0]")
-    inside = [*reads, *calls, *(f"store({name}_at, i, {name})" for name in results)]
+    writes = [f"store({name}_at, i, {name})" for name in written]
+    for name in totals:
+        if sources.extents[name] & ol.BY_COLUMN:
+            writes.append(f"{name}_at[i] += {name}")
+        else:
+            before.append(f"{name}_sum = Float(0)")
+            writes.append(f"{name}_sum = add_in_any_order({name}_sum, {name})")
+            after.append(f"{name}_at[0] += {name}_sum")
+    lines = [*before, *loop("count", [*reads, *calls, *writes]), *after]
     updates = [stage.function if rule is sources.rule else rule.update for rule in rules]
-    return compiled(source(rules, "count", before + loop("count", inside)), updates, dtype)
+    return compiled(source(rules, "count", lines), updates, dtype)

@@ -11,17 +11,16 @@ from impl.engine.compiled import outline as ol
 from impl.engine.compiled import table as t
 from impl.engine.compiled.driver import CHUNK, WORK_PER_THREAD, address_of
 from impl.engine.compiled.jit import compile_callback
-from impl.engine.compiled.machine import add_in_any_order, call, on_the_stack, pointer
+from impl.engine.compiled.machine import call, on_the_stack, pointer
 from impl.engine.compiled.stage_kernel import Sources, stage_kernel
 from impl.engine.compiled.team import share
-from impl.engine.ops import like
 from impl.engine.rule import Rule
 from impl.operands import Array, DType
 
 #: A job's words: the tensor's row, the stage, and for each total its partial sums and its values.
 _ROW, _STAGE, _PARTIALS = 0, 1, 2
 _VALUES = _PARTIALS + ol.MOST_TOTALS
-_SOURCE_WORDS, _TERM_WORDS, _TABLE_WORDS = ol.MOST_SOURCES, ol.MOST_TOTALS * ol.BLOCK, 2 * t.COLUMNS
+_SOURCE_WORDS, _TABLE_WORDS = ol.MOST_SOURCES, 2 * t.COLUMNS
 
 
 @cache
@@ -50,17 +49,6 @@ def _position(extent: int, matrix: int, line: int, column: int, height: int, wid
     return position
 
 
-def _add(terms: Any, count: int, partials: Any, at: int, by_column: int) -> None:
-    if by_column:
-        for k in range(count):
-            partials[at + k] += terms[k]
-        return
-    total = like(terms[0], 0)
-    for k in range(count):
-        total = add_in_any_order(total, terms[k])
-    partials[at] += total
-
-
 def _do_pieces(job_at: int, coefficients_at: int, first: int, _: int, pieces: int) -> None:
     """To the team this is a kernel, whose elements are a stage's pieces."""
     job = pointer(job_at, np.int64)
@@ -68,7 +56,7 @@ def _do_pieces(job_at: int, coefficients_at: int, first: int, _: int, pieces: in
     words, itemsize = pointer(row[t.OUTLINE], np.int64), row[t.ITEMSIZE]
     _, height, width = ol.matrices_of(row, words[ol.STAGE_EXTENTS + stage])
     per_matrix, lines = ol.pieces_of(height)
-    addresses_at, terms_at = on_the_stack(_SOURCE_WORDS), on_the_stack(_TERM_WORDS)
+    addresses_at = on_the_stack(_SOURCE_WORDS)
     addresses = pointer(addresses_at, np.int64)
     for piece in range(first, first + pieces):
         matrix, top = piece // per_matrix, piece % per_matrix * lines
@@ -82,24 +70,14 @@ def _do_pieces(job_at: int, coefficients_at: int, first: int, _: int, pieces: in
                 for k in range(words[ol.TOTALS]):
                     extent = words[ol.EXTENTS + t.MOST_OPERANDS + k]
                     at = _position(extent, matrix, line, column, height, width)
-                    addresses[t.MOST_OPERANDS + k] = job[_VALUES + k] + at * itemsize
+                    address = job[_VALUES + k] + at * itemsize
                     if words[ol.GIVEN_BY + k] == stage:
-                        addresses[t.MOST_OPERANDS + k] = terms_at + 8 * ol.BLOCK * k
+                        # A row is in one piece. Any other total has partial sums for each piece.
+                        if not extent & ol.BY_ROW:
+                            at = piece * width + column if extent & ol.BY_COLUMN else piece
+                        address = job[_PARTIALS + k] + 8 * at
+                    addresses[t.MOST_OPERANDS + k] = address
                 call(words[ol.KERNELS + stage], (addresses_at, coefficients_at, count))
-                for k in range(words[ol.TOTALS]):
-                    if words[ol.GIVEN_BY + k] != stage:
-                        continue
-                    extent = words[ol.EXTENTS + t.MOST_OPERANDS + k]
-                    by_column = extent & ol.BY_COLUMN
-                    at = piece * width + column if by_column else piece
-                    if extent & ol.BY_ROW:
-                        at = matrix * height + line
-                    terms = addresses[t.MOST_OPERANDS + k]
-                    partials = pointer(job[_PARTIALS + k], np.float64)
-                    if itemsize == 4:
-                        _add(pointer(terms, np.float32), count, partials, at, by_column)
-                    else:
-                        _add(pointer(terms, np.float64), count, partials, at, by_column)
 
 
 def _gather(job: Any, row: Any, total: int) -> None:

@@ -94,6 +94,8 @@ def _fill_operands(table: Any, i: int, layout: Any) -> bool:
 
 def _size(array: int, w: int, lacks: int, keeps: int) -> int:
     """An operand's number of elements, or -1 if its shape does not go with the parameter's."""
+    if lacks == ly.EVERY_AXIS:
+        return -1 if o.ndim_of(array) else 1
     ndim = o.ndim_of(w)
     drops = 1 if lacks and not keeps else 0
     if o.ndim_of(array) != ndim - drops or (lacks and ndim < 2):

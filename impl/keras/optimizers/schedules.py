@@ -18,6 +18,7 @@ from impl.keras.dialect import SCHEDULES
 from impl.records import Record, Role, Traits, algorithms
 from impl.scalars import float_type
 from impl.schedules import anneal, cycles, decay
+from impl.schedules.numbers import power
 from impl.schedules.piecewise import constant_pieces
 
 __all__ = [
@@ -87,7 +88,7 @@ class ExponentialDecay(_OverDecaySteps):
 
     def __call__(self, step: ArrayLike) -> Any:
         at, base, rate, period = self._typed(step, "decay_rate", "decay_steps")
-        return decay.exponential(at, base, rate, period, self.staircase)
+        return decay.exponential(decay.periods(at, period, self.staircase), base, rate)
 
 
 @Record(
@@ -121,7 +122,7 @@ class InverseTimeDecay(_OverDecaySteps):
 
     def __call__(self, step: ArrayLike) -> Any:
         at, base, rate, period = self._typed(step, "decay_rate", "decay_steps")
-        return decay.inverse_time(at, base, rate, period, self.staircase)
+        return decay.inverse_time(decay.periods(at, period, self.staircase), base, rate)
 
 
 @Record(
@@ -159,10 +160,10 @@ class PolynomialDecay(_OverDecaySteps):
         self._check()
 
     def __call__(self, step: ArrayLike) -> Any:
-        at, base, end, length, power = self._typed(
+        at, base, end, length, degree = self._typed(
             step, "end_learning_rate", "decay_steps", "power"
         )
-        return decay.polynomial(at, base, end, length, power, self.cycle)
+        return decay.polynomial(at, base, end, length, degree, self.cycle)
 
 
 @Record(
@@ -249,7 +250,7 @@ class CosineDecayRestarts(LearningRateSchedule):
             step, "first_decay_steps", "t_mul", "m_mul", "alpha"
         )
         count, since, length = cycles.restarts(at, first, t_mul, exact=True)
-        return base * (anneal.cosine((1 - alpha) * m_mul**count, 0, since / length) + alpha)
+        return base * (anneal.cosine((1 - alpha) * power(m_mul, count), 0, since / length) + alpha)
 
 
 @Record(

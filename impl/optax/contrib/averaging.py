@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import DTypeLike
 
 from impl.arguments import number
+from impl.engine.pure import InOnePass
 from impl.operands import Array
 from impl.optax.base import (
     GradientTransformation,
@@ -14,6 +17,7 @@ from impl.optax.base import (
     Tree,
     apply_updates,
     each,
+    flattened,
     required,
     with_extra_args_support,
 )
@@ -28,10 +32,10 @@ from impl.optax.schedules import warmup_constant_schedule
 from impl.optax.states import ScheduleFreeState
 from impl.optax.wrappers import dtypes_of
 from impl.records import Algorithm, Decay, Record, Role, Slot, Takes, Traits, algorithms
-from impl.rules.averages import blend
-from impl.rules.schedule_free import mean_iterate
+from impl.rules.schedule_free import following, mean_iterate, next_weight
 
 _WARMUP = {"warmup_steps": Role.WARMUP_STEPS}
+_in_one_pass = InOnePass()
 
 
 def schedule_free_eval_params(state: ScheduleFreeState, params: Tree) -> Tree:
@@ -39,6 +43,22 @@ def schedule_free_eval_params(state: ScheduleFreeState, params: Tree) -> Tree:
     return each(
         lambda w, z: np.asarray(mean_iterate(w, z, state.b1, 1 - state.b1)), params, state.z
     )
+
+
+def _followed(params: Tree, steps: Tree, z: Tree, share: Any, b1: float) -> tuple[Tree, Tree]:
+    """The updates and the new z, when z takes these steps and has this share in the mean."""
+    hyper = dict(old=1 - share, new=share, keep1=b1, mix1=1 - b1)
+    arrays, structure = flattened(steps)
+    columns = [structure.flatten_up_to(params), arrays, structure.flatten_up_to(z)]
+    if results := _in_one_pass(following(**hyper), columns):
+        return structure.unflatten(results[0]), structure.unflatten(results[1])
+
+    # z may have a narrower dtype, and is then rounded before it is used.
+    def change(w: Array, old_z: Array, new_z: Array) -> Array:
+        return np.asarray(next_weight(mean_iterate(w, old_z, b1, 1 - b1), new_z, **hyper) - w)
+
+    stepped = apply_updates(z, steps)
+    return each(change, params, z, stepped), stepped
 
 
 @Record(
@@ -84,16 +104,9 @@ def schedule_free(
         steps, own = inner.update(
             updates, state.base_optimizer_state, required(params), **extra_args
         )
-        z = apply_updates(state.z, steps)
-
-        def change(w: Array, old_z: Array, new_z: Array) -> Array:
-            x = blend(mean_iterate(w, old_z, b1, 1 - b1), new_z, 1 - share, share)
-            return np.asarray(blend(x, new_z, b1, 1 - b1) - w)
-
+        changes, z = _followed(params, steps, state.z, share, b1)
         count = safe_increment(state.step_count)
-        return each(change, params, state.z, z), ScheduleFreeState(
-            state.b1, total, count, largest, own, z
-        )
+        return changes, ScheduleFreeState(state.b1, total, count, largest, own, z)
 
     return Transformation(init, update)
 

@@ -330,7 +330,8 @@ class StepDecay(LRScheduler):
         super().__init__(learning_rate, last_epoch, verbose)
 
     def _at(self, step: Numbers) -> Numbers:
-        return decay.exponential(step, self.base_lr, self.gamma, self.step_size, staircase=True)
+        periods = decay.periods(step, self.step_size, staircase=True)
+        return decay.exponential(periods, self.base_lr, self.gamma)
 
 
 class _OfFunction(LRScheduler):

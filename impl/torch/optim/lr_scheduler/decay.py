@@ -87,7 +87,8 @@ class StepLR(LRScheduler):
         return rate * self.gamma if decays_now else rate
 
     def _at(self, step: Numbers, group: int) -> Numbers:
-        return decay.exponential(step, self.base_lrs[group], self.gamma, self.step_size, True)
+        periods = decay.periods(step, self.step_size, staircase=True)
+        return decay.exponential(periods, self.base_lrs[group], self.gamma)
 
 
 @Record(

@@ -73,9 +73,8 @@ class StepDecay(EpochDecay):
 
     def _at(self, step: Numbers) -> Numbers:
         base, gamma = np.float32(self.base_lr), np.float32(self.decay_rate)
-        return decay.exponential(
-            np.asarray(step, np.float32), base, gamma, self._period, staircase=True
-        )
+        periods = decay.periods(np.asarray(step, np.float32), self._period, staircase=True)
+        return decay.exponential(periods, base, gamma)
 
 
 @Record(

@@ -69,9 +69,8 @@ class _Periodic(LearningRateDecay):
         self.decay_steps, self.staircase = decay_steps, staircase
 
     def _at(self, step: Numbers) -> Numbers:
-        return type(self)._FORMULA(
-            step, self.learning_rate, self.decay_rate, self.decay_steps, self.staircase
-        )
+        periods = decay.periods(step, self.decay_steps, self.staircase)
+        return type(self)._FORMULA(periods, self.learning_rate, self.decay_rate)
 
 
 @Record(
