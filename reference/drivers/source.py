@@ -21,7 +21,7 @@ Inside ``with tensorflow_1():``, TensorFlow builds a graph, and `impl` stays in 
 ``with eager_disabled():`` is the same for TensorFlow, which cannot enable eager execution again.
 Inside ``with only_compiled():``, it is an error if `impl` runs a loop in Python, or if a step of
 its Numba backend leaves the fast path. After ``require_replay(optimizer)``, it is an error if that
-backend has not recorded the optimizer's step.
+backend has not recorded the optimizer's step and replayed it.
 
 After ``no_graph_passes()``, the framework runs a graph without rewriting it: TensorFlow without
 Grappler, and Paddle without its in-place pass.

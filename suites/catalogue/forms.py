@@ -11,6 +11,7 @@ from suites.catalogue.record import FORM, Config, Op, Random, with_args
 
 _LAYOUTS = ("transposed", "a transposed gradient", "with gaps")
 _PATHS = ("tiled", "as machine code", "written twice")
+_STAGED = ("transposed", "a transposed gradient", "with gaps, as machine code", "on the fast path")
 #: The engine treats all rules alike, so these stand for the rest: dense, sparse, and with groups.
 _THROUGH_THE_ENGINE: dict[str, dict[str, Sequence[str]]] = {
     "tf.raw_ops.ResourceApplyAdam": {"use_locking": [*_LAYOUTS, *_PATHS]},
@@ -34,9 +35,18 @@ _THROUGH_THE_ENGINE: dict[str, dict[str, Sequence[str]]] = {
     "tfjava.Adam": {"main": ["replayed"]},
     "paddle.optimizer.Adam": {"main": ["replayed"]},
     # Rules with stages.
-    "torch.optim.Adafactor": {"main": [*_LAYOUTS, "as machine code", "replayed"]},
-    "keras.optimizers.Adafactor": {"main": ["as machine code"]},
-    "keras.optimizers.Lamb": {"main": ["as machine code", "replayed"]},
+    "torch.optim.Adafactor": {"main": [*_STAGED, "replayed"]},
+    "transformers.Adafactor": {"main": _STAGED, "momentum, unscaled": ["on the fast path"]},
+    "keras.optimizers.Adafactor": {"main": ["on the fast path"]},
+    "keras.optimizers.Lamb": {
+        "main": [*_STAGED, "replayed"],
+        "decay with exclusions, clipnorm, EMA": ["as machine code"],
+    },
+    # Pure steps: with four slots, with norms, and with a further pass.
+    "optax.adan": {"main": ["on the fast path"]},
+    "optax.lamb": {"main": [*_LAYOUTS, "a gradient with gaps", "on the fast path"]},
+    "optax.contrib.schedule_free_adamw": {"main": ["on the fast path"]},
+    "optax.chain": {"main": ["a transposed gradient", "a gradient with gaps", "on the fast path"]},
     "paddle.optimizer.Momentum": {"clipped by global norm": _LAYOUTS},
 }
 #: The cases of a scheduler that nothing but its steps drives.

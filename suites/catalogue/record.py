@@ -176,8 +176,10 @@ class Op:
 
     @property
     def backends(self) -> tuple[str, ...]:
-        """Only optimizers run on the engine; the others have one implementation."""
-        return ("numba", "numpy") if self.kind == "optimizer" and jit_enabled() else ("numpy",)
+        """Optimizers and long curves run on the engine; the others have one implementation."""
+        has_long_curve = self.kind == "scheduler" and self.long_run is not None
+        uses_engine = self.kind == "optimizer" or has_long_curve
+        return ("numba", "numpy") if uses_engine and jit_enabled() else ("numpy",)
 
     def cases(self, seed: int, quick: bool = False) -> Iterator[tuple[Config, Case]]:
         for i, config in enumerate(self.configs):

@@ -23,6 +23,7 @@ from suites.progress import Track
 #: Numba runs much of these as machine code, in which no line can be seen. Each has the file through
 #: which a check comes to it.
 _COMPILED = {
+    "impl/engine/compiled/powers.py": "impl/engine/compiled/powers.py",
     "impl/engine/compiled/pure.py": "impl/engine/compiled/pure.py",
     "impl/engine/compiled/replay.py": "impl/engine/compiled/replay.py",
     "impl/engine/compiled/": "impl/engine/compiled/backend.py",
@@ -31,7 +32,13 @@ _COMPILED = {
 }
 
 #: What these do depends on the backend, so their mutants get the checks on both.
-_BY_BACKEND = ("impl/engine/", "impl/optimizer/", "impl/symbols.py")
+_BY_BACKEND = (
+    "impl/engine/",
+    "impl/optax/",
+    "impl/optimizer/",
+    "impl/schedules/numbers.py",
+    "impl/symbols.py",
+)
 
 #: By file and line, the checks that run it.
 ByLine = dict[str, dict[int, list[Check]]]
@@ -147,7 +154,7 @@ def _form(check: Check) -> str:
 
 
 def _has_backends(op_id: str) -> bool:
-    return catalogue.OPS[op_id].kind == "optimizer"
+    return "numba" in catalogue.OPS[op_id].backends
 
 
 @cache

@@ -37,7 +37,9 @@ result = [after(change) for change in (
     lambda o, first, second: o.param_groups.pop(),
     lambda o, first, second: o.add_param_group(dict(params=[new()], lr=0.5)),
     lambda o, first, second: second.update(lr=0.5),
+    lambda o, first, second: second.update(lr=1),
     lambda o, first, second: second.update(betas=(0.5, 0.75)),
+    lambda o, first, second: second.update(betas=(0.5, 0.75), name="head"),
     lambda o, first, second: first.update(weight_decay=0.5),
     lambda o, first, second: first.update(maximize=True),
     lambda o, first, second: o.state.clear(),
@@ -58,6 +60,47 @@ def after(odd):
     return weights
 odd = None, wave(1, 3, 3).T, wave(1, 3, 6)[:, ::2], wave(1, 9), wave(1, 3, 4), wave(1, 3, 3, 1)
 result = [outcome(after, gradient) for gradient in odd]
+"""
+
+_UNEVEN = """
+def after(odd):
+    memory = wave(0, 3, 4)
+    weights = [shared(row) for row in memory]
+    optimizer = torch.optim.Adam(weights, 0.1)
+    # The three weights come to have different step counts.
+    step(optimizer, wave(1, 4), None, wave(2, 4))
+    for t in range(8):
+        step(optimizer, wave(t, 4), wave(-t, 4), None)
+    require_replay(optimizer)
+    step(optimizer, *odd(memory))
+    step(optimizer, wave(3, 4), wave(4, 4), None)
+    return memory
+result = [after(odd) for odd in (
+    lambda memory: [wave(5, 4), wave(6, 4), wave(7, 4)],
+    lambda memory: [wave(5, 4), memory[0], None],
+    lambda memory: [memory[0], memory[1], None],
+)]
+"""
+
+_OTHER_PAIRS = """
+def after(odd):
+    weights = [tf.Variable(wave(k, 2, 3)) for k in range(3)]
+    optimizer = tf.compat.v1.train.AdamOptimizer(0.1)
+    for t in range(6):
+        pairs = [(wave(t + k, 2, 3), weights[k]) for k in range(2)]
+        if t == 4:
+            require_replay(optimizer)
+            pairs = odd(*pairs, weights[2])
+        optimizer.apply_gradients(pairs)
+    return [np.array(w) for w in weights]
+result = [outcome(after, odd) for odd in (
+    lambda a, b, other: [a],
+    lambda a, b, other: [b, a],
+    lambda a, b, other: [a, list(b)],
+    lambda a, b, other: [a, (b[0], other)],
+    lambda a, b, other: [a, b, (b[0], other)],
+    lambda a, b, other: [a, (*b, other)],
+)]
 """
 
 _IN_KERAS = """
@@ -81,20 +124,45 @@ result = [after(change) for change in (
 )]
 """
 
-#: Taller than one piece of rows, taller than the most pieces hold, and wider than one block.
+#: Taller than one piece of rows, taller than the most pieces hold, wider than one block, a stack of
+#: matrices, a long vector, and large enough for two threads.
 _LARGE = """
-def after(*shape):
+def after(dtype, *shape):
     # Each row and each column has gradients of its own size.
     sizes = (1.1 + wave(0, shape[-1])) * (1.1 + wave(1, *shape[:-1], 1))
-    w = parameter(3 + wave(0, *shape))
+    w = parameter(3 + wave(0, *shape), dtype=dtype)
     optimizer = {new}
     for t in range(4):
-        gradient = wave(t, *shape) * sizes
+        gradient = (wave(t, *shape) * sizes).astype(dtype)
         {step}
-    flat = np.array(w).reshape(-1)
+    flat = np.array(w, "float32").reshape(-1)
     return flat[:: len(flat) // 23], flat[-3:]
+shapes = (40, 5), (1100, 3), (3, 2100), (3, 35, 4), (2500,), (2, 130, 150)
 with only_compiled():
-    result = [after(*shape) for shape in ((40, 5), (1100, 3), (3, 2100), (3, 35, 4), (2500,))]
+    result = [after("float32", *shape) for shape in shapes], after("float64", 3, 35, 4)
+# Many short rows are left to NumPy.
+result += (after("float32", 2500, 2),)
+"""
+
+_OTHER_SLOTS = """
+def after(name, *shape):
+    w = parameter(wave(0, 3, 4))
+    optimizer = transformers.Adafactor([w])
+    step(optimizer, wave(1, 3, 4))
+    optimizer.state[w][name] = shared(np.ones(shape, "float32"))
+    step(optimizer, wave(2, 3, 4))
+    return w
+rows, columns = "exp_avg_sq_row", "exp_avg_sq_col"
+result = [outcome(after, *x) for x in ((rows, 3), (rows, 4), (columns, 3), (columns, 4), (rows,))]
+"""
+
+#: From far below float32's range to far above it.
+_LONG_CURVE = """
+def curve(rate):
+    schedule = keras.optimizers.schedules.ExponentialDecay(1.0, 64, rate)
+    return list(np.array(schedule(np.arange(-100_000, 100_000, 7)))[picked])
+picked = [0, 12_000, 14_000, 14_280, 14_281, 14_290, 14_400, 15_000, 17_000, -1]
+result = [curve(rate) for rate in (0.5, 0.97, 1.0, 2.0, 0.0, np.inf)]
 """
 
 
@@ -108,9 +176,18 @@ PROGRAMS = {
     "torch.optim.Adam": [
         Program("changes after several equal steps", _WAVE + _IN_TORCH),
         Program("an unusual gradient after several usual ones", _WAVE + _OTHER_GRADIENTS),
+        Program("replayed steps with uneven counts", _WAVE + _UNEVEN),
+    ],
+    "tf.train.AdamOptimizer": [
+        Program("other pairs after several equal steps", _WAVE + _OTHER_PAIRS)
     ],
     "keras.optimizers.Adam": [Program("changes after several equal steps", _WAVE + _IN_KERAS)],
+    "keras.optimizers.schedules.ExponentialDecay": [Program("a long curve", _LONG_CURVE)],
     "torch.optim.Adafactor": _on_large_tensors("torch.optim.Adafactor([w], 0.1)", _STEP),
+    "transformers.Adafactor": [
+        *_on_large_tensors("transformers.Adafactor([w], beta1=0.5, weight_decay=0.5)", _STEP),
+        Program("slots of other shapes", _WAVE + _OTHER_SLOTS),
+    ],
     "keras.optimizers.Adafactor": _on_large_tensors("keras.optimizers.Adafactor(0.1)", _APPLY),
     "keras.optimizers.Lamb": _on_large_tensors("keras.optimizers.Lamb(0.1, beta_2=0.75)", _APPLY),
 }

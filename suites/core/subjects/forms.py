@@ -1,6 +1,6 @@
 """Other ways for `impl` to run a case, against the same trace. ``args["$impl"]`` names one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
 from itertools import cycle
@@ -153,9 +153,25 @@ def forbidding(*fallbacks: str) -> AbstractContextManager[Any]:
     return stack
 
 
-class _AsMachineCode(_Around):
+_IN_NUMPY = ("engine.vectorised._Piece",)
+#: What plain arrays never need.
+SLOW_PATHS = (
+    *_IN_NUMPY,
+    "engine.compiled.backend._plan_checked",
+    "optax.base._sums",
+    "optax.contrib.averaging.apply_updates",
+    "optax.fusing._plainly",
+    "rules.modifiers._sum_of_squares",
+)
+
+
+class _Without(_Around):
+    def __init__(self, fallbacks: Sequence[str], build: Build, case: Case) -> None:
+        super().__init__(build, case)
+        self.fallbacks = fallbacks
+
     def step(self, feed: Arrays) -> None:
-        with forbidding("engine.vectorised._Piece"):
+        with forbidding(*self.fallbacks):
             self.inner.step(feed)
 
 
@@ -221,10 +237,15 @@ FORMS: dict[str, Callable[[Build, Case], Stepper]] = {
     "transposed": lambda build, case: _Strided(_transposed, _transposed, build, case),
     "a transposed gradient": lambda build, case: _Strided(np.array, _transposed, build, case),
     "with gaps": lambda build, case: _Strided(_with_gaps, _backwards, build, case),
+    "a gradient with gaps": lambda build, case: _Strided(np.array, _with_gaps, build, case),
     "other views": lambda build, case: _Viewed(_turned, _TURNED, build, case),
     "other shapes": lambda build, case: _Viewed(np.array, _RESHAPED, build, case),
     "tiled": _Tiled,
-    "as machine code": _AsMachineCode,
+    "as machine code": lambda build, case: _Without(_IN_NUMPY, build, case),
+    "on the fast path": lambda build, case: _Without(SLOW_PATHS, build, case),
+    "with gaps, as machine code": lambda build, case: _Without(
+        _IN_NUMPY, lambda inner: _Strided(_with_gaps, _backwards, build, inner), case
+    ),
     "replayed": _Replayed,
     "written twice": _Repeated,
     "curve": _Curve,

@@ -13,7 +13,7 @@ from impl.flow import loops
 from impl.flow.values import TorchValue
 from reference.case import Case
 from reference.drivers import source
-from suites.core.subjects.forms import forbidding
+from suites.core.subjects.forms import SLOW_PATHS, forbidding
 
 
 def _jitted(function: Any) -> Any:
@@ -26,20 +26,14 @@ def _jitted(function: Any) -> Any:
 def _only_compiled() -> Iterator[None]:
     """Else a loop that falls back to Python would pass for a compiled one."""
     refuse = Mock(side_effect=AssertionError("the loop ran in Python"))
-    slow_steps = (
-        "engine.vectorised._Piece",
-        "engine.compiled.backend._plan_checked",
-        "optax.fusing._plainly",
-        "rules.modifiers._sum_of_squares",
-    )
-    with patch.multiple(loops, scan=refuse, while_loop=refuse), forbidding(*slow_steps):
+    with patch.multiple(loops, scan=refuse, while_loop=refuse), forbidding(*SLOW_PATHS):
         yield
 
 
 def _require_replay(optimizer: Any) -> None:
     """Else the plain step would pass for the replayed one, which is the one that is timed."""
-    if is_compiled() and not optimizer._replays.is_ready:
-        raise AssertionError("the step was not recorded")
+    if is_compiled() and not optimizer._replays._taken:
+        raise AssertionError("no recorded step was taken")
 
 
 @contextmanager
