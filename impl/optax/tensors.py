@@ -114,7 +114,8 @@ def scale_by_polyak(
         squares, gap = squared_norm(arrays) + eps, number("value", value) - f_min
         if variant == "sps+":
             gap = max(gap, 0)
-        is_flat = squares <= np.finfo(np.result_type(np.float32, *arrays)).eps
+        # optax's limit is float64's epsilon, whatever the dtype.
+        is_flat = squares <= math.ulp(1.0)
         size = 0 if is_flat else min(gap / squares, max_learning_rate)
         return scaled(updates, size)[0], state
 

@@ -186,9 +186,11 @@ def inject_hyperparams(
         schedules = {k: x for k, x in free.items() if callable(x)}
         numbers = {k: x for k, x in free.items() if _is_number(x)}
 
-        def at(values: dict[str, Any], counts: dict[str, Any], params: Tree) -> dict[str, Array]:
-            dtype = hyperparam_dtype or (dtypes_of(params) or [np.dtype(np.float32)])[-1]
-            arrays = {k: _as_hyperparameter(x, dtype) for k, x in values.items()}
+        def dtype_for(params: Tree) -> DTypeLike:
+            return hyperparam_dtype or (dtypes_of(params) or [np.dtype(np.float32)])[-1]
+
+        def scheduled(counts: dict[str, Any], dtype: DTypeLike) -> dict[str, Array]:
+            arrays = {}
             for name, schedule in schedules.items():
                 value = schedule(counts[name].count)
                 # JAX converts only what has no dtype yet, and a warm-up's is float32.
@@ -199,7 +201,9 @@ def inject_hyperparams(
 
         def init(params: Tree) -> State:
             counts = dict.fromkeys(schedules, s.WrappedScheduleState(ZERO))
-            values = at(numbers, counts, params)
+            dtype = dtype_for(params)
+            values = {k: _as_hyperparameter(x, dtype) for k, x in numbers.items()}
+            values |= scheduled(counts, dtype)
             inner = inner_factory(**given | values).init(params)
             return s.InjectStatefulHyperparamsState(ZERO, values, counts, inner)
 
@@ -207,7 +211,13 @@ def inject_hyperparams(
             updates: Tree, state: State, params: Tree = None, **extra_args: object
         ) -> tuple[Tree, State]:
             counts = state.hyperparams_states
-            values = at(state.hyperparams, counts, updates if params is None else params)
+            dtype = dtype_for(updates if params is None else params)
+            # An array keeps its dtype. Anything else is a number that the user has set.
+            values = {
+                k: x if type(x) is np.ndarray else _as_hyperparameter(x, dtype)
+                for k, x in state.hyperparams.items()
+            }
+            values |= scheduled(counts, dtype)
             inner = with_extra_args_support(inner_factory(**given | values))
             updates, own = inner.update(updates, state.inner_state, params, **extra_args)
             count = safe_increment(state.count)

@@ -40,6 +40,8 @@ _BY_BACKEND = (
     "impl/symbols.py",
 )
 
+_FAST_PATHS = ("only_compiled", "require_replay", "replayed", "fast path", "as machine code")
+
 #: By file and line, the checks that run it.
 ByLine = dict[str, dict[int, list[Check]]]
 
@@ -144,7 +146,17 @@ class Reach:
             found += [x._replace(backend="numba") for x in found if _has_backends(x.op)]
         by_op = _in_turns(sorted(found, key=_cost), lambda check: check.op)
         paths = self._paths(file)
-        return _in_turns([*signatures, *by_op], lambda check: (paths.get(check), _form(check)))
+        checks = _in_turns([*signatures, *by_op], lambda check: (paths.get(check), _form(check)))
+        if file.startswith(_BY_BACKEND):
+            checks.sort(key=lambda check: not _requires_a_fast_path(check))
+        return checks
+
+
+def _requires_a_fast_path(check: Check) -> bool:
+    """No other check notices a step that is right, but was taken the slow way."""
+    _, case = cases_of(check.op)[check.case, check.dtype]
+    text = case.args.get("source", "") + case.args.get("$impl", "")
+    return check.backend == "numba" and any(word in text for word in _FAST_PATHS)
 
 
 def _form(check: Check) -> str:

@@ -82,6 +82,23 @@ result = [after(odd) for odd in (
 )]
 """
 
+#: torch counts in place, so whoever holds a counter sees each step.
+_HELD_COUNTERS = """
+weights = [parameter(wave(k, 4)) for k in range(2)]
+optimizer = torch.optim.Adam(weights, 0.1, betas=(0.5, 0.75))
+step(optimizer, wave(1, 4), wave(2, 4))
+held = [np.array(3, dtype) for dtype in ("float32", "float32", "float64", "float64")]
+for counters in (held[:2], held[2:]):
+    for w, counter in zip(weights, counters):
+        optimizer.state[w]["step"] = shared(counter)
+    for t in range(24):
+        step(optimizer, wave(t, 4), wave(-t, 4))
+    require_replay(optimizer)
+    counters[1] += 2
+    step(optimizer, wave(1, 4), wave(2, 4))
+result = weights, held
+"""
+
 _OTHER_PAIRS = """
 def after(odd):
     weights = [tf.Variable(wave(k, 2, 3)) for k in range(3)]
@@ -177,6 +194,7 @@ PROGRAMS = {
         Program("changes after several equal steps", _WAVE + _IN_TORCH),
         Program("an unusual gradient after several usual ones", _WAVE + _OTHER_GRADIENTS),
         Program("replayed steps with uneven counts", _WAVE + _UNEVEN),
+        Program("step counts in arrays of your own", _WAVE + _HELD_COUNTERS),
     ],
     "tf.train.AdamOptimizer": [
         Program("other pairs after several equal steps", _WAVE + _OTHER_PAIRS)

@@ -82,6 +82,32 @@ PROGRAMS = {
             """,
         ),
         Program(
+            "gradients among the columns of a matrix whose columns are weights",
+            """
+            def after(row, column, width):
+                memory = np.arange(1, 64, dtype="float32")
+                block = lambda at: memory[at : at + 36].reshape(3, 12)[:, :width]
+                weights = [shared(block(at)) for at in (0, 3, 6)]
+                gradients = [block(0) * 2, block(3) * 2, block(12 * row + column)]
+                step(torch.optim.SGD(weights, 0.5), *gradients)
+                return block(6).sum()
+            places = [(row, k, width) for row in (0, 1) for k in range(12) for width in (1, 3)]
+            result = np.array([after(*place) for place in places])
+            """,
+        ),
+        Program(
+            "subnormal momentum that still matters",
+            """
+            def after(weight, gradients):
+                w = parameter([weight])
+                optimizer = torch.optim.SGD([w], 1.0, momentum=0.5)
+                for gradient in gradients:
+                    step(optimizer, [gradient])
+                return floats(optimizer.state[w]["momentum_buffer"]) * 2.0**130
+            result = after(1.0, [2.0**-130] * 3), after(0.0, [2.0**-130, 0, 0])
+            """,
+        ),
+        Program(
             "a deep copy of a weight",
             """
             import copy

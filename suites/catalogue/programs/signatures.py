@@ -43,6 +43,15 @@ def _defaults(calls: dict[str, list[str]]) -> list[Program]:
 
 
 PROGRAMS = {
+    "optax.chain": _defaults(
+        {
+            "optax.scale_by_factored_rms": ["factored", "min_dim_size_to_factor", "epsilon"],
+            "optax.scale_by_lion": ["smooth_beta"],
+            "optax.scale_by_polyak": ["max_learning_rate"],
+            "optax.scale_by_rprop": ["eta_minus", "eta_plus", "min_step_size", "max_step_size"],
+        }
+    ),
+    "transformers.Adafactor": _defaults({"transformers.get_adafactor_schedule": ["initial_lr"]}),
     "torch.optim.SGD": _defaults(
         {
             "torch.optim.SGD.zero_grad": ["set_to_none"],
