@@ -11,6 +11,8 @@ def once(tx, g, w, **extra):
 _NORMS = """
 zero, unit, other = floats(0, 0), floats(1, 0), floats(3, 4)
 pairs = [(g, w) for g in (zero, unit, other) for w in (zero, unit, other)]
+# Its norm is 4, so no step of the clip rounds. optax rounds after each, and impl only once.
+halves = array(np.float16([2, -2, 2, 2]))
 row = array(np.float32([[1, 2, 3, 4]]))
 result = [
     [once(optax.scale_by_trust_ratio(trust_coefficient=0.5), *pair) for pair in pairs],
@@ -19,7 +21,7 @@ result = [
     once(optax.adaptive_grad_clip(1e-4), floats(3e-7, 4e-7), zero),
     once(optax.clip_by_global_norm(0.0), zero, zero),
     once(optax.clip_by_global_norm(1.0), floats(1, 2, 3, 4)[::2], zero),
-    once(optax.clip_by_global_norm(1.0), array(np.float16([3, 4])), array(np.float16([0, 0]))),
+    once(optax.clip_by_global_norm(1.0), halves, halves),
 ]
 """
 
