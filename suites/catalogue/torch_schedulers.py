@@ -166,6 +166,7 @@ OPS = [
             **_CYCLE_VARIANTS,
             **_not_positive(div_factor=-10.0, final_div_factor=-20.0),
             "three linear phases": dict(three_phase=True, anneal_strategy="linear"),
+            "a rise of one step": dict(pct_start=0.04),
             "by epochs": dict(total_steps=None, epochs=5, steps_per_epoch=11),
             "built at an epoch": Variant({"last_epoch": 3}, start=_ONE_CYCLE_STATE, steps=40),
             "past its end": Variant(

@@ -48,6 +48,7 @@ def _adafactor() -> Op:
         config("main", main, LONG),
         config("defaults", {}),
         config("momentum, unscaled", main | dict(beta1=0.8, scale_parameter=False)),
+        config("a momentum of 0", main | dict(beta1=0.0), SHORT),
         config("a large eps[1]", main | dict(eps=(1e-3, 2.0))),
         config("a warm-up", dict(relative, warmup_init=True)),
         config("groups", main | dict(groups=groups)),

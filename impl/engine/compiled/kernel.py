@@ -11,7 +11,6 @@ from impl.engine import subnormals
 from impl.engine.compiled.formats import FORMATS, coefficient
 from impl.engine.compiled.jit import compile_callback
 from impl.engine.compiled.machine import add_in_any_order, pointer, store
-from impl.engine.compiled.table import MOST_COEFFICIENTS, MOST_OPERANDS
 from impl.engine.rule import Rule, Update, as_update
 from impl.operands import DType, computed_in
 
@@ -54,8 +53,6 @@ def loop(over: str, lines: Sequence[str]) -> list[str]:
 def source(rules: Sequence[Rule], arguments: str, lines: Sequence[str]) -> str:
     """A kernel as Python. It is written out because rules differ in their number of slots."""
     constants = [f"{name}_{k}" for k, rule in enumerate(rules) for name in rule.coefficients]
-    if 2 + len(slots_of(rules)) > MOST_OPERANDS or len(constants) > MOST_COEFFICIENTS:
-        raise ValueError(f"{rules} need more arrays or coefficients than a table holds")
     return "\n    ".join(
         [
             f"def kernel(addresses_at, coefficients_at, {arguments}):",

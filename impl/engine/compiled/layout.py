@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 
 from impl.engine.compiled.formats import compiles
-from impl.engine.compiled.kernel import kernel
-from impl.engine.compiled.table import MOST_OPERANDS
+from impl.engine.compiled.kernel import kernel, slots_of
+from impl.engine.compiled.table import MOST_COEFFICIENTS, MOST_OPERANDS
 from impl.engine.rule import Rule
 from impl.engine.stages import Reduced, StagedRule
 from impl.operands import Array, DType, is_float
@@ -26,8 +26,13 @@ KEEPS = LACKS + MOST_OPERANDS
 COEFFICIENTS = KEEPS + MOST_OPERANDS
 
 
+def fits_a_table(rules: Sequence[Rule], operands: int) -> bool:
+    coefficients = sum(len(rule.coefficients) for rule in rules)
+    return operands <= MOST_OPERANDS and coefficients <= MOST_COEFFICIENTS
+
+
 def has_kernel(rules: Sequence[Rule], dtype: DType) -> bool:
-    if not (is_float(dtype) and compiles(dtype)):
+    if not (is_float(dtype) and compiles(dtype) and fits_a_table(rules, 2 + len(slots_of(rules)))):
         return False
     whole = [rule for rule in rules if rule.shapes]
     if not whole:

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from impl.engine.compiled.machine import pointer
-from impl.engine.compiled.table import MOST_COEFFICIENTS
 from impl.engine.rule import Rule, Step
 from impl.operands import Array
 from impl.symbols import OPERATIONS, Instruction, Symbol, Tape
@@ -72,8 +71,6 @@ def coefficients(tape: Tape, step: Step) -> list[int]:
         symbols = {name: tape.symbol(value).astype(float) for name, value in hyper.items()}
         prepared = rule.prepare(**symbols)
         found += [tape.symbol(prepared[name]) for name in rule.coefficients]
-    if len(found) > MOST_COEFFICIENTS:
-        raise ValueError(f"{[rule for rule, _ in step]} have more coefficients than a table holds")
     return [symbol.register for symbol in found]
 
 

@@ -98,8 +98,9 @@ def _compiled(chain: Chain, dtype: DType) -> tuple[Array, Array]:
 
 def taker(first: Step, dtype: DType) -> Taker:
     """A function that takes steps with the same rules and hyperparameter names as ``first``."""
-    written = 1 + len(slots_of([rule for rule, _ in first]))
-    if dtype not in (FLOAT32, FLOAT64) or 2 * written + 1 > t.MOST_OPERANDS:
+    rules = [rule for rule, _ in first]
+    written = 1 + len(slots_of(rules))
+    if dtype not in (FLOAT32, FLOAT64) or not ly.fits_a_table(rules, 2 * written + 1):
         return lambda step, columns: None
     reuse_freed_memory()
     layout, program = (words.ctypes.data for words in _compiled(chain_of(first)[0], dtype))

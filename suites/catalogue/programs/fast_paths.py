@@ -99,6 +99,27 @@ for counters in (held[:2], held[2:]):
 result = weights, held
 """
 
+_INSIDE_A_SETTING = """
+def after(change):
+    betas, eps = [0.5, 0.75], np.array(0.125, "float32")
+    w = parameter(wave(0, 4))
+    optimizer = torch.optim.Adam([w], 0.1)
+    optimizer.param_groups[0].update(betas=betas, eps=shared(eps))
+    for t in range(6):
+        if t == 4:
+            require_replay(optimizer)
+            change(betas, eps)
+        step(optimizer, wave(t, 4))
+    return w
+result = after(lambda betas, eps: betas.reverse()), after(lambda betas, eps: eps.fill(0.5))
+"""
+
+_EMPTY = """
+weights = [parameter(np.zeros((0, 3))), parameter([1.0, 2.0])]
+keras.optimizers.Lamb(0.1).apply([wave(0, 0, 3), wave(0, 2)], weights)
+result = [np.array(w) for w in weights]
+"""
+
 _OTHER_PAIRS = """
 def after(odd):
     weights = [tf.Variable(wave(k, 2, 3)) for k in range(3)]
@@ -142,7 +163,7 @@ result = [after(change) for change in (
 """
 
 #: Taller than one piece of rows, taller than the most pieces hold, wider than one block, a stack of
-#: matrices, a long vector, and large enough for two threads.
+#: matrices, a short and a long vector, and large enough for two threads.
 _LARGE = """
 def after(dtype, *shape):
     # Each row and each column has gradients of its own size.
@@ -153,8 +174,8 @@ def after(dtype, *shape):
         gradient = (wave(t, *shape) * sizes).astype(dtype)
         {step}
     flat = np.array(w, "float32").reshape(-1)
-    return flat[:: len(flat) // 23], flat[-3:]
-shapes = (40, 5), (1100, 3), (3, 2100), (3, 35, 4), (2500,), (2, 130, 150)
+    return flat[:: len(flat) // 23 + 1], flat[-3:]
+shapes = (40, 5), (1100, 3), (3, 2100), (3, 35, 4), (1,), (2049,), (2, 130, 150)
 with only_compiled():
     result = [after("float32", *shape) for shape in shapes], after("float64", 3, 35, 4)
 # Many short rows are left to NumPy.
@@ -177,8 +198,8 @@ result = [outcome(after, *x) for x in ((rows, 3), (rows, 4), (columns, 3), (colu
 _LONG_CURVE = """
 def curve(rate):
     schedule = keras.optimizers.schedules.ExponentialDecay(1.0, 64, rate)
-    return list(np.array(schedule(np.arange(-100_000, 100_000, 7)))[picked])
-picked = [0, 12_000, 14_000, 14_280, 14_281, 14_290, 14_400, 15_000, 17_000, -1]
+    return list(np.array(schedule(np.arange(-99_995, 100_000, 7)))[picked])
+picked = [0, 12_000, 14_000, 14_280, 14_285, 14_290, 14_400, 15_000, 17_000, -1]
 result = [curve(rate) for rate in (0.5, 0.97, 1.0, 2.0, 0.0, np.inf)]
 """
 
@@ -194,6 +215,7 @@ PROGRAMS = {
         Program("changes after several equal steps", _WAVE + _IN_TORCH),
         Program("an unusual gradient after several usual ones", _WAVE + _OTHER_GRADIENTS),
         Program("replayed steps with uneven counts", _WAVE + _UNEVEN),
+        Program("a change inside a setting after several steps", _WAVE + _INSIDE_A_SETTING),
         Program("step counts in arrays of your own", _WAVE + _HELD_COUNTERS),
     ],
     "tf.train.AdamOptimizer": [
@@ -207,5 +229,8 @@ PROGRAMS = {
         Program("slots of other shapes", _WAVE + _OTHER_SLOTS),
     ],
     "keras.optimizers.Adafactor": _on_large_tensors("keras.optimizers.Adafactor(0.1)", _APPLY),
-    "keras.optimizers.Lamb": _on_large_tensors("keras.optimizers.Lamb(0.1, beta_2=0.75)", _APPLY),
+    "keras.optimizers.Lamb": [
+        *_on_large_tensors("keras.optimizers.Lamb(0.1, beta_2=0.75)", _APPLY),
+        Program("an empty weight", _WAVE + _EMPTY),
+    ],
 }

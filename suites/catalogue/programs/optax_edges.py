@@ -11,6 +11,7 @@ def once(tx, g, w, **extra):
 _NORMS = """
 zero, unit, other = floats(0, 0), floats(1, 0), floats(3, 4)
 pairs = [(g, w) for g in (zero, unit, other) for w in (zero, unit, other)]
+stack = array(np.arange(1, 25, dtype="float32").reshape(3, 2, 4).swapaxes(0, 1) ** 2)
 # Its norm is 4, so no step of the clip rounds. optax rounds after each, and impl only once.
 halves = array(np.float16([2, -2, 2, 2]))
 row = array(np.float32([[1, 2, 3, 4]]))
@@ -20,9 +21,18 @@ result = [
     once(optax.adaptive_grad_clip(0.1), row, row[:, ::-1]),
     once(optax.adaptive_grad_clip(1e-4), floats(3e-7, 4e-7), zero),
     once(optax.clip_by_global_norm(0.0), zero, zero),
+    once(optax.scale_by_factored_rms(min_dim_size_to_factor=3), stack, stack)[0][:, 0],
+    optax.sgd(lambda count: 0.5).update(unit, optax.sgd(lambda count: 0.5).init(unit))[0],
     once(optax.clip_by_global_norm(1.0), floats(1, 2, 3, 4)[::2], zero),
     once(optax.clip_by_global_norm(1.0), halves, halves),
 ]
+"""
+
+#: More slots than one pure pass takes, more than any kernel takes, and more coefficients.
+_LONG_CHAINS = """
+adan, adam = optax.scale_by_adan(eps=1.0), optax.scale_by_adam(eps=1.0)
+chains = [adan, optax.trace(0.5)], [adan, adan, adam], [optax.scale(1.125)] * 25
+result = [once(optax.chain(*links), floats(1, -2), floats(0, 0)) for links in chains]
 """
 
 _SKIPPED = """
@@ -109,6 +119,7 @@ result = [risen(eps) for eps in (0.125, 0.25, 0.5)]
 PROGRAMS = {
     "optax.chain": [
         Program("norms of 0 and 1, and of strided and half-precision arrays", _ONCE + _NORMS),
+        Program("long chains", _ONCE + _LONG_CHAINS),
         Program(
             "a weight of None",
             _ONCE + "new = optax.apply_updates([floats(1), None], [floats(2), floats(3)])\n"
