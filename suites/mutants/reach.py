@@ -140,7 +140,7 @@ class Reach:
             ops = dict.fromkeys(check.op for check in found)
             signatures = [*(x for op in ops for x in _signatures(op, SIGNATURE)), *_of_helpers()]
         if not file.startswith(_BY_BACKEND):
-            found = [check for check in found if check.backend == "numpy"] or found
+            found = [x for x in found if x.backend == "numpy" or _requires_a_fast_path(x)] or found
         elif mutant.runs_once:
             # Such as the form of a function for one element, which only Numba runs.
             found += [x._replace(backend="numba") for x in found if _has_backends(x.op)]
