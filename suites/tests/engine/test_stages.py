@@ -27,6 +27,10 @@ STEPS = {
     "torch's Adafactor": lambda w: in_a_list(TORCH.Adafactor([w], weight_decay=0.1, maximize=True)),
     "Paddle's Lamb": lambda w: in_a_list(PADDLE.Lamb(0.01, parameters=[w])),
     "Keras's Adafactor": lambda w: in_keras(KERAS.Adafactor(0.01, weight_decay=0.1), w),
+    "Hugging Face's Adafactor": lambda w: in_a_list(impl.transformers.Adafactor([w])),
+    "Hugging Face's Adafactor with momentum": lambda w: in_a_list(
+        impl.transformers.Adafactor([w], beta1=0.9, weight_decay=0.1)
+    ),
     "Keras's Lamb": lambda w: in_keras(KERAS.Lamb(0.01, clipvalue=1.0, use_ema=True), w),
 }
 
