@@ -21,12 +21,12 @@ def orthogonal(x: X, a: X, b: X, c: X, steps: X, narrow: Callable[[X], X]) -> X:
     if x.shape[0] > x.shape[1]:
         return orthogonal(x.T, a, b, c, steps, narrow).T
     for _ in range(int(steps)):
-        gram = narrow(np.dot(x, x.T))
+        gram = narrow(x.dot(x.T))
         # It is symmetric, and BLAS halves the work for a product with a transpose.
-        polynomial = np.dot(gram, gram.T)
+        polynomial = gram.dot(gram.T)
         polynomial *= c
         polynomial += b * gram
-        product = np.dot(narrow(polynomial), x)
+        product = narrow(polynomial).dot(x)
         product += a * x
         x = narrow(product)
     return x

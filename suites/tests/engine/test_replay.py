@@ -27,8 +27,8 @@ from suites.references import References
 from suites.tests.engine.owners import OWNERS
 
 TORCH, KERAS, PADDLE = impl.torch.optim, impl.keras.optimizers, impl.paddle.optimizer
-#: Paddle's ASGD picks another slot at each step. Muon's products are NumPy's, and so are the
-#: means of Hugging Face's Adafactor.
+#: Paddle's ASGD picks another slot at each step. Muon's products are NumPy's. Hugging Face's
+#: Adafactor has no learning rate by default, and an integer for its counter.
 NEVER_RECORDED = {
     "paddle.optimizer.ASGD",
     "torch.optim.Muon",
