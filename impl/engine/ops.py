@@ -62,7 +62,7 @@ def like(x: X, value: float) -> X:
 
 
 class Summed(np.ndarray[Any, Any]):
-    """A gradient that is a sum of repeated rows, which `square` and `absolute` take one by one."""
+    """A gradient that is a sum of repeated rows, which the functions below take one by one."""
 
     squares: X = None
     sizes: X = None
@@ -71,6 +71,18 @@ class Summed(np.ndarray[Any, Any]):
 @_primitive(lambda g: g * g)
 def square(g: X) -> X:
     return g * g if getattr(g, "squares", None) is None else g.squares
+
+
+@_primitive(lambda g, factor: (factor * g) * (factor * g))
+def scaled_square(g: X, factor: X) -> X:
+    """(factor·g)², which is finite even where g² overflows and the factor is therefore 0."""
+    return square(factor * g) if getattr(g, "squares", None) is None else factor**2 * g.squares
+
+
+@_primitive(lambda g, v: g * (g / v))
+def square_over(g: X, v: X) -> X:
+    """g² / v, which is 0 where g² overflows and v is therefore infinite."""
+    return g * (g / v) if getattr(g, "squares", None) is None else g.squares / v
 
 
 @_primitive(lambda g: abs(g))

@@ -22,8 +22,10 @@ class Total(NamedTuple):
     is_mean: bool = False
 
     def of(self, terms: X) -> X:
-        total = np.mean if self.is_mean else np.sum
-        return total(np.asarray(terms), axis=self.axis, keepdims=self.axis is not None)
+        terms = np.asarray(terms)
+        total = terms.sum(self.axis, keepdims=self.axis is not None)
+        # np.mean would warn of an empty tensor, in the middle of a step.
+        return total / np.size(terms, self.axis) if self.is_mean else total
 
 
 def mean(name: str, axis: int | None = None) -> Total:

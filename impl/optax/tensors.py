@@ -43,7 +43,8 @@ def squared_norm(arrays: list[Array]) -> float:
 
 
 def norm(x: Array) -> float:
-    return math.sqrt(squared_norm([x]))
+    # XLA does not square a single number, so that one's norm cannot overflow.
+    return abs(float(x.item())) if x.size == 1 else math.sqrt(squared_norm([x]))
 
 
 def root_mean_square(x: Array) -> float:
@@ -69,7 +70,8 @@ def _by_a_factor(factor: Callable[[Array, Array], float]) -> Transformation:
         scaled = []
         for u, w in zip(arrays, weights, strict=True):
             require_shape(u, "an update", w, "its parameter")
-            scaled.append(np.asarray(u * w.dtype.type(factor(u, w))))
+            kind = np.promote_types(u.dtype, w.dtype).type
+            scaled.append(np.asarray(u * kind(factor(u, w))))
         return structure.unflatten(scaled), state
 
     return Transformation(init_empty_state, update)
@@ -94,7 +96,7 @@ def scale_by_trust_ratio(
 
     def ratio(u: Array, w: Array) -> float:
         weight, size = max(norm(w), least), max(norm(u), least)
-        return 1 if weight == 0 or size == 0 else trust * weight / (size + eps)
+        return 1 if weight == 0 or size == 0 else trust * weight / np.float64(size + eps)
 
     return _by_a_factor(ratio)
 
@@ -116,7 +118,7 @@ def scale_by_polyak(
             gap = max(gap, 0)
         # optax's limit is float64's epsilon, whatever the dtype.
         is_flat = squares <= math.ulp(1.0)
-        size = 0 if is_flat else min(gap / squares, max_learning_rate)
+        size = 0 if is_flat else np.minimum(gap / squares, max_learning_rate)
         return scaled(updates, size)[0], state
 
     return Transformation(init_empty_state, update)

@@ -22,7 +22,7 @@ from collections.abc import Callable
 from functools import cache
 
 from impl.engine import Rule
-from impl.engine.ops import X, like, maximum, power, raised_to, select, sqrt, square
+from impl.engine.ops import X, like, maximum, power, raised_to, select, sqrt, square, square_over
 from impl.engine.stages import Reduced, StagedRule, Total, mean, stage
 from impl.rules.averages import blend, lerp
 
@@ -82,7 +82,7 @@ def _lerp_columns(columns: X, column_squares: X, /, keep: X, mix: X) -> tuple[X]
 
 @stage(_UPDATES)
 def _floored_updates(g: X, rows: X, columns: X, rows_mean: X, /, epsilon1: X) -> tuple[X]:
-    return (g * g / _floored_product(rows, columns, rows_mean, epsilon1),)
+    return (square_over(g, _floored_product(rows, columns, rows_mean, epsilon1)),)
 
 
 @stage("w")
@@ -115,7 +115,7 @@ def _floored_matrix(
 @stage("v", _WEIGHTS, _UPDATES)
 def _lerp_squares(w: X, g: X, v: X, /, keep: X, mix: X, epsilon1: X) -> tuple[X, ...]:
     v = lerp(v, g * g, keep, mix)
-    return v, w * w, g * g / _floored(v, epsilon1)
+    return v, w * w, square_over(g, _floored(v, epsilon1))
 
 
 @stage("w")
@@ -175,20 +175,16 @@ def _blend_columns(columns: X, column_squares: X, /, keep: X, mix: X) -> tuple[X
     return (blend(columns, column_squares, keep, mix),)
 
 
-def _outer(rows: X, columns: X, rows_mean: X) -> X:
-    return rows / rows_mean * columns
-
-
 @stage("v", _UPDATES)
 def _product(g: X, rows: X, columns: X, rows_mean: X, /) -> tuple[X, X]:
-    v = _outer(rows, columns, rows_mean)
-    return v, square(g) / v
+    v = rows / rows_mean * columns
+    return v, square_over(g, v)
 
 
 @stage("v", _WEIGHTS, _UPDATES)
 def _blend_squares(w: X, g: X, v: X, /, keep: X, mix: X, epsilon1: X) -> tuple[X, ...]:
     v = blend(v, square(g) + epsilon1, keep, mix)
-    return v, w * w, square(g) / v
+    return v, w * w, square_over(g, v)
 
 
 @stage("w")
@@ -227,9 +223,14 @@ def _uncapped(decay: float, t: float, beta1: float, **others: float) -> dict[str
     return dict(others, keep=1 - mix, mix=mix, keep1=beta1, mix1=1 - beta1)
 
 
+def _factored_update(g: X, rows: X, columns: X, rows_mean: X) -> X:
+    """Each factor has its own root: v would underflow where a row and a column of zeros meet."""
+    return g / (sqrt(rows / rows_mean) * sqrt(columns))
+
+
 @stage(_UPDATES)
 def _padded_updates(g: X, rows: X, columns: X, rows_mean: X, /) -> tuple[X]:
-    return (square(g) / _outer(rows, columns, rows_mean),)
+    return (square(_factored_update(g, rows, columns, rows_mean)),)
 
 
 @stage("rms", Total("rate"), Total("size"))
@@ -240,24 +241,20 @@ def _step_size(weights: X, updates: X, /, lr: X, scales: X, epsilon2: X, limit: 
     return rms, rate, rate / maximum(like(limit, 1), sqrt(updates) / limit)
 
 
-def _scaled(g: X, v: X, size: X) -> X:
-    return g / sqrt(v) * size
-
-
 def _descended(w: X, change: X, rate: X, weight_decay: X) -> X:
     return (w - weight_decay * rate * w if weight_decay else w) - change
 
 
 @stage("w")
 def _plain_vector(w: X, g: X, v: X, rate: X, size: X, /, weight_decay: X) -> tuple[X]:
-    return (_descended(w, _scaled(g, v, size), rate, weight_decay),)
+    return (_descended(w, g / sqrt(v) * size, rate, weight_decay),)
 
 
 @stage("w")
 def _plain_matrix(
     w: X, g: X, rows: X, columns: X, rows_mean: X, rate: X, size: X, /, weight_decay: X
 ) -> tuple[X]:
-    change = _scaled(g, _outer(rows, columns, rows_mean), size)
+    change = _factored_update(g, rows, columns, rows_mean) * size
     return (_descended(w, change, rate, weight_decay),)
 
 
@@ -265,7 +262,7 @@ def _plain_matrix(
 def _averaged_vector(
     w: X, g: X, v: X, m: X, rate: X, size: X, /, weight_decay: X, keep1: X, mix1: X
 ) -> tuple[X, X]:
-    m = blend(m, _scaled(g, v, size), keep1, mix1)
+    m = blend(m, g / sqrt(v) * size, keep1, mix1)
     return _descended(w, m, rate, weight_decay), m
 
 
@@ -284,7 +281,7 @@ def _averaged_matrix(
     keep1: X,
     mix1: X,
 ) -> tuple[X, X]:
-    m = blend(m, _scaled(g, _outer(rows, columns, rows_mean), size), keep1, mix1)
+    m = blend(m, _factored_update(g, rows, columns, rows_mean) * size, keep1, mix1)
     return _descended(w, m, rate, weight_decay), m
 
 

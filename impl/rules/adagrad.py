@@ -1,7 +1,7 @@
 """In this family, each element's step shrinks as its past gradients grow."""
 
 from impl.engine import rule
-from impl.engine.ops import X, like, select, sqrt, square
+from impl.engine.ops import X, like, scaled_square, select, sqrt, square
 from impl.rules.averages import blend, weights
 
 
@@ -86,4 +86,4 @@ def adadelta(w: X, g: X, n: X, u: X, /, lr: X, keep: X, mix: X, epsilon: X) -> t
     """
     n = blend(n, square(g), keep, mix)
     ratio = sqrt(u + epsilon) / sqrt(n + epsilon)
-    return w - lr * (ratio * g), n, blend(u, ratio * ratio * square(g), keep, mix)
+    return w - lr * (ratio * g), n, blend(u, scaled_square(g, ratio), keep, mix)

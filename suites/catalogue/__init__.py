@@ -12,6 +12,7 @@ from pkgutil import iter_modules
 
 from suites.catalogue import programs
 from suites.catalogue.benches import LONG_RUNS, bench_of
+from suites.catalogue.extremes import with_extremes
 from suites.catalogue.forms import with_forms
 from suites.catalogue.halves import with_halves
 from suites.catalogue.record import SEED, Op
@@ -51,7 +52,7 @@ def _declared() -> Iterator[Op]:
 
 OPS: dict[str, Op] = {
     op.id: replace(
-        programs.with_programs(with_forms(with_halves(op))),
+        programs.with_programs(with_forms(with_halves(with_extremes(op)))),
         bench=bench_of(op),
         long_run=LONG_RUNS.get(op.id),
     )

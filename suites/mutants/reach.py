@@ -134,20 +134,21 @@ class Reach:
         caller = next((x for start, x in _COMPILED.items() if mutant.file.startswith(start)), None)
         file = caller or mutant.file
         found = self._of(file, self.checks[file] if caller else mutant.statement)
-        signatures = []
+        signatures, is_unseen = [], not found and not mutant.runs_once
         if not caller and (mutant.runs_once or not found):
             found += self._near(mutant)
             ops = dict.fromkeys(check.op for check in found)
             signatures = [*(x for op in ops for x in _signatures(op, SIGNATURE)), *_of_helpers()]
-        if not file.startswith(_BY_BACKEND):
+        by_backend = file.startswith(_BY_BACKEND)
+        if not by_backend:
             found = [x for x in found if x.backend == "numpy" or _requires_a_fast_path(x)] or found
-        elif mutant.runs_once:
+        if is_unseen or (by_backend and mutant.runs_once):
             # Such as the form of a function for one element, which only Numba runs.
             found += [x._replace(backend="numba") for x in found if _has_backends(x.op)]
         by_op = _in_turns(sorted(found, key=_cost), lambda check: check.op)
         paths = self._paths(file)
         checks = _in_turns([*signatures, *by_op], lambda check: (paths.get(check), _form(check)))
-        if file.startswith(_BY_BACKEND):
+        if by_backend:
             checks.sort(key=lambda check: not _requires_a_fast_path(check))
         return checks
 

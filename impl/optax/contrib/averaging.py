@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from impl.arguments import number
 from impl.engine.pure import InOnePass
-from impl.operands import Array
+from impl.operands import FLOAT32, Array
 from impl.optax.base import (
     GradientTransformation,
     ScalarOrSchedule,
@@ -85,7 +85,8 @@ def schedule_free(
     inner, b1 = with_extra_args_support(base_optimizer), number("b1", b1)
 
     def init(params: Tree) -> ScheduleFreeState:
-        dtype, z = dtypes_of(params)[0], each(lambda w: np.array(w, state_dtype), params)
+        dtype = (dtypes_of(params) or [FLOAT32])[0]
+        z = each(lambda w: np.array(w, state_dtype), params)
         nothing = np.zeros((), dtype)
         return ScheduleFreeState(
             np.array(b1, dtype), nothing, np.int32(1), nothing.copy(), inner.init(params), z

@@ -25,6 +25,10 @@ result = [
     optax.sgd(lambda count: 0.5).update(unit, optax.sgd(lambda count: 0.5).init(unit))[0],
     once(optax.clip_by_global_norm(1.0), floats(1, 2, 3, 4)[::2], zero),
     once(optax.clip_by_global_norm(1.0), halves, halves),
+    once(optax.scale_by_trust_ratio(), floats(1e-6, 0, 0, 0), halves),
+    once(optax.scale_by_trust_ratio(eps=-1.0), unit, other),
+    once(optax.scale_by_polyak(max_learning_rate=np.nan), unit, unit, value=0.5),
+    optax.contrib.schedule_free_sgd().init([]).step_count,
 ]
 """
 

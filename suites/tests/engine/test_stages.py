@@ -96,3 +96,12 @@ def test_a_factor_of_the_wrong_shape_is_refused(shape):
     with pytest.raises(ValueError, match=r"'row_var' .* needs \(3, 1\)"):
         optimizer.step([w + 1])
     assert_equal(w, before)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("backend", ["numba", "numpy"])
+@pytest.mark.parametrize("shape", [(0,), (0, 3), (3, 0)])
+@pytest.mark.parametrize("name", STEPS)
+def test_an_empty_tensor_gives_no_warning(name, shape, backend):
+    with impl.use_backend(backend):
+        assert stepped(name, shape).shape == shape
