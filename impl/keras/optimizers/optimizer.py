@@ -90,7 +90,8 @@ class Optimizer(Base):
             )
         super().__init__(self.name)
         self._rate: Any = None
-        self.learning_rate = learning_rate
+        # As in Keras, a subclass may replace the property with one that cannot be set.
+        self._set_rate(learning_rate)
         self.exclude_from_weight_decay()
 
     def _slots(self, member: Member) -> SlotLists:
@@ -143,6 +144,9 @@ class Optimizer(Base):
 
     @learning_rate.setter
     def learning_rate(self, rate: Rate) -> None:
+        self._set_rate(rate)
+
+    def _set_rate(self, rate: Rate) -> None:
         if callable(rate):
             self._rate, self._rate_array = rate, None
         elif self._rate_array is not None:

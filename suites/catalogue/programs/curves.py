@@ -106,7 +106,14 @@ result = [stepped(new()[0], range(5), after) for after in (0, 3)]
             "its curve, with one scheduler",
             _TORCH
             + "result = stepped(s.ChainedScheduler([s.ExponentialLR(sgd(), 0.5)]), range(5), 2)",
-        )
+        ),
+        Program(
+            "its curve, with a built-in function and a lambda",
+            _TORCH
+            + "o = sgd()\n"
+            + "parts = [s.MultiplicativeLR(o, f) for f in (abs, lambda k: 0.25)]\n"
+            + "result = stepped(s.ChainedScheduler(parts), range(5), 2)",
+        ),
     ],
 }
 

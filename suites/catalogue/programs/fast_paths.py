@@ -1,4 +1,4 @@
-"""Programs for `impl`'s fast paths: the replayed step, and sums over a large tensor."""
+"""Programs for the fast paths: the replayed step, short cuts, and sums over a large tensor."""
 
 from suites.catalogue.programs.program import Program
 
@@ -162,6 +162,42 @@ result = [after(change) for change in (
 )]
 """
 
+_IN_PADDLE = """
+weights = [parameter(wave(k, 4), f"grouped_{k}") for k in range(2)]
+groups = [dict(params=weights[:1]), dict(params=weights[1:], learning_rate=0.25)]
+optimizer = paddle.optimizer.Adam(0.1, parameters=groups, grad_clip=paddle.nn.ClipGradByValue(0.5))
+for t in range(8):
+    step(optimizer, wave(t, 4), wave(-t, 4))
+require_replay(optimizer)
+result = weights
+"""
+
+_OWN_RATE = """
+class Halved(keras.optimizers.SGD):
+    learning_rate = property(lambda self: 0.5 ** int(self.iterations))
+w, optimizer = parameter(wave(0, 4)), Halved()
+for t in range(5):
+    optimizer.apply([wave(t, 4)], [w])
+result = np.array(w)
+"""
+
+#: Rounded to the variable's dtype, rho is another 0.1% away from 1.
+_WIDE_SETTING = """
+w = tf.Variable(wave(0, 4))
+optimizer = tf.compat.v1.train.AdadeltaOptimizer(1e3, np.float64(0.99999))
+optimizer.apply_gradients([(wave(1, 4), w)])
+result = np.array(w)
+"""
+
+_REUSED_METRIC = """
+optimizer, loss = torch.optim.SGD([parameter([1.0])], 0.5), np.array(1.0)
+scheduler = torch.optim.lr_scheduler.ReduceLROnPlateau(optimizer, patience=0)
+for _ in range(3):
+    scheduler.step(loss)
+    loss *= 0.5
+result = scheduler.get_last_lr()
+"""
+
 #: Taller than one piece of rows, taller than the most pieces hold, wider than one block, a stack of
 #: matrices, a short and a long vector, and large enough for two threads.
 _LARGE = """
@@ -222,6 +258,10 @@ PROGRAMS = {
         Program("other pairs after several equal steps", _WAVE + _OTHER_PAIRS)
     ],
     "keras.optimizers.Adam": [Program("changes after several equal steps", _WAVE + _IN_KERAS)],
+    "paddle.optimizer.Adam": [Program("replayed groups, with a clip", _WAVE + _IN_PADDLE)],
+    "keras.optimizers.SGD": [Program("a subclass with its own rate", _WAVE + _OWN_RATE)],
+    "tf.train.AdadeltaOptimizer": [Program("a float64 rho", _WAVE + _WIDE_SETTING)],
+    "torch.optim.lr_scheduler.ReduceLROnPlateau": [Program("one array of losses", _REUSED_METRIC)],
     "keras.optimizers.schedules.ExponentialDecay": [Program("a long curve", _LONG_CURVE)],
     "torch.optim.Adafactor": _on_large_tensors("torch.optim.Adafactor([w], 0.1)", _STEP),
     "transformers.Adafactor": [
