@@ -165,7 +165,9 @@ result = [after(change) for change in (
 _IN_PADDLE = """
 weights = [parameter(wave(k, 4), f"grouped_{k}") for k in range(2)]
 groups = [dict(params=weights[:1]), dict(params=weights[1:], learning_rate=0.25)]
-optimizer = paddle.optimizer.Adam(0.1, parameters=groups, grad_clip=paddle.nn.ClipGradByValue(0.5))
+# Paddle keeps the powers of the betas in float32, where these are exact.
+clip = paddle.nn.ClipGradByValue(0.5)
+optimizer = paddle.optimizer.Adam(0.1, 0.5, 0.75, parameters=groups, grad_clip=clip)
 for t in range(8):
     step(optimizer, wave(t, 4), wave(-t, 4))
 require_replay(optimizer)
