@@ -79,7 +79,7 @@ def _against(side: str, ours: _Timing, ranked: pd.DataFrame) -> dict[str, object
     }
 
 
-def _work(workload: str, elements: int) -> str:
+def work_label(workload: str, elements: int) -> str:
     size = f"{size_label(elements)} elements"
     if workload == "one tensor":
         return size
@@ -123,7 +123,7 @@ def _own_columns(ours: Any, race: pd.DataFrame) -> dict[str, object]:
         op=ours.op,
         workload=ours.workload,
         elements=ours.elements,
-        work=_work(ours.workload, ours.elements),
+        work=work_label(ours.workload, ours.elements),
         us=ours.median_us,
         temporary_mb=ours.temporary_mb,
         of_limit=limit / ours.median_us,

@@ -8,6 +8,7 @@ from reports import plots
 from reports.results import Results
 from reports.speed import SizeSummary, by_size, contenders, timed
 from reports.tables import Row
+from reports.targets import Miss, missed
 
 
 class SpeedPage(NamedTuple):
@@ -22,6 +23,7 @@ class SpeedPage(NamedTuple):
     memory: list[Row]
     #: The work on which a peer is faster beyond the noise, the worst first.
     losses: list[Row]
+    missed: list[Miss]
     #: How often impl is faster than its rival, slower, or unclear.
     outcomes: dict[str, int]
     plots: dict[str, str]
@@ -61,6 +63,7 @@ def speed_page(results: Results, ratios: pd.DataFrame, gallery: plots.Gallery) -
         losses=list(
             ratios.query("rival_outcome == 'slower'").sort_values("rival_ratio").itertuples()
         ),
+        missed=missed(results),
         outcomes=ratios["rival_outcome"].value_counts().to_dict(),
         plots=_throughput_plots(results, gallery),
         timings=list(results["benchmarks"].itertuples()),

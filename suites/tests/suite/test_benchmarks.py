@@ -13,6 +13,7 @@ from reports.results import Results, load
 from reports.speed import by_size, contenders, noise, speedups
 from reports.speed import timed as timed_rows
 from reports.summary import Summary
+from reports.targets import TARGETS, Miss, missed
 from suites import catalogue
 from suites.benchmarks import plan, runner, shapes, start
 from suites.core.tolerance import TOLERANCE
@@ -152,6 +153,26 @@ def run_of(**times):
 )
 def test_a_loss_or_a_draw_is_called_one(peer, outcome):
     assert list(speedups(run_of(impl=(9, 10, 11), torch=peer))["peer_outcome"]) == [outcome]
+
+
+@pytest.mark.parametrize(("fused", "misses"), [(99, True), (100, False)])
+def test_a_ratio_below_its_target_is_listed(fused, misses):
+    results = run_of(impl=(10,) * 3, torch=(fused,) * 3)
+    changed = dict(op="torch.optim.Adam", elements=1_000, mode=["numba", "fused"])
+    results.frames["benchmarks"] = results["benchmarks"].assign(**changed)
+    miss = Miss("torch.optim.Adam", "1e3 elements", "PyTorch fused", 9.9, 10)
+    assert missed(results) == ([miss] if misses else [])
+
+
+def test_a_full_run_times_every_target():
+    races = plan.races(catalogue.select([target.op for target in TARGETS]), "full")
+    planned = {
+        (entry.op, race.work, race.elements, entry.contender, mode)
+        for race in races
+        for entry in race.entries
+        for mode in (entry.mode, None)
+    }
+    assert {target[:5] for target in TARGETS} <= planned
 
 
 def test_a_noisy_run_is_flagged():
