@@ -164,7 +164,8 @@ def test_a_ratio_below_its_target_is_listed(fused, misses):
     assert missed(results) == ([miss] if misses else [])
 
 
-def test_a_full_run_times_every_target():
+def test_a_full_run_times_every_target(monkeypatch):
+    monkeypatch.undo()
     races = plan.races(catalogue.select([target.op for target in TARGETS]), "full")
     planned = {
         (entry.op, race.work, race.elements, entry.contender, mode)
