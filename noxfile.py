@@ -342,7 +342,9 @@ def package(session: nox.Session) -> None:
         session.install(*session.posargs or ["."], *_group("pinned"), log=False)
     session.chdir(session.create_tmp())
     with _stage(session, "Running the package"):
-        command = "samestep", "run", "--quick", "--out", "out"
+        # One op of each kind shows that the wheel is whole. The tests check all of them.
+        ops = "torch.optim.Adam", "torch.optim.lr_scheduler.StepLR", "tf.cond", "onert.TrainSession"
+        command = "samestep", "run", "--quick", "--out", "out", *(f"--only={op}" for op in ops)
         said = session.run(*command, env={"PYTHONPATH": None}, silent=True)
     if said is not None:
         print(said)

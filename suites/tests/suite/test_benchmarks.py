@@ -275,8 +275,7 @@ def test_every_scheduler_and_every_control_flow_op_has_a_benchmark_that_impl_run
     assert all(op.bench for op in ops)
     results = timed(*ops, source="recorded")
     assert Summary(results).problems == []
-    # Two loops are timed at lengths that a quick run leaves out.
-    assert {op.id for op in ops} - set(speedups(results)["op"]) == {"tf.map_fn", "tf.while_loop"}
+    assert {op.id for op in ops} == set(speedups(results)["op"])
 
 
 @pytest.mark.parametrize(
