@@ -132,7 +132,7 @@ def _own_columns(ours: Any, race: pd.DataFrame) -> dict[str, object]:
     )
 
 
-def _is_impl(race: pd.DataFrame) -> pd.Series:
+def is_impl(race: pd.DataFrame) -> pd.Series:
     return (race["contender"] == "impl") & (race["mode"] == "numba")
 
 
@@ -151,7 +151,7 @@ def speedups(results: Results) -> pd.DataFrame:
     rows = []
     for race in _races(results):
         others = race[~race["contender"].isin(["impl", "limit"])]
-        for ours in race[_is_impl(race)].sort_index().itertuples():
+        for ours in race[is_impl(race)].sort_index().itertuples():
             peer = _against("peer", ours, _own_framework(race, ours.op))
             rows.append(_own_columns(ours, race) | peer | _against("rival", ours, others))
     return _as_table(rows, ("peer", "rival"))
@@ -162,7 +162,7 @@ def contenders(results: Results) -> pd.DataFrame:
     rows = []
     for race in _races(results):
         for ours in race[race["mode"] == YOURS].itertuples():
-            impl = _against("impl", ours, race[_is_impl(race) & (race["op"] == ours.op)])
+            impl = _against("impl", ours, race[is_impl(race) & (race["op"] == ours.op)])
             peer = _against("peer", ours, _own_framework(race, ours.op))
             rows.append({"contender": ours.contender} | _own_columns(ours, race) | impl | peer)
     return _as_table(rows, ("impl", "peer"), "contender")

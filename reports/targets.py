@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from reports.results import Results
-from reports.speed import RACE, label_of, timed, work_label
+from reports.speed import RACE, is_impl, label_of, timed, work_label
 
 
 class Target(NamedTuple):
@@ -59,7 +59,7 @@ def missed(results: Results) -> list[Miss]:
     for target in TARGETS:
         is_its_work = (rows["workload"] == target.workload) & (rows["elements"] == target.elements)
         for _, race in rows[is_its_work & (rows["op"] == target.op)].groupby(RACE):
-            ours = race.query("contender == 'impl' and mode == 'numba'")
+            ours = race[is_impl(race)]
             theirs = race[race["contender"] == target.contender].sort_values("median_us")
             if target.mode:
                 theirs = theirs[theirs["mode"] == target.mode]
