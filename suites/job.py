@@ -24,7 +24,7 @@ from suites.coverage import coverage
 from suites.descriptions import descriptions
 from suites.errors import UsageError
 from suites.facts import facts
-from suites.port.pairs import differences
+from suites.port.background import comparing
 from suites.progress import Track, silently
 from suites.references import References, Source
 
@@ -214,12 +214,15 @@ class Job:
         return bool(self.only) or self.full or op.id in plan.REPRESENTATIVE
 
     def _conformance(self, subject: Subject, ops: list[Op]) -> _Outcome:
-        with self._references(filter(subject.has, ops)) as references:
+        is_impl = self.subject is None
+        with (
+            self._references(filter(subject.has, ops)) as references,
+            comparing(ops if is_impl else []) as pairs,
+        ):
             tables = conform(ops, references, self.seed, self.quick, self.track, subject)
-            tables |= {"ops": descriptions(ops), "coverage": [], "differences": []}
-            if self.subject is None:
-                tables["coverage"] = coverage(references, self.only)
-                tables["differences"] = differences(ops, self.track)
+            tables["ops"] = descriptions(ops)
+            tables["coverage"] = coverage(references, self.only) if is_impl else []
+            tables["differences"] = [row() for row in self.track(pairs, "Comparing")]
             return facts(references.versions, references.not_live), tables
 
     def _audit(self, ops: list[Op]) -> _Outcome:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, Self, TypeVar
 from weakref import WeakValueDictionary
 
 import impl
@@ -16,6 +16,7 @@ from reference.trace import Trace
 from suites.catalogue.record import Op
 from suites.errors import UsageError
 
+T = TypeVar("T")
 Source = Literal["auto", "live", "recorded"]
 
 #: The workers run side by side, so a thread that spins while it waits takes another's core.
@@ -102,6 +103,10 @@ class Reference:
     @property
     def why_not_live(self) -> str:
         return self._hello.result()[2]
+
+    def submit(self, work: Callable[[], T]) -> Future[T]:
+        """Run ``work`` in the thread that talks to this framework, after what came before it."""
+        return self._queue.submit(work)
 
     def request(self, op: Op, case: Case) -> Future[Trace]:
         """The worker gets on with its cases while the caller checks earlier ones."""

@@ -62,7 +62,7 @@ class KerasAdapter(Adapter):
         setattr(self.optimizer, name, value)
 
     def weights(self) -> list[Array]:
-        return [np.asarray(param) for param in self.params]
+        return [tensorflow.as_array(param) for param in self.params]
 
     def gradients(self) -> list[Array]:
         return [np.asarray(gradient) for gradient in self._given]
@@ -73,13 +73,13 @@ class KerasAdapter(Adapter):
         for i, variable in enumerate(self.optimizer.variables):
             # Keras numbers the variables that it does not name, across the whole process.
             name = "unnamed" if variable.name.startswith("variable") else variable.name
-            state[f"{name}/{i}"] = np.asarray(variable)
+            state[f"{name}/{i}"] = tensorflow.as_array(variable)
         return state
 
     def slots(self, position: int) -> dict[str, Array]:
         prefix = f"{self.names[position]}_"
         variables = [v for v in self.optimizer.variables if v.name.startswith(prefix)]
-        return {v.name[len(prefix) :]: np.asarray(v) for v in variables}
+        return {v.name[len(prefix) :]: tensorflow.as_array(v) for v in variables}
 
     def save(self) -> dict[str, Array]:
         store: dict[str, Array] = {}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Callable, NamedTuple, Sequence
@@ -24,6 +25,16 @@ def as_gradient(gradient: Gradient, shape: Sequence[int] | None = None) -> Tenso
         return values
     dense_shape = None if shape is None else tf.constant(shape)
     return tf.IndexedSlices(values, tf.constant(gradient.indices), dense_shape)
+
+
+def as_array(variable: Variable) -> Array:
+    """As ``np.asarray``, which takes over twice as long for a variable of TensorFlow's, or for one
+    of Keras's that holds it. A trace reads each variable after each step."""
+    if "tensorflow" in sys.modules:
+        for held in (variable, getattr(variable, "value", None)):
+            if isinstance(held, sys.modules["tensorflow"].Variable):
+                return np.asarray(held.value().numpy())
+    return np.asarray(variable)
 
 
 class TrainAdapter(Adapter):
@@ -79,19 +90,19 @@ class TrainAdapter(Adapter):
         self.assign(self.changing[name], value)
 
     def weights(self) -> list[Array]:
-        return [np.asarray(param) for param in self.params]
+        return [as_array(param) for param in self.params]
 
     def gradients(self) -> list[Array]:
         return [np.asarray(gradient) for gradient in self._given]
 
-    def state(self) -> dict[str, Variable]:
+    def state(self) -> dict[str, Array]:
         state = {"global_step": self.global_step}
         for i, param in enumerate(self.params):
             for name in self.optimizer.get_slot_names():
                 state[f"{name}/{i}"] = self.optimizer.get_slot(param, name)
         if hasattr(self.optimizer, "_get_beta_accumulators"):
             state["beta1_power"], state["beta2_power"] = self.optimizer._get_beta_accumulators()
-        return {name: value for name, value in state.items() if value is not None}
+        return {name: as_array(value) for name, value in state.items() if value is not None}
 
 
 class RawOp(NamedTuple):
@@ -163,10 +174,10 @@ class RawOpAdapter(Adapter):
         self.inputs[name] = self.tensor(value) if isinstance(value, np.ndarray) else value
 
     def weights(self) -> list[Array]:
-        return [np.asarray(self.variables["var"])]
+        return [as_array(self.variables["var"])]
 
     def state(self) -> dict[str, Array]:
-        return {f"{name}/0": np.asarray(self.variables[name]) for name in self.op.slots}
+        return {f"{name}/0": as_array(self.variables[name]) for name in self.op.slots}
 
     def save(self) -> tuple[int, dict[str, Array]]:
         return self.steps, {name: np.array(slot) for name, slot in self.slots(0).items()}

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import ml_dtypes
@@ -26,7 +27,7 @@ from suites.core.shrinking import Failure, shrunk
 from suites.core.spec import Spec, can_be_checked
 from suites.core.tolerance import between_paths, excess, in_half_precision
 from suites.progress import Track, silently
-from suites.references import References
+from suites.references import Reference, References
 
 _STEPS, _HALF_STEPS = 8, 3
 
@@ -186,28 +187,29 @@ def audited(ops: Sequence[Op]) -> list[Op]:
 
 
 def audit(ops: Sequence[Op], references: References, track: Track = silently) -> Rows:
-    """The table ``findings``: a row for each op and path."""
-    rows = []
-    for op, name, how in track(list(_plan(ops)), "Auditing"):
-        reference = references[op.framework]
+    """The table ``findings``: a row for each op and path. The frameworks work side by side."""
+    pending = []
+    for op, name, how in _plan(ops):
+        reference = usual = references[op.framework]
         if backend := getattr(how[0] if isinstance(how, list) else how, "backend", ""):
             reference = references.keras_on(backend)
-        row = dict(op=op.id, path=name, reference=op.framework, version=reference.version)
-        try:
-            if reference.source != "live":
-                raise WorkerError(reference.why_not_live)
-            worker = reference.worker
-            if isinstance(how, java.Trial):
-                row |= how.outcome(worker)
-            elif isinstance(how, Path):
-                row |= _trial(worker, Spec(op), how)
-            else:
-                row |= _pair_trial(worker, references[op.framework].worker, how)
-        except _RefusedError as error:
-            row |= dict(status="refused", detail=str(error))
-        except WorkerError as error:
-            row |= dict(
-                status="not run" if reference.source == "recorded" else "failed", detail=str(error)
-            )
-        rows.append(row)
-    return rows
+        pending.append(usual.submit(partial(_row, op, name, how, reference, usual)))
+    return [row.result() for row in track(pending, "Auditing")]
+
+
+def _row(op: Op, name: str, how: Any, reference: Reference, usual: Reference) -> dict[str, Any]:
+    """``usual`` is ``reference`` too, unless that is Keras on another backend."""
+    row = dict(op=op.id, path=name, reference=op.framework, version=reference.version)
+    try:
+        if reference.source != "live":
+            raise WorkerError(reference.why_not_live)
+        if isinstance(how, java.Trial):
+            return row | how.outcome(reference.worker)
+        if isinstance(how, Path):
+            return row | _trial(reference.worker, Spec(op), how)
+        return row | _pair_trial(reference.worker, usual.worker, how)
+    except _RefusedError as error:
+        return row | dict(status="refused", detail=str(error))
+    except WorkerError as error:
+        status = "not run" if reference.source == "recorded" else "failed"
+        return row | dict(status=status, detail=str(error))

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -121,7 +122,7 @@ def bench(
             _tabulate(race, timing, tables)
     waits = [] if scope == "quick" else [start.first_step]
     if (
-        waits
+        scope == "full"
         and "torch" in versions
         and is_installed("torch")
         and any(x.id == start.OP for x in ops)
@@ -145,7 +146,8 @@ def _workers(
 ) -> Iterator[dict[str, Worker]]:
     """All have imported their frameworks before any clock runs."""
     with ExitStack() as stack:
-        workers = {}
+        starting = stack.enter_context(ThreadPoolExecutor())
+        workers, hellos = {}, {}
         for name in sorted(names - absent.keys()):
             ours, python = name in ("impl", "limit"), pythons.get(name) or named_python(name)
             guest = next((guest for guest in guests if guest.name == name), None)
@@ -158,10 +160,13 @@ def _workers(
                 title=name if guest else "",
             )
             stack.callback(workers[name].close)
+            if source == "recorded" and not (ours or guest):
+                absent[name] = "not run: recorded traces were asked for"
+            else:
+                hellos[name] = python, starting.submit(workers[name].ask, "version")
+        for name, (python, hello) in hellos.items():
             try:
-                if source == "recorded" and not (ours or guest):
-                    raise NotInstalledError("recorded traces were asked for")
-                versions[name] = workers[name].ask("version")
+                versions[name] = hello.result()
             except WorkerError as error:
                 optional = source != "live" or name == "optax"
                 is_wanted = python and source != "recorded"

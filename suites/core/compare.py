@@ -163,10 +163,9 @@ class _Walk:
         steps, step = self.reference.steps, 0
         try:
             stepper = self.build(self.case)
-            before = snapshot(stepper)
-            comparable = self._judge(stepper, before, 0)
+            before = self._judge(stepper, {}, 0)
             for position in range(1, len(steps)):
-                if not comparable or (stop_early and self.result.difference):
+                if before is None or (stop_early and self.result.difference):
                     return
                 first = steps[position - 1] + 1
                 if self.check == "stepwise":
@@ -175,25 +174,26 @@ class _Walk:
                     before = self.reference.state(position - 1)
                     stepper.load(before, first - 1)
                 for step in range(first, steps[position] + 1):
-                    if self.check != "stepwise" and step == steps[position]:
+                    if first < step == steps[position]:
                         before = snapshot(stepper)
                     stepper.step(self.case.feed(step))
-                comparable = self._judge(stepper, before, position)
+                before = self._judge(stepper, before, position)
         except Exception as error:
             text = f"impl raises {type(error).__name__}: {error}"
             self.result.differs(Difference("refuses", step, text))
 
-    def _judge(self, stepper: Stepper, before: Arrays, position: int) -> bool:
-        """Compare the stepper's state with the reference's; False if they are not even alike."""
+    def _judge(self, stepper: Stepper, before: Arrays, position: int) -> Arrays | None:
+        """Compare the stepper's state with the reference's. It returns that state, or None if the
+        two are not even alike."""
         step, theirs = self.reference.steps[position], self.reference.state(position)
         ours = snapshot(stepper)
         if difference := _layouts(ours, theirs, step):
             self.result.differs(difference)
-            return False
+            return None
         if (worst := self.measure.worst(ours, theirs)) <= TOLERANCE:
             if step:
                 self.result.errors[self.check][step] = worst
-            return True
+            return ours
         errors = {name: self.measure.errors(name, ours[name], theirs[name]) for name in theirs}
         failed = self.result.difference
         if step and _worst(errors) > TOLERANCE and not (failed and failed.step <= step):
@@ -207,7 +207,7 @@ class _Walk:
             self.result.errors[self.check][step] = _worst(errors)
         for difference in _values(errors, ours, theirs, self.check, step):
             self.result.differs(difference)
-        return True
+        return snapshot(stepper)
 
 
 def _worst(errors: Arrays) -> float:

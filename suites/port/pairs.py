@@ -5,15 +5,14 @@ They are found by the algorithm's name, so that two algorithms with one name are
 
 from collections.abc import Sequence
 from itertools import combinations
+from typing import Any
 
 from impl.records import Role, algorithms
-from reports.results import Rows
 from suites import catalogue
 from suites.catalogue.record import Op
 from suites.core.spec import Meaning, Settings, Spec, has_settings
 from suites.port.difference import between
 from suites.port.fixes import fixes
-from suites.progress import Track, silently
 from suites.settings import as_options
 
 #: Each of these frameworks is compared with each, and TensorFlow with Keras. Any other is compared
@@ -99,23 +98,23 @@ def _settings(a: Spec, b: Spec) -> Settings:
     return {names[meaning]: value for meaning, value in telling.items() if meaning in names}
 
 
-def differences(ops: Sequence[Op], track: Track = silently) -> Rows:
-    """The table ``differences``, for the pairs that have one of these ops."""
+def pairs_with(ops: Sequence[Op]) -> list[tuple[str, str]]:
+    """The ids of the pairs that have one of these ops."""
     wanted = {op.id for op in ops}
-    chosen = [(a, b) for a, b in pairs() if wanted & {a.op.id, b.op.id}]
-    rows = []
-    for a, b in track(chosen, "Comparing"):
-        given = _settings(a, b)
-        found = between(a, b, given)
-        found.fixes = list(fixes((a, b), given, found))
-        rows.append(
-            dict(
-                family=a.record.algorithm.name,
-                op=a.op.id,
-                other=b.op.id,
-                outcome=found.verdict,
-                command=f"samestep diff {a.op.id} {b.op.id} {as_options(given)}".strip(),
-                data=found.to_json(),
-            )
-        )
-    return rows
+    return [(a.op.id, b.op.id) for a, b in pairs() if wanted & {a.op.id, b.op.id}]
+
+
+def compared(op: str, other: str) -> dict[str, Any]:
+    """A pair's row of the table ``differences``."""
+    a, b = (Spec(catalogue.OPS[name], whole=True) for name in (op, other))
+    given = _settings(a, b)
+    found = between(a, b, given)
+    found.fixes = list(fixes((a, b), given, found))
+    return dict(
+        family=a.record.algorithm.name,
+        op=op,
+        other=other,
+        outcome=found.verdict,
+        command=f"samestep diff {op} {other} {as_options(given)}".strip(),
+        data=found.to_json(),
+    )

@@ -11,7 +11,8 @@ from numba.extending import intrinsic
 
 from impl.operands import DType
 
-_SHORT, _INT, _HALF, _FLOAT = ir.IntType(16), ir.IntType(32), ir.HalfType(), ir.FloatType()
+_SHORT, _INT = ir.IntType(16), ir.IntType(32)
+_HALF, _FLOAT, _DOUBLE = ir.HalfType(), ir.FloatType(), ir.DoubleType()
 
 
 @intrinsic
@@ -36,16 +37,30 @@ _UPPER = _INT(-0x10000)
 def _rounded(builder: Any, value: Any) -> Any:
     """Bits whose upper half is the nearest bfloat16, and the even one at a tie.
 
-    A NaN stays one, since the lower half of its payload is 0: see `coefficient`.
+    A NaN stays one, since the lower half of its payload is 0: see `coefficients`.
     """
     bits = builder.bitcast(value, _INT)
     odd = builder.and_(builder.lshr(bits, _INT(16)), _INT(1))
     return builder.add(bits, builder.add(odd, _INT(0x7FFF)))
 
 
-def coefficient(value: float) -> float:
-    """Replace any NaN with the canonical one, which stays a NaN when it is rounded to bfloat16."""
-    return value if value == value else np.nan
+@intrinsic(prefer_literal=True)
+def coefficients(typing: Any, address: Any, kind: Any, count: Any) -> Any:
+    """A constant number of float64s at an address, as a tuple of the NumPy type ``kind``.
+
+    Any NaN is replaced with the canonical one, which stays a NaN when it is rounded to bfloat16.
+    """
+    result = types.UniTuple(kind.dtype, count.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        stored, found = builder.inttoptr(args[0], _DOUBLE.as_pointer()), []
+        for k in range(result.count):
+            value = builder.load(builder.gep(stored, [_INT(k)]))
+            value = builder.select(builder.fcmp_ordered("==", value, value), value, _DOUBLE(np.nan))
+            found.append(context.cast(builder, value, types.float64, kind.dtype))
+        return context.make_tuple(builder, result, found)
+
+    return result(types.int64, kind, count), emit
 
 
 @intrinsic
@@ -83,14 +98,11 @@ def _to_two_bfloat16(typing: Any, lower: Any, upper: Any) -> Any:
     return types.uint32(types.float32, types.float32), emit
 
 
-def _as_it_is(value: Any) -> Any:
-    return value
-
-
 class Format(NamedTuple):
     Stored: Any
-    read: Any = _as_it_is
-    written: Any = _as_it_is
+    #: The conversions from and to it, if a rule computes in another type.
+    read: Any = None
+    written: Any = None
     #: The same for two elements in one uint32, if that is faster: no lanes need to be packed.
     read_two: Any = None
     two_written: Any = None

@@ -9,6 +9,7 @@ it writes with no lock, so machines that share a cache could be handed each othe
 """
 
 import dis
+import functools
 import hashlib
 import inspect
 import sys
@@ -31,7 +32,7 @@ from impl.engine.ops import ELEMENT_FORMS
 
 # Python's error model would test every divisor, which rules out SIMD. No fast-math: results,
 # NaN and Inf are IEEE's, the same in a vector lane, in the tail and under NumPy.
-_OPTIONS = {"error_model": "numpy"}
+_OPTIONS: dict[str, object] = {"error_model": "numpy"}
 
 _registered: set[Callable[..., Any]] = set()
 _kept: list[object] = []
@@ -101,7 +102,7 @@ def _target() -> tuple[object, ...]:
 def _inline(function: FunctionType) -> None:
     """Let compiled code call a plain Python function."""
     form = ELEMENT_FORMS.get(function, function)
-    options = {"forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
+    options = dict(_OPTIONS, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
     overload(function, jit_options=options, strict=False)(lambda *args: form)
 
 
@@ -160,8 +161,10 @@ def _is_ours(value: object) -> bool:
     return isinstance(value, ModuleType) and value.__name__.partition(".")[0] not in libraries
 
 
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
+@functools.lru_cache(256)
+def _instructions(code: CodeType) -> list[dis.Instruction]:
+    found = list(dis.get_instructions(code))
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _instructions(constant)
+            found += _instructions(constant)
+    return found

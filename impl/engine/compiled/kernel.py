@@ -1,4 +1,8 @@
-"""The loop around a chain of rules: the one piece that is compiled for each rule and dtype."""
+"""The loop around a chain of rules: the one piece that is compiled for each rule and dtype.
+
+Numba's compile time grows with each expression in a kernel, so one call loads all of its
+coefficients, and another all of its pointers.
+"""
 
 from collections.abc import Sequence
 from functools import cache
@@ -8,9 +12,9 @@ import numpy as np
 from numba import types
 
 from impl.engine import subnormals
-from impl.engine.compiled.formats import FORMATS, coefficient
+from impl.engine.compiled.formats import FORMATS, coefficients
 from impl.engine.compiled.jit import compile_callback
-from impl.engine.compiled.machine import add_in_any_order, pointer, store
+from impl.engine.compiled.machine import add_in_any_order, pointer, pointers, store
 from impl.engine.rule import Rule, Update, as_update
 from impl.operands import DType, computed_in
 
@@ -53,26 +57,26 @@ def loop(over: str, lines: Sequence[str]) -> list[str]:
 def source(rules: Sequence[Rule], arguments: str, lines: Sequence[str]) -> str:
     """A kernel as Python. It is written out because rules differ in their number of slots."""
     constants = [f"{name}_{k}" for k, rule in enumerate(rules) for name in rule.coefficients]
-    return "\n    ".join(
-        [
-            f"def kernel(addresses_at, coefficients_at, {arguments}):",
-            "addresses = pointer(addresses_at, np.int64)",
-            "coefficients = pointer(coefficients_at, np.float64)",
-            *(
-                f"{name} = Float(coefficient(coefficients[{k}]))"
-                for k, name in enumerate(constants)
-            ),
-            *lines,
-        ]
-    )
+    head = [f"def kernel(addresses_at, coefficients_at, {arguments}):"]
+    if constants:
+        loaded = f"coefficients(coefficients_at, Float, {len(constants)})"
+        head.append(f"({', '.join(constants)},) = {loaded}")
+    return "\n    ".join([*head, *lines])
+
+
+def _pointers(operands: Sequence[str], suffix: str, kind: str) -> str:
+    """The line that points at each operand's first element, as a ``kind``."""
+    names = ", ".join(name + suffix for name in operands)
+    offsets = ", ".join("grad_offset" if name == "g" else "offset" for name in operands)
+    return f"({names},) = pointers(addresses_at, {kind}, ({offsets},))"
 
 
 def compiled(text: str, updates: Sequence[Update], dtype: DType) -> Any:
     """Compile a kernel's source. The result is never freed, since tables hold its raw address."""
     scope: dict[str, Any] = {f"rule{k}": update for k, update in enumerate(updates)}
-    scope.update(__name__=__name__, np=np, pointer=pointer, store=store, coefficient=coefficient)
+    scope.update(__name__=__name__, np=np, pointer=pointer, pointers=pointers, store=store)
     scope.update(FORMATS[dtype.name]._asdict(), Float=computed_in(dtype).type)
-    scope.update(add_in_any_order=add_in_any_order)
+    scope.update(coefficients=coefficients, add_in_any_order=add_in_any_order)
     scope.update(limit=subnormals.limit, flushed=subnormals.flushed)
     scope.update(SMALLEST_NORMAL=np.finfo(computed_in(dtype)).smallest_normal)
     # Numba caches only what has a file, so the kernel counts as part of this one.
@@ -88,15 +92,15 @@ def kernel(rules: tuple[Rule, ...], dtype: DType) -> Any:
     state = ["w", *slots_of(rules)]
     operands = ["w", "g", *state[1:]]
     calls = _calls(rules, dtype)
-    lines = []
-    for k, name in enumerate(operands):
-        first = "grad_start" if name == "g" else "start"
-        lines.append(f"{name}_address = addresses[{k}] + {dtype.itemsize} * {first}")
-        lines.append(f"{name}_at = pointer({name}_address, Stored)")
+    lines = [
+        f"offset, grad_offset = {dtype.itemsize} * start, {dtype.itemsize} * grad_start",
+        _pointers(operands, "_at", "Stored"),
+    ]
+    read, written = ("read", "written") if FORMATS[dtype.name].read else ("", "")
     one = [
-        *(f"{name} = read({name}_at[i])" for name in operands),
+        *(f"{name} = {read}({name}_at[i])" for name in operands),
         *calls,
-        *(f"store({name}_at, i, written({name}))" for name in state),
+        *(f"store({name}_at, i, {written}({name}))" for name in state),
     ]
     if FORMATS[dtype.name].read_two:
         lines += _in_pairs(operands, state, calls) + loop("count & -2, count", one)
@@ -111,10 +115,7 @@ def pure_kernel(rules: tuple[Rule, ...], dtype: DType) -> Any:
     whose addresses come after those that it writes."""
     state = ["w", *slots_of(rules)]
     arrays = ["new_w", "g", *(f"new_{name}" for name in state[1:]), *state]
-    lines = [
-        f"{name}_at = pointer(addresses[{k}] + {dtype.itemsize} * start, Float)"
-        for k, name in enumerate(arrays)
-    ]
+    lines = [f"offset = grad_offset = {dtype.itemsize} * start", _pointers(arrays, "_at", "Float")]
     one = [
         *(f"{name} = {name}_at[i]" for name in ("g", *state)),
         *_calls(rules, dtype),
@@ -132,5 +133,4 @@ def _in_pairs(operands: list[str], state: list[str], calls: list[str]) -> list[s
         *calls,
         *(f"store({name}_pairs, i, two_written({name}_first, {name}))" for name in state),
     ]
-    pointers = [f"{name}_pairs = pointer({name}_address, np.uint32)" for name in operands]
-    return pointers + loop("count >> 1", two)
+    return [_pointers(operands, "_pairs", "np.uint32"), *loop("count >> 1", two)]

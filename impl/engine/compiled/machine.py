@@ -29,6 +29,21 @@ def pointer(typing: Any, address: Any, kind: Any) -> Any:
 
 
 @intrinsic
+def pointers(typing: Any, addresses_at: Any, kind: Any, offsets: Any) -> Any:
+    """As `pointer`, for each of some addresses in a row, with its own offset in bytes added."""
+    result = types.UniTuple(types.CPointer(kind.dtype), len(offsets))
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        addresses, found = builder.inttoptr(args[0], _WORD.as_pointer()), []
+        for k, offset in enumerate(cgutils.unpack_tuple(builder, args[2])):
+            address = builder.add(builder.load(builder.gep(addresses, [_WORD(k)])), offset)
+            found.append(builder.inttoptr(address, context.get_value_type(result.dtype)))
+        return context.make_tuple(builder, result, found)
+
+    return result(types.int64, kind, types.UniTuple(types.int64, len(offsets))), emit
+
+
+@intrinsic
 def store(typing: Any, target: Any, index: Any, value: Any) -> Any:
     """``target[index] = value``, for a value that needs no conversion."""
     if value != target.dtype:

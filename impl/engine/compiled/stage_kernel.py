@@ -65,10 +65,10 @@ def stage_kernel(sources: Sources, stage: Stage, dtype: DType) -> Any:
         later = slots_of(rules)[len(sources.rule.slots) :]
         arrays, written = arrays + later, written + later
         calls += [call_of(rules[k], k, dtype) for k in range(number + 1, len(rules))]
-    before, reads, after = [], [], []
-    for name, position in sources.positions.items():
+    before, reads, after = ["addresses = pointer(addresses_at, np.int64)"], [], []
+    for name in dict.fromkeys([*arrays, *written, *totals]):
         kind = "np.float64" if name in totals else "Float"
-        before.append(f"{name}_at = pointer(addresses[{position}], {kind})")
+        before.append(f"{name}_at = pointer(addresses[{sources.positions[name]}], {kind})")
     for name in dict.fromkeys(arrays):
         if sources.extents[name] & ol.BY_COLUMN:
             reads.append(f"{name} = {name}_at[i]")

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
+from functools import partial
 from itertools import cycle
-from typing import Any
+from typing import Any, NoReturn
 from unittest.mock import patch
 
 import numpy as np
 
-from impl.engine import backends
+from impl.engine import Batch, backends
 from reference.case import Case, Stepper
 from suites.catalogue.record import Arrays
 
@@ -148,9 +149,12 @@ def forbidding(*fallbacks: str) -> AbstractContextManager[Any]:
     stack = ExitStack()
     if backends._chosen.get() is None:
         for name in fallbacks:
-            error = AssertionError(f"the step fell back to {name}")
-            stack.enter_context(patch(f"impl.{name}", side_effect=error))
+            stack.enter_context(patch(f"impl.{name}", partial(_fail, name)))
     return stack
+
+
+def _fail(fallback: str, /, *args: object, **kwargs: object) -> NoReturn:
+    raise AssertionError(f"the step fell back to {fallback}")
 
 
 _IN_NUMPY = ("engine.vectorised._Piece",)
@@ -183,9 +187,12 @@ class _Replayed(_Around):
         self.is_free, self.plain_steps = backends._chosen.get() is None, 0
 
     def step(self, feed: Arrays) -> None:
-        with patch("impl.engine.plan", wraps=backends.plan) as plan:
+        def counted(batches: Sequence[Batch]) -> Callable[[], None]:
+            self.plain_steps += 1
+            return backends.plan(batches)
+
+        with patch("impl.engine.plan", counted):
             self.inner.step(feed)
-        self.plain_steps += plan.call_count
         if self.is_free and self.plain_steps > self.case.steps / 2:
             raise AssertionError("the step fell back to the plain way")
 

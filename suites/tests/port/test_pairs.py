@@ -6,12 +6,13 @@ import pytest
 
 from reports.differences import SPARSE, Difference
 from suites import catalogue
-from suites.port import pairs
+from suites.port.background import comparing
 
 
 @pytest.fixture(scope="module")
 def found():
-    rows = pairs.differences(list(catalogue.OPS.values()))
+    with comparing(list(catalogue.OPS.values())) as pairs:
+        rows = [row() for row in pairs]
     return {(row["op"], row["other"]): Difference.from_json(row["data"]) for row in rows}
 
 

@@ -8,9 +8,8 @@ from playwright.sync_api import sync_playwright
 
 from reports import findings, results
 from reports import page as rendering
-from suites import catalogue, job
 from suites.job import Job
-from suites.port import pairs
+from suites.port import background, pairs
 
 OPS = [
     "torch.optim.SGD",
@@ -42,10 +41,9 @@ def report(tmp_path_factory, root, needs):
     """Conformance, some pairs and the audit of torch as they are now, with the sample's timings."""
     needs("torch")
     folder = tmp_path_factory.mktemp("report")
-    chosen = [(a, b) for a, b in pairs.pairs() if (a.op.id, b.op.id) in PAIRS]
+    chosen = [(a.op.id, b.op.id) for a, b in pairs.pairs() if (a.op.id, b.op.id) in PAIRS]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pairs, "pairs", lambda: chosen)
-        patch.setattr(job, "differences", lambda *_: pairs.differences([*catalogue.OPS.values()]))
+        patch.setattr(background, "pairs_with", lambda ops: chosen)
         new = Job(OPS, source="recorded").run(["conformance"], folder).new
     audit = Job(["torch.optim.SGD", "*.SequentialLR"]).run(["audit"], folder / "audit").new
     old = results.read(root / "suites/tests/formats/1/run")
