@@ -1,5 +1,6 @@
 """The ``samestep`` command's entry point, and what Python programs call."""
 
+import gc
 import io
 import runpy
 import signal
@@ -106,6 +107,8 @@ def _exit_on_signal(number: int, frame: FrameType | None) -> None:
 
 
 def main() -> None:
+    # Numba's compiler makes many objects that live long, and the default would visit them often.
+    gc.set_threshold(50_000)
     # So that a request to end also removes what is half written.
     for name in ("SIGTERM", "SIGHUP"):
         fatal = getattr(signal, name, None)

@@ -26,6 +26,8 @@ class _Span(NamedTuple):
 
 def overlapping(arrays: Sequence[Array]) -> Iterator[tuple[int, int]]:
     """The pairs of positions, lower first, whose arrays share an element."""
+    if _have_owners_of_their_own(arrays):
+        return
     if len(arrays) <= _FEW:
         pairs = combinations(range(len(arrays)), 2)
         yield from ((i, j) for i, j in pairs if np.shares_memory(arrays[i], arrays[j]))
@@ -38,6 +40,15 @@ def overlapping(arrays: Sequence[Array]) -> Iterator[tuple[int, int]]:
             for i, j in _meeting(bounds):
                 if np.shares_memory(arrays[i], arrays[j]):
                     yield min(i, j), max(i, j)
+
+
+def _have_owners_of_their_own(arrays: Sequence[Array]) -> bool:
+    """Whether each is, or is a view of, another array that NumPy allocated."""
+    owners = [array if array.base is None else array.base for array in arrays]
+    for owner in owners:
+        if type(owner) is not np.ndarray or not owner.flags.owndata:
+            return False
+    return len({*map(id, owners)}) == len(owners)
 
 
 def _clusters(spans: list[_Span]) -> Iterator[list[_Span]]:

@@ -13,8 +13,8 @@ from contextlib import ExitStack, suppress
 #: Its input closes when this process ends, however that ends.
 _GUARD = 'read _; kill -s KILL -- "-$0"'
 _CHUNK = 1 << 16
-#: With this, a child gets about a sixth of the time that this process gets on one core.
-_NICER = 8
+#: With this, ten children together weigh less with Linux's scheduler than this process does.
+_NICER = 11
 #: A child's last line of standard error is cut to this many characters.
 _LAST_WORDS = 2000
 _TERMINAL_ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -45,18 +46,18 @@ def plan_checked(batches: Sequence[Batch], operands: list[list[Tensor]]) -> Call
                 for turn in _turns(tensor.rows):
                     pieces.append(_Piece(rules, tensor.state, tensor.rows[turn], tensor.grad[turn]))
 
-    def run() -> None:
-        while pieces:
-            piece = pieces[0]
-            if piece.new is None:
-                with np.errstate(all="ignore"):
-                    piece.new, _ = _updated(piece.rules, piece.state, piece.where, piece.grad)
-            with np.errstate(over="ignore"):
-                for array, value in zip(piece.state, piece.new, strict=True):
-                    array[piece.where] = value
-            pieces.popleft()
+    return partial(_take, pieces)
 
-    return run
+
+@np.errstate(all="ignore")
+def _take(pieces: deque[_Piece]) -> None:
+    while pieces:
+        piece = pieces[0]
+        if piece.new is None:
+            piece.new, _ = _updated(piece.rules, piece.state, piece.where, piece.grad)
+        for array, value in zip(piece.state, piece.new, strict=True):
+            array[piece.where] = value
+        pieces.popleft()
 
 
 def gradient_after(step: Step, w: Array, g: Array, *slots: Array) -> Array:
@@ -96,7 +97,8 @@ def _updated(
         new[slots] = rest
         first = slots.stop
     # A rule may return one of its inputs as another slot, and the writes will change those.
-    return [x.copy() if any(x is y for y in old) else x for x in new], g
+    inputs = {*map(id, old)}
+    return [x.copy() if id(x) in inputs else x for x in new], g
 
 
 def _turns(rows: Array) -> Iterator[Any]:

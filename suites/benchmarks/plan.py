@@ -23,7 +23,6 @@ _SCOPES = ("quick", "usual", "full")
 
 #: The ops that the main job times.
 REPRESENTATIVE = (
-    "keras.optimizers.Adam",
     "keras.optimizers.Lamb",
     "torch.optim.Adam",
     "keras.optimizers.schedules.ExponentialDecay",
@@ -95,7 +94,7 @@ WORKS: dict[str, list[Work]] = {
     ],
     "GPT-2 small": [Work(shapes.gpt2_small(), "full", modes=_FUSED)],
     "one huge tensor": [Work([(250_000_000,)], "full", modes=_FUSED)],
-    "float16": [Work([(25_000_000,)], dtype="float16", modes=_FUSED)],
+    "float16": [Work([(25_000_000,)], "full", dtype="float16", modes=_FUSED)],
     "bfloat16": [Work([(25_000_000,)], dtype="bfloat16", modes=_FUSED)],
     "a busy machine": [Work([(size,)], "full", modes=_FUSED) for size in (100_000, 1_000_000)],
     # The first moments of those units start as subnormal numbers. torch keeps them so.

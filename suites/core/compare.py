@@ -190,7 +190,7 @@ class _Walk:
         if difference := _layouts(ours, theirs, step):
             self.result.differs(difference)
             return None
-        if (worst := self.measure.worst(ours, theirs)) <= TOLERANCE:
+        if (worst := self.measure.worst(ours, tuple(theirs), position)) <= TOLERANCE:
             if step:
                 self.result.errors[self.check][step] = worst
             return ours
@@ -220,7 +220,7 @@ def _layouts(ours: Arrays, theirs: Arrays, step: int, who: str = "impl") -> Diff
 
     for name in theirs | ours:
         a, b = ours.get(name), theirs.get(name)
-        if a is None or b is None or (a.dtype, a.shape) != (b.dtype, b.shape):
+        if a is None or b is None or a.dtype != b.dtype or a.shape != b.shape:
             text = f"step {step}, {name}: {layout(a)} in {who}, {layout(b)} in the reference"
             return Difference("layout", step, text, name)
     return None

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import chain
 
 import numpy as np
+from boltons.cacheutils import LRU, cached
 
 from impl.engine import use_backend
 from impl.operands import Array
@@ -140,21 +141,30 @@ def _probe(
     found.probes, found.unstepped = probing.tried, probing.unproven
 
 
-def _optimizers(
-    specs: Sequence[Spec], sides: Sequence[Settings], steps: int | None, found: Difference
-) -> None:
-    random, count = np.random.RandomState(0), min(steps or _STEPS, _STEPS)
+@cached(LRU(256), key=lambda args, *_, **__: (args[0].op.id, repr(args[1:])))
+def _usual_runs(spec: Spec, settings: Settings, count: int) -> dict[str, Array]:
+    """They are kept, as the report compares an op with several others at the same settings."""
+    random = np.random.RandomState(0)
     start, grads = (
         inputs.weights(random, SHAPE, "float64"),
         inputs.gradients(random, count, SHAPE, "float64"),
     )
+    runs = {}
     for name, factors in (
         ("a constant learning rate", np.ones(count)),
         ("a changing learning rate", inputs.rates(random, count, 1)),
     ):
         feeds = list(zip(grads, factors.tolist(), strict=True))
-        a, b = (_stepped(*pair, start.copy(), feeds) for pair in zip(specs, sides, strict=True))
-        found.runs.append(_run(name, a, b))
+        runs[name] = _stepped(spec, settings, start.copy(), feeds)
+    return runs
+
+
+def _optimizers(
+    specs: Sequence[Spec], sides: Sequence[Settings], steps: int | None, found: Difference
+) -> None:
+    count = min(steps or _STEPS, _STEPS)
+    a, b = (_usual_runs(*pair, count) for pair in zip(specs, sides, strict=True))
+    found.runs += [_run(name, a[name], b[name]) for name in a]
     _add_examples(specs, sides, _EXAMPLES, found)
     if sparse := [name for name in found.unequal if name.startswith(SPARSE)]:
         found.sparse = f"They diverge on sparse gradients: {sparse[0].removeprefix(SPARSE)}."

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -32,7 +33,13 @@ class _Side:
         self.first = self.maker.log("your settings", settings, steps or LONG)
 
     def weights(self, log: Log, variant: Variant | None = None) -> Array:
+        if log is self.first and variant is None:
+            return self._first_weights
         return free_run(variant or Variant(self.spec), log).params
+
+    @cached_property
+    def _first_weights(self) -> Array:
+        return free_run(Variant(self.spec), self.first).params
 
     def own_version(self, log: Log, of: "_Side") -> Log:
         """The other side's run, under this side's settings. A larger rate is as much larger."""

@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -27,6 +28,17 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parents[2]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Of a test that is marked ``halved``, every second set of parameters is ``long``."""
+    seen = Counter()
+    for item in items:
+        if item.get_closest_marker("halved"):
+            seen[item.function] += 1
+            if seen[item.function] % 2 == 0:
+                item.add_marker("long")
 
 
 @pytest.fixture(params=["numba", "numpy"])

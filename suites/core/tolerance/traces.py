@@ -1,7 +1,8 @@
 """How far a run may be from a framework's trace. docs/conformance.md gives the reasons."""
 
+import math
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -40,7 +41,8 @@ class Measure:
         """A program's results may have any dtype, and those in float64 are held to its ε."""
         self.epsilon = _epsilon(dtype)
         self.units: Arrays = {}
-        self._flat_units: dict[tuple[str, ...], Any] = {}
+        self._reference = reference
+        self._flat: dict[tuple[str, ...], tuple[Array, Array]] = {}
         adjacent = np.diff(reference.steps) == 1
         for name, values in reference.values.items():
             if values.dtype.kind == "f" or values.dtype == "bfloat16":
@@ -61,20 +63,25 @@ class Measure:
         bfloat16 = op.bfloat16(case) if op.bfloat16 else ()
         return cls(trace, case.dtype, magnitudes, bfloat16, is_program)
 
-    def worst(self, ours: Arrays, theirs: Arrays) -> float:
-        """The largest of all slots' `errors`, found in one go. NaN if any value is not finite."""
-        names = tuple(theirs)
-        if names not in self._flat_units:
-            units = [
-                np.broadcast_to(self.units.get(name, 0.0), theirs[name].shape) for name in names
-            ]
-            self._flat_units[names] = np.maximum(np.concatenate(units, axis=None), 5e-324)
-        a, b = (
-            np.concatenate([x[name] for name in names], axis=None, dtype=float)
-            for x in (ours, theirs)
-        )
-        with np.errstate(all="ignore"):
-            return float((np.abs(a - b) / self._flat_units[names]).max(initial=0))
+    @np.errstate(all="ignore")
+    def worst(self, ours: Arrays, names: tuple[str, ...], position: int) -> float:
+        """The largest of these slots' `errors` from the reference's state at a position, found in
+        one go. NaN if any value is not finite."""
+        if names not in self._flat:
+            self._flat[names] = self._flattened(names)
+        states, units = self._flat[names]
+        flat = np.concatenate([ours[name].ravel() for name in names], dtype=float)
+        theirs = states[position - len(self._reference.steps)]
+        return float((np.abs(flat - theirs) / units).max(initial=0))
+
+    def _flattened(self, names: tuple[str, ...]) -> tuple[Array, Array]:
+        """A row for each of the reference's last states that have all of these slots; and units."""
+        slots = {name: self._reference.values[name] for name in names}
+        count = min(map(len, slots.values()))
+        states = [x[-count:].reshape(count, math.prod(x.shape[1:])) for x in slots.values()]
+        units = [np.broadcast_to(self.units.get(k, 0.0), x.shape[1:]) for k, x in slots.items()]
+        least = np.maximum(np.concatenate(units, axis=None), 5e-324)
+        return np.concatenate(states, axis=1, dtype=float), least
 
     def errors(self, name: str, ours: Array, theirs: Array) -> Array:
         """In its units. Integers have no tolerance."""

@@ -67,6 +67,7 @@ def test_the_first_protocol_leaves_the_rest_not_tried(asked, compiled, samestep)
         (("step();", "step(); gradients[0] = 0;"), "gradient untouched"),
     ],
 )
+@pytest.mark.halved
 def test_the_example_speaks_the_further_requests(asked, compiled, edit, probe):
     source = Path(check.__file__).with_name("example.c").read_text()
     data = asked(ADAM, "--cmd", compiled(source, edit, flags="-O2 -std=c99 -Wall -Werror"))
@@ -237,7 +238,9 @@ def test_every_element_wise_optimizer_and_every_schedule_can_be_checked():
 )
 def test_the_frameworks_own(asked, needs, framework, op, factory, verdict):
     needs(framework)
-    assert asked(op, "--python", factory)["verdict"] == verdict
+    # Keras's eager steps are slow.
+    shorter = ["--steps", 20] if framework == "keras" else []
+    assert asked(op, "--python", factory, *shorter)["verdict"] == verdict
 
 
 @pytest.mark.parametrize(
@@ -307,6 +310,7 @@ def test_no_verdict_replaces_an_earlier_pass(samestep, asked, compiled, tmp_path
 
 
 @pytest.mark.parametrize("name", ["reference", "impl"])
+@pytest.mark.halved
 def test_the_users_module_may_have_the_name_of_one_of_our_packages(python, tmp_path, name):
     step = "def make(lr):\n    return lambda w, g: w - lr * g\n"
     (tmp_path / f"{name}.py").write_text(step)

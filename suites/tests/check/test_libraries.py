@@ -25,6 +25,7 @@ def test_torchs_adamw_conforms_in_bfloat16(asked, needs):
         ("Adafactor", "bfloat16"),
     ],
 )
+@pytest.mark.halved
 def test_no_false_alarm_where_the_dtype_changes_a_scalar(asked, needs, name, dtype):
     needs("torch")
     flags = "--dtype", dtype, "--steps", 20
@@ -33,6 +34,7 @@ def test_no_false_alarm_where_the_dtype_changes_a_scalar(asked, needs, name, dty
 
 
 @pytest.mark.parametrize("name", ["Adafactor", "Muon"])
+@pytest.mark.halved
 def test_an_optimizer_that_looks_at_a_whole_tensor(asked, needs, name):
     needs("torch")
     data = asked(
@@ -61,6 +63,7 @@ def test_a_rate_that_is_held_as_a_tensor_under_another_dialects_op(asked, needs,
         ("optax.adamw", "optax:adam", "weight decay is missing"),
     ],
 )
+@pytest.mark.halved
 def test_optaxs_ops_are_causes_and_references(asked, needs, op, factory, cause):
     needs("optax")
     data = asked(
@@ -75,6 +78,7 @@ def test_optaxs_ops_are_causes_and_references(asked, needs, op, factory, cause):
     assert cause in data["cause"]
 
 
+@pytest.mark.long
 def test_an_op_of_optaxs_own_family_is_a_cause(asked, needs):
     needs("optax")
     options = "--steps", 20, "--set", "lr=0.1", "--set", "amsgrad=true"
@@ -97,6 +101,7 @@ def test_hugging_faces_schedule_is_a_cause(asked, needs, tmp_path):
     assert "this is Hugging Face's get_cosine_schedule_with_warmup" in data["cause"]
 
 
+@pytest.mark.long
 def test_hugging_faces_adafactor_conforms(asked, needs):
     needs("transformers")
     assert (

@@ -170,11 +170,13 @@ def test_none_is_left_out():
 
 
 @pytest.mark.parametrize("kernel", [ADAM, ADAMW, AMSGRAD, SPARSE, MOMENTUM, NESTEROV, RMSPROP])
+@pytest.mark.halved
 def test_without_its_mistake_each_kernel_conforms(cause, kernel):
     assert cause(*kernel) is None
 
 
 @pytest.mark.parametrize("mistake", MISTAKES, ids=lambda mistake: mistake.name)
+@pytest.mark.halved
 def test_a_mistake_is_named(cause, mistake):
     # These have a plainer name.
     other = {

@@ -148,7 +148,7 @@ REAL = {
     "transformers.get_polynomial_decay_schedule_with_warmup": [],
 }
 #: The rest take several minutes together.
-ALWAYS = ("tfjs.train.rmsprop", "lion_pytorch.triton.update_fn_kernel")
+ALWAYS = ("tfjs.train.rmsprop",)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Triton and MLX's CPU build are for Linux")

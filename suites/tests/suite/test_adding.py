@@ -13,6 +13,7 @@ from reports.speed import speedups
 from reports.summary import Summary
 from suites import catalogue, job
 from suites.facts import facts
+from suites.port import background
 
 SGD, STEP, COND = "torch.optim.SGD", "torch.optim.lr_scheduler.StepLR", "tf.cond"
 
@@ -26,7 +27,7 @@ def out(tmp_path):
 def conform(samestep, out, monkeypatch):
     """With a catalogue of three ops, so that a whole run is short."""
     monkeypatch.setattr(catalogue, "OPS", {op: catalogue.OPS[op] for op in (SGD, STEP, COND)})
-    monkeypatch.setattr(job, "differences", lambda *_: [])
+    monkeypatch.setattr(background, "pairs_with", lambda ops: [])
     return lambda *more: samestep("conform", "--source", "recorded", "--out", out, *more)
 
 

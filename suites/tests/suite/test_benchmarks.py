@@ -289,6 +289,7 @@ def test_every_scheduler_and_every_control_flow_op_has_a_benchmark_that_impl_run
         "paddle.static.nn.case",
     ],
 )
+@pytest.mark.halved
 def test_a_framework_runs_the_same_case(needs, op):
     needs(catalogue.OPS[op].framework)
     results = timed(catalogue.OPS[op])

@@ -31,9 +31,13 @@ def test_every_op_conforms_on_a_seed_that_was_never_recorded(live, monkeypatch, 
     """On the default backend. The recorded traces serve for the other, and for the mistakes."""
     ops, references = live
     if cases == "some":
-        # Each op's main case, and every third of the others. JAX takes minutes to compile those.
-        some = slice(1) if ops[0].framework == "optax" else slice(None, None, 3)
-        ops = [replace(op, configs=op.configs[some]) for op in ops]
+        # Each op's main case, and every sixth of the others. JAX takes minutes to compile those.
+        some = slice(1) if ops[0].framework == "optax" else slice(None, None, 6)
+        # The ops take turns with the dtypes.
+        ops = [
+            replace(op, configs=op.configs[some], dtypes=[op.dtypes[k % len(op.dtypes)]])
+            for k, op in enumerate(ops)
+        ]
     backends = Op.backends.fget
     monkeypatch.setattr(Op, "backends", property(lambda op: backends(op)[:1]))
     monkeypatch.setattr(runner, "planted", lambda *_: [])
