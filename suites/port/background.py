@@ -1,5 +1,6 @@
 """Compares the pairs of the Differences page in a worker, while the caller checks conformance."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -13,8 +14,14 @@ from suites.port.pairs import compared, pairs_with
 
 #: Fewer pairs than this do not repay starting a worker.
 _MANY = 40
+#: For one pair. It takes seconds, but on a busy machine the worker waits long for a core.
+_SECONDS = 3600
 
-configure = impl.set_num_threads
+
+def configure(threads: int) -> None:
+    """The worker gives way to the frameworks too, so it runs when a core would be idle."""
+    impl.set_num_threads(threads)
+    os.nice(19)
 
 
 @contextmanager
@@ -24,6 +31,6 @@ def comparing(ops: Sequence[Op]) -> Iterator[list[Callable[[], dict[str, Any]]]]
     if len(pairs) < _MANY:
         yield [partial(compared, *pair) for pair in pairs]
         return
-    worker = Worker(__name__, impl.get_num_threads(), title="the comparison", gives_way=True)
+    worker = Worker(__name__, impl.get_num_threads(), timeout=_SECONDS, title="the comparison")
     with ThreadPoolExecutor(1) as queue, closing(worker):
         yield [queue.submit(worker.call, "compared", op=a, other=b).result for a, b in pairs]

@@ -18,8 +18,6 @@ def command(jar: Path, threads: int) -> list[str]:
         "-XX:+DisplayVMOutputToStderr",
         "-Xlog:disable",
         "-XX:+SuppressFatalErrorMessage",
-        # The work is in native code, so the optimizing compiler would cost more than it saves.
-        "-XX:TieredStopAtLevel=1",
         # The native library is unpacked here, and not in the user's home folder.
         f"-Dorg.bytedeco.javacpp.cachedir={jar.with_name('native')}",
         "-jar",
