@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any
@@ -33,4 +33,15 @@ def comparing(ops: Sequence[Op]) -> Iterator[list[Callable[[], dict[str, Any]]]]
         return
     worker = Worker(__name__, impl.get_num_threads(), timeout=_SECONDS, title="the comparison")
     with ThreadPoolExecutor(1) as queue, closing(worker):
-        yield [queue.submit(worker.call, "compared", op=a, other=b).result for a, b in pairs]
+        # The worker starts from the end, and the caller will start from the beginning.
+        ask = partial(queue.submit, worker.call, "compared")
+        rows = {(a, b): ask(op=a, other=b) for a, b in reversed(pairs)}
+        yield [partial(_row, pair, rows[pair]) for pair in pairs]
+
+
+def _row(pair: tuple[str, str], pending: Future[dict[str, Any]]) -> dict[str, Any]:
+    """It never waits for the worker, which on a busy machine hardly gets a core."""
+    if pending.done():
+        return pending.result()
+    pending.cancel()
+    return compared(*pair)

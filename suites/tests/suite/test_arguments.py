@@ -161,7 +161,6 @@ def unnoticed(op):
 
 
 @pytest.mark.parametrize("op", catalogue.OPS.values(), ids=lambda op: op.id)
-@pytest.mark.halved
 def test_no_argument_can_be_wrong_unnoticed(op):
     assert list(unnoticed(op)) == []
 

@@ -8,7 +8,6 @@ ONLY = "--only", "keras.optimizers.schedules.CosineDecay"
 
 
 @pytest.mark.parametrize(("backend", "framework"), [("jax", "optax"), ("torch", "torch")])
-@pytest.mark.halved
 def test_the_result_names_the_backend(samestep, needs, monkeypatch, tmp_path, backend, framework):
     needs("keras")
     needs(framework)

@@ -14,7 +14,6 @@ from suites.search.runner import search, steps_trial
 @pytest.mark.parametrize(
     ("framework", "count"), [("tensorflow", 60), ("keras", 20), ("torch", 10), ("paddle", 20)]
 )
-@pytest.mark.halved
 def test_no_program_differs(needs, framework, count):
     needs(framework)
     results = list(search(framework, 0, range(count), named_python(framework)))
