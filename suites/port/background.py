@@ -34,8 +34,8 @@ def comparing(ops: Sequence[Op]) -> Iterator[list[Callable[[], dict[str, Any]]]]
     worker = Worker(__name__, impl.get_num_threads(), timeout=_SECONDS, title="the comparison")
     with ThreadPoolExecutor(1) as queue, closing(worker):
         # The worker starts from the end, and the caller will start from the beginning.
-        ask = partial(queue.submit, worker.call, "compared")
-        rows = {(a, b): ask(op=a, other=b) for a, b in reversed(pairs)}
+        ask = partial(worker.call, "compared")
+        rows = {(a, b): queue.submit(ask, op=a, other=b) for a, b in reversed(pairs)}
         yield [partial(_row, pair, rows[pair]) for pair in pairs]
 
 
